@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, check_X_y, validate_data
 
 from bnet.api.network import Network
+from bnet.arrays import Array
 from bnet.data import spelling
 from bnet.data.cells import NumberReader, distinct, is_numeric
 from bnet.data.reading import Reader
@@ -23,7 +24,6 @@ from bnet.learning.counting import all_blocks, take_census
 from bnet.learning.naive_bayes import BINNINGS, KINDS, Feature, bin_edges, naive_model, naive_selection
 from bnet.learning.prediction import scores
 from bnet.learning.statistics import Statistics
-from bnet.model.tables import Array
 from bnet.model.variables import BOOLEAN, Index, Variable
 from bnet.notation import printable
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bnet.analysis.subjects import Subject
+from bnet.arrays import Array
 from bnet.errors import QueryError
 from bnet.inference import answers
 from bnet.inference.options import AUTO, require_whole
-from bnet.model.tables import Array
 from bnet.notation import columns, listing, number_text
 
 _TIED = 1 - 1e-12

@@ -8,12 +8,12 @@ import numpy as np
 
 from bnet.analysis.ranking import Ranking, rank_key
 from bnet.analysis.subjects import Subject
+from bnet.arrays import Array
 from bnet.errors import QueryError
 from bnet.inference.options import Options
 from bnet.model.densities import Density
 from bnet.model.events import equals
 from bnet.model.evidence import EventVariable, is_observed, with_gates
-from bnet.model.tables import Array
 from bnet.notation import number_text
 
 # Less information than this many bits is rounding.

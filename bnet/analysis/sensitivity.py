@@ -8,6 +8,7 @@ import numpy as np
 
 from bnet.analysis.ranking import Ranking, rank_key
 from bnet.analysis.subjects import Subject, conditional_text
+from bnet.arrays import Array, configuration_at
 from bnet.errors import QueryError
 from bnet.inference.arithmetic import Arithmetic
 from bnet.inference.elimination import Elimination
@@ -17,7 +18,7 @@ from bnet.model.events import equals
 from bnet.model.evidence import finding_text, with_gates
 from bnet.model.gates import FALSE, TRUE
 from bnet.model.model import Model
-from bnet.model.tables import Array, Rows, combination
+from bnet.model.tables import Rows
 from bnet.notation import number_text
 
 # A derivative that is this small beside the terms that it is the difference of is 0 but for rounding.
@@ -128,7 +129,7 @@ def _conditions(model: Model, problem: Problem, variable: int, row: int) -> list
     """The parents' states that all the cases of a row have in common."""
     table, parents = problem.tables[variable], problem.parents[variable]
     cases = np.flatnonzero(table.row_of == row)
-    states = combination(cases, table.sizes)
+    states = configuration_at(cases, table.sizes)
     common = [
         finding_text(model, problem.owners[parent], int(each[0]))
         for parent, each in zip(parents, states, strict=True)

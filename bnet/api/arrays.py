@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.errors import ModelError, QueryError
 from bnet.model.blocks import Block, taken
 from bnet.model.densities import Density, Normals
 from bnet.model.diagrams import STATE, SYMBOL, Choice, StateDiagram
 from bnet.model.model import Family, Model
-from bnet.model.tables import ROW_TOLERANCE, SMALLEST_PROBABILITY, Array, Rows, Table
+from bnet.model.tables import ROW_TOLERANCE, SMALLEST_PROBABILITY, Rows, Table
 from bnet.model.templates import Slices, Template
 from bnet.model.variables import STEPS, Variable
 from bnet.notation import CONTROL_CHARACTER

@@ -15,6 +15,7 @@ import numpy as np
 from bnet.api.arrays import arrays_of, template_from
 from bnet.api.sequences import many_sequences, one_sequence, whole_sequence
 from bnet.api.table import Table
+from bnet.arrays import Array
 from bnet.data.columns import joined
 from bnet.data.records import Records
 from bnet.errors import DataError, QueryError, did_you_mean
@@ -28,7 +29,6 @@ from bnet.learning.priors import Prior
 from bnet.learning.report import Report
 from bnet.model.diagrams import StateDiagram
 from bnet.model.model import Model
-from bnet.model.tables import Array
 from bnet.model.templates import Template, unrolled
 from bnet.model.variables import Variable
 from bnet.notation import listing

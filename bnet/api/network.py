@@ -21,6 +21,7 @@ from bnet.api.evidence import Evidence, read_findings, read_given, read_names
 from bnet.api.hmm import HMM
 from bnet.api.results import Assignment, Distribution, as_float
 from bnet.api.table import Table
+from bnet.arrays import Array
 from bnet.errors import QueryError, warn
 from bnet.files import text_source
 from bnet.formats import peers, registry
@@ -35,7 +36,6 @@ from bnet.learning.report import Report
 from bnet.learning.selection import Selection
 from bnet.model.model import require_variables
 from bnet.model.questions import Likeliest, Posterior
-from bnet.model.tables import Array
 from bnet.model.variables import Variable
 from bnet.render.diagram import Diagram
 from bnet.render.images import image, write_image

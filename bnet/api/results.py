@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from bnet.api.evidence import state_position
+from bnet.arrays import Array
 from bnet.errors import QueryError
 from bnet.model.model import Model
 from bnet.model.questions import Likeliest
-from bnet.model.tables import Array
 from bnet.model.variables import Variable
 from bnet.notation import as_fractions, columns, counted, logarithm
 from bnet.render import text

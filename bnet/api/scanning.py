@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from bnet.api.sequences import whole_sequence
+from bnet.arrays import Array
 from bnet.data.records import Records
 from bnet.errors import QueryError, did_you_mean
-from bnet.model.tables import Array
 from bnet.model.templates import Template
 from bnet.notation import columns, listing
 from bnet.temporal.chain import Chain

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from bnet.api.evidence import state_position
+from bnet.arrays import Array
 from bnet.data.records import Records, concatenated
 from bnet.errors import DataError, QueryError, did_you_mean, warn
 from bnet.language.program import Program
 from bnet.model.densities import Reading, reading_array
 from bnet.model.model import Model
-from bnet.model.tables import Array
 from bnet.model.templates import Template
 from bnet.model.variables import STEPS, Variable
 from bnet.notation import listing

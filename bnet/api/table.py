@@ -5,9 +5,9 @@ from collections.abc import Iterator, KeysView, Sequence
 from pathlib import Path
 from typing import Any
 
+from bnet.arrays import Array
 from bnet.data.columns import Column, arrow_table
 from bnet.data.writing import write_table
-from bnet.model.tables import Array
 from bnet.notation import columns, counted
 
 

@@ -9,13 +9,13 @@ import numpy as np
 from bnet.api.hmm import HMM
 from bnet.api.scanning import beliefs_by_variable
 from bnet.api.sequences import one_sequence
+from bnet.arrays import Array
 from bnet.cli import console
 from bnet.cli.arguments import FIT_OPTIONS
 from bnet.cli.opening import open_model
 from bnet.data.columns import Column
 from bnet.data.writing import is_table, write_table
 from bnet.formats.registry import require_writable
-from bnet.model.tables import Array
 from bnet.notation import columns, number_text
 from bnet.render.templates import plot_beliefs
 from bnet.temporal.long_run import random_sequence

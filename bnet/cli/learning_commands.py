@@ -8,6 +8,7 @@ import numpy as np
 
 from bnet.api.evidence import read_names
 from bnet.api.network import Network
+from bnet.arrays import Array
 from bnet.cli import console
 from bnet.cli.arguments import FIT_OPTIONS
 from bnet.cli.opening import open_model, output_table
@@ -21,7 +22,6 @@ from bnet.learning.prediction import scores
 from bnet.learning.report import Report
 from bnet.learning.survey import survey
 from bnet.learning.validation import Training
-from bnet.model.tables import Array
 from bnet.notation import columns, counted
 
 

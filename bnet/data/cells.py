@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bnet.arrays import Array
 from bnet.data import spelling
-from bnet.model.tables import Array
 from bnet.model.variables import Variable
 
 GAP, STRANGER = -1, -2

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bnet.model.tables import Array
+from bnet.arrays import Array
 from bnet.model.variables import Variable
 
 if TYPE_CHECKING:

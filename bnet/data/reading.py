@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.data import spelling
 from bnet.data.cells import GAP, STRANGER, BadCell, NumberReader, StateReader, distinct
 from bnet.data.columns import number_names
@@ -14,7 +15,6 @@ from bnet.data.records import Records
 from bnet.data.sheets import Sheet, is_matrix, open_sheet
 from bnet.errors import DataError, did_you_mean
 from bnet.model.model import Model
-from bnet.model.tables import Array
 from bnet.notation import counted, listing, printable
 from bnet.progress import progress
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.model.densities import Vector
 from bnet.model.evidence import Finding
 from bnet.model.model import Model
-from bnet.model.tables import Array
 
 
 class FaultyRow(Exception):

@@ -7,13 +7,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
+from bnet.arrays import Array
 from bnet.errors import AlreadyReported, Mistake, ModelError, Report, Source, Span, diagnostic, did_you_mean
 from bnet.formats.naming import NAMES_PROPERTY, restored
 from bnet.language.program import Program
 from bnet.language.syntax import Name
 from bnet.model.model import Family, Model
 from bnet.model.noisy import NoisyMax
-from bnet.model.tables import SMALLEST_PROBABILITY, Array, Origin, Rows, Table
+from bnet.model.tables import SMALLEST_PROBABILITY, Origin, Rows, Table
 from bnet.model.validation import Allowance, report_cycle, require_covered
 from bnet.model.variables import About, Variable
 from bnet.notation import CONTROL_CHARACTER, counted, multiline, printable

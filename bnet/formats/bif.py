@@ -12,6 +12,7 @@ from urllib.parse import quote, unquote
 import numpy as np
 from lark import Lark, Token
 
+from bnet.arrays import Array
 from bnet.errors import Matches, Mistake, Source, Span
 from bnet.formats.assembly import Assembly, about_from, floats, numbers, parse, properties_from, without_comments
 from bnet.formats.export import nodes_of, properties_of, row_texts
@@ -21,7 +22,6 @@ from bnet.language.program import Program
 from bnet.language.syntax import Name
 from bnet.language.tokens import span_of
 from bnet.model.model import Model
-from bnet.model.tables import Array
 from bnet.model.variables import Variable
 from bnet.notation import counted
 

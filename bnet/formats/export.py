@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 
+from bnet.arrays import Array
 from bnet.errors import ModelError, TooLarge, warn
 from bnet.formats.naming import NAMES_PROPERTY, Rule, fitting, record
 from bnet.model.gates import Gate
 from bnet.model.model import Model
 from bnet.model.noisy import NoisyMax
-from bnet.model.tables import Array, Table
+from bnet.model.tables import Table
 from bnet.model.variables import About
 from bnet.notation import counted, decimal_text, listing, number_text
 

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.errors import ModelError, Source, Span
 from bnet.formats.assembly import Assembly
 from bnet.formats.export import nodes_of
 from bnet.language.program import Program
 from bnet.language.syntax import Name
 from bnet.model.model import Model
-from bnet.model.tables import Array
 from bnet.notation import printable
 
 

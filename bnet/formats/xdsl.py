@@ -8,6 +8,7 @@ from itertools import islice
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.errors import Mistake, Source
 from bnet.formats.assembly import Assembly, about_from, numbers
 from bnet.formats.export import Node, nodes_of, parents_first, row_texts
@@ -17,7 +18,7 @@ from bnet.language.program import Program
 from bnet.language.syntax import Name
 from bnet.model.model import Model
 from bnet.model.noisy import NoisyMax
-from bnet.model.tables import Array, Origin, Rows, Table
+from bnet.model.tables import Origin, Rows, Table
 from bnet.model.variables import Variable
 from bnet.notation import counted
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple
 
+from bnet.arrays import Array, configuration_at
 from bnet.errors import Mistake, QueryError, TooLarge
 from bnet.inference.arithmetic import Mass
 from bnet.inference.engine import Engine
@@ -17,7 +18,7 @@ from bnet.model.evidence import Findings, Given, with_gates
 from bnet.model.gates import TRUE
 from bnet.model.model import Family
 from bnet.model.questions import Formula, Likeliest, Posterior, Probability, Quantity
-from bnet.model.tables import Array, Table, combination
+from bnet.model.tables import Table
 from bnet.notation import as_fractions, logarithm
 
 _NEARLY_CERTAIN = 0.999
@@ -113,7 +114,7 @@ def _maximum_likelihood(engine: Engine, question: Likeliest, options: Options) -
     ratios = [Fraction(after) / Fraction(before) if before else 0 for before, after in zip(prior, updated, strict=True)]
     best = max(range(len(ratios)), key=ratios.__getitem__)
     sizes = [len(engine.model.states(name)) for name in question.targets]
-    states = dict(zip(question.targets, combination(best, sizes), strict=True))
+    states = dict(zip(question.targets, configuration_at(best, sizes), strict=True))
     return Best(states, ratios[best] * mass.over(Mass.of(Fraction(1))))
 
 

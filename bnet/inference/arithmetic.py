@@ -7,9 +7,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.inference.factors import Factor, Scope, aligned, smallest_positive, sum_product
 from bnet.model.arithmetic import exponential
-from bnet.model.tables import Array
 from bnet.notation import logarithm
 
 # Floats keep their full precision between the exponentials of minus and plus this.

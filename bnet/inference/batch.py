@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.data.records import FaultyRow, Records
 from bnet.errors import ImpossibleEvidence
 from bnet.inference.engine import Engine
@@ -19,7 +20,6 @@ from bnet.kernels import circuits
 from bnet.kernels.threads import in_threads
 from bnet.model.densities import Density
 from bnet.model.model import Model
-from bnet.model.tables import Array
 
 # Past this many products for a row, it pays to plan for the gaps of a few rows at a time.
 _MOST_PRODUCTS = 20_000_000

@@ -7,11 +7,11 @@ from itertools import product
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.graph.cutsets import cutset
 from bnet.inference.arithmetic import SCALED, Mass
 from bnet.inference.elimination import Elimination
 from bnet.inference.limits import MAX_CONDITIONING_SECONDS
-from bnet.model.tables import Array
 from bnet.progress import progress
 
 # A flat posterior for each group of targets, last target fastest, and the probability of the findings.

@@ -6,13 +6,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.graph.contraction import Contraction
 from bnet.graph.orders import good_order
 from bnet.inference.arithmetic import EXACT, LOGARITHMIC, SCALED, Arithmetic, Mass, Tensor, Underflow
 from bnet.inference.factors import Factor, Scope, aligned, folded
 from bnet.inference.limits import require_memory, require_work
 from bnet.inference.problem import Problem
-from bnet.model.tables import Array
 
 _Result = TypeVar("_Result")
 

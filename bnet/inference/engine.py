@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.errors import ImpossibleEvidence, QueryError
 from bnet.inference import enumeration
 from bnet.inference.arithmetic import EXACT, SCALED, Mass, Tensor, Underflow
@@ -22,7 +23,6 @@ from bnet.inference.problem import Problem
 from bnet.model.densities import Reading
 from bnet.model.evidence import Findings, Given, finding_text
 from bnet.model.model import Model
-from bnet.model.tables import Array
 from bnet.notation import listing
 
 if TYPE_CHECKING:

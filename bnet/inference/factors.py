@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnet.model.tables import Array
+from bnet.arrays import Array
 
 Scope = tuple[int, ...]
 _SMALL_PRODUCT = 1000

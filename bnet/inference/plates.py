@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.errors import DataError
 from bnet.model.densities import Density, Poissons, log_factorials
 from bnet.model.model import Model
-from bnet.model.tables import Array, Table
+from bnet.model.tables import Table
 
 
 class SparsePlate:

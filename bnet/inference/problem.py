@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.errors import QueryError
 from bnet.inference.factors import Factor, Scope
 from bnet.inference.zeros import possible_states
@@ -15,7 +16,7 @@ from bnet.model.densities import Density, Reading
 from bnet.model.evidence import Findings
 from bnet.model.model import Model
 from bnet.model.noisy import NoisyMax
-from bnet.model.tables import Array, Table
+from bnet.model.tables import Table
 from bnet.notation import logarithm
 
 _LARGEST_TABULATED = 2**13

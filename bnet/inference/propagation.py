@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.inference.arithmetic import SCALED, Mass, Underflow
 from bnet.inference.factors import Factor, folded
 from bnet.inference.problem import Problem
@@ -14,7 +15,6 @@ from bnet.kernels import propagation
 from bnet.kernels.narrowing import survey
 from bnet.kernels.scopes import Scopes, flat_scopes, flat_values, joined_scopes
 from bnet.kernels.threads import thread_count
-from bnet.model.tables import Array
 
 _PRODUCTS_PER_THREAD, _MOST_THREADS = 1_000_000, 8
 # A longer run leaves the calling thread free to hear Ctrl-C.

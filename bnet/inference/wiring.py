@@ -5,10 +5,10 @@ from itertools import accumulate
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.graph.contraction import Contraction
 from bnet.graph.orders import good_order
 from bnet.inference.factors import Scope, aligned
-from bnet.model.tables import Array
 
 
 class Wiring:

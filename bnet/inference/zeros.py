@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.inference.factors import Factor
-from bnet.model.tables import Array
 
 
 def possible_states(factors: Sequence[Factor]) -> dict[int, Array]:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.kernels.compiling import kernel
 from bnet.kernels.scopes import Scopes
-from bnet.model.tables import Array
 
 # No message is surer than this, unless zeros prove it. So a state that a belief rules out is impossible.
 _LOG_FLOOR = -200.0

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.kernels import lanes
 from bnet.kernels.compiling import inlined, part
-from bnet.model.tables import Array
 
 # Each list of offsets is three rows of an array: for the left operand, the right, and the result.
 KEPT, SUMMED, COLUMNS = 0, 3, 6

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.kernels.compiling import bare, kernel
-from bnet.model.tables import Array
 
 _TINY = 1e-250
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.kernels import lanes
 from bnet.kernels.blocks import COLUMNS, KEPT, SUMMED, multiply, multiply_matrices
 from bnet.kernels.compiling import part, stage
@@ -24,7 +25,6 @@ from bnet.kernels.scheduling import (
     RIGHT,
     Schedule,
 )
-from bnet.model.tables import Array
 
 _KEPT_BLOCK, _SUMMED_BLOCK, _COLUMNS_BLOCK = 256, 128, 128
 # Rows of the offsets that describe the variables outside the blocks.

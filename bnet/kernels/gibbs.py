@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.kernels.compiling import bare, kernel
 from bnet.kernels.sampling import pick
-from bnet.model.tables import Array
 
 # The columns of `buckets` and of `inputs`. Both have a last row that only ends the one before it.
 VARIABLE, SIZE, ROWS, MESSAGE, REACH, FIRST_INPUT, FIRST_LATER = range(7)

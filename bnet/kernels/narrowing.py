@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.kernels.compiling import kernel, part, stage
 from bnet.kernels.scopes import Scopes
-from bnet.model.tables import Array
 
 # Stopping early only keeps states that have probability 0.
 _MOST_SWEEPS = 6

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.kernels.compiling import part, stage
 from bnet.kernels.scopes import Scopes
-from bnet.model.tables import Array
 
 HOPELESS_WORK = 1e15
 # Handling one edge takes about as long as this many products. The search may take a fraction of the whole time.

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.kernels.compiling import bare, inlined, kernel
 from bnet.kernels.lanes import WIDTH
 from bnet.kernels.scans import Moves
-from bnet.model.tables import Array
 
 
 @bare

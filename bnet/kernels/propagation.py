@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.kernels import atomics
 from bnet.kernels.compiling import kernel, part
 from bnet.kernels.contracting import Workspace, contract, workspace
@@ -24,7 +25,6 @@ from bnet.kernels.scheduling import (
     schedule_steps,
 )
 from bnet.kernels.scopes import Scopes
-from bnet.model.tables import Array
 
 # The board on which threads share out the parts of a step. Parts are numbered through the whole run.
 STOPPED, _OFFERED, _CLAIMED, _FINISHED, _TABLE, _PARTS, BOARD_SIZE = range(7)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.kernels.compiling import bare, kernel
 from bnet.kernels.scopes import Scopes
-from bnet.model.tables import Array
 
 _LONGEST_SCANNED = 12
 

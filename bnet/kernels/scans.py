@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.kernels.compiling import bare, inlined, kernel, part
 from bnet.kernels.lanes import WIDTH, add_product, load, store, zeros
-from bnet.model.tables import Array
 
 # Where not every state can follow every other, a state that is this unlikely may be all that explains the future.
 _TINY = 1e-200

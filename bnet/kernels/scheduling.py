@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.kernels.compiling import part, stage
 from bnet.kernels.narrowing import States
 from bnet.kernels.ordering import Order
 from bnet.kernels.scopes import Scopes
-from bnet.model.tables import Array
 
 # The columns of `Schedule.tables`. A step's result has its operands as LEFT and RIGHT.
 KIND, FIRST_AXIS, END_AXIS, ENTRIES, OFFSET, LEFT, RIGHT, PRODUCTS, NEXT = range(9)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnet.model.tables import Array
+from bnet.arrays import Array
 
 
 class Scopes(NamedTuple):

@@ -13,10 +13,11 @@ from functools import cached_property
 
 import numpy as np
 
+from bnet.arrays import Array, read_only
 from bnet.errors import Matches, Span
 from bnet.language import syntax
 from bnet.model.densities import Density, Poissons
-from bnet.model.tables import Array, Origin, Rows, Table, read_only
+from bnet.model.tables import Origin, Rows, Table
 from bnet.model.variables import Variable
 
 _NAME = r'(?:[^\W\d]\w*+(?:\.\w++)*+|[0-9]++|"[^"\\\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]++")'

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.data.records import Records, concatenated
 from bnet.errors import ImpossibleEvidence, QueryError
 from bnet.kernels.scans import sums_by_symbol
@@ -21,7 +22,7 @@ from bnet.model.blocks import Block
 from bnet.model.densities import Normals
 from bnet.model.diagrams import StateDiagram
 from bnet.model.noisy import NoisyMax
-from bnet.model.tables import Array, Rows
+from bnet.model.tables import Rows
 from bnet.model.templates import Slices, Template
 from bnet.model.variables import Variable
 from bnet.temporal.chain import Chain, structure_of

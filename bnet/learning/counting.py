@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.data.records import Records
 from bnet.inference.plates import SparsePlate
 from bnet.learning.statistics import Moments, Statistics, by_row
@@ -16,7 +17,7 @@ from bnet.model.densities import Density, Normals, Poissons
 from bnet.model.events import truths
 from bnet.model.gates import FALSE, TRUE, Gate
 from bnet.model.model import Model
-from bnet.model.tables import Array, Table
+from bnet.model.tables import Table
 
 
 def all_blocks(model: Model) -> list[Block]:

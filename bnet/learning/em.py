@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.errors import QueryError
 from bnet.inference.options import require_whole
 from bnet.learning.parts import Part
 from bnet.learning.statistics import Statistic, Statistics
 from bnet.model.blocks import Block
-from bnet.model.tables import Array
 from bnet.progress import progress
 
 DEFAULT_ITERATIONS, DEFAULT_RESTARTS = 1000, 5

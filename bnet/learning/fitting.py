@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bnet.arrays import Array, configuration_at
 from bnet.data.sources import Source, open_source
 from bnet.errors import DataError, warn
 from bnet.learning.counting import Census, all_blocks, expected_statistics, take_census
@@ -19,7 +20,7 @@ from bnet.model.densities import Density
 from bnet.model.evidence import finding_text
 from bnet.model.gates import Gate
 from bnet.model.model import Model
-from bnet.model.tables import Array, Rows, Table, combination
+from bnet.model.tables import Rows, Table
 from bnet.notation import counted, listing
 
 
@@ -112,5 +113,5 @@ def _example(model: Model, name: str, rows: Array) -> str:
     table = family.distribution
     if not (isinstance(table, Table | Density) and family.parents) or family.lags or family.index_axis is not None:
         return ""
-    states = combination(int(np.isin(table.row_of, rows).argmax()), table.sizes)
+    states = configuration_at(int(np.isin(table.row_of, rows).argmax()), table.sizes)
     return f" (as for {listing(map(functools.partial(finding_text, model), family.parents, states))})"

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.learning.em import gathered, replacements
 from bnet.learning.priors import Prior
 from bnet.learning.selection import Selection
@@ -12,7 +13,7 @@ from bnet.learning.statistics import Statistics
 from bnet.model.blocks import AnyDistribution, Block
 from bnet.model.densities import Density, Poissons
 from bnet.model.model import Family, Model
-from bnet.model.tables import Array, Origin, Unlearned
+from bnet.model.tables import Origin, Unlearned
 from bnet.model.variables import Variable
 
 KINDS = ("categorical", "bernoulli", "multinomial", "gaussian", "binned")

@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.learning.statistics import Moments, Statistic
 from bnet.model.blocks import Block
 from bnet.model.densities import Normals, Poissons
-from bnet.model.tables import Array, Origin, Rows
+from bnet.model.tables import Origin, Rows
 
 # No variance falls below this share of its variable's variance over all the data.
 VARIANCE_FLOOR = 1e-9

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.data.records import Records
 from bnet.data.sources import open_source
 from bnet.errors import warn
 from bnet.inference.batch import evaluate, require_possible
 from bnet.model.model import Model
-from bnet.model.tables import Array
 
 
 def scores(model: Model, table: Any, target: str | None, memory_limit: int) -> Iterator[Array]:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.errors import QueryError
-from bnet.model.tables import Array
 from bnet.model.variables import Variable
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.errors import ModelError, QueryError, TooLarge
 from bnet.learning.parts import Part, remembered
 from bnet.learning.priors import Prior
@@ -15,7 +16,7 @@ from bnet.model.densities import Density, Normals
 from bnet.model.gates import Gate
 from bnet.model.model import Family, Model
 from bnet.model.noisy import NoisyMax
-from bnet.model.tables import Array, Origin, Rows, Table, Unlearned
+from bnet.model.tables import Origin, Rows, Table, Unlearned
 from bnet.model.variables import Variable
 from bnet.notation import listing, number_text
 

@@ -6,8 +6,8 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.model.densities import Normals, Poissons
-from bnet.model.tables import Array
 
 _Key = TypeVar("_Key", bound=Hashable)
 _NEGLIGIBLE_WEIGHT = 1e-20

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.data.reading import Reader
 from bnet.data.records import Records
 from bnet.data.sheets import Sheet
@@ -15,7 +16,6 @@ from bnet.learning.naive_bayes import naive_model
 from bnet.learning.selection import Selection
 from bnet.learning.statistics import Statistics
 from bnet.model.model import Model
-from bnet.model.tables import Array
 
 
 class Training:

@@ -6,10 +6,11 @@ from typing import cast
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.model.densities import Density, Normals, Poissons
 from bnet.model.gates import Gate
 from bnet.model.noisy import NoisyMax
-from bnet.model.tables import Array, Rows, Table, Unlearned
+from bnet.model.tables import Rows, Table, Unlearned
 
 Block = Rows | Normals | Poissons
 AnyDistribution = Table | Density | NoisyMax | Gate | Unlearned

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bnet.model.tables import Array, Cases, Origin
+from bnet.arrays import Array
+from bnet.model.tables import Cases, Origin
 from bnet.notation import counted, listing
 
 _DISTANCES_AT_ONCE = 2**16

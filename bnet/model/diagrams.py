@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.errors import ModelError, TooLarge
 from bnet.model.blocks import Block, stacked
 from bnet.model.densities import Density, Reading
 from bnet.model.model import Family, Model
-from bnet.model.tables import Array, Origin, Rows, Table
+from bnet.model.tables import Origin, Rows, Table
 from bnet.model.validation import MAX_TABLE_ENTRIES
 from bnet.model.variables import STEPS, Variable
 

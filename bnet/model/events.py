@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bnet.model.tables import Array
+from bnet.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
+from bnet.arrays import Array, configuration_at
 from bnet.model.events import And, Event, Is, Not, Or, holds, truths, variables_of
-from bnet.model.tables import AddVariable, Array, Rows, Table, combination
+from bnet.model.tables import AddVariable, Rows, Table
 
 TRUE, FALSE = 0, 1
 
@@ -34,7 +35,7 @@ class Gate:
 
     @cached_property
     def table(self) -> Table:
-        cases = combination(np.arange(math.prod(self.sizes)), self.sizes)
+        cases = configuration_at(np.arange(math.prod(self.sizes)), self.sizes)
         truth = truths(self.event, dict(zip(self.inputs, cases, strict=True)))
         return Table(self.sizes, np.where(truth, TRUE, FALSE), Rows(np.eye(2)))
 

@@ -5,14 +5,13 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bnet.arrays import Array, read_only
 from bnet.errors import Span
 
-Array = NDArray[Any]
 AddVariable = Callable[["Table", Sequence[int]], int]
 
 ROW_TOLERANCE = Fraction(1, 10**6)
@@ -144,17 +143,3 @@ class Unlearned:
     """A whole table that is written as `?`. It takes no room until it is learned."""
 
     sizes: tuple[int, ...]
-
-
-def combination(position: Any, sizes: Sequence[int]) -> list[Any]:
-    """The states at a flat position, or at an array of them, for more axes than NumPy allows."""
-    states = []
-    for size in reversed(sizes):
-        position, state = divmod(position, size)
-        states.append(state)
-    return states[::-1]
-
-
-def read_only(array: Array) -> Array:
-    array.flags.writeable = False
-    return array

@@ -5,9 +5,10 @@ from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
+from bnet.arrays import configuration_at
 from bnet.errors import Mistake, Report, Span
 from bnet.model.model import Cycle, Family, Model
-from bnet.model.tables import Cases, combination
+from bnet.model.tables import Cases
 from bnet.notation import listing
 
 MAX_TABLE_ENTRIES = 50_000_000
@@ -50,7 +51,7 @@ def require_covered(cases: Cases, columns: Sequence[tuple[str, Sequence[str]]], 
     missing = np.flatnonzero(cases.row_of < 0)
     texts = [
         listing(f"{name} = {states[state]}" for (name, states), state in zip(columns, case, strict=True))
-        for case in (combination(int(position), cases.sizes) for position in missing[:3])
+        for case in (configuration_at(int(position), cases.sizes) for position in missing[:3])
     ]
     if len(missing) > len(texts):
         texts.append(f"{len(missing) - len(texts):,} more")

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from bnet.arrays import Array
 from bnet.errors import BnetError
 from bnet.files import write_file
-from bnet.model.tables import Array
 from bnet.render.labels import BLUE, INK, ORANGE
 from bnet.sampling.quality import Trace
 

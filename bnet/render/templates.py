@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.data.records import Records
 from bnet.errors import QueryError, TooLarge
 from bnet.model.blocks import Block
 from bnet.model.diagrams import Node, StateDiagram
-from bnet.model.tables import Array, Rows
+from bnet.model.tables import Rows
 from bnet.model.templates import Template
 from bnet.model.variables import Variable
 from bnet.notation import listing, number_text

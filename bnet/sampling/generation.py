@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.data.columns import Column, reading_columns
 from bnet.graph.orders import good_order
 from bnet.inference.engine import Engine
@@ -15,7 +16,6 @@ from bnet.kernels.threads import in_threads
 from bnet.model.densities import Density, Reading, reading_array
 from bnet.model.evidence import Given
 from bnet.model.model import require_variables
-from bnet.model.tables import Array
 from bnet.sampling.network import SplitNetwork
 from bnet.sampling.seeds import Seeds
 

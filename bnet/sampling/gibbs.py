@@ -6,10 +6,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.kernels.gibbs import run_chain
 from bnet.kernels.scopes import Scopes, flat_scopes
 from bnet.kernels.threads import in_threads
-from bnet.model.tables import Array
 from bnet.sampling.blocks import SweepBuilder, choose_blocks
 from bnet.sampling.importance import AdaptiveImportance
 from bnet.sampling.network import Scorer, SplitNetwork

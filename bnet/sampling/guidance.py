@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.inference.factors import Factor, aligned
 from bnet.kernels import beliefs, sampling
-from bnet.model.tables import Array
 from bnet.sampling.network import Scorer, SplitNetwork
 from bnet.sampling.seeds import Seeds
 

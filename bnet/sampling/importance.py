@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.kernels.scopes import Scopes
 from bnet.kernels.threads import in_threads
-from bnet.model.tables import Array
 from bnet.sampling.guidance import Guide
 from bnet.sampling.network import SplitNetwork
 from bnet.sampling.seeds import Seeds

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.inference.factors import Factor, folded
 from bnet.inference.problem import Problem
 from bnet.kernels import sampling
 from bnet.kernels.scopes import flat_scopes, flat_values
-from bnet.model.tables import Array
 
 # A batch has about this many states, which fit in a core's cache.
 _STATES_IN_A_BATCH = 2**19

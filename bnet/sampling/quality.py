@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from bnet.model.tables import Array
+from bnet.arrays import Array
 from bnet.notation import counted
 
 if TYPE_CHECKING:

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.errors import QueryError, TooLarge
 from bnet.inference.engine import Engine
 from bnet.inference.limits import require_memory
@@ -16,7 +17,6 @@ from bnet.inference.problem import Problem
 from bnet.kernels.scopes import flat_scopes
 from bnet.model.arithmetic import exponential
 from bnet.model.evidence import Findings
-from bnet.model.tables import Array
 from bnet.notation import counted, number_text
 from bnet.progress import progress
 from bnet.sampling.gibbs import Gibbs

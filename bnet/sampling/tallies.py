@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.kernels import sampling
 from bnet.kernels.scopes import Scopes
-from bnet.model.tables import Array
 
 # An outcome that n samples missed may well have a probability of 3 / n, so 1.96 errors must reach that far.
 UNSEEN = 1.5

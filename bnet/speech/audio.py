@@ -10,8 +10,8 @@ import numpy as np
 import scipy
 import soundfile
 
+from bnet.arrays import Array
 from bnet.errors import DataError
-from bnet.model.tables import Array
 
 MAX_SECONDS = 600
 _LOWEST_RATE, _HIGHEST_RATE = 4000, 384_000

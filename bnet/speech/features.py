@@ -6,7 +6,7 @@ import numpy as np
 from scipy.fft import dct
 from scipy.ndimage import correlate1d, maximum_filter1d, uniform_filter1d
 
-from bnet.model.tables import Array
+from bnet.arrays import Array
 
 FRAME_SECONDS, STEP_SECONDS = 0.03, 0.01
 CEPSTRA = 13

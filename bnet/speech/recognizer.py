@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.data.records import Records
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT
 from bnet.model.diagrams import SYMBOL, StateDiagram
-from bnet.model.tables import Array
 from bnet.speech.composing import PAUSE, single_word
 from bnet.speech.features import STEP_SECONDS, features
 from bnet.speech.storage import Settings

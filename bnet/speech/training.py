@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.data.records import Records
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT
 from bnet.learning.baum_welch import diagram_parts, lessons, train
@@ -15,7 +16,6 @@ from bnet.learning.priors import Prior
 from bnet.model.blocks import Block
 from bnet.model.densities import Normals
 from bnet.model.diagrams import SYMBOL, StateDiagram
-from bnet.model.tables import Array
 from bnet.speech import composing
 from bnet.speech.composing import SILENCE
 from bnet.speech.features import STEP_SECONDS, features

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.data.records import Records
 from bnet.kernels.scans import Moves
 from bnet.model.blocks import Block
 from bnet.model.diagrams import StateDiagram
-from bnet.model.tables import Array, Rows
+from bnet.model.tables import Rows
 from bnet.model.templates import Template
 from bnet.temporal.slices import slice_structure
 from bnet.temporal.structure import Structure, diagram_structure

@@ -7,8 +7,8 @@ from itertools import count as counter
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.kernels import paths
-from bnet.model.tables import Array
 from bnet.temporal.chain import Chain, Likelihoods
 from bnet.temporal.scans import cannot_end, impossible_at
 

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.data.columns import Column, reading_columns
 from bnet.errors import QueryError, TooLarge
 from bnet.inference.factors import Factor
 from bnet.inference.options import require_whole
 from bnet.kernels import paths
-from bnet.model.tables import Array, Rows
+from bnet.model.tables import Rows
 from bnet.sampling.network import Drawer
 from bnet.temporal.chain import Chain
 

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.data.records import Records
 from bnet.errors import ImpossibleEvidence
 from bnet.inference.limits import require_memory
 from bnet.kernels import scans
-from bnet.model.tables import Array, Rows
+from bnet.model.tables import Rows
 from bnet.temporal.chain import Chain, Likelihoods
 
 _NUMBERS_IN_A_PIECE = 2**17

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array, configuration_at
 from bnet.errors import ModelError, TooLarge
 from bnet.model.blocks import Block
 from bnet.model.densities import Density, Normals
 from bnet.model.gates import Gate
 from bnet.model.model import Model
 from bnet.model.noisy import NoisyMax
-from bnet.model.tables import Array, Table, Unlearned, combination
+from bnet.model.tables import Table, Unlearned
 from bnet.model.templates import Slices
 from bnet.temporal.structure import Emitter, Structure, entry_offsets
 
@@ -64,7 +65,7 @@ class _Builder:
             known.update(frontier.tolist())
         keys = np.array(sorted(known))
         sources, targets, entries = (np.concatenate(parts) for parts in zip(*found, strict=True))
-        ticks, *digits = combination(keys, self.sizes)
+        ticks, *digits = configuration_at(keys, self.sizes)
         values = dict(zip(self.columns, digits, strict=True))
         return Structure(
             self.template.variables,
@@ -81,7 +82,7 @@ class _Builder:
 
     def _moves(self, keys: Array, step: int) -> tuple[Array, Array, Array]:
         """The sources, the targets, and the entry that each move uses for each hidden variable."""
-        digits = combination(keys.clip(0), self.sizes)[1:]
+        digits = configuration_at(keys.clip(0), self.sizes)[1:]
         values = {(name, age + 1): each for (name, age), each in zip(self.columns, digits, strict=True)}
         rules, entries = self.rules[min(step, len(self.rules) - 1)], np.zeros((len(keys), 0), int)
         offsets = entry_offsets(self.blocks)

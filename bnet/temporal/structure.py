@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.model.blocks import Block, stacked
 from bnet.model.diagrams import STATE, SYMBOL, StateDiagram
-from bnet.model.tables import Array, Rows
+from bnet.model.tables import Rows
 from bnet.model.variables import Variable
 
 

@@ -1,0 +1,26 @@
+"""The array type, and small operations on arrays that every layer needs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def read_only(array: Array) -> Array:
+    """Return the same array, locked against writing so that it can be shared."""
+    array.flags.writeable = False
+    return array
+
+
+def configuration_at(position: Any, sizes: Sequence[int]) -> list[Any]:
+    """Return the state of each variable at a flat position, or at an array of them. The last changes fastest.
+
+    This is `np.unravel_index` without NumPy's limit on the number of axes.
+    """
+    states = []
+    for size in reversed(sizes):
+        position, state = divmod(position, size)
+        states.append(state)
+    return states[::-1]
