@@ -164,7 +164,7 @@ def _traffic(path):
     from bnet.kernels.scheduling import ENTRIES, LEFT, RIGHT
 
     engine = _load(path)._engine
-    propagation = engine.compiled.plan(engine.model, engine.model.discrete_names, {}, apart=True)
+    propagation = engine.compiled.plan(engine.model, engine.model.discrete_names, {}, marginals=True)
     tables = propagation.plan.schedule.tables
     steps = tables[len(propagation.plan.given) + 1 :]
     entries = steps[:, ENTRIES].sum() + tables[steps[:, [LEFT, RIGHT]], ENTRIES].sum()

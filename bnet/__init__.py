@@ -4,10 +4,10 @@ Only the names in `__all__` are public. The submodules are not.
 """
 
 from bnet.api.builder import Builder
+from bnet.api.dynamic import HMM
 from bnet.api.evidence import Likelihood
-from bnet.api.hmm import HMM
-from bnet.api.network import Network, example, from_pgmpy, from_pyagrum, load, loads
 from bnet.api.results import Assignment, Distribution, Estimate, Independence
+from bnet.api.static import Network, example, load, loads
 from bnet.api.table import Table
 from bnet.errors import BnetError, BnetWarning, DataError, ImpossibleEvidence, ModelError, QueryError, TooLarge
 

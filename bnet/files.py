@@ -12,7 +12,8 @@ from pathlib import Path
 
 import charset_normalizer
 
-from bnet.errors import BnetError, ModelError, Source
+from bnet.diagnostics import Source
+from bnet.errors import BnetError, ModelError
 from bnet.notation import bytes_text
 
 MAX_FILE_BYTES = 100_000_000

@@ -12,20 +12,20 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, check_X_y, validate_data
 
-from bnet.api.network import Network
+from bnet.api.static import Network
 from bnet.arrays import Array
 from bnet.data import spelling
 from bnet.data.cells import NumberReader, distinct, is_numeric
+from bnet.data.raw_tables import arrow_array
 from bnet.data.reading import Reader
-from bnet.data.sheets import arrow_array
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT
-from bnet.language.program import Program
-from bnet.learning.counting import all_blocks, take_census
+from bnet.language.document import Document
+from bnet.learning.counting import all_blocks, complete_case_statistics
 from bnet.learning.naive_bayes import BINNINGS, KINDS, Feature, bin_edges, naive_model, naive_selection
 from bnet.learning.prediction import scores
 from bnet.learning.statistics import Statistics
-from bnet.model.variables import BOOLEAN, Index, Variable
 from bnet.notation import printable
+from bnet.variables import BOOLEAN, Index, Variable
 
 __all__ = ["NaiveBayes"]
 
@@ -67,7 +67,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Array:
         check_is_fitted(self)
-        table, model = self._table(self._validated(X, reset=False)), self.network_._program.model
+        table, model = self._table(self._validated(X, reset=False)), self.network_._document.model
         return np.concatenate(list(scores(model, table, self._target.name, DEFAULT_MEMORY_LIMIT)))
 
     def predict(self, X: Any) -> Array:
@@ -95,11 +95,11 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for records in Reader(table, selection.model, weights=weights, lenient=True):
             columns = {**records.columns, self._target.name: positions[records.first : records.first + records.count]}
             self._statistics.absorb(
-                take_census(selection.model, selection.names, replace(records, columns=columns)).statistics
+                complete_case_statistics(selection.model, selection.names, replace(records, columns=columns)).statistics
             )
         blocks = all_blocks(selection.model)
         statistics = Statistics({blocks[number]: each for number, each in self._statistics.items()})
-        self.network_ = Network(Program(naive_model(selection, statistics, self.alpha)))
+        self.network_ = Network(Document(naive_model(selection, statistics, self.alpha)))
         return self
 
     def _validated(self, X: Any, *, reset: bool) -> Any:

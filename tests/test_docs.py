@@ -68,7 +68,7 @@ def test_a_script_prints_what_its_docstring_says(script, tmp_path, monkeypatch, 
     assert capsys.readouterr().out.split() == promised.split()
 
 
-@pytest.mark.parametrize("module", [bnet.api.builder, bnet.api.hmm, bnet.api.network])
+@pytest.mark.parametrize("module", [bnet.api.builder, bnet.api.dynamic, bnet.api.static])
 def test_docstrings(module):
     failed, attempted = doctest.testmod(module)
     assert attempted > failed == 0

@@ -8,7 +8,7 @@ from bnet.analysis.ranking import Ranking, rank_key
 from bnet.analysis.subjects import Subject
 from bnet.errors import QueryError
 from bnet.inference.options import Options
-from bnet.inference.separation import Trails
+from bnet.inference.separation import ActiveTrails
 from bnet.model.evidence import Finding, Findings, finding_text
 from bnet.notation import as_fractions, number_text
 
@@ -60,7 +60,7 @@ def influences(subject: Subject, options: Options) -> Ranking[Influence]:
     for text, group in _groups(subject):
         others = {name: finding for name, finding in subject.findings.items() if name not in group}
         first = next(iter(group))
-        path = Trails(model, first, others, [target]).to(target)
+        path = ActiveTrails(model, first, others, [target]).to(target)
         if isinstance(others.get(target), int):
             path = None
         without = posterior(others) if path or len(group) > 1 else now

@@ -11,7 +11,7 @@ from bnet.analysis.subjects import Subject
 from bnet.arrays import Array
 from bnet.errors import QueryError
 from bnet.inference.options import Options
-from bnet.model.densities import Density
+from bnet.model.densities import DensityCPD
 from bnet.model.events import equals
 from bnet.model.evidence import EventVariable, is_observed, with_gates
 from bnet.notation import number_text
@@ -63,7 +63,7 @@ def suggestions(
     def likelihoods(name: str) -> Array:
         """P(what the candidate shows | the target's state), for each possible state."""
         family = model.family(name)
-        if not isinstance(density := family.learned(name), Density):
+        if not isinstance(density := family.learned(name), DensityCPD):
             return np.array([posteriors[name] for posteriors in given_state], float)
         if model.variable(name).dimensions:
             raise QueryError(f"'{name}' is a vector, whose information cannot be summed; name the candidates")

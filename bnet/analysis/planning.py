@@ -5,17 +5,18 @@ from dataclasses import dataclass
 
 from bnet.analysis.subjects import probabilities_in
 from bnet.errors import QueryError
-from bnet.inference import answers, enumeration
-from bnet.inference.arithmetic import EXACT, SCALED
-from bnet.inference.conditioning import Conditioning
-from bnet.inference.elimination import Elimination
+from bnet.inference import answers
 from bnet.inference.engine import Engine
+from bnet.inference.exact import enumeration
+from bnet.inference.exact.conditioning import Conditioning
+from bnet.inference.exact.elimination import Elimination
+from bnet.inference.exact.maximisation import Maximisation
 from bnet.inference.limits import MAX_EXACT_WORK, MAX_WORK
-from bnet.inference.maximisation import Maximisation
 from bnet.inference.options import DEFAULT_SAMPLES, Options
-from bnet.model.events import Is, Not
+from bnet.inference.semirings import EXACT, SCALED
+from bnet.model.events import InStates, Not
 from bnet.model.evidence import Findings, is_observed
-from bnet.model.questions import Independent, Likeliest, Posterior, Probability, Question
+from bnet.model.queries import Independent, MapQuery, Posterior, Probability, Query
 from bnet.notation import bytes_text, columns, listing, number_text
 
 _BYTES_OF_A_BATCH = 2**21
@@ -43,11 +44,11 @@ class Plan:
         return "\n".join(columns(rows) + ([] if self.feasible else ["This is over the limits, and would be refused."]))
 
 
-def plan(engine: Engine, question: Question, options: Options) -> Plan:
+def plan(engine: Engine, question: Query, options: Options) -> Plan:
     """Where a question takes several computations, the plan of the largest."""
-    if isinstance(question, Posterior | Likeliest):
-        engine, findings = engine.under(question.given)
-        maximising = isinstance(question, Likeliest) and question.kind != "ml"
+    if isinstance(question, Posterior | MapQuery):
+        engine, findings = engine.under(question.evidence)
+        maximising = isinstance(question, MapQuery) and question.kind != "ml"
         return _plan(engine, question.targets, findings, options, maximising)
     parts = [] if isinstance(question, Independent) else list(probabilities_in(question))
     if not parts:
@@ -57,11 +58,11 @@ def plan(engine: Engine, question: Question, options: Options) -> Plan:
 
 
 def _probability_plans(engine: Engine, question: Probability, options: Options) -> list[Plan]:
-    engine, findings = engine.under(question.given)
+    engine, findings = engine.under(question.evidence)
     event = question.event
     while isinstance(event, Not):
         event = event.operand
-    if isinstance(event, Is):
+    if isinstance(event, InStates):
         return [_plan(engine, [event.variable], findings, options)]
     joint_engine, joint_findings = answers.as_findings(engine, findings, event)
     return [_plan(joint_engine, (), joint_findings, options), _plan(engine, (), findings, options)]
@@ -84,19 +85,19 @@ def _plan(
         return Plan(options.method, pruned, order, terms * len(kept), memory, terms <= enumeration.MAX_TERMS)
 
     if maximising:
-        maximisation = Maximisation(engine.problem(targets, findings), targets, engine.memory_limit)
-        method, problem, summation = "elimination", maximisation.problem, maximisation.summation
+        maximisation = Maximisation(engine.factor_graph(targets, findings), targets, engine.memory_limit)
+        method, factor_graph, summation = "elimination", maximisation.factor_graph, maximisation.summation
         variables, work = ([*summation.plan.order, *maximisation.plan.order], summation.work + maximisation.plan.work)
         memory = max(summation.memory(SCALED, backwards=False), maximisation.memory)
-    elif isinstance(chosen := engine.choose(targets, findings, options, apart=False), Elimination):
-        method, problem, variables, work = "elimination", chosen.problem, [*chosen.plan.order], chosen.work
+    elif isinstance(chosen := engine.choose(targets, findings, options, marginals=False), Elimination):
+        method, factor_graph, variables, work = "elimination", chosen.factor_graph, [*chosen.plan.order], chosen.work
         memory = chosen.memory(EXACT if options.exact else SCALED, backwards=False)
     elif isinstance(chosen, Conditioning):
-        problem, variables = chosen.case.problem, [*chosen.case.plan.order]
-        method = f"elimination, for each of {chosen.cases:,} cases of {listing(map(problem.label, chosen.fixed))}"
+        factor_graph, variables = chosen.case.factor_graph, [*chosen.case.plan.order]
+        method = f"elimination, for each of {chosen.cases:,} cases of {listing(map(factor_graph.label, chosen.fixed))}"
         work, memory = chosen.cases * chosen.case.work, chosen.case.memory(SCALED, backwards=False)
     else:
-        method, problem, variables = "junction-tree", chosen.problem, chosen.order
+        method, factor_graph, variables = "junction-tree", chosen.factor_graph, chosen.order
         work, memory = chosen.work, chosen.memory
     feasible = memory <= engine.memory_limit and work <= (MAX_EXACT_WORK if options.exact else MAX_WORK)
-    return Plan(method, pruned, tuple(map(problem.label, variables)), work, memory, feasible)
+    return Plan(method, pruned, tuple(map(factor_graph.label, variables)), work, memory, feasible)

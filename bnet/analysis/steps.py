@@ -8,25 +8,26 @@ from bnet.analysis import workings
 from bnet.analysis.document import Block, Cells, Grid, Heading, line
 from bnet.analysis.subjects import Subject, conditional_text, probabilities_in, probability_text
 from bnet.analysis.trellis import Trellis
-from bnet.inference import answers, enumeration
-from bnet.inference.arithmetic import Mass
+from bnet.inference import answers
 from bnet.inference.engine import Engine
+from bnet.inference.exact import enumeration
 from bnet.inference.options import Options
+from bnet.inference.semirings import EvidenceProbability
 from bnet.inference.separation import open_path
 from bnet.model.events import And
 from bnet.model.evidence import finding_text
-from bnet.model.questions import Formula, Independent, Likeliest, Posterior, Probability, Quantity, Question
+from bnet.model.queries import Formula, Independent, MapQuery, Posterior, Probability, Quantity, Query
 from bnet.notation import as_fractions, counted, listing
 
 _MOST_TERMS_BY_HAND = 32
 _MOST_HYPOTHESES = 4096
 
 
-def worked_solution(engine: Engine, question: Question, options: Options) -> Iterator[Block]:
+def worked_solution(engine: Engine, question: Query, options: Options) -> Iterator[Block]:
     match question:
         case Independent():
             yield from _separation(engine, question)
-        case Likeliest():
+        case MapQuery():
             yield from _likeliest(engine, question, options)
         case Probability() | Posterior():
             if isinstance(question, Probability) and (trellis := _of_a_sequence(engine, question, options)):
@@ -48,7 +49,7 @@ def worked_solution(engine: Engine, question: Question, options: Options) -> Ite
 
 def _of_a_sequence(engine: Engine, question: Probability, options: Options) -> Trellis | None:
     """Where the question is how probable some steps of a template are, and they are possible."""
-    if question.given or not isinstance(question.event, And) or not engine.model.templates:
+    if question.evidence or not isinstance(question.event, And) or not engine.model.templates:
         return None
     engine, findings = answers.as_findings(engine, {}, question.event)
     return None if engine.mass(findings, options).is_zero else Trellis.of(Subject(engine, (), findings, ()), options)
@@ -78,7 +79,7 @@ def _posterior(subject: Subject, options: Options) -> Iterator[Block]:
         return
 
     prior = as_fractions(engine.posterior(targets, {}, options)[0].tolist())
-    total = mass.over(Mass.of(Fraction(1)))
+    total = mass.over(EvidenceProbability.of(Fraction(1)))
     joint = [share * total for share in posterior]
     rows: list[Cells] = [
         [
@@ -100,7 +101,7 @@ def _posterior(subject: Subject, options: Options) -> Iterator[Block]:
     yield line("Each posterior is prior × likelihood, divided by the marginal likelihood.")
 
 
-def _likeliest(engine: Engine, question: Likeliest, options: Options) -> Iterator[Block]:
+def _likeliest(engine: Engine, question: MapQuery, options: Options) -> Iterator[Block]:
     subject, best = Subject.of(engine, question), answers.likeliest(engine, question, options)
     model = subject.engine.model
     if question.kind != "ml" and len(best.states) > 1 and (trellis := Trellis.of(subject, options)):

@@ -6,10 +6,10 @@ from itertools import product
 
 from bnet.errors import QueryError
 from bnet.inference.engine import Engine
-from bnet.model.events import Is
+from bnet.model.events import InStates
 from bnet.model.evidence import Findings, event_text, finding_text, with_gates
 from bnet.model.gates import TRUE
-from bnet.model.questions import Formula, Likeliest, Posterior, Probability, Quantity, Question
+from bnet.model.queries import Formula, MapQuery, Posterior, Probability, Quantity, Query
 from bnet.notation import listing
 
 
@@ -24,14 +24,14 @@ class Subject:
     focus: int | None = None
 
     @classmethod
-    def of(cls, engine: Engine, question: Question) -> "Subject":
-        if not isinstance(question, Probability | Posterior | Likeliest):
+    def of(cls, engine: Engine, question: Query) -> "Subject":
+        if not isinstance(question, Probability | Posterior | MapQuery):
             raise QueryError("this needs a variable or an event, such as: Burglary | Alarm")
-        interventions = tuple(question.given.texts(engine.model)[: len(question.given.interventions)])
-        engine, findings = engine.under(question.given)
+        interventions = tuple(question.evidence.texts(engine.model)[: len(question.evidence.interventions)])
+        engine, findings = engine.under(question.evidence)
         if not isinstance(question, Probability):
             return cls(engine, question.targets, findings, interventions)
-        if isinstance(event := question.event, Is) and len(event.states) == 1:
+        if isinstance(event := question.event, InStates) and len(event.states) == 1:
             return cls(engine, (event.variable,), findings, interventions, min(event.states))
         model, (gate,) = with_gates(engine.model, [event])
         return cls(engine.on(model), (gate,), findings, interventions, TRUE)
@@ -50,7 +50,7 @@ class Subject:
 
 
 def probability_text(engine: Engine, question: Probability) -> str:
-    return conditional_text(event_text(engine.model, question.event), question.given.texts(engine.model))
+    return conditional_text(event_text(engine.model, question.event), question.evidence.texts(engine.model))
 
 
 def conditional_text(subject: str, conditions: list[str] | tuple[str, ...]) -> str:

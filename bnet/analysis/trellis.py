@@ -7,13 +7,13 @@ from itertools import product
 
 from bnet.analysis.document import Block, Cells, Grid, Heading, line
 from bnet.analysis.subjects import Subject
-from bnet.inference.arithmetic import Mass
 from bnet.inference.options import Options
+from bnet.inference.semirings import EvidenceProbability
 from bnet.model.evidence import Findings, finding_text
 from bnet.notation import as_fractions, counted, listing
 
 _MOST_STEPS, _MOST_STATES = 12, 16
-_ONE = Mass.of(Fraction(1))
+_ONE = EvidenceProbability.of(Fraction(1))
 
 
 class Trellis:

@@ -6,12 +6,12 @@ from itertools import islice, product
 
 from bnet.analysis.document import Block, Cells, Grid, Heading, line
 from bnet.analysis.subjects import Subject, conditional_text
-from bnet.inference import enumeration
-from bnet.inference.arithmetic import Arithmetic, Mass, Tensor
-from bnet.inference.elimination import Elimination
-from bnet.inference.problem import Problem
+from bnet.inference.exact import enumeration
+from bnet.inference.exact.elimination import Elimination
+from bnet.inference.factor_graph import FactorGraph
+from bnet.inference.semirings import EvidenceProbability, Semiring, Tensor
+from bnet.model.dag import Model
 from bnet.model.evidence import EventVariable, Findings, is_observed
-from bnet.model.model import Model
 from bnet.notation import counted, listing
 
 MAX_ROWS = 16
@@ -74,11 +74,11 @@ def enumeration_terms(subject: Subject) -> Iterator[Block]:
 
 def elimination_factors(subject: Subject, exact: bool) -> Iterator[Block]:
     model = subject.engine.model
-    problem = Problem(model, subject.targets, subject.findings, exact=exact)
-    elimination = Elimination(problem, problem.free(subject.targets), subject.engine.memory_limit, fold=False)
+    factor_graph = FactorGraph(model, subject.targets, subject.findings, exact=exact)
+    elimination = Elimination(factor_graph, factor_graph.free(subject.targets), subject.engine.memory_limit, fold=False)
     plan = elimination.plan
     # For each table of the plan, the named factors whose product it is.
-    products = dict(enumerate([[name] for name in _input_names(model, problem)] + [[]]))
+    products = dict(enumerate([[name] for name in _input_names(model, factor_graph)] + [[]]))
     equations: dict[int, str] = {}
     for result, step in enumerate(plan.steps, plan.inputs):
         parts = sorted((products.pop(table) for table in step.operands), key=len, reverse=True)
@@ -86,23 +86,23 @@ def elimination_factors(subject: Subject, exact: bool) -> Iterator[Block]:
         products[result] += parts[1] if parts[1:] else []
         summed = frozenset().union(*(plan.scopes[table] for table in step.operands)) - plan.scopes[result]
         if summed:
-            name = f"f{len(equations) + 1}({listing(map(problem.label, sorted(plan.scopes[result])), 5)})"
-            over = listing(map(problem.label, sorted(summed)), 5)
+            name = f"f{len(equations) + 1}({listing(map(factor_graph.label, sorted(plan.scopes[result])), 5)})"
+            over = listing(map(factor_graph.label, sorted(summed)), 5)
             equations[result] = f"{name} = Σ over {over} of {_product_text(products[result])}"
             products[result] = [name]
 
-    def blocks(arithmetic: Arithmetic) -> list[Block]:
-        tensors, blocks = elimination.forwards(arithmetic, keeping=True), list[Block]()
+    def blocks(semiring: Semiring) -> list[Block]:
+        tensors, blocks = elimination.forwards(semiring, keeping=True), list[Block]()
         left_out = len(equations) - _FIRST_STEPS - _LAST_STEPS
         for number, (result, equation) in enumerate(equations.items()):
             if left_out < 2 or not _FIRST_STEPS <= number < _FIRST_STEPS + left_out:
-                blocks += [line(equation), *_factor_table(model, problem, tensors[result], arithmetic)]
+                blocks += [line(equation), *_factor_table(model, factor_graph, tensors[result], semiring)]
             elif number == _FIRST_STEPS:
                 blocks.append(line(f"... and so on, for {counted(left_out, 'more factor')}."))
         return blocks
 
     yield Heading("Eliminate the other variables in turn, with the observed ones held fixed")
-    if len(problem.tables) > len(problem.numbers):
+    if len(factor_graph.tables) > len(factor_graph.numbers):
         yield line("A name with # is a partial result inside a gate or a noisy table.")
     yield from elimination.run(blocks, backwards=True)
     yield line("What remains is ", _product_text(products[plan.remaining[0]]))
@@ -127,24 +127,24 @@ def term_at(subject: Subject, states: Findings) -> Iterator[Block]:
         yield line(f"... and {counted(len(families) - len(rows), 'more factor')}.")
 
 
-def _input_names(model: Model, problem: Problem) -> Iterator[str]:
-    for variable, parents in enumerate(problem.parents):
-        if isinstance(model.variable(problem.owners[variable]), EventVariable) and len(parents) == 1:
-            yield f"[{problem.label(variable)}]"
+def _input_names(model: Model, factor_graph: FactorGraph) -> Iterator[str]:
+    for variable, parents in enumerate(factor_graph.parents):
+        if isinstance(model.variable(factor_graph.owners[variable]), EventVariable) and len(parents) == 1:
+            yield f"[{factor_graph.label(variable)}]"
         else:
-            yield conditional_text(problem.label(variable), [*map(problem.label, parents)])
-    for factor in problem.likelihoods:
-        yield f"likelihood({listing(map(problem.label, factor.scope), 5)})"
+            yield conditional_text(factor_graph.label(variable), [*map(factor_graph.label, parents)])
+    for factor in factor_graph.likelihoods:
+        yield f"likelihood({listing(map(factor_graph.label, factor.scope), 5)})"
 
 
-def _factor_table(model: Model, problem: Problem, tensor: Tensor, arithmetic: Arithmetic) -> Iterator[Block]:
-    shares, mass = arithmetic.normalise(tensor)
-    scope, total = sorted(tensor.scope), mass.over(Mass.of(Fraction(1)))
+def _factor_table(model: Model, factor_graph: FactorGraph, tensor: Tensor, semiring: Semiring) -> Iterator[Block]:
+    shares, mass = semiring.normalise(tensor)
+    scope, total = sorted(tensor.scope), mass.over(EvidenceProbability.of(Fraction(1)))
     values = shares.transpose([tensor.scope.index(variable) for variable in scope]).flat
-    cases = islice(product(*(model.states(problem.owners[variable]) for variable in scope)), _ROWS_OF_A_FACTOR)
+    cases = islice(product(*(model.states(factor_graph.owners[variable]) for variable in scope)), _ROWS_OF_A_FACTOR)
     rows: list[Cells] = [[*states, Fraction(value) * total] for states, value in zip(cases, values, strict=False)]
     more = [[f"{shares.size - len(rows):,} more"]] if shares.size > len(rows) else []
-    yield Grid([*map(problem.label, scope), "value"], [*rows, *more])
+    yield Grid([*map(factor_graph.label, scope), "value"], [*rows, *more])
 
 
 def _product_text(factors: Sequence[str]) -> str:

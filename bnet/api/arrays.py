@@ -8,14 +8,14 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.errors import ModelError, QueryError
-from bnet.model.blocks import Block, taken
-from bnet.model.densities import Density, Normals
-from bnet.model.diagrams import STATE, SYMBOL, Choice, StateDiagram
-from bnet.model.model import Family, Model
-from bnet.model.tables import ROW_TOLERANCE, SMALLEST_PROBABILITY, Rows, Table
+from bnet.model.blocks import Parameters, taken
+from bnet.model.dag import Family, Model
+from bnet.model.densities import DensityCPD, GaussianMixture
+from bnet.model.state_diagrams import STATE, SYMBOL, Choice, StateDiagram
+from bnet.model.tables import ROW_TOLERANCE, SMALLEST_PROBABILITY, CategoricalRows, TabularCPD
 from bnet.model.templates import Slices, Template
-from bnet.model.variables import STEPS, Variable
 from bnet.notation import CONTROL_CHARACTER
+from bnet.variables import STEPS, Variable
 
 _NAME = "HMM"
 
@@ -27,21 +27,25 @@ def template_from(
     size = first.shape[1]
     if (emission is None) == (normals[0] is None):
         raise ModelError("give either an emission matrix, or means and deviations")
-    block: Block = _normals(size, *normals) if emission is None else Rows(_distributions("emission", emission, 2))
+    block: Parameters = (
+        _normals(size, *normals) if emission is None else CategoricalRows(_distributions("emission", emission, 2))
+    )
     if np.shape(transition) != (size, size) or len(block) != size:
         raise ModelError(f"for {size} states, transition is {size} by {size}, and each state has a row of emissions")
     names = _names("states", states, size)
-    if isinstance(block, Rows):
+    if isinstance(block, CategoricalRows):
         symbol = Variable(SYMBOL, _names("symbols", symbols, block.written.shape[1]))
     else:
         symbol = Variable(SYMBOL, (), dimensions=block.means.shape[2] * (block.means.shape[2] > 1))  # type: ignore[union-attr]
     if hasattr(transition, "tocsr"):
         return _diagram(first[0], transition.tocsr(), block, names, symbol)
-    cases, moves = np.arange(size), Rows(_distributions("transition", transition, 2))
-    emitted = Table((size,), cases, block) if isinstance(block, Rows) else Density((size,), cases, block)
+    cases, moves = np.arange(size), CategoricalRows(_distributions("transition", transition, 2))
+    emitted = (
+        TabularCPD((size,), cases, block) if isinstance(block, CategoricalRows) else DensityCPD((size,), cases, block)
+    )
     families = {
-        f"{STATE}[0]": Family((), Table((), cases[:1], Rows(first))),
-        STATE: Family((STATE,), Table((size,), cases, moves), lags=(1,)),
+        f"{STATE}[0]": Family((), TabularCPD((), cases[:1], CategoricalRows(first))),
+        STATE: Family((STATE,), TabularCPD((size,), cases, moves), lags=(1,)),
         SYMBOL: Family((STATE,), emitted, lags=(0,)),
     }
     plates = {STATE: Variable(STATE, names, STEPS), SYMBOL: Variable(SYMBOL, symbol.states, STEPS, symbol.dimensions)}
@@ -58,20 +62,20 @@ def arrays_of(template: Template) -> dict[str, Any]:
         template.model.family(name).distribution for name in (f"{hidden}[0]", f"{hidden}[9]", f"{leaves[0]}[0]")
     )
     size = len(template.variables[hidden].states)
-    if not (isinstance(first, Table) and isinstance(moves, Table) and isinstance(emitted, Table | Density)) or (
-        template.model.families[hidden].lags != (1,) or template.model.families[hidden].parents != (hidden,)
-    ):
+    if not (
+        isinstance(first, TabularCPD) and isinstance(moves, TabularCPD) and isinstance(emitted, TabularCPD | DensityCPD)
+    ) or (template.model.families[hidden].lags != (1,) or template.model.families[hidden].parents != (hidden,)):
         raise QueryError("only a first-order template of plain tables is plain arrays")
     arrays = {"start": first.rows.floats[0].copy(), "transition": moves.floats.reshape(size, size).copy()}
     block, names = taken(emitted.rows, emitted.row_of), {"states": template.variables[hidden].states}
-    if isinstance(block, Normals):
+    if isinstance(block, GaussianMixture):
         return {**arrays, "means": block.means, "deviations": block.deviations, "weights": block.weights, **names}
-    if not isinstance(block, Rows):
+    if not isinstance(block, CategoricalRows):
         raise QueryError("counts have no form as plain arrays")
     return {**arrays, "emission": block.written, **names, "symbols": template.variables[leaves[0]].states}
 
 
-def _diagram(start: Array, matrix: Any, block: Block, names: Sequence[str], symbol: Variable) -> StateDiagram:
+def _diagram(start: Array, matrix: Any, block: Parameters, names: Sequence[str], symbol: Variable) -> StateDiagram:
     matrix = matrix.copy()
     matrix.sum_duplicates()
     rows = [(np.flatnonzero(start), start[start > 0])]
@@ -79,7 +83,7 @@ def _diagram(start: Array, matrix: Any, block: Block, names: Sequence[str], symb
         (matrix.indices[a:b], _distributions("transition", matrix.data[a:b], 1)) for a, b in pairwise(matrix.indptr)
     ]
     moves = {
-        source: Choice(Rows(shares[None]), tuple(names[target] for target in targets.tolist()))
+        source: Choice(CategoricalRows(shares[None]), tuple(names[target] for target in targets.tolist()))
         for source, (targets, shares) in zip((None, *names), rows, strict=True)
     }
     emits = {name: Choice(taken(block, np.array([row])), symbol.states) for row, name in enumerate(names)}
@@ -106,7 +110,7 @@ def _distributions(title: str, values: Any, dimensions: int) -> Array:
     return numbers
 
 
-def _normals(size: int, means: Any, deviations: Any, weights: Any) -> Normals:
+def _normals(size: int, means: Any, deviations: Any, weights: Any) -> GaussianMixture:
     centres, spreads = _numbers("means", means), _numbers("deviations", deviations)
     shares = np.ones((size, 1)) if weights is None else _distributions("weights", weights, 2)
     leading = shares.shape[: 1 if weights is None else 2]
@@ -121,7 +125,7 @@ def _normals(size: int, means: Any, deviations: Any, weights: Any) -> Normals:
     if spreads.min() < 1e-150:
         raise ModelError("a standard deviation must be positive, and at least 1e-150")
     arrays = (np.broadcast_to(each, centres.shape).reshape(*shares.shape, -1) for each in (centres, spreads))
-    return Normals(shares / shares.sum(axis=1, keepdims=True), next(arrays), next(arrays))
+    return GaussianMixture(shares / shares.sum(axis=1, keepdims=True), next(arrays), next(arrays))
 
 
 def _names(title: str, given: Any, count: int) -> tuple[str, ...]:

@@ -9,25 +9,25 @@ from bnet.api import estimating
 from bnet.api.results import Assignment, Distribution, Estimate, Independence, as_float, named_assignment
 from bnet.api.table import Table
 from bnet.data.columns import filled
+from bnet.expressions.arithmetic import exponential
 from bnet.inference import answers
 from bnet.inference.engine import Engine
 from bnet.inference.limits import require_memory
 from bnet.inference.options import Options
 from bnet.inference.separation import open_path
-from bnet.language.program import as_query_errors
-from bnet.model.arithmetic import exponential
-from bnet.model.evidence import Findings, Given
-from bnet.model.questions import Independent, Likeliest, Posterior, Question
+from bnet.language.document import as_query_errors
+from bnet.model.evidence import Evidence, Findings
+from bnet.model.queries import Independent, MapQuery, Posterior, Query
 from bnet.render.documents import document_text
 
 Reply = Fraction | Estimate | Distribution | Assignment | Independence
 
 
-def reply(engine: Engine, question: Question, options: Options) -> Reply:
+def reply(engine: Engine, question: Query, options: Options) -> Reply:
     match question:
         case Posterior():
             return distribution(engine, question, options)
-        case Likeliest():
+        case MapQuery():
             return assignment(engine, question, options)
         case Independent():
             return Independence(open_path(engine.model, question))
@@ -39,20 +39,20 @@ def reply(engine: Engine, question: Question, options: Options) -> Reply:
 
 def distribution(engine: Engine, question: Posterior, options: Options) -> Distribution:
     if options.is_sampling:
-        return estimating.distributions(engine, [question.targets], question.given, options)[0]
+        return estimating.distributions(engine, [question.targets], question.evidence, options)[0]
     declarations = tuple(map(engine.model.variable, question.targets))
     values = answers.posterior(engine, question, options)
     return Distribution(question.targets, declarations, values, options.exact)
 
 
-def assignment(engine: Engine, question: Likeliest, options: Options) -> Assignment:
+def assignment(engine: Engine, question: MapQuery, options: Options) -> Assignment:
     if options.is_sampling:
         return estimating.assignment(engine, question, options)
     best = answers.likeliest(engine, question, options)
     return named_assignment(engine.model, question, *best, exact=options.exact)
 
 
-def marginals(engine: Engine, targets: Sequence[str], given: Given, options: Options) -> dict[str, Distribution]:
+def marginals(engine: Engine, targets: Sequence[str], given: Evidence, options: Options) -> dict[str, Distribution]:
     if options.is_sampling and targets:
         estimates = estimating.distributions(engine, [(name,) for name in targets], given, options)
         return dict(zip(targets, estimates, strict=True))
@@ -64,15 +64,15 @@ def marginals(engine: Engine, targets: Sequence[str], given: Given, options: Opt
     }
 
 
-def probability(engine: Engine, given: Given, outcome: Findings, options: Options, *, log: bool) -> float:
+def probability(engine: Engine, given: Evidence, outcome: Findings, options: Options, *, log: bool) -> float:
     if options.is_sampling:
         return estimating.probability(engine, given, outcome, options, log=log)
     logarithm = answers.log_probability(*engine.under(given), outcome, options)
     return logarithm if log else as_float(exponential(logarithm))
 
 
-def sample(engine: Engine, given: Given, count: int, seed: int | None) -> Table:
-    from bnet.sampling.generation import generate  # It loads the kernels.
+def sample(engine: Engine, given: Evidence, count: int, seed: int | None) -> Table:
+    from bnet.inference.sampling.generation import generate  # It loads the kernels.
 
     batches = generate(engine, given, count, seed)
     row = len(engine.model.discrete) + 8 * (len(engine.model.names) - len(engine.model.discrete))
@@ -80,7 +80,7 @@ def sample(engine: Engine, given: Given, count: int, seed: int | None) -> Table:
     return Table(filled(batches, count))
 
 
-def steps(engine: Engine, query: str, question: Question, options: Options, format: str) -> str:
+def steps(engine: Engine, query: str, question: Query, options: Options, format: str) -> str:
     blocks = worked_solution(engine, question, options.without_sampling())
     with as_query_errors():
         return document_text(query.strip(), blocks, format, options.exact)

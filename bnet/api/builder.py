@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from bnet.api.network import Network, loads
+from bnet.api.static import Network, loads
 from bnet.errors import ModelError
 from bnet.language.printer import declaration_text, heading_text, rows_text
-from bnet.model.variables import BOOLEAN, Variable
 from bnet.notation import fraction_text, spell
+from bnet.variables import BOOLEAN, Variable
 
 
 class Builder:

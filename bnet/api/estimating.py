@@ -12,15 +12,15 @@ from bnet.errors import QueryError, TooLarge, warn
 from bnet.inference import answers
 from bnet.inference.engine import Engine
 from bnet.inference.options import AUTO, Options
-from bnet.model.evidence import Findings, Given
-from bnet.model.questions import Likeliest, Posterior, Probability, Quantity, Question
+from bnet.inference.sampling.estimates import Estimator, exponentiated
+from bnet.inference.sampling.quality import Trace
+from bnet.model.evidence import Evidence, Findings
+from bnet.model.queries import MapQuery, Posterior, Probability, Quantity, Query
 from bnet.render import charts
-from bnet.sampling.estimates import Estimator, exponentiated
-from bnet.sampling.quality import Trace
 
 
 def distributions(
-    engine: Engine, groups: Sequence[tuple[str, ...]], given: Given, options: Options
+    engine: Engine, groups: Sequence[tuple[str, ...]], given: Evidence, options: Options
 ) -> list[Distribution]:
     traces = Estimator(options).posteriors(engine, groups, given)
     _judged(traces[0])
@@ -30,7 +30,7 @@ def distributions(
     ]
 
 
-def assignment(engine: Engine, question: Likeliest, options: Options) -> Assignment:
+def assignment(engine: Engine, question: MapQuery, options: Options) -> Assignment:
     states, trace = Estimator(options).likeliest(engine, question)
     return named_assignment(engine.model, question, states, Fraction(trace.value), trace=_judged(trace))
 
@@ -39,20 +39,20 @@ def quantity(engine: Engine, question: Quantity, options: Options) -> Estimate:
     return Estimate(_judged(Estimator(options).quantity(engine, question)))
 
 
-def probability(engine: Engine, given: Given, outcome: Findings, options: Options, *, log: bool) -> Estimate:
+def probability(engine: Engine, given: Evidence, outcome: Findings, options: Options, *, log: bool) -> Estimate:
     trace = Estimator(options).log_probability(*engine.under(given), outcome)
     return Estimate(_judged(trace if log else exponentiated(trace)))
 
 
 def plot_convergence(
-    engine: Engine, query: str, question: Question, options: Options, path: Path
+    engine: Engine, query: str, question: Query, options: Options, path: Path
 ) -> Distribution | Estimate:
     if not options.is_sampling:
         raise QueryError("a convergence plot needs a sampling method, such as 'likelihood-weighting'")
     reply: Distribution | Estimate
     exact = None
     if isinstance(question, Posterior):
-        (reply,) = distributions(engine, [question.targets], question.given, options)
+        (reply,) = distributions(engine, [question.targets], question.evidence, options)
         names = [outcome if isinstance(outcome, str) else ", ".join(outcome) for outcome in reply]
         with suppress(TooLarge):
             exact = answers.posterior(engine, question, AUTO).astype(float)

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from bnet.errors import QueryError
-from bnet.language.program import Program
+from bnet.language.document import Document
+from bnet.model.dag import Model
 from bnet.model.densities import Vector
-from bnet.model.evidence import Finding, Given
-from bnet.model.model import Model
-from bnet.model.variables import Variable
+from bnet.model.evidence import Evidence, Finding
+from bnet.variables import Variable
 
-Evidence = Mapping[str, Any] | str | None
+EvidenceLike = Mapping[str, Any] | str | None
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,13 @@ class Likelihood:
     weights: Mapping[Any, float | Fraction]
 
 
-def read_given(program: Program, given: Evidence, do: Mapping[str, Any] | None = None) -> Given:
-    model = program.model
-    evidence = program.given(given) if isinstance(given, str) else Given(read_findings(model, given))
+def read_given(document: Document, given: EvidenceLike, do: Mapping[str, Any] | None = None) -> Evidence:
+    model = document.model
+    evidence = document.given(given) if isinstance(given, str) else Evidence(read_findings(model, given))
     if do is None:
         return evidence
     interventions = {name: state_position(variable, value) for name, variable, value in _entries(model, do)}
-    return Given(evidence.findings, evidence.events, {**evidence.interventions, **interventions})
+    return Evidence(evidence.findings, evidence.events, {**evidence.interventions, **interventions})
 
 
 def read_findings(model: Model, values: Mapping[str, Any] | None) -> dict[str, Finding]:

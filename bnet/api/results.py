@@ -11,12 +11,12 @@ import numpy as np
 from bnet.api.evidence import state_position
 from bnet.arrays import Array
 from bnet.errors import QueryError
-from bnet.model.model import Model
-from bnet.model.questions import Likeliest
-from bnet.model.variables import Variable
+from bnet.inference.sampling.quality import Trace
+from bnet.model.dag import Model
+from bnet.model.queries import MapQuery
 from bnet.notation import as_fractions, columns, counted, logarithm
 from bnet.render import text
-from bnet.sampling.quality import Trace
+from bnet.variables import Variable
 
 
 class _NoSuchOutcome(QueryError, KeyError):
@@ -170,7 +170,7 @@ class Assignment(_MaybeEstimated):
 
 def named_assignment(
     model: Model,
-    question: Likeliest,
+    question: MapQuery,
     states: Mapping[str, int],
     value: Fraction,
     *,

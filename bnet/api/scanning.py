@@ -10,10 +10,10 @@ from bnet.api.sequences import whole_sequence
 from bnet.arrays import Array
 from bnet.data.records import Records
 from bnet.errors import QueryError, did_you_mean
+from bnet.inference.temporal.chain import Chain
+from bnet.inference.temporal.forward_backward import Filter, of_variable
 from bnet.model.templates import Template
 from bnet.notation import columns, listing
-from bnet.temporal.chain import Chain
-from bnet.temporal.scans import Filter, of_variable
 
 _Value = TypeVar("_Value")
 
@@ -50,7 +50,7 @@ class ByVariable(Mapping[str, _Value]):
 
 
 def beliefs_by_variable(chain: Chain, beliefs: Array, records: Records) -> Mapping[str, Array]:
-    names = [name for name, variable in chain.structure.variables.items() if variable.states]
+    names = [name for name, variable in chain.state_space.variables.items() if variable.states]
     return ByVariable(names, lambda name: of_variable(chain, name, beliefs, records.columns.get(name)))
 
 
@@ -71,7 +71,7 @@ class StatePath:
 
     @classmethod
     def through(cls, chain: Chain, path: Array, log_probability: float) -> "StatePath":
-        hidden, variables = chain.structure.hidden, chain.structure.variables
+        hidden, variables = chain.state_space.hidden, chain.state_space.variables
         positions = ByVariable(list(hidden), lambda name: hidden[name][path])
         states = ByVariable(
             list(hidden), lambda name: np.array(variables[name].states, object)[positions[name]].tolist()

@@ -12,12 +12,12 @@ from bnet.api.evidence import state_position
 from bnet.arrays import Array
 from bnet.data.records import Records, concatenated
 from bnet.errors import DataError, QueryError, did_you_mean, warn
-from bnet.language.program import Program
+from bnet.language.document import Document
+from bnet.model.dag import Model
 from bnet.model.densities import Reading, reading_array
-from bnet.model.model import Model
 from bnet.model.templates import Template
-from bnet.model.variables import STEPS, Variable
 from bnet.notation import listing
+from bnet.variables import STEPS, Variable
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".gz")
 # The column of a table that tells its sequences apart.
@@ -116,7 +116,7 @@ def _typed(template: Template, text: str) -> Records:
     """Such as `Umbrella = [true, ?, false], Rain[0]`."""
     plates = {name: replace(variable, index=STEPS) for name, variable in template.variables.items()}
     model = Model("", plates, {}, {})
-    findings, steps = Program(model).sequence(text)
+    findings, steps = Document(model).sequence(text)
     columns: dict[str, Array] = {}
     for name, finding in findings.items():
         plate, step = model.locate(name)

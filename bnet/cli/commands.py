@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from bnet.api import asking, estimating
-from bnet.api.hmm import HMM
+from bnet.api.dynamic import HMM
 from bnet.cli import console
 from bnet.cli.opening import model_path, open_model, output_table, run_expectations
 from bnet.cli.replies import reply_json, reply_text
@@ -14,17 +14,17 @@ from bnet.files import read_source, write_text
 from bnet.formats import registry
 from bnet.inference.engine import Engine
 from bnet.inference.options import Options, Sampling
+from bnet.language.document import Document
 from bnet.language.formatter import formatted
-from bnet.language.program import Program
-from bnet.model.evidence import Given
+from bnet.model.evidence import Evidence
 from bnet.render.diagram import Diagram
 from bnet.render.images import write_image
 
 
 def check(arguments: Namespace) -> bool:
     def check_one(name: str) -> bool:
-        program = open_model(name)
-        return run_expectations(name, program, Engine(program.model, arguments.memory_limit))
+        document = open_model(name)
+        return run_expectations(name, document, Engine(document.model, arguments.memory_limit))
 
     return _for_each(arguments.models, check_one)
 
@@ -34,11 +34,11 @@ def query(arguments: Namespace) -> bool:
     options = Options(arguments.method, arguments.exact, **sampling)
     if arguments.plot and (arguments.queries[1:] or arguments.steps):
         raise QueryError("--plot takes one query, and no --steps")
-    program = open_model(arguments.model)
-    engine = Engine(program.model, arguments.memory_limit)
+    document = open_model(arguments.model)
+    engine = Engine(document.model, arguments.memory_limit)
 
     def answer_one(text: str) -> bool:
-        question = program.question(text)
+        question = document.question(text)
         if arguments.steps:
             gap = "\n" if arguments.queries[1:] else ""
             console.result(asking.steps(engine, text, question, options, arguments.format) + gap)
@@ -55,37 +55,37 @@ def query(arguments: Namespace) -> bool:
 
 
 def draw(arguments: Namespace) -> bool:
-    program = open_model(arguments.model)
-    if not program.model.variables:
+    document = open_model(arguments.model)
+    if not document.model.variables:
         view = "slices" if arguments.show == "structure" else arguments.show
-        HMM(program, None, arguments.memory_limit).draw(
+        HMM(document, None, arguments.memory_limit).draw(
             arguments.output, given=", ".join(arguments.given) or None, show=view
         )
         return True
-    given = _given(program, arguments)
-    around = [name for text in arguments.around for name in program.names(text)]
-    diagram = Diagram(Engine(program.model, arguments.memory_limit), given, arguments.show, around, arguments.radius)
+    given = _given(document, arguments)
+    around = [name for text in arguments.around for name in document.names(text)]
+    diagram = Diagram(Engine(document.model, arguments.memory_limit), given, arguments.show, around, arguments.radius)
     write_image(Path(arguments.output), diagram.dot())
     return True
 
 
 def sample(arguments: Namespace) -> bool:
-    from bnet.sampling.generation import generate
+    from bnet.inference.sampling.generation import generate
 
-    program = open_model(arguments.model)
-    if not (program.model.variables or arguments.given):
-        from bnet.temporal.long_run import random_sequence
+    document = open_model(arguments.model)
+    if not (document.model.variables or arguments.given):
+        from bnet.inference.temporal.long_run import random_sequence
 
-        chain = HMM(program, None, arguments.memory_limit)._chain
+        chain = HMM(document, None, arguments.memory_limit)._chain
         output_table(arguments.output, random_sequence(chain, arguments.count, arguments.seed))
         return True
-    engine = Engine(program.model, arguments.memory_limit)
-    output_table(arguments.output, generate(engine, _given(program, arguments), arguments.count, arguments.seed))
+    engine = Engine(document.model, arguments.memory_limit)
+    output_table(arguments.output, generate(engine, _given(document, arguments), arguments.count, arguments.seed))
     return True
 
 
 def convert(arguments: Namespace) -> bool:
-    registry.write_program(Path(arguments.output), open_model(arguments.model))
+    registry.write_document(Path(arguments.output), open_model(arguments.model))
     return True
 
 
@@ -105,8 +105,8 @@ def fmt(arguments: Namespace) -> bool:
     return _for_each(arguments.models, format_one)
 
 
-def _given(program: Program, arguments: Namespace) -> Given:
-    return program.given(", ".join(arguments.given)) if any(arguments.given) else Given()
+def _given(document: Document, arguments: Namespace) -> Evidence:
+    return document.given(", ".join(arguments.given)) if any(arguments.given) else Evidence()
 
 
 def _for_each(items: Iterable[str], action: Callable[[str], bool]) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bnet.api.hmm import HMM
+from bnet.api.dynamic import HMM
 from bnet.api.scanning import beliefs_by_variable
 from bnet.api.sequences import one_sequence
 from bnet.arrays import Array
@@ -16,10 +16,10 @@ from bnet.cli.opening import open_model
 from bnet.data.columns import Column
 from bnet.data.writing import is_table, write_table
 from bnet.formats.registry import require_writable
+from bnet.inference.temporal.forward_backward import Filter
+from bnet.inference.temporal.long_run import random_sequence
 from bnet.notation import columns, number_text
 from bnet.render.templates import plot_beliefs
-from bnet.temporal.long_run import random_sequence
-from bnet.temporal.scans import Filter
 
 _ROWS_SHOWN = 50
 _STEPS_AT_ONCE = 2**14
@@ -125,7 +125,7 @@ def _put_beliefs(
     model: HMM, title: str, pieces: Iterable[Mapping[str, Array]], output: str | None, *, ahead: bool = False
 ) -> None:
     """Those of the hidden variables or, for the steps ahead, of all."""
-    hidden = model._chain.structure.hidden
+    hidden = model._chain.state_space.hidden
 
     def batches() -> Iterator[list[Column]]:
         first = int(ahead)

@@ -7,28 +7,28 @@ from pathlib import Path
 import numpy as np
 
 from bnet.api.evidence import read_names
-from bnet.api.network import Network
+from bnet.api.static import Network
 from bnet.arrays import Array
 from bnet.cli import console
 from bnet.cli.arguments import FIT_OPTIONS
 from bnet.cli.opening import open_model, output_table
 from bnet.data.columns import Column
-from bnet.data.sheets import open_sheet
+from bnet.data.raw_tables import open_raw_table
 from bnet.errors import QueryError
-from bnet.formats.registry import require_writable, write_program
-from bnet.language.program import Program
+from bnet.formats.registry import require_writable, write_document
+from bnet.language.document import Document
+from bnet.learning.cross_validation import Training
+from bnet.learning.feature_schema import survey
 from bnet.learning.naive_bayes import KINDS, naive_selection
 from bnet.learning.prediction import scores
 from bnet.learning.report import Report
-from bnet.learning.survey import survey
-from bnet.learning.validation import Training
 from bnet.notation import columns, counted
 
 
 def fit(arguments: Namespace) -> bool:
     require_writable(Path(arguments.output))
-    program = open_model(arguments.model)
-    net, options = Network(program, arguments.memory_limit), {name: getattr(arguments, name) for name in FIT_OPTIONS}
+    document = open_model(arguments.model)
+    net, options = Network(document, arguments.memory_limit), {name: getattr(arguments, name) for name in FIT_OPTIONS}
     only = [name.strip() for text in arguments.only for name in text.split(",")] or None
     fitted = (
         net.fit(arguments.table, only=only, weights=arguments.weights, **options)
@@ -44,7 +44,7 @@ def naive_bayes(arguments: Namespace) -> bool:
     require_writable(Path(arguments.output))
     if (arguments.bins or 2) < 2 or (arguments.folds or 2) < 2:
         raise QueryError("--bins and --folds take 2 or more")
-    sheet = open_sheet(arguments.table, [arguments.target])
+    sheet = open_raw_table(arguments.table, [arguments.target])
     kinds = {
         name: kind if kind in KINDS else ""
         for kind in (*KINDS, "ignore")
@@ -54,7 +54,7 @@ def naive_bayes(arguments: Namespace) -> bool:
     found = survey(sheet, arguments.target, kinds, arguments.bins, arguments.binning)
     selection = naive_selection(found.target, found.features, arguments.alpha, arguments.class_alpha)
     training = Training(sheet, selection, arguments.alpha, arguments.folds or 1)
-    write_program(Path(arguments.output), Program(training.model()))
+    write_document(Path(arguments.output), Document(training.model()))
     rows, seen = training.census.rows, training.census.seen
     notes = [f"left out {counted(training.unlabelled, 'row')} without a class"] * bool(training.unlabelled)
     console.result("\n".join(columns([["column", "treatment"], *found.treatments.items()])))

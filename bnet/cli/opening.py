@@ -8,10 +8,11 @@ from pathlib import Path
 from bnet.cli import console
 from bnet.data.columns import Column
 from bnet.data.writing import delimited, write_table
-from bnet.errors import ModelError, diagnostic, did_you_mean
+from bnet.diagnostics import diagnostic
+from bnet.errors import ModelError, did_you_mean
 from bnet.formats import registry
 from bnet.inference.engine import Engine
-from bnet.language.program import Program
+from bnet.language.document import Document
 from bnet.notation import counted
 from bnet.render.text import summary
 
@@ -30,22 +31,22 @@ def model_path(name: str) -> Path:
     raise ModelError(f"there is no file or bundled model '{name}'{hint}")
 
 
-def open_model(name: str) -> Program:
-    program = registry.read_file(model_path(name))
-    for warning in program.warnings:
+def open_model(name: str) -> Document:
+    document = registry.read_file(model_path(name))
+    for warning in document.warnings:
         console.message(warning)
-    return program
+    return document
 
 
-def run_expectations(name: str, program: Program, engine: Engine) -> bool:
+def run_expectations(name: str, document: Document, engine: Engine) -> bool:
     failed = 0
-    for expectation in program.expectations:
+    for expectation in document.expectations:
         if failure := expectation.failure(engine):
             console.message(diagnostic(expectation.span, "error", f"this does not hold: {failure}"))
             failed += 1
-    total = len(program.expectations)
+    total = len(document.expectations)
     verdict = f"{total - failed} of {counted(total, 'expectation')} met" if total else "no expectations"
-    console.result(f"{name}: {'failed' if failed else 'ok'}: {summary(program.model)}, {verdict}")
+    console.result(f"{name}: {'failed' if failed else 'ok'}: {summary(document.model)}, {verdict}")
     return not failed
 
 

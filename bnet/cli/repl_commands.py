@@ -17,7 +17,7 @@ from bnet.analysis.information import suggestions
 from bnet.analysis.sensitivity import sensitivities
 from bnet.analysis.subjects import Subject
 from bnet.api import asking, estimating
-from bnet.api.hmm import HMM
+from bnet.api.dynamic import HMM
 from bnet.cli import console
 from bnet.cli.arguments import add_hmm_actions
 from bnet.cli.opening import open_model, run_expectations
@@ -25,13 +25,13 @@ from bnet.cli.replies import marginals_text, reply_text
 from bnet.cli.session import Session
 from bnet.data.writing import write_table
 from bnet.errors import QueryError, did_you_mean
-from bnet.formats.registry import example_names, write_program
+from bnet.formats.registry import example_names, write_document
 from bnet.inference.options import AUTO, Options, Sampling, parse_count
 from bnet.language.editing import is_statement
 from bnet.language.printer import template_text
 from bnet.language.tokens import QUERY_FUNCTIONS, STATEMENT_WORDS
-from bnet.model.evidence import Given
-from bnet.model.questions import Question
+from bnet.model.evidence import Evidence
+from bnet.model.queries import Query
 from bnet.notation import columns, listing
 from bnet.render import text
 from bnet.render.diagram import VIEWS, Diagram
@@ -75,7 +75,7 @@ def execute(session: Session, entry: str) -> None:
         hint = did_you_mean(word, [*COMMANDS, *STATEMENT_WORDS]) or "; type 'help' for a list"
         raise QueryError(f"there is no command '{word}'{hint}")
     else:
-        reply = asking.reply(session.engine, session.program.question(entry, session.standing), session.options)
+        reply = asking.reply(session.engine, session.document.question(entry, session.standing), session.options)
         session.last_query = entry
         session.report(reply_text(entry, reply, session.options.exact))
 
@@ -88,9 +88,9 @@ def load(session: Session, name: str) -> None:
     if session.may_discard("load"):
         # Named first, so that a faulty first model can be mended and reloaded.
         session.model_name = session.model_name if session.draft else _path(name)
-        program = open_model(_path(name))
-        session.model_name, session.standing = _path(name), Given()
-        session.adopt(program)
+        document = open_model(_path(name))
+        session.model_name, session.standing = _path(name), Evidence()
+        session.adopt(document)
 
 
 @command
@@ -110,7 +110,7 @@ def observe(session: Session, evidence: str) -> None:
     A new finding for a variable replaces the old one, and so does one in a query.
     """
     if evidence:
-        standing = session.program.given(evidence).overriding(session.standing)
+        standing = session.document.given(evidence).overriding(session.standing)
         engine, findings = session.engine.under(standing)
         engine.posterior((), findings, AUTO)  # Refuses impossible evidence.
         session.standing = standing
@@ -120,9 +120,9 @@ def observe(session: Session, evidence: str) -> None:
 @command
 def forget(session: Session, names: str) -> None:
     """forget [VARIABLES]: drop the evidence about these variables, or all of it"""
-    model, standing = session.program.model, Given()
+    model, standing = session.document.model, Evidence()
     if names:
-        chosen = session.program.names(names)
+        chosen = session.document.names(names)
         members = {name for name in session.standing.names if name in chosen or model.declared_name(name) in chosen}
         standing = session.standing.without(members)
         if standing == session.standing:
@@ -134,10 +134,10 @@ def forget(session: Session, names: str) -> None:
 @command
 def show(session: Session, names: str) -> None:
     """show [VARIABLES]: list the variables, or show the tables of these"""
-    model = session.program.model
+    model = session.document.model
     if not names:
         session.report(text.overview(model))
-    for name in session.program.names(names) if names else []:
+    for name in session.document.names(names) if names else []:
         if name in model.timed:
             console.result(template_text(model.timed[name][0]))
         else:
@@ -149,8 +149,8 @@ def show(session: Session, names: str) -> None:
 @command
 def marginals(session: Session, names: str) -> None:
     """marginals [VARIABLES]: show the posterior of every variable, or of these"""
-    model = session.program.model
-    chosen = model.members(session.program.names(names)) if names else model.names
+    model = session.document.model
+    chosen = model.members(session.document.names(names)) if names else model.names
     targets = [name for name in chosen if name in model.discrete]
     if not targets:
         raise QueryError("only discrete variables have marginals")
@@ -178,7 +178,7 @@ def plan(session: Session, query: str) -> None:
 @command
 def why(session: Session, request: str) -> None:
     """why X [| EVIDENCE]: rank the findings by how far each moves a variable or an event"""
-    question = session.program.request(request, session.standing).question
+    question = session.document.request(request, session.standing).question
     console.result(str(influences(Subject.of(session.engine, question), session.options.without_sampling())))
 
 
@@ -189,7 +189,7 @@ def next(session: Session, request: str) -> None:
     For example: next Burglary among JohnCalls, MaryCalls, Alarm costs Alarm: 20, JohnCalls: 2
     With costs, the ranking is by bits for the cost, and a variable that has none costs 1.
     """
-    question, _, among, costs = session.program.request(request, session.standing, clauses=["among", "costs"])
+    question, _, among, costs = session.document.request(request, session.standing, clauses=["among", "costs"])
     subject = Subject.of(session.engine, question)
     session.report(str(suggestions(subject, among or None, costs, session.options.without_sampling())))
 
@@ -200,7 +200,7 @@ def classify(session: Session, text: str) -> None:
 
     H is the variable whose states are the hypotheses.
     """
-    request = session.program.request(text, session.standing, clauses=["over"])
+    request = session.document.request(text, session.standing, clauses=["over"])
     if len(request.over) != 1:
         raise QueryError("name the variable of the hypotheses, as in: classify Prediction over Hypothesis")
     subject = Subject.of(session.engine, request.question)
@@ -241,10 +241,10 @@ def _setting(key: str, value: str) -> Any:
 @command
 def sample(session: Session, request: str) -> None:
     """sample [N] [FILE]: draw cases, and show them or write them to .csv, .tsv or .parquet"""
-    from bnet.sampling.generation import generate
+    from bnet.inference.sampling.generation import generate
 
     number, _, name = request.partition(" ")
-    if not session.program.model.variables:
+    if not session.document.model.variables:
         hmm(session, f"sample -n {number or 10}" + f" -o {name}" * bool(name))
         return
     arguments = session.engine, session.standing, parse_count(number or "10"), session.options.seed
@@ -283,9 +283,9 @@ def hmm(session: Session, request: str) -> None:
     words = [*head.split(maxsplit=1), *(word for option in options for word in option.split(maxsplit=1))]
     with suppress(SystemExit):
         arguments = parser.parse_args([_path(word) if not re.search(r"[=\[]", word) else word for word in words])
-        model = HMM(session.program, arguments.name, session.memory_limit)
+        model = HMM(session.document, arguments.name, session.memory_limit)
         if (fitted := act(model, arguments)) is not model:
-            session.adopt(fitted._program, is_edit=not arguments.output)
+            session.adopt(fitted._document, is_edit=not arguments.output)
 
 
 class _ReplParser(ArgumentParser):
@@ -305,7 +305,7 @@ def exact(session: Session, setting: str) -> None:
 @command
 def check(session: Session, _: str) -> None:
     """check: run the model's expect lines"""
-    if not run_expectations(session.model_name or "model", session.program, session.engine):
+    if not run_expectations(session.model_name or "model", session.document, session.engine):
         raise QueryError("not every expectation is met")
 
 
@@ -319,10 +319,10 @@ def draw(session: Session, request: str) -> None:
     match = re.fullmatch(rf"(.+?)(?:\s+({views}))?(?:\s+around\s+(.+))?", request)
     if not match:
         raise QueryError("name a file, as in: draw model.svg")
-    if not session.program.model.variables:
+    if not session.document.model.variables:
         hmm(session, f"draw -o {request}")
         return
-    around = session.program.names(match[3]) if match[3] else []
+    around = session.document.names(match[3]) if match[3] else []
     write_image(Path(_path(match[1])), Diagram(session.engine, session.standing, match[2], around).dot())
     console.message(f"wrote {_path(match[1])}")
 
@@ -332,7 +332,7 @@ def save(session: Session, name: str) -> None:
     """save FILE: write the model, with the statements typed here, as .bn or in another format"""
     if not name:
         raise QueryError("name a file, as in: save model.bn")
-    write_program(Path(_path(name)), session.program)
+    write_document(Path(_path(name)), session.document)
     session.has_edits = False
     console.message(f"wrote {_path(name)}")
 
@@ -356,12 +356,12 @@ def quit(session: Session, _: str) -> None:
     session.is_over = session.may_discard("quit")
 
 
-def _question(session: Session, query: str) -> tuple[str, Question]:
+def _question(session: Session, query: str) -> tuple[str, Query]:
     """The query, or without one the last that was asked."""
     query = query or session.last_query
     if not query:
         raise QueryError("name a query, such as P(A | B)")
-    return query, session.program.question(query, session.standing)
+    return query, session.document.question(query, session.standing)
 
 
 def usage(action: Command) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from bnet.api.asking import Reply
 from bnet.api.results import Assignment, Distribution, Estimate, Independence, as_float, outcomes
-from bnet.model.evidence import Given
+from bnet.model.evidence import Evidence
 from bnet.notation import columns, fraction_text, logarithm
 from bnet.render.text import answer_text, outcome_cells
 
@@ -23,7 +23,7 @@ def reply_text(query: str, reply: Reply, exact: bool) -> str:
     return "\n  ".join([query, *str(reply).split("\n")])
 
 
-def marginals_text(marginals: Mapping[str, Distribution], given: Given, exact: bool) -> str:
+def marginals_text(marginals: Mapping[str, Distribution], given: Evidence, exact: bool) -> str:
     rows = []
     for name, distribution in marginals.items():
         cells = outcome_cells(outcomes(distribution), exact)

@@ -1,13 +1,14 @@
 """The state of a REPL: its model, its standing evidence and its settings."""
 
 from bnet.cli import console
-from bnet.errors import BnetError, QueryError, Source
+from bnet.diagnostics import Source
+from bnet.errors import BnetError, QueryError
 from bnet.inference.engine import Engine
 from bnet.inference.options import AUTO
+from bnet.language.document import Document, compile_source
 from bnet.language.editing import with_statements
 from bnet.language.printer import unformatted_text
-from bnet.language.program import Program, compile_source
-from bnet.model.evidence import Given
+from bnet.model.evidence import Evidence
 from bnet.notation import listing
 from bnet.render.text import summary
 
@@ -16,18 +17,18 @@ class Session:
     def __init__(self, memory_limit: int) -> None:
         self.memory_limit = memory_limit
         self.options = AUTO
-        self.standing = Given()
+        self.standing = Evidence()
         self.last_query = ""
         self.model_name: str | None = None
         # The model so far. While it is being typed, some variables may lack tables.
-        self.draft: Program | None = None
+        self.draft: Document | None = None
         self.has_edits = False
         self.is_over = False
         self._engine: Engine | None = None
         self._warned_before: str | None = None
 
     @property
-    def program(self) -> Program:
+    def document(self) -> Document:
         if self.draft is None:
             raise QueryError("there is no model yet; try 'load burglary', or begin one with 'var Rain'")
         if self.draft.unfinished:
@@ -36,8 +37,8 @@ class Session:
 
     @property
     def engine(self) -> Engine:
-        if self._engine is None or self._engine.model is not self.program.model:
-            self._engine = Engine(self.program.model, self.memory_limit)
+        if self._engine is None or self._engine.model is not self.document.model:
+            self._engine = Engine(self.document.model, self.memory_limit)
         return self._engine
 
     def defines(self, name: str) -> bool:
@@ -47,22 +48,22 @@ class Session:
         """Statements with a mistake change nothing."""
         before = self.draft
         text = unformatted_text(before) if before else ""
-        program = compile_source(Source("model", with_statements(text, statements)), is_draft=True)
-        for warning in program.warnings[len(before.warnings) if before and before.pieces else 0 :]:
+        document = compile_source(Source("model", with_statements(text, statements)), is_draft=True)
+        for warning in document.warnings[len(before.warnings) if before and before.pieces else 0 :]:
             console.message(warning)
-        self.adopt(program, is_edit=True)
+        self.adopt(document, is_edit=True)
 
-    def adopt(self, program: Program, *, is_edit: bool = False) -> None:
+    def adopt(self, document: Document, *, is_edit: bool = False) -> None:
         """Evidence is read again by name, since the states may have changed."""
         findings = self.standing.texts(self.draft.model) if self.draft else []
-        self.draft, self.standing, self.has_edits, self._warned_before = program, Given(), is_edit, None
+        self.draft, self.standing, self.has_edits, self._warned_before = document, Evidence(), is_edit, None
         for finding in findings:
             try:
-                self.standing = program.given(finding).overriding(self.standing)
+                self.standing = document.given(finding).overriding(self.standing)
             except BnetError:
                 console.message(f"warning: {finding} no longer fits the model, and is forgotten")
-        needs = f"; needs a table for {listing(program.unfinished)}" if program.unfinished else ""
-        console.message(f"{'model' if is_edit else self.model_name}: {summary(program.model)}{needs}")
+        needs = f"; needs a table for {listing(document.unfinished)}" if document.unfinished else ""
+        console.message(f"{'model' if is_edit else self.model_name}: {summary(document.model)}{needs}")
 
     def may_discard(self, command: str) -> bool:
         """At a terminal, a command that would lose typed statements has to be given twice."""
@@ -73,7 +74,7 @@ class Session:
         return False
 
     def given_line(self) -> str:
-        return f"given {listing(self.standing.texts(self.program.model), 20)}" if self.standing else ""
+        return f"given {listing(self.standing.texts(self.document.model), 20)}" if self.standing else ""
 
     def report(self, answer: str) -> None:
         """Standing evidence is named with every answer, so that it cannot be overlooked."""

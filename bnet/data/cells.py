@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from bnet.arrays import Array
 from bnet.data import spelling
-from bnet.model.variables import Variable
+from bnet.variables import Variable
 
 GAP, STRANGER = -1, -2
 LARGEST_NUMBER = 1e150

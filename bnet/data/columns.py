@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.model.variables import Variable
+from bnet.variables import Variable
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -11,10 +11,10 @@ from bnet.arrays import Array
 from bnet.data import spelling
 from bnet.data.cells import GAP, STRANGER, BadCell, NumberReader, StateReader, distinct
 from bnet.data.columns import number_names
+from bnet.data.raw_tables import RawTable, is_matrix, open_raw_table
 from bnet.data.records import Records
-from bnet.data.sheets import Sheet, is_matrix, open_sheet
 from bnet.errors import DataError, did_you_mean
-from bnet.model.model import Model
+from bnet.model.dag import Model
 from bnet.notation import counted, listing, printable
 from bnet.progress import progress
 
@@ -47,7 +47,7 @@ class Reader:
         }
         wanted = [*self._plates, *(title for titles in self._titles.values() for title in titles)]
         wanted += [weights] if isinstance(weights, str) else []
-        self.sheet = table if isinstance(table, Sheet) else open_sheet(table, wanted, name)
+        self.sheet = table if isinstance(table, RawTable) else open_raw_table(table, wanted, name)
         self._positions = column_positions(self.sheet, wanted)
         if isinstance(weights, str):
             require_column(self.sheet, weights)
@@ -112,7 +112,7 @@ class Reader:
                     raise BadCell(0, "a sparse matrix is for a whole plate")
                 values[title] = readers[title].read(cells[title])
                 if isinstance(readers[title], StateReader) and values[title].min() == STRANGER:
-                    self._meet_strangers(title, cells[title], values[title], first)
+                    self._handle_unknown_states(title, cells[title], values[title], first)
             except BadCell as error:
                 raise DataError(self._located(title, first + error.row, str(error))) from None
         columns = {
@@ -122,7 +122,7 @@ class Reader:
         matrices = {name: self._matrix(name, cells[name]) for name in self._plates}
         return Records(count, columns, matrices, self._row_weights(values, first, count), first)
 
-    def _meet_strangers(self, name: str, cells: Any, positions: Array, first: int) -> None:
+    def _handle_unknown_states(self, name: str, cells: Any, positions: Array, first: int) -> None:
         rows, (texts, places) = np.flatnonzero(positions == STRANGER), distinct(cells)
         message = self.model.variable(name).no_such_state(texts[places[rows[0]]][:200])
         if not self._lenient:
@@ -164,7 +164,7 @@ class Reader:
         return printable(f"{self.sheet.place(row)}, column '{self.sheet.header[self._positions[title]]}': {message}")
 
 
-def column_positions(sheet: Sheet, wanted: Sequence[str]) -> dict[str, int]:
+def column_positions(sheet: RawTable, wanted: Sequence[str]) -> dict[str, int]:
     names, found = spelling.Names(wanted), dict[int, list[int]]()
     for position, title in enumerate(sheet.header):
         if (number := names.find(title)) is not None:
@@ -176,7 +176,7 @@ def column_positions(sheet: Sheet, wanted: Sequence[str]) -> dict[str, int]:
     return {wanted[number]: positions[0] for number, positions in found.items()}
 
 
-def require_column(sheet: Sheet, name: str) -> int:
+def require_column(sheet: RawTable, name: str) -> int:
     position = column_positions(sheet, [name]).get(name)
     if position is None:
         hint = did_you_mean(name, sheet.header) or f"; it has {listing(sheet.header, 20)}"

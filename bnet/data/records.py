@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.model.dag import Model
 from bnet.model.densities import Vector
 from bnet.model.evidence import Finding
-from bnet.model.model import Model
 
 
 class FaultyRow(Exception):

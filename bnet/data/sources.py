@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 from bnet.data.reading import Reader
 from bnet.data.records import FaultyRow, Records
 from bnet.errors import DataError
-from bnet.model.model import Model
+from bnet.model.dag import Model
 
 _Result = TypeVar("_Result")
 
 
-class Source:
+class RecordSource:
     def __init__(self, table: Any, model: Model, **options: Any) -> None:
         self.reader = Reader(table, model, **options)
         self._records: Iterable[Records] = self.reader
@@ -32,7 +32,7 @@ class Source:
             raise type(fault.error)(f"{self.reader.sheet.place(fault.row)}: {fault.error}") from None
 
 
-class DaskSource(Source):
+class DaskRecordSource(RecordSource):
     """Each partition is read, and worked on, by the worker that has it."""
 
     def __init__(self, frame: Any, model: Model, **options: Any) -> None:
@@ -64,8 +64,8 @@ class DaskSource(Source):
         return (result for results, _ in outcomes for result in results)
 
 
-def open_source(table: Any, model: Model, **options: Any) -> Source:
-    return (DaskSource if hasattr(table, "to_delayed") else Source)(table, model, **options)
+def open_source(table: Any, model: Model, **options: Any) -> RecordSource:
+    return (DaskRecordSource if hasattr(table, "to_delayed") else RecordSource)(table, model, **options)
 
 
 def _open_partition(

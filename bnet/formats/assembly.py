@@ -8,16 +8,17 @@ import numpy as np
 from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
 from bnet.arrays import Array
-from bnet.errors import AlreadyReported, Mistake, ModelError, Report, Source, Span, diagnostic, did_you_mean
+from bnet.diagnostics import AlreadyReported, Diagnostics, Source, SourceError, Span, diagnostic
+from bnet.errors import ModelError, did_you_mean
 from bnet.formats.naming import NAMES_PROPERTY, restored
-from bnet.language.program import Program
+from bnet.language.document import Document
 from bnet.language.syntax import Name
-from bnet.model.model import Family, Model
-from bnet.model.noisy import NoisyMax
-from bnet.model.tables import SMALLEST_PROBABILITY, Origin, Rows, Table
-from bnet.model.validation import Allowance, report_cycle, require_covered
-from bnet.model.variables import About, Variable
+from bnet.model.dag import Family, Model
+from bnet.model.noisy import NoisyMaxCPD
+from bnet.model.tables import SMALLEST_PROBABILITY, CategoricalRows, Origin, TabularCPD
+from bnet.model.validation import SizeBudget, report_cycle, require_covered
 from bnet.notation import CONTROL_CHARACTER, counted, multiline, printable
+from bnet.variables import About, Variable
 
 # Two decimals can leave a row this far from 1, as in 0.33 0.33 0.33.
 _ROUNDING = 0.0101
@@ -26,29 +27,29 @@ _VANISHING = re.compile(r"-(?<=[0-9.][eE]-)0*+(?:3[1-9][0-9]|[4-9][0-9]{2}|[1-9]
 
 class Assembly:
     def __init__(self, source: Source) -> None:
-        self.source, self.report, self.name, self.about = source, Report(), "", About()
+        self.source, self.diagnostics, self.name, self.about = source, Diagnostics(), "", About()
         self._variables: dict[str, Variable] = {}
         self._families: dict[str, Family] = {}
         self._declared_at: dict[str, Span] = {}
         self._with_table: set[str] = set()
         self._originals: dict[str, str] = {}
-        self._allowance = Allowance()
+        self._allowance = SizeBudget()
 
     def refuse(self, name: Name, kind: str) -> None:
         """Something that a Bayesian network of tables cannot hold. What depends on it draws no more errors."""
         self._declared_at.setdefault(name.text, name.span)
         self._with_table.add(name.text)
-        self.report.error(name.span, f"'{name.text}' is {kind}; only discrete chance nodes can be read")
+        self.diagnostics.error(name.span, f"'{name.text}' is {kind}; only discrete chance nodes can be read")
 
     def declare(self, name: Name, states: Sequence[str], properties: Mapping[str, str] = {}) -> None:
         if name.text in self._declared_at:
-            raise Mistake(name.span, f"'{name.text}' is already declared, at {self._declared_at[name.text].place}")
+            raise SourceError(name.span, f"'{name.text}' is already declared, at {self._declared_at[name.text].place}")
         self._declared_at[name.text] = name.span
         if not (name.text and all(states)) or CONTROL_CHARACTER.search("".join([name.text, *states])):
-            raise Mistake(name.span, "a name cannot be empty or hold control characters")
+            raise SourceError(name.span, "a name cannot be empty or hold control characters")
         variable = Variable(name.text, tuple(states), about=about_from(properties))
         if not states or len(variable.positions) < len(states):
-            raise Mistake(name.span, f"'{name.text}' needs one or more states, each listed once")
+            raise SourceError(name.span, f"'{name.text}' needs one or more states, each listed once")
         self._variables[name.text] = variable
         if NAMES_PROPERTY in properties:
             self._originals[name.text] = properties[NAMES_PROPERTY]
@@ -59,9 +60,9 @@ class Assembly:
         self._with_table.add(child.text)
         variables = [self._variable(name) for name in (*parents, child)]
         if is_second:
-            raise Mistake(child.span, f"'{child.text}' already has a table")
+            raise SourceError(child.span, f"'{child.text}' already has a table")
         if len({parent.text for parent in parents}) < len(parents):
-            raise Mistake(child.span, f"a parent of '{child.text}' is listed twice")
+            raise SourceError(child.span, f"a parent of '{child.text}' is listed twice")
         self._allowance.spend(1 if is_compact else math.prod(len(each.states) for each in variables), child.span)
         return variables
 
@@ -76,34 +77,34 @@ class Assembly:
         self, variables: Sequence[Variable], rows: Array, spans: Sequence[Span], row_of: Array, span: Span
     ) -> None:
         *parents, child = variables
-        table = Table(tuple(len(parent.states) for parent in parents), row_of, self.checked(child, rows, spans))
+        table = TabularCPD(tuple(len(parent.states) for parent in parents), row_of, self.checked(child, rows, spans))
         if row_of.min() < 0:
             try:
                 require_covered(table, [(parent.name, parent.states) for parent in parents], span)
-            except Mistake as mistake:
-                raise Mistake(span, f"the table of '{child.name}' has {mistake}") from None
+            except SourceError as error:
+                raise SourceError(span, f"the table of '{child.name}' has {error}") from None
         self.add(variables, table, span)
 
-    def add(self, variables: Sequence[Variable], distribution: Table | NoisyMax, span: Span) -> None:
+    def add(self, variables: Sequence[Variable], distribution: TabularCPD | NoisyMaxCPD, span: Span) -> None:
         self._families[variables[-1].name] = Family(tuple(parent.name for parent in variables[:-1]), distribution, span)
 
-    def checked(self, child: Variable, rows: Array, spans: Sequence[Span]) -> Rows:
+    def checked(self, child: Variable, rows: Array, spans: Sequence[Span]) -> CategoricalRows:
         with np.errstate(over="ignore", invalid="ignore"):
             totals = rows.sum(axis=1)
         if len(rows) and not (abs(totals - 1).max() <= _ROUNDING and rows.min(where=rows != 0, initial=1) > 1e-290):
             self._examine(child, rows, totals, spans)
-        return Rows(rows, Origin(spans))
+        return CategoricalRows(rows, Origin(spans))
 
-    def program(self) -> Program:
+    def document(self) -> Document:
         for name, span in self._declared_at.items():
             if name not in self._with_table:
-                self.report.error(span, f"no table for '{name}'")
-        if not (self._declared_at or self.report.errors):
-            self.report.error(Span(self.source, 0, 0), "the file declares no variables")
+                self.diagnostics.error(span, f"no table for '{name}'")
+        if not (self._declared_at or self.diagnostics.errors):
+            self.diagnostics.error(Span(self.source, 0, 0), "the file declares no variables")
         model = Model(printable(self.name.strip()), self._variables, self._families, {}, about=self.about)
-        report_cycle(model, self.report)
-        self.report.raise_errors()
-        return Program(restored(model, self._originals), self.report.warning_texts())
+        report_cycle(model, self.diagnostics)
+        self.diagnostics.raise_errors()
+        return Document(restored(model, self._originals), self.diagnostics.warning_texts())
 
     def _examine(self, child: Variable, rows: Array, totals: Array, spans: Sequence[Span]) -> None:
         smallest = SMALLEST_PROBABILITY * np.maximum(totals, 1)[:, None]
@@ -113,27 +114,29 @@ class Assembly:
             (((rows > 0) & (rows < smallest)).any(axis=1), f"has a probability under {SMALLEST_PROBABILITY}"),
         ]:
             if faulty.any():
-                raise Mistake(spans[int(faulty.argmax())], f"a row of '{child.name}' {fault}")
+                raise SourceError(spans[int(faulty.argmax())], f"a row of '{child.name}' {fault}")
         if (far := abs(totals - 1) > _ROUNDING).any():
             row = int(far.argmax())
-            self.report.warn(spans[row], f"a row of '{child.name}' sums to {totals[row]:g}; each is divided by its sum")
+            self.diagnostics.warn(
+                spans[row], f"a row of '{child.name}' sums to {totals[row]:g}; each is divided by its sum"
+            )
 
     def _variable(self, name: Name) -> Variable:
         if name.text in self._variables:
             return self._variables[name.text]
         if name.text in self._declared_at:
             raise AlreadyReported
-        raise Mistake(name.span, f"there is no variable '{name.text}'{did_you_mean(name.text, self._variables)}")
+        raise SourceError(name.span, f"there is no variable '{name.text}'{did_you_mean(name.text, self._variables)}")
 
 
 def numbers(text: str, count: int, span: Span, name: str) -> Array:
     words = text.split()
     if len(words) != count:
-        raise Mistake(span, f"expected {counted(count, 'number')} here, not {len(words):,}, for '{name}'")
+        raise SourceError(span, f"expected {counted(count, 'number')} here, not {len(words):,}, for '{name}'")
     try:
         return floats(words, text)
     except ValueError as error:
-        raise Mistake(span, f"the table of '{name}' has {error}") from None
+        raise SourceError(span, f"the table of '{name}' has {error}") from None
 
 
 def floats(words: Sequence[str], text: str) -> Array:

@@ -13,17 +13,17 @@ import numpy as np
 from lark import Lark, Token
 
 from bnet.arrays import Array
-from bnet.errors import Matches, Mistake, Source, Span
+from bnet.diagnostics import Matches, Source, SourceError, Span
 from bnet.formats.assembly import Assembly, about_from, floats, numbers, parse, properties_from, without_comments
 from bnet.formats.export import nodes_of, properties_of, row_texts
 from bnet.formats.naming import IDENTIFIER, NAMES_PROPERTY, fitting
+from bnet.language.document import Document
 from bnet.language.grammar import load_grammar
-from bnet.language.program import Program
 from bnet.language.syntax import Name
 from bnet.language.tokens import span_of
-from bnet.model.model import Model
-from bnet.model.variables import Variable
+from bnet.model.dag import Model
 from bnet.notation import counted
+from bnet.variables import Variable
 
 _STRING_OR_COMMENT = re.compile(r'"[^"\n]*"|(?<![\w:])(//[^\n]*|/\*.*?(?:\*/|\Z))', re.DOTALL)
 _ROW = re.compile(r'\(((?:[^()"]++|"[^"\n]*+")*+)\)([^;]*+);')
@@ -36,7 +36,7 @@ def _grammar() -> Lark:
     return load_grammar("bif")
 
 
-def read(source: Source) -> Program:
+def read(source: Source) -> Document:
     has_comments = "//" in source.text or "/*" in source.text
     text = without_comments(source.text, _STRING_OR_COMMENT) if has_comments else source.text
     blocks: list[Any] = list(parse(_grammar(), source, text, "BIF").iter_subtrees_topdown())
@@ -47,9 +47,9 @@ def read(source: Source) -> Program:
                 tokens = [child for child in block.children if isinstance(child, Token)]
                 properties = properties_from([each[8:].rstrip(";") for each in tokens if each.type == "PROPERTY"])
                 texts = {key: text if key == NAMES_PROPERTY else unquote(text) for key, text in properties.items()}
-                with assembly.report.gathering():
+                with assembly.diagnostics.gathering():
                     read_block(assembly, texts, *(token for token in tokens if token.type != "PROPERTY"))
-    return assembly.program()
+    return assembly.document()
 
 
 def write(model: Model) -> Iterator[str]:
@@ -94,7 +94,9 @@ def _read_variable(assembly: Assembly, properties: Mapping[str, str], *tokens: T
     states = _labels(listed.rstrip().removesuffix("}"))
     assembly.declare(Name(span_of(assembly.source, name), name.strip('"')), states, properties)
     if (stated := int(count.partition("[")[2].partition("]")[0])) != len(states):
-        raise Mistake(span_of(assembly.source, kind), f"this says {stated}, but {counted(len(states), 'state')} follow")
+        raise SourceError(
+            span_of(assembly.source, kind), f"this says {stated}, but {counted(len(states), 'state')} follow"
+        )
 
 
 def _read_table(assembly: Assembly, properties: Mapping[str, str], *tokens: Token) -> None:
@@ -104,7 +106,7 @@ def _read_table(assembly: Assembly, properties: Mapping[str, str], *tokens: Toke
         Name(Span(source, at + m.start(), at + m.end()), m[1] or m[2] or "") for m in _LABEL.finditer(heading[1:-1])
     ]
     if not names:
-        raise Mistake(span_of(source, heading), "a table names no variable")
+        raise SourceError(span_of(source, heading), "a table names no variable")
     variables, name = assembly.heading(names[0], names[1:]), names[0].text
     size, cases = len(variables[-1].states), math.prod(len(parent.states) for parent in variables[:-1])
     blocks, places, positions = [np.empty((0, size))], list[Sequence[Span]](), [np.zeros(0, int)]
@@ -124,7 +126,7 @@ def _read_table(assembly: Assembly, properties: Mapping[str, str], *tokens: Toke
     spans = places[0] if len(places) == 1 else [span for each in places for span in each]
     row_of = _row_of(np.concatenate(positions), cases, spans)
     if properties.get("function") == "max" and row_of.min() < 0:
-        raise Mistake(
+        raise SourceError(
             names[0].span, f"'{name}' is marked as a noisy-MAX and lacks rows, which BIF gives no way to fill"
         )
     assembly.add_table(variables, np.concatenate(blocks), spans, row_of, names[0].span)
@@ -161,17 +163,17 @@ def _row_of(positions: Array, cases: int, spans: Sequence[Span]) -> Array:
     rows, row_of = np.arange(len(positions)), np.full(cases + 1, -1)
     row_of[positions] = rows
     if (repeated := row_of[positions] != rows).any():
-        raise Mistake(spans[repeated.argmax()], "another row is for the same states of the parents")
+        raise SourceError(spans[repeated.argmax()], "another row is for the same states of the parents")
     return np.where(row_of[:-1] < 0, row_of[-1], row_of[:-1])
 
 
 def _case(labels: str, parents: Sequence[Variable], span: Span) -> int:
     states, position = _labels(labels), 0
     if len(states) != len(parents):
-        raise Mistake(span, f"this row names {counted(len(states), 'state')} for {counted(len(parents), 'parent')}")
+        raise SourceError(span, f"this row names {counted(len(states), 'state')} for {counted(len(parents), 'parent')}")
     for parent, state in zip(parents, states, strict=True):
         if state not in parent.positions:
-            raise Mistake(span, parent.no_such_state(state))
+            raise SourceError(span, parent.no_such_state(state))
         position = position * len(parent.states) + parent.positions[state]
     return position
 

@@ -7,12 +7,12 @@ from graphlib import TopologicalSorter
 from bnet.arrays import Array
 from bnet.errors import ModelError, TooLarge, warn
 from bnet.formats.naming import NAMES_PROPERTY, Rule, fitting, record
-from bnet.model.gates import Gate
-from bnet.model.model import Model
-from bnet.model.noisy import NoisyMax
-from bnet.model.tables import Table
-from bnet.model.variables import About
+from bnet.model.dag import Model
+from bnet.model.gates import DeterministicCPD
+from bnet.model.noisy import NoisyMaxCPD
+from bnet.model.tables import TabularCPD
 from bnet.notation import counted, decimal_text, listing, number_text
+from bnet.variables import About
 
 MAX_ENTRIES = 10_000_000
 
@@ -22,14 +22,14 @@ class Node:
     name: str
     states: Sequence[str]
     parents: Sequence["Node"]
-    distribution: Table | NoisyMax | Gate
+    distribution: TabularCPD | NoisyMaxCPD | DeterministicCPD
     about: About
     # If its names had to be changed, the record of the originals.
     originals: str
 
     @property
-    def table(self) -> Table:
-        if isinstance(self.distribution, Table):
+    def table(self) -> TabularCPD:
+        if isinstance(self.distribution, TabularCPD):
             return self.distribution
         if self.distribution.entries > MAX_ENTRIES:
             entries = number_text(self.distribution.entries)
@@ -64,7 +64,7 @@ def nodes_of(model: Model, target: str, holds_name: Rule = bool, holds_state: Ru
     names, nodes, changes = dict(zip(model.names, fitting(model.names, holds_name), strict=True)), dict[str, Node](), []
     for name, family in model.ancestry(model.names).items():
         variable, distribution = model.variable(name), family.learned(name)
-        if not isinstance(distribution, Table | NoisyMax | Gate):
+        if not isinstance(distribution, TabularCPD | NoisyMaxCPD | DeterministicCPD):
             raise ModelError(f"{target} cannot hold the continuous variable '{name}'; save it as .bn")
         old, new = [name, *variable.states], [names[name], *fitting(variable.states, holds_state)]
         changes += [f"'{a}' is {b}" for a, b in zip(old, new, strict=True) if a != b]

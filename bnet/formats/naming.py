@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from urllib.parse import quote, unquote
 
-from bnet.model.model import Model
+from bnet.model.dag import Model
 from bnet.notation import CONTROL_CHARACTER
 
 NAMES_PROPERTY = "bnet_names"

@@ -7,15 +7,15 @@ from typing import Any
 
 from lark import Lark, Token, Tree
 
-from bnet.errors import Mistake, Source, Span
+from bnet.diagnostics import Source, SourceError, Span
 from bnet.formats.assembly import Assembly, about_from, parse, without_comments
 from bnet.formats.export import Node, nodes_of, properties_of, row_texts
 from bnet.formats.naming import IDENTIFIER
+from bnet.language.document import Document
 from bnet.language.grammar import load_grammar
-from bnet.language.program import Program
 from bnet.language.syntax import Name
 from bnet.language.tokens import span_of
-from bnet.model.model import Model
+from bnet.model.dag import Model
 from bnet.notation import quoted
 
 _STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"', re.DOTALL)
@@ -43,7 +43,7 @@ def _grammar() -> Lark:
     return load_grammar("net")
 
 
-def read(source: Source) -> Program:
+def read(source: Source) -> Document:
     tree = parse(_grammar(), source, without_comments(source.text, _STRING_OR_COMMENT), "NET")
     assembly, items = Assembly(source), list[Any](tree.iter_subtrees_topdown())
     for kind, read_item in ("block", _read_block), ("instance", _read_instance), ("potential", _read_potential):
@@ -52,9 +52,9 @@ def read(source: Source) -> Program:
                 pairs: Any = (
                     each.children for each in item.children if isinstance(each, Tree) and each.data == "attribute"
                 )
-                with assembly.report.gathering():
+                with assembly.diagnostics.gathering():
                     read_item(assembly, item, {str(key): value for key, value in pairs})
-    return assembly.program()
+    return assembly.document()
 
 
 def write(model: Model) -> Iterator[str]:
@@ -118,14 +118,14 @@ def _read_potential(assembly: Assembly, potential: Any, attributes: Mapping[str,
         for names in potential.children[:2]
     )
     if len(children) != 1:
-        raise Mistake(
+        raise SourceError(
             (children + parents)[0].span if children + parents else Span(assembly.source, 0, 0),
             "a potential is for one node",
         )
     variables = assembly.heading(children[0], parents)
     if "data" not in attributes:
         reason = "is given by an equation" if "model_data" in attributes else "has no data"
-        raise Mistake(children[0].span, f"the table of '{children[0].text}' {reason}; save it with its numbers")
+        raise SourceError(children[0].span, f"the table of '{children[0].text}' {reason}; save it with its numbers")
     data = attributes["data"]
     assembly.add_numbers(variables, data.replace("(", " ").replace(")", " "), span_of(assembly.source, data))
 

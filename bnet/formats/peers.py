@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.errors import ModelError, Source, Span
+from bnet.diagnostics import Source, Span
+from bnet.errors import ModelError
 from bnet.formats.assembly import Assembly
 from bnet.formats.export import nodes_of
-from bnet.language.program import Program
+from bnet.language.document import Document
 from bnet.language.syntax import Name
-from bnet.model.model import Model
+from bnet.model.dag import Model
 from bnet.notation import printable
 
 
@@ -25,7 +26,7 @@ class _Entry(NamedTuple):
     label: str = ""
 
 
-def from_pgmpy(model: Any) -> Program:
+def from_pgmpy(model: Any) -> Document:
     if not (hasattr(model, "get_cpds") and hasattr(model, "nodes")):
         raise ModelError(f"expected a DiscreteBayesianNetwork of pgmpy, not a {type(model).__name__}")
     tables = {cpd.variable: cpd for cpd in model.get_cpds()}
@@ -45,7 +46,7 @@ def from_pgmpy(model: Any) -> Program:
             values = values.take([*map(listed.index, own)], axis)
         parents, states = [*map(str, cpd.variables[1:])], [*map(str, cpd.state_names[node])]
         entries.append(_Entry(str(node), states, parents, values.reshape(len(states), -1).T))
-    return _program("pgmpy", str(model.name), entries)
+    return _document("pgmpy", str(model.name), entries)
 
 
 def to_pgmpy(model: Model) -> Any:
@@ -63,7 +64,7 @@ def to_pgmpy(model: Model) -> Any:
     return network
 
 
-def from_pyagrum(network: Any) -> Program:
+def from_pyagrum(network: Any) -> Document:
     if not (hasattr(network, "cpt") and hasattr(network, "nodes")) or hasattr(network, "utility"):
         raise ModelError(f"expected a BayesNet of pyAgrum, not a {type(network).__name__}")
     entries = []
@@ -80,7 +81,7 @@ def from_pyagrum(network: Any) -> Program:
                 variable.description() * (variable.description() != name),
             )
         )
-    return _program("pyAgrum", network.propertyWithDefault("name", ""), entries)
+    return _document("pyAgrum", network.propertyWithDefault("name", ""), entries)
 
 
 def to_pyagrum(model: Model) -> Any:
@@ -96,7 +97,7 @@ def to_pyagrum(model: Model) -> Any:
     return network
 
 
-def _program(library: str, name: str, entries: Iterable[_Entry]) -> Program:
+def _document(library: str, name: str, entries: Iterable[_Entry]) -> Document:
     """Messages point into a list of the variables."""
     entries = list(entries)
     assembly = Assembly(Source(f"<{library}>", "\n".join(printable(entry.name) for entry in entries)))
@@ -106,10 +107,10 @@ def _program(library: str, name: str, entries: Iterable[_Entry]) -> Program:
     ]
     assembly.name = name
     for entry, span in zip(entries, spans, strict=True):
-        with assembly.report.gathering():
+        with assembly.diagnostics.gathering():
             assembly.declare(Name(span, entry.name), entry.states, {"label": entry.label})
     for entry, span in zip(entries, spans, strict=True):
-        with assembly.report.gathering():
+        with assembly.diagnostics.gathering():
             variables = assembly.heading(Name(span, entry.name), [Name(span, parent) for parent in entry.parents])
             assembly.add_table(variables, entry.rows, [span] * len(entry.rows), np.arange(len(entry.rows)), span)
-    return assembly.program()
+    return assembly.document()

@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from bnet.errors import BnetError, ModelError, Source, did_you_mean
+from bnet.diagnostics import Source
+from bnet.errors import BnetError, ModelError, did_you_mean
 from bnet.files import bundled, read_source, write_text
 from bnet.formats import bif, net, uai, xdsl, xmlbif
-from bnet.language.printer import program_text
-from bnet.language.program import Program, compile_source
+from bnet.language.document import Document, compile_source
+from bnet.language.printer import document_source
 from bnet.notation import listing
 
 _MODULES: dict[str, Any] = {
@@ -26,13 +27,13 @@ def format_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix.removeprefix(".")
 
 
-def read_file(path: Path) -> Program:
+def read_file(path: Path) -> Document:
     if format_of(path) not in FORMATS:
         raise ModelError(f"cannot tell the format of {path}; its name must end in one of {_extensions()}")
     return read_text(read_source(path), format_of(path))
 
 
-def read_text(source: Source, format: str) -> Program:
+def read_text(source: Source, format: str) -> Document:
     format = format.lower().removeprefix(".")
     if format not in FORMATS:
         raise ModelError(f"there is no format '{format}'; the formats are {listing(FORMATS)}")
@@ -40,8 +41,8 @@ def read_text(source: Source, format: str) -> Program:
         raise ModelError(f"{source.name} is empty")
     if format == "bif" and source.text.lstrip().startswith("<"):
         format = "xmlbif"  # Weka gives its XML this extension.
-    program: Program = compile_source(source) if format == "bn" else _MODULES[format].read(source)
-    return program
+    document: Document = compile_source(source) if format == "bn" else _MODULES[format].read(source)
+    return document
 
 
 def require_writable(path: Path) -> None:
@@ -49,10 +50,10 @@ def require_writable(path: Path) -> None:
         raise BnetError(f"cannot save to {path}; its name must end in one of {_extensions()}")
 
 
-def write_program(path: Path, program: Program) -> None:
+def write_document(path: Path, document: Document) -> None:
     require_writable(path)
     module = _MODULES.get(format_of(path))
-    write_text(path, "\n".join([*module.write(program.model), ""]) if module else program_text(program))
+    write_text(path, "\n".join([*module.write(document.model), ""]) if module else document_source(document))
 
 
 def example_names() -> list[str]:

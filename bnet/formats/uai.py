@@ -7,14 +7,15 @@ from typing import Any
 
 from lark import Lark
 
-from bnet.errors import Mistake, Source, Span, warn
+from bnet.diagnostics import Source, SourceError, Span
+from bnet.errors import warn
 from bnet.formats.assembly import Assembly, parse, without_comments
 from bnet.formats.export import nodes_of, row_texts
+from bnet.language.document import Document
 from bnet.language.grammar import load_grammar
-from bnet.language.program import Program
 from bnet.language.syntax import Name
 from bnet.language.tokens import span_of
-from bnet.model.model import Model
+from bnet.model.dag import Model
 
 _COMMENT = re.compile(r"(#[^\n]*)")
 
@@ -24,15 +25,15 @@ def _grammar() -> Lark:
     return load_grammar("uai")
 
 
-def read(source: Source) -> Program:
+def read(source: Source) -> Document:
     text, assembly = without_comments(source.text, _COMMENT), Assembly(source)
     tokens: list[Any] = parse(_grammar(), source, text, "UAI").children
-    with assembly.report.gathering():
+    with assembly.diagnostics.gathering():
         if tokens[0].upper() != "BAYES":
-            raise Mistake(span_of(source, tokens[0]), "only a BAYES network can be read, and this is none")
+            raise SourceError(span_of(source, tokens[0]), "only a BAYES network can be read, and this is none")
         _read_network(assembly, _Numbers(source, text, tokens[1].start_pos))
-    assembly.report.raise_errors()
-    return assembly.program()
+    assembly.diagnostics.raise_errors()
+    return assembly.document()
 
 
 def write(model: Model) -> Iterator[str]:
@@ -58,14 +59,14 @@ class _Numbers:
         match = re.compile(rf"\s*+((?:\S++\s*+){{{count}}}+)").match(self._text, self._position)
         if not match:
             end = len(self._text.rstrip())
-            raise Mistake(Span(self._source, end, end + 1), "the file ends too early")
+            raise SourceError(Span(self._source, end, end + 1), "the file ends too early")
         self._position = match.end()
         return match[1], Span(self._source, match.start(1), match.start(1) + len(match[1].rstrip()))
 
     def whole(self) -> Name:
         text, span = self.take(1)
         if not re.fullmatch(r"[0-9]{1,9}\s*", text) or int(text) > self.most:
-            raise Mistake(span, "expected a count or the number of a variable here, and one that fits this file")
+            raise SourceError(span, "expected a count or the number of a variable here, and one that fits this file")
         return Name(span, str(int(text)))
 
     def count(self) -> int:
@@ -80,15 +81,15 @@ def _read_network(assembly: Assembly, numbers: _Numbers) -> None:
     """A table belongs to the last variable of its scope, wherever it stands in the file."""
     sizes = [numbers.whole() for _ in range(numbers.count())]
     if sum(int(size.text) for size in sizes) > numbers.most:
-        raise Mistake(sizes[0].span, "the file ends too early to hold tables for so many states")
+        raise SourceError(sizes[0].span, "the file ends too early to hold tables for so many states")
     for number, size in enumerate(sizes):
         assembly.declare(Name(size.span, str(number)), [*map(str, range(int(size.text)))])
     for scope in [[numbers.whole() for _ in range(numbers.count())] for _ in range(numbers.count())]:
         text, span = numbers.take(numbers.count())
-        with assembly.report.gathering():
+        with assembly.diagnostics.gathering():
             if not scope:
-                raise Mistake(span, "this table is over no variables")
+                raise SourceError(span, "this table is over no variables")
             assembly.add_numbers(assembly.heading(scope[-1], scope[:-1]), text, span)
     # Some files end in a count of findings that is 0.
     if numbers.rest not in ([], ["0"]):
-        assembly.report.warn(numbers.take(1)[1], "there are more numbers than the tables need; they are not read")
+        assembly.diagnostics.warn(numbers.take(1)[1], "there are more numbers than the tables need; they are not read")

@@ -9,30 +9,30 @@ from itertools import islice
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.errors import Mistake, Source
+from bnet.diagnostics import Source, SourceError
 from bnet.formats.assembly import Assembly, about_from, numbers
 from bnet.formats.export import Node, nodes_of, parents_first, row_texts
 from bnet.formats.naming import IDENTIFIER, NAMES_PROPERTY, fitting
 from bnet.formats.xml import Element, escaped, parse_xml
-from bnet.language.program import Program
+from bnet.language.document import Document
 from bnet.language.syntax import Name
-from bnet.model.model import Model
-from bnet.model.noisy import NoisyMax
-from bnet.model.tables import Origin, Rows, Table
-from bnet.model.variables import Variable
+from bnet.model.dag import Model
+from bnet.model.noisy import NoisyMaxCPD
+from bnet.model.tables import CategoricalRows, Origin, TabularCPD
 from bnet.notation import counted
+from bnet.variables import Variable
 
 _KINDS = ("cpt", "deterministic", "noisymax")
 _HALF_WIDTH, _HALF_HEIGHT = 50, 20
 
 
-def read(source: Source) -> Program:
+def read(source: Source) -> Document:
     root, assembly = parse_xml(source), Assembly(source)
-    with assembly.report.gathering():
+    with assembly.diagnostics.gathering():
         if root.tag != "smile":
-            raise Mistake(root.span, "an XDSL file begins with <smile>")
+            raise SourceError(root.span, "an XDSL file begins with <smile>")
         for dynamic in root.all("dynamic"):
-            raise Mistake(dynamic.span, "a dynamic network cannot be read; unroll it in GeNIe first")
+            raise SourceError(dynamic.span, "a dynamic network cannot be read; unroll it in GeNIe first")
         assembly.name, looks = root.attributes.get("id", ""), {}
         for genie in root.descendants("genie"):
             assembly.name, assembly.about = genie.attributes.get("name", assembly.name), about_from(_look(genie))
@@ -40,12 +40,12 @@ def read(source: Source) -> Program:
         assembly.name *= assembly.name != "unknown"
         nodes = root.one("nodes").children
         for node in nodes:
-            with assembly.report.gathering():
+            with assembly.diagnostics.gathering():
                 _read_variable(assembly, node, looks.get(node.attributes.get("id"), {}))
         for node in (each for each in nodes if each.tag in _KINDS):
-            with assembly.report.gathering():
+            with assembly.diagnostics.gathering():
                 _read_table(assembly, node)
-    return assembly.program()
+    return assembly.document()
 
 
 def write(model: Model) -> Iterator[str]:
@@ -108,17 +108,17 @@ def _read_table(assembly: Assembly, node: Element) -> None:
         results, cases = node.one("resultingstates"), math.prod(len(each.states) for each in causes)
         states = results.text.split()
         if len(states) != cases:
-            raise Mistake(
+            raise SourceError(
                 results.span, f"expected {counted(cases, 'state')} here for '{child.name}', not {len(states):,}"
             )
         for state in set(states) - child.positions.keys():
-            raise Mistake(results.span, child.no_such_state(state))
+            raise SourceError(results.span, child.no_such_state(state))
         used, row_of = np.unique([child.positions[state] for state in states], return_inverse=True)
-        rows = Rows((used[:, None] == np.arange(len(child.states))).astype(float))
-        assembly.add(variables, Table(tuple(len(each.states) for each in causes), row_of, rows), node.span)
+        rows = CategoricalRows((used[:, None] == np.arange(len(child.states))).astype(float))
+        assembly.add(variables, TabularCPD(tuple(len(each.states) for each in causes), row_of, rows), node.span)
 
 
-def _noisy(assembly: Assembly, node: Element, causes: Sequence[Variable], child: Variable) -> NoisyMax:
+def _noisy(assembly: Assembly, node: Element, causes: Sequence[Variable], child: Variable) -> NoisyMaxCPD:
     """The child's last state is "off". The rows follow each parent's states by strength, and the leak is last."""
     given, size, strengths = node.one("parameters"), len(child.states), iter(node.text_of("strengths").split())
     count = sum(len(cause.states) for cause in causes) + 1
@@ -129,28 +129,32 @@ def _noisy(assembly: Assembly, node: Element, causes: Sequence[Variable], child:
     )
     idle = (np.arange(size) == size - 1).astype(float)
 
-    def link(states: Sequence[int], sizes: tuple[int, ...]) -> Table:
+    def link(states: Sequence[int], sizes: tuple[int, ...]) -> TabularCPD:
         pushes = {state: next(rows) for state in states}
         acting = [state for state in states if pushes[state][:-1].any()] or list(states[: len(sizes)])
         row_of = np.full(len(states), len(acting))
         row_of[acting] = range(len(acting))
-        return Table(
-            sizes, row_of, Rows(np.array([*map(pushes.get, acting), idle]), Origin([given.span] * len(acting)))
+        return TabularCPD(
+            sizes,
+            row_of,
+            CategoricalRows(np.array([*map(pushes.get, acting), idle]), Origin([given.span] * len(acting))),
         )
 
     links = []
     for cause in causes:
         order = list(islice(strengths, len(cause.states)))
         if sorted(order) != sorted(map(str, range(len(cause.states)))):
-            raise Mistake(node.span, f"the <strengths> of '{child.name}' must list each state of '{cause.name}' once")
+            raise SourceError(
+                node.span, f"the <strengths> of '{child.name}' must list each state of '{cause.name}' once"
+            )
         links.append(link([*map(int, order)], (len(order),)))
-    return NoisyMax(tuple(reversed(range(size))), link([0], ()), tuple(links))
+    return NoisyMaxCPD(tuple(reversed(range(size))), link([0], ()), tuple(links))
 
 
 def _definition(node: Node) -> tuple[str, dict[str, str]]:
     """A noisy-MAX stays one if its last state is "off", and each parent has a state that does nothing."""
     noisy = node.distribution
-    if isinstance(noisy, NoisyMax) and noisy.weakest_first[0] == len(node.states) - 1 and noisy.links:
+    if isinstance(noisy, NoisyMaxCPD) and noisy.weakest_first[0] == len(node.states) - 1 and noisy.links:
         pushes: list[Array] = [link.rows.floats[link.row_of] for link in noisy.links]
         if not any(rows[:, :-1].any(axis=1).all() for rows in pushes):
             orders = [np.argsort(-rows[:, :-1].sum(axis=1), kind="stable") for rows in pushes]

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn
 from xml.parsers import expat
 
-from bnet.errors import Mistake, ModelError, Source, Span, diagnostic
+from bnet.diagnostics import Source, SourceError, Span, diagnostic
+from bnet.errors import ModelError
 from bnet.language.syntax import Name
 
 MAX_DEPTH = 100
@@ -39,7 +40,7 @@ class Element:
     def one(self, tag: str) -> "Element":
         found = self.all(tag)
         if len(found) != 1:
-            raise Mistake(self.span, f"this needs one <{tag}>, and has {len(found)}")
+            raise SourceError(self.span, f"this needs one <{tag}>, and has {len(found)}")
         return found[0]
 
     def text_of(self, tag: str) -> str:

@@ -5,32 +5,34 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from bnet.errors import Mistake, Source
+from bnet.diagnostics import Source, SourceError
 from bnet.formats.assembly import Assembly, about_from, numbers, properties_from
 from bnet.formats.export import nodes_of, properties_of, row_texts
 from bnet.formats.xml import Element, escaped, parse_xml
-from bnet.language.program import Program
-from bnet.model.model import Model
+from bnet.language.document import Document
+from bnet.model.dag import Model
 
 
-def read(source: Source) -> Program:
+def read(source: Source) -> Document:
     root, assembly = parse_xml(source), Assembly(source)
-    with assembly.report.gathering():
+    with assembly.diagnostics.gathering():
         if root.tag != "bif":
-            raise Mistake(root.span, "an XMLBIF file begins with <BIF>" + "; this one is .xdsl" * (root.tag == "smile"))
+            raise SourceError(
+                root.span, "an XMLBIF file begins with <BIF>" + "; this one is .xdsl" * (root.tag == "smile")
+            )
         network = root.one("network")
         assembly.name = next((each.text_of("name") for each in root.all("header")), network.text_of("name"))
         assembly.name, assembly.about = assembly.name * (assembly.name != "unknown"), about_from(_properties(network))
         for element in network.descendants("variable", "var"):
-            with assembly.report.gathering():
+            with assembly.diagnostics.gathering():
                 _read_variable(assembly, element)
         for element in network.descendants("definition", "probability", "pot"):
-            with assembly.report.gathering():
+            with assembly.diagnostics.gathering():
                 if element.tag == "pot":
                     _read_potential(assembly, element)
                 else:
                     _read_table(assembly, element, root.attributes.get("version", ""))
-    return assembly.program()
+    return assembly.document()
 
 
 def write(model: Model) -> Iterator[str]:
@@ -79,7 +81,7 @@ def _read_variable(assembly: Assembly, element: Element) -> None:
 def _read_table(assembly: Assembly, element: Element, version: str) -> None:
     variables = assembly.heading(element.one("for").name, [each.name for each in element.all("given")])
     for other in element.all("entry", "default"):
-        raise Mistake(other.span, f"the table of '{variables[-1].name}' must be one <TABLE>, with all its numbers")
+        raise SourceError(other.span, f"the table of '{variables[-1].name}' must be one <TABLE>, with all its numbers")
     table, is_old = element.one("table"), element.tag == "probability" and version < "0.3"
     assembly.add_numbers(variables, table.text.replace(",", " "), table.span, child_first=is_old)
 
@@ -91,10 +93,10 @@ def _read_potential(assembly: Assembly, element: Element) -> None:
     cases, name = math.prod(sizes), variables[-1].name
     rows = numbers(" ".join(cell.text for cell in cells), cases * size, element.span, name).reshape(cases, size)
     if [cell.attributes.get("indexes") for cell in cells] != [str(case) for case in range(cases) for _ in range(size)]:
-        raise Mistake(element.span, f"the numbers of '{name}' must come in the order of their INDEXES")
+        raise SourceError(element.span, f"the numbers of '{name}' must come in the order of their INDEXES")
     row_of = np.arange(cases).reshape([count for count in reversed(sizes) if count > 1]).T.ravel()
     if (rows[row_of] != rows).any():
-        assembly.report.warn(
+        assembly.diagnostics.warn(
             element.span, f"the file does not say which parent of '{name}' changes fastest; taking the first"
         )
     assembly.add_table(variables, rows, [element.span] * cases, row_of, element.span)

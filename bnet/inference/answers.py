@@ -8,17 +8,18 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from bnet.arrays import Array, configuration_at
-from bnet.errors import Mistake, QueryError, TooLarge
-from bnet.inference.arithmetic import Mass
+from bnet.diagnostics import SourceError
+from bnet.errors import QueryError, TooLarge
+from bnet.expressions.arithmetic import calculate
 from bnet.inference.engine import Engine
 from bnet.inference.options import Options
-from bnet.model.arithmetic import calculate
-from bnet.model.events import And, Event, Is, Not, Or, conjuncts, equals
-from bnet.model.evidence import Findings, Given, with_gates
+from bnet.inference.semirings import EvidenceProbability
+from bnet.model.dag import Family
+from bnet.model.events import And, Event, InStates, Not, Or, conjuncts, equals
+from bnet.model.evidence import Evidence, Findings, with_gates
 from bnet.model.gates import TRUE
-from bnet.model.model import Family
-from bnet.model.questions import Formula, Likeliest, Posterior, Probability, Quantity
-from bnet.model.tables import Table
+from bnet.model.queries import Formula, MapQuery, Posterior, Probability, Quantity
+from bnet.model.tables import TabularCPD
 from bnet.notation import as_fractions, logarithm
 
 _NEARLY_CERTAIN = 0.999
@@ -29,25 +30,25 @@ class Best(NamedTuple):
     probability: Fraction
 
 
-def quantity(engine: Engine, question: Quantity, options: Options) -> Fraction:
-    match question:
+def quantity(engine: Engine, query: Quantity, options: Options) -> Fraction:
+    match query:
         case Probability():
-            return probability(*engine.under(question.given), question.event, options)
+            return probability(*engine.under(query.evidence), query.event, options)
         case Formula():
-            value = quantity(engine, question.first, options)
-            for operator, operand in question.operations:
+            value = quantity(engine, query.first, options)
+            for operator, operand in query.operations:
                 try:
                     value = calculate(value, operator, quantity(engine, operand, options), exact=options.exact)
                 except ArithmeticError as error:
-                    raise Mistake(question.span, str(error)) from None
+                    raise SourceError(query.span, str(error)) from None
             return value
         case _:
-            return question
+            return query
 
 
-def posterior(engine: Engine, question: Posterior, options: Options) -> Array:
-    engine, findings = engine.under(question.given)
-    return engine.posterior(question.targets, findings, options)[0]
+def posterior(engine: Engine, query: Posterior, options: Options) -> Array:
+    engine, findings = engine.under(query.evidence)
+    return engine.posterior(query.targets, findings, options)[0]
 
 
 def probability(engine: Engine, findings: Findings, event: Event, options: Options) -> Fraction:
@@ -56,7 +57,7 @@ def probability(engine: Engine, findings: Findings, event: Event, options: Optio
     if event == And(()):
         engine.posterior((), findings, options)
         return Fraction(1)
-    if isinstance(event, Is):
+    if isinstance(event, InStates):
         shares = as_fractions(engine.posterior([event.variable], findings, options)[0].tolist())
         return sum((shares[state] for state in event.states), Fraction(0))
     joint_engine, joint_findings = as_findings(engine, findings, event)
@@ -76,7 +77,7 @@ def as_findings(engine: Engine, findings: Findings, event: Event) -> tuple[Engin
     A gate joins its variables in the graph, which can make a plan far larger. Findings never do.
     """
     parts = [_negated(engine, each) for each in event.operands] if isinstance(event, Or) else conjuncts(event)
-    return engine.under(Given(findings).and_events(parts))
+    return engine.under(Evidence(findings).and_events(parts))
 
 
 def log_probability(engine: Engine, findings: Findings, outcome: Findings, options: Options) -> float:
@@ -97,31 +98,31 @@ def merged(findings: Findings, outcome: Findings) -> Findings | None:
     return {**findings, **outcome}
 
 
-def likeliest(engine: Engine, question: Likeliest, options: Options) -> Best:
-    if question.kind == "ml":
-        return _maximum_likelihood(engine, question, options)
-    engine, findings = engine.under(question.given)
-    states = engine.likeliest(question.targets, findings, options)
+def likeliest(engine: Engine, query: MapQuery, options: Options) -> Best:
+    if query.kind == "ml":
+        return _maximum_likelihood(engine, query, options)
+    engine, findings = engine.under(query.evidence)
+    states = engine.likeliest(query.targets, findings, options)
     return Best(states, probability(engine, findings, conjunction(states), options))
 
 
-def _maximum_likelihood(engine: Engine, question: Likeliest, options: Options) -> Best:
+def _maximum_likelihood(engine: Engine, query: MapQuery, options: Options) -> Best:
     """The states under which the evidence is likeliest, and that likelihood."""
-    engine, findings = engine.under(question.given)
-    engine = with_flat_roots(engine, question.targets)
-    prior, _ = engine.posterior(question.targets, {}, options)
-    updated, mass = engine.posterior(question.targets, findings, options)
+    engine, findings = engine.under(query.evidence)
+    engine = with_flat_roots(engine, query.targets)
+    prior, _ = engine.posterior(query.targets, {}, options)
+    updated, mass = engine.posterior(query.targets, findings, options)
     ratios = [Fraction(after) / Fraction(before) if before else 0 for before, after in zip(prior, updated, strict=True)]
     best = max(range(len(ratios)), key=ratios.__getitem__)
-    sizes = [len(engine.model.states(name)) for name in question.targets]
-    states = dict(zip(question.targets, configuration_at(best, sizes), strict=True))
-    return Best(states, ratios[best] * mass.over(Mass.of(Fraction(1))))
+    sizes = [len(engine.model.states(name)) for name in query.targets]
+    states = dict(zip(query.targets, configuration_at(best, sizes), strict=True))
+    return Best(states, ratios[best] * mass.over(EvidenceProbability.of(Fraction(1))))
 
 
 def with_flat_roots(engine: Engine, names: Sequence[str]) -> Engine:
     """A root has a likelihood even for a state that its prior rules out."""
     roots = [name for name in names if not engine.model.family(name).parents]
-    flat = {name: Family((), Table.uniform(len(engine.model.states(name)))) for name in roots}
+    flat = {name: Family((), TabularCPD.uniform(len(engine.model.states(name)))) for name in roots}
     return engine.on(engine.model.with_families(flat))
 
 
@@ -131,6 +132,6 @@ def conjunction(states: Findings) -> Event:
 
 
 def _negated(engine: Engine, event: Event) -> Event:
-    if isinstance(event, Is):
-        return Is(event.variable, frozenset(range(len(engine.model.states(event.variable)))) - event.states)
+    if isinstance(event, InStates):
+        return InStates(event.variable, frozenset(range(len(engine.model.states(event.variable)))) - event.states)
     return event.operand if isinstance(event, Not) else Not(event)

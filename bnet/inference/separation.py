@@ -3,23 +3,23 @@
 from collections import deque
 
 from bnet.errors import QueryError
+from bnet.model.dag import Model
 from bnet.model.evidence import Findings, is_observed
-from bnet.model.model import Model
-from bnet.model.questions import Independent
+from bnet.model.queries import Independent
 
 # A variable, and whether the path came to it from one of its parents.
 _Arrival = tuple[str, bool]
 
 
-def open_path(model: Model, question: Independent) -> str | None:
-    model, findings = question.given.apply(model)
-    for name in question.first, question.second:
+def open_path(model: Model, query: Independent) -> str | None:
+    model, findings = query.evidence.apply(model)
+    for name in query.first, query.second:
         if is_observed(findings.get(name)):
             raise QueryError(f"'{name}' is both asked about and given")
-    return Trails(model, question.first, findings, [question.second]).to(question.second)
+    return ActiveTrails(model, query.first, findings, [query.second]).to(query.second)
 
 
-class Trails:
+class ActiveTrails:
     """The shortest open path from one variable to each that it can reach, given some findings."""
 
     def __init__(self, model: Model, start: str, findings: Findings, ends: list[str]) -> None:

@@ -29,7 +29,7 @@ class Sweep(NamedTuple):
 
 
 @kernel
-def run_chain(sweep: Sweep, logs: Array, state: Array, states: Array, chance: np.random.Generator) -> None:
+def run_chain(sweep: Sweep, logs: Array, state: Array, states: Array, rng: np.random.Generator) -> None:
     """Fill each column of `states` with one more sweep. `logs` has the tables, and then room to work in."""
     buckets = sweep.buckets
     for sample in range(states.shape[1]):
@@ -41,7 +41,7 @@ def run_chain(sweep: Sweep, logs: Array, state: Array, states: Array, chance: np
                 for pair in range(buckets[bucket, FIRST_LATER], buckets[bucket + 1, FIRST_LATER]):
                     row += state[sweep.later[pair, 0]] * sweep.later[pair, 1]
                 first = buckets[bucket, REACH] + row * size
-                number = chance.random() * logs[first + size - 1]
+                number = rng.random() * logs[first + size - 1]
                 state[buckets[bucket, VARIABLE]] = pick(logs, first, size, number)
         for variable in range(len(state)):
             states[variable, sample] = state[variable]

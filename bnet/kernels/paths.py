@@ -85,10 +85,10 @@ def detours(behind: Moves, scores: Array, path: Array, before: int, groups: Arra
 
 
 @kernel
-def walk(ahead: Moves, final: Array, state: int, path: Array, chance: np.random.Generator) -> int:
+def walk(ahead: Moves, final: Array, state: int, path: Array, rng: np.random.Generator) -> int:
     """Fill the path from this state on, and return how many steps there were before it ended."""
     for step in range(len(path)):
-        path[step], left = state, chance.random() - final[state]
+        path[step], left = state, rng.random() - final[state]
         if left < 0:
             return step + 1
         for link in range(ahead.starts[state], ahead.starts[state + 1]):

@@ -10,7 +10,7 @@ _LONGEST_SCANNED = 12
 
 
 @kernel
-def draw(scopes: Scopes, tables: Array, reach: Array, states: Array, chance: np.random.Generator) -> None:
+def draw(scopes: Scopes, tables: Array, reach: Array, states: Array, rng: np.random.Generator) -> None:
     """Each of these tables in turn draws its last variable. `reach` holds the running sums of their rows."""
     rows, numbers = np.empty(states.shape[1], np.uint32), np.empty(states.shape[1])
     for table in tables:
@@ -18,7 +18,7 @@ def draw(scopes: Scopes, tables: Array, reach: Array, states: Array, chance: np.
         size, drawn = scopes.sizes[scopes.members[last]], states[scopes.members[last]]
         _locate(scopes, table, last, states, rows)
         for sample in range(len(rows)):
-            numbers[sample], drawn[sample] = chance.random(), 0
+            numbers[sample], drawn[sample] = rng.random(), 0
         if size > _LONGEST_SCANNED:
             for sample in range(len(rows)):
                 drawn[sample] = pick(reach, rows[sample], size, numbers[sample])

@@ -4,19 +4,19 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from bnet.errors import Mistake, Report
+from bnet.diagnostics import Diagnostics, SourceError
 from bnet.language import syntax
 from bnet.language.context import Context
 from bnet.language.declarations import Declarations
-from bnet.model.variables import About
 from bnet.notation import decimal_text, multiline, quoted
+from bnet.variables import About
 
 
-def read_about(declarations: Declarations, report: Report) -> About:
+def read_about(declarations: Declarations, diagnostics: Diagnostics) -> About:
     """The variables get theirs, and the network's is returned."""
     network = About()
     for statement, scope in declarations.each(syntax.About):
-        with report.gathering():
+        with diagnostics.gathering():
             context, subject = declarations.context(scope), statement.subject
             facts = {key.text: _fact(key, value, context) for key, value in statement.facts}
             if subject is None:
@@ -43,5 +43,5 @@ def _fact(key: syntax.Name, value: str | syntax.Listed, context: Context) -> Any
         else []
     )
     if key.text != "position" or len(cells) != 2:
-        raise Mistake(key.span, 'the facts are label: "text", comment: "text" and position: [x, y]')
+        raise SourceError(key.span, 'the facts are label: "text", comment: "text" and position: [x, y]')
     return tuple(map(context.real, cells))

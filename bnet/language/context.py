@@ -6,12 +6,13 @@ from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from typing import Any, NamedTuple, NoReturn
 
-from bnet.errors import AlreadyReported, Mistake, did_you_mean
+from bnet.diagnostics import AlreadyReported, SourceError
+from bnet.errors import did_you_mean
+from bnet.expressions.arithmetic import MAX_DIGITS, calculate, digit_count, too_long
 from bnet.language import syntax
 from bnet.language.scopes import Scope
-from bnet.model.arithmetic import MAX_DIGITS, calculate, digits, too_long
 from bnet.model.templates import Template
-from bnet.model.variables import Variable
+from bnet.variables import Variable
 
 
 class Mention(NamedTuple):
@@ -58,17 +59,17 @@ class Context:
         subscript = reference.subscript
         if variable.index is None or (whole_plates and subscript is None):
             if subscript:
-                raise Mistake(reference.span, f"'{variable.name}' is not a plate")
+                raise SourceError(reference.span, f"'{variable.name}' is not a plate")
             return Mention(variable, variable.name)
         if subscript is None:
             example = f"{variable.name}[{self.running[0]}]" if self.running else variable.member(0)
             advice = "runs over time; name one step" if variable.name in self.timed else "is a plate; name one member"
-            raise Mistake(reference.span, f"'{variable.name}' {advice}, such as {example}")
+            raise SourceError(reference.span, f"'{variable.name}' {advice}, such as {example}")
         if self.is_running(subscript):
             return Mention(variable, variable.name, self._lag(reference, variable))
         position = variable.index.position(subscript.text)
         if position is None or reference.lag:
-            raise Mistake(reference.span, variable.no_such_member(reference.span.text.rpartition("[")[2][:-1]))
+            raise SourceError(reference.span, variable.no_such_member(reference.span.text.rpartition("[")[2][:-1]))
         return Mention(variable, variable.member(position))
 
     def is_running(self, name: syntax.Name) -> bool:
@@ -78,7 +79,7 @@ class Context:
         try:
             return self._calculate(expression)
         except ArithmeticError as error:
-            raise Mistake(expression.span, str(error)) from None
+            raise SourceError(expression.span, str(error)) from None
 
     def real(self, expression: syntax.Expression) -> float:
         value: Any
@@ -88,7 +89,7 @@ class Context:
             else self.number(expression)
         )
         if abs(value) > 1e150:
-            raise Mistake(expression.span, "this number is over the limit of 1e150")
+            raise SourceError(expression.span, "this number is over the limit of 1e150")
         return float(value)
 
     def _calculate(self, expression: syntax.Expression) -> Fraction:
@@ -99,36 +100,36 @@ class Context:
                 value = self.number(expression.first)
                 for operator, operand in expression.rest:
                     value = calculate(value, operator, self.number(operand))
-                    if digits(value) > MAX_DIGITS:
+                    if digit_count(value) > MAX_DIGITS:
                         raise too_long()
                 return value
             case syntax.Reference():
                 name = self.scope.resolve(expression).name
                 if name.text not in self.constants or expression.subscript:
                     if name.text in self.variables:
-                        raise Mistake(expression.span, f"'{name.text}' is a variable, not a number")
+                        raise SourceError(expression.span, f"'{name.text}' is a variable, not a number")
                     self._undefined(name, "constant", [*self.constants, "uniform", "rest"])
                 return self.constants[name.text]
             case syntax.Call():
-                raise Mistake(expression.span, "a query cannot stand for a number here")
+                raise SourceError(expression.span, "a query cannot stand for a number here")
 
     def _lag(self, reference: syntax.Reference, plate: Variable) -> int:
         assert self.running
         assert plate.index
         if plate.index != self.running[1].index:
-            raise Mistake(reference.span, f"'{plate.name}' and '{self.running[1].name}' have different members")
+            raise SourceError(reference.span, f"'{plate.name}' and '{self.running[1].name}' have different members")
         lag = reference.lag or "0"
         if not (lag.isdecimal() and len(lag) < 10 and int(lag) < plate.index.size):
-            raise Mistake(reference.span, f"a lag is a whole number below the plate's size, {plate.index.size}")
+            raise SourceError(reference.span, f"a lag is a whole number below the plate's size, {plate.index.size}")
         return int(lag)
 
     def _undefined(self, name: syntax.Name, kind: str, known: Collection[str]) -> NoReturn:
         if self.is_doubtful(name.text):
             raise AlreadyReported
         if several := [each for each in self.timed if each.endswith("." + name.text)]:
-            raise Mistake(name.span, f"say which template's '{name.text}' is meant, as in {several[-1]}")
+            raise SourceError(name.span, f"say which template's '{name.text}' is meant, as in {several[-1]}")
         nearby = [each.removeprefix(self.scope.prefix) for each in known] if self.scope.prefix else known
-        raise Mistake(name.span, f"there is no {kind} '{name.text}'{did_you_mean(name.text, nearby)}")
+        raise SourceError(name.span, f"there is no {kind} '{name.text}'{did_you_mean(name.text, nearby)}")
 
     def is_doubtful(self, name: str) -> bool:
         parts = name.split(".", 100)
@@ -138,7 +139,7 @@ class Context:
 def state_of(variable: Variable, name: syntax.Name) -> int:
     position = variable.position(name.text)
     if position is None:
-        raise Mistake(name.span, variable.no_such_state(name.text))
+        raise SourceError(name.span, variable.no_such_state(name.text))
     return position
 
 
@@ -147,7 +148,7 @@ def written_decimal(number: syntax.Number) -> Decimal:
     try:
         sign, figures, exponent = Decimal(number.digits).as_tuple()
     except InvalidOperation:
-        raise Mistake(number.span, str(too_long())) from None
+        raise SourceError(number.span, str(too_long())) from None
     if len(figures) > MAX_DIGITS or abs(int(exponent)) > MAX_DIGITS:
-        raise Mistake(number.span, str(too_long()))
+        raise SourceError(number.span, str(too_long()))
     return Decimal((sign, figures, int(exponent) - 2 * number.is_percentage))

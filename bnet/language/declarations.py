@@ -6,11 +6,12 @@ from fractions import Fraction
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeVar
 
-from bnet.errors import AlreadyReported, Mistake, Report, Span, did_you_mean
+from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError, Span
+from bnet.errors import did_you_mean
 from bnet.language import syntax
 from bnet.language.context import Context
 from bnet.language.scopes import Expansion, Scope, defined_names
-from bnet.model.variables import BOOLEAN, Index, Variable
+from bnet.variables import BOOLEAN, Index, Variable
 
 MAX_VARIABLES = 1_000_000
 MAX_DIMENSIONS = 10_000
@@ -22,9 +23,13 @@ class Declarations:
     """In a template, the constants of the `outer` declarations are known, and every variable has the index `time`."""
 
     def __init__(
-        self, expansion: Expansion, report: Report, outer: "Declarations | None" = None, time: Index | None = None
+        self,
+        expansion: Expansion,
+        diagnostics: Diagnostics,
+        outer: "Declarations | None" = None,
+        time: Index | None = None,
     ) -> None:
-        self.expansion, self.report, self._time = expansion, report, time
+        self.expansion, self.diagnostics, self._time = expansion, diagnostics, time
         self.doubtful: set[str] = expansion.doubtful | (outer.doubtful if outer else set())
         self.constants: dict[str, Fraction] = dict(outer.constants) if outer else {}
         self.indices: dict[str, Index] = {}
@@ -50,7 +55,7 @@ class Declarations:
         for statement, scope in self.expansion.statements:
             for name in defined_names(statement):
                 if earlier := self.spans.get(scope.prefix + name.text):
-                    self.report.error(name.span, f"'{name.text}' is already declared, at {earlier.place}")
+                    self.diagnostics.error(name.span, f"'{name.text}' is already declared, at {earlier.place}")
                     self.doubtful.add(scope.prefix + name.text)
                 self.spans.setdefault(scope.prefix + name.text, name.span)
 
@@ -58,17 +63,17 @@ class Declarations:
         definitions = {scope.prefix + const.name.text: (const, scope) for const, scope in self.each(syntax.Const)}
         needs: dict[str, list[str]] = {}
         for name, (const, scope) in definitions.items():
-            with self.report.gathering():
+            with self.diagnostics.gathering():
                 needs[name] = [scope.resolve(reference).name.text for reference in references(const.value)]
         try:
             order = [name for name in TopologicalSorter(needs).static_order() if name in needs]
         except CycleError as error:
             path = error.args[1]
-            self.report.error(self.spans[path[0]], "this constant depends on itself: " + " -> ".join(path[:30]))
+            self.diagnostics.error(self.spans[path[0]], "this constant depends on itself: " + " -> ".join(path[:30]))
             order = []
         for name in order:
             const, scope = definitions[name]
-            with self.report.gathering():
+            with self.diagnostics.gathering():
                 self.constants[name] = self.context(scope).number(const.value)
             if name not in self.constants:
                 self.doubtful.add(name)
@@ -77,7 +82,7 @@ class Declarations:
     def _declare_variables(self) -> None:
         for var, scope in self.each(syntax.Var):
             for name, size in var.declared:
-                with self.report.gathering():
+                with self.diagnostics.gathering():
                     self._declare(name, scope, self._kind(var, scope), self._index(size, scope) if size else self._time)
                 if scope.prefix + name.text not in self.variables:
                     self.doubtful.add(scope.prefix + name.text)
@@ -88,12 +93,12 @@ class Declarations:
             case syntax.Real(dimensions=size):
                 count = self.context(scope).number(size) if size else Fraction(0)
                 if size and not (count.denominator == 1 and 1 <= count <= MAX_DIMENSIONS):
-                    raise Mistake(size.span, f"the length of a vector is a whole number, up to {MAX_DIMENSIONS:,}")
+                    raise SourceError(size.span, f"the length of a vector is a whole number, up to {MAX_DIMENSIONS:,}")
                 return Variable("", (), dimensions=count.numerator)
             case syntax.Bins():
                 edges = [*map(self.context(scope).real, var.states.edges)]
                 if edges != sorted(set(edges)):
-                    raise Mistake(var.states.span, "each edge must be above the one before it")
+                    raise SourceError(var.states.span, "each edge must be above the one before it")
                 return Variable.binned("", edges)
             case _:
                 return Variable("", self._distinct(var.states, "state") if var.states else BOOLEAN)
@@ -102,7 +107,7 @@ class Declarations:
         """A `let` over a plate has the members of the plates in its event, which may be others like it."""
         lets = {scope.prefix + let.target.name.text: (let, scope) for let, scope in self.each(syntax.Let)}
         for name in lets:
-            with self.report.gathering():
+            with self.diagnostics.gathering():
                 let, scope = lets[name]
                 self._declare(let.target.name, scope, Variable("", BOOLEAN), self._index_of_gate(name, lets))
             if name not in self.variables:
@@ -125,38 +130,40 @@ class Declarations:
                     if plate not in lets or plate in self.variables:
                         return self.context(scope).declared(reference).index
                     reached += [] if plate in reached or len(reached) > 100 else [plate]
-        raise Mistake(target.span, f"the event must mention a plate by the same index, '{target.subscript.text}'")
+        raise SourceError(target.span, f"the event must mention a plate by the same index, '{target.subscript.text}'")
 
     def _declare(self, name: syntax.Name, scope: Scope, kind: Variable, index: Index | None) -> None:
         plate = name.text.partition("[")[0]
         if "[" in name.text and (index or (name.text.endswith("]") and scope.prefix + plate in self.spans)):
-            raise Mistake(name.span, f"the name '{name.text}' would be taken for the member of a plate")
+            raise SourceError(name.span, f"the name '{name.text}' would be taken for the member of a plate")
         if self._members + (index.size if index else 1) > MAX_VARIABLES:
-            raise Mistake(name.span, f"a model can have {MAX_VARIABLES:,} variables, with the members of its plates")
+            raise SourceError(
+                name.span, f"a model can have {MAX_VARIABLES:,} variables, with the members of its plates"
+            )
         self._members += index.size if index else 1
         self.variables.setdefault(scope.prefix + name.text, replace(kind, name=scope.prefix + name.text, index=index))
 
     def _index(self, size: syntax.Expression, scope: Scope) -> Index:
         context = self.context(scope)
         if self._time:
-            raise Mistake(size.span, "a template has no plates; for a vector of readings, write: var X real[3]")
+            raise SourceError(size.span, "a template has no plates; for a vector of readings, write: var X real[3]")
         if isinstance(size, syntax.Reference) and (name := scope.resolve(size).name.text) not in self.constants:
             if name in self.indices:
                 return self.indices[name]
             if context.is_doubtful(name):
                 raise AlreadyReported
             hint = did_you_mean(name, [*self.indices, *self.constants])
-            raise Mistake(size.span, f"there is no index set or constant '{name}'{hint}")
+            raise SourceError(size.span, f"there is no index set or constant '{name}'{hint}")
         count = context.number(size)
         if count.denominator != 1 or count < 1:
-            raise Mistake(size.span, "the size of a plate is a whole number, 1 or more")
+            raise SourceError(size.span, "the size of a plate is a whole number, 1 or more")
         return Index(count.numerator)
 
     def _distinct(self, names: Sequence[syntax.Name], kind: str) -> tuple[str, ...]:
         first: dict[str, syntax.Name] = {}
         for name in names:
             if first.setdefault(name.text, name) is not name:
-                self.report.error(name.span, f"the {kind} '{name.text}' is listed twice")
+                self.diagnostics.error(name.span, f"the {kind} '{name.text}' is listed twice")
         return tuple(first)
 
 

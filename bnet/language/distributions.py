@@ -7,19 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from bnet.errors import Mistake, Span
+from bnet.diagnostics import SourceError, Span
 from bnet.language import syntax
 from bnet.language.context import Context, state_of
-from bnet.model.blocks import Block
-from bnet.model.densities import Normals, Poissons
-from bnet.model.tables import ROW_TOLERANCE, SMALLEST_PROBABILITY, Origin, Rows
-from bnet.model.variables import Variable
+from bnet.model.blocks import Parameters
+from bnet.model.densities import GaussianMixture, Poisson
+from bnet.model.tables import ROW_TOLERANCE, SMALLEST_PROBABILITY, CategoricalRows, Origin
 from bnet.notation import counted, listing, number_text, spell
+from bnet.variables import Variable
 
 _ZERO = Fraction(0)
 
 
-def read_block(entries: Sequence[syntax.Entry], spans: Sequence[Span], variable: Variable, context: Context) -> Block:
+def read_block(
+    entries: Sequence[syntax.Entry], spans: Sequence[Span], variable: Variable, context: Context
+) -> Parameters:
     """A row for each entry. All their mistakes are raised together."""
     rows: list[Any] = []
     worth, unknown, mistakes = np.full(len(entries), np.nan), set(), []
@@ -32,29 +34,31 @@ def read_block(entries: Sequence[syntax.Entry], spans: Sequence[Span], variable:
                 rows.append(_stand_in(entry, variable))
             else:
                 rows.append((discrete if variable.states else _continuous)(entry, variable, context))
-        except Mistake as mistake:
+        except SourceError as mistake:
             mistakes.append(mistake)
     if mistakes:
         raise ExceptionGroup("faulty rows", mistakes)
     origin = Origin(spans, [entry.span for entry in entries], unknown, worth=None if np.isnan(worth).all() else worth)
     if variable.states:
-        return Rows(np.array(rows, object), origin)
-    normals = [row for row in rows if isinstance(row, Normals)]
+        return CategoricalRows(np.array(rows, object), origin)
+    normals = [row for row in rows if isinstance(row, GaussianMixture)]
     if 0 < len(normals) < len(rows):
-        raise Mistake(spans[0], f"the rows of '{variable.name}' are all counts, as in poisson(?), or none is")
-    return replace(Normals.stacked(normals), origin=origin) if normals else Poissons(np.array(rows), origin)
+        raise SourceError(spans[0], f"the rows of '{variable.name}' are all counts, as in poisson(?), or none is")
+    return replace(GaussianMixture.stacked(normals), origin=origin) if normals else Poisson(np.array(rows), origin)
 
 
 def _worth(entry: syntax.Weighed, context: Context) -> float:
     if _is_unknown(entry.distribution) or context.number(entry.worth) < 0:
-        raise Mistake(entry.span, "'worth' takes a number of cases, 0 or more, after known probabilities")
+        raise SourceError(entry.span, "'worth' takes a number of cases, 0 or more, after known probabilities")
     return context.real(entry.worth)
 
 
 def _is_unknown(entry: syntax.Distribution) -> bool:
     marks = [isinstance(cell, syntax.Keyword) and cell.text == "?" for cell in _cells(entry) if not is_rest(cell)]
     if any(marks) and not all(marks):
-        raise Mistake(entry.span, "a distribution is learned as a whole: write '?' for all its numbers, or for none")
+        raise SourceError(
+            entry.span, "a distribution is learned as a whole: write '?' for all its numbers, or for none"
+        )
     return any(marks)
 
 
@@ -72,17 +76,19 @@ def _cells(entry: syntax.Distribution) -> list[syntax.Cell]:
             return [entry.rate if isinstance(entry, syntax.Poisson) else entry]
 
 
-def _stand_in(entry: syntax.Distribution, variable: Variable) -> list[Fraction] | Normals | float:
+def _stand_in(entry: syntax.Distribution, variable: Variable) -> list[Fraction] | GaussianMixture | float:
     """What a row has until it is learned. States that it leaves out stay at 0."""
     if isinstance(entry, syntax.Normal | syntax.Mixture | syntax.Poisson) and variable.states:
-        raise Mistake(entry.span, f"'{variable.name}' is discrete; for a density, declare it 'real'")
+        raise SourceError(entry.span, f"'{variable.name}' is discrete; for a density, declare it 'real'")
     if variable.states:
         states = range(len(variable.states))
         named = set(named_states(entry, variable) if isinstance(entry, syntax.Named) else states)
         return [Fraction(state in named, len(named)) for state in states]
     if isinstance(entry, syntax.Poisson):
         return 1.0
-    return Normals.standard(1, len(entry.parts) if isinstance(entry, syntax.Mixture) else 1, variable.dimensions)
+    return GaussianMixture.standard(
+        1, len(entry.parts) if isinstance(entry, syntax.Mixture) else 1, variable.dimensions
+    )
 
 
 def discrete(entry: syntax.Distribution, variable: Variable, context: Context) -> list[Fraction]:
@@ -92,7 +98,7 @@ def discrete(entry: syntax.Distribution, variable: Variable, context: Context) -
             return [Fraction(1, len(states))] * len(states)
         case syntax.Listed():
             if len(entry.cells) != len(states):
-                raise Mistake(
+                raise SourceError(
                     entry.span,
                     f"this list has {counted(len(entry.cells), 'number')}, "
                     f"but '{variable.name}' has {counted(len(states), 'state')}: {listing(states)}",
@@ -103,22 +109,22 @@ def discrete(entry: syntax.Distribution, variable: Variable, context: Context) -
             given = dict(zip(positions, shares([cell for _, cell in entry.cells], entry.span, context), strict=True))
             return [given.get(state, _ZERO) for state in range(len(states))]
         case syntax.Normal() | syntax.Mixture() | syntax.Poisson():
-            raise Mistake(entry.span, f"'{variable.name}' is discrete; for a density, declare it 'real'")
+            raise SourceError(entry.span, f"'{variable.name}' is discrete; for a density, declare it 'real'")
         case _:
             value = probability(entry, context)
             if variable.true_position is None:
                 example = f"{{{spell(states[0])}: {entry.span.text}, {spell(states[-1])}: rest}}"
-                raise Mistake(entry.span, f"one number is for Boolean variables; name the states, as in {example}")
+                raise SourceError(entry.span, f"one number is for Boolean variables; name the states, as in {example}")
             _require_representable(1 - value, entry.span)
             return [1 - value, value] if variable.true_position else [value, 1 - value]
 
 
-def _continuous(entry: syntax.Distribution, variable: Variable, context: Context) -> Normals | float:
+def _continuous(entry: syntax.Distribution, variable: Variable, context: Context) -> GaussianMixture | float:
     """A mixture, or the rate of a count."""
     if isinstance(entry, syntax.Poisson) and not variable.dimensions:
         (rate,) = _reals(entry.rate, variable, context)
         if not 0 <= rate <= 1e15:
-            raise Mistake(entry.rate.span, "a rate lies between 0 and 1e15")
+            raise SourceError(entry.rate.span, "a rate lies between 0 and 1e15")
         return rate
     if isinstance(entry, syntax.Normal):
         weights, parts = [Fraction(1)], [entry]
@@ -126,13 +132,15 @@ def _continuous(entry: syntax.Distribution, variable: Variable, context: Context
         weights = shares([weight for weight, _ in entry.parts], entry.span, context)
         parts = [normal for _, normal in entry.parts]
     else:
-        raise Mistake(entry.span, f"'{variable.name}' is continuous; give it normal(mean, deviation) or a mixture")
+        raise SourceError(entry.span, f"'{variable.name}' is continuous; give it normal(mean, deviation) or a mixture")
     deviations = [_reals(part.deviation, variable, context) for part in parts]
     for part, values in zip(parts, deviations, strict=True):
         if min(values) < 1e-150:
-            raise Mistake(part.deviation.span, "a standard deviation must be positive, and at least 1e-150")
+            raise SourceError(part.deviation.span, "a standard deviation must be positive, and at least 1e-150")
     means = [_reals(part.mean, variable, context) for part in parts]
-    return Normals(np.array([weights]).astype(float) / float(sum(weights)), np.array([means]), np.array([deviations]))
+    return GaussianMixture(
+        np.array([weights]).astype(float) / float(sum(weights)), np.array([means]), np.array([deviations])
+    )
 
 
 def _reals(entry: syntax.Cell | syntax.Listed, variable: Variable, context: Context) -> list[float]:
@@ -140,7 +148,7 @@ def _reals(entry: syntax.Cell | syntax.Listed, variable: Variable, context: Cont
     count = variable.dimensions or 1
     cells = entry.cells if isinstance(entry, syntax.Listed) else [entry] * count
     if len(cells) != count or any(isinstance(cell, syntax.Keyword) for cell in cells):
-        raise Mistake(entry.span, f"'{variable.name}' needs {counted(count, 'number')} here")
+        raise SourceError(entry.span, f"'{variable.name}' needs {counted(count, 'number')} here")
     return [*map(context.real, cells)]  # type: ignore[arg-type]
 
 
@@ -148,7 +156,7 @@ def shares(cells: Sequence[syntax.Cell], span: Span, context: Context) -> list[F
     """Probabilities that sum to 1, of which one may be `rest`."""
     rests = [cell for cell in cells if is_rest(cell)]
     if len(rests) > 1:
-        raise Mistake(rests[1].span, "only one state can take the rest")
+        raise SourceError(rests[1].span, "only one state can take the rest")
     values = [None if is_rest(cell) else probability(cell, context) for cell in cells]
     rest = remainder([value for value in values if value], span, has_rest=bool(rests))
     return [rest if value is None else value for value in values]
@@ -159,25 +167,25 @@ def remainder(values: Sequence[Fraction], span: Span, *, has_rest: bool) -> Frac
     for value in values:
         total += value
         if total.denominator.bit_length() > 100_000:
-            raise Mistake(span, "the sum of these fractions has too many digits")
+            raise SourceError(span, "the sum of these fractions has too many digits")
     if has_rest and total > 1:
-        raise Mistake(span, f"the others sum to {number_text(total)}, which leaves less than nothing for 'rest'")
+        raise SourceError(span, f"the others sum to {number_text(total)}, which leaves less than nothing for 'rest'")
     if has_rest:
         _require_representable(1 - total, span)
     elif abs(total - 1) > ROW_TOLERANCE:
-        raise Mistake(span, f"these probabilities sum to {float(total):.10g}, not 1")
+        raise SourceError(span, f"these probabilities sum to {float(total):.10g}, not 1")
     return 1 - total
 
 
 def probability(cell: syntax.Cell, context: Context) -> Fraction:
     if isinstance(cell, syntax.Keyword):
-        raise Mistake(cell.span, f"'{cell.text}' cannot stand here; write a number")
+        raise SourceError(cell.span, f"'{cell.text}' cannot stand here; write a number")
     value = context.number(cell)
     if value < 0:
-        raise Mistake(cell.span, f"a probability cannot be negative, and this is {number_text(value)}")
+        raise SourceError(cell.span, f"a probability cannot be negative, and this is {number_text(value)}")
     if value > 1:
         hint = f"; did you mean {cell.span.text}%?" if cell.span.text.isdecimal() and value <= 100 else ""
-        raise Mistake(cell.span, f"a probability cannot be over 1, and this is {number_text(value)}{hint}")
+        raise SourceError(cell.span, f"a probability cannot be over 1, and this is {number_text(value)}{hint}")
     _require_representable(value, cell.span)
     return value
 
@@ -186,7 +194,7 @@ def named_states(entry: syntax.Named, variable: Variable) -> list[int]:
     positions: dict[int, syntax.Name] = {}
     for name, _ in entry.cells:
         if positions.setdefault(state_of(variable, name), name) is not name:
-            raise Mistake(name.span, f"the state '{name.text}' is listed twice")
+            raise SourceError(name.span, f"the state '{name.text}' is listed twice")
     return list(positions)
 
 
@@ -196,4 +204,4 @@ def is_rest(entry: syntax.Distribution) -> bool:
 
 def _require_representable(value: Fraction, span: Span) -> None:
     if value and float(value) < SMALLEST_PROBABILITY:
-        raise Mistake(span, f"a probability of {number_text(value)} is under the limit of {SMALLEST_PROBABILITY}")
+        raise SourceError(span, f"a probability of {number_text(value)} is under the limit of {SMALLEST_PROBABILITY}")

@@ -2,7 +2,7 @@
 
 import re
 
-from bnet.errors import Report, Source
+from bnet.diagnostics import Diagnostics, Source
 from bnet.language import syntax
 from bnet.language.parser import parse_model
 from bnet.language.scopes import defined_names
@@ -20,10 +20,12 @@ def is_statement(text: str) -> bool:
 
 def with_statements(text: str, addition: str) -> str:
     """The new statements go at the end. An old one goes if they define again all that it defined."""
-    report = Report()
-    redefined = {subject for new in parse_model(Source("statement", addition), report) for subject in _subjects(new)}
-    report.raise_errors()
-    for old in reversed(parse_model(Source("model", text), report)):
+    diagnostics = Diagnostics()
+    redefined = {
+        subject for new in parse_model(Source("statement", addition), diagnostics) for subject in _subjects(new)
+    }
+    diagnostics.raise_errors()
+    for old in reversed(parse_model(Source("model", text), diagnostics)):
         if _subjects(old) and _subjects(old) <= redefined:
             text = text[: old.span.start] + re.sub(r"\A[^\S\n]*[;\n]", "", text[old.span.end :])
     return "\n".join(filter(None, [text.rstrip(), addition])) + "\n"

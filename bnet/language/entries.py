@@ -7,18 +7,18 @@ from fractions import Fraction
 import numpy as np
 
 from bnet.language.tokens import KEYWORDS
-from bnet.model.blocks import Block
-from bnet.model.densities import Normals, Poissons
-from bnet.model.diagrams import Choice, Node
-from bnet.model.tables import ROW_TOLERANCE, Rows
-from bnet.model.variables import Variable
+from bnet.model.blocks import Parameters
+from bnet.model.densities import GaussianMixture, Poisson
+from bnet.model.state_diagrams import Choice, DiagramState
+from bnet.model.tables import ROW_TOLERANCE, CategoricalRows
 from bnet.notation import decimal_text, fraction_text, quoted, spell
+from bnet.variables import Variable
 
 
-def entry_texts(block: Block, rows: Sequence[int], variable: Variable, *, named: bool) -> list[str]:
-    if isinstance(block, Rows):
+def entry_texts(block: Parameters, rows: Sequence[int], variable: Variable, *, named: bool) -> list[str]:
+    if isinstance(block, CategoricalRows):
         texts = [_discrete(numbers, variable, named) for numbers in _number_texts(block, rows)]
-    elif isinstance(block, Poissons):
+    elif isinstance(block, Poisson):
         texts = [f"poisson({decimal_text(rate)})" for rate in block.rates[list(rows)].tolist()]
     else:
         texts = [_mixture(block, row, variable) for row in rows]
@@ -26,19 +26,19 @@ def entry_texts(block: Block, rows: Sequence[int], variable: Variable, *, named:
 
 
 def choice_text(choice: Choice, symbol: Variable) -> str:
-    """What follows `->` or `emits` in a diagram."""
-    if not isinstance(choice.block, Rows):
+    """What follows `->` or `emissions` in a diagram."""
+    if not isinstance(choice.block, CategoricalRows):
         return entry_texts(choice.block, [0], symbol, named=True)[0]
     names, (numbers,) = [state_text(outcome, "end") for outcome in choice.outcomes], _number_texts(choice.block, [0])
     pairs = ", ".join(f"{name}: {number}" for name, number in zip(names, numbers, strict=True))
     return names[0] if len(names) == 1 else _with_worth([f"{{{pairs}}}"], choice.block, [0])[0]
 
 
-def state_text(state: Node, silent: str) -> str:
+def state_text(state: DiagramState, silent: str) -> str:
     return silent if state is None else quoted(state) if state in ("start", "end", *KEYWORDS) else spell(state)
 
 
-def _with_worth(texts: list[str], block: Block, rows: Sequence[int]) -> list[str]:
+def _with_worth(texts: list[str], block: Parameters, rows: Sequence[int]) -> list[str]:
     if block.origin.worth is None:
         return texts
     stated = dict(enumerate(block.origin.worth.tolist()))
@@ -53,7 +53,7 @@ def exact_text(value: Fraction) -> str:
     return decimal_text(float(value)) if Fraction(repr(float(value))) == value else fraction_text(value)
 
 
-def _number_texts(block: Rows, rows: Sequence[int]) -> Iterable[list[str]]:
+def _number_texts(block: CategoricalRows, rows: Sequence[int]) -> Iterable[list[str]]:
     written = block.written[list(rows)]
     if written.dtype == object:
         return ([*map(exact_text, row if abs(sum(row) - 1) <= ROW_TOLERANCE else row / sum(row))] for row in written)
@@ -83,7 +83,7 @@ def _discrete(numbers: Sequence[str], variable: Variable, named: bool) -> str:
     return f"{{{', '.join(pairs)}}}"
 
 
-def _mixture(block: Normals, row: int, variable: Variable) -> str:
+def _mixture(block: GaussianMixture, row: int, variable: Variable) -> str:
     def numbers(values: Sequence[float]) -> str:
         return f"[{', '.join(map(decimal_text, values))}]" if variable.dimensions else decimal_text(values[0])
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from math import prod
 
-from bnet.errors import BnetError, Mistake, Span
+from bnet.diagnostics import SourceError, Span
+from bnet.errors import BnetError
 from bnet.inference import answers
 from bnet.inference.engine import Engine
 from bnet.inference.options import AUTO, Options
@@ -14,8 +15,8 @@ from bnet.inference.separation import open_path
 from bnet.language import syntax
 from bnet.language.context import Context, state_of, written_decimal
 from bnet.language.queries import QueryReader
-from bnet.model.evidence import Given
-from bnet.model.questions import Independent, Likeliest, Posterior, Quantity, Question
+from bnet.model.evidence import Evidence
+from bnet.model.queries import Independent, MapQuery, Posterior, Quantity, Query
 from bnet.notation import as_fractions, counted, fraction_text, listing, number_text
 
 _COMPARISONS = {"=": operator.eq, "<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge}
@@ -28,7 +29,7 @@ class Expectation:
     """One expected value for each number of the answer; for `map`, a state's position for each variable."""
 
     span: Span
-    question: Question
+    question: Query
     relation: str
     expected: Sequence[Quantity]
     tolerances: Sequence[Fraction] = ()
@@ -37,7 +38,7 @@ class Expectation:
         """Why the line does not hold, or None if it does."""
         try:
             return self._failure(engine)
-        except (BnetError, Mistake) as error:
+        except (BnetError, SourceError) as error:
             return str(error)
 
     def _failure(self, engine: Engine) -> str | None:
@@ -47,7 +48,7 @@ class Expectation:
             if (path is None) == self.expected[0]:
                 return None
             return f"this path is open: {path}" if path else "they are independent"
-        if isinstance(question, Likeliest):
+        if isinstance(question, MapQuery):
             states = answers.likeliest(engine, question, AUTO).states
             names = listing(engine.model.states(name)[state] for name, state in states.items())
             return None if list(states.values()) == list(self.expected) else f"the answer is {names}"
@@ -75,24 +76,24 @@ class Expectation:
 
 
 def read_expectation(expect: syntax.Expect, context: Context) -> Expectation:
-    reader = QueryReader(context, Given())
+    reader = QueryReader(context, Evidence())
     question = reader.question(expect.query)
     if isinstance(question, Independent):
         if expect.relation:
-            raise Mistake(expect.relation.span, "write 'expect independent(...)' or 'expect not independent(...)'")
+            raise SourceError(expect.relation.span, "write 'expect independent(...)' or 'expect not independent(...)'")
         return Expectation(expect.span, question, "=", [Fraction(not expect.is_negated)])
     if expect.is_negated or expect.relation is None or expect.expected is None:
-        raise Mistake(expect.span, "an expectation compares, as in 'expect P(A) ~ 0.25'; use =, ~, < or >")
+        raise SourceError(expect.span, "an expectation compares, as in 'expect P(A) ~ 0.25'; use =, ~, < or >")
     relation = expect.relation.text
     cells = expect.expected.cells if isinstance(expect.expected, syntax.Listed) else [expect.expected]
-    targets = question.targets if isinstance(question, Posterior | Likeliest) else ()
+    targets = question.targets if isinstance(question, Posterior | MapQuery) else ()
     variables = [context.variables.get(name) or context.variables[name.partition("[")[0]] for name in targets]
-    count = len(targets) if isinstance(question, Likeliest) else prod(len(each.states) for each in variables)
+    count = len(targets) if isinstance(question, MapQuery) else prod(len(each.states) for each in variables)
     if len(cells) != count:
-        raise Mistake(expect.expected.span, f"the answer has {counted(count, 'value')}, but this has {len(cells)}")
-    if isinstance(question, Likeliest):
+        raise SourceError(expect.expected.span, f"the answer has {counted(count, 'value')}, but this has {len(cells)}")
+    if isinstance(question, MapQuery):
         if relation != "=":
-            raise Mistake(expect.relation.span, "states are compared with '='")
+            raise SourceError(expect.relation.span, "states are compared with '='")
         names = [
             cell.name if isinstance(cell, syntax.Reference) else syntax.Name(cell.span, cell.span.text)
             for cell in cells
@@ -105,7 +106,7 @@ def read_expectation(expect: syntax.Expect, context: Context) -> Expectation:
 
 def _number(cell: syntax.Cell) -> syntax.Expression:
     if isinstance(cell, syntax.Keyword):
-        raise Mistake(cell.span, "write the number here")
+        raise SourceError(cell.span, "write the number here")
     return cell
 
 
@@ -116,7 +117,9 @@ def _tolerance(expected: syntax.Expression) -> Fraction:
             syntax.Number() as last
         ):
             return Fraction(10) ** int(written_decimal(last).as_tuple().exponent) / 2
-    raise Mistake(expected.span, "'~' goes by the digits written, so it takes a decimal such as 0.284 or 1 - 8.8e-19")
+    raise SourceError(
+        expected.span, "'~' goes by the digits written, so it takes a decimal such as 0.284 or 1 - 8.8e-19"
+    )
 
 
 def _text(value: Fraction, exact: bool) -> str:

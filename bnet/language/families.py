@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bnet.errors import AlreadyReported, Mistake, Report, Span, did_you_mean
+from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError, Span
+from bnet.errors import did_you_mean
 from bnet.language import syntax
 from bnet.language.conditions import EventReader
 from bnet.language.context import Context, Mention
@@ -11,24 +12,24 @@ from bnet.language.declarations import Declarations
 from bnet.language.noisy import read_noisy
 from bnet.language.rows import TableReader
 from bnet.language.scopes import Scope
-from bnet.model.blocks import AnyDistribution
-from bnet.model.gates import Gate
-from bnet.model.model import Family
-from bnet.model.tables import Unlearned
-from bnet.model.variables import Variable
+from bnet.model.blocks import CPD
+from bnet.model.dag import Family
+from bnet.model.gates import DeterministicCPD
+from bnet.model.tables import UnknownCPD
 from bnet.notation import listing, spell
+from bnet.variables import Variable
 
 
 class Families:
-    def __init__(self, declarations: Declarations, report: Report) -> None:
-        self.declarations, self.report = declarations, report
+    def __init__(self, declarations: Declarations, diagnostics: Diagnostics) -> None:
+        self.declarations, self.diagnostics = declarations, diagnostics
         self.families: dict[str, Family] = {}
-        self._tables = TableReader(report)
+        self._tables = TableReader(diagnostics)
         self._defined_at: dict[str, Span] = {}
         # Names that a table with a faulty heading may have been meant for.
         self._perhaps_defined: set[str] = set()
         for statement, scope in declarations.expansion.statements:
-            with report.gathering():
+            with diagnostics.gathering():
                 if isinstance(statement, syntax.Let):
                     self._read_gate(statement, declarations.context(scope))
                 elif isinstance(statement, syntax.Table):
@@ -46,7 +47,7 @@ class Families:
         event = reader.event(let.event)
         parents = list(reader.mentions.values())
         _require_distinct(parents, [let.event.span] * len(parents))
-        gate = Gate(event, tuple(len(parent.variable.states) for parent in parents))
+        gate = DeterministicCPD(event, tuple(len(parent.variable.states) for parent in parents))
         self.families[child.name] = _family(parents, gate, let.span)
 
     def _read_table(self, table: syntax.Table, context: Context) -> None:
@@ -56,11 +57,11 @@ class Families:
         columns = self._columns(table.parents, context, whole_plates=is_noisy)
         parents = [column for at, column in enumerate(columns) if at != index_axis]
         # A stand-in keeps the parents, so that a cycle shows even if the rows have mistakes.
-        self.families[child.name] = _family(parents, Unlearned(()), table.span)
-        distribution: AnyDistribution
+        self.families[child.name] = _family(parents, UnknownCPD(()), table.span)
+        distribution: CPD
         if isinstance(table.body, syntax.Noisy):
             if index_axis is not None:
-                raise Mistake(table.parents[index_axis].span, "only a table of rows can depend on the index")
+                raise SourceError(table.parents[index_axis].span, "only a table of rows can depend on the index")
             self._tables.allowance.spend(20 * len(self.families[child.name].parents), table.heading)
             distribution = read_noisy(table.body, child.variable, parents, context)
         else:
@@ -71,7 +72,7 @@ class Families:
 
     def _read_joint(self, table: syntax.Table, context: Context) -> None:
         for reference in table.children:
-            with self.report.gathering():
+            with self.diagnostics.gathering():
                 self._claim(reference, context)
         self.families.update(self._tables.joint(table, self._columns(table.children, context), context))
 
@@ -81,12 +82,12 @@ class Families:
             context = _running_over(reference, context)
             child = context.mention(reference)
             if child.lag:
-                raise Mistake(reference.span, "only a parent can have a lag")
-        except Mistake:
+                raise SourceError(reference.span, "only a parent can have a lag")
+        except SourceError:
             self._perhaps_defined.add(context.scope.resolve(reference).name.text)
             raise
         if earlier := self._defined_at.get(child.name):
-            raise Mistake(reference.span, f"'{child.text}' already has a table, at {earlier.place}")
+            raise SourceError(reference.span, f"'{child.text}' already has a table, at {earlier.place}")
         self._defined_at[child.name] = reference.span
         return child, context
 
@@ -95,13 +96,13 @@ class Families:
     ) -> list[Mention]:
         columns = []
         for reference in references:
-            with self.report.gathering():
+            with self.diagnostics.gathering():
                 if _is_index(reference, context):
                     column = _index_column(context)
                 else:
                     column = context.mention(reference, whole_plates=whole_plates)
                 if not column.variable.states:
-                    raise Mistake(reference.span, f"'{column.name}' is continuous, so nothing can depend on it")
+                    raise SourceError(reference.span, f"'{column.name}' is continuous, so nothing can depend on it")
                 columns.append(column)
         if len(columns) < len(references):
             raise AlreadyReported
@@ -151,13 +152,13 @@ def _require_distinct(parents: Sequence[Mention], spans: Sequence[Span]) -> None
     for parent, span in zip(parents, spans, strict=True):
         names = parent.members() if parent.lag is None else [parent.text]
         if not seen.isdisjoint(names):
-            raise Mistake(span, f"'{parent.text}' is listed twice")
+            raise SourceError(span, f"'{parent.text}' is listed twice")
         if fixed_of_plate.setdefault(parent.variable.name, parent.lag is None) != (parent.lag is None):
-            raise Mistake(span, f"'{parent.variable.name}' is here both by the running index and by a fixed one")
+            raise SourceError(span, f"'{parent.variable.name}' is here both by the running index and by a fixed one")
         seen.update(names)
 
 
-def _family(parents: Sequence[Mention], distribution: AnyDistribution, span: Span) -> Family:
+def _family(parents: Sequence[Mention], distribution: CPD, span: Span) -> Family:
     pairs = [(name, parent.lag) for parent in parents for name in parent.members()]
     lags = tuple(lag for _, lag in pairs) if any(parent.lag is not None for parent in parents) else ()
     return Family(tuple(name for name, _ in pairs), distribution, span, lags)

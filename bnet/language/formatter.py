@@ -6,7 +6,7 @@ from itertools import groupby
 
 from lark import Token
 
-from bnet.errors import Report, Source
+from bnet.diagnostics import Diagnostics, Source
 from bnet.language.parser import parse_model
 from bnet.language.tokens import CLOSERS, OPENERS, opens_block, tokenize
 from bnet.notation import columns
@@ -24,9 +24,9 @@ class _Line:
 
 
 def formatted(source: Source) -> str:
-    report = Report()
-    parse_model(source, report)
-    report.raise_errors()
+    diagnostics = Diagnostics()
+    parse_model(source, diagnostics)
+    diagnostics.raise_errors()
     lines = list(_lines(tokenize(source.text)))
     for (_, cells), group in groupby(lines, lambda line: (line.depth, len(line.cells))):
         if cells > 1:

@@ -4,7 +4,7 @@ from pygments.lexer import RegexLexer, words
 from pygments.token import Comment, Keyword, Name, Number, Operator, Punctuation, String, Text, Whitespace
 
 from bnet.language.tokens import FUNCTIONS, OTHER_WORDS, STATEMENT_WORDS
-from bnet.model.variables import BOOLEAN
+from bnet.variables import BOOLEAN
 
 _WORD_END = r"(?![\w.])"
 

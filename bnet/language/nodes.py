@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from bnet.errors import Mistake, Span
+from bnet.diagnostics import SourceError, Span
 from bnet.language import syntax
 from bnet.notation import CONTROL_CHARACTER
 
@@ -16,7 +16,7 @@ def unquoted(text: str) -> str:
 def _name(span: Span, token: str) -> syntax.Name:
     text = "-" + token if span.text.startswith("-") else unquoted(token)
     if not text or CONTROL_CHARACTER.search(text):
-        raise Mistake(span, "a name cannot hold control characters" if text else "a name cannot be empty")
+        raise SourceError(span, "a name cannot hold control characters" if text else "a name cannot be empty")
     return syntax.Name(span, str(text))
 
 

@@ -5,21 +5,21 @@ from fractions import Fraction
 
 import numpy as np
 
-from bnet.errors import Mistake, Span
+from bnet.diagnostics import SourceError, Span
 from bnet.language import distributions, syntax
 from bnet.language.conditions import EventReader
 from bnet.language.context import Context, Mention
-from bnet.model.events import Is
-from bnet.model.noisy import NoisyMax
-from bnet.model.tables import Rows, Table
-from bnet.model.variables import Variable
+from bnet.model.events import InStates
+from bnet.model.noisy import NoisyMaxCPD
+from bnet.model.tables import CategoricalRows, TabularCPD
+from bnet.variables import Variable
 
 
-def read_noisy(noisy: syntax.Noisy, child: Variable, parents: Sequence[Mention], context: Context) -> NoisyMax:
+def read_noisy(noisy: syntax.Noisy, child: Variable, parents: Sequence[Mention], context: Context) -> NoisyMaxCPD:
     """A parent that is a whole plate has one link, which serves each of its members."""
     if not child.states or (noisy.kind == "noisy_or" and child.true_position is None):
         advice = "; use noisy_max" if child.states else ""
-        raise Mistake(noisy.span, f"{noisy.kind} cannot give the states of '{child.name}'{advice}")
+        raise SourceError(noisy.span, f"{noisy.kind} cannot give the states of '{child.name}'{advice}")
     true = child.true_position
     weakest_first = tuple(range(len(child.states))) if true is None else (1 - true, true)
     weakest_first = tuple(reversed(range(len(child.states)))) if noisy.kind == "noisy_min" else weakest_first
@@ -30,27 +30,27 @@ def read_noisy(noisy: syntax.Noisy, child: Variable, parents: Sequence[Mention],
     for cause, entry in noisy.causes:
         name, states = _cause(cause, context)
         if name not in pushes:
-            raise Mistake(cause.span, f"'{name}' is not among the parents, after the bar")
+            raise SourceError(cause.span, f"'{name}' is not among the parents, after the bar")
         if any(states & earlier for earlier, _, _ in pushes[name]):
-            raise Mistake(cause.span, "this cause is listed twice")
+            raise SourceError(cause.span, "this cause is listed twice")
         pushes[name].append((states, entry, cause.span.through(entry.span)))
     if unused := [parent.text for parent in parents if not pushes[parent.text]]:
-        raise Mistake(noisy.span, f"the parent '{unused[0]}' is not among the causes")
+        raise SourceError(noisy.span, f"the parent '{unused[0]}' is not among the causes")
 
-    def link(name: str | None, sizes: tuple[int, ...]) -> Table:
+    def link(name: str | None, sizes: tuple[int, ...]) -> TabularCPD:
         """The last row is for the states in which the parent does nothing."""
         row_of = np.full(sizes or 1, len(pushes[name]))
         for number, (states, _, _) in enumerate(pushes[name]):
             row_of[list(states)] = number
         entries, spans = [entry for _, entry, _ in pushes[name]], [span for _, _, span in pushes[name]]
         block = distributions.read_block(entries, spans, child, context)
-        assert isinstance(block, Rows)
-        return Table(sizes, row_of, Rows(np.array([*block.written, idle], object), block.origin))
+        assert isinstance(block, CategoricalRows)
+        return TabularCPD(sizes, row_of, CategoricalRows(np.array([*block.written, idle], object), block.origin))
 
-    links: list[Table] = []
+    links: list[TabularCPD] = []
     for parent in parents:
         links += [link(parent.text, (len(parent.variable.states),))] * len(parent.members())
-    return NoisyMax(weakest_first, link(None, ()), tuple(links))
+    return NoisyMaxCPD(weakest_first, link(None, ()), tuple(links))
 
 
 def _cause(cause: syntax.Condition | syntax.Keyword, context: Context) -> tuple[str | None, frozenset[int]]:
@@ -58,6 +58,6 @@ def _cause(cause: syntax.Condition | syntax.Keyword, context: Context) -> tuple[
     if isinstance(cause, syntax.Keyword):
         return None, frozenset({0})
     event = EventReader(context, whole_plates=True).event(cause)
-    if not isinstance(event, Is):
-        raise Mistake(cause.span, "a cause is about one variable; name a combination with 'let'")
+    if not isinstance(event, InStates):
+        raise SourceError(cause.span, "a cause is about one variable; name a combination with 'let'")
     return event.variable, event.states

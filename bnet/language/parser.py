@@ -5,7 +5,7 @@ from typing import Any
 from lark import Token, Tree, UnexpectedToken
 from lark.parsers.lalr_interactive_parser import InteractiveParser
 
-from bnet.errors import Mistake, Report, Source, Span
+from bnet.diagnostics import Diagnostics, Source, SourceError, Span
 from bnet.language import plain, syntax
 from bnet.language.nodes import BUILDERS, unquoted
 from bnet.language.syntax_errors import unexpected
@@ -26,14 +26,14 @@ MAX_NESTING = 100
 _SEPARATORS = ("NEWLINE", "SEMICOLON")
 
 
-def parse_model(source: Source, report: Report) -> list[syntax.Statement]:
+def parse_model(source: Source, diagnostics: Diagnostics) -> list[syntax.Statement]:
     reader, statements = _Reader(source, shortcuts=True), []
     while reader.skip_separators():
         start = reader.position
         try:
             statements.append(reader.read("statement"))
-        except Mistake as mistake:
-            report.error(mistake.span, str(mistake))
+        except SourceError as error:
+            diagnostics.error(error.span, str(error))
             statements.append(reader.recover(start))
     return statements
 
@@ -80,7 +80,7 @@ class _Reader:
         self.skip_separators()
         node = self.read(rule)
         if self.skip_separators():
-            raise Mistake(span_of(self.source, self.tokens[self.position]), "expected nothing more here")
+            raise SourceError(span_of(self.source, self.tokens[self.position]), "expected nothing more here")
         return node
 
     def read(self, rule: str) -> Any:
@@ -102,7 +102,7 @@ class _Reader:
             elif token in CLOSERS:
                 self.open.pop()
             if len(parser.parser_state.state_stack) > MAX_NESTING:
-                raise Mistake(span_of(self.source, token), "this is nested too deeply")
+                raise SourceError(span_of(self.source, token), "this is nested too deeply")
             previous = token
 
     def recover(self, start: int) -> syntax.Broken:
@@ -156,12 +156,12 @@ class _Reader:
             position -= 1
         return position
 
-    def _mistake(self, parser: InteractiveParser, token: Token, previous: Token | None) -> Mistake:
+    def _mistake(self, parser: InteractiveParser, token: Token, previous: Token | None) -> SourceError:
         if self.open:
             opener, line_start = self.open[-1][0], self._line_start(self.position - 1)
             is_later = (opener.start_pos or 0) < (self.tokens[line_start].start_pos or 0)
             if token.type == "$END" or (is_later and token.type != "_END" and self._left_open(line_start)):
-                return Mistake(span_of(self.source, opener), f"this '{opener}' is never closed")
+                return SourceError(span_of(self.source, opener), f"this '{opener}' is never closed")
         return unexpected(self.source, token, previous, _acceptable(parser))
 
     def _left_open(self, line_start: int) -> bool:

@@ -14,11 +14,11 @@ from functools import cached_property
 import numpy as np
 
 from bnet.arrays import Array, read_only
-from bnet.errors import Matches, Span
+from bnet.diagnostics import Matches, Span
 from bnet.language import syntax
-from bnet.model.densities import Density, Poissons
-from bnet.model.tables import Origin, Rows, Table
-from bnet.model.variables import Variable
+from bnet.model.densities import DensityCPD, Poisson
+from bnet.model.tables import CategoricalRows, Origin, TabularCPD
+from bnet.variables import Variable
 
 _NAME = r'(?:[^\W\d]\w*+(?:\.\w++)*+|[0-9]++|"[^"\\\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]++")'
 _NAMES = rf"{_NAME}(?:, *+{_NAME})*+"
@@ -63,7 +63,7 @@ def statement(span: Span) -> syntax.Statement:
     return syntax.Var(span, [(subject, None)], listed or None)
 
 
-def distribution(table: syntax.Table, child: Variable, columns: Sequence[Variable]) -> Table | Density | None:
+def distribution(table: syntax.Table, child: Variable, columns: Sequence[Variable]) -> TabularCPD | DensityCPD | None:
     """None unless there is one faultless row for each combination of states."""
     body, sizes = table.body_span, tuple(len(column.states) for column in columns)
     found = (pattern := _ROW if columns else _ROOT).findall(body.text)
@@ -76,7 +76,7 @@ def distribution(table: syntax.Table, child: Variable, columns: Sequence[Variabl
         origin = Origin(Matches(body, pattern), Matches(body, pattern, 2), worth=worth)
         if all(rates) and not child.states:
             values = _floats(rates, 1)[:, 0]
-            return Density(sizes, row_of, Poissons(values, origin)) if values.max() < 1e15 else None
+            return DensityCPD(sizes, row_of, Poisson(values, origin)) if values.max() < 1e15 else None
         if not all(lists) and child.true_position is not None:
             lists = tuple(
                 text or _both(single, child.true_position) for text, single in zip(lists, singles, strict=True)
@@ -85,7 +85,7 @@ def distribution(table: syntax.Table, child: Variable, columns: Sequence[Variabl
     except (KeyError, ValueError, ArithmeticError):
         return None
     is_sound = abs(values.sum(axis=1) - 1).max() < 9e-7 and values.max() <= 1
-    return Table(sizes, row_of, _TypedRows(values, origin, lists)) if is_sound else None
+    return TabularCPD(sizes, row_of, _TypedRows(values, origin, lists)) if is_sound else None
 
 
 def _row_of(patterns: Sequence[str], columns: Sequence[Variable]) -> Array:
@@ -135,7 +135,7 @@ def _quotient(text: str) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class _TypedRows(Rows):
+class _TypedRows(CategoricalRows):
     """Floats, with the text that gives their exact values if those are ever wanted."""
 
     texts: Sequence[str] = ()

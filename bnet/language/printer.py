@@ -6,38 +6,38 @@ from itertools import product
 
 import numpy as np
 
-from bnet.errors import Source, Span
+from bnet.diagnostics import Source, Span
 from bnet.language.about import about_lines
+from bnet.language.document import Document
 from bnet.language.entries import choice_text, entry_texts, exact_text, state_text
 from bnet.language.formatter import formatted
-from bnet.language.program import Program
-from bnet.model.blocks import Block, blocks_of
-from bnet.model.densities import Density
-from bnet.model.diagrams import StateDiagram
+from bnet.model.blocks import Parameters, blocks_of
+from bnet.model.dag import Family, Model
+from bnet.model.densities import DensityCPD
 from bnet.model.evidence import test_text
-from bnet.model.gates import Gate
-from bnet.model.model import Family, Model
-from bnet.model.noisy import NoisyMax
-from bnet.model.tables import Table
+from bnet.model.gates import DeterministicCPD
+from bnet.model.noisy import NoisyMaxCPD
+from bnet.model.state_diagrams import StateDiagram
+from bnet.model.tables import TabularCPD
 from bnet.model.templates import Slices, Template
-from bnet.model.variables import BOOLEAN, STEPS, Index, Variable
 from bnet.notation import columns, decimal_text, quoted, spell
+from bnet.variables import BOOLEAN, STEPS, Index, Variable
 
 # Larger tables and models list their numbers without the names of the states, which is also far faster to read.
 _MOST_NAMED_ROWS, _MOST_NAMED_STATES, _MOST_NAMED_VARIABLES = 32, 8, 100
 
 
-def program_text(program: Program) -> str:
-    text = unformatted_text(program)
-    return formatted(Source("model", text)) if program.pieces else text
+def document_source(document: Document) -> str:
+    text = unformatted_text(document)
+    return formatted(Source("model", text)) if document.pieces else text
 
 
-def unformatted_text(program: Program) -> str:
+def unformatted_text(document: Document) -> str:
     """Its own text if it has one, which keeps fractions, compact forms and comments, with what was learned."""
-    if not program.pieces:
-        return "\n".join(_model_lines(program.model)).lstrip() + "\n"
-    edits, parts = sorted(dict(_edits(program.model)).items(), key=lambda edit: edit[0].start), []
-    for piece in program.pieces:
+    if not document.pieces:
+        return "\n".join(_model_lines(document.model)).lstrip() + "\n"
+    edits, parts = sorted(dict(_edits(document.model)).items(), key=lambda edit: edit[0].start), []
+    for piece in document.pieces:
         copied = piece.start
         for span, text in edits:
             if span.source is piece.source and piece.start <= span.start < piece.end:
@@ -73,8 +73,8 @@ def rows_text(rows: Sequence[tuple[Sequence[str], str]]) -> str:
 def causes(model: Model, name: str, family: Family) -> list[str]:
     """Each cause of a noisy table, with its strength. A whole plate is one."""
     noisy, variable = family.distribution, model.declarations[model.declared_name(name)]
-    assert isinstance(noisy, NoisyMax)
-    parents: dict[Table, tuple[str, Variable | None]] = {}
+    assert isinstance(noisy, NoisyMaxCPD)
+    parents: dict[TabularCPD, tuple[str, Variable | None]] = {}
     for link, parent, text in zip(
         noisy.links, family.parents, parent_texts(model, family, _letter(model, name)), strict=True
     ):
@@ -103,7 +103,7 @@ def parent_texts(model: Model, family: Family, letter: str) -> list[str]:
 def statement_text(model: Model, name: str) -> str:
     """The table of a single variable or of a whole plate, from the model alone."""
     family, letter = model.families[name], _letter(model, name)
-    if isinstance(family.distribution, Gate) and family.span:
+    if isinstance(family.distribution, DeterministicCPD) and family.span:
         return family.span.text
     parents = parent_texts(model, family, letter)
     if family.index_axis is not None:
@@ -115,7 +115,7 @@ def statement_text(model: Model, name: str) -> str:
 
 
 def noisy_text(model: Model, name: str, family: Family) -> str:
-    assert isinstance(family.distribution, NoisyMax)
+    assert isinstance(family.distribution, NoisyMaxCPD)
     true, off = model.declarations[model.declared_name(name)].true_position, family.distribution.weakest_first[0]
     kind = "noisy_or" if true not in (None, off) else "noisy_min" if off else "noisy_max"
     listed = causes(model, name, family)
@@ -147,18 +147,18 @@ def _variable_lines(model: Model) -> Iterator[str]:
         if index and index not in indices:
             indices[index] = _word(f"{name}Index") if index.names else str(index.size)
             yield from [f"index {indices[index]} {{{', '.join(map(spell, index.names))}}}"][: len(index.names)]
-        if not all(isinstance(model.families[each].distribution, Gate) for each in tables[name]):
+        if not all(isinstance(model.families[each].distribution, DeterministicCPD) for each in tables[name]):
             yield declaration_text(variable, indices[index] if index else "")
         yield from about_lines(spell(name), variable.about)
         yield from (statement_text(model, each) for each in tables[name])
 
 
 def _diagram_lines(diagram: StateDiagram) -> Iterator[str]:
-    if diagram.emits:
+    if diagram.emissions:
         yield declaration_text(diagram.symbol)
-    for state, choice in diagram.moves.items():
+    for state, choice in diagram.transitions.items():
         yield f"{state_text(state, 'start')} -> {choice_text(choice, diagram.symbol)}"
-    for emitting, choice in diagram.emits.items():
+    for emitting, choice in diagram.emissions.items():
         yield f"{state_text(emitting, '')} emits {choice_text(choice, diagram.symbol)}"
     for name, part in diagram.parts.items():
         yield f"use {quoted(name) if name in ('start', 'end') else _word(name)} = {_word(part.name)}"
@@ -192,9 +192,9 @@ def _edits(model: Model) -> Iterator[tuple[Span, str]]:
 def _body_text(model: Model, name: str) -> str:
     family, variable = model.families[name], model.variables[model.declared_name(name)]
     table = family.distribution
-    if isinstance(table, NoisyMax):
+    if isinstance(table, NoisyMaxCPD):
         return " = " + noisy_text(model, name, family)
-    if not isinstance(table, Table | Density):
+    if not isinstance(table, TabularCPD | DensityCPD):
         return " = ?"
     axes = [model.variables[model.declared_name(parent)].states for parent in family.parents]
     if family.index_axis is not None and variable.index:
@@ -211,12 +211,12 @@ def _joint_text(model: Model, name: str) -> str:
     names, masses = (*model.families[last].parents, last), np.ones(1, object)
     for each in names:
         table = model.families[each].distribution
-        assert isinstance(table, Table)
+        assert isinstance(table, TabularCPD)
         masses = (masses[:, None] * table.rows.fractions[table.row_of]).ravel()
     cases = product(*([*map(spell, model.states(each))] for each in names))
     texts = [exact_text(mass) if mass.denominator < 10**9 else decimal_text(mass) for mass in masses]
     return rows_text(list(zip(cases, texts, strict=True)))
 
 
-def _is_small(block: Block, variable: Variable) -> bool:
+def _is_small(block: Parameters, variable: Variable) -> bool:
     return len(block) <= _MOST_NAMED_ROWS and len(variable.states) <= _MOST_NAMED_STATES

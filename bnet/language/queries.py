@@ -3,23 +3,23 @@
 from collections.abc import Sequence
 from typing import TypeGuard
 
-from bnet.errors import Mistake
+from bnet.diagnostics import SourceError
 from bnet.language import syntax
 from bnet.language.conditions import EventReader, read_given
 from bnet.language.context import Context
 from bnet.model.events import And
-from bnet.model.evidence import Given
-from bnet.model.questions import Formula, Independent, Likeliest, Posterior, Probability, Quantity, Question
-from bnet.model.variables import Variable
+from bnet.model.evidence import Evidence
+from bnet.model.queries import Formula, Independent, MapQuery, Posterior, Probability, Quantity, Query
+from bnet.variables import Variable
 
 
 class QueryReader:
     """`standing` is evidence that every query takes as given, beside its own."""
 
-    def __init__(self, context: Context, standing: Given) -> None:
+    def __init__(self, context: Context, standing: Evidence) -> None:
         self.context, self.standing = context, standing
 
-    def question(self, expression: syntax.Expression) -> Question:
+    def question(self, expression: syntax.Expression) -> Query:
         match expression:
             case syntax.Call(function="P"):
                 return self._probability(expression)
@@ -27,7 +27,7 @@ class QueryReader:
                 return Posterior(self._targets(expression), self._given(expression.given))
             case syntax.Call(function="map" | "ml" as kind):
                 given = self._given(expression.given)
-                return Likeliest(kind, self._targets(expression, given=given), given)
+                return MapQuery(kind, self._targets(expression, given=given), given)
             case syntax.Call(function="mpe"):
                 return self._explanation(expression)
             case syntax.Call():
@@ -37,14 +37,14 @@ class QueryReader:
                 return Formula(self.quantity(expression.first), operations, expression.span)
             case syntax.Reference() if expression.name.text in self.context.variables:
                 text = expression.span.text
-                raise Mistake(expression.span, f"'{text}' is a variable; ask for P({text})")
+                raise SourceError(expression.span, f"'{text}' is a variable; ask for P({text})")
             case _:
                 return self.context.number(expression)
 
     def quantity(self, expression: syntax.Expression) -> Quantity:
         question = self.question(expression)
         if not isinstance(question, Quantity):
-            raise Mistake(expression.span, "this is not a number, so it cannot be calculated with")
+            raise SourceError(expression.span, "this is not a number, so it cannot be calculated with")
         return question
 
     def _probability(self, call: syntax.Call) -> Probability | Posterior:
@@ -54,16 +54,16 @@ class QueryReader:
         events = tuple(map(EventReader(self.context).event, call.targets))
         return Probability(events[0] if len(events) == 1 else And(events), self._given(call.given))
 
-    def _explanation(self, call: syntax.Call) -> Likeliest:
+    def _explanation(self, call: syntax.Call) -> MapQuery:
         if call.targets and call.given:
-            raise Mistake(call.span, "mpe takes only evidence, as in mpe(A = a); to choose the variables, use map")
+            raise SourceError(call.span, "mpe takes only evidence, as in mpe(A = a); to choose the variables, use map")
         given = self._given(call.targets or call.given)
         discrete = (variable for variable in self.context.variables.values() if variable.states)
-        return Likeliest(
+        return MapQuery(
             "mpe", given.unobserved(name for each in discrete for name in self._members(each, given)), given
         )
 
-    def _members(self, variable: Variable, given: Given) -> list[str]:
+    def _members(self, variable: Variable, given: Evidence) -> list[str]:
         """Of a template's variable, the steps that the evidence spans."""
         if variable.name not in self.context.timed:
             return variable.members()
@@ -81,31 +81,35 @@ class QueryReader:
     def _independence(self, call: syntax.Call) -> Independent:
         targets = self._targets(call, continuous=True)
         if len(targets) != 2:
-            raise Mistake(call.span, "independent takes two variables, as in independent(A, B | C, D)")
+            raise SourceError(call.span, "independent takes two variables, as in independent(A, B | C, D)")
         # Only whether a variable is observed matters here, so any state will do.
         observed = [self.context.mention(each.reference) for each in call.given if _is_bare(each)]
         given = self._given([condition for condition in call.given if not _is_bare(condition)])
         findings = {mention.name: 0 if mention.variable.states else 0.0 for mention in observed}
-        return Independent(targets[0], targets[1], Given(findings).overriding(given))
+        return Independent(targets[0], targets[1], Evidence(findings).overriding(given))
 
-    def _targets(self, call: syntax.Call, *, continuous: bool = False, given: Given | None = None) -> tuple[str, ...]:
+    def _targets(
+        self, call: syntax.Call, *, continuous: bool = False, given: Evidence | None = None
+    ) -> tuple[str, ...]:
         """With `given`, a whole plate stands for its members."""
         if not call.targets:
-            raise Mistake(call.span, f"name a variable before the bar, as in {call.function}(A | B)")
+            raise SourceError(call.span, f"name a variable before the bar, as in {call.function}(A | B)")
         names: dict[str, syntax.Node] = {}
         for target in call.targets:
             if not _is_bare(target):
-                raise Mistake(target.span, f"{call.function} takes the names of variables here, without states")
+                raise SourceError(target.span, f"{call.function} takes the names of variables here, without states")
             mention = self.context.mention(target.reference, whole_plates=bool(given))
             if not (mention.variable.states or continuous):
-                raise Mistake(target.span, f"'{mention.name}' is continuous: it can only be observed, after the bar")
+                raise SourceError(
+                    target.span, f"'{mention.name}' is continuous: it can only be observed, after the bar"
+                )
             is_whole = given and mention.name == mention.variable.name
             for name in self._members(mention.variable, given) if given and is_whole else [mention.name]:
                 if names.setdefault(name, target) is not target:
-                    raise Mistake(target.span, f"'{name}' is listed twice")
+                    raise SourceError(target.span, f"'{name}' is listed twice")
         return tuple(names)
 
-    def _given(self, conditions: Sequence[syntax.Condition]) -> Given:
+    def _given(self, conditions: Sequence[syntax.Condition]) -> Evidence:
         return read_given(conditions, self.context).overriding(self.standing)
 
     def _is_boolean(self, reference: syntax.Reference) -> bool:

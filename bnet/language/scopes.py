@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bnet.errors import AlreadyReported, Mistake, ModelError, Report, Source, Span, did_you_mean
+from bnet.diagnostics import AlreadyReported, Diagnostics, Source, SourceError, Span
+from bnet.errors import ModelError, did_you_mean
 from bnet.files import read_source
 from bnet.language import syntax
 from bnet.language.parser import parse_model
@@ -31,15 +32,15 @@ class Scope:
             return reference
         name = replace(argument.name, text=argument.name.text + ("" if text in self.arguments else text[len(head) :]))
         if argument.subscript and reference.subscript:
-            raise Mistake(reference.span, f"'{text}' stands for {argument.span.text}, which is not a plate")
+            raise SourceError(reference.span, f"'{text}' stands for {argument.span.text}, which is not a plate")
         return replace(argument if argument.subscript else reference, name=name)
 
 
 class Imports:
     """Reads a file and all that it imports, each file once."""
 
-    def __init__(self, source: Source, report: Report) -> None:
-        self.report = report
+    def __init__(self, source: Source, diagnostics: Diagnostics) -> None:
+        self.diagnostics = diagnostics
         self.is_complete = True
         self._seen: set[Path] = set()
         self._trail: list[Path] = []
@@ -52,7 +53,7 @@ class Imports:
         self._seen.add(self._trail[-1])
         pieces: list[Span] = []
         copied = 0
-        for statement in parse_model(source, self.report):
+        for statement in parse_model(source, self.diagnostics):
             if isinstance(statement, syntax.Import) or (isinstance(statement, syntax.Network) and self._trail[1:]):
                 pieces.append(Span(source, copied, statement.span.start))
                 copied = statement.span.end
@@ -77,7 +78,7 @@ class Imports:
                 raise ModelError(f"imports are nested more than {MAX_DEPTH} deep")
             source = None if path.resolve() in self._seen else read_source(path)
         except (ModelError, OSError) as error:
-            self.report.error(name.span, str(error))
+            self.diagnostics.error(name.span, str(error))
             self.is_complete = False
             return []
         return [*self._include(source), Span(Source("", "\n"), 0, 1)] if source else []
@@ -86,8 +87,8 @@ class Imports:
 class Expansion:
     """Each statement outside a component, and each inside one once for every instance."""
 
-    def __init__(self, statements: Sequence[syntax.Statement], report: Report) -> None:
-        self.report = report
+    def __init__(self, statements: Sequence[syntax.Statement], diagnostics: Diagnostics) -> None:
+        self.diagnostics = diagnostics
         self.components: dict[str, syntax.Component] = {}
         self.instances: dict[str, str] = {}
         # Names that a faulty statement might have defined.
@@ -96,17 +97,17 @@ class Expansion:
         self._characters = 0
         for component in (each for each in statements if isinstance(each, syntax.Component)):
             if self.components.setdefault(component.name.text, component) is not component:
-                report.error(component.name.span, f"the component '{component.name.text}' is defined twice")
+                diagnostics.error(component.name.span, f"the component '{component.name.text}' is defined twice")
         self.statements = list(self._expand(statements, Scope()))
 
     def _expand(self, statements: Sequence[syntax.Statement], scope: Scope) -> Iterator[tuple[syntax.Statement, Scope]]:
         for statement in statements:
             if scope.prefix and isinstance(statement, syntax.Network | syntax.Import | syntax.Component | syntax.Hmm):
-                self.report.error(statement.span, "this statement belongs outside any component")
+                self.diagnostics.error(statement.span, "this statement belongs outside any component")
             elif isinstance(statement, syntax.Use):
                 names = {scope.prefix + instance.text for instance in statement.instances} - self.doubtful
                 self.doubtful |= names
-                with self.report.gathering():
+                with self.diagnostics.gathering():
                     yield from self._instantiate(statement, scope)
                     self.doubtful -= names
             else:
@@ -116,12 +117,12 @@ class Expansion:
         if not outer.prefix:
             characters = self._size(use, ())[0]
             if self._characters + characters > MAX_EXPANDED_CHARACTERS:
-                raise Mistake(use.span, f"the components expand to over {MAX_EXPANDED_CHARACTERS:,} characters")
+                raise SourceError(use.span, f"the components expand to over {MAX_EXPANDED_CHARACTERS:,} characters")
             self._characters += characters
         component = self.components[use.component.text]
         if len(use.arguments) != len(component.parameters):
             wanted = ", ".join(parameter.text for parameter in component.parameters)
-            raise Mistake(use.span, f"this does not match {component.name.text}({wanted})")
+            raise SourceError(use.span, f"this does not match {component.name.text}({wanted})")
         own = [name for statement in component.body for name in defined_names(statement)]
         _require_distinct(component.parameters, own)
         pairs = list(zip(component.parameters, use.arguments, strict=True))
@@ -130,7 +131,7 @@ class Expansion:
         local = frozenset(name.text for name in own) | {name.text for name, _ in numbers}
         for instance in use.instances:
             if outer.prefix + instance.text in self.instances:
-                raise Mistake(instance.span, f"the instance '{instance.text}' is defined twice")
+                raise SourceError(instance.span, f"the instance '{instance.text}' is defined twice")
             self.instances[outer.prefix + instance.text] = component.name.text
             for name, value in numbers:
                 yield (syntax.Const(value.span, replace(name, text=f"{instance.text}.{name.text}"), value), outer)
@@ -140,11 +141,15 @@ class Expansion:
         """The characters and the depth that a `use` expands to, found without expanding it."""
         name = use.component.text
         if name in trail:
-            raise Mistake(use.span, "this component uses itself: " + " -> ".join([*trail[trail.index(name) :], name]))
+            raise SourceError(
+                use.span, "this component uses itself: " + " -> ".join([*trail[trail.index(name) :], name])
+            )
         if name not in self.components:
             if name in self.doubtful:
                 raise AlreadyReported
-            raise Mistake(use.component.span, f"there is no component '{name}'{did_you_mean(name, self.components)}")
+            raise SourceError(
+                use.component.span, f"there is no component '{name}'{did_you_mean(name, self.components)}"
+            )
         if name not in self._sizes and len(trail) < MAX_DEPTH:
             component = self.components[name]
             inner = [self._size(each, (*trail, name)) for each in component.body if isinstance(each, syntax.Use)]
@@ -152,7 +157,7 @@ class Expansion:
             self._sizes[name] = characters, 1 + max((depth for _, depth in inner), default=0)
         characters, depth = self._sizes.get(name, (0, 1))
         if len(trail) + depth > MAX_DEPTH:
-            raise Mistake(use.span, f"components are nested more than {MAX_DEPTH} deep")
+            raise SourceError(use.span, f"components are nested more than {MAX_DEPTH} deep")
         return characters * len(use.instances), depth
 
 
@@ -174,5 +179,5 @@ def _require_distinct(parameters: Sequence[syntax.Name], own: Sequence[syntax.Na
     taken = {name.text for name in own}
     for parameter in parameters:
         if parameter.text in taken:
-            raise Mistake(parameter.span, f"'{parameter.text}' has two meanings in this component")
+            raise SourceError(parameter.span, f"'{parameter.text}' has two meanings in this component")
         taken.add(parameter.text)

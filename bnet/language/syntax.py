@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from bnet.errors import Span
+from bnet.diagnostics import Span
 
 
 @dataclass(slots=True)

@@ -2,7 +2,8 @@
 
 from lark import Token
 
-from bnet.errors import Mistake, Source, did_you_mean
+from bnet.diagnostics import Source, SourceError
+from bnet.errors import did_you_mean
 from bnet.language.tokens import FUNCTIONS, KEYWORDS, grammar, span_of
 
 _CLASSES = {"NAME": "a name", "NUMBER": "a number", "_END": "the end of the line", "$END": "the end of the line"}
@@ -19,19 +20,21 @@ _STRAY_HINTS = {
 }
 
 
-def unexpected(source: Source, token: Token, previous: Token | None, acceptable: set[str]) -> Mistake:
+def unexpected(source: Source, token: Token, previous: Token | None, acceptable: set[str]) -> SourceError:
     span = span_of(source, token)
     if token.type == "STRAY":
         hint = _STRAY_HINTS.get(token, "a name that holds it goes in double quotes")
-        return Mistake(span, hint if token == '"' else f"unexpected character '{token}'; {hint}")
+        return SourceError(span, hint if token == '"' else f"unexpected character '{token}'; {hint}")
     if token == "(" and previous and previous.type == "NAME":
         if previous in FUNCTIONS:
-            return Mistake(span_of(source, previous), f"'{previous}' cannot be used here")
-        return Mistake(span_of(source, previous), f"unknown function '{previous}'{did_you_mean(previous, FUNCTIONS)}")
+            return SourceError(span_of(source, previous), f"'{previous}' cannot be used here")
+        return SourceError(
+            span_of(source, previous), f"unknown function '{previous}'{did_you_mean(previous, FUNCTIONS)}"
+        )
     literals = {terminal.pattern.value for terminal in grammar().terminals if terminal.name in acceptable}
     found = f"'{token}'" if token else "the end of the line"
     hint = _hint(token, previous) or did_you_mean(token, sorted(literals & KEYWORDS))
-    return Mistake(span, f"expected {_wanted(acceptable, literals)}, not {found}{hint}")
+    return SourceError(span, f"expected {_wanted(acceptable, literals)}, not {found}{hint}")
 
 
 def _wanted(acceptable: set[str], literals: set[str]) -> str:

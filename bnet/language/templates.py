@@ -2,17 +2,18 @@
 
 from dataclasses import replace
 
-from bnet.errors import AlreadyReported, Mistake, Report, did_you_mean
+from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError
+from bnet.errors import did_you_mean
 from bnet.language import syntax
 from bnet.language.declarations import Declarations
 from bnet.language.diagrams import read_diagram
 from bnet.language.families import Families
 from bnet.language.scopes import MAX_DEPTH, Expansion
-from bnet.model.diagrams import StateDiagram
-from bnet.model.model import Model
+from bnet.model.dag import Model
+from bnet.model.state_diagrams import StateDiagram
 from bnet.model.templates import Slices, Template
 from bnet.model.validation import report_cycle
-from bnet.model.variables import STEPS, Index
+from bnet.variables import STEPS, Index
 
 # Slices are read as plates of this length, which bounds their lags and the steps with tables of their own.
 _FIRST_STEPS = Index(32)
@@ -21,15 +22,15 @@ _FIRST_STEPS = Index(32)
 class Templates:
     """They may come in any order, and use each other."""
 
-    def __init__(self, outer: Declarations, report: Report) -> None:
-        self._outer, self._report = outer, report
+    def __init__(self, outer: Declarations, diagnostics: Diagnostics) -> None:
+        self._outer, self._report = outer, diagnostics
         self._blocks: dict[str, syntax.Hmm] = {}
         self._read: dict[str, Template | None] = {}
         self._trail: list[str] = []
         self._depths: dict[str, int] = {}
         for block, _ in outer.each(syntax.Hmm):
             if self._blocks.setdefault(block.name.text, block) is not block:
-                report.error(block.name.span, f"the template '{block.name.text}' is defined twice")
+                diagnostics.error(block.name.span, f"the template '{block.name.text}' is defined twice")
         self.templates = {name: template for name in self._blocks if (template := self._template(name))}
         self.are_sound = len(self.templates) == len(self._blocks)
 
@@ -51,7 +52,7 @@ class Templates:
         )
         for line in block.body:
             if not isinstance(line, allowed):
-                raise Mistake(
+                raise SourceError(
                     line.span, "a template has var, P and let lines, or else is a diagram of ->, emits and use"
                 )
         statements = [line for line in block.body if isinstance(line, syntax.Var | syntax.Table | syntax.Let)]
@@ -63,18 +64,18 @@ class Templates:
 
     def _part(self, name: syntax.Name) -> StateDiagram:
         if name.text in self._trail:
-            raise Mistake(name.span, "this template uses itself: " + " -> ".join([*self._trail, name.text]))
+            raise SourceError(name.span, "this template uses itself: " + " -> ".join([*self._trail, name.text]))
         if name.text not in self._blocks:
-            raise Mistake(name.span, f"there is no template '{name.text}'{did_you_mean(name.text, self._blocks)}")
+            raise SourceError(name.span, f"there is no template '{name.text}'{did_you_mean(name.text, self._blocks)}")
         part = self._template(name.text) if len(self._trail) < MAX_DEPTH else None
         depth = self._depths.get(name.text, 1) + 1
         self._depths[self._trail[-1]] = max(self._depths.get(self._trail[-1], 1), depth)
         if max(depth, len(self._trail) + 1) > MAX_DEPTH:
-            raise Mistake(name.span, f"templates are nested more than {MAX_DEPTH} deep")
+            raise SourceError(name.span, f"templates are nested more than {MAX_DEPTH} deep")
         if part is None:
             raise AlreadyReported
         if not (isinstance(part, StateDiagram) and part.has_end):
-            raise Mistake(name.span, f"only a diagram with an 'end' can be a state, and '{name.text}' is not one")
+            raise SourceError(name.span, f"only a diagram with an 'end' can be a state, and '{name.text}' is not one")
         return part
 
     def _slices(self, block: syntax.Hmm, declarations: Declarations) -> Slices:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from lark import Lark, Token
 
-from bnet.errors import Source, Span
+from bnet.diagnostics import Source, Span
 from bnet.language import plain
 from bnet.language.grammar import load_grammar
 

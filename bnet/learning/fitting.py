@@ -7,25 +7,25 @@ from typing import Any
 import numpy as np
 
 from bnet.arrays import Array, configuration_at
-from bnet.data.sources import Source, open_source
+from bnet.data.sources import RecordSource, open_source
 from bnet.errors import DataError, warn
-from bnet.learning.counting import Census, all_blocks, expected_statistics, take_census
-from bnet.learning.em import Climb, Search, gathered, replacements, run_em
-from bnet.learning.parts import Part
+from bnet.learning.counting import CompleteCaseStatistics, all_blocks, complete_case_statistics, expected_statistics
+from bnet.learning.em import EMOptions, EMRun, gathered, replacements, run_em
 from bnet.learning.report import Report
 from bnet.learning.selection import Selection
 from bnet.learning.statistics import Statistics
-from bnet.model.blocks import Block
-from bnet.model.densities import Density
+from bnet.learning.tied import TiedParameters
+from bnet.model.blocks import Parameters
+from bnet.model.dag import Model
+from bnet.model.densities import DensityCPD
 from bnet.model.evidence import finding_text
-from bnet.model.gates import Gate
-from bnet.model.model import Model
-from bnet.model.tables import Rows, Table
+from bnet.model.gates import DeterministicCPD
+from bnet.model.tables import CategoricalRows, TabularCPD
 from bnet.notation import counted, listing
 
 
 def fit_network(
-    selection: Selection, table: Any, weights: Any, search: Search, memory_limit: int
+    selection: Selection, table: Any, weights: Any, search: EMOptions, memory_limit: int
 ) -> tuple[Model, Report]:
     model, parts = selection.model, selection.parts
     source = open_source(table, model, weights=row_weights(weights))
@@ -34,14 +34,16 @@ def fit_network(
         warn(note)
     originals = all_blocks(model)
 
-    def by_block(statistics: Statistics[int]) -> Statistics[Block]:
+    def by_block(statistics: Statistics[int]) -> Statistics[Parameters]:
         named = Statistics({originals[number]: statistic for number, statistic in statistics.items()})
         named.log_likelihood = statistics.log_likelihood
         return named
 
-    def expect(blocks: Mapping[Block, Block]) -> Statistics[Block]:
+    def expect(blocks: Mapping[Parameters, Parameters]) -> Statistics[Parameters]:
         total = Statistics[int]()
-        for statistics in source.map(functools.partial(expected_statistics, model.with_blocks(blocks), memory_limit)):
+        for statistics in source.map(
+            functools.partial(expected_statistics, model.with_parameters(blocks), memory_limit)
+        ):
             total.absorb(statistics)
         return by_block(total)
 
@@ -50,16 +52,18 @@ def fit_network(
         climb = run_em(parts, by_block(census.statistics), by_block(census.scales), expect, search)
     else:
         seen = gathered(parts, by_block(census.statistics))
-        climb = Climb([part.refit(each) for part, each in zip(parts, seen, strict=True)], [], True)
+        climb = EMRun([part.m_step(each) for part, each in zip(parts, seen, strict=True)], [], True)
     new, unseen, notes = finish(parts, climb, search, functools.partial(_example, model))
     notes += [f"{listing(names)} share one table, learned from them all" for names in selection.shared]
     counts = {name: count for name, count in census.seen.items() if count and name not in source.reader.absent}
     hidden = [*source.reader.absent, *(name for name, count in census.seen.items() if not count)]
-    hidden = [name for name in dict.fromkeys(hidden) if not isinstance(model.family(name).distribution, Gate)]
+    hidden = [
+        name for name in dict.fromkeys(hidden) if not isinstance(model.family(name).distribution, DeterministicCPD)
+    ]
     notes += [f"columns not used: {listing(source.reader.unused)}"] * bool(source.reader.unused)
     notes += [f"left out {counted(census.empty_rows, 'row')} with nothing in them"] * bool(census.empty_rows)
     gaps = {name: census.rows - count for name, count in counts.items() if count < census.rows}
-    return model.with_blocks(new), Report(census.rows, gaps, hidden, unseen, climb.history, climb.converged, notes)
+    return model.with_parameters(new), Report(census.rows, gaps, hidden, unseen, climb.history, climb.converged, notes)
 
 
 def row_weights(weights: Any) -> Any:
@@ -72,9 +76,9 @@ def row_weights(weights: Any) -> Any:
         raise DataError("the weights are the name of a column, or a number for each row") from None
 
 
-def count_source(source: Source, selection: Selection) -> Census:
-    census = Census()
-    for each in source.map(functools.partial(take_census, selection.model, set(selection.names))):
+def count_source(source: RecordSource, selection: Selection) -> CompleteCaseStatistics:
+    census = CompleteCaseStatistics()
+    for each in source.map(functools.partial(complete_case_statistics, selection.model, set(selection.names))):
         census.absorb(each)
     if not census.rows:
         raise DataError(f"{source.reader.sheet.name} has no rows to learn from")
@@ -82,8 +86,8 @@ def count_source(source: Source, selection: Selection) -> Census:
 
 
 def finish(
-    parts: Sequence[Part], climb: Climb, search: Search, example: Callable[[str, Array], str]
-) -> tuple[dict[Block, Block], dict[str, int], list[str]]:
+    parts: Sequence[TiedParameters], climb: EMRun, search: EMOptions, example: Callable[[str, Array], str]
+) -> tuple[dict[Parameters, Parameters], dict[str, int], list[str]]:
     """The fitted blocks, how many rows of each table the data never reached, and notes for the report."""
     if not (climb.converged or search.iterations):
         warn(f"EM was still improving after {len(climb.history):,} iterations; allow more")
@@ -91,7 +95,7 @@ def finish(
     unseen, examples, is_guessed = dict[str, int](), list[str](), False
     for part, block in zip(parts, blocks, strict=True):
         assert block.origin.worth is not None
-        before = (part.prior if isinstance(block, Rows) else part.prior.counts).sum(axis=1)
+        before = (part.prior if isinstance(block, CategoricalRows) else part.prior.counts).sum(axis=1)
         rows = np.flatnonzero(part.rows & (block.origin.worth <= before * (1 + 1e-12)))
         if len(rows):
             unseen[part.name] = unseen.get(part.name, 0) + len(rows)
@@ -111,7 +115,11 @@ def finish(
 def _example(model: Model, name: str, rows: Array) -> str:
     family = model.families[name]
     table = family.distribution
-    if not (isinstance(table, Table | Density) and family.parents) or family.lags or family.index_axis is not None:
+    if (
+        not (isinstance(table, TabularCPD | DensityCPD) and family.parents)
+        or family.lags
+        or family.index_axis is not None
+    ):
         return ""
     states = configuration_at(int(np.isin(table.row_of, rows).argmax()), table.sizes)
     return f" (as for {listing(map(functools.partial(finding_text, model), family.parents, states))})"

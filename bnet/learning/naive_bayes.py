@@ -10,11 +10,11 @@ from bnet.learning.em import gathered, replacements
 from bnet.learning.priors import Prior
 from bnet.learning.selection import Selection
 from bnet.learning.statistics import Statistics
-from bnet.model.blocks import AnyDistribution, Block
-from bnet.model.densities import Density, Poissons
-from bnet.model.model import Family, Model
-from bnet.model.tables import Origin, Unlearned
-from bnet.model.variables import Variable
+from bnet.model.blocks import CPD, Parameters
+from bnet.model.dag import Family, Model
+from bnet.model.densities import DensityCPD, Poisson
+from bnet.model.tables import Origin, UnknownCPD
+from bnet.variables import Variable
 
 KINDS = ("categorical", "bernoulli", "multinomial", "gaussian", "binned")
 BINNINGS = ("frequency", "width")
@@ -26,28 +26,28 @@ class Feature(NamedTuple):
 
 
 def naive_selection(target: Variable, features: Sequence[Feature], alpha: float, class_alpha: float) -> Selection:
-    families = {target.name: Family((), Unlearned(()))}
+    families = {target.name: Family((), UnknownCPD(()))}
     for variable, kind in features:
         sizes = (*([variable.index.size] if variable.index else []), len(target.states))
-        table: AnyDistribution = Unlearned(sizes)
+        table: CPD = UnknownCPD(sizes)
         if kind == "multinomial":
             cases = np.arange(np.prod(sizes))
-            table = Density(sizes, cases, Poissons(np.ones(len(cases)), Origin(unknown=range(len(cases)))))
+            table = DensityCPD(sizes, cases, Poisson(np.ones(len(cases)), Origin(unknown=range(len(cases)))))
         families[variable.name] = Family((target.name,), table, index_axis=0 if variable.index else None)
     variables = {variable.name: variable for variable in (target, *(variable for variable, _ in features))}
     prior = Prior(dict.fromkeys(variables, alpha) | {target.name: class_alpha})
     return Selection(Model("", variables, families, {}), None, prior)
 
 
-def naive_blocks(selection: Selection, statistics: Statistics[Block], alpha: float) -> list[Block]:
+def naive_blocks(selection: Selection, statistics: Statistics[Parameters], alpha: float) -> list[Parameters]:
     """Counts become Poisson variables whose rates have the same sum in every class.
 
     Once all of them are observed, that gives exactly the posterior of multinomial naive Bayes.
     """
     parts, seen = selection.parts, gathered(selection.parts, statistics)
     classes = len(next(iter(selection.model.variables.values())).states)
-    counted = {at: each for at, each in enumerate(seen) if isinstance(parts[at].template, Poissons)}
-    blocks = [part.template if at in counted else part.refit(seen[at]) for at, part in enumerate(parts)]
+    counted = {at: each for at, each in enumerate(seen) if isinstance(parts[at].template, Poisson)}
+    blocks = [part.template if at in counted else part.m_step(seen[at]) for at, part in enumerate(parts)]
     if not counted:
         return blocks
     sums = {at: (each.counts[:, 0] * each.means[:, 0, 0]).reshape(-1, classes) for at, each in counted.items()}
@@ -55,12 +55,12 @@ def naive_blocks(selection: Selection, statistics: Statistics[Block], alpha: flo
     length = sum(sums[at].sum() / max(each.counts[:classes].sum(), 1e-300) for at, each in counted.items()) or 1
     for at, each in sums.items():
         shares = np.divide(each + alpha, totals, out=np.zeros(each.shape), where=totals > 0)
-        blocks[at] = Poissons(length * shares.ravel(), Origin(fitted=range(each.size)))
+        blocks[at] = Poisson(length * shares.ravel(), Origin(fitted=range(each.size)))
     return blocks
 
 
-def naive_model(selection: Selection, statistics: Statistics[Block], alpha: float) -> Model:
-    return selection.model.with_blocks(replacements(selection.parts, naive_blocks(selection, statistics, alpha)))
+def naive_model(selection: Selection, statistics: Statistics[Parameters], alpha: float) -> Model:
+    return selection.model.with_parameters(replacements(selection.parts, naive_blocks(selection, statistics, alpha)))
 
 
 def bin_edges(numbers: Array, weights: Array, count: int, binning: str) -> list[float]:

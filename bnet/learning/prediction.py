@@ -10,8 +10,8 @@ from bnet.arrays import Array
 from bnet.data.records import Records
 from bnet.data.sources import open_source
 from bnet.errors import warn
-from bnet.inference.batch import evaluate, require_possible
-from bnet.model.model import Model
+from bnet.inference.exact.batch import evaluate, require_possible
+from bnet.model.dag import Model
 
 
 def scores(model: Model, table: Any, target: str | None, memory_limit: int) -> Iterator[Array]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.errors import QueryError
-from bnet.model.variables import Variable
+from bnet.variables import Variable
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.model.densities import Normals, Poissons
+from bnet.model.densities import GaussianMixture, Poisson
 
 _Key = TypeVar("_Key", bound=Hashable)
 _NEGLIGIBLE_WEIGHT = 1e-20
@@ -22,12 +22,12 @@ class Moments:
     squares: Array
 
     @classmethod
-    def empty(cls, block: Normals | Poissons) -> "Moments":
-        shape = block.means.shape if isinstance(block, Normals) else (len(block), 1, 1)
+    def empty(cls, block: GaussianMixture | Poisson) -> "Moments":
+        shape = block.means.shape if isinstance(block, GaussianMixture) else (len(block), 1, 1)
         return cls(np.zeros(shape[:2]), np.zeros(shape), np.zeros(shape))
 
     @classmethod
-    def of(cls, block: Normals | Poissons, groups: Iterable[tuple[int, Array, Array]]) -> "Moments":
+    def of(cls, block: GaussianMixture | Poisson, groups: Iterable[tuple[int, Array, Array]]) -> "Moments":
         """From some rows, each listed once, with readings and their weights."""
         moments = cls.empty(block)
         for row, values, weights in groups:
@@ -35,7 +35,7 @@ class Moments:
             if not kept.any():
                 continue
             values, shares = values[kept], weights[kept, None]
-            if isinstance(block, Normals) and block.weights.shape[1] > 1:
+            if isinstance(block, GaussianMixture) and block.weights.shape[1] > 1:
                 logs = block.log_parts(values, np.array([row]))[:, 0]
                 parts = np.exp(logs - logs.max(axis=1, keepdims=True))
                 shares = shares * parts / parts.sum(axis=1, keepdims=True)
@@ -49,7 +49,7 @@ class Moments:
     @classmethod
     def whole(cls, values: Array) -> "Moments":
         """Of all these readings, as one row."""
-        return cls.of(Normals.standard(1, 1, values.shape[1]), [(0, values, np.ones(len(values)))])
+        return cls.of(GaussianMixture.standard(1, 1, values.shape[1]), [(0, values, np.ones(len(values)))])
 
     def __add__(self, other: "Moments") -> "Moments":
         """By the formula of Chan, Golub and LeVeque, which loses nothing when the means are large."""

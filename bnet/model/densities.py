@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.model.tables import Cases, Origin
+from bnet.model.tables import Origin, RowIndex
 from bnet.notation import counted, listing
 
 _DISTANCES_AT_ONCE = 2**16
@@ -16,7 +16,7 @@ _LARGEST_CANCELLED = 1e4
 
 
 @dataclass(frozen=True, eq=False)
-class Normals:
+class GaussianMixture:
     """A mixture in each row. The axes are rows, then parts, then for `means` and `deviations` dimensions."""
 
     weights: Array
@@ -25,12 +25,12 @@ class Normals:
     origin: Origin = Origin()
 
     @classmethod
-    def standard(cls, rows: int, parts: int, dimensions: int) -> "Normals":
+    def standard(cls, rows: int, parts: int, dimensions: int) -> "GaussianMixture":
         shape = rows, parts, dimensions or 1
         return cls(np.full(shape[:2], 1 / parts), np.zeros(shape), np.ones(shape))
 
     @classmethod
-    def stacked(cls, blocks: Sequence["Normals"]) -> "Normals":
+    def stacked(cls, blocks: Sequence["GaussianMixture"]) -> "GaussianMixture":
         """Parts of weight 0 fill up the shorter mixtures."""
         parts = max(block.weights.shape[1] for block in blocks)
 
@@ -70,11 +70,11 @@ class Normals:
             logs += np.log(self.weights[rows].T) - np.log(deviations * math.sqrt(math.tau)).sum(axis=2)
         return logs.swapaxes(1, 2)
 
-    def sample(self, rows: Array, chance: "np.random.Generator") -> Array:
+    def sample(self, rows: Array, rng: "np.random.Generator") -> Array:
         """A reading from each of these rows."""
         reach = self.weights.cumsum(axis=1)
-        parts = (chance.random((len(rows), 1)) >= (reach / reach[:, -1:])[rows]).sum(axis=1)
-        return np.asarray(chance.normal(self.means[rows, parts], self.deviations[rows, parts]))
+        parts = (rng.random((len(rows), 1)) >= (reach / reach[:, -1:])[rows]).sum(axis=1)
+        return np.asarray(rng.normal(self.means[rows, parts], self.deviations[rows, parts]))
 
     def intervals(self, rows: Array) -> Array:
         """For each chosen row, the probability of each of many narrow intervals."""
@@ -115,7 +115,7 @@ def _squared_distances(values: Array, means: Array, deviations: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Poissons:
+class Poisson:
     """A rate in each row. A count need not be whole, since weights such as tf-idf often stand for counts."""
 
     rates: Array
@@ -130,8 +130,8 @@ class Poissons:
             logs = counts * np.where(counts, np.log(rates), 0) - rates - log_factorials(counts)
         return np.where(values < 0, -np.inf, logs)
 
-    def sample(self, rows: Array, chance: "np.random.Generator") -> Array:
-        return np.asarray(chance.poisson(self.rates[rows]), float)[:, None]
+    def sample(self, rows: Array, rng: "np.random.Generator") -> Array:
+        return np.asarray(rng.poisson(self.rates[rows]), float)[:, None]
 
     def intervals(self, rows: Array) -> Array:
         rates = self.rates[rows, None]
@@ -164,8 +164,8 @@ def reading_array(reading: Reading) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Density(Cases):
-    rows: Normals | Poissons
+class DensityCPD(RowIndex):
+    rows: GaussianMixture | Poisson
 
     def log_densities(self, reading: Reading) -> Array:
         """For each combination of the parents' states."""

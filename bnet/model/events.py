@@ -9,7 +9,7 @@ from bnet.arrays import Array
 
 
 @dataclass(frozen=True)
-class Is:
+class InStates:
     """The variable is in one of these states."""
 
     variable: str
@@ -31,16 +31,16 @@ class Or:
     operands: tuple["Event", ...]
 
 
-Event = Is | Not | And | Or
+Event = InStates | Not | And | Or
 
 
-def equals(variable: str, state: int) -> Is:
-    return Is(variable, frozenset({state}))
+def equals(variable: str, state: int) -> InStates:
+    return InStates(variable, frozenset({state}))
 
 
 def holds(event: Event, states: Mapping[str, int]) -> bool:
     match event:
-        case Is():
+        case InStates():
             return states[event.variable] in event.states
         case Not():
             return not holds(event.operand, states)
@@ -53,7 +53,7 @@ def holds(event: Event, states: Mapping[str, int]) -> bool:
 def truths(event: Event, states: Mapping[str, Array]) -> Array:
     """`holds`, for arrays of states."""
     match event:
-        case Is():
+        case InStates():
             return np.isin(states[event.variable], list(event.states))
         case Not():
             return ~truths(event.operand, states)
@@ -64,7 +64,7 @@ def truths(event: Event, states: Mapping[str, Array]) -> Array:
 
 def variables_of(event: Event) -> tuple[str, ...]:
     match event:
-        case Is():
+        case InStates():
             return (event.variable,)
         case Not():
             return variables_of(event.operand)

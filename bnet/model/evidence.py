@@ -7,13 +7,13 @@ from fractions import Fraction
 import numpy as np
 
 from bnet.errors import QueryError
+from bnet.model.dag import Family, Model
 from bnet.model.densities import Reading
-from bnet.model.events import And, Event, Is, Not, Or, equals, variables_of
-from bnet.model.gates import TRUE, Gate
-from bnet.model.model import Family, Model
-from bnet.model.tables import Table
-from bnet.model.variables import BOOLEAN, Variable
+from bnet.model.events import And, Event, InStates, Not, Or, equals, variables_of
+from bnet.model.gates import TRUE, DeterministicCPD
+from bnet.model.tables import TabularCPD
 from bnet.notation import listing, spell
+from bnet.variables import BOOLEAN, Variable
 
 # The position of the observed state, a reading of a continuous variable, or a likelihood for each state.
 Finding = int | Reading | tuple[Fraction, ...]
@@ -26,7 +26,7 @@ def is_observed(finding: Finding | None) -> bool:
 
 
 @dataclass(frozen=True)
-class Given:
+class Evidence:
     findings: Findings = field(default_factory=dict)
     events: tuple[Event, ...] = ()
     interventions: Mapping[str, int] = field(default_factory=dict)
@@ -39,25 +39,25 @@ class Given:
         """Every variable that it is about."""
         return [*self.findings, *self.interventions, *(name for event in self.events for name in variables_of(event))]
 
-    def and_events(self, events: Iterable[Event]) -> "Given":
+    def and_events(self, events: Iterable[Event]) -> "Evidence":
         """With these events too. One that names a single state of a fresh variable becomes a finding."""
         findings, others = dict(self.findings), list(self.events)
         for event in events:
-            is_single = isinstance(event, Is) and len(event.states) == 1
+            is_single = isinstance(event, InStates) and len(event.states) == 1
             if not (is_single and _record(findings, event)) and event not in others:
                 others.append(event)
-        return Given(findings, tuple(others), self.interventions)
+        return Evidence(findings, tuple(others), self.interventions)
 
-    def overriding(self, standing: "Given") -> "Given":
+    def overriding(self, standing: "Evidence") -> "Evidence":
         """Both together. Where both have a finding or an intervention for one variable, this one wins."""
         if not standing:
             return self
         kept = standing.without({*self.findings, *self.interventions}, events=False)
-        both = Given({**kept.findings, **self.findings}, kept.events, {**kept.interventions, **self.interventions})
+        both = Evidence({**kept.findings, **self.findings}, kept.events, {**kept.interventions, **self.interventions})
         return both.and_events(self.events)
 
-    def without(self, names: set[str], *, events: bool = True) -> "Given":
-        return Given(
+    def without(self, names: set[str], *, events: bool = True) -> "Evidence":
+        return Evidence(
             {name: finding for name, finding in self.findings.items() if name not in names},
             tuple(event for event in self.events if not events or names.isdisjoint(variables_of(event))),
             {name: state for name, state in self.interventions.items() if name not in names},
@@ -94,7 +94,9 @@ def with_gates(model: Model, events: Iterable[Event]) -> tuple[Model, list[str]]
         name, parents = event_text(model, event), variables_of(event)
         while name in families or name in model.variables or name.endswith("]"):
             name += " "
-        families[name] = Family(parents, Gate(event, tuple(len(model.states(parent)) for parent in parents)))
+        families[name] = Family(
+            parents, DeterministicCPD(event, tuple(len(model.states(parent)) for parent in parents))
+        )
     return model.with_families(families, [EventVariable(name, BOOLEAN) for name in families]), list(families)
 
 
@@ -120,7 +122,7 @@ def event_text(model: Model, event: Event) -> str:
             return "not " + operand_text(event.operand)
         case And() | Or():
             return (" and " if isinstance(event, And) else " or ").join(map(operand_text, event.operands))
-        case Is():
+        case InStates():
             return test_text(model.variable(event.variable), model.spell(event.variable), event.states)
 
 
@@ -137,7 +139,7 @@ def test_text(variable: Variable, name: str, states: frozenset[int]) -> str:
 
 
 def _record(findings: dict[str, Finding], test: Event) -> bool:
-    assert isinstance(test, Is)
+    assert isinstance(test, InStates)
     (state,) = test.states
     return findings.setdefault(test.variable, state) == state
 
@@ -148,4 +150,4 @@ def _fixed_family(model: Model, name: str, state: int) -> Family:
             f"cannot intervene on '{name}': it shares a joint table with {listing(others)}, "
             "which does not say what causes what"
         )
-    return Family((), Table.function(np.array(state), len(model.states(name))))
+    return Family((), TabularCPD.function(np.array(state), len(model.states(name))))

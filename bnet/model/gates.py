@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from bnet.arrays import Array, configuration_at
-from bnet.model.events import And, Event, Is, Not, Or, holds, truths, variables_of
-from bnet.model.tables import AddVariable, Rows, Table
+from bnet.model.events import And, Event, InStates, Not, Or, holds, truths, variables_of
+from bnet.model.tables import AddVariable, CategoricalRows, TabularCPD
 
 TRUE, FALSE = 0, 1
 
@@ -19,7 +19,7 @@ _Test = tuple[int, Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Gate:
+class DeterministicCPD:
     """True exactly when the event holds. Its parents are the event's variables, in order of mention."""
 
     event: Event
@@ -34,10 +34,10 @@ class Gate:
         return Fraction(outcome), Fraction(not outcome)
 
     @cached_property
-    def table(self) -> Table:
+    def table(self) -> TabularCPD:
         cases = configuration_at(np.arange(math.prod(self.sizes)), self.sizes)
         truth = truths(self.event, dict(zip(self.inputs, cases, strict=True)))
-        return Table(self.sizes, np.where(truth, TRUE, FALSE), Rows(np.eye(2)))
+        return TabularCPD(self.sizes, np.where(truth, TRUE, FALSE), CategoricalRows(np.eye(2)))
 
     @property
     def entries(self) -> int:
@@ -53,7 +53,7 @@ class Gate:
 
 def _reduce(event: Event, inputs: Mapping[str, tuple[int, int]], add: AddVariable) -> _Test:
     match event:
-        case Is():
+        case InStates():
             variable, size = inputs[event.variable]
             return variable, np.array([state in event.states for state in range(size)])
         case Not():
@@ -72,5 +72,5 @@ def _reduce(event: Event, inputs: Mapping[str, tuple[int, int]], add: AddVariabl
             return variable, truth
 
 
-def _boolean_table(truth: Array) -> Table:
-    return Table.function(np.where(truth, TRUE, FALSE), 2)
+def _boolean_table(truth: Array) -> TabularCPD:
+    return TabularCPD.function(np.where(truth, TRUE, FALSE), 2)

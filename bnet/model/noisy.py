@@ -9,16 +9,16 @@ from itertools import accumulate
 
 import numpy as np
 
-from bnet.model.tables import AddVariable, Rows, Table
+from bnet.model.tables import AddVariable, CategoricalRows, TabularCPD
 
 
 @dataclass(frozen=True, eq=False)
-class NoisyMax:
+class NoisyMaxCPD:
     """The leak and each parent push the variable to some state, independently. The strongest push wins."""
 
     weakest_first: tuple[int, ...]
-    leak: Table
-    links: tuple[Table, ...]
+    leak: TabularCPD
+    links: tuple[TabularCPD, ...]
 
     def row(self, parent_states: Sequence[int]) -> Sequence[Fraction]:
         pushes = [link.row([state]) for link, state in zip(self.links, parent_states, strict=True)]
@@ -30,7 +30,7 @@ class NoisyMax:
         return [exactly[strength] for strength in np.argsort(self.weakest_first)]
 
     @cached_property
-    def table(self) -> Table:
+    def table(self) -> TabularCPD:
         """The full table, in floats. It has no differences, which would lose small probabilities."""
         order = list(self.weakest_first)
         rows = self.leak.rows.floats[self.leak.row_of][:, order]
@@ -39,7 +39,7 @@ class NoisyMax:
             weaker = np.pad(rows.cumsum(axis=1)[:, :-1], [(0, 0), (1, 0)])[:, None]
             rows = (old * push.cumsum(axis=1) + weaker * push).reshape(-1, len(order))
         sizes = tuple(link.sizes[0] for link in self.links)
-        return Table(sizes, np.arange(len(rows)), Rows(rows[:, np.argsort(order)]))
+        return TabularCPD(sizes, np.arange(len(rows)), CategoricalRows(rows[:, np.argsort(order)]))
 
     @property
     def entries(self) -> int:
@@ -50,7 +50,7 @@ class NoisyMax:
         """A running maximum over the pushes, so that the cost is linear in the number of parents."""
         strength = np.argsort(self.weakest_first)
         stronger = np.array(self.weakest_first)[np.maximum.outer(strength, strength)]
-        maximum = Table.function(stronger, len(strength))
+        maximum = TabularCPD.function(stronger, len(strength))
         so_far = add(self.leak, [])
         for link, parent in zip(self.links, parents, strict=True):
             so_far = add(maximum, [so_far, add(link, [parent])])

@@ -10,9 +10,9 @@ from typing import Protocol, Self
 import numpy as np
 
 from bnet.arrays import Array, read_only
-from bnet.errors import Span
+from bnet.diagnostics import Span
 
-AddVariable = Callable[["Table", Sequence[int]], int]
+AddVariable = Callable[["TabularCPD", Sequence[int]], int]
 
 ROW_TOLERANCE = Fraction(1, 10**6)
 SMALLEST_PROBABILITY = 1e-300
@@ -43,7 +43,7 @@ class Origin:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class CategoricalRows:
     """Distributions before they are divided by their sums: fractions, or floats for their shortest decimals."""
 
     written: Array
@@ -72,7 +72,7 @@ class Rows:
 
 
 @dataclass(frozen=True, eq=False)
-class Cases:
+class RowIndex:
     """Which row serves each combination of the parents' states. The last parent changes fastest."""
 
     sizes: tuple[int, ...]
@@ -99,17 +99,17 @@ class Cases:
 
 
 @dataclass(frozen=True, eq=False)
-class Table(Cases):
-    rows: Rows
+class TabularCPD(RowIndex):
+    rows: CategoricalRows
 
     @classmethod
-    def function(cls, results: Array, size: int) -> "Table":
+    def function(cls, results: Array, size: int) -> "TabularCPD":
         """The table of a variable whose state is `results[parent states]`."""
-        return cls(results.shape, results.astype(np.intp).ravel(), Rows(np.eye(size)))
+        return cls(results.shape, results.astype(np.intp).ravel(), CategoricalRows(np.eye(size)))
 
     @classmethod
-    def uniform(cls, size: int) -> "Table":
-        return cls((), np.zeros(1, np.intp), Rows(np.ones((1, size))))
+    def uniform(cls, size: int) -> "TabularCPD":
+        return cls((), np.zeros(1, np.intp), CategoricalRows(np.ones((1, size))))
 
     @property
     def size(self) -> int:
@@ -139,7 +139,7 @@ class Table(Cases):
 
 
 @dataclass(frozen=True, eq=False)
-class Unlearned:
+class UnknownCPD:
     """A whole table that is written as `?`. It takes no room until it is learned."""
 
     sizes: tuple[int, ...]

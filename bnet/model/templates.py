@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from bnet.model.blocks import Block
-from bnet.model.densities import Density
-from bnet.model.diagrams import SYMBOL, StateDiagram
-from bnet.model.model import Model
-from bnet.model.variables import Index, Variable
+from bnet.model.blocks import Parameters
+from bnet.model.dag import Model
+from bnet.model.densities import DensityCPD
+from bnet.model.state_diagrams import SYMBOL, StateDiagram
+from bnet.variables import Index, Variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +35,8 @@ class Slices:
     def unlearned(self) -> list[str]:
         return self.model.unlearned
 
-    def with_blocks(self, new: Mapping[Block, Block]) -> "Slices":
-        return Slices(self.name, self.model.with_blocks(new))
+    def with_parameters(self, new: Mapping[Parameters, Parameters]) -> "Slices":
+        return Slices(self.name, self.model.with_parameters(new))
 
 
 Template = Slices | StateDiagram
@@ -51,9 +51,11 @@ def unrolled(template: Template, steps: int) -> Model:
         if (max(filter(None, family.lags), default=0) if name in model.variables else model.locate(name)[1] or 0)
         < steps
     }
-    if template.has_end and isinstance(emitted := families[SYMBOL].distribution, Density):
+    if template.has_end and isinstance(emitted := families[SYMBOL].distribution, DensityCPD):
         # As a file would hold it.
-        families[SYMBOL] = replace(families[SYMBOL], distribution=Density(emitted.sizes, emitted.row_of, emitted.rows))
+        families[SYMBOL] = replace(
+            families[SYMBOL], distribution=DensityCPD(emitted.sizes, emitted.row_of, emitted.rows)
+        )
     return Model(
         template.name, {name: replace(each, index=index) for name, each in model.variables.items()}, families, {}
     )

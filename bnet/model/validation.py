@@ -6,16 +6,16 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 
 from bnet.arrays import configuration_at
-from bnet.errors import Mistake, Report, Span
-from bnet.model.model import Cycle, Family, Model
-from bnet.model.tables import Cases
+from bnet.diagnostics import Diagnostics, SourceError, Span
+from bnet.model.dag import Cycle, Family, Model
+from bnet.model.tables import RowIndex
 from bnet.notation import listing
 
 MAX_TABLE_ENTRIES = 50_000_000
 _SHOWN_IN_A_CYCLE = 30
 
 
-def report_cycle(model: Model, report: Report, *, is_complete: bool = True) -> None:
+def report_cycle(model: Model, diagnostics: Diagnostics, *, is_complete: bool = True) -> None:
     """The model may lack tables, and so its cycles can be reported beside its other errors."""
     parents: dict[str, set[str]] = {}
     for child, family in model.families.items():
@@ -26,9 +26,9 @@ def report_cycle(model: Model, report: Report, *, is_complete: bool = True) -> N
         path = error.args[1]
         if any(model.variables[name].index for name in path):
             # A plate may depend on itself, as long as no member does.
-            path = _cycle_of_members(model) if is_complete and not report.errors else []
+            path = _cycle_of_members(model) if is_complete and not diagnostics.errors else []
         if path:
-            _report(path, model.family(path[-1]), report)
+            _report(path, model.family(path[-1]), diagnostics)
 
 
 def _cycle_of_members(model: Model) -> list[str]:
@@ -39,14 +39,14 @@ def _cycle_of_members(model: Model) -> list[str]:
     return []
 
 
-def _report(path: list[str], closing: Family, report: Report) -> None:
+def _report(path: list[str], closing: Family, diagnostics: Diagnostics) -> None:
     assert closing.span
     if len(path) > _SHOWN_IN_A_CYCLE:
         path = [*path[: _SHOWN_IN_A_CYCLE - 3], "...", *path[-2:]]
-    report.error(closing.span, "the model has a cycle: " + " -> ".join(path))
+    diagnostics.error(closing.span, "the model has a cycle: " + " -> ".join(path))
 
 
-def require_covered(cases: Cases, columns: Sequence[tuple[str, Sequence[str]]], span: Span) -> None:
+def require_covered(cases: RowIndex, columns: Sequence[tuple[str, Sequence[str]]], span: Span) -> None:
     """`columns` has the name and states of each parent. A case without a row is marked -1."""
     missing = np.flatnonzero(cases.row_of < 0)
     texts = [
@@ -56,10 +56,10 @@ def require_covered(cases: Cases, columns: Sequence[tuple[str, Sequence[str]]], 
     if len(missing) > len(texts):
         texts.append(f"{len(missing) - len(texts):,} more")
     if texts:
-        raise Mistake(span, "no row for " + "; nor for ".join(texts))
+        raise SourceError(span, "no row for " + "; nor for ".join(texts))
 
 
-class Allowance:
+class SizeBudget:
     """A limit on the entries of a model's tables, since a short text can describe a vast one."""
 
     def __init__(self) -> None:
@@ -67,5 +67,5 @@ class Allowance:
 
     def spend(self, entries: int, span: Span) -> None:
         if entries > self._left:
-            raise Mistake(span, f"this table takes the model over its limit of {MAX_TABLE_ENTRIES:,} entries")
+            raise SourceError(span, f"this table takes the model over its limit of {MAX_TABLE_ENTRIES:,} entries")
         self._left -= entries

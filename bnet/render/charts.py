@@ -9,8 +9,8 @@ from typing import Any
 from bnet.arrays import Array
 from bnet.errors import BnetError
 from bnet.files import write_file
+from bnet.inference.sampling.quality import Trace
 from bnet.render.labels import BLUE, INK, ORANGE
-from bnet.sampling.quality import Trace
 
 # The palette of Okabe and Ito. Each line is named beside it as well.
 COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#56B4E9", "#D55E00")

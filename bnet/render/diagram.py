@@ -10,18 +10,18 @@ from bnet.inference.engine import Engine
 from bnet.inference.options import AUTO
 from bnet.language.printer import causes
 from bnet.model.blocks import is_unlearned
-from bnet.model.densities import Density
+from bnet.model.dag import Family, require_variables
+from bnet.model.densities import DensityCPD
 from bnet.model.events import And, Or
-from bnet.model.evidence import Given
-from bnet.model.gates import Gate
-from bnet.model.model import Family, require_variables
-from bnet.model.noisy import NoisyMax
-from bnet.model.tables import Table
-from bnet.model.variables import Index, Variable
+from bnet.model.evidence import Evidence
+from bnet.model.gates import DeterministicCPD
+from bnet.model.noisy import NoisyMaxCPD
+from bnet.model.tables import TabularCPD
 from bnet.notation import as_fractions, counted, listing
 from bnet.render import labels
 from bnet.render.labels import BLUE, GREY, INK, ORANGE, PALE_BLUE, PALE_ORANGE
 from bnet.render.text import table_cells
+from bnet.variables import Index, Variable
 
 VIEWS = ("structure", "tables", "posteriors")
 MAX_NODES = 2000
@@ -38,7 +38,7 @@ _Boxes = tuple[str | Index, ...]
 
 class Diagram:
     def __init__(
-        self, engine: Engine, given: Given, show: str | None = None, around: Sequence[str] = (), radius: int = 1
+        self, engine: Engine, given: Evidence, show: str | None = None, around: Sequence[str] = (), radius: int = 1
     ) -> None:
         self.model, self.given = require_variables(engine.model), given
         self.view = show or ("posteriors" if given else "structure")
@@ -127,7 +127,7 @@ class Diagram:
             notes.append(f"for {example}:")
         fill = PALE_ORANGE if self.observed[name] else "white" if body else PALE_BLUE
         style = f'fillcolor="{fill}"' + (" penwidth=2.5" if self.observed[name] else "")
-        if isinstance(family.distribution, Gate):
+        if isinstance(family.distribution, DeterministicCPD):
             style += (
                 ' style="filled,diagonals" margin="0.2,0.08"' if body else ' shape=hexagon style=filled margin="0.02,0"'
             )
@@ -136,11 +136,11 @@ class Diagram:
         return f"{self.nodes[name]} [label={labels.label(title, notes, body)} {style}]"
 
     def _table(self, name: str, family: Family, notes: list[str]) -> str:
-        if isinstance(family.distribution, Table | Density):
+        if isinstance(family.distribution, TabularCPD | DensityCPD):
             if (rows := len(family.distribution.row_of)) > labels.MAX_ROWS:
                 notes.append(f"first {labels.MAX_ROWS} of {rows:,} rows")
             return labels.grid(table_cells(self.model, name, labels.MAX_ROWS), len(family.parents))
-        if isinstance(family.distribution, NoisyMax):
+        if isinstance(family.distribution, NoisyMaxCPD):
             lines = causes(self.model, name, family)
         else:
             assert family.span
@@ -179,11 +179,11 @@ def _kind(family: Family) -> str:
     if is_unlearned(family.distribution):
         return "to be learned"
     match family.distribution:
-        case Gate(event=event):
+        case DeterministicCPD(event=event):
             return "AND gate" if isinstance(event, And) else "OR gate" if isinstance(event, Or) else "gate"
-        case NoisyMax(weakest_first=states):
+        case NoisyMaxCPD(weakest_first=states):
             return "noisy-OR" if len(states) == 2 else "noisy-MAX"
-        case Density():
+        case DensityCPD():
             return "continuous"
         case _:
             return "joint table" if family.joint_with else ""

@@ -9,25 +9,25 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.data.records import Records
 from bnet.errors import QueryError, TooLarge
-from bnet.model.blocks import Block
-from bnet.model.diagrams import Node, StateDiagram
-from bnet.model.tables import Rows
+from bnet.model.blocks import Parameters
+from bnet.model.state_diagrams import DiagramState, StateDiagram
+from bnet.model.tables import CategoricalRows
 from bnet.model.templates import Template
-from bnet.model.variables import Variable
 from bnet.notation import listing, number_text
 from bnet.render import labels
 from bnet.render.charts import COLOURS, figure
 from bnet.render.diagram import STYLE
 from bnet.render.labels import BLUE, GREY, INK, ORANGE, PALE_BLUE, PALE_GREY
+from bnet.variables import Variable
 
 if TYPE_CHECKING:
-    from bnet.temporal.chain import Chain
+    from bnet.inference.temporal.chain import Chain
 
 TEMPLATE_VIEWS = ("states", "slices", "posteriors", "trellis")
 MAX_ARROWS = 2000
 _MOST_LABELLED, _MOST_POINTS = 40, 2000
 # A source, a target and a label. None is the start or the end.
-_Arrow = tuple[Node, Node, str]
+_Arrow = tuple[DiagramState, DiagramState, str]
 
 
 def template_dot(template: Template, view: str | None) -> str:
@@ -40,7 +40,7 @@ def _states(template: Template) -> Iterator[str]:
     notes, arrows = _own_states(template) if isinstance(template, StateDiagram) else _joint_states(template)
     if len(arrows) > MAX_ARROWS:
         raise TooLarge(f"a state diagram can have {MAX_ARROWS:,} arrows; draw the slices, or one of its parts")
-    nodes: dict[Node, str] = {state: f"n{number}" for number, state in enumerate(notes)}
+    nodes: dict[DiagramState, str] = {state: f"n{number}" for number, state in enumerate(notes)}
     yield "rankdir=LR"
     for silent in ["start", "end"][: 1 + template.has_end]:
         yield f'{silent} [label={silent} shape=plaintext style="" fontcolor="{GREY}" width=0.4]'
@@ -52,43 +52,48 @@ def _states(template: Template) -> Iterator[str]:
 
 
 def _own_states(diagram: StateDiagram) -> tuple[dict[str, list[str]], list[_Arrow]]:
-    notes = {state: [diagram.parts[state].name] if state in diagram.parts else [] for state in diagram.moves if state}
-    for state, (block, outcomes) in diagram.emits.items():
+    notes = {
+        state: [diagram.parts[state].name] if state in diagram.parts else [] for state in diagram.transitions if state
+    }
+    for state, (block, outcomes) in diagram.emissions.items():
         notes[state] = (
             [] if outcomes == (state,) else ["emits " + _emitted(block, 0, [each or "" for each in outcomes])]
         )
     arrows = [
         (source, target, "" if len(targets) == 1 else "?" if block.origin.unknown else number_text(share))
-        for source, (block, targets) in diagram.moves.items()
-        if isinstance(block, Rows)
+        for source, (block, targets) in diagram.transitions.items()
+        if isinstance(block, CategoricalRows)
         for target, share in zip(targets, block.floats[0], strict=True)
     ]
     return notes, arrows
 
 
 def _joint_states(template: Template) -> tuple[dict[str, list[str]], list[_Arrow]]:
-    from bnet.temporal.chain import Chain, structure_of  # It loads the kernels.
+    from bnet.inference.temporal.chain import (
+        Chain,  # It loads the kernels.
+        state_space_of,
+    )
 
     if template.unlearned:
         raise QueryError("the states of this template can be drawn once it is fitted; draw its slices")
-    chain = Chain(structure_of(template))
+    chain = Chain(state_space_of(template))
     # States that differ only in their past have the same label, so spaces tell them apart.
     notes: dict[str, list[str]] = {}
-    for state, name in enumerate(chain.structure.labels()[: MAX_ARROWS + 1]):
+    for state, name in enumerate(chain.state_space.labels()[: MAX_ARROWS + 1]):
         while name in notes or not name:
             name += " "
         notes[name] = [
             f"{title}: {_emitted(chain.emitted[title], emitter.rows[state], template.variables[title].states)}"
-            for title, emitter in chain.structure.emitters.items()
+            for title, emitter in chain.state_space.emission_models.items()
         ]
     names, edges = dict(enumerate(notes)), slice(MAX_ARROWS + 1)
     pairs = zip(chain.sources[edges], chain.targets[edges], np.exp(chain.logs[edges]), strict=True)
     return notes, [(names.get(source), names.get(target), number_text(share)) for source, target, share in pairs]
 
 
-def _emitted(block: Block, row: int, symbols: Collection[str]) -> str:
-    if block.origin.unknown or not isinstance(block, Rows):
-        return "?" if isinstance(block, Rows) or block.origin.unknown else block.text(row)
+def _emitted(block: Parameters, row: int, symbols: Collection[str]) -> str:
+    if block.origin.unknown or not isinstance(block, CategoricalRows):
+        return "?" if isinstance(block, CategoricalRows) or block.origin.unknown else block.text(row)
     shares = [(symbol, share) for symbol, share in zip(symbols, block.floats[row], strict=True) if share]
     return listing((f"{symbol} {number_text(share)}" if share < 1 else symbol for symbol, share in shares), 6)
 
@@ -146,7 +151,7 @@ def plot_trellis(path: Path, chain: "Chain", records: Records, beliefs: Array, b
     """The best path over the possible moves, with dots as large as the smoothed beliefs."""
     if not records.count:
         raise QueryError("there is nothing to plot: the sequence has no steps")
-    names, is_small = chain.structure.labels(), max(records.count, chain.size) <= _MOST_LABELLED
+    names, is_small = chain.state_space.labels(), max(records.count, chain.size) <= _MOST_LABELLED
     with figure(path, 1, 1 + 0.28 * min(chain.size, 30)) as (axes,):
         if is_small:
             steps, states = np.nonzero(beliefs)
@@ -155,13 +160,13 @@ def plot_trellis(path: Path, chain: "Chain", records: Records, beliefs: Array, b
                 live = (beliefs[step, sources] > 0) & (beliefs[step + 1, targets] > 0)
                 axes.plot([step, step + 1], [sources[live], targets[live]], color=PALE_GREY, linewidth=1, zorder=1)
             axes.scatter(steps, states, 10 + 190 * beliefs[steps, states], BLUE, zorder=3, label="smoothed belief")
-            axes.set_xticks(range(records.count), [*_step_labels(chain.structure.variables, records)], color=INK)
+            axes.set_xticks(range(records.count), [*_step_labels(chain.state_space.variables, records)], color=INK)
             axes.set(yticks=range(chain.size), yticklabels=names, ylim=(chain.size - 0.5, -0.5))
         else:
             _heat(axes, *_thinned(beliefs), names)
         axes.plot(best, color=ORANGE, linewidth=3 if is_small else 1, zorder=2, label="best path")
         axes.legend(frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 1))
-        axes.set(xlabel="step", title=listing(chain.structure.hidden))
+        axes.set(xlabel="step", title=listing(chain.state_space.hidden))
 
 
 def _step_labels(variables: Mapping[str, Variable], records: Records) -> Iterator[str]:

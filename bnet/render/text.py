@@ -8,13 +8,13 @@ from itertools import islice, product
 from typing import NamedTuple
 
 from bnet.language.printer import heading_text, noisy_text, parent_texts
-from bnet.model.densities import Density
-from bnet.model.model import Model
-from bnet.model.noisy import NoisyMax
-from bnet.model.tables import Table
+from bnet.model.dag import Model
+from bnet.model.densities import DensityCPD
+from bnet.model.noisy import NoisyMaxCPD
+from bnet.model.tables import TabularCPD
 from bnet.model.templates import Slices
-from bnet.model.variables import Variable
 from bnet.notation import columns, counted, fraction_text, listing, number_text
+from bnet.variables import Variable
 
 BAR_CHARACTERS = "█▏▎▍▌▋▊▉"
 _BAR_WIDTH = 24
@@ -88,9 +88,9 @@ def declaration(variable: Variable) -> str:
 def family_text(model: Model, name: str, limit: int = 200) -> str:
     """A table in full, or a compact distribution as it was written."""
     family = model.family(name)
-    if isinstance(family.distribution, NoisyMax):
+    if isinstance(family.distribution, NoisyMaxCPD):
         return f"{heading_text(name, [listing(family.parents, 50)])} = {noisy_text(model, name, family)}"
-    if not isinstance(family.distribution, Table | Density):
+    if not isinstance(family.distribution, TabularCPD | DensityCPD):
         assert family.span
         return family.span.text
     heading = heading_text(name, family.parents)
@@ -103,11 +103,13 @@ def table_cells(model: Model, name: str, limit: int) -> list[list[str]]:
     """A header and the first rows of a table or density: the parents' states, then the numbers."""
     family = model.family(name)
     table = family.distribution
-    assert isinstance(table, Table | Density)
+    assert isinstance(table, TabularCPD | DensityCPD)
     cases = islice(product(*map(model.states, family.parents)), limit)
     rows = [[*family.parents, *(model.states(name) or ["density"])]]
     for states, row in zip(cases, table.row_of, strict=False):
-        values = map(number_text, table.rows.fractions[row]) if isinstance(table, Table) else [table.rows.text(row)]
+        values = (
+            map(number_text, table.rows.fractions[row]) if isinstance(table, TabularCPD) else [table.rows.text(row)]
+        )
         rows.append(
             [*states, *(["?"] * (len(model.states(name)) or 1) if row in table.rows.origin.unknown else values)]
         )

@@ -8,14 +8,14 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.data.records import Records
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT
-from bnet.model.diagrams import SYMBOL, StateDiagram
+from bnet.inference.temporal.chain import Chain
+from bnet.inference.temporal.forward_backward import whole_likelihoods
+from bnet.inference.temporal.state_space import diagram_state_space
+from bnet.inference.temporal.viterbi import best_paths
+from bnet.model.state_diagrams import SYMBOL, StateDiagram
 from bnet.speech.composing import PAUSE, single_word
 from bnet.speech.features import STEP_SECONDS, features
 from bnet.speech.storage import Settings
-from bnet.temporal.chain import Chain
-from bnet.temporal.decoding import best_paths
-from bnet.temporal.scans import whole_likelihoods
-from bnet.temporal.structure import diagram_structure
 
 # Many paths spell the same words, so this many are tried for each sentence that is wanted.
 _PATHS_FOR_A_SENTENCE = 30
@@ -40,8 +40,8 @@ class Recognizer:
     def __init__(self, sentence: StateDiagram, settings: Settings, *, isolated: bool = False) -> None:
         words = {name: part for name, part in sentence.parts.items() if name != PAUSE}
         diagram = single_word(words, sentence.parts[PAUSE]) if isolated else sentence
-        self.settings, self.vocabulary, self._chain = settings, words.keys(), Chain(diagram_structure(diagram))
-        self._names = [name for name in diagram.moves if name]
+        self.settings, self.vocabulary, self._chain = settings, words.keys(), Chain(diagram_state_space(diagram))
+        self._names = [name for name in diagram.transitions if name]
         parts = [diagram.parts[name] for name in self._names]
         # For each state of the chain: its word, whether a word begins there, and whether it is a pause.
         self._word_of = np.arange(len(parts)).repeat([part.size for part in parts])

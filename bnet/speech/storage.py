@@ -12,10 +12,10 @@ from bnet.errors import BnetError, ModelError
 from bnet.files import read_source, write_text
 from bnet.formats.registry import read_file
 from bnet.language.printer import template_text
-from bnet.model.blocks import Block
-from bnet.model.densities import Normals
-from bnet.model.diagrams import StateDiagram
-from bnet.model.tables import Rows
+from bnet.model.blocks import Parameters
+from bnet.model.densities import GaussianMixture
+from bnet.model.state_diagrams import StateDiagram
+from bnet.model.tables import CategoricalRows
 from bnet.speech.composing import PAUSE, SENTENCE, SOUND
 
 _SETTINGS, _PHONES, _WORDS, _SENTENCE = "settings.toml", "phones.bn", "words.bn", "sentence.bn"
@@ -40,14 +40,14 @@ def make_folder(folder: Path) -> None:
 
 def save(folder: Path, sentence: StateDiagram, settings: Settings) -> None:
     rounded = {choice.block: _rounded(choice.block) for each in sentence.family_tree for _, choice in each.choices()}
-    *parts, whole = sentence.with_blocks(rounded).family_tree
+    *parts, whole = sentence.with_parameters(rounded).family_tree
 
     def text(heading: str, diagrams: Sequence[StateDiagram]) -> str:
         return "\n\n".join([heading, *map(template_text, sorted(diagrams, key=lambda each: each.name))]) + "\n"
 
     texts = {
-        _PHONES: text("# W-AH+N is the phone AH after W and before N.", [each for each in parts if each.emits]),
-        _WORDS: text(f'import "{_PHONES}"', [each for each in parts if not each.emits]),
+        _PHONES: text("# W-AH+N is the phone AH after W and before N.", [each for each in parts if each.emissions]),
+        _WORDS: text(f'import "{_PHONES}"', [each for each in parts if not each.emissions]),
         _SENTENCE: text(f'import "{_WORDS}"', [whole]),
         _SETTINGS: "".join(f"{name} = {value}\n" for name, value in asdict(settings).items()),
     }
@@ -68,15 +68,15 @@ def load(folder: Path) -> tuple[StateDiagram, Settings]:
     sentence = read_file(folder / _SENTENCE).model.templates.get(SENTENCE)
     if not (isinstance(sentence, StateDiagram) and sentence.symbol == SOUND and PAUSE in sentence.parts):
         raise ModelError(f"{folder / _SENTENCE} needs a diagram {SENTENCE}, of a {PAUSE} and words that emit sounds")
-    if sentence.emits or sentence.unlearned:
+    if sentence.emissions or sentence.unlearned:
         raise ModelError(f"in {folder / _SENTENCE}, every state must be a word, and no number a '?'")
     return sentence, replace(settings, rate=int(settings.rate))
 
 
-def _rounded(block: Block) -> Block:
+def _rounded(block: Parameters) -> Parameters:
     """More digits would only make the files longer."""
     digits = np.vectorize(lambda value, count: float(f"{value:.{count}g}"))
-    if isinstance(block, Rows):
-        return Rows(digits(block.floats, 7))
-    assert isinstance(block, Normals)
-    return Normals(digits(block.weights, 7), digits(block.means, 4), digits(block.deviations, 4))
+    if isinstance(block, CategoricalRows):
+        return CategoricalRows(digits(block.floats, 7))
+    assert isinstance(block, GaussianMixture)
+    return GaussianMixture(digits(block.weights, 7), digits(block.means, 4), digits(block.deviations, 4))

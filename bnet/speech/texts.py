@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bnet.data.cells import distinct
+from bnet.data.raw_tables import open_raw_table
 from bnet.data.reading import require_column
-from bnet.data.sheets import open_sheet
 from bnet.errors import DataError, ModelError
 from bnet.files import read_source
 from bnet.notation import printable
@@ -50,7 +50,7 @@ def read_lexicon(path: Path, wanted: Collection[str]) -> Lexicon:
 
 def read_manifest(path: Path) -> list[Entry]:
     """A recording's path is relative to the manifest or, failing that, to the current folder."""
-    sheet, entries = open_sheet(path, ["audio", "text"]), []
+    sheet, entries = open_raw_table(path, ["audio", "text"]), []
     for _, arrays in sheet.chunks([require_column(sheet, "audio"), require_column(sheet, "text")]):
         for name, text in zip(*([texts[at] for at in places] for texts, places in map(distinct, arrays)), strict=True):
             if name.strip() or text.strip():

@@ -10,17 +10,17 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.data.records import Records
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT
+from bnet.inference.temporal.state_space import diagram_state_space
 from bnet.learning.baum_welch import diagram_parts, lessons, train
-from bnet.learning.em import Search, replacements
+from bnet.learning.em import EMOptions, replacements
 from bnet.learning.priors import Prior
-from bnet.model.blocks import Block
-from bnet.model.densities import Normals
-from bnet.model.diagrams import SYMBOL, StateDiagram
+from bnet.model.blocks import Parameters
+from bnet.model.densities import GaussianMixture
+from bnet.model.state_diagrams import SYMBOL, StateDiagram
 from bnet.speech import composing
 from bnet.speech.composing import SILENCE
 from bnet.speech.features import STEP_SECONDS, features
 from bnet.speech.texts import Lexicon
-from bnet.temporal.structure import diagram_structure
 
 _PLAIN_ITERATIONS, _ITERATIONS, _SPLITS = 8, 3, 3
 _FEWEST_IN_CONTEXT = 10
@@ -55,7 +55,7 @@ def train_words(recordings: Sequence[Recording], lexicon: Lexicon, rate: int, re
 
     def reestimated(phones: dict[str, StateDiagram], iterations: int, stage: str) -> Trained:
         model = Trained(phones, {name: composing.word(name, each, phones) for name, each in lexicon.items()})
-        model, log_likelihood = _reestimated(model, course, Search(1, iterations, 0, variance_floor=floor))
+        model, log_likelihood = _reestimated(model, course, EMOptions(1, iterations, 0, variance_floor=floor))
         report(f"{stage}: log-likelihood {log_likelihood / len(frames):.2f} a frame")
         return model
 
@@ -81,22 +81,22 @@ def train_words(recordings: Sequence[Recording], lexicon: Lexicon, rate: int, re
 
 def _heard(recordings: Sequence[Recording], rate: int) -> Iterator[tuple[str, tuple[str, ...], Array]]:
     """Each recording as it is, and as it might be: among others, with pauses, in another voice and room."""
-    chance, step = np.random.default_rng(0), round(STEP_SECONDS * rate)
+    rng, step = np.random.default_rng(0), round(STEP_SECONDS * rate)
     yield from (
         (f"{each.name} ({number})", each.words, features(each.samples, rate)) for number, each in enumerate(recordings)
     )
     for copy in range(_ALTERED_COPIES):
-        for group in np.array_split(chance.permutation(len(recordings)), -(-len(recordings) // _JOINED)):
+        for group in np.array_split(rng.permutation(len(recordings)), -(-len(recordings) // _JOINED)):
             pieces = []
             for samples in (recordings[number].samples for number in group):
-                before, after = step * chance.integers(30, size=2) * (chance.random(2) < 0.3)
+                before, after = step * rng.integers(30, size=2) * (rng.random(2) < 0.3)
                 piece = np.pad(
-                    samples / abs(samples).max() * 10 ** chance.uniform(-0.5, 0), (before, after + -len(samples) % step)
+                    samples / abs(samples).max() * 10 ** rng.uniform(-0.5, 0), (before, after + -len(samples) % step)
                 )
-                pieces.append(np.convolve(piece, [1, chance.uniform(-_TILT, _TILT)], "same"))
+                pieces.append(np.convolve(piece, [1, rng.uniform(-_TILT, _TILT)], "same"))
             joined = np.concatenate(pieces)
-            joined += chance.normal(0, 10 ** chance.uniform(*_NOISE), len(joined))
-            frames = features(joined, rate, round(1 + chance.uniform(-_WARP, _WARP), 2))
+            joined += rng.normal(0, 10 ** rng.uniform(*_NOISE), len(joined))
+            frames = features(joined, rate, round(1 + rng.uniform(-_WARP, _WARP), 2))
             for number, part in zip(
                 group, np.split(frames, np.cumsum([len(each) // step for each in pieces[:-1]])), strict=True
             ):
@@ -104,39 +104,44 @@ def _heard(recordings: Sequence[Recording], rate: int) -> Iterator[tuple[str, tu
 
 
 def _reestimated(
-    model: Trained, course: Mapping[tuple[str, ...], Mapping[str, Records]], search: Search
+    model: Trained, course: Mapping[tuple[str, ...], Mapping[str, Records]], search: EMOptions
 ) -> tuple[Trained, float]:
     diagrams = [*model.phones.values(), *model.words.values()]
     opened, parts = diagram_parts(diagrams, None, Prior(alpha=1), update=False)
     model = _with_blocks(model, opened)
     structures = {
-        spoken: diagram_structure(composing.utterance(spoken, model.words, model.phones[SILENCE])) for spoken in course
+        spoken: diagram_state_space(composing.utterance(spoken, model.words, model.phones[SILENCE]))
+        for spoken in course
     }
     taught = [lesson for spoken, sequences in course.items() for lesson in lessons(structures[spoken], sequences)]
     climb = train(parts, taught, search, DEFAULT_MEMORY_LIMIT)
     return _with_blocks(model, replacements(parts, climb.blocks)), climb.history[-1]
 
 
-def _with_blocks(model: Trained, new: Mapping[Block, Block]) -> Trained:
+def _with_blocks(model: Trained, new: Mapping[Parameters, Parameters]) -> Trained:
     done: dict[StateDiagram, StateDiagram] = {}
-    return Trained(*({name: each.with_blocks(new, done) for name, each in diagrams.items()} for diagrams in model))
+    return Trained(*({name: each.with_parameters(new, done) for name, each in diagrams.items()} for diagrams in model))
 
 
-def _normal(frames: Array, floor: Array) -> Normals:
-    return Normals(
+def _normal(frames: Array, floor: Array) -> GaussianMixture:
+    return GaussianMixture(
         np.ones((1, 1)), frames.mean(axis=0)[None, None], np.sqrt(frames.var(axis=0) + floor + 1e-9)[None, None]
     )
 
 
 def _copy(phone: StateDiagram, name: str) -> StateDiagram:
-    return replace(phone.with_blocks({choice.block: replace(choice.block) for _, choice in phone.choices()}), name=name)
+    return replace(
+        phone.with_parameters({choice.block: replace(choice.block) for _, choice in phone.choices()}), name=name
+    )
 
 
-def _with_sounds(phone: StateDiagram, change: Callable[[Normals], Normals]) -> StateDiagram:
-    return phone.with_blocks({block: change(block) for block, _ in phone.emits.values() if isinstance(block, Normals)})
+def _with_sounds(phone: StateDiagram, change: Callable[[GaussianMixture], GaussianMixture]) -> StateDiagram:
+    return phone.with_parameters(
+        {block: change(block) for block, _ in phone.emissions.values() if isinstance(block, GaussianMixture)}
+    )
 
 
-def _split(sound: Normals) -> Normals:
+def _split(sound: GaussianMixture) -> GaussianMixture:
     """Each part that has frames enough becomes two, a little apart."""
     (weights,), (means,), (deviations,) = sound.weights, sound.means, sound.deviations
     frames = weights * (0 if sound.origin.worth is None else sound.origin.worth[0])
@@ -144,6 +149,6 @@ def _split(sound: Normals) -> Normals:
     shifts = np.concatenate([[[], [0], [-0.2, 0.2]][count] for count in copies])[:, None]
     parts = np.arange(len(weights)).repeat(copies)
     shares = weights[parts] / copies[parts]
-    return Normals(
+    return GaussianMixture(
         shares[None] / shares.sum(), (means[parts] + shifts * deviations[parts])[None], deviations[parts][None]
     )

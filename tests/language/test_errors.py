@@ -84,7 +84,7 @@ def test_a_mutated_model_is_a_network_or_a_located_error(chance):
     for text in chance.sample(TEXTS, 5):
         if not (net := loads_or_locates(mutated(text, chance))):
             continue
-        if net._program.model.unlearned:
+        if net._document.model.unlearned:
             with pytest.raises(bnet.QueryError, match="run fit"):
                 net.marginals()
         else:

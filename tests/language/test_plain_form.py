@@ -40,7 +40,7 @@ P(E | D) {true -> 1
 def meaning(text):
     try:
         net = bnet.loads(text)
-        joint = net.ask(f"table({', '.join(map(net._program.model.spell, net._program.model.discrete))})", exact=True)
+        joint = net.ask(f"table({', '.join(map(net._document.model.spell, net._document.model.discrete))})", exact=True)
         return joint.to_dict(), pytest.approx(joint.array.astype(float), rel=1e-14), net.query(joint.variables).array
     except bnet.BnetError as error:
         return type(error), None, None

@@ -11,7 +11,7 @@ from pygments.lexers import get_lexer_for_filename
 from pygments.token import Error, Keyword
 
 import bnet
-from bnet.errors import Source
+from bnet.diagnostics import Source
 from bnet.files import bundled
 from bnet.formats.registry import example_names, example_path
 from bnet.language.formatter import formatted

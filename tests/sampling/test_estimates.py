@@ -77,13 +77,13 @@ def test_gibbs_mixes_across_deterministic_tables():
 
 
 def test_chains_that_cannot_meet_say_so(monkeypatch):
-    monkeypatch.setattr("bnet.sampling.blocks._is_tight", lambda _: False)
+    monkeypatch.setattr("bnet.inference.sampling.blocks._is_tight", lambda _: False)
     with pytest.warns(bnet.BnetWarning, match="the chains disagree"):
         assert not bnet.loads(XOR).query("A", given="X", method="gibbs", seed=1).trusted
 
 
 def test_gibbs_with_blocks_that_overlap(monkeypatch):
-    monkeypatch.setattr("bnet.sampling.blocks._LARGEST_CLIQUE", 8)
+    monkeypatch.setattr("bnet.inference.sampling.blocks._LARGEST_CLIQUE", 8)
     net = bnet.loads(grid(5).replace("0.9", "0.995"))
     estimate = net.ask("P(G1_1 | G4_4, not G4_2)", method="gibbs", seed=1)
     assert abs(estimate - net.ask("P(G1_1 | G4_4, not G4_2)")) < 4 * estimate.stderr < 0.03

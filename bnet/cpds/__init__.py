@@ -1,0 +1,1 @@
+"""Conditional probability distributions (CPDs): one protocol, and a module for each kind."""

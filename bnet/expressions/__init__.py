@@ -1,0 +1,1 @@
+"""One typed tree for events and arithmetic, and its evaluation."""

@@ -1,0 +1,1 @@
+"""Exact inference: enumeration, variable elimination, junction trees and arithmetic circuits."""
