@@ -7,7 +7,7 @@ from bnet.api.builder import Builder
 from bnet.api.dynamic import HMM
 from bnet.api.evidence import Likelihood
 from bnet.api.results import Assignment, Distribution, Estimate, Independence
-from bnet.api.static import Network, example, load, loads
+from bnet.api.static import Network, example, from_pgmpy, from_pyagrum, load, loads
 from bnet.api.table import Table
 from bnet.errors import BnetError, BnetWarning, DataError, ImpossibleEvidence, ModelError, QueryError, TooLarge
 
