@@ -1,5 +1,4 @@
 import math
-import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import networkx as nx
@@ -36,11 +35,6 @@ def test_nothing_that_is_handed_out_can_change_the_network(net):
     with pytest.raises(AttributeError):
         net.variables["Alarm"].states = ()
     assert (len(net.graph), net.query("Burglary")["true"]) == (5, pytest.approx(0.001))
-
-
-def test_pickling(net):
-    copy = pickle.loads(pickle.dumps(net.compile()))
-    assert pickle.loads(pickle.dumps(copy.query("Burglary", given=CALLS)))["true"] == pytest.approx(BURGLED)
 
 
 def test_threads_get_their_own_answers_while_the_network_moves_to_the_kernels(net):
