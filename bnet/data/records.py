@@ -1,4 +1,4 @@
-"""Rows of data in a model's terms."""
+"""Rows of data, encoded as arrays for a model's variables."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from bnet.model.evidence import Finding
 
 
 class FaultyRow(Exception):
-    """Raised by work on records. Their source says where in its table the row is."""
+    """An error that one row caused. The source of the records adds where in its table that row is."""
 
     def __init__(self, row: int, error: Exception) -> None:
         super().__init__(row, error)
@@ -22,7 +22,11 @@ class FaultyRow(Exception):
 
 @dataclass(frozen=True)
 class Records:
-    """A discrete variable has positions of states, -1 for a gap; a continuous one has rows of numbers, or NaN."""
+    """A batch of `count` rows, with an array for each observed variable.
+
+    A discrete variable has state indices of shape (count,), with -1 for a missing value. A continuous variable has
+    floats of shape (count, dimensions), with NaN for a missing value.
+    """
 
     count: int
     columns: Mapping[str, Array]
@@ -33,6 +37,7 @@ class Records:
     first: int = 0
 
     def part(self, first: int, end: int) -> "Records":
+        """Return the rows from `first` up to, but without, `end`."""
         rows = slice(first, end)
         return Records(
             min(end, self.count) - first,
@@ -43,33 +48,42 @@ class Records:
         )
 
     def pieces(self, size: int) -> Iterator["Records"]:
+        """Split the records into batches of at most `size` rows."""
         if self.count <= size:
             return iter([self])
         return (self.part(first, first + size) for first in range(0, self.count, size))
 
     def present(self, name: str) -> Array:
+        """Return a Boolean array of shape (count,) that marks the rows in which the variable is observed."""
         values = self.columns.get(name)
         if values is None:
             return np.zeros(self.count, bool)
-        return values >= 0 if values.ndim == 1 else ~np.isnan(values[:, 0])
+        is_discrete = values.ndim == 1
+        return values >= 0 if is_discrete else ~np.isnan(values[:, 0])
 
     def findings(self, model: Model, row: int) -> dict[str, Finding]:
+        """Return the observed values of one row, as evidence."""
         findings: dict[str, Finding] = {}
         for name, values in self.columns.items():
             if self.present(name)[row]:
-                is_vector = model.variable(name).dimensions
+                is_vector = model.variable(name).dimensions > 0
                 findings[name] = Vector(tuple(values[row].tolist())) if is_vector else values[row].item()
         return findings
 
 
 def concatenated(parts: Sequence[Records]) -> Records:
-    """A column that a part lacks is gaps there."""
+    """Join batches end to end, without their weights and matrices. Where a batch lacks a column, it is missing."""
     if len(parts) == 1:
         return parts[0]
+    examples = {name: values for part in parts for name, values in part.columns.items()}
     columns = {}
-    for name, like in {name: values for part in parts for name, values in part.columns.items()}.items():
-        gap = np.array(np.nan) if like.ndim > 1 else np.array(-1, np.int8)
-        columns[name] = np.concatenate(
-            [part.columns.get(name, np.broadcast_to(gap, (part.count, *like.shape[1:]))) for part in parts]
-        )
+    for name, example in examples.items():
+        missing = np.array(np.nan) if example.ndim > 1 else np.array(-1, np.int8)
+        arrays = []
+        for part in parts:
+            if name in part.columns:
+                arrays.append(part.columns[name])
+            else:
+                arrays.append(np.broadcast_to(missing, (part.count, *example.shape[1:])))
+        columns[name] = np.concatenate(arrays)
     return Records(sum(part.count for part in parts), columns)

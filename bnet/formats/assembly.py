@@ -1,4 +1,4 @@
-"""What every reader of a foreign format needs: variables and tables, checked and joined into a model."""
+"""Checks the variables and CPTs that a reader of a foreign format finds, and joins them into a model."""
 
 import math
 import re
@@ -21,31 +21,44 @@ from bnet.notation import CONTROL_CHARACTER, counted, multiline, printable
 from bnet.variables import About, Variable
 
 # Two decimals can leave a row this far from 1, as in 0.33 0.33 0.33.
-_ROUNDING = 0.0101
-_VANISHING = re.compile(r"-(?<=[0-9.][eE]-)0*+(?:3[1-9][0-9]|[4-9][0-9]{2}|[1-9][0-9]{3})")
+_SUM_TOLERANCE = 0.0101
+# An exponent of -310 or less, which `float` may silently round to 0.
+_UNDERFLOWING_EXPONENT = re.compile(r"-(?<=[0-9.][eE]-)0*+(?:3[1-9][0-9]|[4-9][0-9]{2}|[1-9][0-9]{3})")
+_COORDINATE = re.compile(r"-?[0-9]{1,15}(?:\.[0-9]+)?(?:e-?[0-9]{1,2})?")
 
 
 class Assembly:
+    """Collects the parts of a model, and the errors in them.
+
+    A reader calls `declare` for each variable, then `heading` and one of the `add` methods for each CPT, and last
+    `document`. A list of `variables` is always a family: the parents, and then the child.
+    """
+
     def __init__(self, source: Source) -> None:
-        self.source, self.diagnostics, self.name, self.about = source, Diagnostics(), "", About()
+        self.source = source
+        self.diagnostics = Diagnostics()
+        self.name = ""
+        self.about = About()
         self._variables: dict[str, Variable] = {}
         self._families: dict[str, Family] = {}
         self._declared_at: dict[str, Span] = {}
         self._with_table: set[str] = set()
         self._originals: dict[str, str] = {}
-        self._allowance = SizeBudget()
+        self._budget = SizeBudget()
 
     def refuse(self, name: Name, kind: str) -> None:
-        """Something that a Bayesian network of tables cannot hold. What depends on it draws no more errors."""
+        """Report a node that is not a discrete chance node. References to it cause no further errors."""
         self._declared_at.setdefault(name.text, name.span)
         self._with_table.add(name.text)
         self.diagnostics.error(name.span, f"'{name.text}' is {kind}; only discrete chance nodes can be read")
 
     def declare(self, name: Name, states: Sequence[str], properties: Mapping[str, str] = {}) -> None:
+        """Add a discrete variable. Its `properties` may give a label, comment, position and original names."""
         if name.text in self._declared_at:
             raise SourceError(name.span, f"'{name.text}' is already declared, at {self._declared_at[name.text].place}")
         self._declared_at[name.text] = name.span
-        if not (name.text and all(states)) or CONTROL_CHARACTER.search("".join([name.text, *states])):
+        has_empty_name = not name.text or "" in states
+        if has_empty_name or CONTROL_CHARACTER.search("".join([name.text, *states])):
             raise SourceError(name.span, "a name cannot be empty or hold control characters")
         variable = Variable(name.text, tuple(states), about=about_from(properties))
         if not states or len(variable.positions) < len(states):
@@ -55,27 +68,40 @@ class Assembly:
             self._originals[name.text] = properties[NAMES_PROPERTY]
 
     def heading(self, child: Name, parents: Sequence[Name], *, is_compact: bool = False) -> list[Variable]:
-        """The variables of a table that is about to be read: the parents, then the child."""
-        is_second = child.text in self._with_table
+        """Check the heading of a CPT that is about to be read, and return its parents and then its child.
+
+        A compact distribution, such as a noisy-MAX, is not charged to the size budget as a full table.
+        """
+        has_table_already = child.text in self._with_table
         self._with_table.add(child.text)
         variables = [self._variable(name) for name in (*parents, child)]
-        if is_second:
+        if has_table_already:
             raise SourceError(child.span, f"'{child.text}' already has a table")
         if len({parent.text for parent in parents}) < len(parents):
             raise SourceError(child.span, f"a parent of '{child.text}' is listed twice")
-        self._allowance.spend(1 if is_compact else math.prod(len(each.states) for each in variables), child.span)
+        entries = 1 if is_compact else math.prod(len(variable.states) for variable in variables)
+        self._budget.spend(entries, child.span)
         return variables
 
     def add_numbers(self, variables: Sequence[Variable], text: str, span: Span, *, child_first: bool = False) -> None:
-        """A whole table. The last parent changes fastest, and the child faster still unless it comes first."""
-        size, cases = len(variables[-1].states), math.prod(len(parent.states) for parent in variables[:-1])
-        values = numbers(text, size * cases, span, variables[-1].name)
-        rows = values.reshape(size, cases).T if child_first else values.reshape(cases, size)
-        self.add_table(variables, rows, [span] * cases, np.arange(cases), span)
+        """Add a CPT from the text of all its numbers.
+
+        Among the parents, the last changes fastest. The child changes faster still or, with `child_first`, slowest.
+        """
+        *parents, child = variables
+        size = len(child.states)
+        configurations = math.prod(len(parent.states) for parent in parents)
+        values = numbers(text, size * configurations, span, child.name)
+        rows = values.reshape(size, configurations).T if child_first else values.reshape(configurations, size)
+        self.add_table(variables, rows, [span] * configurations, np.arange(configurations), span)
 
     def add_table(
         self, variables: Sequence[Variable], rows: Array, spans: Sequence[Span], row_of: Array, span: Span
     ) -> None:
+        """Add a CPT from `rows` of shape (rows, states), which were written at `spans`.
+
+        `row_of` gives the row of each parent configuration, or -1 if the file has none, which is an error.
+        """
         *parents, child = variables
         table = TabularCPD(tuple(len(parent.states) for parent in parents), row_of, self.checked(child, rows, spans))
         if row_of.min() < 0:
@@ -86,16 +112,24 @@ class Assembly:
         self.add(variables, table, span)
 
     def add(self, variables: Sequence[Variable], distribution: TabularCPD | NoisyMaxCPD, span: Span) -> None:
-        self._families[variables[-1].name] = Family(tuple(parent.name for parent in variables[:-1]), distribution, span)
+        """Add a distribution that has been checked already."""
+        *parents, child = variables
+        self._families[child.name] = Family(tuple(parent.name for parent in parents), distribution, span)
 
     def checked(self, child: Variable, rows: Array, spans: Sequence[Span]) -> CategoricalRows:
+        """Return `rows`, of shape (rows, states), as distributions, or raise SourceError for one that cannot be."""
         with np.errstate(over="ignore", invalid="ignore"):
             totals = rows.sum(axis=1)
-        if len(rows) and not (abs(totals - 1).max() <= _ROUNDING and rows.min(where=rows != 0, initial=1) > 1e-290):
-            self._examine(child, rows, totals, spans)
+        if len(rows):
+            # Nearly every table passes these two tests, which are quicker than looking for each kind of fault.
+            sums_to_one = abs(totals - 1).max() <= _SUM_TOLERANCE
+            smallest_nonzero = rows.min(where=rows != 0, initial=1)
+            if not (sums_to_one and smallest_nonzero > 1e-290):
+                self._report_faulty_rows(child, rows, totals, spans)
         return CategoricalRows(rows, Origin(spans))
 
     def document(self) -> Document:
+        """Return the finished model with its warnings, or raise ModelError with all the errors found."""
         for name, span in self._declared_at.items():
             if name not in self._with_table:
                 self.diagnostics.error(span, f"no table for '{name}'")
@@ -106,7 +140,8 @@ class Assembly:
         self.diagnostics.raise_errors()
         return Document(restored(model, self._originals), self.diagnostics.warning_texts())
 
-    def _examine(self, child: Variable, rows: Array, totals: Array, spans: Sequence[Span]) -> None:
+    def _report_faulty_rows(self, child: Variable, rows: Array, totals: Array, spans: Sequence[Span]) -> None:
+        """Raise SourceError for a row that cannot be normalised, and warn of one whose sum is far from 1."""
         smallest = SMALLEST_PROBABILITY * np.maximum(totals, 1)[:, None]
         for faulty, fault in [
             (~np.isfinite(totals) | (rows < 0).any(axis=1), "has a number that is negative or not finite"),
@@ -115,13 +150,14 @@ class Assembly:
         ]:
             if faulty.any():
                 raise SourceError(spans[int(faulty.argmax())], f"a row of '{child.name}' {fault}")
-        if (far := abs(totals - 1) > _ROUNDING).any():
+        if (far := abs(totals - 1) > _SUM_TOLERANCE).any():
             row = int(far.argmax())
             self.diagnostics.warn(
                 spans[row], f"a row of '{child.name}' sums to {totals[row]:g}; each is divided by its sum"
             )
 
     def _variable(self, name: Name) -> Variable:
+        """Return the declared variable of this name."""
         if name.text in self._variables:
             return self._variables[name.text]
         if name.text in self._declared_at:
@@ -130,6 +166,7 @@ class Assembly:
 
 
 def numbers(text: str, count: int, span: Span, name: str) -> Array:
+    """Parse exactly `count` numbers, separated by white space, for the CPT of the variable `name`."""
     words = text.split()
     if len(words) != count:
         raise SourceError(span, f"expected {counted(count, 'number')} here, not {len(words):,}, for '{name}'")
@@ -140,8 +177,8 @@ def numbers(text: str, count: int, span: Span, name: str) -> Array:
 
 
 def floats(words: Sequence[str], text: str) -> Array:
-    """The words are those of the text."""
-    if _VANISHING.search(text):
+    """Convert `words` to floats, or raise ValueError. They come from `text`, which is quicker to search."""
+    if _UNDERFLOWING_EXPONENT.search(text):
         raise ValueError(f"a probability under {SMALLEST_PROBABILITY}")
     try:
         return np.fromiter(map(float, words), float, len(words))
@@ -150,33 +187,47 @@ def floats(words: Sequence[str], text: str) -> Array:
 
 
 def about_from(properties: Mapping[str, str]) -> About:
-    position = re.findall(r"-?[0-9]{1,15}(?:\.[0-9]+)?(?:e-?[0-9]{1,2})?", properties.get("position", ""))
-    label, comment = (multiline(properties.get(key, "")).strip() for key in ("label", "comment"))
-    return About(label, comment, (float(position[0]), float(position[1])) if len(position) == 2 else None)
+    """Return the label, comment and position that are among the properties."""
+    label = multiline(properties.get("label", "")).strip()
+    comment = multiline(properties.get("comment", "")).strip()
+    coordinates = _COORDINATE.findall(properties.get("position", ""))
+    position = (float(coordinates[0]), float(coordinates[1])) if len(coordinates) == 2 else None
+    return About(label, comment, position)
 
 
 def properties_from(texts: Sequence[str]) -> dict[str, str]:
-    """From free texts such as `position = (1, 2)`, as BIF and XMLBIF have them."""
-    pairs = (re.split(r"\s*=\s*|\s+", _unquoted(text.strip()), maxsplit=1) for text in texts)
-    found = {pair[0].lower(): _unquoted(pair[1]) for pair in pairs if len(pair) == 2}
-    return {"label": found.get("description", ""), **found}
+    """Parse properties such as `position = (1, 2)`, which BIF and XMLBIF hold as free text."""
+    properties = {}
+    for text in texts:
+        parts = re.split(r"\s*=\s*|\s+", _unquoted(text.strip()), maxsplit=1)
+        if len(parts) == 2:
+            key, value = parts
+            properties[key.lower()] = _unquoted(value)
+    properties.setdefault("label", properties.get("description", ""))
+    return properties
 
 
 def _unquoted(text: str) -> str:
-    return text[1:-1] if text[:1] == text[-1:] == '"' else text
+    return text[1:-1] if text.startswith('"') and text.endswith('"') else text
 
 
 def parse(grammar: Lark, source: Source, text: str, format: str) -> Tree[Token]:
-    """`text` is the source's, with its comments blanked out."""
+    """Parse `text`, which is the source with its comments blanked out, or raise ModelError."""
     try:
         return grammar.parse(text)
     except UnexpectedInput as error:
-        start, message = error.pos_in_stream or 0, f"this is not valid {format}; a bracket or a ';' may be missing"
         if isinstance(error, UnexpectedToken) and error.token.type == "$END":
-            start, message = len(text.rstrip()), "the file ends in the middle of a block"
+            start = len(text.rstrip())
+            message = "the file ends in the middle of a block"
+        else:
+            start = error.pos_in_stream or 0
+            message = f"this is not valid {format}; a bracket or a ';' may be missing"
         raise ModelError(diagnostic(Span(source, start, start + 1), "error", message)) from None
 
 
 def without_comments(text: str, strings_or_comments: re.Pattern[str]) -> str:
-    """The pattern's group is a comment. Every other character keeps its place."""
+    """Replace comments by spaces, so that every other character keeps its position.
+
+    The pattern's first group matches a comment. It matches strings too, so that nothing in them starts a comment.
+    """
     return strings_or_comments.sub(lambda match: " " * len(match[0]) if match[1] else match[0], text)

@@ -1,4 +1,4 @@
-"""A model as the single discrete variables and full tables that other tools know."""
+"""Flattens a model into what other tools know: discrete variables with full CPTs, and no plates."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -19,16 +19,19 @@ MAX_ENTRIES = 10_000_000
 
 @dataclass(frozen=True, eq=False)
 class Node:
+    """A variable and its distribution, under names that the target format can hold."""
+
     name: str
     states: Sequence[str]
     parents: Sequence["Node"]
     distribution: TabularCPD | NoisyMaxCPD | DeterministicCPD
     about: About
-    # If its names had to be changed, the record of the originals.
+    # The original names, as `naming.record` writes them, or empty if none was changed.
     originals: str
 
     @property
     def table(self) -> TabularCPD:
+        """Return the distribution as a full CPT, or raise TooLarge."""
         if isinstance(self.distribution, TabularCPD):
             return self.distribution
         if self.distribution.entries > MAX_ENTRIES:
@@ -38,43 +41,69 @@ class Node:
 
     @property
     def rows(self) -> Array:
-        """The last parent changes fastest."""
+        """Return the CPT with shape (parent configurations, states). The last parent changes fastest."""
         return self.table.rows.floats[self.table.row_of]
 
     @property
     def properties(self) -> dict[str, str]:
-        return properties_of(self.about) | ({NAMES_PROPERTY: self.originals} if self.originals else {})
+        """Return the label, comment, position and original names, as far as the node has them."""
+        properties = properties_of(self.about)
+        if self.originals:
+            properties[NAMES_PROPERTY] = self.originals
+        return properties
 
 
 def properties_of(about: About) -> dict[str, str]:
-    position = f"({', '.join(map(decimal_text, about.position))})" if about.position else ""
-    return {
-        key: text for key, text in (("label", about.label), ("comment", about.comment), ("position", position)) if text
-    }
+    """Return the label, comment and position as text, leaving out those that are empty."""
+    properties = {}
+    if about.label:
+        properties["label"] = about.label
+    if about.comment:
+        properties["comment"] = about.comment
+    if about.position:
+        properties["position"] = f"({', '.join(map(decimal_text, about.position))})"
+    return properties
 
 
 def row_texts(rows: Array, separator: str = " ") -> Iterator[str]:
-    return (separator.join(map(repr, row)) for row in (rows + 0.0).tolist())
+    """Yield each row of a matrix as text that reads back as the same floats."""
+    without_negative_zeros = rows + 0.0
+    return (separator.join(map(repr, row)) for row in without_negative_zeros.tolist())
 
 
 def nodes_of(model: Model, target: str, holds_name: Rule = bool, holds_state: Rule = bool) -> list[Node]:
-    """In the order of declaration. A name that the target cannot hold is changed, with a warning."""
+    """Return a node for each variable, in the order of declaration.
+
+    `holds_name` and `holds_state` say which names the `target` format allows. Any other is changed, with a warning.
+    """
     if model.templates:
         raise ModelError(f"{target} cannot hold an hmm template; unroll it, or save it as .bn")
-    names, nodes, changes = dict(zip(model.names, fitting(model.names, holds_name), strict=True)), dict[str, Node](), []
+    written_names = dict(zip(model.names, fitting(model.names, holds_name), strict=True))
+    nodes: dict[str, Node] = {}
+    changes = []
     for name, family in model.ancestry(model.names).items():
-        variable, distribution = model.variable(name), family.learned(name)
+        variable = model.variable(name)
+        distribution = family.learned(name)
         if not isinstance(distribution, TabularCPD | NoisyMaxCPD | DeterministicCPD):
             raise ModelError(f"{target} cannot hold the continuous variable '{name}'; save it as .bn")
-        old, new = [name, *variable.states], [names[name], *fitting(variable.states, holds_state)]
-        changes += [f"'{a}' is {b}" for a, b in zip(old, new, strict=True) if a != b]
-        about = replace(variable.about, label=variable.about.label or name * (name != new[0]))
+
+        written_name = written_names[name]
+        written_states = fitting(variable.states, holds_state)
+        originals = [name, *variable.states]
+        written = [written_name, *written_states]
+        changes += [f"'{old}' is {new}" for old, new in zip(originals, written, strict=True) if old != new]
+        names_record = record(written, originals) if written != originals else ""
+
+        about = variable.about
+        if written_name != name and not about.label:
+            about = replace(about, label=name)
         parents = [nodes[parent] for parent in family.parents]
-        nodes[name] = Node(new[0], new[1:], parents, distribution, about, record(new, old) if new != old else "")
+        nodes[name] = Node(written_name, written_states, parents, distribution, about, names_record)
     if changes := list(dict.fromkeys(changes)):
         warn(f"{target} cannot hold {counted(len(changes), 'name')}, so for other tools {listing(changes)}")
     return [nodes[name] for name in model.names]
 
 
 def parents_first(nodes: Sequence[Node]) -> list[Node]:
+    """Return the nodes in a topological order."""
     return list(TopologicalSorter({node: node.parents for node in nodes}).static_order())
