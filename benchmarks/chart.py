@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from bnet.render.charts import COLOURS, figure
+from bnet.render.charts import figure
+from bnet.render.colours import COLOURS
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 PANELS = {"All marginals": ["bnet", "Lazy", "Shafer-Shenoy"], "One target": ["bnet", "Lazy", "pgmpy"]}

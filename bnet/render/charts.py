@@ -1,4 +1,4 @@
-"""Charts of numbers against samples or time, as SVG, PNG or PDF."""
+"""Matplotlib figures as SVG, PNG or PDF, and the chart of a sampler's convergence."""
 
 import io
 from collections.abc import Iterator, Sequence
@@ -10,11 +10,13 @@ from bnet.arrays import Array
 from bnet.errors import BnetError
 from bnet.files import write_file
 from bnet.inference.sampling.quality import Trace
-from bnet.render.labels import BLUE, INK, ORANGE
+from bnet.render.colours import BLUE, INK
 
-# The palette of Okabe and Ito. Each line is named beside it as well.
-COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
+_MAX_PANELS = 6
+# A 95% confidence interval reaches this many standard errors to either side.
+_Z_95 = 1.96
 _STYLE = {
+    # A name with dollar signs stays text.
     "text.parse_math": False,
     "svg.fonttype": "none",
     "axes.spines.top": False,
@@ -26,7 +28,7 @@ _STYLE = {
 
 @contextmanager
 def figure(path: Path, panels: int, height: float) -> Iterator[Any]:
-    """Axes one above the other, which are written to the file afterwards."""
+    """Yield `panels` axes, one above the other and each `height` inches high, and then write them to a file."""
     format = path.suffix.lower().removeprefix(".")
     if format not in ("svg", "png", "pdf"):
         raise BnetError(f"cannot plot to {path}; its name must end in .svg, .png or .pdf")
@@ -34,19 +36,27 @@ def figure(path: Path, panels: int, height: float) -> Iterator[Any]:
     from matplotlib.figure import Figure
 
     with matplotlib.rc_context(_STYLE):
-        whole, output = Figure((7, 0.9 + height * panels), layout="constrained"), io.BytesIO()
-        yield whole.subplots(panels, sharex=True, squeeze=False)[:, 0]
-        whole.savefig(output, format=format, dpi=144)
+        chart = Figure((7, 0.9 + height * panels), layout="constrained")
+        yield chart.subplots(panels, sharex=True, squeeze=False)[:, 0]
+        output = io.BytesIO()
+        chart.savefig(output, format=format, dpi=144)
     write_file(path, output.getvalue())
 
 
 def plot_convergence(path: Path, title: str, names: Sequence[str], trace: Trace, exact: Array | None) -> None:
-    """A panel for each of the likeliest outcomes."""
-    shown = sorted(trace.values[-1].argsort()[::-1][: len(COLOURS)])
-    with figure(path, len(shown), 2.6 if len(shown) == 1 else 1.5) as panels:
+    """Write a chart of estimates against the number of samples, with a panel for each of the likeliest outcomes.
+
+    `names` has an entry for each outcome, and so has `exact` if the exact answer is known.
+    """
+    likeliest_first = trace.values[-1].argsort()[::-1]
+    shown = sorted(likeliest_first[:_MAX_PANELS])
+    height = 2.6 if len(shown) == 1 else 1.5
+    with figure(path, len(shown), height) as panels:
         for axes, outcome in zip(panels, shown, strict=True):
-            values, margin = trace.values[:, outcome], 1.96 * trace.stderr[:, outcome]
-            low, high = (values - margin).clip(0, 1), (values + margin).clip(0, 1)
+            values = trace.values[:, outcome]
+            margin = _Z_95 * trace.stderr[:, outcome]
+            low = (values - margin).clip(0, 1)
+            high = (values + margin).clip(0, 1)
             axes.fill_between(trace.samples, low, high, color=BLUE, alpha=0.2, lw=0, label="95% interval")
             axes.plot(trace.samples, values, color=BLUE, marker=".", label="estimate")
             if exact is not None:

@@ -1,189 +1,237 @@
-"""A model as a DOT graph: its structure alone, with its tables, or with posteriors."""
+"""The diagram of a network: its DAG alone, with its CPTs, or with posteriors."""
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from fractions import Fraction
+from typing import TYPE_CHECKING
 
 from bnet.errors import QueryError, TooLarge, did_you_mean
 from bnet.inference.engine import Engine
 from bnet.inference.options import AUTO
-from bnet.language.printer import causes
-from bnet.model.blocks import is_unlearned
 from bnet.model.dag import Family, require_variables
-from bnet.model.densities import DensityCPD
-from bnet.model.events import And, Or
 from bnet.model.evidence import Evidence
-from bnet.model.gates import DeterministicCPD
-from bnet.model.noisy import NoisyMaxCPD
-from bnet.model.tables import TabularCPD
 from bnet.notation import as_fractions, counted, listing
-from bnet.render import labels
-from bnet.render.labels import BLUE, GREY, INK, ORANGE, PALE_BLUE, PALE_ORANGE
-from bnet.render.text import table_cells
+from bnet.render import distributions, labels
+from bnet.render.colours import BLUE, GREY, INK, ORANGE, PALE_BLUE, PALE_ORANGE
+from bnet.render.digraphs import node_ids, plain_label, styled_digraph
 from bnet.variables import Index, Variable
+
+if TYPE_CHECKING:
+    from graphviz import Digraph
 
 VIEWS = ("structure", "tables", "posteriors")
 MAX_NODES = 2000
-STYLE = (
-    f'graph [fontname="Helvetica" fontsize=11 fontcolor="{GREY}" pad=0.15 nodesep=0.35 ranksep=0.45]',
-    f'node [fontname="Helvetica" fontsize=11 color="{INK}"]',
-    'node [shape=box style="rounded,filled" margin="0.1,0.05" height=0.4]',
-    f'edge [fontname="Helvetica" fontsize=9 color="{INK}" arrowsize=0.75]',
-)
 
-# The boxes around a node, outermost first: instances of components, and then perhaps a plate.
-_Boxes = tuple[str | Index, ...]
+# A box around some nodes: the instance of a component, by its name, or a plate, by its index.
+_Cluster = str | Index
 
 
 class Diagram:
+    """A drawing of a model's DAG, in which a plate is one node.
+
+    `show` is one of `VIEWS`; by default it is `posteriors` if there is evidence, and `structure` otherwise. If
+    `around` names variables, only those within `radius` edges of them are drawn.
+    """
+
     def __init__(
         self, engine: Engine, given: Evidence, show: str | None = None, around: Sequence[str] = (), radius: int = 1
     ) -> None:
-        self.model, self.given = require_variables(engine.model), given
-        self.view = show or ("posteriors" if given else "structure")
-        if self.view not in VIEWS:
-            raise QueryError(f"a diagram can show {listing(VIEWS)}, but not '{show}'{did_you_mean(self.view, VIEWS)}")
-        self.graph = self.model.graph()
-        near = self._neighbourhood(around, radius) if around else self.model.variables
-        self.nodes = {name: f"n{number}" for number, name in enumerate(self.model.variables) if name in near}
-        if len(self.nodes) > MAX_NODES:
+        self._model = require_variables(engine.model)
+        self._evidence = given
+        self._view = show or ("posteriors" if given else "structure")
+        if self._view not in VIEWS:
+            raise QueryError(f"a diagram can show {listing(VIEWS)}, but not '{show}'{did_you_mean(self._view, VIEWS)}")
+
+        self._dag = self._model.graph()
+        drawn = self._neighbourhood(around, radius) if around else self._model.variables
+        self._ids = {name: node for name, node in node_ids(self._dag).items() if name in drawn}
+        if len(self._ids) > MAX_NODES:
             raise TooLarge(f"a diagram can have {MAX_NODES:,} nodes; draw the part around some variables")
-        self.observed = Counter(map(self.model.declared_name, [*given.findings, *given.interventions]))
-        self.examples = {name: self._example(self.model.variables[name]) for name in self.nodes}
-        self.posteriors = self._posteriors(engine) if self.view == "posteriors" else {}
+
+        # For each node, how many of its variables have a finding or an intervention.
+        self._evidence_counts = Counter(
+            self._model.declared_name(name) for name in [*given.findings, *given.interventions]
+        )
+        self._representatives = {name: self._representative(self._model.variables[name]) for name in self._ids}
+        self._posteriors = self._infer_posteriors(engine) if self._view == "posteriors" else {}
 
     def dot(self) -> str:
-        caption = textwrap.wrap("Given " + listing(self.given.texts(self.model), 12), 90) if self.given else []
-        lines = [
-            *STYLE,
-            *self._boxed([(self._boxes(name), name) for name in self.nodes]),
-            *self._edges(),
-            *([f"label=<<br/>{'<br/>'.join(map(labels.escaped, caption))}>"] if caption else []),
-        ]
-        return "digraph {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+        """Return the diagram in the DOT language."""
+        digraph = styled_digraph()
+        self._add_nodes(digraph, list(self._ids), depth=0)
+        self._add_edges(digraph)
+        if self._evidence:
+            caption = textwrap.wrap("Given " + listing(self._evidence.texts(self._model), 12), 90)
+            # The empty line sets the caption apart from the nodes above it.
+            digraph.attr(label=labels.text_label(["", *caption]))
+        return str(digraph.source)
 
-    def _neighbourhood(self, names: Sequence[str], radius: int) -> set[str]:
+    def _neighbourhood(self, names: Sequence[str], radius: int) -> Collection[str]:
+        """Return the nodes within `radius` edges of these variables, whichever way the edges point."""
         import networkx as nx
 
         if radius < 0:
             raise QueryError("the radius cannot be negative")
-        centres = set(map(self.model.declared_name, names))
-        return set(nx.multi_source_dijkstra_path_length(self.graph.to_undirected(), centres, cutoff=radius))
+        centres = {self._model.declared_name(name) for name in names}
+        if timed := sorted(centres - self._model.variables.keys()):
+            raise QueryError(f"'{timed[0]}' belongs to a template; use hmm() to draw it, or the hmm commands")
+        return set(nx.multi_source_dijkstra_path_length(self._dag.to_undirected(), centres, cutoff=radius))
 
-    def _example(self, variable: Variable) -> str:
-        """The single variable whose numbers a node shows: for a plate, an ordinary, unobserved member."""
+    def _representative(self, variable: Variable) -> str:
+        """Return the single variable whose numbers a node shows.
+
+        For a plate, it is the first member that is unobserved or, where CPTs are shown, has no CPT of its own.
+        """
         if variable.index is None:
             return variable.name
-        if self.view == "posteriors":
-            ordinary = (name for name in variable.members() if name not in self.given.findings)
-        else:
-            ordinary = (name for name in variable.members() if name not in self.model.families)
-        return next(ordinary, variable.member(0))
+        atypical = self._evidence.findings if self._view == "posteriors" else self._model.families
+        typical = (name for name in variable.members() if name not in atypical)
+        return next(typical, variable.member(0))
 
-    def _posteriors(self, engine: Engine) -> dict[str, list[Fraction]]:
-        engine, findings = engine.under(self.given)
-        names = [name for name in self.examples.values() if self.model.states(name)]
+    def _infer_posteriors(self, engine: Engine) -> dict[str, list[Fraction]]:
+        """Return the posterior marginal of each discrete representative."""
+        engine, findings = engine.under(self._evidence)
+        names = [name for name in self._representatives.values() if self._model.states(name)]
         posteriors = engine.posteriors(names, findings, AUTO)
         return {name: as_fractions(values.tolist()) for name, values in posteriors.items()}
 
-    def _boxes(self, name: str) -> _Boxes:
-        parts, index = name.split("."), self.model.variables[name].index
+    def _instances_around(self, name: str) -> list[str]:
+        """Return the instances of components that contain a variable, outermost first."""
+        parts = name.split(".")
         prefixes = [".".join(parts[:length]) for length in range(1, len(parts))]
-        return (*(prefix for prefix in prefixes if prefix in self.model.instances), *filter(None, [index]))
+        return [prefix for prefix in prefixes if prefix in self._model.instances]
 
-    def _boxed(self, nodes: Sequence[tuple[_Boxes, str]], depth: int = 0) -> Iterator[str]:
-        groups: dict[str | Index, list[tuple[_Boxes, str]]] = {}
-        for boxes, name in nodes:
-            if len(boxes) == depth:
-                yield self._node(name, boxes)
-            else:
-                groups.setdefault(boxes[depth], []).append((boxes, name))
-        for box, members in groups.items():
-            if isinstance(box, Index):
-                title, style = f"{box.size:,} ×", f'style=solid color="{INK}" labelloc=b labeljust=r'
-            else:
-                title = f"{box.rpartition('.')[2]}: {self.model.instances[box]}"
-                style = f'style="rounded,dashed" color="{GREY}" labelloc=t labeljust=l'
-            yield f"subgraph cluster_{self.nodes[members[0][1]]}_{depth} {{"
-            yield f"  graph [label=<{labels.escaped(title)}> {style}]"
-            yield from ("  " + line for line in self._boxed(members, depth + 1))
-            yield "}"
+    def _clusters_around(self, name: str) -> list[_Cluster]:
+        """Return the boxes around a node, outermost first: its instances, and then its plate."""
+        clusters: list[_Cluster] = list(self._instances_around(name))
+        index = self._model.variables[name].index
+        if index is not None:
+            clusters.append(index)
+        return clusters
 
-    def _node(self, name: str, boxes: _Boxes) -> str:
-        variable, example = self.model.variables[name], self.examples[name]
-        family = self.model.family(example)
-        instances = [box for box in boxes if isinstance(box, str)]
-        title = (name[len(instances[-1]) + 1 :] if instances else name) + ("[i]" if variable.index else "")
-        label = textwrap.wrap(variable.about.label * (variable.about.label != name), 30, max_lines=3)
-        notes = [note for note in (*label, _kind(family), self._status(variable), self._beyond(name)) if note]
-        body = ""
-        if example in self.posteriors:
-            colour = ORANGE if example in self.given.findings or example in self.given.interventions else BLUE
-            body = labels.bars(variable.states, self.posteriors[example], colour)
-        elif self.view == "tables":
-            body = self._table(example, family, notes)
+    def _add_nodes(self, digraph: "Digraph", names: Sequence[str], depth: int) -> None:
+        """Add nodes that share their outermost `depth` clusters, with a subgraph for each cluster further in."""
+        members_of: dict[_Cluster, list[str]] = {}
+        for name in names:
+            clusters = self._clusters_around(name)
+            if len(clusters) == depth:
+                self._add_node(digraph, name)
+            else:
+                members_of.setdefault(clusters[depth], []).append(name)
+
+        for cluster, members in members_of.items():
+            # Graphviz draws a box around a subgraph whose name starts with "cluster".
+            cluster_id = f"cluster_{self._ids[members[0]]}_{depth}"
+            with digraph.subgraph(name=cluster_id, graph_attr=self._cluster_attributes(cluster)) as subgraph:
+                self._add_nodes(subgraph, members, depth + 1)
+
+    def _cluster_attributes(self, cluster: _Cluster) -> dict[str, str]:
+        """Return the look of a box: solid with its size for a plate, and dashed with its name for an instance."""
+        if isinstance(cluster, Index):
+            label = labels.text_label([f"{cluster.size:,} ×"])
+            return {"label": label, "style": "solid", "color": INK, "labelloc": "b", "labeljust": "r"}
+        _, _, instance = cluster.rpartition(".")
+        label = labels.text_label([f"{instance}: {self._model.instances[cluster]}"])
+        return {"label": label, "style": "rounded,dashed", "color": GREY, "labelloc": "t", "labeljust": "l"}
+
+    def _add_node(self, digraph: "Digraph", name: str) -> None:
+        """Add one node, with its title, its notes and the numbers that the view asks for."""
+        variable = self._model.variables[name]
+        representative = self._representatives[name]
+        family = self._model.family(representative)
+        body = self._body(representative, family)
+        notes = self._notes(variable, family)
         if variable.index and body:
-            notes.append(f"for {example}:")
-        fill = PALE_ORANGE if self.observed[name] else "white" if body else PALE_BLUE
-        style = f'fillcolor="{fill}"' + (" penwidth=2.5" if self.observed[name] else "")
-        if isinstance(family.distribution, DeterministicCPD):
-            style += (
-                ' style="filled,diagonals" margin="0.2,0.08"' if body else ' shape=hexagon style=filled margin="0.02,0"'
-            )
-        elif not variable.states:
-            style += " peripheries=2"
-        return f"{self.nodes[name]} [label={labels.label(title, notes, body)} {style}]"
+            notes.append(f"for {representative}:")
+        label = labels.node_label(self._title(variable), notes, body)
+        digraph.node(self._ids[name], label, **self._node_attributes(variable, family, has_body=bool(body)))
 
-    def _table(self, name: str, family: Family, notes: list[str]) -> str:
-        if isinstance(family.distribution, TabularCPD | DensityCPD):
-            if (rows := len(family.distribution.row_of)) > labels.MAX_ROWS:
-                notes.append(f"first {labels.MAX_ROWS} of {rows:,} rows")
-            return labels.grid(table_cells(self.model, name, labels.MAX_ROWS), len(family.parents))
-        if isinstance(family.distribution, NoisyMaxCPD):
-            lines = causes(self.model, name, family)
-        else:
-            assert family.span
-            lines = textwrap.wrap("= " + (family.body or family.span).text.partition("=")[2].strip(), 30)
-        shown = [" ".join(line.split()) for line in lines[: labels.MAX_ROWS]] + ["..."][: len(lines) > labels.MAX_ROWS]
-        return "<br/>".join(map(labels.escaped, shown))
+    def _title(self, variable: Variable) -> str:
+        """Return a node's name, without the prefix that the boxes around it already show."""
+        title = variable.name
+        if instances := self._instances_around(variable.name):
+            title = title.removeprefix(instances[-1] + ".")
+        return f"{title}[i]" if variable.index else title
 
-    def _status(self, variable: Variable) -> str:
-        finding = self.given.findings.get(variable.name)
-        if variable.index and self.observed[variable.name]:
-            return f"{self.observed[variable.name]:,} observed"
-        if variable.name in self.given.interventions:
-            return f"set to {variable.states[self.given.interventions[variable.name]]}"
-        if isinstance(finding, tuple):
-            return "likelihood given"
-        if finding is None:
+    def _notes(self, variable: Variable, family: Family) -> list[str]:
+        """Return the lines of small print under a node's title."""
+        notes = []
+        if variable.about.label != variable.name:
+            notes += textwrap.wrap(variable.about.label, 30, max_lines=3)
+        if kind := distributions.kind_text(family):
+            notes.append(kind)
+        if evidence := self._evidence_text(variable):
+            notes.append(evidence)
+
+        neighbours = {*self._dag.predecessors(variable.name), *self._dag.successors(variable.name)}
+        if left_out := [name for name in neighbours if name not in self._ids]:
+            notes.append(f"{counted(len(left_out), 'link')} not shown")
+
+        table = distributions.table_of(family)
+        if self._view == "tables" and table is not None and len(table.row_of) > labels.MAX_ROWS:
+            notes.append(f"first {labels.MAX_ROWS} of {len(table.row_of):,} rows")
+        return notes
+
+    def _evidence_text(self, variable: Variable) -> str:
+        """Return what the evidence says about a variable, or "" if it says nothing."""
+        name = variable.name
+        if variable.index and self._evidence_counts[name]:
+            return f"{self._evidence_counts[name]:,} observed"
+        if name in self._evidence.interventions:
+            return f"set to {variable.states[self._evidence.interventions[name]]}"
+        match self._evidence.findings.get(name):
+            case None:
+                return ""
+            case tuple():
+                return "likelihood given"
+            case int(state):
+                return f"observed: {variable.states[state]}"
+            case value:
+                return f"observed: {value}"
+
+    def _body(self, name: str, family: Family) -> str:
+        """Return the markup for a single variable's posterior or CPD, or "" if the view shows neither."""
+        if name in self._posteriors:
+            has_evidence = name in self._evidence.findings or name in self._evidence.interventions
+            return labels.bars(self._model.states(name), self._posteriors[name], ORANGE if has_evidence else BLUE)
+        if self._view != "tables":
             return ""
-        return f"observed: {variable.states[finding] if isinstance(finding, int) else finding}"
+        if distributions.table_of(family) is not None:
+            cells = distributions.table_cells(self._model, name, labels.MAX_ROWS)
+            return labels.table(cells, len(family.parents))
+        lines = distributions.definition_lines(self._model, name)
+        shown = [" ".join(line.split()) for line in lines[: labels.MAX_ROWS]]
+        if len(lines) > labels.MAX_ROWS:
+            shown.append("...")
+        return labels.lines(shown)
 
-    def _beyond(self, name: str) -> str:
-        neighbours = {*self.graph.predecessors(name), *self.graph.successors(name)}
-        hidden = len(neighbours - self.nodes.keys())
-        return f"{counted(hidden, 'link')} not shown" if hidden else ""
+    def _node_attributes(self, variable: Variable, family: Family, *, has_body: bool) -> dict[str, str]:
+        """Return the fill and outline that mark evidence, gates and continuous variables."""
+        if self._evidence_counts[variable.name]:
+            attributes = {"fillcolor": PALE_ORANGE, "penwidth": "2.5"}
+        else:
+            attributes = {"fillcolor": "white" if has_body else PALE_BLUE}
 
-    def _edges(self) -> Iterator[str]:
-        for parent, child in self.graph.edges:
-            if parent in self.nodes and child in self.nodes:
-                lag = self.graph.edges[parent, child]["lag"]
-                style = f' [label=" i-{lag}"]' if lag else ""
-                if child in self.given.interventions:
-                    style = f' [style=dashed color="{GREY}" arrowhead=tee]'
-                yield f"{self.nodes[parent]} -> {self.nodes[child]}{style}"
+        if distributions.is_gate(family):
+            if has_body:
+                attributes.update(style="filled,diagonals", margin="0.2,0.08")
+            else:
+                attributes.update(shape="hexagon", style="filled", margin="0.02,0")
+        elif not variable.states:
+            attributes.update(peripheries="2")
+        return attributes
 
-
-def _kind(family: Family) -> str:
-    if is_unlearned(family.distribution):
-        return "to be learned"
-    match family.distribution:
-        case DeterministicCPD(event=event):
-            return "AND gate" if isinstance(event, And) else "OR gate" if isinstance(event, Or) else "gate"
-        case NoisyMaxCPD(weakest_first=states):
-            return "noisy-OR" if len(states) == 2 else "noisy-MAX"
-        case DensityCPD():
-            return "continuous"
-        case _:
-            return "joint table" if family.joint_with else ""
+    def _add_edges(self, digraph: "Digraph") -> None:
+        """Add the DAG's edges between drawn nodes. An edge that an intervention cuts is dashed."""
+        for parent, child in self._dag.edges:
+            if parent not in self._ids or child not in self._ids:
+                continue
+            tail, head = self._ids[parent], self._ids[child]
+            lag = self._dag.edges[parent, child]["lag"]
+            if child in self._evidence.interventions:
+                digraph.edge(tail, head, style="dashed", color=GREY, arrowhead="tee")
+            elif lag:
+                digraph.edge(tail, head, plain_label(f" i-{lag}"))
+            else:
+                digraph.edge(tail, head)

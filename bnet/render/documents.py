@@ -8,11 +8,13 @@ from bnet.analysis.document import Block, Grid, Heading, Line
 from bnet.errors import QueryError, did_you_mean
 from bnet.notation import columns, listing, value_text
 
-_Writer = Callable[[Block, Callable[[Fraction], str]], str]
-_LATEX = {
+_MARKDOWN_SPECIAL = re.compile(r"([\\`*_\[\]<>|#&$~])")
+_LATEX_REPLACEMENTS = {
     **{character: "\\" + character for character in "#$%&_{}"},
-    **{character: f"${character}$" for character in "<>"},
-    **{character: f"{{{character}}}" for character in "[]"},
+    "<": "$<$",
+    ">": "$>$",
+    "[": "{[}",
+    "]": "{]}",
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -26,68 +28,88 @@ _LATEX = {
 
 
 def document_text(title: str, blocks: Iterable[Block], format: str, exact: bool) -> str:
+    """Return a document in one of the formats of `WRITERS`. With `exact`, its numbers are fractions."""
     if format not in WRITERS:
         raise QueryError(f"steps come as {listing(WRITERS)}, not '{format}'{did_you_mean(format, WRITERS)}")
-    pieces = [WRITERS[format](block, lambda value: value_text(value, exact)) for block in (Line([title]), *blocks)]
-    return "\n".join(pieces).strip() if format == "text" else "\n\n".join(pieces)
+    write = WRITERS[format]
+    pieces = [write(block, exact) for block in (Line([title]), *blocks)]
+    if format == "text":
+        return "\n".join(pieces).strip()
+    return "\n\n".join(pieces)
 
 
-def _text(block: Block, number: Callable[[Fraction], str]) -> str:
+def _text(block: Block, exact: bool) -> str:
+    """Return a block as plain text, with lines and tables indented under their heading."""
+
+    def cells(parts: Sequence[str | Fraction]) -> list[str]:
+        return [part if isinstance(part, str) else value_text(part, exact) for part in parts]
+
     match block:
         case Heading():
             return "\n" + block.text
         case Line():
-            return "  " + "".join(_cells(block.parts, str, number))
+            return "  " + "".join(cells(block.parts))
         case Grid():
-            return "\n".join(
-                "    " + row for row in columns([_cells(row, str, number) for row in (block.header, *block.rows)])
-            )
+            rows = [cells(row) for row in (block.header, *block.rows)]
+            return "\n".join("    " + line for line in columns(rows))
 
 
-def _markdown(block: Block, number: Callable[[Fraction], str]) -> str:
-    def escaped(text: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|#&$~])", r"\\\1", text)
+def _markdown(block: Block, exact: bool) -> str:
+    """Return a block as Markdown."""
+
+    def cells(parts: Sequence[str | Fraction]) -> list[str]:
+        return [_markdown_escaped(part) if isinstance(part, str) else value_text(part, exact) for part in parts]
 
     match block:
         case Heading():
-            return f"### {escaped(block.text)}"
+            return f"### {_markdown_escaped(block.text)}"
         case Line():
-            return "".join(_cells(block.parts, escaped, number))
+            return "".join(cells(block.parts))
         case Grid():
-            header, *rows = [_cells(row, escaped, number) for row in (block.header, *block.rows)]
-            return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+            rule = ["---"] * len(block.header)
+            rows = [cells(block.header), rule, *map(cells, block.rows)]
+            return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def _latex(block: Block, number: Callable[[Fraction], str]) -> str:
-    def escaped(text: str) -> str:
-        return re.sub("->|<-|.", lambda match: _LATEX.get(match[0], match[0]), text).replace("$$", "${}$")
+def _markdown_escaped(text: str) -> str:
+    return _MARKDOWN_SPECIAL.sub(r"\\\1", text)
 
-    def formula(value: Fraction) -> str:
-        text = re.sub(r"(\d+)/(\d+)", r"\\frac{\1}{\2}", number(value).replace(",", "{,}"))
-        return "$" + re.sub(r"e(-?\d+)", r" \\times 10^{\1}", text) + "$"
+
+def _latex(block: Block, exact: bool) -> str:
+    """Return a block as LaTeX that needs no package."""
+
+    def cells(parts: Sequence[str | Fraction]) -> list[str]:
+        return [_latex_escaped(part) if isinstance(part, str) else _latex_number(part, exact) for part in parts]
+
+    def table_row(parts: Sequence[str | Fraction]) -> str:
+        # The empty group keeps a leading `*` from being read as part of the line break before it.
+        return "{}" + " & ".join(cells(parts)) + r" \\[2pt]"
 
     match block:
         case Heading():
-            return rf"\subsubsection*{{{escaped(block.text)}}}"
+            return r"\subsubsection*{" + _latex_escaped(block.text) + "}"
         case Line():
-            return "\\noindent " + "".join(_cells(block.parts, escaped, formula))
+            return r"\noindent " + "".join(cells(block.parts))
         case Grid():
-            header, *rows = [
-                "{}" + " & ".join(_cells(row, escaped, formula)) + r" \\[2pt]" for row in (block.header, *block.rows)
-            ]
-            return "\n".join(
-                [
-                    rf"\noindent\begin{{tabular}}{{{'l' * len(block.header)}}}",
-                    header,
-                    r"\hline",
-                    *rows,
-                    r"\end{tabular}",
-                ]
-            )
+            alignment = "l" * len(block.header)
+            begin = r"\noindent\begin{tabular}{" + alignment + "}"
+            lines = [begin, table_row(block.header), r"\hline", *map(table_row, block.rows), r"\end{tabular}"]
+            return "\n".join(lines)
 
 
-def _cells(parts: Sequence[str | Fraction], text: Callable[[str], str], number: Callable[[Fraction], str]) -> list[str]:
-    return [text(part) if isinstance(part, str) else number(part) for part in parts]
+def _latex_escaped(text: str) -> str:
+    """Return LaTeX that prints a text literally, but for arrows and a few signs, which become their symbols."""
+    escaped = re.sub("->|<-|.", lambda match: _LATEX_REPLACEMENTS.get(match[0], match[0]), text)
+    # Two formulas side by side must not look like the `$$` that opens a display.
+    return escaped.replace("$$", "${}$")
 
 
-WRITERS: dict[str, _Writer] = {"text": _text, "markdown": _markdown, "latex": _latex}
+def _latex_number(value: Fraction, exact: bool) -> str:
+    """Return a number as an inline formula, with a proper fraction bar or power of ten."""
+    text = value_text(value, exact).replace(",", "{,}")
+    text = re.sub(r"(\d+)/(\d+)", r"\\frac{\1}{\2}", text)
+    text = re.sub(r"e(-?\d+)", r" \\times 10^{\1}", text)
+    return f"${text}$"
+
+
+WRITERS: dict[str, Callable[[Block, bool], str]] = {"text": _text, "markdown": _markdown, "latex": _latex}

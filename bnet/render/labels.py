@@ -1,71 +1,100 @@
-"""The inside of a diagram's nodes, as Graphviz HTML labels."""
+"""The text, bars and tables inside a diagram, in Graphviz's HTML-like label syntax.
+
+The `graphviz` package passes a label in `<...>` through unchanged, so all text goes through `_escaped` here.
+"""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from bnet.notation import number_text
+from bnet.render.colours import GREY, PALE_GREY
 
-# The two colours are from the palette of Okabe and Ito, and no meaning rests on colour alone.
-BLUE, ORANGE = "#0072B2", "#E69F00"
-PALE_BLUE, PALE_ORANGE, PALE_GREY = "#EAF3FA", "#FDF0D5", "#E6E6E6"
-INK, GREY = "#2B3A45", "#5F6B73"
-MAX_ROWS, MAX_COLUMNS = 16, 12
+MAX_ROWS = 16
+_MAX_COLUMNS = 12
 _BAR_WIDTH = 80
 
 
-def escaped(text: str) -> str:
-    """Graphviz expands backslash codes even in HTML labels, and cannot parse a lone `]`."""
-    return html.escape(text, quote=False).replace("\\", "\\\\").replace("]", "&#93;")
+def node_label(title: str, notes: Sequence[str] = (), body: str = "") -> str:
+    """Return a label with a bold title, notes in small print, and a body from `lines`, `bars` or `table`."""
+    contents = [f"<b>{_escaped(title)}</b>"]
+    contents += [f'<font point-size="9" color="{GREY}">{_escaped(note)}</font>' for note in notes]
+    if body:
+        contents.append(body)
+    rows = [f"<td>{content}</td>" for content in contents]
+    return "<" + _table_element(rows, 'cellpadding="1"') + ">"
 
 
-def small(text: str) -> str:
-    return f'<font point-size="9" color="{GREY}">{escaped(text)}</font>'
+def text_label(texts: Iterable[str]) -> str:
+    """Return a label that shows each text on a line of its own."""
+    return f"<{lines(texts)}>"
 
 
-def label(name: str, notes: Sequence[str], body: str = "") -> str:
-    lines = [f"<b>{escaped(name)}</b>", *map(small, notes), *filter(None, [body])]
-    return "<" + _table([f"<td>{line}</td>" for line in lines], 'cellpadding="1"') + ">"
+def lines(texts: Iterable[str]) -> str:
+    """Return the markup that shows each text on a line of its own."""
+    return "<br/>".join(_escaped(text) for text in texts)
 
 
 def bars(states: Sequence[str], probabilities: Sequence[Fraction], colour: str) -> str:
-    """States, bars and numbers each have a column of their own, so they cannot overlap."""
-    shown = sorted(sorted(range(len(states)), key=lambda state: -probabilities[state])[:MAX_ROWS])
-    rows = [(states[state], probabilities[state]) for state in shown]
+    """Return the markup for a bar chart of a distribution. Beyond `MAX_ROWS`, the least likely states share a bar."""
+    likeliest_first = sorted(range(len(states)), key=lambda state: -probabilities[state])
+    shown = sorted(likeliest_first[:MAX_ROWS])
+    entries = [(states[state], probabilities[state]) for state in shown]
     if len(shown) < len(states):
-        rows.append((f"{len(states) - len(shown)} others", Fraction(1) - sum(value for _, value in rows)))
-    cells = [
-        f'<td align="right">{escaped(state)}</td><td>{_bar(value, colour)}</td>'
-        f'<td align="left">{number_text(value)}</td>'
-        for state, value in rows
-    ]
-    return _table(cells, 'cellpadding="2"')
+        remainder = Fraction(1) - sum(probabilities[state] for state in shown)
+        entries.append((f"{len(states) - len(shown)} others", remainder))
 
-
-def grid(cells: Sequence[Sequence[str]], parents: int) -> str:
-    """A probability table under its header row."""
-
-    def cell(text: str, row: int, column: int) -> str:
-        content = f"<b>{escaped(text)}</b>" if row == 0 and column < parents else escaped(text)
-        return f'<td bgcolor="{"white" if row and column >= parents else PALE_GREY}">{content}</td>'
-
-    last = parents + MAX_COLUMNS
+    # States, bars and numbers each have a column of their own, so that they cannot overlap.
     rows = [
-        "".join(cell(text, row, column) for column, text in enumerate([*texts[:last], *["..."][: len(texts) > last]]))
-        for row, texts in enumerate(cells)
+        f'<td align="right">{_escaped(state)}</td>'
+        f"<td>{_bar(probability, colour)}</td>"
+        f'<td align="left">{number_text(probability)}</td>'
+        for state, probability in entries
     ]
-    return _table(rows, 'cellborder="1" cellpadding="3" color="#B8C0C6"')
+    return _table_element(rows, 'cellpadding="2"')
+
+
+def table(cells: Sequence[Sequence[str]], parent_count: int) -> str:
+    """Return the markup for a CPT. The first row is its header, and the first columns hold the parents' states."""
+    column_limit = parent_count + _MAX_COLUMNS
+    rows = []
+    for row, texts in enumerate(cells):
+        shown = list(texts[:column_limit])
+        if len(texts) > column_limit:
+            shown.append("...")
+        elements = [
+            _cell(text, is_header=row == 0, is_parent=column < parent_count) for column, text in enumerate(shown)
+        ]
+        rows.append("".join(elements))
+    return _table_element(rows, 'cellborder="1" cellpadding="3" color="#B8C0C6"')
+
+
+def _cell(text: str, *, is_header: bool, is_parent: bool) -> str:
+    """Return one cell of a CPT. Only numbers have a white background, and only the parents' names are bold."""
+    content = _escaped(text)
+    if is_header and is_parent:
+        content = f"<b>{content}</b>"
+    background = PALE_GREY if is_header or is_parent else "white"
+    return f'<td bgcolor="{background}">{content}</td>'
 
 
 def _bar(probability: Fraction, colour: str) -> str:
+    """Return a bar as a table of one row, with a coloured cell and a grey one."""
     filled = round(probability * _BAR_WIDTH)
-    parts = [
+    cells = [
         f'<td width="{width}" height="10" fixedsize="true" bgcolor="{fill}"></td>'
         for width, fill in [(filled, colour), (_BAR_WIDTH - filled, PALE_GREY)]
         if width
     ]
-    return _table(["".join(parts)], f'cellpadding="0" width="{_BAR_WIDTH}" height="10" fixedsize="true"')
+    return _table_element(["".join(cells)], f'cellpadding="0" width="{_BAR_WIDTH}" height="10" fixedsize="true"')
 
 
-def _table(rows: Sequence[str], attributes: str) -> str:
-    return f'<table border="0" cellspacing="0" {attributes}>' + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
+def _table_element(rows: Sequence[str], attributes: str) -> str:
+    content = "".join(f"<tr>{row}</tr>" for row in rows)
+    return f'<table border="0" cellspacing="0" {attributes}>{content}</table>'
+
+
+def _escaped(text: str) -> str:
+    """Return the markup that shows a text literally."""
+    # Graphviz expands backslash codes even in HTML-like labels, and cannot parse a lone `]`.
+    return html.escape(text, quote=False).replace("\\", "\\\\").replace("]", "&#93;")

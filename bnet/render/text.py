@@ -1,38 +1,42 @@
-"""Plain text for the terminal. Colour is added afterwards, where there is a terminal."""
+"""Answers and models as plain text for the terminal, and answers as HTML for notebooks."""
 
 import html
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from itertools import islice, product
 from typing import NamedTuple
 
-from bnet.language.printer import heading_text, noisy_text, parent_texts
+from bnet.language.printer import heading_text, parent_texts
 from bnet.model.dag import Model
-from bnet.model.densities import DensityCPD
-from bnet.model.noisy import NoisyMaxCPD
-from bnet.model.tables import TabularCPD
-from bnet.model.templates import Slices
+from bnet.model.state_diagrams import StateDiagram
+from bnet.model.templates import Template
 from bnet.notation import columns, counted, fraction_text, listing, number_text
+from bnet.render import distributions
+from bnet.render.colours import BLUE
 from bnet.variables import Variable
 
+# A full block, and then blocks that are one to seven eighths wide.
 BAR_CHARACTERS = "█▏▎▍▌▋▊▉"
 _BAR_WIDTH = 24
 
 
 class Outcome(NamedTuple):
+    """One row of a posterior: a state of each target, their probability, and its standard error (0 if exact)."""
+
     states: Sequence[str]
     value: Fraction
     stderr: float
 
 
 def bar(probability: Fraction | float) -> str:
+    """Return a bar of block characters, to the nearest eighth of a character."""
     full, eighths = divmod(round(probability * _BAR_WIDTH * 8), 8)
-    return BAR_CHARACTERS[0] * full + (BAR_CHARACTERS[eighths] if eighths else "")
+    partial = BAR_CHARACTERS[eighths] if eighths else ""
+    return BAR_CHARACTERS[0] * full + partial
 
 
 def answer_text(value: Fraction, exact: bool, stderr: float = 0) -> str:
-    """An estimate goes to the second digit of its error."""
+    """Return a number as an answer. An estimate is rounded at the second digit of its standard error."""
     if stderr:
         places = 1 - math.floor(math.log10(stderr))
         if 0 <= places < 9:
@@ -44,73 +48,69 @@ def answer_text(value: Fraction, exact: bool, stderr: float = 0) -> str:
 
 
 def outcome_cells(outcomes: Sequence[Outcome], exact: bool) -> list[list[str]]:
+    """Return a row for each outcome: its states, its probability and a bar."""
     return [[*states, answer_text(value, exact, stderr), bar(value)] for states, value, stderr in outcomes]
 
 
 def bars(names: Sequence[str], outcomes: Sequence[Outcome], exact: bool) -> str:
+    """Return a posterior over the variables `names` as a table of text with bars."""
     return "\n".join(columns([names, *outcome_cells(outcomes, exact)]))
 
 
 def html_bars(names: Sequence[str], outcomes: Sequence[Outcome], exact: bool) -> str:
-    def row(states: Sequence[str], value: Fraction, stderr: float) -> str:
-        cells = "".join(f"<td>{html.escape(text)}</td>" for text in (*states, answer_text(value, exact, stderr)))
-        fill = f'<div style="width:{float(value) * 10:.2f}em;height:0.9em;background:#0072B2"></div>'
-        return f'<tr>{cells}<td style="width:10em">{fill}</td></tr>'
-
+    """Return a posterior over the variables `names` as an HTML table with bars."""
     header = "".join(f"<th>{html.escape(name)}</th>" for name in (*names, "probability", ""))
-    return f"<table><tr>{header}</tr>{''.join(row(*outcome) for outcome in outcomes)}</table>"
+    rows = [f"<tr>{header}</tr>"]
+    for states, value, stderr in outcomes:
+        texts = [*states, answer_text(value, exact, stderr)]
+        cells = "".join(f"<td>{html.escape(text)}</td>" for text in texts)
+        fill = f'<div style="width:{float(value) * 10:.2f}em;height:0.9em;background:{BLUE}"></div>'
+        rows.append(f'<tr>{cells}<td style="width:10em">{fill}</td></tr>')
+    return f"<table>{''.join(rows)}</table>"
 
 
 def summary(model: Model) -> str:
+    """Return the size of a model in words, such as "5 variables and 1 template"."""
     count = sum(variable.index.size if variable.index else 1 for variable in model.variables.values())
-    parts = [counted(count, "variable")] * bool(count or not model.templates)
-    return " and ".join(parts + [counted(len(model.templates), "template")] * bool(model.templates))
+    variables = counted(count, "variable")
+    if not model.templates:
+        return variables
+    templates = counted(len(model.templates), "template")
+    return f"{variables} and {templates}" if count else templates
 
 
 def overview(model: Model) -> str:
-    """A line for each variable, with its states and parents."""
+    """Return a table with a line for each variable: its name, its states and its parents."""
     graph = model.graph()
-    rows = [
-        [declaration(variable), listing(variable.states) or "real", listing(graph.predecessors(name))]
-        for name, variable in model.variables.items()
-    ]
+    rows = [["variable", "states", "parents"]]
+    for name, variable in model.variables.items():
+        declaration = f"{name}[{variable.index.size}]" if variable.index else name
+        rows.append([declaration, _states_text(variable), listing(graph.predecessors(name))])
     for name, (template, prefix) in model.timed.items():
-        family = template.model.families[name[len(prefix) :]] if isinstance(template, Slices) else None
-        parents = listing(parent_texts(template.model, family, "t")) if family else f"in the diagram {template.name}"
-        rows.append([f"{name}[t]", listing(template.variables[name[len(prefix) :]].states) or "real", parents])
-    return "\n".join(columns([["variable", "states", "parents"], *rows], gap="   "))
+        local_name = name.removeprefix(prefix)
+        states = _states_text(template.variables[local_name])
+        rows.append([f"{name}[t]", states, _template_parents_text(template, local_name)])
+    return "\n".join(columns(rows, gap="   "))
 
 
-def declaration(variable: Variable) -> str:
-    return f"{variable.name}[{variable.index.size}]" if variable.index else variable.name
+def _states_text(variable: Variable) -> str:
+    return listing(variable.states) or "real"
+
+
+def _template_parents_text(template: Template, name: str) -> str:
+    """Return the parents of a template's variable at step `t`, or the state diagram that defines it."""
+    if isinstance(template, StateDiagram):
+        return f"in the diagram {template.name}"
+    return listing(parent_texts(template.model, template.model.families[name], "t"))
 
 
 def family_text(model: Model, name: str, limit: int = 200) -> str:
-    """A table in full, or a compact distribution as it was written."""
+    """Return a variable's CPD: the first `limit` rows of its table, or the definition of a compact distribution."""
     family = model.family(name)
-    if isinstance(family.distribution, NoisyMaxCPD):
-        return f"{heading_text(name, [listing(family.parents, 50)])} = {noisy_text(model, name, family)}"
-    if not isinstance(family.distribution, TabularCPD | DensityCPD):
-        assert family.span
-        return family.span.text
-    heading = heading_text(name, family.parents)
-    cases = len(family.distribution.row_of)
-    more = [f"and {counted(cases - limit, 'more row')}"] if cases > limit else []
-    return "\n".join([heading, *columns(table_cells(model, name, limit)), *more])
-
-
-def table_cells(model: Model, name: str, limit: int) -> list[list[str]]:
-    """A header and the first rows of a table or density: the parents' states, then the numbers."""
-    family = model.family(name)
-    table = family.distribution
-    assert isinstance(table, TabularCPD | DensityCPD)
-    cases = islice(product(*map(model.states, family.parents)), limit)
-    rows = [[*family.parents, *(model.states(name) or ["density"])]]
-    for states, row in zip(cases, table.row_of, strict=False):
-        values = (
-            map(number_text, table.rows.fractions[row]) if isinstance(table, TabularCPD) else [table.rows.text(row)]
-        )
-        rows.append(
-            [*states, *(["?"] * (len(model.states(name)) or 1) if row in table.rows.origin.unknown else values)]
-        )
-    return rows
+    table = distributions.table_of(family)
+    if table is None:
+        return distributions.definition_text(model, name)
+    lines = [heading_text(name, family.parents), *columns(distributions.table_cells(model, name, limit))]
+    if len(table.row_of) > limit:
+        lines.append(f"and {counted(len(table.row_of) - limit, 'more row')}")
+    return "\n".join(lines)

@@ -1,5 +1,9 @@
+import subprocess
+import sys
+from itertools import pairwise
 from xml.etree import ElementTree
 
+import pygraphviz
 import pytest
 
 import bnet
@@ -18,6 +22,9 @@ AWKWARD = [
     "]",
     "café",
     "}; x -> y {",
+    "a:b:n",
+    "node",
+    "start",
 ]
 
 
@@ -28,6 +35,21 @@ def drawn(net, tmp_path, **options):
 
 def texts(svg):
     return [element.text for element in svg.iter(f"{SVG}text")]
+
+
+def parsed(model, tmp_path, **options):
+    model.draw(tmp_path / "out.dot", **options)
+    return pygraphviz.AGraph(string=(tmp_path / "out.dot").read_text(encoding="utf-8"))
+
+
+def title(node):
+    """The bold text of a node's label, or all of a plain label."""
+    label = node.attr["label"].replace("<<", "<").replace(">>", ">")
+    return ElementTree.fromstring(label).findtext(".//b") if label.startswith("<") else label
+
+
+def edge_attribute(graph, attribute):
+    return {(title(edge[0]), title(edge[1])): edge.attr.get(attribute) or "" for edge in graph.edges()}
 
 
 @pytest.mark.parametrize(
@@ -89,3 +111,78 @@ def test_mistakes_write_nothing(tmp_path, name, options, message):
     with pytest.raises(bnet.BnetError, match=message):
         bnet.example("burglary").draw(tmp_path / name, **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_edges_are_those_of_the_dag_and_an_intervention_cuts_some(tmp_path):
+    net = bnet.example("burglary")
+    styles = edge_attribute(parsed(net, tmp_path, do={"Alarm": True}), "style")
+    assert styles == {(parent, child): "dashed" if child == "Alarm" else "" for parent, child in net.graph.edges}
+
+
+def test_edges_join_variables_whatever_their_names(tmp_path):
+    first, *others = map(quoted, AWKWARD)
+    children = [f"var {name}; P({name} | {first}) {{ * -> 0.5 }}" for name in others]
+    net = bnet.loads("\n".join([f"var {first}; P({first}) = 0.5", *children]))
+    graph = parsed(net, tmp_path)
+    assert sorted(degree for _, degree in graph.out_degree_iter()) == [0] * len(others) + [len(others)]
+    assert sorted(texts(drawn(net, tmp_path))) == sorted(AWKWARD)
+
+
+def test_a_plate_lies_inside_its_instance_and_shows_its_lag(tmp_path):
+    net = bnet.loads("""
+        component Belt() { var Link[5], Motor; P(Motor) = 0.5; P(Link[0]) = 0.5; P(Link[i] | Link[i-1]) { * -> 0.1 } }
+        use Main = Belt()""")
+    graph = parsed(net, tmp_path)
+    (instance,) = graph.subgraphs()
+    (plate,) = instance.subgraphs()
+    assert sorted(title(node) for node in instance) == ["Link[i]", "Motor"]
+    assert [title(node) for node in plate] == ["Link[i]"]
+    assert edge_attribute(graph, "label") == {("Link[i]", "Link[i]"): " i-1"}
+
+
+def test_slices_have_a_column_for_each_step(tmp_path):
+    graph = parsed(bnet.example("umbrella").hmm(), tmp_path, show="slices")
+    columns = sorted(sorted(title(node) for node in column) for column in graph.subgraphs())
+    assert columns == [[f"Rain[{step}]", f"Umbrella[{step}]"] for step in range(3)]
+    assert {column.graph_attr["rank"] for column in graph.subgraphs()} == {"same"}
+    visible = {edge for edge, style in edge_attribute(graph, "style").items() if style != "invis"}
+    emissions = {(f"Rain[{step}]", f"Umbrella[{step}]") for step in range(3)}
+    assert visible == {("Rain[0]", "Rain[1]"), ("Rain[1]", "Rain[2]"), *emissions}
+
+
+def test_a_state_diagram_labels_its_transitions(tmp_path):
+    assert edge_attribute(parsed(bnet.example("phone").hmm(), tmp_path), "label") == {
+        ("start", "onset"): "",
+        ("onset", "onset"): "0.3",
+        ("onset", "middle"): "0.7",
+        ("middle", "middle"): "0.9",
+        ("middle", "ending"): "0.1",
+        ("ending", "ending"): "0.4",
+        ("ending", "end"): "0.6",
+    }
+
+
+def test_states_stay_text_in_a_state_diagram(tmp_path):
+    path = ["start", *map(quoted, AWKWARD), "end"]
+    arrows = "\n".join(f"{source} -> {target}" for source, target in pairwise(path))
+    shown = texts(drawn(bnet.loads(f"hmm Odd {{\n{arrows}\n}}").hmm(), tmp_path))
+    assert sorted(shown) == sorted(["start", *AWKWARD, "end"])
+
+
+def test_only_drawing_imports_graphviz(tmp_path):
+    script = """
+import sys, bnet, bnet.cli.main
+net = bnet.example("burglary")
+net.ask("P(Alarm)")
+print("graphviz" in sys.modules)
+net.draw(sys.argv[1])
+print("graphviz" in sys.modules)
+"""
+    command = [sys.executable, "-c", script, tmp_path / "out.dot"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.split() == ["False", "True"]
+
+
+def test_a_neighbourhood_of_a_template_variable_is_refused(tmp_path):
+    net = bnet.loads("var Z; P(Z) = 0.5\nhmm Coin { var Toss; P(Toss[t]) = 0.5 }")
+    with pytest.raises(bnet.QueryError, match="'Toss' belongs to a template"):
+        net.draw(tmp_path / "out.svg", around="Toss")

@@ -1,0 +1,132 @@
+"""Charts of what a template infers from a sequence: beliefs over time, and the trellis with its Viterbi path."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bnet.arrays import Array
+from bnet.data.records import Records
+from bnet.errors import QueryError
+from bnet.notation import listing
+from bnet.render.charts import figure
+from bnet.render.colours import BLUE, COLOURS, INK, ORANGE, PALE_GREY
+from bnet.variables import Variable
+
+if TYPE_CHECKING:
+    from bnet.inference.temporal.chain import Chain
+
+_MAX_PANELS = 8
+# Up to this many steps or states each get a marker or a label.
+_MAX_LABELLED = 40
+# A longer sequence is averaged down to this many points.
+_MAX_POINTS = 2000
+# A trellis of up to so many steps shows so many observations under each.
+_MAX_STEPS_WITH_OBSERVATIONS = 16
+_MAX_OBSERVATIONS = 3
+_LINE_STYLES = ("-", "--", ":")
+
+
+def plot_beliefs(
+    path: Path, title: str, variables: Mapping[str, Variable], beliefs: Mapping[str, Array], hidden: Collection[str]
+) -> None:
+    """Write a chart of beliefs, each of shape (steps, states), with a panel for each hidden variable.
+
+    A panel has lines for a few states, and a heat map for more. If nothing is hidden, all the beliefs are shown.
+    """
+    names = list(hidden or beliefs)[:_MAX_PANELS]
+    if not names or len(beliefs[names[0]]) == 0:
+        raise QueryError("there is nothing to plot: it takes a discrete variable and a step")
+    with figure(path, len(names), 2.2) as panels:
+        for axes, name in zip(panels, names, strict=True):
+            steps, values = _downsampled(beliefs[name])
+            states = variables[name].states
+            if len(states) > len(COLOURS):
+                _draw_heat_map(axes, steps, values, states)
+            else:
+                _draw_lines(axes, steps, values, states)
+            axes.set_title(f"{name}, {title}")
+        panels[-1].set_xlabel("step")
+        panels[-1].locator_params(axis="x", integer=True)
+
+
+def plot_trellis(path: Path, chain: "Chain", records: Records, beliefs: Array, best: Array) -> None:
+    """Write a chart of the Viterbi path `best` over the smoothed `beliefs`, which have shape (steps, states).
+
+    The beliefs are dots in a trellis if there are few steps and states, and a heat map otherwise.
+    """
+    if not records.count:
+        raise QueryError("there is nothing to plot: the sequence has no steps")
+    states = chain.state_space.labels()
+    is_small = max(records.count, chain.size) <= _MAX_LABELLED
+    height = 1 + 0.28 * min(chain.size, 30)
+    with figure(path, 1, height) as (axes,):
+        if is_small:
+            _draw_trellis(axes, chain, records, beliefs, states)
+        else:
+            steps, values = _downsampled(beliefs)
+            _draw_heat_map(axes, steps, values, states)
+        axes.plot(best, color=ORANGE, linewidth=3 if is_small else 1, zorder=2, label="best path")
+        axes.legend(frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 1))
+        axes.set(xlabel="step", title=listing(chain.state_space.hidden))
+
+
+def _draw_trellis(axes: Any, chain: "Chain", records: Records, beliefs: Array, states: Sequence[str]) -> None:
+    """Draw a dot for each possible state at each step, as large as its belief, and the transitions between them."""
+    sources, targets = chain.sources[chain.is_inner], chain.targets[chain.is_inner]
+    for step in range(records.count - 1):
+        is_possible = (beliefs[step, sources] > 0) & (beliefs[step + 1, targets] > 0)
+        ends = [sources[is_possible], targets[is_possible]]
+        axes.plot([step, step + 1], ends, color=PALE_GREY, linewidth=1, zorder=1)
+
+    dot_steps, dot_states = np.nonzero(beliefs)
+    areas = 10 + 190 * beliefs[dot_steps, dot_states]
+    axes.scatter(dot_steps, dot_states, areas, BLUE, zorder=3, label="smoothed belief")
+
+    step_labels = [_step_label(chain.state_space.variables, records, step) for step in range(records.count)]
+    axes.set_xticks(range(records.count), step_labels, color=INK)
+    axes.set(yticks=range(chain.size), yticklabels=states, ylim=(chain.size - 0.5, -0.5))
+
+
+def _step_label(variables: Mapping[str, Variable], records: Records, step: int) -> str:
+    """Return a step's number and, where there is room, the observations at that step."""
+    if records.count > _MAX_STEPS_WITH_OBSERVATIONS:
+        return str(step)
+    observations = [_observation_text(variables[name], values[step]) for name, values in records.columns.items()]
+    return "\n".join([str(step), *observations[:_MAX_OBSERVATIONS]])
+
+
+def _observation_text(variable: Variable, value: Any) -> str:
+    """Return an observed state, the first number of a continuous observation, or "?" for a missing value."""
+    if variable.states:
+        return "?" if value < 0 else str(variable.states[value])
+    return "?" if math.isnan(value[0]) else f"{value[0]:.3g}"
+
+
+def _downsampled(beliefs: Array) -> tuple[Array, Array]:
+    """Split the steps into at most `_MAX_POINTS` windows, and return the first step and the mean beliefs of each."""
+    width = math.ceil(len(beliefs) / _MAX_POINTS)
+    starts = np.arange(0, len(beliefs), width)
+    lengths = np.diff(starts, append=len(beliefs))
+    return starts, np.add.reduceat(beliefs, starts) / lengths[:, None]
+
+
+def _draw_lines(axes: Any, steps: Array, values: Array, states: Sequence[str]) -> None:
+    """Draw a line for each state, from values of shape (steps, states)."""
+    marker = "." if len(steps) <= _MAX_LABELLED else ""
+    for position, (state, line) in enumerate(zip(states, values.T, strict=False)):
+        style = _LINE_STYLES[position % len(_LINE_STYLES)]
+        # Without the space, Matplotlib would leave a name that starts with "_" out of the legend.
+        axes.plot(steps, line, style, color=COLOURS[position], marker=marker, label=f" {state}")
+    axes.set_ylim(-0.03, 1.03)
+    axes.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+def _draw_heat_map(axes: Any, steps: Array, values: Array, states: Sequence[str]) -> None:
+    """Draw a shaded row for each state, from values of shape (steps, states)."""
+    extent = -0.5, steps[-1] + 0.5, len(states) - 0.5, -0.5
+    axes.imshow(values.T, "Blues", aspect="auto", interpolation="nearest", vmin=0, vmax=1, extent=extent)
+    if len(states) <= _MAX_LABELLED:
+        axes.set_yticks(range(len(states)), states, fontsize=8)

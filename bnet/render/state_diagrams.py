@@ -1,0 +1,119 @@
+"""The state diagram of a template: a node for each hidden state, and an arrow for each possible transition."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from bnet.errors import QueryError, TooLarge
+from bnet.model.state_diagrams import DiagramState, StateDiagram
+from bnet.model.templates import Template
+from bnet.notation import number_text
+from bnet.render import labels
+from bnet.render.colours import GREY, PALE_BLUE
+from bnet.render.digraphs import node_ids, plain_label, styled_digraph
+from bnet.render.distributions import emission_text, transition_probabilities
+
+if TYPE_CHECKING:
+    from graphviz import Digraph
+
+MAX_ARROWS = 2000
+
+# For each state, the lines of small print under its name.
+_Notes = dict[str, list[str]]
+
+
+class _Arrow(NamedTuple):
+    """A transition. As a source, None is the start; as a target, it is the end."""
+
+    source: DiagramState
+    target: DiagramState
+    label: str
+
+
+def states_digraph(template: Template) -> "Digraph":
+    """Return the state diagram of a template. A state that is a diagram itself has a double outline."""
+    if isinstance(template, StateDiagram):
+        notes, arrows = _declared_states(template), _declared_arrows(template)
+        nested = set(template.parts)
+    else:
+        notes, arrows = _joint_states_and_arrows(template)
+        nested = set()
+    if len(arrows) > MAX_ARROWS:
+        raise TooLarge(f"a state diagram can have {MAX_ARROWS:,} arrows; draw the slices, or one of its parts")
+
+    digraph = styled_digraph()
+    digraph.attr(rankdir="LR")
+    terminals = ["start", "end"] if template.has_end else ["start"]
+    for terminal in terminals:
+        digraph.node(terminal, terminal, shape="plaintext", style="", fontcolor=GREY, width="0.4")
+
+    ids = node_ids(notes)
+    for state, lines in notes.items():
+        outlines = "2" if state in nested else None
+        digraph.node(ids[state], labels.node_label(state, lines), fillcolor=PALE_BLUE, peripheries=outlines)
+    for source, target, label in arrows:
+        tail = "start" if source is None else ids[source]
+        head = "end" if target is None else ids[target]
+        digraph.edge(tail, head, plain_label(label))
+    return digraph
+
+
+def _declared_states(diagram: StateDiagram) -> _Notes:
+    """Return each state of a diagram, with what it emits or the name of the diagram that it stands for."""
+    notes: _Notes = {state: [] for state in diagram.transitions if state is not None}
+    for state, part in diagram.parts.items():
+        notes[state] = [part.name]
+    for state, (parameters, outcomes) in diagram.emissions.items():
+        emits_own_name = outcomes == (state,)
+        if not emits_own_name:
+            symbols = [outcome or "" for outcome in outcomes]
+            notes[state] = ["emits " + emission_text(parameters, 0, symbols)]
+    return notes
+
+
+def _declared_arrows(diagram: StateDiagram) -> list[_Arrow]:
+    """Return the transitions of a diagram. The only way out of a state needs no label."""
+    arrows = []
+    for source, (parameters, targets) in diagram.transitions.items():
+        for target, probability in zip(targets, transition_probabilities(parameters), strict=True):
+            if len(targets) == 1:
+                label = ""
+            elif parameters.origin.unknown:
+                label = "?"
+            else:
+                label = number_text(probability)
+            arrows.append(_Arrow(source, target, label))
+    return arrows
+
+
+def _joint_states_and_arrows(template: Template) -> tuple[_Notes, list[_Arrow]]:
+    """Return the joint states of a template's hidden variables, and the transitions between them.
+
+    Both stop at one more than `MAX_ARROWS`, which is enough to tell that there are too many.
+    """
+    from bnet.inference.temporal.chain import Chain, state_space_of  # It loads the kernels.
+
+    if template.unlearned:
+        raise QueryError("the states of this template can be drawn once it is fitted; draw its slices")
+    chain = Chain(state_space_of(template))
+    limit = MAX_ARROWS + 1
+
+    notes: _Notes = {}
+    for state, name in enumerate(chain.state_space.labels()[:limit]):
+        # States that differ only in their past have the same label, so trailing spaces tell them apart.
+        while name in notes or not name:
+            name += " "
+        notes[name] = []
+        for variable, emission_model in chain.state_space.emission_models.items():
+            symbols = template.variables[variable].states
+            emitted = emission_text(chain.emitted[variable], emission_model.rows[state], symbols)
+            notes[name].append(f"{variable}: {emitted}")
+
+    # The numbers of the start and the end are not among these, so `get` gives None for them.
+    names = dict(enumerate(notes))
+    transitions = zip(chain.sources[:limit], chain.targets[:limit], np.exp(chain.logs[:limit]), strict=True)
+    arrows = [
+        _Arrow(names.get(source), names.get(target), number_text(probability))
+        for source, target, probability in transitions
+    ]
+    return notes, arrows
