@@ -1,4 +1,4 @@
-"""Four ways to classify, when a variable holds the hypothesis."""
+"""The MAP, maximum-likelihood, Bayes-optimal and Gibbs classifiers, where one variable holds the hypothesis."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,14 +12,19 @@ from bnet.inference import answers
 from bnet.inference.options import AUTO, require_whole
 from bnet.notation import columns, listing, number_text
 
+# A score of at least this fraction of the best one ties with it.
 _TIED = 1 - 1e-12
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """The `state` that a classifier says, with the `probabilities` of all states by its reckoning.
+    """The prediction of one classifier.
 
-    For the Gibbs classifier those are how often it says each. `hypothesis` is the one that it went by, if any.
+    Attributes:
+        state: The predicted state.
+        probabilities: The probability that the classifier gives each state. For the Gibbs classifier, it is how
+            often the classifier predicts that state.
+        hypothesis: The hypothesis that the prediction follows, or None for the Bayes-optimal classifier.
     """
 
     state: str
@@ -30,46 +35,72 @@ class Verdict:
 
 @dataclass(frozen=True, repr=False)
 class Classification:
+    """The predictions of four classifiers for one variable. It prints as a table.
+
+    Attributes:
+        map: The prediction of the hypothesis with the largest posterior.
+        ml: The prediction of the hypothesis with the largest likelihood.
+        optimal: The Bayes-optimal prediction, which weighs all hypotheses by their posteriors.
+        gibbs: The prediction of one hypothesis that is drawn from the posterior.
+    """
+
     map: Verdict
     ml: Verdict
     optimal: Verdict
     gibbs: Verdict
 
     def __repr__(self) -> str:
-        named = {"MAP": self.map, "maximum likelihood": self.ml, "Bayes-optimal": self.optimal, "Gibbs": self.gibbs}
-        rows = [
-            [title, each.state, *map(number_text, each.probabilities.values()), each._note]
-            for title, each in named.items()
-        ]
-        return "\n".join(columns([["classifier", "says", *self.map.probabilities, "going by"], *rows]))
+        verdicts = {"MAP": self.map, "maximum likelihood": self.ml, "Bayes-optimal": self.optimal, "Gibbs": self.gibbs}
+        rows = [["classifier", "says", *self.map.probabilities, "going by"]]
+        for title, verdict in verdicts.items():
+            rows.append([title, verdict.state, *map(number_text, verdict.probabilities.values()), verdict._note])
+        return "\n".join(columns(rows))
 
 
 def classify(subject: Subject, over: str, seed: int | None) -> Classification:
-    engine, findings = subject.engine, subject.findings
+    """Predict the subject's target in four ways, with the states of the variable `over` as the hypotheses."""
     require_whole("seed", seed or 0)
-    hypotheses = engine.model.states(over)
+    hypotheses = subject.engine.model.states(over)
     if len(subject.targets) != 1 or over in subject.targets or not hypotheses:
         raise QueryError("name one variable to classify, and another, discrete one for the hypothesis")
-    states, flat = engine.model.states(subject.targets[0]), answers.with_flat_roots(engine, [over])
-    posterior = engine.posterior([over], findings, AUTO)[0].astype(float)
-    joint = flat.posterior([over, *subject.targets], findings, AUTO)[0].astype(float).reshape(len(hypotheses), -1)
-    masses, prior = joint.sum(axis=1), flat.posterior([over], {}, AUTO)[0].astype(float)
-    predictions, likelihoods = joint / np.where(masses, masses, 1)[:, None], masses / np.where(prior, prior, 1)
+    states = subject.engine.model.states(subject.targets[0])
+    posterior, likelihoods, predictions = _hypothesis_tables(subject, over)
+    predicted_states = predictions.argmax(axis=1)
 
-    def verdict(shares: Array, said: int, hypothesis: int | None, note: str) -> Verdict:
-        probabilities = dict(zip(states, shares.tolist(), strict=True))
-        return Verdict(states[said], probabilities, None if hypothesis is None else hypotheses[hypothesis], note)
+    def by_state(probabilities: Array) -> dict[str, float]:
+        return dict(zip(states, probabilities.tolist(), strict=True))
 
-    def following(scores: Array) -> Verdict:
+    def following_best(scores: Array) -> Verdict:
         best, *tied = np.flatnonzero(scores >= scores.max() * _TIED).tolist()
-        note = f", which ties with {listing((hypotheses[each] for each in tied), 3)}" if tied else ""
-        return verdict(predictions[best], predictions[best].argmax(), best, hypotheses[best] + note)
+        note = hypotheses[best]
+        if tied:
+            note += f", which ties with {listing((hypotheses[other] for other in tied), 3)}"
+        return Verdict(states[predicted_states[best]], by_state(predictions[best]), hypotheses[best], note)
 
-    says, drawn = predictions.argmax(axis=1), np.random.default_rng(seed).choice(len(posterior), p=posterior)
-    average, how_often = posterior @ predictions, np.bincount(says, posterior, len(states))
-    return Classification(
-        following(posterior),
-        following(likelihoods),
-        verdict(average, average.argmax(), None, "all, weighed by their posteriors"),
-        verdict(how_often, says[drawn], drawn, f"{hypotheses[drawn]}, drawn from the posterior"),
-    )
+    average = posterior @ predictions
+    optimal = Verdict(states[average.argmax()], by_state(average), None, "all, weighed by their posteriors")
+
+    drawn = np.random.default_rng(seed).choice(len(posterior), p=posterior)
+    frequencies = np.bincount(predicted_states, weights=posterior, minlength=len(states))
+    note = f"{hypotheses[drawn]}, drawn from the posterior"
+    gibbs = Verdict(states[predicted_states[drawn]], by_state(frequencies), hypotheses[drawn], note)
+
+    return Classification(following_best(posterior), following_best(likelihoods), optimal, gibbs)
+
+
+def _hypothesis_tables(subject: Subject, over: str) -> tuple[Array, Array, Array]:
+    """Return P(h | e), P(e | h) up to a constant, and P(target | h, e), for each hypothesis h and the evidence e.
+
+    The first two have shape (hypotheses,), and the last (hypotheses, states).
+    """
+    engine, findings = subject.engine, subject.findings
+    # Under a uniform prior, even a hypothesis whose own prior is 0 has a likelihood and a prediction.
+    uniform = answers.with_flat_roots(engine, [over])
+    posterior = engine.posterior([over], findings, AUTO)[0].astype(float)
+    joint = uniform.posterior([over, *subject.targets], findings, AUTO)[0].astype(float).reshape(len(posterior), -1)
+    prior = uniform.posterior([over], {}, AUTO)[0].astype(float)
+
+    marginal = joint.sum(axis=1)
+    likelihoods = marginal / np.where(prior > 0, prior, 1)
+    predictions = joint / np.where(marginal > 0, marginal, 1)[:, None]
+    return posterior, likelihoods, predictions

@@ -1,4 +1,7 @@
-"""A worked solution as data, for `bnet.render.documents` to write in any format."""
+"""A worked solution as data, for `bnet.render.documents` to write in any format.
+
+Numbers stay fractions, so that the writer can print them exactly or rounded.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,18 +10,22 @@ from fractions import Fraction
 
 @dataclass(frozen=True)
 class Heading:
+    """The title of one stage of the solution."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Line:
-    """Words and numbers, which are joined as they stand."""
+    """A line of words and numbers, which are joined with nothing between them."""
 
     parts: Sequence[str | Fraction]
 
 
 @dataclass(frozen=True)
 class Grid:
+    """A table. A row may have fewer cells than the header."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[str | Fraction]]
 
@@ -28,4 +35,5 @@ Cells = list[str | Fraction]
 
 
 def line(*parts: str | Fraction) -> Line:
+    """Return the line that consists of these parts."""
     return Line(parts)

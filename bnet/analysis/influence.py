@@ -1,4 +1,4 @@
-"""Why a posterior is what it is: how far each finding moves it, and by which path."""
+"""Why a posterior is what it is: how far each finding moves it, and along which active trail."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -9,16 +9,23 @@ from bnet.analysis.subjects import Subject
 from bnet.errors import QueryError
 from bnet.inference.options import Options
 from bnet.inference.separation import ActiveTrails
+from bnet.model.dag import Model
 from bnet.model.evidence import Finding, Findings, finding_text
 from bnet.notation import as_fractions, number_text
 
-# More observed members of one plate than this are weighed together.
-_MOST_MEMBERS_APART = 20
+# If a plate has more observed members than this, they count as one finding.
+_MAX_SEPARATE_MEMBERS = 20
 
 
 @dataclass(frozen=True)
 class Influence:
-    """`shift` is the total variation between the posteriors with and without the finding."""
+    """The effect of one finding on a posterior.
+
+    Attributes:
+        finding: The finding, as a query writes it.
+        shift: The total variation distance between the posteriors with and without the finding.
+        path: An active trail from the finding to the target, or None if the other findings block every trail.
+    """
 
     finding: str
     shift: float
@@ -42,45 +49,71 @@ class Influence:
 
 
 def influences(subject: Subject, options: Options) -> Ranking[Influence]:
-    """The outcome that is reported is the event, or `true`, or else the state that is raised most."""
+    """Rank the findings by how far the target's posterior moves when each is left out.
+
+    Ties go to the finding that moves the prior furthest on its own.
+    """
     if len(subject.targets) != 1:
         raise QueryError("name one variable, or an event")
     if not subject.findings:
         raise QueryError("nothing is observed, so there is nothing to explain")
-    (target,), model = subject.targets, subject.engine.model
+    (target,) = subject.targets
 
-    def posterior(findings: Findings) -> list[Fraction]:
-        return as_fractions(subject.engine.posterior([target], findings, options)[0].tolist())
+    def posterior_given(findings: Findings) -> list[Fraction]:
+        probabilities, _ = subject.engine.posterior([target], findings, options)
+        return as_fractions(probabilities.tolist())
 
-    now, prior = posterior(subject.findings), posterior({})
-    focus = model.variable(target).true_position if subject.focus is None else subject.focus
-    if focus is None:
-        focus = max(range(len(now)), key=lambda state: now[state] - prior[state])
+    posterior = posterior_given(subject.findings)
+    prior = posterior_given({})
+    state = _reported_state(subject, prior, posterior)
+
     items = []
-    for text, group in _groups(subject):
+    for text, group in _grouped_findings(subject).items():
         others = {name: finding for name, finding in subject.findings.items() if name not in group}
-        first = next(iter(group))
-        path = ActiveTrails(model, first, others, [target]).to(target)
-        if isinstance(others.get(target), int):
-            path = None
-        without = posterior(others) if path or len(group) > 1 else now
-        changes = [abs(a - b) for a, b in zip(now, without, strict=True)]
-        shift = sum(changes) / 2 if subject.focus is None else changes[focus]
-        items.append(Influence(text, float(shift), path, without[focus], posterior(group)[focus]))
-    items.sort(key=lambda item: (rank_key(item.shift), rank_key(abs(item.alone - prior[focus]))))
-    outcome = subject.outcomes()[focus]
-    before, after = number_text(prior[focus]), number_text(now[focus])
-    sentence = f"P({outcome}) is {before} before the findings, and {after} with them"
-    return Ranking(items, ["finding", "shift", "without it", "with it alone", "path"], sentence)
+        path = _active_trail(subject.engine.model, next(iter(group)), target, others)
+        # A single finding that is d-separated from the target cannot move it.
+        is_separated = not path and len(group) == 1
+        without = posterior if is_separated else posterior_given(others)
+        changes = [abs(new - old) for new, old in zip(posterior, without, strict=True)]
+        shift = sum(changes) / 2 if subject.focus is None else changes[state]
+        alone = posterior_given(group)
+        items.append(Influence(text, float(shift), path, without[state], alone[state]))
+    items.sort(key=lambda item: (rank_key(item.shift), rank_key(abs(item.alone - prior[state]))))
+
+    outcome = subject.outcomes()[state]
+    before, after = number_text(prior[state]), number_text(posterior[state])
+    title = f"P({outcome}) is {before} before the findings, and {after} with them"
+    return Ranking(items, ["finding", "shift", "without it", "with it alone", "path"], title)
 
 
-def _groups(subject: Subject) -> list[tuple[str, Findings]]:
+def _reported_state(subject: Subject, prior: list[Fraction], posterior: list[Fraction]) -> int:
+    """Return the state to report on: the one asked about, or `true`, or else the one that gains the most."""
+    if subject.focus is not None:
+        return subject.focus
+    true_position = subject.engine.model.variable(subject.targets[0]).true_position
+    if true_position is not None:
+        return true_position
+    return max(range(len(posterior)), key=lambda state: posterior[state] - prior[state])
+
+
+def _active_trail(model: Model, source: str, target: str, findings: Findings) -> str | None:
+    """Return a trail from the source to the target that the findings leave open, if there is one."""
+    is_target_observed = isinstance(findings.get(target), int)
+    if is_target_observed:
+        return None
+    return ActiveTrails(model, source, findings, [target]).to(target)
+
+
+def _grouped_findings(subject: Subject) -> dict[str, dict[str, Finding]]:
+    """Return the findings under their printed names: one to a group, but for the many members of a large plate."""
     model = subject.engine.model
-    counts = Counter(map(model.declared_name, subject.findings))
+    counts = Counter(model.declared_name(name) for name in subject.findings)
     groups: dict[str, dict[str, Finding]] = {}
     for name, finding in subject.findings.items():
         plate = model.declared_name(name)
-        is_crowd = counts[plate] > _MOST_MEMBERS_APART
-        text = f"{plate} ({counts[plate]:,} members)" if is_crowd else finding_text(model, name, finding)
+        if counts[plate] > _MAX_SEPARATE_MEMBERS:
+            text = f"{plate} ({counts[plate]:,} members)"
+        else:
+            text = finding_text(model, name, finding)
         groups.setdefault(text, {})[name] = finding
-    return list(groups.items())
+    return groups

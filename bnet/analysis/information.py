@@ -1,87 +1,136 @@
-"""What to observe next: the information that each variable is expected to give about a target."""
+"""What to observe next: the mutual information between each unobserved variable and a target."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from bnet.analysis.ranking import Ranking, rank_key
-from bnet.analysis.subjects import Subject
+from bnet.analysis.subjects import Subject, is_event
 from bnet.arrays import Array
 from bnet.errors import QueryError
+from bnet.inference.engine import Engine
 from bnet.inference.options import Options
+from bnet.model.dag import Model
 from bnet.model.densities import DensityCPD
 from bnet.model.events import equals
-from bnet.model.evidence import EventVariable, is_observed, with_gates
+from bnet.model.evidence import Findings, is_observed, with_gates
 from bnet.notation import number_text
 
-# Less information than this many bits is rounding.
+# Fewer bits than this, for each unit of probability that contributes to them, are rounding error.
 _NEGLIGIBLE = 1e-14
 
 
 @dataclass(frozen=True)
 class Suggestion:
-    """`bits` is the mutual information with the target, given the evidence."""
+    """A variable that could be observed next.
+
+    Attributes:
+        variable: Its name.
+        bits: Its mutual information with the target, given the evidence.
+        cost: The cost of observing it, or None if no costs were given.
+    """
 
     variable: str
     bits: float
     cost: float | None
 
     def _cells(self) -> list[str]:
-        priced = [] if self.cost is None else [self.cost, self.bits / self.cost]
-        return [self.variable, *map(number_text, [self.bits, *priced])]
+        cells = [self.variable, number_text(self.bits)]
+        if self.cost is not None:
+            cells += [number_text(self.cost), number_text(self.bits / self.cost)]
+        return cells
 
 
 def suggestions(
     subject: Subject, among: Sequence[str] | None, costs: Mapping[str, float], options: Options
 ) -> Ranking[Suggestion]:
-    """The unobserved candidates, by information for their cost. One without a cost has a cost of 1."""
+    """Rank the unobserved variables, or those `among` some, by their information about the target for their cost.
+
+    A variable that `costs` does not name has the cost of its plate, or else a cost of 1.
+    """
     if len(subject.targets) != 1:
         raise QueryError("name one variable, or an event")
     if not all(0 < cost < math.inf for cost in costs.values()):
         raise QueryError("a cost is a positive number")
-    subject.engine.model.members(costs)  # Refuses unknown names.
-    engine, (target,), findings = subject.engine, subject.targets, subject.findings
-    model = engine.model
-    candidates = [
-        name
-        for name in model.members(model.variables if among is None else among)
-        if name != target
-        and not is_observed(findings.get(name))
-        and not isinstance(model.variable(name), EventVariable)
-    ]
+    engine, model = subject.engine, subject.engine.model
+    model.members(costs)  # Refuses unknown names.
+    candidates = _candidates(subject, among)
+
+    (target,) = subject.targets
     if subject.focus is not None:
         # The question is whether the event holds, not which other state the variable has.
-        gated, (target,) = with_gates(model, [equals(target, subject.focus)])
-        engine = engine.on(gated)
-    prior = engine.posterior([target], findings, options)[0].astype(float)
-    states = np.flatnonzero(prior).tolist()
-    discrete = [name for name in candidates if model.states(name)]
-    given_state = [engine.posteriors(discrete, {**findings, target: state}, options) for state in states]
-
-    def likelihoods(name: str) -> Array:
-        """P(what the candidate shows | the target's state), for each possible state."""
-        family = model.family(name)
-        if not isinstance(density := family.learned(name), DensityCPD):
-            return np.array([posteriors[name] for posteriors in given_state], float)
-        if model.variable(name).dimensions:
-            raise QueryError(f"'{name}' is a vector, whose information cannot be summed; name the candidates")
-        cases = [engine.posterior(family.parents, {**findings, target: state}, options)[0] for state in states]
-        return np.asarray(np.array(cases, float) @ density.rows.intervals(density.row_of))
+        gated_model, (target,) = with_gates(model, [equals(target, subject.focus)])
+        engine = engine.on(gated_model)
+    belief = engine.posterior([target], subject.findings, options)[0].astype(float)
+    possible_states = np.flatnonzero(belief).tolist()
+    prior = belief[possible_states]
+    cases = [{**subject.findings, target: state} for state in possible_states]
 
     items = []
+    for name, likelihoods in _likelihoods(engine, candidates, cases, options):
+        items.append(Suggestion(name, _mutual_information(prior, likelihoods), _cost(model, name, costs)))
+    items.sort(key=lambda item: rank_key(item.bits if item.cost is None else item.bits / item.cost))
+
+    # A variable's entropy is its mutual information with itself.
+    entropy = _mutual_information(prior, np.eye(len(prior)))
+    title = f"{target.rstrip()} has {number_text(entropy)} bits of uncertainty left"
+    header = ["observe", "bits", "cost", "bits for the cost"] if costs else ["observe", "bits"]
+    return Ranking(items, header, title)
+
+
+def _candidates(subject: Subject, among: Sequence[str] | None) -> list[str]:
+    """Return the single variables that could still be observed, apart from the target."""
+    model = subject.engine.model
+    names = model.members(model.variables if among is None else among)
+    unobserved = [name for name in names if not is_observed(subject.findings.get(name))]
+    return [name for name in unobserved if name not in subject.targets and not is_event(model, name)]
+
+
+def _cost(model: Model, name: str, costs: Mapping[str, float]) -> float | None:
+    """Return the cost of observing a variable, or None if there are no costs at all."""
+    if not costs:
+        return None
+    if name in costs:
+        return costs[name]
+    return costs.get(model.declared_name(name), 1.0)
+
+
+def _likelihoods(
+    engine: Engine, candidates: Sequence[str], cases: Sequence[Findings], options: Options
+) -> Iterator[tuple[str, Array]]:
+    """Yield each candidate with its distribution in each case, as an array of shape (cases, values).
+
+    The values of a continuous candidate are many narrow intervals.
+    """
+    model = engine.model
+    discrete = [name for name in candidates if model.states(name)]
+    marginals_by_case = [engine.posteriors(discrete, findings, options) for findings in cases]
     for name in candidates:
-        cost = costs.get(name, costs.get(model.declared_name(name), 1.0)) if costs else None
-        items.append(Suggestion(name, _mutual_information(prior[states], likelihoods(name)), cost))
-    items.sort(key=lambda item: rank_key(item.bits / (item.cost or 1)))
-    entropy = _mutual_information(prior[states], np.eye(len(states)))
-    sentence = f"{target.rstrip()} has {number_text(entropy)} bits of uncertainty left"
-    return Ranking(items, ["observe", "bits", *(["cost", "bits for the cost"] if costs else [])], sentence)
+        if model.states(name):
+            yield name, np.array([marginals[name] for marginals in marginals_by_case], float)
+        else:
+            intervals = _interval_probabilities(model, name)
+            parents = model.family(name).parents
+            parent_posteriors = [engine.posterior(parents, findings, options)[0] for findings in cases]
+            yield name, np.array(parent_posteriors, float) @ intervals
+
+
+def _interval_probabilities(model: Model, name: str) -> Array:
+    """Return the CPD of a continuous variable as a table of shape (parent configurations, intervals)."""
+    density = model.family(name).learned(name)
+    assert isinstance(density, DensityCPD)
+    if model.variable(name).dimensions:
+        raise QueryError(f"'{name}' is a vector, whose information cannot be summed; name the candidates")
+    return density.rows.intervals(density.row_of)
 
 
 def _mutual_information(prior: Array, likelihoods: Array) -> float:
+    """Return I(X; Y) in bits, from P(x) of shape (xs,) and P(y | x) of shape (xs, ys)."""
     joint = prior[:, None] * likelihoods
-    ratios = np.divide(likelihoods, joint.sum(axis=0), out=np.ones_like(joint), where=joint > 0)
-    terms = joint * np.log2(ratios)
-    return float(terms.sum()) if terms.sum() > _NEGLIGIBLE * joint[ratios != 1].sum() else 0.0
+    marginal = joint.sum(axis=0)
+    ratios = np.divide(likelihoods, marginal, out=np.ones_like(joint), where=joint > 0)
+    bits = float((joint * np.log2(ratios)).sum())
+    contributing_mass = joint[ratios != 1].sum()
+    return bits if bits > _NEGLIGIBLE * contributing_mass else 0.0

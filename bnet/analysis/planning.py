@@ -1,7 +1,8 @@
-"""What answering a question would take, found without answering it."""
+"""What answering a query would take, found without answering it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from bnet.analysis.subjects import probabilities_in
 from bnet.errors import QueryError
@@ -19,12 +20,22 @@ from bnet.model.evidence import Findings, is_observed
 from bnet.model.queries import Independent, MapQuery, Posterior, Probability, Query
 from bnet.notation import bytes_text, columns, listing, number_text
 
-_BYTES_OF_A_BATCH = 2**21
+# Samplers work in batches of about this size, however many samples they draw.
+_SAMPLE_BATCH_BYTES = 2**21
 
 
 @dataclass(frozen=True, repr=False)
 class Plan:
-    """`work` counts multiplications and `memory` bytes. `pruned` variables play no part in the answer."""
+    """How a query would be answered, and at what cost. It prints as a table.
+
+    Attributes:
+        method: The inference method.
+        pruned: The variables that play no part in the answer.
+        order: The order in which the others would be eliminated, enumerated or sampled.
+        work: The number of multiplications.
+        memory: The number of bytes.
+        feasible: Whether the work and the memory are within the limits.
+    """
 
     method: str
     pruned: tuple[str, ...]
@@ -41,25 +52,42 @@ class Plan:
             ["work", f"{number_text(self.work)} multiplications"],
             ["memory", bytes_text(self.memory)],
         ]
-        return "\n".join(columns(rows) + ([] if self.feasible else ["This is over the limits, and would be refused."]))
+        lines = columns(rows)
+        if not self.feasible:
+            lines.append("This is over the limits, and would be refused.")
+        return "\n".join(lines)
+
+
+class _Cost(NamedTuple):
+    """The parts of a `Plan` that depend on which exact method is chosen."""
+
+    method: str
+    order: tuple[str, ...]
+    work: int
+    memory: int
 
 
 def plan(engine: Engine, question: Query, options: Options) -> Plan:
-    """Where a question takes several computations, the plan of the largest."""
+    """Return the plan of a query or, if it takes several computations, of the largest."""
     if isinstance(question, Posterior | MapQuery):
         engine, findings = engine.under(question.evidence)
         maximising = isinstance(question, MapQuery) and question.kind != "ml"
-        return _plan(engine, question.targets, findings, options, maximising)
-    parts = [] if isinstance(question, Independent) else list(probabilities_in(question))
-    if not parts:
+        return _plan(engine, question.targets, findings, options, maximising=maximising)
+
+    plans = []
+    if not isinstance(question, Independent):
+        for probability in probabilities_in(question):
+            plans += _probability_plans(engine, probability, options)
+    if not plans:
         raise QueryError("this needs no inference, so it has no plan")
-    plans = [each for part in parts for each in _probability_plans(engine, part, options)]
-    return max(plans, key=lambda each: (not each.feasible, each.work))
+    infeasible = [each for each in plans if not each.feasible]
+    return max(infeasible or plans, key=lambda each: each.work)
 
 
-def _probability_plans(engine: Engine, question: Probability, options: Options) -> list[Plan]:
-    engine, findings = engine.under(question.evidence)
-    event = question.event
+def _probability_plans(engine: Engine, query: Probability, options: Options) -> list[Plan]:
+    """Return the plans for P(event | evidence): one posterior, or else P(event, evidence) and P(evidence)."""
+    engine, findings = engine.under(query.evidence)
+    event = query.event
     while isinstance(event, Not):
         event = event.operand
     if isinstance(event, InStates):
@@ -69,35 +97,62 @@ def _probability_plans(engine: Engine, question: Probability, options: Options) 
 
 
 def _plan(
-    engine: Engine, targets: Sequence[str], findings: Findings, options: Options, maximising: bool = False
+    engine: Engine, targets: Sequence[str], findings: Findings, options: Options, *, maximising: bool = False
 ) -> Plan:
+    """Return the plan of one computation: the posterior of the targets or, if `maximising`, their MAP states."""
     model = engine.model
     kept = model.ancestry([*targets, *findings])
     pruned = tuple(name for name in model.names if name not in kept)
+    unobserved = tuple(name for name in kept if not is_observed(findings.get(name)))
+
     if options.is_sampling:
-        order = tuple(name for name in kept if not is_observed(findings.get(name)))
-        work = len(kept) * (options.samples or DEFAULT_SAMPLES[options.method])
-        return Plan(options.method, pruned, order, work, _BYTES_OF_A_BATCH, True)
+        samples = options.samples or DEFAULT_SAMPLES[options.method]
+        return Plan(options.method, pruned, unobserved, samples * len(kept), _SAMPLE_BATCH_BYTES, feasible=True)
     if options.method == "enumeration":
         terms = enumeration.term_count(model, targets, findings)
-        order = tuple(name for name in kept if not is_observed(findings.get(name)))
         memory = len(kept) * EXACT.bytes_per_entry
-        return Plan(options.method, pruned, order, terms * len(kept), memory, terms <= enumeration.MAX_TERMS)
+        return Plan(options.method, pruned, unobserved, terms * len(kept), memory, terms <= enumeration.MAX_TERMS)
 
-    if maximising:
-        maximisation = Maximisation(engine.factor_graph(targets, findings), targets, engine.memory_limit)
-        method, factor_graph, summation = "elimination", maximisation.factor_graph, maximisation.summation
-        variables, work = ([*summation.plan.order, *maximisation.plan.order], summation.work + maximisation.plan.work)
-        memory = max(summation.memory(SCALED, backwards=False), maximisation.memory)
-    elif isinstance(chosen := engine.choose(targets, findings, options, marginals=False), Elimination):
-        method, factor_graph, variables, work = "elimination", chosen.factor_graph, [*chosen.plan.order], chosen.work
-        memory = chosen.memory(EXACT if options.exact else SCALED, backwards=False)
-    elif isinstance(chosen, Conditioning):
-        factor_graph, variables = chosen.case.factor_graph, [*chosen.case.plan.order]
-        method = f"elimination, for each of {chosen.cases:,} cases of {listing(map(factor_graph.label, chosen.fixed))}"
-        work, memory = chosen.cases * chosen.case.work, chosen.case.memory(SCALED, backwards=False)
-    else:
-        method, factor_graph, variables = "junction-tree", chosen.factor_graph, chosen.order
-        work, memory = chosen.work, chosen.memory
-    feasible = memory <= engine.memory_limit and work <= (MAX_EXACT_WORK if options.exact else MAX_WORK)
-    return Plan(method, pruned, tuple(map(factor_graph.label, variables)), work, memory, feasible)
+    cost = _map_cost(engine, targets, findings) if maximising else _posterior_cost(engine, targets, findings, options)
+    work_limit = MAX_EXACT_WORK if options.exact else MAX_WORK
+    feasible = cost.memory <= engine.memory_limit and cost.work <= work_limit
+    return Plan(cost.method, pruned, cost.order, cost.work, cost.memory, feasible)
+
+
+def _map_cost(engine: Engine, targets: Sequence[str], findings: Findings) -> _Cost:
+    """Return the cost of summing out the other variables, and then maximising over the targets."""
+    maximisation = Maximisation(engine.factor_graph(targets, findings), targets, engine.memory_limit)
+    summation = maximisation.summation
+    variables = [*summation.plan.order, *maximisation.plan.order]
+    return _Cost(
+        method="elimination",
+        order=tuple(map(maximisation.factor_graph.label, variables)),
+        work=summation.work + maximisation.plan.work,
+        memory=max(summation.memory(SCALED, backwards=False), maximisation.memory),
+    )
+
+
+def _posterior_cost(engine: Engine, targets: Sequence[str], findings: Findings, options: Options) -> _Cost:
+    """Return the cost of the exact method that the engine chooses for a posterior."""
+    chosen = engine.choose(targets, findings, options, marginals=False)
+    if isinstance(chosen, Elimination):
+        return _Cost(
+            method="elimination",
+            order=tuple(map(chosen.factor_graph.label, chosen.plan.order)),
+            work=chosen.work,
+            memory=chosen.memory(EXACT if options.exact else SCALED, backwards=False),
+        )
+    if isinstance(chosen, Conditioning):
+        label = chosen.case.factor_graph.label
+        return _Cost(
+            method=f"elimination, for each of {chosen.cases:,} cases of {listing(map(label, chosen.fixed))}",
+            order=tuple(map(label, chosen.case.plan.order)),
+            work=chosen.cases * chosen.case.work,
+            memory=chosen.case.memory(SCALED, backwards=False),
+        )
+    return _Cost(
+        method="junction-tree",
+        order=tuple(map(chosen.factor_graph.label, chosen.order)),
+        work=chosen.work,
+        memory=chosen.memory,
+    )

@@ -5,30 +5,39 @@ from typing import Protocol, Self, TypeVar
 
 from bnet.notation import columns
 
+_MAX_PRINTED = 15
+
 
 class Ranked(Protocol):
-    def _cells(self) -> Sequence[str]: ...
+    """An item of a ranking."""
+
+    def _cells(self) -> Sequence[str]:
+        """Return the item's row of the printed table."""
 
 
 _Item = TypeVar("_Item", bound=Ranked)
 
 
 class Ranking(tuple[_Item, ...]):
+    """A tuple of items, best first, that prints as a title and a table of the first few."""
+
     _header: Sequence[str]
     _title: str
 
     def __new__(cls, items: Iterable[_Item], header: Sequence[str] = (), title: str = "") -> Self:
         ranking = super().__new__(cls, items)
-        ranking._header, ranking._title = header, title
+        ranking._header = header
+        ranking._title = title
         return ranking
 
     def __repr__(self) -> str:
-        rows = [item._cells() for item in self[:15]]
-        more = [f"and {len(self) - len(rows):,} more"] if len(self) > len(rows) else []
-        table = [*columns([self._header, *rows]), *more] if rows else ["there is nothing to rank"]
-        return "\n  ".join([self._title, *table])
+        rows = [item._cells() for item in self[:_MAX_PRINTED]]
+        lines = columns([self._header, *rows]) if rows else ["there is nothing to rank"]
+        if len(self) > len(rows):
+            lines.append(f"and {len(self) - len(rows):,} more")
+        return "\n  ".join([self._title, *lines])
 
 
 def rank_key(value: float) -> float:
-    """Values that differ only by rounding keep their order of declaration."""
+    """Return a sort key that puts large values first, and under which values that differ only by rounding tie."""
     return -float(f"{value:.10e}")

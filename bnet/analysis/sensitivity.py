@@ -1,6 +1,14 @@
-"""The derivative of a probability by every number in the model's tables, from one propagation."""
+"""Sensitivity analysis: the derivative of a probability with respect to every parameter of the model's CPTs.
 
-from collections.abc import Iterator
+All the derivatives come from reverse-mode differentiation of one run of variable elimination. With a and b for the
+probabilities of the evidence with the event and with its opposite, the answer is p = a / (a + b), and
+
+    dp = (1 - p) da / (a + b)  -  p db / (a + b).
+
+A gradient here keeps these two terms apart on its first axis, so that cancellation between them can be detected.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -20,14 +28,27 @@ from bnet.model.evidence import finding_text, with_gates
 from bnet.model.gates import FALSE, TRUE
 from bnet.model.tables import CategoricalRows
 from bnet.notation import number_text
+from bnet.variables import Variable
 
-# A derivative that is this small beside the terms that it is the difference of is 0 but for rounding.
+# A derivative that is this small, relative to the terms that it is the difference of, is rounding error.
 _CANCELLED = 1e-13
+# Scales are capped here, to stay within the range of floats.
+_MAX_SCALE = Fraction(10**300)
 
 
 @dataclass(frozen=True)
 class Sensitivity:
-    """As the parameter changes, the others in its row keep their proportions and the row its sum."""
+    """The derivative of a probability with respect to one parameter of the model.
+
+    As the parameter changes, the others in its row keep their proportions, and the row still sums to 1.
+
+    Attributes:
+        parameter: The parameter, as a conditional probability.
+        value: Its value in the model.
+        derivative: How fast the probability changes with it.
+        file: The file in which it is written.
+        line: Its line in that file.
+    """
 
     parameter: str
     value: float
@@ -36,107 +57,134 @@ class Sensitivity:
     line: int
 
     def _cells(self) -> list[str]:
-        derivative = f"{self.derivative:+.4g}"
-        return [self.parameter, number_text(self.value), derivative, f"{self.file.rpartition('/')[2]}:{self.line}"]
+        _, _, file_name = self.file.rpartition("/")
+        return [self.parameter, number_text(self.value), f"{self.derivative:+.4g}", f"{file_name}:{self.line}"]
 
 
 def sensitivities(subject: Subject) -> Ranking[Sensitivity]:
+    """Rank the parameters that affect the probability of an event by the size of its derivative."""
     if subject.focus is None:
         example = subject.outcomes()[0] if len(subject.targets) == 1 else "A = a"
         raise QueryError(f"sensitivity is of one probability; name a state, as in P({example})")
     # A gate is never observed, so it keeps both its states whatever the evidence.
     model, (gate,) = with_gates(subject.engine.model, [equals(subject.targets[0], subject.focus)])
     factor_graph = FactorGraph(model, [gate], subject.findings)
-    gradients = _gradients(subject, factor_graph, factor_graph.numbers[gate])
+    gradients = _cpt_gradients(subject, factor_graph, factor_graph.numbers[gate])
 
-    # The members of a plate share their rows, so their derivatives add up.
-    users: dict[CategoricalRows, list[int]] = {}
+    # Parameters are tied across the members of a plate, and across the parent configurations that share a row.
+    # The derivatives of all their uses add up.
+    variables_using: dict[CategoricalRows, list[int]] = {}
     for variable in gradients:
-        users.setdefault(factor_graph.tables[variable].rows, []).append(variable)
+        variables_using.setdefault(factor_graph.tables[variable].rows, []).append(variable)
     items: list[Sensitivity] = []
-    for rows, variables in users.items():
+    for rows, variables in variables_using.items():
         gradient = np.zeros((2, *rows.floats.shape))
         by_row = gradient.swapaxes(0, 1)
         for variable in variables:
             np.add.at(by_row, factor_graph.tables[variable].row_of, gradients[variable].swapaxes(0, 1))
-        items += _parameters(model, factor_graph, rows, variables, gradient)
+        items += _row_sensitivities(model, factor_graph, rows, variables, gradient)
     items.sort(key=lambda item: rank_key(abs(item.derivative)))
+
     query = conditional_text(subject.outcomes()[subject.focus], [*subject.interventions, *subject.evidence])
     return Ranking(items, ["parameter", "value", "derivative", "source"], f"the derivatives of {query}")
 
 
-def _gradients(subject: Subject, factor_graph: FactorGraph, gate: int) -> dict[int, Array]:
-    """For each written table, two arrays of cases by states. Their difference is the gradient.
+def _cpt_gradients(subject: Subject, factor_graph: FactorGraph, gate: int) -> dict[int, Array]:
+    """Return the gradient of P(gate | evidence) for each variable whose CPT is written in the source.
 
-    With p = a / (a + b) for the masses of the event and its opposite, dp = ((1 - p) da - p db) / (a + b).
+    Each has shape (2, parent configurations, states).
     """
     elimination = Elimination(factor_graph, (gate,), subject.engine.memory_limit, fold=False)
     written = {variable for variable, table in enumerate(factor_graph.tables) if any(table.rows.origin.spans)}
 
     def compute(semiring: Semiring) -> dict[int, Array]:
         tensors = elimination.forwards(semiring, keeping=True)
-        shares, mass = semiring.normalise(tensors[elimination.plan.remaining[0]])
-        if mass.is_zero:
+        posterior, evidence_probability = semiring.normalise(tensors[elimination.plan.remaining[0]])
+        if evidence_probability.is_zero:
             raise subject.engine.impossible(subject.findings)
+
         gradients = {variable: np.zeros((2, *factor_graph.tables[variable].floats.shape)) for variable in written}
-        for state, opposite in (TRUE, FALSE), (FALSE, TRUE):
-            seed = semiring.load(Factor((gate,), np.eye(2)[state], 0))
-            for variable, tensor in elimination.backwards(semiring, tensors, seed, written):
-                values, scale = semiring.normalise(tensor)
-                factor = float(min(Fraction(shares[opposite]) * scale.over(mass), Fraction(10**300)))
+        for state, opposite in [(TRUE, FALSE), (FALSE, TRUE)]:
+            indicator = semiring.load(Factor((gate,), np.eye(2)[state], 0))
+            for variable, derivative in elimination.backwards(semiring, tensors, indicator, written):
+                values, total = semiring.normalise(derivative)
+                scale = min(Fraction(posterior[opposite]) * total.over(evidence_probability), _MAX_SCALE)
+                # Entries that contradict the evidence keep a derivative of 0.
                 scope = factor_graph.scope([*factor_graph.parents[variable], variable])
-                observed = (state, *(factor_graph.known.get(each, slice(None)) for each in scope), ...)
+                consistent = [factor_graph.known.get(each, slice(None)) for each in scope]
                 free = [each for each in scope if each not in factor_graph.known]
-                gradients[variable][observed] = aligned(tensor.scope, values.astype(float), free) * factor
-        return {
-            variable: gradients[variable].reshape(2, -1, factor_graph.sizes[variable]) for variable in sorted(written)
-        }
+                term = aligned(derivative.scope, values.astype(float), free) * float(scale)
+                gradients[variable][(state, *consistent, ...)] = term
+        return gradients
 
-    return elimination.run(compute, backwards=True)
+    gradients = elimination.run(compute, backwards=True)
+    return {variable: gradients[variable].reshape(2, -1, factor_graph.sizes[variable]) for variable in sorted(written)}
 
 
-def _parameters(
-    model: Model, factor_graph: FactorGraph, rows: CategoricalRows, variables: list[int], gradient: Array
+def _row_sensitivities(
+    model: Model, factor_graph: FactorGraph, rows: CategoricalRows, variables: Sequence[int], gradient: Array
 ) -> Iterator[Sensitivity]:
-    declaration = model.variable(factor_graph.owners[variables[0]])
-    size = len(declaration.states)
-    # Of two states, one says it all.
-    states = range(size) if size > 2 else [declaration.true_position or 0][: size - 1]
-    users: dict[int, list[int]] = {row: [] for row in range(len(rows.floats))}
+    """Yield the nonzero sensitivities of rows that `variables` share. The gradient has shape (2, rows, states)."""
+    states = _reported_states(model.variable(factor_graph.owners[variables[0]]))
+    variables_using: dict[int, list[int]] = {}
     for variable in variables:
         for row in set(factor_graph.tables[variable].row_of.tolist()):
-            users[row].append(variable)
+            variables_using.setdefault(row, []).append(variable)
+
     for row, span in enumerate(rows.origin.spans):
         if span is None or not gradient[:, row].any():
             continue
-        conditions = _conditions(model, factor_graph, users[row][0], row)
+        first, *others = variables_using[row]
+        conditions = _conditions(model, factor_graph, first, row)
         for state in states:
-            terms = gradient[:, row] * _direction(rows.floats[row], state) * [[1], [-1]]
-            if abs(terms.sum()) > _CANCELLED * abs(terms).sum():
-                name = conditional_text(finding_text(model, factor_graph.owners[users[row][0]], state), conditions)
-                shared = f", as for {len(users[row]) - 1:,} more" if users[row][1:] else ""
-                yield Sensitivity(
-                    name + shared, float(rows.floats[row, state]), float(terms.sum()), span.source.name, span.line
-                )
+            terms = gradient[:, row] * _covariation(rows.floats[row], state)
+            terms[FALSE] *= -1
+            derivative = float(terms.sum())
+            if abs(derivative) > _CANCELLED * abs(terms).sum():
+                parameter = conditional_text(finding_text(model, factor_graph.owners[first], state), conditions)
+                if others:
+                    parameter += f", as for {len(others):,} more"
+                yield Sensitivity(parameter, float(rows.floats[row, state]), derivative, span.source.name, span.line)
 
 
-def _direction(row: Array, state: int) -> Array:
-    """How a row changes as one of its states gains. If the others are all 0, they change alike."""
-    is_other = np.arange(len(row)) != state
-    others = row * is_other if row[is_other].any() else is_other
-    return np.where(is_other, others / -others.sum(), 1)
+def _reported_states(variable: Variable) -> Sequence[int]:
+    """Return the states whose parameters are reported. With two states, one determines the other."""
+    if len(variable.states) == 1:
+        return []
+    if len(variable.states) == 2:
+        return [0 if variable.true_position is None else variable.true_position]
+    return range(len(variable.states))
+
+
+def _covariation(row: Array, state: int) -> Array:
+    """Return the derivative of a row with respect to one of its entries, under proportional covariation.
+
+    If the other entries are all 0, they change by equal amounts.
+    """
+    weights = row.copy()
+    weights[state] = 0
+    if not weights.any():
+        weights[:] = 1
+        weights[state] = 0
+    direction: Array = -weights / weights.sum()
+    direction[state] = 1
+    return direction
 
 
 def _conditions(model: Model, factor_graph: FactorGraph, variable: int, row: int) -> list[str]:
-    """The parents' states that all the cases of a row have in common."""
+    """Return what follows the bar in a parameter's name: the parents' states that all uses of its row share."""
     table, parents = factor_graph.tables[variable], factor_graph.parents[variable]
-    cases = np.flatnonzero(table.row_of == row)
-    states = configuration_at(cases, table.sizes)
-    common = [
-        finding_text(model, factor_graph.owners[parent], int(each[0]))
-        for parent, each in zip(parents, states, strict=True)
-        if (each == each[0]).all()
-    ]
-    if factor_graph.numbers[factor_graph.owners[variable]] == variable:
-        return common
-    return [f"{(common or [factor_graph.owners[parents[0]]])[0]} alone" if parents else "leak"]
+    configurations = np.flatnonzero(table.row_of == row)
+    shared = []
+    for parent, states in zip(parents, configuration_at(configurations, table.sizes), strict=True):
+        if (states == states[0]).all():
+            shared.append(finding_text(model, factor_graph.owners[parent], int(states[0])))
+
+    is_helper = factor_graph.numbers[factor_graph.owners[variable]] != variable
+    if not is_helper:
+        return shared
+    # The helper variables of a noisy-MAX are its leak, and the effect of each cause on its own.
+    if not parents:
+        return ["leak"]
+    cause = shared[0] if shared else factor_graph.owners[parents[0]]
+    return [f"{cause} alone"]

@@ -1,7 +1,7 @@
-"""The worked solution of a question, as a teacher would write it."""
+"""The worked solution of a query, as a teacher would write it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from bnet.analysis import workings
@@ -12,117 +12,154 @@ from bnet.inference import answers
 from bnet.inference.engine import Engine
 from bnet.inference.exact import enumeration
 from bnet.inference.options import Options
-from bnet.inference.semirings import EvidenceProbability
 from bnet.inference.separation import open_path
 from bnet.model.events import And
 from bnet.model.evidence import finding_text
 from bnet.model.queries import Formula, Independent, MapQuery, Posterior, Probability, Quantity, Query
 from bnet.notation import as_fractions, counted, listing
 
-_MOST_TERMS_BY_HAND = 32
-_MOST_HYPOTHESES = 4096
+# Up to this many terms are enumerated, unless the query names a method.
+_MAX_ENUMERATED_TERMS = 32
+# Up to this many hypotheses, a MAP query is explained by their posterior.
+_MAX_HYPOTHESES = 4096
+# The marginal likelihood is written out as a sum of up to this many terms.
+_MAX_WRITTEN_TERMS = 4
 
 
 def worked_solution(engine: Engine, question: Query, options: Options) -> Iterator[Block]:
+    """Yield the headings, lines and tables that lead to the answer of any query."""
     match question:
         case Independent():
-            yield from _separation(engine, question)
+            yield from _independence_steps(engine, question)
         case MapQuery():
-            yield from _likeliest(engine, question, options)
-        case Probability() | Posterior():
-            if isinstance(question, Probability) and (trellis := _of_a_sequence(engine, question, options)):
-                yield from trellis.sums(())
-                yield line("The last row adds up to the probability of the sequence.")
-            else:
-                yield from _posterior(Subject.of(engine, question), options)
-            if isinstance(question, Probability):
-                yield Heading("Answer")
-                yield line(probability_text(engine, question), " = ", answers.quantity(engine, question, options))
+            yield from _map_steps(engine, question, options)
+        case Posterior():
+            yield from _posterior_steps(Subject.of(engine, question), options)
+        case Probability():
+            yield from _probability_steps(engine, question, options)
         case _:
-            terms = {probability_text(engine, each): each for each in probabilities_in(question)}
-            for number, (text, probability) in enumerate(terms.items(), 1):
-                yield Heading(f"Part {number}: {text}")
-                yield from worked_solution(engine, probability, options)
-            yield Heading("Together")
-            yield line(*_substituted(engine, question, options), " = ", answers.quantity(engine, question, options))
+            yield from _formula_steps(engine, question, options)
 
 
-def _of_a_sequence(engine: Engine, question: Probability, options: Options) -> Trellis | None:
-    """Where the question is how probable some steps of a template are, and they are possible."""
-    if question.evidence or not isinstance(question.event, And) or not engine.model.templates:
+def _probability_steps(engine: Engine, query: Probability, options: Options) -> Iterator[Block]:
+    """Yield the steps to the probability of an event."""
+    if trellis := _sequence_trellis(engine, query, options):
+        yield from trellis.forward_backward(targets=())
+        yield line("The last row adds up to the probability of the sequence.")
+    else:
+        yield from _posterior_steps(Subject.of(engine, query), options)
+    yield Heading("Answer")
+    yield line(probability_text(engine, query), " = ", answers.quantity(engine, query, options))
+
+
+def _sequence_trellis(engine: Engine, query: Probability, options: Options) -> Trellis | None:
+    """Return a trellis if the query asks how probable some steps of a template are, and they are possible."""
+    if query.evidence or not isinstance(query.event, And) or not engine.model.templates:
         return None
-    engine, findings = answers.as_findings(engine, {}, question.event)
-    return None if engine.mass(findings, options).is_zero else Trellis.of(Subject(engine, (), findings, ()), options)
+    engine, findings = answers.as_findings(engine, {}, query.event)
+    if engine.mass(findings, options).is_zero:
+        return None
+    return Trellis.of(Subject(engine, targets=(), findings=findings, interventions=()), options)
 
 
-def _posterior(subject: Subject, options: Options) -> Iterator[Block]:
-    engine, targets, findings = subject.engine, subject.targets, subject.findings
-    values, mass = engine.posterior(targets, findings, options)
-    is_short = enumeration.term_count(engine.model, targets, findings) <= _MOST_TERMS_BY_HAND
+def _posterior_steps(subject: Subject, options: Options) -> Iterator[Block]:
+    """Yield the steps to a posterior: the sums, and then Bayes' rule if there is evidence."""
+    values, evidence_probability = subject.engine.posterior(subject.targets, subject.findings, options)
+    yield from _summation_steps(subject, options)
+
+    posterior = as_fractions(values.tolist())
+    if subject.findings:
+        yield from _bayes_rule(subject, posterior, workings.as_fraction(evidence_probability), options)
+    else:
+        outcomes = subject.outcomes()
+        rows: list[Cells] = [[outcomes[each], posterior[each]] for each in _shown_outcomes(subject, posterior)]
+        yield Heading("Add up the terms of each outcome")
+        yield _outcome_table(["outcome", "probability"], rows, len(outcomes))
+
+
+def _summation_steps(subject: Subject, options: Options) -> Iterator[Block]:
+    """Yield the steps that sum out the other variables: a trellis, an enumeration or a variable elimination."""
     if trellis := Trellis.of(subject, options):
-        yield from trellis.sums(targets)
-    elif options.method == "enumeration" or (options.method == "auto" and is_short):
-        yield from workings.factorisation(subject)
+        yield from trellis.forward_backward(subject.targets)
+        return
+    yield from workings.factorisation(subject)
+    term_count = enumeration.term_count(subject.engine.model, subject.targets, subject.findings)
+    if options.method == "enumeration" or (options.method == "auto" and term_count <= _MAX_ENUMERATED_TERMS):
         yield from workings.enumeration_terms(subject)
     else:
-        yield from workings.factorisation(subject)
         yield from workings.elimination_factors(subject, options.exact)
 
-    outcomes, posterior = subject.outcomes(), as_fractions(values.tolist())
-    ranked = sorted(range(len(outcomes)), key=lambda outcome: (outcome != subject.focus, -posterior[outcome]))
-    shown = sorted(ranked[: workings.MAX_ROWS])
-    more = [[f"{len(outcomes) - len(shown):,} less likely"]] if len(outcomes) > len(shown) else []
-    if not findings:
-        yield Heading("Add up the terms of each outcome")
-        sums: list[Cells] = [[outcomes[each], posterior[each]] for each in shown]
-        yield Grid(["outcome", "probability"], [*sums, *more])
-        return
 
-    prior = as_fractions(engine.posterior(targets, {}, options)[0].tolist())
-    total = mass.over(EvidenceProbability.of(Fraction(1)))
-    joint = [share * total for share in posterior]
-    rows: list[Cells] = [
-        [
-            outcomes[each],
-            prior[each],
-            joint[each] / prior[each] if prior[each] else "undefined",
-            joint[each],
-            posterior[each],
-        ]
-        for each in shown
-    ]
+def _bayes_rule(
+    subject: Subject, posterior: Sequence[Fraction], marginal_likelihood: Fraction, options: Options
+) -> Iterator[Block]:
+    """Yield the table of priors, likelihoods and posteriors, and the marginal likelihood that normalises it."""
+    prior_values, _ = subject.engine.posterior(subject.targets, {}, options)
+    prior = as_fractions(prior_values.tolist())
+    joint = [probability * marginal_likelihood for probability in posterior]
+
+    rows: list[Cells] = []
+    outcomes = subject.outcomes()
+    for outcome in _shown_outcomes(subject, posterior):
+        likelihood: Fraction | str = joint[outcome] / prior[outcome] if prior[outcome] else "undefined"
+        rows.append([outcomes[outcome], prior[outcome], likelihood, joint[outcome], posterior[outcome]])
     yield Heading("Bayes' rule")
     yield line("With h for a hypothesis and e for the evidence, P(h | e) = P(h) × P(e | h) / P(e).")
-    yield Grid(["hypothesis", "prior", "likelihood", "prior × likelihood", "posterior"], [*rows, *more])
-    added = [part for term in joint for part in (" + ", term)][1:]
-    addition = [*added, " = "] if len(joint) <= 4 else []
+    yield _outcome_table(["hypothesis", "prior", "likelihood", "prior × likelihood", "posterior"], rows, len(outcomes))
+
+    addition: Cells = []
+    if len(joint) <= _MAX_WRITTEN_TERMS:
+        for term in joint[:-1]:
+            addition += [term, " + "]
+        addition += [joint[-1], " = "]
     evidence = conditional_text(listing(subject.evidence), subject.interventions)
-    yield line("The marginal likelihood is ", evidence, " = ", *addition, total, ".")
+    yield line("The marginal likelihood is ", evidence, " = ", *addition, marginal_likelihood, ".")
     yield line("Each posterior is prior × likelihood, divided by the marginal likelihood.")
 
 
-def _likeliest(engine: Engine, question: MapQuery, options: Options) -> Iterator[Block]:
-    subject, best = Subject.of(engine, question), answers.likeliest(engine, question, options)
+def _shown_outcomes(subject: Subject, posterior: Sequence[Fraction]) -> list[int]:
+    """Return the outcomes that fit in a table: the one asked about, and the likeliest others."""
+    ranked = sorted(range(len(posterior)), key=lambda outcome: -posterior[outcome])
+    if subject.focus is not None:
+        ranked.remove(subject.focus)
+        ranked.insert(0, subject.focus)
+    return sorted(ranked[: workings.MAX_ROWS])
+
+
+def _outcome_table(header: Sequence[str], rows: list[Cells], outcome_count: int) -> Grid:
+    """Return a table of outcomes, with a last row that counts those that are left out."""
+    if outcome_count > len(rows):
+        rows = [*rows, [f"{outcome_count - len(rows):,} less likely"]]
+    return Grid(header, rows)
+
+
+def _map_steps(engine: Engine, query: MapQuery, options: Options) -> Iterator[Block]:
+    """Yield the steps to the likeliest states of a `map`, `mpe` or `ml` query."""
+    subject = Subject.of(engine, query)
+    best = answers.likeliest(engine, query, options)
     model = subject.engine.model
-    if question.kind != "ml" and len(best.states) > 1 and (trellis := Trellis.of(subject, options)):
-        yield from trellis.maxima()
-    elif question.kind == "mpe":
+    could_be_path = query.kind != "ml" and len(best.states) > 1
+    if could_be_path and (trellis := Trellis.of(subject, options)):
+        yield from trellis.viterbi()
+    elif query.kind == "mpe":
         yield from workings.factorisation(subject)
         yield from workings.term_at(subject, best.states)
-    elif math.prod(len(model.states(name)) for name in subject.targets) <= _MOST_HYPOTHESES:
-        yield from _posterior(subject, options)
+    elif math.prod(len(model.states(name)) for name in subject.targets) <= _MAX_HYPOTHESES:
+        yield from _posterior_steps(subject, options)
     else:
         yield from workings.factorisation(subject)
         count = counted(len(best.states), "variable")
         yield line(f"The other variables are summed out, and {count} maximised in turn.")
+
     states = listing((finding_text(model, name, state) for name, state in best.states.items()), 20)
+    measure = "likelihood" if query.kind == "ml" else "posterior"
     yield Heading("Answer")
-    measure = "likelihood" if question.kind == "ml" else "posterior"
     yield line(f"The largest {measure} is ", best.probability, f", for {states}." if states else ".")
 
 
-def _separation(engine: Engine, question: Independent) -> Iterator[Block]:
-    path = open_path(engine.model, question)
+def _independence_steps(engine: Engine, query: Independent) -> Iterator[Block]:
+    """Yield the rules of d-separation, and an open path if there is one."""
+    path = open_path(engine.model, query)
     yield Heading("Look for an open path")
     yield line("A path is blocked at a chain (-> X ->) or a fork (<- X ->) if X is observed.")
     yield line("It is blocked at a collider (-> X <-) unless X or a descendant of X is observed.")
@@ -130,18 +167,33 @@ def _separation(engine: Engine, question: Independent) -> Iterator[Block]:
     if path:
         yield line(f"Nothing blocks {path}, so the graph does not make them independent.")
     else:
-        yield line(f"Every path between {question.first} and {question.second} is blocked, so they are independent.")
+        yield line(f"Every path between {query.first} and {query.second} is blocked, so they are independent.")
 
 
-def _substituted(engine: Engine, question: Quantity, options: Options) -> list[str | Fraction]:
-    """A formula with the value of each term in its place."""
-    if not isinstance(question, Formula):
-        return [answers.quantity(engine, question, options)]
+def _formula_steps(engine: Engine, formula: Quantity, options: Options) -> Iterator[Block]:
+    """Yield the steps to each distinct probability in a formula, and then the arithmetic that combines them."""
+    parts = {probability_text(engine, probability): probability for probability in probabilities_in(formula)}
+    for number, (text, probability) in enumerate(parts.items(), 1):
+        yield Heading(f"Part {number}: {text}")
+        yield from _probability_steps(engine, probability, options)
+    yield Heading("Together")
+    yield line(*_substituted(engine, formula, options), " = ", answers.quantity(engine, formula, options))
 
-    def term(quantity: Quantity) -> list[str | Fraction]:
-        parts = _substituted(engine, quantity, options)
-        is_plain = len(parts) == 1 and not options.exact and 0 <= Fraction(parts[0]) < 0.9999
-        return parts if is_plain else ["(", *parts, ")"]
 
-    operations = [[f" {operator.replace('*', '×')} ", *term(each)] for operator, each in question.operations]
-    return [*term(question.first), *(part for operation in operations for part in operation)]
+def _substituted(engine: Engine, quantity: Quantity, options: Options) -> Cells:
+    """Return the parts of a formula's text, with the value of each probability in its place."""
+    if not isinstance(quantity, Formula):
+        return [answers.quantity(engine, quantity, options)]
+    parts = _operand(engine, quantity.first, options)
+    for operator, operand in quantity.operations:
+        sign = "×" if operator == "*" else operator
+        parts += [f" {sign} ", *_operand(engine, operand, options)]
+    return parts
+
+
+def _operand(engine: Engine, quantity: Quantity, options: Options) -> Cells:
+    """Return an operand with its values substituted, in parentheses unless it is sure to print as a plain decimal."""
+    parts = _substituted(engine, quantity, options)
+    # An exact number has a fraction bar, and one close to 1 prints as a difference, such as "1 - 2e-7".
+    is_plain = len(parts) == 1 and not options.exact and 0 <= Fraction(parts[0]) < 0.9999
+    return parts if is_plain else ["(", *parts, ")"]

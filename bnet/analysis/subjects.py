@@ -1,13 +1,14 @@
-"""A question as variables to look at, and its name in print."""
+"""A query as target variables and findings, which is the form that every analysis starts from, and its text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
 from bnet.errors import QueryError
 from bnet.inference.engine import Engine
+from bnet.model.dag import Model
 from bnet.model.events import InStates
-from bnet.model.evidence import Findings, event_text, finding_text, with_gates
+from bnet.model.evidence import EventVariable, Findings, event_text, finding_text, with_gates
 from bnet.model.gates import TRUE
 from bnet.model.queries import Formula, MapQuery, Posterior, Probability, Quantity, Query
 from bnet.notation import listing
@@ -15,7 +16,15 @@ from bnet.notation import listing
 
 @dataclass(frozen=True)
 class Subject:
-    """The targets of a question under its evidence. An event is one target, in the state `focus`."""
+    """The targets of a query under its evidence.
+
+    Attributes:
+        engine: An engine whose model has the interventions applied, and a gate for each compound event.
+        targets: The variables that are asked about. An event is one target.
+        findings: The evidence, as findings on that model.
+        interventions: The text of each intervention.
+        focus: For an event, the state of the target in which it holds. Otherwise None.
+    """
 
     engine: Engine
     targets: tuple[str, ...]
@@ -25,41 +34,58 @@ class Subject:
 
     @classmethod
     def of(cls, engine: Engine, question: Query) -> "Subject":
+        """Return the subject of a query for a probability, a posterior or the likeliest states."""
         if not isinstance(question, Probability | Posterior | MapQuery):
             raise QueryError("this needs a variable or an event, such as: Burglary | Alarm")
-        interventions = tuple(question.evidence.texts(engine.model)[: len(question.evidence.interventions)])
-        engine, findings = engine.under(question.evidence)
+        evidence = question.evidence
+        # The texts of the interventions come first.
+        interventions = tuple(evidence.texts(engine.model)[: len(evidence.interventions)])
+        engine, findings = engine.under(evidence)
         if not isinstance(question, Probability):
             return cls(engine, question.targets, findings, interventions)
-        if isinstance(event := question.event, InStates) and len(event.states) == 1:
-            return cls(engine, (event.variable,), findings, interventions, min(event.states))
+
+        event = question.event
+        if isinstance(event, InStates) and len(event.states) == 1:
+            (state,) = event.states
+            return cls(engine, (event.variable,), findings, interventions, focus=state)
         model, (gate,) = with_gates(engine.model, [event])
-        return cls(engine.on(model), (gate,), findings, interventions, TRUE)
+        return cls(engine.on(model), (gate,), findings, interventions, focus=TRUE)
 
     @property
     def evidence(self) -> list[str]:
+        """The text of each finding."""
         return [finding_text(self.engine.model, name, finding) for name, finding in self.findings.items()]
 
     def outcomes(self) -> list[str]:
-        """Each combination of the targets' states, in the order of a posterior."""
+        """Return the text of each joint state of the targets, in the order of a posterior."""
         model = self.engine.model
-        texts = [
-            [finding_text(model, name, state) for state in range(len(model.states(name)))] for name in self.targets
-        ]
-        return [", ".join(parts) for parts in product(*texts)]
+        texts_by_target = []
+        for name in self.targets:
+            states = range(len(model.states(name)))
+            texts_by_target.append([finding_text(model, name, state) for state in states])
+        return [", ".join(texts) for texts in product(*texts_by_target)]
 
 
-def probability_text(engine: Engine, question: Probability) -> str:
-    return conditional_text(event_text(engine.model, question.event), question.evidence.texts(engine.model))
+def is_event(model: Model, name: str) -> bool:
+    """Return whether a variable is a gate that a query added, to stand for one of its events."""
+    return isinstance(model.variable(name), EventVariable)
 
 
-def conditional_text(subject: str, conditions: list[str] | tuple[str, ...]) -> str:
+def probability_text(engine: Engine, query: Probability) -> str:
+    """Return a query as `P(event | evidence)`."""
+    return conditional_text(event_text(engine.model, query.event), query.evidence.texts(engine.model))
+
+
+def conditional_text(subject: str, conditions: Sequence[str]) -> str:
+    """Return `P(subject | conditions)`, without the bar if there are no conditions."""
     return f"P({subject} | {listing(conditions)})" if conditions else f"P({subject})"
 
 
-def probabilities_in(question: Quantity) -> Iterator[Probability]:
-    if isinstance(question, Probability):
-        yield question
-    elif isinstance(question, Formula):
-        for term in (question.first, *(term for _, term in question.operations)):
-            yield from probabilities_in(term)
+def probabilities_in(quantity: Quantity) -> Iterator[Probability]:
+    """Yield each probability in a formula, from left to right."""
+    if isinstance(quantity, Probability):
+        yield quantity
+    elif isinstance(quantity, Formula):
+        yield from probabilities_in(quantity.first)
+        for _, operand in quantity.operations:
+            yield from probabilities_in(operand)

@@ -1,152 +1,190 @@
-"""The arithmetic behind a posterior: the terms of an enumeration, or the factors of an elimination."""
+"""The arithmetic behind a posterior: the terms of an enumeration, or the factors of a variable elimination."""
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import islice, product
 
 from bnet.analysis.document import Block, Cells, Grid, Heading, line
-from bnet.analysis.subjects import Subject, conditional_text
+from bnet.analysis.subjects import Subject, conditional_text, is_event
 from bnet.inference.exact import enumeration
 from bnet.inference.exact.elimination import Elimination
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.semirings import EvidenceProbability, Semiring, Tensor
 from bnet.model.dag import Model
-from bnet.model.evidence import EventVariable, Findings, is_observed
+from bnet.model.evidence import Findings, is_observed
 from bnet.notation import counted, listing
 
+# How many outcomes, terms, factors of a product and entries of a factor are shown.
 MAX_ROWS = 16
+_MAX_TERMS = 32
 _MAX_FACTORS = 8
-_FIRST_STEPS, _LAST_STEPS, _ROWS_OF_A_FACTOR = 6, 2, 8
+_MAX_FACTOR_ROWS = 8
+# A long elimination shows only its first and last steps.
+_FIRST_STEPS = 6
+_LAST_STEPS = 2
 
 
-def factor_name(model: Model, name: str) -> str:
-    if isinstance(model.variable(name), EventVariable):
-        return f"[{name.rstrip()}]"
-    parents = model.family(name).parents
-    return f"P({name} | {listing(parents, 5)})" if parents else f"P({name})"
+def as_fraction(probability: EvidenceProbability) -> Fraction:
+    """Return the probability of some evidence as a fraction, which cannot underflow."""
+    return probability.over(EvidenceProbability.of(Fraction(1)))
 
 
 def factorisation(subject: Subject) -> Iterator[Block]:
+    """Yield the joint probability as a product of CPDs, and the variables that are pruned from it."""
     model = subject.engine.model
     names = model.ancestry([*subject.targets, *subject.findings])
     yield Heading("The joint probability is a product of the network's tables")
-    yield line(_product_text([factor_name(model, name) for name in names]))
-    if any(isinstance(model.variable(name), EventVariable) for name in names):
+    yield line(_product_text([_cpd_name(model, name) for name in names]))
+    if any(is_event(model, name) for name in names):
         yield line("An event in square brackets counts as 1 where it holds, and as 0 elsewhere.")
-    if unused := [name for name in model.names if name not in names]:
-        yield line(f"Left out, since nothing asked or observed depends on them: {listing(unused)}.")
+    if pruned := [name for name in model.names if name not in names]:
+        yield line(f"Left out, since nothing asked or observed depends on them: {listing(pruned)}.")
 
 
 def enumeration_terms(subject: Subject) -> Iterator[Block]:
+    """Yield a table with a row for each nonzero term of the joint: its states, its factors and their product."""
     model, findings = subject.engine.model, subject.findings
     families = model.ancestry([*subject.targets, *findings])
-    free = [name for name in families if not is_observed(findings.get(name))]
-    hidden = [name for name in free if name not in subject.targets]
-    shown = [name for name in (*subject.targets, *hidden) if name in free]
-    factors = [name for name in families if not isinstance(model.variable(name), EventVariable)]
-    factors = factors if len(factors) <= _MAX_FACTORS else []
+    unobserved = [name for name in families if not is_observed(findings.get(name))]
+    hidden = [name for name in unobserved if name not in subject.targets]
+    state_columns = [name for name in subject.targets if name in unobserved] + hidden
+    factor_columns = [name for name in families if not is_event(model, name)]
+    if len(factor_columns) > _MAX_FACTORS:
+        factor_columns = []
 
-    terms: list[tuple[dict[str, int], Fraction]] = []
-    count = 0
-    for states, weight in enumeration.terms(model, subject.targets, findings):
-        count += 1
-        if len(terms) < MAX_ROWS * 2:
-            terms.append((dict(states), weight))
-    terms.sort(key=lambda term: [term[0][name] for name in shown])
-    rows: list[Cells] = [
-        [
-            *(model.states(name)[states[name]] for name in shown),
-            *(
-                enumeration.local_weights(name, families[name], states, findings.get(name))[states[name]]
-                for name in factors
-            ),
-            weight,
-        ]
-        for states, weight in terms
-    ]
+    all_terms = enumeration.terms(model, subject.targets, findings)
+    # The enumeration reuses one dictionary of states, so each is copied.
+    terms = [(dict(states), weight) for states, weight in islice(all_terms, _MAX_TERMS)]
+    left_out = sum(1 for _ in all_terms)
+    terms.sort(key=lambda term: [term[0][name] for name in state_columns])
+
+    rows: list[Cells] = []
+    for states, weight in terms:
+        row: Cells = [model.states(name)[states[name]] for name in state_columns]
+        for name in factor_columns:
+            weights = enumeration.local_weights(name, families[name], states, findings.get(name))
+            row.append(weights[states[name]])
+        rows.append([*row, weight])
+    state_headings = [name.rstrip() for name in state_columns]
+    factor_headings = [_cpd_name(model, name) for name in factor_columns]
+
     yield Heading(f"Enumerate the terms, and sum over {listing(hidden)}" if hidden else "Enumerate the terms")
-    yield Grid([*map(str.rstrip, shown), *(factor_name(model, name) for name in factors), "product"], rows)
-    if count > len(rows):
-        yield line(f"... and {counted(count - len(rows), 'more term')}.")
-    if count < enumeration.term_count(model, subject.targets, findings):
+    yield Grid([*state_headings, *factor_headings, "product"], rows)
+    if left_out:
+        yield line(f"... and {counted(left_out, 'more term')}.")
+    if len(terms) + left_out < enumeration.term_count(model, subject.targets, findings):
         yield line("Terms that are 0 are left out.")
 
 
 def elimination_factors(subject: Subject, exact: bool) -> Iterator[Block]:
+    """Yield each new factor of a variable elimination, as an equation and a table."""
     model = subject.engine.model
     factor_graph = FactorGraph(model, subject.targets, subject.findings, exact=exact)
     elimination = Elimination(factor_graph, factor_graph.free(subject.targets), subject.engine.memory_limit, fold=False)
-    plan = elimination.plan
-    # For each table of the plan, the named factors whose product it is.
-    products = dict(enumerate([[name] for name in _input_names(model, factor_graph)] + [[]]))
-    equations: dict[int, str] = {}
-    for result, step in enumerate(plan.steps, plan.inputs):
-        parts = sorted((products.pop(table) for table in step.operands), key=len, reverse=True)
-        products[result] = parts[0]
-        products[result] += parts[1] if parts[1:] else []
-        summed = frozenset().union(*(plan.scopes[table] for table in step.operands)) - plan.scopes[result]
-        if summed:
-            name = f"f{len(equations) + 1}({listing(map(factor_graph.label, sorted(plan.scopes[result])), 5)})"
-            over = listing(map(factor_graph.label, sorted(summed)), 5)
-            equations[result] = f"{name} = Σ over {over} of {_product_text(products[result])}"
-            products[result] = [name]
+    equations, remaining = _equations(model, elimination)
+    # A single step takes no more room than the line that would stand for it.
+    skipped = range(_FIRST_STEPS, len(equations) - _LAST_STEPS)
+    if len(skipped) < 2:
+        skipped = range(0)
 
-    def blocks(semiring: Semiring) -> list[Block]:
-        tensors, blocks = elimination.forwards(semiring, keeping=True), list[Block]()
-        left_out = len(equations) - _FIRST_STEPS - _LAST_STEPS
+    def compute(semiring: Semiring) -> list[Block]:
+        tensors = elimination.forwards(semiring, keeping=True)
+        blocks: list[Block] = []
         for number, (result, equation) in enumerate(equations.items()):
-            if left_out < 2 or not _FIRST_STEPS <= number < _FIRST_STEPS + left_out:
-                blocks += [line(equation), *_factor_table(model, factor_graph, tensors[result], semiring)]
-            elif number == _FIRST_STEPS:
-                blocks.append(line(f"... and so on, for {counted(left_out, 'more factor')}."))
+            if number not in skipped:
+                blocks += [line(equation), _factor_table(model, factor_graph, tensors[result], semiring)]
+            elif number == skipped.start:
+                blocks.append(line(f"... and so on, for {counted(len(skipped), 'more factor')}."))
         return blocks
 
     yield Heading("Eliminate the other variables in turn, with the observed ones held fixed")
-    if len(factor_graph.tables) > len(factor_graph.numbers):
+    has_helper_variables = len(factor_graph.tables) > len(factor_graph.numbers)
+    if has_helper_variables:
         yield line("A name with # is a partial result inside a gate or a noisy table.")
-    yield from elimination.run(blocks, backwards=True)
-    yield line("What remains is ", _product_text(products[plan.remaining[0]]))
+    yield from elimination.run(compute, backwards=True)
+    yield line("What remains is ", _product_text(remaining))
 
 
 def term_at(subject: Subject, states: Findings) -> Iterator[Block]:
-    """The factors of the one term in which every variable has a state."""
+    """Yield the factors of the one term of the joint in which the unobserved variables have these states."""
     model, findings = subject.engine.model, subject.findings
     families = model.ancestry([*states, *findings])
-    known = {name: state if isinstance(state, int) else 0 for name, state in {**findings, **states}.items()}
-    rows: list[Cells] = [
-        [
-            factor_name(model, name),
-            model.states(name)[known[name]] if model.states(name) else str(findings[name]),
-            enumeration.local_weights(name, family, known, findings.get(name))[known[name]],
-        ]
-        for name, family in islice(families.items(), MAX_ROWS * 2)
-    ]
+    # A continuous observation has a single weight, its density, at position 0.
+    positions = {name: state if isinstance(state, int) else 0 for name, state in {**findings, **states}.items()}
+    rows: list[Cells] = []
+    for name, family in islice(families.items(), _MAX_TERMS):
+        value = model.states(name)[positions[name]] if model.states(name) else str(findings[name])
+        weights = enumeration.local_weights(name, family, positions, findings.get(name))
+        rows.append([_cpd_name(model, name), value, weights[positions[name]]])
     yield Heading("The largest term of that product")
     yield Grid(["factor", "state", "value"], rows)
     if len(families) > len(rows):
         yield line(f"... and {counted(len(families) - len(rows), 'more factor')}.")
 
 
+def _equations(model: Model, elimination: Elimination) -> tuple[dict[int, str], list[str]]:
+    """Return the equation of each table of the plan that sums a variable out, and the factors that remain at the end.
+
+    The plan multiplies two tables at a time. A product that sums nothing out gets no name or equation of its own.
+    """
+    plan, label = elimination.plan, elimination.factor_graph.label
+    # For each table of the plan, the named factors whose product it is. The last input is the constant 1.
+    inputs = [[name] for name in _input_names(model, elimination.factor_graph)]
+    factors_of = dict(enumerate([*inputs, []]))
+    equations: dict[int, str] = {}
+    for result, step in enumerate(plan.steps, plan.inputs):
+        # Extending the longer list keeps a long run of products linear in time.
+        factors, *shorter = sorted((factors_of.pop(table) for table in step.operands), key=len, reverse=True)
+        for others in shorter:
+            factors += others
+
+        operand_scope = {variable for table in step.operands for variable in plan.scopes[table]}
+        if summed_out := operand_scope - plan.scopes[result]:
+            arguments = listing(map(label, sorted(plan.scopes[result])), 5)
+            name = f"f{len(equations) + 1}({arguments})"
+            over = listing(map(label, sorted(summed_out)), 5)
+            equations[result] = f"{name} = Σ over {over} of {_product_text(factors)}"
+            factors = [name]
+        factors_of[result] = factors
+    return equations, factors_of[plan.remaining[0]]
+
+
+def _cpd_name(model: Model, name: str) -> str:
+    """Return `P(name | parents)`, or `[event]` for the indicator of an event."""
+    if is_event(model, name):
+        return f"[{name.rstrip()}]"
+    parents = model.family(name).parents
+    return f"P({name} | {listing(parents, 5)})" if parents else f"P({name})"
+
+
 def _input_names(model: Model, factor_graph: FactorGraph) -> Iterator[str]:
+    """Yield a name for each of `factor_graph.factors()`."""
     for variable, parents in enumerate(factor_graph.parents):
-        if isinstance(model.variable(factor_graph.owners[variable]), EventVariable) and len(parents) == 1:
+        if is_event(model, factor_graph.owners[variable]) and len(parents) == 1:
             yield f"[{factor_graph.label(variable)}]"
         else:
-            yield conditional_text(factor_graph.label(variable), [*map(factor_graph.label, parents)])
+            yield conditional_text(factor_graph.label(variable), [factor_graph.label(parent) for parent in parents])
     for factor in factor_graph.likelihoods:
         yield f"likelihood({listing(map(factor_graph.label, factor.scope), 5)})"
 
 
-def _factor_table(model: Model, factor_graph: FactorGraph, tensor: Tensor, semiring: Semiring) -> Iterator[Block]:
-    shares, mass = semiring.normalise(tensor)
-    scope, total = sorted(tensor.scope), mass.over(EvidenceProbability.of(Fraction(1)))
-    values = shares.transpose([tensor.scope.index(variable) for variable in scope]).flat
-    cases = islice(product(*(model.states(factor_graph.owners[variable]) for variable in scope)), _ROWS_OF_A_FACTOR)
-    rows: list[Cells] = [[*states, Fraction(value) * total] for states, value in zip(cases, values, strict=False)]
-    more = [[f"{shares.size - len(rows):,} more"]] if shares.size > len(rows) else []
-    yield Grid([*map(factor_graph.label, scope), "value"], [*rows, *more])
+def _factor_table(model: Model, factor_graph: FactorGraph, tensor: Tensor, semiring: Semiring) -> Grid:
+    """Return the first entries of a factor, with its variables in the order of the model."""
+    normalised, mass = semiring.normalise(tensor)
+    total = as_fraction(mass)
+    scope = sorted(tensor.scope)
+    values = normalised.transpose([tensor.scope.index(variable) for variable in scope]).flat
+    configurations = product(*(model.states(factor_graph.owners[variable]) for variable in scope))
+    entries = islice(zip(configurations, values, strict=False), _MAX_FACTOR_ROWS)
+    rows: list[Cells] = [[*states, Fraction(value) * total] for states, value in entries]
+    if normalised.size > len(rows):
+        rows.append([f"{normalised.size - len(rows):,} more"])
+    return Grid([*map(factor_graph.label, scope), "value"], rows)
 
 
 def _product_text(factors: Sequence[str]) -> str:
-    more = [f"({counted(len(factors) - _MAX_FACTORS, 'more factor')})"] if len(factors) > _MAX_FACTORS else []
-    return " × ".join([*factors[:_MAX_FACTORS], *more])
+    """Return the product of the first few factors, with a count of the rest."""
+    shown = list(factors[:_MAX_FACTORS])
+    if len(factors) > _MAX_FACTORS:
+        shown.append(f"({counted(len(factors) - _MAX_FACTORS, 'more factor')})")
+    return " × ".join(shown)
