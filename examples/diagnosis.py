@@ -8,9 +8,12 @@ import bnet
 
 station = bnet.example("pumping_station")
 seen = {"FlowAlarm.On": True, "Weather": "storm", "StreetDark": True}
+# What each lamp will show, if someone goes to look at it.
 lamps = {"BatteryLamp.On": "true", "FuelLamp.On": "false", "Duty.TripLamp.On": "false"}
 
 while station.probability({"NoPower": True}, given=seen) < 0.99:
-    lamp = station.next("NoPower", given=seen, among=list(lamps))[0].variable
+    ranking = station.next("NoPower", given=seen, among=list(lamps))
+    lamp = ranking[0].variable
     seen[lamp] = lamps.pop(lamp)
-    print(f"{lamp} = {seen[lamp]}: P(NoPower) = {station.query('NoPower', given=seen)['true']:.3f}")
+    posterior = station.query("NoPower", given=seen)
+    print(f"{lamp} = {seen[lamp]}: P(NoPower) = {posterior['true']:.3f}")

@@ -1,4 +1,4 @@
-"""The likeliest hypothesis need not make the likeliest prediction.
+"""Show that the most probable hypothesis need not make the most probable prediction.
 
 It prints:
 MAP says no

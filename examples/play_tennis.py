@@ -1,4 +1,4 @@
-"""Naive Bayes on the PlayTennis table (Quinlan, 1986), with and without smoothing.
+"""Fit naive Bayes to the PlayTennis table (Quinlan, 1986), with and without Laplace smoothing.
 
 It prints:
 counts alone: P(No) = 486/611
@@ -16,8 +16,13 @@ days = {
     "PlayTennis": "No No Yes Yes Yes No Yes No Yes Yes Yes Yes Yes No",
 }
 table = {name: cells.split() for name, cells in days.items()}
-features = dict.fromkeys(["Outlook", "Temp", "Humidity", "Wind"], 1)
 query = "P(PlayTennis = No | Outlook = Sunny, Temp = Cool, Humidity = High, Wind = Strong)"
 
-for title, alpha in ("counts alone", 0), ("add-one on the features", features), ("add-one on the class too", 1):
-    print(f"{title}: P(No) =", bnet.example("tennis").fit(table, alpha=alpha).ask(query, exact=True))
+pseudo_counts = {
+    "counts alone": 0,
+    "add-one on the features": {"Outlook": 1, "Temp": 1, "Humidity": 1, "Wind": 1},
+    "add-one on the class too": 1,
+}
+for title, alpha in pseudo_counts.items():
+    fitted = bnet.example("tennis").fit(table, alpha=alpha)
+    print(f"{title}: P(No) =", fitted.ask(query, exact=True))
