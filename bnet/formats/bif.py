@@ -1,11 +1,11 @@
-"""The Bayesian Interchange Format."""
+"""Reads and writes the Bayesian Interchange Format (BIF)."""
 
 import functools
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import product
+from itertools import chain, product
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -26,6 +26,7 @@ from bnet.notation import counted
 from bnet.variables import Variable
 
 _STRING_OR_COMMENT = re.compile(r'"[^"\n]*"|(?<![\w:])(//[^\n]*|/\*.*?(?:\*/|\Z))', re.DOTALL)
+# A labelled row, such as `(yes, no) 0.9, 0.1;`. The groups are the parents' states and the numbers.
 _ROW = re.compile(r'\(((?:[^()"]++|"[^"\n]*+")*+)\)([^;]*+);')
 _LABEL = re.compile(r'"([^"]*)"|([^\s,|"]+)')
 _KEYWORDS = frozenset(["network", "variable", "probability", "property", "type", "discrete", "table", "default"])
@@ -37,146 +38,209 @@ def _grammar() -> Lark:
 
 
 def read(source: Source) -> Document:
+    """Return the model in a BIF text, or raise ModelError."""
     has_comments = "//" in source.text or "/*" in source.text
     text = without_comments(source.text, _STRING_OR_COMMENT) if has_comments else source.text
     blocks: list[Any] = list(parse(_grammar(), source, text, "BIF").iter_subtrees_topdown())
     assembly = Assembly(source)
+    # One pass for each kind of block, since a table may come before the variables that it names.
     for kind, read_block in ("network", _read_network), ("variable", _read_variable), ("probability", _read_table):
         for block in blocks:
             if block.data == kind:
                 tokens = [child for child in block.children if isinstance(child, Token)]
-                properties = properties_from([each[8:].rstrip(";") for each in tokens if each.type == "PROPERTY"])
-                texts = {key: text if key == NAMES_PROPERTY else unquote(text) for key, text in properties.items()}
+                properties = _properties(tokens)
                 with assembly.diagnostics.gathering():
-                    read_block(assembly, texts, *(token for token in tokens if token.type != "PROPERTY"))
+                    read_block(assembly, properties, [token for token in tokens if token.type != "PROPERTY"])
     return assembly.document()
 
 
 def write(model: Model) -> Iterator[str]:
+    """Yield the lines of a BIF file for the model."""
     yield f"network {fitting([model.name or 'unknown'], _is_name)[0]} {{"
     yield from _property_lines(properties_of(model.about))
     yield "}"
-    nodes = nodes_of(model, "BIF", _is_name, lambda state: _is_name(state) or re.fullmatch("0|[1-9][0-9]{0,8}", state))
+    nodes = nodes_of(model, "BIF", _is_name, _is_state)
     for node in nodes:
         yield f"variable {node.name} {{"
         yield f"  type discrete [ {len(node.states)} ] {{ {', '.join(node.states)} }};"
         yield from _property_lines(node.properties)
         yield "}"
     for node in nodes:
-        parents = ", ".join(each.name for each in node.parents)
-        yield f"probability ( {node.name}{' | ' * bool(parents)}{parents} ) {{"
-        for row, case in zip(row_texts(node.rows, ", "), product(*(each.states for each in node.parents)), strict=True):
-            yield f"  ({', '.join(case)}) {row};" if case else f"  table {row};"
+        parents = ", ".join(parent.name for parent in node.parents)
+        heading = f"{node.name} | {parents}" if parents else node.name
+        yield f"probability ( {heading} ) {{"
+        configurations = product(*(parent.states for parent in node.parents))
+        for row, states in zip(row_texts(node.rows, ", "), configurations, strict=True):
+            yield f"  ({', '.join(states)}) {row};" if states else f"  table {row};"
         yield "}"
 
 
 def _is_name(name: str) -> bool:
-    """One that every dialect reads."""
+    """Return whether every dialect of BIF reads this as a name."""
     return bool(IDENTIFIER.fullmatch(name)) and name.lower() not in _KEYWORDS
 
 
+def _is_state(name: str) -> bool:
+    """Return whether every dialect reads this as a state, which may also be a whole number."""
+    return _is_name(name) or bool(re.fullmatch("0|[1-9][0-9]{0,8}", name))
+
+
 def _property_lines(properties: Mapping[str, str]) -> Iterator[str]:
-    """BIF has no escapes, so what would end a text is written as in a URL."""
+    """Yield a line for each property. BIF has no escapes, so characters that would end a text are percent-encoded."""
     for key, text in properties.items():
-        safe = (
-            text if key == NAMES_PROPERTY else re.sub(r'["%;{}\n\\]|/(?=[/*])', lambda match: quote(match[0], ""), text)
-        )
-        yield f"  property {key} = {text};" if key == "position" else f'  property {key} = "{safe}";'
+        if key == "position":
+            yield f"  property {key} = {text};"
+        elif key == NAMES_PROPERTY:  # It is percent-encoded already.
+            yield f'  property {key} = "{text}";'
+        else:
+            encoded = re.sub(r'["%;{}\n\\]|/(?=[/*])', lambda match: quote(match[0], ""), text)
+            yield f'  property {key} = "{encoded}";'
 
 
-def _read_network(assembly: Assembly, properties: Mapping[str, str], *words: Token) -> None:
+def _properties(tokens: Sequence[Token]) -> dict[str, str]:
+    """Return the properties among a block's tokens, undoing the encoding of `_property_lines`."""
+    texts = [token[len("property") :].rstrip(";") for token in tokens if token.type == "PROPERTY"]
+    return {key: text if key == NAMES_PROPERTY else unquote(text) for key, text in properties_from(texts).items()}
+
+
+def _read_network(assembly: Assembly, properties: Mapping[str, str], words: Sequence[Token]) -> None:
+    """Take the model's name and properties from a `network` block."""
     name = " ".join(word.strip('"') for word in words)
-    assembly.name, assembly.about = name * (name != "unknown"), about_from(properties)
+    assembly.name = "" if name == "unknown" else name
+    assembly.about = about_from(properties)
 
 
-def _read_variable(assembly: Assembly, properties: Mapping[str, str], *tokens: Token) -> None:
-    (name, kind), (count, _, listed) = tokens, tokens[1][:-1].partition("{")
+def _read_variable(assembly: Assembly, properties: Mapping[str, str], tokens: Sequence[Token]) -> None:
+    """Declare a variable from its name and a token such as `type discrete [2] {yes, no};`."""
+    name, type_token = tokens
+    before_states, _, listed = type_token[:-1].partition("{")
     states = _labels(listed.rstrip().removesuffix("}"))
     assembly.declare(Name(span_of(assembly.source, name), name.strip('"')), states, properties)
-    if (stated := int(count.partition("[")[2].partition("]")[0])) != len(states):
-        raise SourceError(
-            span_of(assembly.source, kind), f"this says {stated}, but {counted(len(states), 'state')} follow"
-        )
+    stated_size = int(before_states.partition("[")[2].partition("]")[0])
+    if stated_size != len(states):
+        message = f"this says {stated_size}, but {counted(len(states), 'state')} follow"
+        raise SourceError(span_of(assembly.source, type_token), message)
 
 
-def _read_table(assembly: Assembly, properties: Mapping[str, str], *tokens: Token) -> None:
-    source, (heading, *entries) = assembly.source, tokens
-    at = (heading.start_pos or 0) + 1
-    names = [
-        Name(Span(source, at + m.start(), at + m.end()), m[1] or m[2] or "") for m in _LABEL.finditer(heading[1:-1])
-    ]
-    if not names:
-        raise SourceError(span_of(source, heading), "a table names no variable")
-    variables, name = assembly.heading(names[0], names[1:]), names[0].text
-    size, cases = len(variables[-1].states), math.prod(len(parent.states) for parent in variables[:-1])
-    blocks, places, positions = [np.empty((0, size))], list[Sequence[Span]](), [np.zeros(0, int)]
+def _read_table(assembly: Assembly, properties: Mapping[str, str], tokens: Sequence[Token]) -> None:
+    """Add the CPT of a `probability` block, which may mix labelled rows, a whole `table` and a `default` row."""
+    heading, *entries = tokens
+    child, *parents = _heading_names(assembly.source, heading)
+    variables = assembly.heading(child, parents)
+    size = len(variables[-1].states)
+    configuration_count = math.prod(len(parent.states) for parent in variables[:-1])
+
+    # Each entry adds some rows, the parent configuration of each, and the span of each.
+    row_groups = [np.empty((0, size))]
+    configuration_groups = [np.zeros(0, int)]
+    span_groups: list[Sequence[Span]] = []
     for entry in entries:
-        span = span_of(source, entry)
+        span = span_of(assembly.source, entry)
         if entry.type == "ROWS":
-            places.append(Matches(span, _ROW) if entry == span.text else _places(entry, span))
-            rows, position = _labelled_rows(entry, variables, places[-1])
+            spans = _row_spans(entry, span)
+            rows, configurations = _labelled_rows(entry, variables, spans)
         elif entry.type == "TABLE":
             # Here, unlike in labelled rows, the child's state changes slowest.
-            rows = numbers(entry[5:-1].replace(",", " "), size * cases, span, name).reshape(size, cases).T
-            position, places = np.arange(cases), [*places, [span] * cases]
+            text = entry[len("table") : -1].replace(",", " ")
+            rows = numbers(text, size * configuration_count, span, child.text).reshape(size, configuration_count).T
+            configurations = np.arange(configuration_count)
+            spans = [span] * configuration_count
         else:
-            rows = numbers(entry[7:-1].replace(",", " "), size, span, name)[None]
-            position, places = np.array([cases]), [*places, [span]]
-        blocks, positions = [*blocks, rows], [*positions, position]
-    spans = places[0] if len(places) == 1 else [span for each in places for span in each]
-    row_of = _row_of(np.concatenate(positions), cases, spans)
+            text = entry[len("default") : -1].replace(",", " ")
+            rows = numbers(text, size, span, child.text).reshape(1, size)
+            configurations = np.array([configuration_count])
+            spans = [span]
+        row_groups.append(rows)
+        configuration_groups.append(configurations)
+        span_groups.append(spans)
+
+    # A single group is passed on as it is, so that its spans stay lazy.
+    spans = span_groups[0] if len(span_groups) == 1 else list(chain.from_iterable(span_groups))
+    row_of = _row_of(np.concatenate(configuration_groups), configuration_count, spans)
     if properties.get("function") == "max" and row_of.min() < 0:
-        raise SourceError(
-            names[0].span, f"'{name}' is marked as a noisy-MAX and lacks rows, which BIF gives no way to fill"
-        )
-    assembly.add_table(variables, np.concatenate(blocks), spans, row_of, names[0].span)
+        message = f"'{child.text}' is marked as a noisy-MAX and lacks rows, which BIF gives no way to fill"
+        raise SourceError(child.span, message)
+    assembly.add_table(variables, np.concatenate(row_groups), spans, row_of, child.span)
 
 
-def _places(entry: str, span: Span) -> list[Span]:
+def _heading_names(source: Source, heading: Token) -> list[Name]:
+    """Return the names in a heading such as `(Child | Parent1, Parent2)`."""
+    offset = (heading.start_pos or 0) + 1
+    names = []
+    for match in _LABEL.finditer(heading[1:-1]):
+        quoted, bare = match.groups("")
+        names.append(Name(Span(source, offset + match.start(), offset + match.end()), quoted or bare))
+    if not names:
+        raise SourceError(span_of(source, heading), "a table names no variable")
+    return names
+
+
+def _row_spans(entry: str, span: Span) -> Sequence[Span]:
+    """Return the span of each labelled row in the entry."""
+    if entry == span.text:
+        return Matches(span, _ROW)
+    # The source has comments between the rows, which only the entry has blanked out.
     return [Span(span.source, span.start + row.start(), span.start + row.end()) for row in _ROW.finditer(entry)]
 
 
 def _labelled_rows(entry: str, variables: Sequence[Variable], spans: Sequence[Span]) -> tuple[Array, Array]:
-    """The numbers, and each row's case. All rows are read at once, and one by one only to find a fault."""
-    (*parents, child), (labels, texts) = variables, zip(*_ROW.findall(entry), strict=True)
-    size, count = len(child.states), len(labels)
+    """Return the numbers, with shape (rows, states), and the index of each row's parent configuration."""
+    *parents, child = variables
+    size = len(child.states)
+    labels, texts = zip(*_ROW.findall(entry), strict=True)
+    # Reading all rows at once is far quicker. Quoted states and faults are left to the loop below.
     with suppress(KeyError, ValueError):
-        # A ';' after each row shows whether every one has the right length.
-        words, cells = (
-            " ; ".join([*labels, ""]).replace(",", " ").split(),
-            " ; ".join([*texts, ""]).replace(",", " ").split(),
-        )
-        if words[len(parents) :: len(parents) + 1] == cells[size :: size + 1] == [";"] * count:
-            del cells[size :: size + 1]
-            cases = np.zeros(count, int)
-            for axis, parent in enumerate(parents):
-                cases = cases * len(parent.states) + [
-                    *map(parent.positions.__getitem__, words[axis :: len(parents) + 1])
-                ]
-            return floats(cells, entry).reshape(count, size), cases
+        states = _split_rows(labels, len(parents))
+        cells = _split_rows(texts, size)
+        configurations = np.zeros(len(labels), int)
+        for axis, parent in enumerate(parents):
+            indices = list(map(parent.positions.__getitem__, states[axis :: len(parents)]))
+            configurations = configurations * len(parent.states) + indices
+        return floats(cells, entry).reshape(len(labels), size), configurations
     rows = [numbers(text.replace(",", " "), size, span, child.name) for text, span in zip(texts, spans, strict=True)]
-    return np.array(rows), np.array([_case(text, parents, span) for text, span in zip(labels, spans, strict=True)])
+    indices = [_configuration(label, parents, span) for label, span in zip(labels, spans, strict=True)]
+    return np.array(rows), np.array(indices)
 
 
-def _row_of(positions: Array, cases: int, spans: Sequence[Span]) -> Array:
-    """The position after the last case is that of the default row."""
-    rows, row_of = np.arange(len(positions)), np.full(cases + 1, -1)
-    row_of[positions] = rows
-    if (repeated := row_of[positions] != rows).any():
-        raise SourceError(spans[repeated.argmax()], "another row is for the same states of the parents")
-    return np.where(row_of[:-1] < 0, row_of[-1], row_of[:-1])
+def _split_rows(rows: Sequence[str], width: int) -> list[str]:
+    """Return the words of all the rows in one list, or raise ValueError unless each row has `width` of them."""
+    # A ';' after each row lets one split do the work, and still shows where each row ended.
+    words = " ; ".join([*rows, ""]).replace(",", " ").split()
+    row_ends = slice(width, None, width + 1)
+    if words[row_ends] != [";"] * len(rows):
+        raise ValueError("the rows differ in length")
+    del words[row_ends]
+    return words
 
 
-def _case(labels: str, parents: Sequence[Variable], span: Span) -> int:
-    states, position = _labels(labels), 0
+def _row_of(configurations: Array, configuration_count: int, spans: Sequence[Span]) -> Array:
+    """Invert `configurations`: return the row for each parent configuration, or -1 if there is none.
+
+    The default row, whose configuration is given as `configuration_count`, serves those that have no row of their own.
+    """
+    rows = np.arange(len(configurations))
+    row_of = np.full(configuration_count + 1, -1)
+    row_of[configurations] = rows
+    is_repeated = row_of[configurations] != rows
+    if is_repeated.any():
+        raise SourceError(spans[is_repeated.argmax()], "another row is for the same states of the parents")
+    own_rows, default_row = row_of[:-1], row_of[-1]
+    return np.where(own_rows < 0, default_row, own_rows)
+
+
+def _configuration(label: str, parents: Sequence[Variable], span: Span) -> int:
+    """Return the index of the parent configuration that a row's label names. The last parent changes fastest."""
+    states = _labels(label)
     if len(states) != len(parents):
         raise SourceError(span, f"this row names {counted(len(states), 'state')} for {counted(len(parents), 'parent')}")
+    index = 0
     for parent, state in zip(parents, states, strict=True):
         if state not in parent.positions:
             raise SourceError(span, parent.no_such_state(state))
-        position = position * len(parent.states) + parent.positions[state]
-    return position
+        index = index * len(parent.states) + parent.positions[state]
+    return index
 
 
 def _labels(text: str) -> list[str]:
+    """Split a list of names, each of which may be in quotes."""
     return [quoted or bare for quoted, bare in _LABEL.findall(text)]

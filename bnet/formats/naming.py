@@ -1,4 +1,4 @@
-"""Names that a format cannot hold. They are changed, and the originals kept in a property that bnet reads back."""
+"""Changes the names that a format cannot hold, and keeps the originals in a property that bnet reads back."""
 
 import re
 import unicodedata
@@ -8,49 +8,87 @@ from urllib.parse import quote, unquote
 
 from bnet.model.dag import Model
 from bnet.notation import CONTROL_CHARACTER
+from bnet.variables import Variable
 
 NAMES_PROPERTY = "bnet_names"
 IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
+# Says, by the truth of its result, whether a format can hold a name.
 Rule = Callable[[str], object]
 
 
 def fitting(names: Sequence[str], is_held: Rule) -> list[str]:
-    """Accents go, other characters become `_`, an `x` goes in front if need be, and a number behind."""
-    taken, counts, result = set(filter(is_held, names)), dict[str, int](), []
+    """Return the names, with each that the format cannot hold replaced by a distinct identifier."""
+    taken = {name for name in names if is_held(name)}
+    last_suffix: dict[str, int] = {}
+    result = []
     for name in names:
-        if not is_held(name):
-            letters = "".join(each for each in unicodedata.normalize("NFKD", name) if not unicodedata.combining(each))
-            stem = re.sub(r"[^A-Za-z0-9_]+", "_", letters).strip("_")
-            name = stem = stem if is_held(stem) else f"x_{stem}".rstrip("_")
-            while name in taken:
-                counts[stem] = counts.get(stem, 1) + 1
-                name = f"{stem}_{counts[stem]}"
-            taken.add(name)
-        result.append(name)
+        if is_held(name):
+            result.append(name)
+            continue
+        stem = _identifier(name, is_held)
+        candidate = stem
+        while candidate in taken:
+            last_suffix[stem] = last_suffix.get(stem, 1) + 1
+            candidate = f"{stem}_{last_suffix[stem]}"
+        taken.add(candidate)
+        result.append(candidate)
     return result
 
 
+def _identifier(name: str, is_held: Rule) -> str:
+    """Drop accents, turn other foreign characters into `_`, and put `x_` in front if that is not enough."""
+    decomposed = unicodedata.normalize("NFKD", name)
+    unaccented = "".join(character for character in decomposed if not unicodedata.combining(character))
+    stem = re.sub(r"[^A-Za-z0-9_]+", "_", unaccented).strip("_")
+    return stem if is_held(stem) else f"x_{stem}".rstrip("_")
+
+
 def record(written: Sequence[str], originals: Sequence[str]) -> str:
-    """Each changed name with its original, in characters that no format minds. The variable's own comes first."""
-    pairs = (f"{new}:{quote(old, '')}" * (new != old) for new, old in zip(written, originals, strict=True))
-    return ",".join(pairs)
+    """Return the value of NAMES_PROPERTY for a variable's name followed by its states.
+
+    It has a comma-separated field for each: `written:original`, percent-encoded, or nothing if the two are the same.
+    """
+    fields = [f"{new}:{quote(old, '')}" if new != old else "" for new, old in zip(written, originals, strict=True)]
+    return ",".join(fields)
 
 
 def restored(model: Model, records: Mapping[str, str]) -> Model:
-    """A name that another tool has changed since stays as it is."""
+    """Return the model under the original names in `records`, unless they would clash."""
+    if not records:
+        return model
     variables = dict(model.variables)
     for name, text in records.items():
-        variable, pairs = variables[name], [part.partition(":") for part in text.split(",")]
-        own, others = ({new: unquote(old) for new, _, old in part if old} for part in (pairs[:1], pairs[1:]))
-        original, states = own.get(name, name), tuple(others.get(state, state) for state in variable.states)
-        if len(set(states)) == len(states) and not CONTROL_CHARACTER.search("".join([original, *states])):
-            about = replace(variable.about, label="") if variable.about.label == original != name else variable.about
-            variables[name] = replace(variable, name=original, states=states, about=about)
-    names = {name: variable.name for name, variable in variables.items()}
-    if not records or len(set(names.values())) < len(names):
+        variables[name] = _restored_variable(variables[name], text)
+    original_names = {name: variable.name for name, variable in variables.items()}
+    if len(set(original_names.values())) < len(original_names):
         return model
-    families = {
-        names[name]: replace(family, parents=tuple(map(names.__getitem__, family.parents)))
-        for name, family in model.families.items()
-    }
+    families = {}
+    for name, family in model.families.items():
+        parents = tuple(original_names[parent] for parent in family.parents)
+        families[original_names[name]] = replace(family, parents=parents)
     return replace(model, variables={variable.name: variable for variable in variables.values()}, families=families)
+
+
+def _restored_variable(variable: Variable, text: str) -> Variable:
+    """Return the variable under the names in its record. A name that another tool has changed since stays as it is."""
+    name_field, *state_fields = text.split(",")
+    name = _originals([name_field]).get(variable.name, variable.name)
+    original_states = _originals(state_fields)
+    states = tuple(original_states.get(state, state) for state in variable.states)
+    if len(set(states)) < len(states) or CONTROL_CHARACTER.search("".join([name, *states])):
+        return variable
+    about = variable.about
+    if name != variable.name and about.label == name:
+        # The label was added on export, to show the original name in other tools.
+        about = replace(about, label="")
+    return replace(variable, name=name, states=states, about=about)
+
+
+def _originals(fields: Sequence[str]) -> dict[str, str]:
+    """Return a map from each written name to its original, for some fields of a record."""
+    originals = {}
+    for field in fields:
+        written, _, encoded = field.partition(":")
+        if encoded:
+            originals[written] = unquote(encoded)
+    return originals

@@ -1,4 +1,4 @@
-"""Hugin's NET language."""
+"""Reads and writes Hugin's NET language."""
 
 import functools
 import re
@@ -35,7 +35,7 @@ _KEYWORDS = frozenset(
         "temporal",
     ]
 )
-_COMMENT = "HR_Desc"
+_COMMENT_ATTRIBUTE = "HR_Desc"
 
 
 @functools.cache
@@ -44,92 +44,139 @@ def _grammar() -> Lark:
 
 
 def read(source: Source) -> Document:
+    """Return the model in a NET text, or raise ModelError."""
     tree = parse(_grammar(), source, without_comments(source.text, _STRING_OR_COMMENT), "NET")
-    assembly, items = Assembly(source), list[Any](tree.iter_subtrees_topdown())
+    items: list[Any] = list(tree.iter_subtrees_topdown())
+    assembly = Assembly(source)
+    # One pass for each kind of item, since a potential may come before the nodes that it names.
     for kind, read_item in ("block", _read_block), ("instance", _read_instance), ("potential", _read_potential):
         for item in items:
             if item.data == kind:
-                pairs: Any = (
-                    each.children for each in item.children if isinstance(each, Tree) and each.data == "attribute"
-                )
                 with assembly.diagnostics.gathering():
-                    read_item(assembly, item, {str(key): value for key, value in pairs})
+                    read_item(assembly, item)
     return assembly.document()
 
 
 def write(model: Model) -> Iterator[str]:
+    """Yield the lines of a NET file for the model."""
     yield "net\n{"
-    yield from _attribute_lines(({"name": model.name} if model.name else {}) | properties_of(model.about))
+    if model.name:
+        yield from _attribute_lines({"name": model.name})
+    yield from _attribute_lines(properties_of(model.about))
     yield "}"
-    nodes = nodes_of(model, "NET", lambda name: IDENTIFIER.fullmatch(name) and name not in _KEYWORDS)
+    nodes = nodes_of(model, "NET", _is_name)
     for node in nodes:
         yield f"node {node.name}\n{{\n  states = ({' '.join(map(quoted, node.states))});"
         yield from _attribute_lines(node.properties)
         yield "}"
     for node in nodes:
-        yield f"potential ({node.name}{' | ' * bool(node.parents)}{' '.join(each.name for each in node.parents)})\n{{"
-        yield f"  data = {_nested(node)};\n}}"
+        parents = " ".join(parent.name for parent in node.parents)
+        heading = f"{node.name} | {parents}" if parents else node.name
+        yield f"potential ({heading})\n{{"
+        yield f"  data = {_nested_rows(node)};\n}}"
 
 
-def _nested(node: Node) -> str:
-    parts = [f"({row})" for row in row_texts(node.rows)]
-    for size in (len(parent.states) for parent in reversed(node.parents)):
-        parts = ["(" + "\n    ".join(parts[first : first + size]) + ")" for first in range(0, len(parts), size)]
-    return parts[0]
+def _is_name(name: str) -> bool:
+    return bool(IDENTIFIER.fullmatch(name)) and name not in _KEYWORDS
+
+
+def _nested_rows(node: Node) -> str:
+    """Return the CPT as text, with one level of parentheses for each parent and one for the child."""
+    groups = [f"({row})" for row in row_texts(node.rows)]
+    for parent in reversed(node.parents):
+        size = len(parent.states)
+        groups = ["(" + "\n    ".join(groups[first : first + size]) + ")" for first in range(0, len(groups), size)]
+    return groups[0]
 
 
 def _attribute_lines(properties: Mapping[str, str]) -> Iterator[str]:
+    """Yield a line for each property. A position is rounded to whole numbers."""
     for key, text in properties.items():
         if key == "position":
-            yield f"  position = ({' '.join(str(round(float(number))) for number in text[1:-1].split(','))});"
+            x, y = (round(float(number)) for number in text.strip("()").split(","))
+            yield f"  position = ({x} {y});"
         else:
-            yield f"  {_COMMENT if key == 'comment' else key} = " + quoted(text).replace("\n", "\\n") + ";"
+            attribute = _COMMENT_ATTRIBUTE if key == "comment" else key
+            value = quoted(text).replace("\n", "\\n")
+            yield f"  {attribute} = {value};"
 
 
-def _read_block(assembly: Assembly, block: Any, attributes: Mapping[str, Token]) -> None:
-    *kinds, last = words = [child for child in block.children if isinstance(child, Token)]
-    properties = {
-        "comment" if key == _COMMENT else key: "".join(_strings(text)) or text * (key == "position")
-        for key, text in attributes.items()
-    }
-    name = Name(span_of(assembly.source, last), str(last))
+def _attributes(item: Any) -> dict[str, Token]:
+    """Return the unparsed value of each `name = value;` that stands directly in a block or potential."""
+    attributes = {}
+    for child in item.children:
+        if isinstance(child, Tree) and child.data == "attribute":
+            name, value = child.children
+            attributes[str(name)] = value
+    return attributes
+
+
+def _properties(attributes: Mapping[str, Token]) -> dict[str, str]:
+    """Return the text of each attribute, under the keys that `about_from` knows."""
+    properties = {}
+    for attribute, value in attributes.items():
+        text = "".join(_strings(value))
+        if attribute == "position" and not text:
+            text = value
+        key = "comment" if attribute == _COMMENT_ATTRIBUTE else attribute
+        properties[key] = text
+    return properties
+
+
+def _read_block(assembly: Assembly, block: Any) -> None:
+    """Read a block such as `net {...}`, `class C {...}` or `discrete node A {...}`."""
+    words = [child for child in block.children if isinstance(child, Token)]
+    keywords = words[:-1]
+    name = _name(assembly.source, words[-1])
+    attributes = _attributes(block)
+    properties = _properties(attributes)
     if words[0] in ("net", "class"):
-        assembly.name, assembly.about = properties.get("name", name.text * bool(kinds)), about_from(properties)
-    elif kinds not in (["node"], ["discrete", "node"]):
-        assembly.refuse(name, f"a {' '.join(kind for kind in kinds if kind != 'node') or 'strange'} node")
+        assembly.name = properties.get("name", name.text if keywords else "")
+        assembly.about = about_from(properties)
+    elif keywords in (["node"], ["discrete", "node"]):
+        assembly.declare(name, _states(attributes), properties)
     else:
-        # Hugin may leave the states of a numbered node unnamed.
-        states = _strings(attributes.get("states", ""))
-        values = re.findall(r"[^\s()]+", attributes.get("state_values", ""))
-        values = values if len(values) == len(states) else [*map(str, range(len(states)))]
-        names = [re.sub(r"\s*[\n\t]\s*", " ", state) or value for state, value in zip(states, values, strict=True)]
-        assembly.declare(name, names, properties)
+        kind = " ".join(keyword for keyword in keywords if keyword != "node") or "strange"
+        assembly.refuse(name, f"a {kind} node")
 
 
-def _read_instance(assembly: Assembly, instance: Any, _: Mapping[str, Token]) -> None:
-    assembly.refuse(
-        Name(span_of(assembly.source, instance.children[0]), instance.children[0]), "an instance of a class"
-    )
+def _states(attributes: Mapping[str, Token]) -> list[str]:
+    """Return a node's states. One that Hugin left unnamed is called by its value or, failing that, its index."""
+    names = _strings(attributes.get("states", ""))
+    values = re.findall(r"[^\s()]+", attributes.get("state_values", ""))
+    if len(values) != len(names):
+        values = [str(index) for index in range(len(names))]
+    return [re.sub(r"\s*[\n\t]\s*", " ", name) if name else value for name, value in zip(names, values, strict=True)]
 
 
-def _read_potential(assembly: Assembly, potential: Any, attributes: Mapping[str, Token]) -> None:
-    children, parents = (
-        [Name(span_of(assembly.source, token), str(token)) for token in names.children] if names else []
-        for names in potential.children[:2]
-    )
+def _read_instance(assembly: Assembly, instance: Any) -> None:
+    assembly.refuse(_name(assembly.source, instance.children[0]), "an instance of a class")
+
+
+def _read_potential(assembly: Assembly, potential: Any) -> None:
+    """Add the CPT of a `potential (Child | Parents) {...}`."""
+    source = assembly.source
+    before_bar, after_bar = potential.children[:2]
+    children = [_name(source, token) for token in before_bar.children]
+    parents = [_name(source, token) for token in after_bar.children] if after_bar else []
     if len(children) != 1:
-        raise SourceError(
-            (children + parents)[0].span if children + parents else Span(assembly.source, 0, 0),
-            "a potential is for one node",
-        )
-    variables = assembly.heading(children[0], parents)
+        names = children + parents
+        raise SourceError(names[0].span if names else Span(source, 0, 0), "a potential is for one node")
+    child = children[0]
+    variables = assembly.heading(child, parents)
+    attributes = _attributes(potential)
     if "data" not in attributes:
         reason = "is given by an equation" if "model_data" in attributes else "has no data"
-        raise SourceError(children[0].span, f"the table of '{children[0].text}' {reason}; save it with its numbers")
+        raise SourceError(child.span, f"the table of '{child.text}' {reason}; save it with its numbers")
     data = attributes["data"]
-    assembly.add_numbers(variables, data.replace("(", " ").replace(")", " "), span_of(assembly.source, data))
+    assembly.add_numbers(variables, data.replace("(", " ").replace(")", " "), span_of(source, data))
+
+
+def _name(source: Source, token: Token) -> Name:
+    return Name(span_of(source, token), str(token))
 
 
 def _strings(text: str) -> list[str]:
+    """Return the quoted strings in the text, with their escapes undone."""
     escapes = {"n": "\n", "t": "\t", '"': '"', "\\": "\\"}
-    return [re.sub(r"\\(.)", lambda match: escapes.get(match[1], match[0]), each) for each in _STRING.findall(text)]
+    return [re.sub(r"\\(.)", lambda match: escapes.get(match[1], match[0]), body) for body in _STRING.findall(text)]

@@ -1,6 +1,6 @@
-"""Models in memory, to and from pgmpy and pyAgrum."""
+"""Converts models in memory to and from pgmpy and pyAgrum."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +16,8 @@ from bnet.model.dag import Model
 from bnet.notation import printable
 
 
-class _Entry(NamedTuple):
-    """The last parent changes fastest in `rows`."""
+class _ImportedNode(NamedTuple):
+    """A variable and its CPT, of shape (parent configurations, states). The last parent changes fastest."""
 
     name: str
     states: Sequence[str]
@@ -27,67 +27,75 @@ class _Entry(NamedTuple):
 
 
 def from_pgmpy(model: Any) -> Document:
+    """Convert a pgmpy DiscreteBayesianNetwork, or raise ModelError."""
     if not (hasattr(model, "get_cpds") and hasattr(model, "nodes")):
         raise ModelError(f"expected a DiscreteBayesianNetwork of pgmpy, not a {type(model).__name__}")
-    tables = {cpd.variable: cpd for cpd in model.get_cpds()}
-    for node in model.nodes:
-        if not hasattr(tables.get(node), "state_names") or set(tables[node].variables[1:]) != set(
-            model.get_parents(node)
-        ):
-            raise ModelError(f"'{node}' needs a TabularCPD over just its parents")
-    entries = []
-    for node in model.nodes:
-        cpd, values = tables[node], np.array(tables[node].values, float)
-        for axis, parent in enumerate(cpd.variables[1:], 1):
-            # Each table has its own list of a parent's states, perhaps in another order.
-            listed, own = cpd.state_names[parent], tables[parent].state_names[parent]
-            if set(listed) != set(own):
-                raise ModelError(f"the tables of '{node}' and of '{parent}' give '{parent}' different states")
-            values = values.take([*map(listed.index, own)], axis)
-        parents, states = [*map(str, cpd.variables[1:])], [*map(str, cpd.state_names[node])]
-        entries.append(_Entry(str(node), states, parents, values.reshape(len(states), -1).T))
-    return _document("pgmpy", str(model.name), entries)
+    cpds = {cpd.variable: cpd for cpd in model.get_cpds()}
+    for name in model.nodes:
+        is_tabular = hasattr(cpds.get(name), "state_names")
+        if not is_tabular or set(cpds[name].variables[1:]) != set(model.get_parents(name)):
+            raise ModelError(f"'{name}' needs a TabularCPD over just its parents")
+    return _document("pgmpy", str(model.name), [_pgmpy_node(name, cpds) for name in model.nodes])
+
+
+def _pgmpy_node(name: Any, cpds: Mapping[Any, Any]) -> _ImportedNode:
+    """Convert one TabularCPD, whose axes are the child and then the parents."""
+    cpd = cpds[name]
+    parents = cpd.variables[1:]
+    values = np.array(cpd.values, float)
+    for axis, parent in enumerate(parents, 1):
+        # Each table has its own list of a parent's states, perhaps in another order.
+        states_here = cpd.state_names[parent]
+        parent_states = cpds[parent].state_names[parent]
+        if set(states_here) != set(parent_states):
+            raise ModelError(f"the tables of '{name}' and of '{parent}' give '{parent}' different states")
+        values = values.take([states_here.index(state) for state in parent_states], axis)
+    states = [str(state) for state in cpd.state_names[name]]
+    return _ImportedNode(str(name), states, [str(parent) for parent in parents], values.reshape(len(states), -1).T)
 
 
 def to_pgmpy(model: Model) -> Any:
+    """Return the model as a pgmpy DiscreteBayesianNetwork."""
     from pgmpy.factors.discrete import TabularCPD
     from pgmpy.models import DiscreteBayesianNetwork
 
-    nodes, network = nodes_of(model, "pgmpy"), DiscreteBayesianNetwork()
+    nodes = nodes_of(model, "pgmpy")
+    network = DiscreteBayesianNetwork()
     network.name = model.name
     network.add_nodes_from([node.name for node in nodes])
     network.add_edges_from([(parent.name, node.name) for node in nodes for parent in node.parents])
     for node in nodes:
-        parents, sizes = [each.name for each in node.parents], [len(each.states) for each in node.parents]
-        states = {each.name: list(each.states) for each in (node, *node.parents)}
+        parents = [parent.name for parent in node.parents]
+        sizes = [len(parent.states) for parent in node.parents]
+        states = {member.name: list(member.states) for member in (node, *node.parents)}
         network.add_cpds(TabularCPD(node.name, len(node.states), node.rows.T, parents or None, sizes or None, states))
     return network
 
 
 def from_pyagrum(network: Any) -> Document:
-    if not (hasattr(network, "cpt") and hasattr(network, "nodes")) or hasattr(network, "utility"):
+    """Convert a pyAgrum BayesNet, or raise ModelError."""
+    is_network = hasattr(network, "cpt") and hasattr(network, "nodes")
+    is_influence_diagram = hasattr(network, "utility")
+    if not is_network or is_influence_diagram:
         raise ModelError(f"expected a BayesNet of pyAgrum, not a {type(network).__name__}")
-    entries = []
-    for node in sorted(network.nodes()):
+    nodes = []
+    for node_id in sorted(network.nodes()):
+        variable, table = network.variable(node_id), network.cpt(node_id)
+        name = variable.name()
         # pyAgrum lists a table's variables from the fastest, which is the child.
-        variable, table = network.variable(node), network.cpt(node)
-        name, rows = variable.name(), np.array(table.toarray()).reshape(-1, variable.domainSize())
-        entries.append(
-            _Entry(
-                name,
-                variable.labels(),
-                table.names[:0:-1],
-                rows,
-                variable.description() * (variable.description() != name),
-            )
-        )
-    return _document("pyAgrum", network.propertyWithDefault("name", ""), entries)
+        parents = list(reversed(table.names[1:]))
+        rows = np.array(table.toarray()).reshape(-1, variable.domainSize())
+        label = "" if variable.description() == name else variable.description()
+        nodes.append(_ImportedNode(name, variable.labels(), parents, rows, label))
+    return _document("pyAgrum", network.propertyWithDefault("name", ""), nodes)
 
 
 def to_pyagrum(model: Model) -> Any:
+    """Return the model as a pyAgrum BayesNet."""
     import pyagrum
 
-    nodes, network = nodes_of(model, "pyAgrum"), pyagrum.BayesNet(model.name)
+    nodes = nodes_of(model, "pyAgrum")
+    network = pyagrum.BayesNet(model.name)
     for node in nodes:
         network.add(pyagrum.LabelizedVariable(node.name, node.about.label, list(node.states)))
     for node in nodes:
@@ -97,20 +105,17 @@ def to_pyagrum(model: Model) -> Any:
     return network
 
 
-def _document(library: str, name: str, entries: Iterable[_Entry]) -> Document:
-    """Messages point into a list of the variables."""
-    entries = list(entries)
-    assembly = Assembly(Source(f"<{library}>", "\n".join(printable(entry.name) for entry in entries)))
+def _document(library: str, name: str, nodes: Sequence[_ImportedNode]) -> Document:
+    """Check the nodes and join them into a model. With no file to cite, errors point into a list of their names."""
+    assembly = Assembly(Source(f"<{library}>", "\n".join(printable(node.name) for node in nodes)))
     starts = assembly.source.line_starts
-    spans = [
-        Span(assembly.source, start, start + len(entry.name)) for start, entry in zip(starts, entries, strict=False)
-    ]
+    spans = [Span(assembly.source, start, start + len(node.name)) for start, node in zip(starts, nodes, strict=False)]
     assembly.name = name
-    for entry, span in zip(entries, spans, strict=True):
+    for node, span in zip(nodes, spans, strict=True):
         with assembly.diagnostics.gathering():
-            assembly.declare(Name(span, entry.name), entry.states, {"label": entry.label})
-    for entry, span in zip(entries, spans, strict=True):
+            assembly.declare(Name(span, node.name), node.states, {"label": node.label})
+    for node, span in zip(nodes, spans, strict=True):
         with assembly.diagnostics.gathering():
-            variables = assembly.heading(Name(span, entry.name), [Name(span, parent) for parent in entry.parents])
-            assembly.add_table(variables, entry.rows, [span] * len(entry.rows), np.arange(len(entry.rows)), span)
+            variables = assembly.heading(Name(span, node.name), [Name(span, parent) for parent in node.parents])
+            assembly.add_table(variables, node.rows, [span] * len(node.rows), np.arange(len(node.rows)), span)
     return assembly.document()

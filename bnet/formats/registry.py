@@ -1,4 +1,4 @@
-"""Which format a file is in, and how to read and write it."""
+"""Chooses the reader or writer for a model file, and finds the bundled models."""
 
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from bnet.language.document import Document, compile_source
 from bnet.language.printer import document_source
 from bnet.notation import listing
 
+# By extension. Each module has `read(source)`, which returns a Document, and `write(model)`, which yields lines.
 _MODULES: dict[str, Any] = {
     "bif": bif,
     "xmlbif": xmlbif,
@@ -24,16 +25,19 @@ FORMATS = ("bn", *_MODULES)
 
 
 def format_of(path: Path) -> str:
+    """Return the file's extension in lower case, without the dot or a final `.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix.removeprefix(".")
 
 
 def read_file(path: Path) -> Document:
+    """Read a model in the format that the file's extension names."""
     if format_of(path) not in FORMATS:
         raise ModelError(f"cannot tell the format of {path}; its name must end in one of {_extensions()}")
     return read_text(read_source(path), format_of(path))
 
 
 def read_text(source: Source, format: str) -> Document:
+    """Read a model from text in one of the FORMATS."""
     format = format.lower().removeprefix(".")
     if format not in FORMATS:
         raise ModelError(f"there is no format '{format}'; the formats are {listing(FORMATS)}")
@@ -46,21 +50,29 @@ def read_text(source: Source, format: str) -> Document:
 
 
 def require_writable(path: Path) -> None:
+    """Raise BnetError unless the file's extension names a format."""
     if format_of(path) not in FORMATS:
         raise BnetError(f"cannot save to {path}; its name must end in one of {_extensions()}")
 
 
 def write_document(path: Path, document: Document) -> None:
+    """Save a model in the format that the file's extension names."""
     require_writable(path)
-    module = _MODULES.get(format_of(path))
-    write_text(path, "\n".join([*module.write(document.model), ""]) if module else document_source(document))
+    format = format_of(path)
+    if format == "bn":
+        write_text(path, document_source(document))
+    else:
+        lines = _MODULES[format].write(document.model)
+        write_text(path, "\n".join([*lines, ""]))
 
 
 def example_names() -> list[str]:
+    """Return the names of the bundled models, sorted."""
     return sorted(path.stem for path in bundled("models").glob("*.bn"))
 
 
 def example_path(name: str) -> Path:
+    """Return the file of a bundled model, or raise ModelError."""
     names = example_names()
     if name not in names:
         hint = did_you_mean(name, names) or f"; they are {listing(names, limit=50)}"

@@ -1,15 +1,15 @@
-"""GeNIe's XDSL, with its deterministic and noisy-MAX nodes."""
+"""Reads and writes GeNIe's XDSL, with its deterministic and noisy-MAX nodes."""
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.diagnostics import Source, SourceError
+from bnet.diagnostics import Source, SourceError, Span
 from bnet.formats.assembly import Assembly, about_from, numbers
 from bnet.formats.export import Node, nodes_of, parents_first, row_texts
 from bnet.formats.naming import IDENTIFIER, NAMES_PROPERTY, fitting
@@ -23,164 +23,216 @@ from bnet.notation import counted
 from bnet.variables import Variable
 
 _KINDS = ("cpt", "deterministic", "noisymax")
+# GeNIe places a node by the corners of a rectangle, and bnet by its centre.
 _HALF_WIDTH, _HALF_HEIGHT = 50, 20
 
 
 def read(source: Source) -> Document:
-    root, assembly = parse_xml(source), Assembly(source)
+    """Return the model in an XDSL text, or raise ModelError."""
+    root = parse_xml(source)
+    assembly = Assembly(source)
     with assembly.diagnostics.gathering():
         if root.tag != "smile":
             raise SourceError(root.span, "an XDSL file begins with <smile>")
-        for dynamic in root.all("dynamic"):
-            raise SourceError(dynamic.span, "a dynamic network cannot be read; unroll it in GeNIe first")
-        assembly.name, looks = root.attributes.get("id", ""), {}
+        if dynamic := root.all("dynamic"):
+            raise SourceError(dynamic[0].span, "a dynamic network cannot be read; unroll it in GeNIe first")
+
+        name = root.attributes.get("id", "")
+        display_properties = {}
         for genie in root.descendants("genie"):
-            assembly.name, assembly.about = genie.attributes.get("name", assembly.name), about_from(_look(genie))
-            looks = {each.attributes.get("id"): _look(each) for each in genie.descendants("node")}
-        assembly.name *= assembly.name != "unknown"
+            name = genie.attributes.get("name", name)
+            assembly.about = about_from(_display_properties(genie))
+            display_properties = {
+                node.attributes.get("id"): _display_properties(node) for node in genie.descendants("node")
+            }
+        assembly.name = "" if name == "unknown" else name
+
         nodes = root.one("nodes").children
         for node in nodes:
             with assembly.diagnostics.gathering():
-                _read_variable(assembly, node, looks.get(node.attributes.get("id"), {}))
-        for node in (each for each in nodes if each.tag in _KINDS):
-            with assembly.diagnostics.gathering():
-                _read_table(assembly, node)
+                _read_variable(assembly, node, display_properties.get(node.attributes.get("id"), {}))
+        for node in nodes:
+            if node.tag in _KINDS:
+                with assembly.diagnostics.gathering():
+                    _read_distribution(assembly, node)
     return assembly.document()
 
 
 def write(model: Model) -> Iterator[str]:
-    nodes, name = (
-        parents_first(nodes_of(model, "XDSL", IDENTIFIER.fullmatch, IDENTIFIER.fullmatch)),
-        model.name or "unknown",
-    )
+    """Yield the lines of an XDSL file for the model, with parents before their children."""
+    nodes = parents_first(nodes_of(model, "XDSL", IDENTIFIER.fullmatch, IDENTIFIER.fullmatch))
+    name = model.name or "unknown"
     yield '<?xml version="1.0" encoding="UTF-8"?>'
     yield f'<smile version="1.0" id="{fitting([name], IDENTIFIER.fullmatch)[0]}" numsamples="10000">\n  <nodes>'
     for node in nodes:
-        kind, parts = _definition(node)
+        kind, elements = _definition(node)
         yield f'    <{kind} id="{node.name}">'
-        yield from (f'      <state id="{state}" />' for state in node.states)
-        parts = {"parents": " ".join(parent.name for parent in node.parents), **parts}
-        yield from (f"      <{tag}>{text}</{tag}>" for tag, text in parts.items() if text)
-        yield from [f'      <property id="{NAMES_PROPERTY}">{node.originals}</property>'] * bool(node.originals)
+        for state in node.states:
+            yield f'      <state id="{state}" />'
+        if node.parents:
+            yield f"      <parents>{' '.join(parent.name for parent in node.parents)}</parents>"
+        for tag, text in elements.items():
+            yield f"      <{tag}>{text}</{tag}>"
+        if node.originals:
+            yield f'      <property id="{NAMES_PROPERTY}">{node.originals}</property>'
         yield f"    </{kind}>"
     yield f'  </nodes>\n  <extensions>\n    <genie version="1.0" app="bnet" name="{escaped(name)}">'
-    yield from _comment_lines(model.about.comment)
+    if model.about.comment:
+        yield _comment_line(model.about.comment)
     for node, (x, y) in zip(nodes, _positions(nodes), strict=True):
         yield f'      <node id="{node.name}">\n        <name>{escaped(node.about.label or node.name)}</name>'
         yield '        <interior color="e5f6f7" />\n        <outline color="000080" />'
         yield '        <font color="000000" name="Arial" size="8" />'
         yield f"        <position>{x - _HALF_WIDTH} {y - _HALF_HEIGHT} {x + _HALF_WIDTH} {y + _HALF_HEIGHT}</position>"
-        yield from _comment_lines(node.about.comment)
+        if node.about.comment:
+            yield _comment_line(node.about.comment)
         yield "      </node>"
     yield "    </genie>\n  </extensions>\n</smile>"
 
 
-def _look(element: Element) -> dict[str, str]:
-    """A position is the centre of a rectangle."""
-    corners, label = element.text_of("position").split(), element.text_of("name")
-    look = {
-        "label": label * (label != element.attributes.get("id")),
+def _display_properties(element: Element) -> dict[str, str]:
+    """Return the label, comment and position that an element of the <genie> extension gives."""
+    label = element.text_of("name")
+    properties = {
+        "label": "" if label == element.attributes.get("id") else label,
         "comment": element.text_of("comment").replace("\\n", "\n"),
     }
     with suppress(ValueError):
-        left, top, right, bottom = map(int, corners)
-        look["position"] = f"{(left + right) // 2} {(top + bottom) // 2}"
-    return look
+        left, top, right, bottom = map(int, element.text_of("position").split())
+        properties["position"] = f"{(left + right) // 2} {(top + bottom) // 2}"
+    return properties
 
 
-def _read_variable(assembly: Assembly, node: Element, look: dict[str, str]) -> None:
+def _read_variable(assembly: Assembly, node: Element, display_properties: dict[str, str]) -> None:
+    """Declare the variable of a node, or report that its kind cannot be read."""
     if node.tag not in _KINDS:
         assembly.refuse(node.named("id"), f"of the kind <{node.tag}>")
         return
-    properties = {each.attributes.get("id", ""): each.text for each in node.all("property")}
-    assembly.declare(node.named("id"), [state.named("id").text for state in node.all("state")], properties | look)
+    states = [state.named("id").text for state in node.all("state")]
+    properties = {element.attributes.get("id", ""): element.text for element in node.all("property")}
+    assembly.declare(node.named("id"), states, properties | display_properties)
 
 
-def _read_table(assembly: Assembly, node: Element) -> None:
-    parents = [Name(each.span, word) for each in node.all("parents") for word in each.text.split()]
-    variables = assembly.heading(node.named("id"), parents, is_compact=node.tag == "noisymax")
-    *causes, child = variables
+def _read_distribution(assembly: Assembly, node: Element) -> None:
+    """Add the distribution of a <cpt>, <noisymax> or <deterministic> node."""
+    parent_names = [Name(element.span, word) for element in node.all("parents") for word in element.text.split()]
+    variables = assembly.heading(node.named("id"), parent_names, is_compact=node.tag == "noisymax")
+    *parents, child = variables
     if node.tag == "cpt":
-        assembly.add_numbers(variables, node.one("probabilities").text, node.one("probabilities").span)
+        probabilities = node.one("probabilities")
+        assembly.add_numbers(variables, probabilities.text, probabilities.span)
     elif node.tag == "noisymax":
-        assembly.add(variables, _noisy(assembly, node, causes, child), node.span)
+        assembly.add(variables, _read_noisy_max(assembly, node, parents, child), node.span)
     else:
-        results, cases = node.one("resultingstates"), math.prod(len(each.states) for each in causes)
-        states = results.text.split()
-        if len(states) != cases:
-            raise SourceError(
-                results.span, f"expected {counted(cases, 'state')} here for '{child.name}', not {len(states):,}"
-            )
-        for state in set(states) - child.positions.keys():
-            raise SourceError(results.span, child.no_such_state(state))
-        used, row_of = np.unique([child.positions[state] for state in states], return_inverse=True)
-        rows = CategoricalRows((used[:, None] == np.arange(len(child.states))).astype(float))
-        assembly.add(variables, TabularCPD(tuple(len(each.states) for each in causes), row_of, rows), node.span)
+        assembly.add(variables, _read_deterministic(node, parents, child), node.span)
 
 
-def _noisy(assembly: Assembly, node: Element, causes: Sequence[Variable], child: Variable) -> NoisyMaxCPD:
-    """The child's last state is "off". The rows follow each parent's states by strength, and the leak is last."""
-    given, size, strengths = node.one("parameters"), len(child.states), iter(node.text_of("strengths").split())
-    count = sum(len(cause.states) for cause in causes) + 1
-    rows = iter(
-        assembly.checked(
-            child, numbers(given.text, count * size, given.span, child.name).reshape(count, size), [given.span] * count
-        ).written
-    )
-    idle = (np.arange(size) == size - 1).astype(float)
+def _read_deterministic(node: Element, parents: Sequence[Variable], child: Variable) -> TabularCPD:
+    """Return the CPT of a node that lists the child's state for each parent configuration."""
+    results = node.one("resultingstates")
+    states = results.text.split()
+    sizes = tuple(len(parent.states) for parent in parents)
+    if len(states) != math.prod(sizes):
+        message = f"expected {counted(math.prod(sizes), 'state')} here for '{child.name}', not {len(states):,}"
+        raise SourceError(results.span, message)
+    try:
+        indices = [child.positions[state] for state in states]
+    except KeyError as error:
+        raise SourceError(results.span, child.no_such_state(error.args[0])) from None
+    used, row_of = np.unique(indices, return_inverse=True)
+    one_hot_rows = (used[:, None] == np.arange(len(child.states))).astype(float)
+    return TabularCPD(sizes, row_of, CategoricalRows(one_hot_rows))
 
-    def link(states: Sequence[int], sizes: tuple[int, ...]) -> TabularCPD:
-        pushes = {state: next(rows) for state in states}
-        acting = [state for state in states if pushes[state][:-1].any()] or list(states[: len(sizes)])
-        row_of = np.full(len(states), len(acting))
-        row_of[acting] = range(len(acting))
-        return TabularCPD(
-            sizes,
-            row_of,
-            CategoricalRows(np.array([*map(pushes.get, acting), idle]), Origin([given.span] * len(acting))),
-        )
+
+def _read_noisy_max(assembly: Assembly, node: Element, parents: Sequence[Variable], child: Variable) -> NoisyMaxCPD:
+    """Return the distribution of a <noisymax> node, in which the child's last state means "off".
+
+    <strengths> lists the states of each parent in turn, strongest first. <parameters> has a row for each of those, in
+    the same order, and then one for the leak.
+    """
+    parameters = node.one("parameters")
+    span = parameters.span
+    size = len(child.states)
+    row_count = sum(len(parent.states) for parent in parents) + 1
+    values = numbers(parameters.text, row_count * size, span, child.name).reshape(row_count, size)
+    rows = iter(assembly.checked(child, values, [span] * row_count).written)
+    strengths = iter(node.text_of("strengths").split())
 
     links = []
-    for cause in causes:
-        order = list(islice(strengths, len(cause.states)))
-        if sorted(order) != sorted(map(str, range(len(cause.states)))):
-            raise SourceError(
-                node.span, f"the <strengths> of '{child.name}' must list each state of '{cause.name}' once"
-            )
-        links.append(link([*map(int, order)], (len(order),)))
-    return NoisyMaxCPD(tuple(reversed(range(size))), link([0], ()), tuple(links))
+    for parent in parents:
+        state_count = len(parent.states)
+        order = list(islice(strengths, state_count))
+        if sorted(order) != sorted(map(str, range(state_count))):
+            message = f"the <strengths> of '{child.name}' must list each state of '{parent.name}' once"
+            raise SourceError(node.span, message)
+        effects = {int(state): next(rows) for state in order}
+        # A link keeps at least one row of its own, even if its parent has no effect.
+        active = [state for state, row in effects.items() if _has_effect(row)] or [int(order[0])]
+        links.append(_link((state_count,), effects, active, span))
+
+    leak_row = next(rows)
+    leak = _link((), {0: leak_row}, [0] if _has_effect(leak_row) else [], span)
+    return NoisyMaxCPD(tuple(reversed(range(size))), leak, tuple(links))
+
+
+def _has_effect(row: Array) -> bool:
+    """Return whether this row of a noisy-MAX can move the child out of its last state."""
+    return bool(row[:-1].any())
+
+
+def _link(sizes: tuple[int, ...], effects: Mapping[int, Array], active: Sequence[int], span: Span) -> TabularCPD:
+    """Return the CPT of one cause's effect: a row for each `active` state, and a last row, "off", for the others."""
+    off = np.zeros(len(effects[0]))
+    off[-1] = 1
+    rows = np.array([*(effects[state] for state in active), off])
+    row_of = np.full(len(effects), len(active))
+    row_of[list(active)] = range(len(active))
+    return TabularCPD(sizes, row_of, CategoricalRows(rows, Origin([span] * len(active))))
 
 
 def _definition(node: Node) -> tuple[str, dict[str, str]]:
-    """A noisy-MAX stays one if its last state is "off", and each parent has a state that does nothing."""
-    noisy = node.distribution
-    if isinstance(noisy, NoisyMaxCPD) and noisy.weakest_first[0] == len(node.states) - 1 and noisy.links:
-        pushes: list[Array] = [link.rows.floats[link.row_of] for link in noisy.links]
-        if not any(rows[:, :-1].any(axis=1).all() for rows in pushes):
-            orders = [np.argsort(-rows[:, :-1].sum(axis=1), kind="stable") for rows in pushes]
-            rows = np.concatenate(
-                [*map(np.ndarray.__getitem__, pushes, orders), noisy.leak.rows.floats[noisy.leak.row_of]]
-            )
-            return "noisymax", {
-                "strengths": " ".join(map(str, np.concatenate(orders))),
-                "parameters": " ".join(row_texts(rows)),
-            }
+    """Return the tag for a node's distribution, and the text of each element that holds its parameters."""
+    if isinstance(node.distribution, NoisyMaxCPD):
+        elements = _noisy_max_elements(node.distribution, len(node.states))
+        if elements is not None:
+            return "noisymax", elements
     # A table that was written as numbers stays a table, which more tools can read.
     if node.parents and node.table.is_deterministic and not node.table.rows.origin.spans:
         return "deterministic", {"resultingstates": " ".join(node.states[state] for state in node.rows.argmax(axis=1))}
     return "cpt", {"probabilities": " ".join(row_texts(node.rows))}
 
 
+def _noisy_max_elements(noisy: NoisyMaxCPD, size: int) -> dict[str, str] | None:
+    """Return the <strengths> and <parameters> of a noisy-MAX, or None if XDSL cannot hold it as one.
+
+    The child's last state must be "off", and each parent must have a state with no effect.
+    """
+    if noisy.weakest_first[0] != size - 1 or not noisy.links:
+        return None
+    strengths = []
+    parameters = []
+    for link in noisy.links:
+        rows = link.rows.floats[link.row_of]
+        if all(_has_effect(row) for row in rows):
+            return None
+        strongest_first = np.argsort(-rows[:, :-1].sum(axis=1), kind="stable")
+        strengths += strongest_first.tolist()
+        parameters.append(rows[strongest_first])
+    parameters.append(noisy.leak.rows.floats[noisy.leak.row_of])
+    return {"strengths": " ".join(map(str, strengths)), "parameters": " ".join(row_texts(np.concatenate(parameters)))}
+
+
 def _positions(nodes: Sequence[Node]) -> Iterator[tuple[int, int]]:
-    """GeNIe needs one for each node. Those without go in rows, below their parents."""
+    """Yield a position for each node, as GeNIe requires. Those that have none go in rows, below their parents."""
     depths: dict[Node, int] = {}
-    filled: Counter[int] = Counter()
+    nodes_at_depth: Counter[int] = Counter()
     for node in nodes:
-        depth = depths[node] = max((depths[parent] + 1 for parent in node.parents), default=0)
-        x, y = node.about.position or (80 + 130 * filled[depth], 50 + 90 * depth)
-        filled[depth] += 1
+        depth = max((depths[parent] + 1 for parent in node.parents), default=0)
+        depths[node] = depth
+        x, y = node.about.position or (80 + 130 * nodes_at_depth[depth], 50 + 90 * depth)
+        nodes_at_depth[depth] += 1
         yield round(x), round(y)
 
 
-def _comment_lines(comment: str) -> list[str]:
-    return ["        <comment>" + escaped(comment).replace("\n", "\\n") + "</comment>"] * bool(comment)
+def _comment_line(comment: str) -> str:
+    return "        <comment>" + escaped(comment).replace("\n", "\\n") + "</comment>"

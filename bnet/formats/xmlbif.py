@@ -1,4 +1,4 @@
-"""XMLBIF: version 0.3, JavaBayes's older form, and the schema that UnBBayes gives the same name."""
+"""Reads and writes XMLBIF 0.3. It also reads JavaBayes's older form, and UnBBayes's schema of the same name."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -14,15 +14,18 @@ from bnet.model.dag import Model
 
 
 def read(source: Source) -> Document:
-    root, assembly = parse_xml(source), Assembly(source)
+    """Return the model in an XMLBIF text, or raise ModelError."""
+    root = parse_xml(source)
+    assembly = Assembly(source)
     with assembly.diagnostics.gathering():
         if root.tag != "bif":
-            raise SourceError(
-                root.span, "an XMLBIF file begins with <BIF>" + "; this one is .xdsl" * (root.tag == "smile")
-            )
+            hint = "; this one is .xdsl" if root.tag == "smile" else ""
+            raise SourceError(root.span, f"an XMLBIF file begins with <BIF>{hint}")
         network = root.one("network")
-        assembly.name = next((each.text_of("name") for each in root.all("header")), network.text_of("name"))
-        assembly.name, assembly.about = assembly.name * (assembly.name != "unknown"), about_from(_properties(network))
+        headers = root.all("header")
+        name = headers[0].text_of("name") if headers else network.text_of("name")
+        assembly.name = "" if name == "unknown" else name
+        assembly.about = about_from(_properties(network))
         for element in network.descendants("variable", "var"):
             with assembly.diagnostics.gathering():
                 _read_variable(assembly, element)
@@ -36,6 +39,7 @@ def read(source: Source) -> Document:
 
 
 def write(model: Model) -> Iterator[str]:
+    """Yield the lines of an XMLBIF 0.3 file for the model."""
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<BIF VERSION="0.3">\n<NETWORK>'
     yield f"<NAME>{escaped(model.name or 'unknown')}</NAME>"
     yield from _property_lines(properties_of(model.about))
@@ -53,50 +57,67 @@ def write(model: Model) -> Iterator[str]:
 
 
 def _is_unpadded(name: str) -> bool:
+    """Return whether the name survives reading, which strips white space from the ends of a text."""
     return bool(name) and name == name.strip()
 
 
 def _property_lines(properties: Mapping[str, str]) -> Iterator[str]:
     for key, text in properties.items():
-        yield f"  <PROPERTY>{key} = {escaped(text if key == 'position' else chr(34) + text + chr(34))}</PROPERTY>"
+        value = text if key == "position" else f'"{text}"'
+        yield f"  <PROPERTY>{key} = {escaped(value)}</PROPERTY>"
 
 
 def _properties(element: Element) -> dict[str, str]:
-    return properties_from([each.text for each in element.all("property")])
+    return properties_from([child.text for child in element.all("property")])
 
 
 def _read_variable(assembly: Assembly, element: Element) -> None:
-    name = element.named("name") if element.tag == "var" else element.one("name").name
+    """Declare a <VARIABLE>, or UnBBayes's <VAR>, which has its name and position in attributes."""
+    if element.tag == "var":
+        name = element.named("name")
+        position = " ".join(element.attributes.get(key, "") for key in ("xpos", "ypos"))
+        properties = {"label": element.text_of("label"), "position": position}
+    else:
+        name = element.one("name").name
+        properties = _properties(element)
     kind = (element.attributes.get("type") or element.text_of("type")).lower()
     if kind not in ("", "nature", "discrete", "chance"):
         assembly.refuse(name, f"a {kind} node")
         return
-    position = " ".join(element.attributes.get(key, "") for key in ("xpos", "ypos"))
-    properties = (
-        {"label": element.text_of("label"), "position": position} if element.tag == "var" else _properties(element)
-    )
-    assembly.declare(name, [each.name.text for each in element.all("outcome", "value", "statename")], properties)
+    states = [state.name.text for state in element.all("outcome", "value", "statename")]
+    assembly.declare(name, states, properties)
 
 
 def _read_table(assembly: Assembly, element: Element, version: str) -> None:
-    variables = assembly.heading(element.one("for").name, [each.name for each in element.all("given")])
-    for other in element.all("entry", "default"):
-        raise SourceError(other.span, f"the table of '{variables[-1].name}' must be one <TABLE>, with all its numbers")
-    table, is_old = element.one("table"), element.tag == "probability" and version < "0.3"
-    assembly.add_numbers(variables, table.text.replace(",", " "), table.span, child_first=is_old)
+    """Add the CPT of a <DEFINITION> or a <PROBABILITY>. In the latter, before version 0.3, the child is slowest."""
+    variables = assembly.heading(element.one("for").name, [given.name for given in element.all("given")])
+    if partial_entries := element.all("entry", "default"):
+        message = f"the table of '{variables[-1].name}' must be one <TABLE>, with all its numbers"
+        raise SourceError(partial_entries[0].span, message)
+    table = element.one("table")
+    child_first = element.tag == "probability" and version < "0.3"
+    assembly.add_numbers(variables, table.text.replace(",", " "), table.span, child_first=child_first)
 
 
 def _read_potential(assembly: Assembly, element: Element) -> None:
-    parents = [each.named("name") for each in element.descendants("condlem")]
-    variables, cells = assembly.heading(element.one("private").named("name"), parents), list(element.descendants("dpi"))
-    *sizes, size = [len(variable.states) for variable in variables]
-    cases, name = math.prod(sizes), variables[-1].name
-    rows = numbers(" ".join(cell.text for cell in cells), cases * size, element.span, name).reshape(cases, size)
-    if [cell.attributes.get("indexes") for cell in cells] != [str(case) for case in range(cases) for _ in range(size)]:
+    """Add the CPT of UnBBayes's <POT>, which has a <DPI> for each number, with the index of its row."""
+    parent_names = [parent.named("name") for parent in element.descendants("condlem")]
+    variables = assembly.heading(element.one("private").named("name"), parent_names)
+    name = variables[-1].name
+    *parent_sizes, size = [len(variable.states) for variable in variables]
+    row_count = math.prod(parent_sizes)
+
+    cells = list(element.descendants("dpi"))
+    text = " ".join(cell.text for cell in cells)
+    rows = numbers(text, row_count * size, element.span, name).reshape(row_count, size)
+    expected_indexes = [str(row) for row in range(row_count) for _ in range(size)]
+    if [cell.attributes.get("indexes") for cell in cells] != expected_indexes:
         raise SourceError(element.span, f"the numbers of '{name}' must come in the order of their INDEXES")
-    row_of = np.arange(cases).reshape([count for count in reversed(sizes) if count > 1]).T.ravel()
+
+    # Transposing makes the first parent the fastest. Axes of length 1 are left out, since NumPy limits their number.
+    shape = [parent_size for parent_size in reversed(parent_sizes) if parent_size > 1]
+    row_of = np.arange(row_count).reshape(shape).T.ravel()
     if (rows[row_of] != rows).any():
-        assembly.diagnostics.warn(
-            element.span, f"the file does not say which parent of '{name}' changes fastest; taking the first"
-        )
-    assembly.add_table(variables, rows, [element.span] * cases, row_of, element.span)
+        message = f"the file does not say which parent of '{name}' changes fastest; taking the first"
+        assembly.diagnostics.warn(element.span, message)
+    assembly.add_table(variables, rows, [element.span] * row_count, row_of, element.span)
