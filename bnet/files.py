@@ -1,4 +1,4 @@
-"""Reading and writing users' files, and finding those that ship with bnet."""
+"""Reads and writes users' files, and finds those that ship with bnet."""
 
 import contextlib
 import gzip
@@ -24,6 +24,7 @@ _DECLARED_ENCODING = re.compile(
 
 
 def read_source(path: Path) -> Source:
+    """Return the text of a file, which may be gzipped, or raise ModelError."""
     try:
         with open_binary(path) as file:
             data = file.read(MAX_FILE_BYTES + 1)
@@ -31,9 +32,8 @@ def read_source(path: Path) -> Source:
         raise ModelError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
     if len(data) > MAX_FILE_BYTES:
         raise ModelError(f"{path} is over the limit of {bytes_text(MAX_FILE_BYTES)}")
-    declared = _DECLARED_ENCODING.match(data)
-    with contextlib.suppress(LookupError, UnicodeError):
-        if declared:
+    if declared := _DECLARED_ENCODING.match(data):
+        with contextlib.suppress(LookupError, UnicodeError):
             return text_source(str(path), data.decode(declared[1].decode()))
     encoding = encoding_of(data)
     if encoding is None:
@@ -42,23 +42,28 @@ def read_source(path: Path) -> Source:
 
 
 def encoding_of(data: bytes) -> str | None:
-    readings = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
-    # The library's own favourite can be cp1252 for valid UTF-8.
-    best = max(readings, key=lambda reading: "utf_8" in reading.could_be_from_charset, default=None)
-    return best.encoding if best is not None else None
+    """Return "utf_8", "utf_16" or "cp1252", or None if the bytes are valid in none of them."""
+    # With one empty sample, the library goes by the byte order mark and by what decodes, UTF-8 first. Its statistics
+    # of natural language misjudge short files and tables, and a declaration such as `encoding=...` is often wrong.
+    match = charset_normalizer.from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=0, preemptive_behaviour=False
+    ).best()
+    return None if match is None else match.encoding
 
 
 def open_binary(path: Path) -> io.BufferedIOBase:
+    """Open a file for reading, and decompress it if its name ends in `.gz`."""
     return gzip.open(path) if _is_gzip(path) else path.open("rb")
 
 
 def text_source(name: str, text: str) -> Source:
+    """Return the text as a source, without a byte order mark and with Unix line endings."""
     return Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A scratch file that takes the place of `path` only once it is complete."""
+    """Yield a temporary path to write to, which atomically replaces `path` if the block succeeds."""
     target = path.resolve()
     scratch = target.parent / f".{os.urandom(6).hex()}.tmp"
     try:
@@ -74,12 +79,17 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_file(path: Path, content: bytes) -> None:
+    """Write a file atomically, or raise BnetError."""
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 
 
 def write_text(path: Path, text: str) -> None:
-    write_file(path, gzip.compress(text.encode(), mtime=0) if _is_gzip(path) else text.encode())
+    """Write a file atomically in UTF-8, and compress it if its name ends in `.gz`."""
+    content = text.encode()
+    if _is_gzip(path):
+        content = gzip.compress(content, mtime=0)
+    write_file(path, content)
 
 
 def _is_gzip(path: Path) -> bool:
@@ -87,6 +97,6 @@ def _is_gzip(path: Path) -> bool:
 
 
 def bundled(folder: str) -> Path:
-    """A data folder: inside the package when installed, beside it in a checkout."""
+    """Return a folder that ships with bnet: inside the package when installed, and beside it in a checkout."""
     package = Path(__file__).parent
     return package / folder if (package / folder).is_dir() else package.parent / folder

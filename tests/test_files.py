@@ -26,6 +26,23 @@ def test_utf8_is_never_taken_for_something_else(tmp_path_factory, word):
     assert files.read_source(path).text == f"var A # {word}\n"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("pattern", ["{}", "K{}ln", "var A # {}\n", "a,b\n" * 1000 + "{},1\n"], ids=len)
+def test_one_accent_or_symbol_is_enough_to_tell_the_encoding(encoding, pattern):
+    for character in bytes(range(128, 256)).decode("cp1252", "ignore"):
+        text = pattern.format(character)
+        data = text.encode(encoding)
+        assert data.decode(files.encoding_of(data)).removeprefix("\ufeff") == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("declared", ["UTF-8", "windows-1252", "ISO-8859-1"])
+def test_the_bytes_outweigh_a_declared_western_encoding(tmp_path, encoding, declared):
+    text = f'<?xml version="1.0" encoding="{declared}"?><NAME>Köln</NAME>'
+    (tmp_path / "model.xml").write_text(text, encoding=encoding)
+    assert files.read_source(tmp_path / "model.xml").text == text
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
