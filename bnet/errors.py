@@ -5,7 +5,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Iterable
-from itertools import islice, takewhile
+from itertools import islice
 
 
 class BnetError(Exception):
@@ -17,7 +17,7 @@ class ModelError(BnetError):
 
 
 class QueryError(BnetError, ValueError):
-    """A question does not fit the model."""
+    """A query does not fit the model."""
 
 
 class DataError(BnetError, ValueError):
@@ -37,14 +37,18 @@ class BnetWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """The warning points at the caller's line, outside bnet."""
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
-    inside = list(takewhile(lambda module: module.startswith(("bnet.", "contextlib")), modules))
-    warnings.warn(message, BnetWarning, stacklevel=len(inside) + 1)
+    """Issue a BnetWarning that points at the nearest calling line outside bnet."""
+    stacklevel = 1
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        module = frame.f_globals.get("__name__", "")
+        if not module.startswith(("bnet.", "contextlib")):
+            break
+        stacklevel += 1
+    warnings.warn(message, BnetWarning, stacklevel=stacklevel)
 
 
 def did_you_mean(word: str, candidates: Iterable[str]) -> str:
-    """The end of a message that offers the nearest candidate, or nothing if none is near."""
+    """Return the end of a message that suggests the nearest candidate, or an empty string if none is near."""
     by_lowercase = {candidate.lower(): candidate for candidate in islice(candidates, 5000)}
     nearest = difflib.get_close_matches(word.lower()[:100], by_lowercase, n=1, cutoff=0.65)
     return f"; did you mean '{by_lowercase[nearest[0]]}'?" if nearest else ""

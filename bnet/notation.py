@@ -1,4 +1,4 @@
-"""How names, probabilities and sizes are written for people."""
+"""Formats names, probabilities and sizes for people to read."""
 
 import math
 import re
@@ -18,54 +18,61 @@ _SMALL = Fraction(1, 10_000)
 
 
 def spell(name: str) -> str:
-    """A name as the language writes it: in quotes where it has to be."""
+    """Return a name as the language writes it, in quotes if it needs them."""
     return name if _BARE_NAME.fullmatch(name) and name not in _NEEDS_QUOTES else quoted(name)
 
 
 def quoted(text: str) -> str:
+    """Return the text in double quotes, with its quotes and backslashes escaped."""
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def printable(text: str) -> str:
-    """Text that cannot steer a terminal, with every character still in its column."""
+    """Replace each control character by one harmless character, so that the text cannot steer a terminal."""
     return CONTROL_CHARACTER.sub("\ufffd", text.replace("\t", " "))
 
 
 def multiline(text: str) -> str:
-    """`printable`, but for its line breaks."""
+    """Return the text made `printable`, but with its line breaks kept."""
     return "\n".join(map(printable, text.replace("\r\n", "\n").split("\n")))
 
 
 def display_width(text: str) -> int:
+    """Return the number of terminal columns that the text takes up."""
     if text.isascii():
         return len(text)
-    return sum(
-        0 if unicodedata.combining(character) else 1 + (unicodedata.east_asian_width(character) in "WF")
-        for character in text
-    )
+    width = 0
+    for character in text:
+        if not unicodedata.combining(character):
+            is_wide = unicodedata.east_asian_width(character) in ("W", "F")
+            width += 2 if is_wide else 1
+    return width
 
 
 def columns(rows: Sequence[Sequence[str]], gap: str = "  ") -> list[str]:
-    """The rows as lines, with their cells lined up."""
+    """Return a line for each row, with the cells aligned in columns and `gap` between them."""
     widths = [max(map(display_width, column)) for column in zip_longest(*rows, fillvalue="")]
-    return [
-        gap.join(cell + " " * (width - display_width(cell)) for cell, width in zip(row, widths, strict=False)).rstrip()
-        for row in rows
-    ]
+    lines = []
+    for row in rows:
+        padded = [cell + " " * (width - display_width(cell)) for cell, width in zip(row, widths, strict=False)]
+        lines.append(gap.join(padded).rstrip())
+    return lines
 
 
 def listing(items: Iterable[str], limit: int = 8) -> str:
+    """Join up to `limit` items with commas, and say how many more there are."""
     items = list(items)
     shown = ", ".join(items[:limit])
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
 
 
 def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, as in "1 row" and "2,000 rows"."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def logarithm(value: Number) -> float:
-    """The natural logarithm, also of a fraction beyond the range of floats."""
+    """Return the natural logarithm, accurately near 1 and for fractions beyond the range of floats."""
     if value == 0:
         return -math.inf
     if 0.5 < value < 2:
@@ -76,18 +83,23 @@ def logarithm(value: Number) -> float:
 
 
 def decimal_text(value: float) -> str:
-    """The shortest text that reads back as the same float."""
+    """Return the shortest text that reads back as the same float."""
+    # Adding 0.0 turns -0.0 into 0.0.
     return repr(float(value) + 0.0).removesuffix(".0").replace("e+", "e")
 
 
 def fraction_text(value: Fraction) -> str:
+    """Return the fraction in full, as in "3/8", or as a whole number if it is one."""
     # Decimal writes integers of any length, which str refuses to.
     numerator, denominator = Decimal(value.numerator), Decimal(value.denominator)
     return f"{numerator}" if denominator == 1 else f"{numerator}/{denominator}"
 
 
 def number_text(value: Number) -> str:
-    """Four significant digits, or three and an exponent. Only 0 and 1 themselves look like 0 and 1."""
+    """Round to four significant digits, or to three with an exponent.
+
+    Only 0 and 1 themselves print as 0 and 1. A value close to 1 prints as its distance from it, as in "1 - 4e-5".
+    """
     value = Fraction(value)
     if value < 0:
         return "-" + number_text(-value)
@@ -101,17 +113,19 @@ def number_text(value: Number) -> str:
 
 
 def value_text(value: Number, exact: bool) -> str:
+    """Return the value as a fraction if `exact`, and otherwise rounded."""
     return fraction_text(Fraction(value)) if exact else number_text(value)
 
 
 def as_fractions(probabilities: Iterable[Number]) -> list[Fraction]:
-    """A distribution that sums to exactly 1, so that a nearly certain state keeps its distance from 1."""
+    """Normalise to fractions that sum to exactly 1, so that a nearly certain state keeps its distance from 1."""
     weights = [Fraction(probability) for probability in probabilities]
     total = sum(weights)
     return [weight / total for weight in weights]
 
 
 def bytes_text(count: int) -> str:
+    """Return a size in decimal units, to three digits, as in "1.25 GB"."""
     for power, unit in enumerate(BYTE_UNITS):
         if count < 999.5 * 1000**power:
             return f"{count / 1000**power:.3g} {unit}"
@@ -119,8 +133,10 @@ def bytes_text(count: int) -> str:
 
 
 def _scientific(value: Fraction) -> str:
+    """Return a positive value of any magnitude to three digits with an exponent, as in "8.77e-19"."""
     exponent, remainder = divmod(logarithm(value) / math.log(10), 1)
-    digits = round(10**remainder, 2)
-    if digits >= 10:
-        digits, exponent = 1, exponent + 1
-    return f"{digits:g}e{int(exponent)}"
+    mantissa = round(10**remainder, 2)
+    if mantissa >= 10:
+        mantissa = 1
+        exponent += 1
+    return f"{mantissa:g}e{int(exponent)}"

@@ -1,4 +1,4 @@
-"""A line that tells how long work is going, at a terminal only."""
+"""Shows the progress of slow work in one line of standard error, if that is a terminal."""
 
 import shutil
 import sys
@@ -8,15 +8,16 @@ from contextlib import contextmanager
 
 from bnet.notation import printable
 
-_FIRST_AFTER, _THEN_EVERY = 1.0, 0.2
+_DELAY_SECONDS = 1.0
+_REFRESH_SECONDS = 0.2
 _CLEAR_LINE = "\r\x1b[K"
 _is_shown = False
 
 
 @contextmanager
 def progress(title: str) -> Iterator[Callable[[str], None]]:
-    """Gives a function to report with. Short work shows nothing, and the line is wiped at the end."""
-    due = time.monotonic() + _FIRST_AFTER
+    """Yield a function that shows a status after `title`. Quick work shows nothing, and the line is erased after."""
+    due = time.monotonic() + _DELAY_SECONDS
 
     def report(text: str) -> None:
         global _is_shown
@@ -24,7 +25,8 @@ def progress(title: str) -> Iterator[Callable[[str], None]]:
         if time.monotonic() > due and sys.stderr and sys.stderr.isatty():
             line = printable(f"{title}: {text}")[: shutil.get_terminal_size().columns - 1]
             print(_CLEAR_LINE + line, end="", file=sys.stderr, flush=True)
-            due, _is_shown = time.monotonic() + _THEN_EVERY, True
+            due = time.monotonic() + _REFRESH_SECONDS
+            _is_shown = True
 
     try:
         yield report
@@ -33,7 +35,7 @@ def progress(title: str) -> Iterator[Callable[[str], None]]:
 
 
 def wipe() -> None:
-    """Make way for other output."""
+    """Erase the progress line, if one is shown, to make way for other output."""
     global _is_shown
     if _is_shown:
         print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)

@@ -1,6 +1,7 @@
-"""One column's cells, as the positions of states or as numbers."""
+"""Converts the cells of one column, given as an Arrow array, to state indices or to numbers."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,97 +13,135 @@ from bnet.arrays import Array
 from bnet.data import spelling
 from bnet.variables import Variable
 
-GAP, STRANGER = -1, -2
+# What stands in place of a state's index for a missing value, and for a cell that names no state.
+MISSING, UNKNOWN_STATE = -1, -2
 LARGEST_NUMBER = 1e150
 
 
 class BadCell(Exception):
+    """A cell cannot be read. `row` counts from the start of its chunk."""
+
     def __init__(self, row: int, message: str) -> None:
         super().__init__(message)
         self.row = row
 
 
 def distinct(cells: Any) -> tuple[list[str], Array]:
-    """The different texts of a column, the last for a gap, and for each cell which it has."""
+    """Dictionary-encode a column: return its distinct texts, and for each cell the index of its text.
+
+    The last text is always empty, and null cells refer to it by the index -1.
+    """
     if not pa.types.is_dictionary(cells.type):
         try:
-            cells = (
-                cells.cast(pa.large_string()) if pa.types.is_string_view(cells.type) else cells
-            ).dictionary_encode()
+            if pa.types.is_string_view(cells.type):
+                cells = cells.cast(pa.large_string())
+            cells = cells.dictionary_encode()
         except pa.ArrowException:
             raise BadCell(0, f"cells of the type {cells.type} are neither states nor numbers") from None
-    indices = cells.indices if pa.types.is_signed_integer(cells.indices.type) else cells.indices.cast(pa.int32())
-    texts = [*map(spelling.cell_text, cells.dictionary.to_pylist()), ""]
-    return texts, (indices.fill_null(-1) if indices.null_count else indices).to_numpy()
+    codes = cells.indices
+    if not pa.types.is_signed_integer(codes.type):
+        codes = codes.cast(pa.int32())
+    if codes.null_count:
+        codes = codes.fill_null(-1)
+    texts = [spelling.cell_text(value) for value in cells.dictionary.to_pylist()]
+    return [*texts, ""], codes.to_numpy()
 
 
 class StateReader:
+    """Reads the column of a discrete variable, one chunk at a time."""
+
     def __init__(self, variable: Variable) -> None:
-        self.variable, self._names, self._numbers = variable, spelling.Names(variable.states), NumberReader()
+        self.variable = variable
+        self._names = spelling.Names(variable.states)
+        self._numbers = NumberReader()
 
     def read(self, cells: Any) -> Array:
-        """A cell that is no state and no gap is a STRANGER."""
-        kind = np.min_scalar_type(-len(self.variable.states) - 1)
-        if self.variable.edges and is_numeric(cells):
-            return self._bins(self._numbers.read(cells)).astype(kind)
-        texts, places = distinct(cells)
-        if not self.variable.edges:
-            return np.array([*map(self._position, texts)], kind).take(places)
-        named = np.array([self.variable.positions.get(text.removeprefix("'"), GAP) for text in texts])
-        numbers = self._numbers.read_texts(
-            [text if at == GAP else "" for text, at in zip(texts, named, strict=True)], places
-        )
-        return np.where(named[places] == GAP, self._bins(numbers), named[places]).astype(kind)
+        """Return for each cell the index of its state, MISSING or UNKNOWN_STATE, in the smallest type that fits."""
+        dtype = np.min_scalar_type(-len(self.variable.states) - 1)
+        if self.variable.edges:
+            return self._read_binned(cells).astype(dtype)
+        texts, codes = distinct(cells)
+        return np.array([self._state_index(text) for text in texts], dtype).take(codes)
 
-    def _position(self, text: str) -> int:
+    def _state_index(self, text: str) -> int:
         # Every column has the empty text, which alone is not worth working out the loose spellings for.
-        position = self._names.find(text) if text else None
-        return position if position is not None else GAP if spelling.is_gap(text) else STRANGER
+        if not text:
+            return MISSING
+        index = self._names.find(text)
+        if index is not None:
+            return index
+        return MISSING if spelling.is_gap(text) else UNKNOWN_STATE
+
+    def _read_binned(self, cells: Any) -> Array:
+        """Return the bin of each cell, which holds either a number or the name of a bin."""
+        if is_numeric(cells):
+            return self._bins(self._numbers.read(cells))
+        texts, codes = distinct(cells)
+        named_bins = np.array([self.variable.positions.get(text.removeprefix("'"), MISSING) for text in texts])
+        number_texts = [text if index == MISSING else "" for text, index in zip(texts, named_bins, strict=True)]
+        numbers = self._numbers.read_texts(number_texts, codes)
+        return np.where(named_bins[codes] == MISSING, self._bins(numbers), named_bins[codes])
 
     def _bins(self, numbers: Array) -> Array:
-        return np.where(np.isnan(numbers), GAP, np.searchsorted(self.variable.edges, numbers, side="right"))
+        return np.where(np.isnan(numbers), MISSING, np.searchsorted(self.variable.edges, numbers, side="right"))
 
 
 class NumberReader:
-    """It keeps a column's decimal mark from one chunk to the next."""
+    """Reads a column of numbers, one chunk at a time, and holds all chunks to the same decimal mark."""
 
     def __init__(self) -> None:
-        self._marks = {".", ","}
+        self._possible_marks = {".", ","}
 
     def read(self, cells: Any) -> Array:
-        """A gap is NaN."""
+        """Return a float for each cell, with NaN for a missing value, or raise BadCell."""
         if is_numeric(cells):
             return _bounded(np.asarray(cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)))
-        if pa.types.is_string(cells.type) and "." in self._marks:
+        if pa.types.is_string(cells.type) and "." in self._possible_marks:
+            # Arrow reads plain numbers far more quickly, and fails on any other spelling.
             with suppress(pa.ArrowException):
-                numbers = _bounded(pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.float64()).to_numpy(False))
-                self._marks -= {","} if (numbers % 1 > 0).any() else set()
+                with_nulls = pc.if_else(pc.equal(cells, ""), None, cells)
+                numbers = _bounded(with_nulls.cast(pa.float64()).to_numpy(zero_copy_only=False))
+                if (numbers % 1 > 0).any():
+                    self._possible_marks.discard(",")
                 return numbers
         return self.read_texts(*distinct(cells))
 
-    def read_texts(self, texts: list[str], places: Array) -> Array:
-        def refuse(is_bad: Callable[[int], bool], reason: str) -> None:
-            bad = np.array([*map(is_bad, range(len(texts)))])[places]
-            if bad.any():
-                raise BadCell(int(bad.argmax()), f"'{texts[places[bad.argmax()]]}' {reason}")
+    def read_texts(self, texts: list[str], codes: Array) -> Array:
+        """Return the numbers of a column that is dictionary-encoded, as by `distinct`."""
+        numerals = [spelling.numeral(text) for text in texts]
+        is_word = [not numeral and not spelling.is_gap(text) for text, numeral in zip(texts, numerals, strict=True)]
+        _refuse_first(texts, codes, is_word, "is not a number")
 
-        digits = [*map(spelling.digits, texts)]
-        refuse(lambda at: not digits[at] and not spelling.is_gap(texts[at]), "is not a number")
-        marks = self._marks & spelling.decimal_marks(filter(None, digits))
+        marks = self._possible_marks & spelling.decimal_marks(numeral for numeral in numerals if numeral)
         if len(marks) > 1:
-            refuse(lambda at: "," in (digits[at] or ""), "could have a decimal comma or thousands; write 1234 or 1.234")
-        mark = "," if marks == {","} or self._marks == {","} else "."
-        values = np.array([spelling.number(text, mark) if text else np.nan for text in digits])
-        refuse(lambda at: bool(digits[at] and np.isnan(values[at])), f"is not a number with '{mark}' for decimals")
-        self._marks = marks
-        return _bounded(values[places])
+            has_comma = ["," in numeral for numeral in numerals]
+            _refuse_first(texts, codes, has_comma, "could have a decimal comma or thousands; write 1234 or 1.234")
+        mark = "," if marks == {","} or self._possible_marks == {","} else "."
+
+        values = [spelling.number(numeral, mark) if numeral else math.nan for numeral in numerals]
+        is_malformed = [bool(numeral) and math.isnan(value) for numeral, value in zip(numerals, values, strict=True)]
+        _refuse_first(texts, codes, is_malformed, f"is not a number with '{mark}' for decimals")
+        self._possible_marks = marks
+        return _bounded(np.array(values)[codes])
 
 
 def is_numeric(cells: Any) -> bool:
+    """Return whether the Arrow array has a numeric type."""
     return bool(pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type) or pa.types.is_decimal(cells.type))
 
 
+def _refuse_first(texts: Sequence[str], codes: Array, is_bad_text: Sequence[bool], reason: str) -> None:
+    """Raise BadCell for the first cell that has a bad text, if there is one."""
+    is_bad_cell = np.array(is_bad_text)[codes]
+    if is_bad_cell.any():
+        row = int(is_bad_cell.argmax())
+        raise BadCell(row, f"'{texts[codes[row]]}' {reason}")
+
+
 def _bounded(numbers: Array) -> Array:
-    if (huge := abs(numbers) > LARGEST_NUMBER).any():
-        raise BadCell(int(huge.argmax()), f"{numbers[huge.argmax()]} is over the limit of {LARGEST_NUMBER}")
+    """Return the numbers, or raise BadCell for one so large that sums of squares could overflow."""
+    is_huge = abs(numbers) > LARGEST_NUMBER
+    if is_huge.any():
+        row = int(is_huge.argmax())
+        raise BadCell(row, f"{numbers[row]} is over the limit of {LARGEST_NUMBER}")
     return numbers

@@ -1,4 +1,4 @@
-"""A column of data in the model's terms."""
+"""Columns of data that bnet produces, such as samples and predictions."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Column(NamedTuple):
-    """Positions among the states or, if there are none, numbers."""
+    """A named column. `values` has shape (rows,), and holds indices into `states` or, without states, numbers."""
 
     name: str
     states: Sequence[str]
@@ -21,43 +21,50 @@ class Column(NamedTuple):
 
     @classmethod
     def coded(cls, name: str, states: Sequence[str], positions: Array) -> "Column":
+        """Return a discrete column, with its state indices in the smallest integer type that fits."""
         return cls(name, states, positions.astype(np.min_scalar_type(-len(states)), copy=False))
 
     def cells(self) -> Array:
+        """Return a new array of the states' names, or of the numbers."""
         return np.array(self.states, object)[self.values] if self.states else self.values.copy()
 
 
 def number_names(name: str, variable: Variable) -> list[str]:
-    """The columns of a continuous variable: a vector has one for each dimension."""
-    return [f"{name}[{dimension}]" for dimension in range(variable.dimensions)] or [name]
+    """Return the names of a variable's columns: one for each dimension of a vector, and otherwise its own."""
+    if not variable.dimensions:
+        return [name]
+    return [f"{name}[{dimension}]" for dimension in range(variable.dimensions)]
 
 
 def reading_columns(name: str, variable: Variable, readings: Array) -> list[Column]:
+    """Split the values of a continuous variable, of shape (rows, dimensions), into columns."""
     return [Column(title, (), values) for title, values in zip(number_names(name, variable), readings.T, strict=True)]
 
 
 def joined(parts: Sequence[Column]) -> Column:
+    """Join the parts of one column end to end."""
     return parts[0]._replace(values=np.concatenate([part.values for part in parts]))
 
 
 def filled(batches: Iterable[Sequence[Column]], count: int) -> list[Column]:
-    """Batches with `count` rows in all. Each is let go once it is copied."""
-    whole, first = list[Column](), 0
+    """Join batches of columns that have `count` rows in all, holding only one batch in memory at a time."""
+    columns: list[Column] = []
+    first = 0
     for batch in batches:
-        whole = whole or [part._replace(values=np.empty(count, part.values.dtype)) for part in batch]
-        rows = slice(first, first + len(batch[0].values))
-        for column, part in zip(whole, batch, strict=True):
-            column.values[rows] = part.values
-        first = rows.stop
-    return whole
+        if not columns:
+            columns = [part._replace(values=np.empty(count, part.values.dtype)) for part in batch]
+        end = first + len(batch[0].values)
+        for column, part in zip(columns, batch, strict=True):
+            column.values[first:end] = part.values
+        first = end
+    return columns
 
 
 def arrow_table(columns: Sequence[Column]) -> "pa.Table":
+    """Return the columns as an Arrow table, in which the discrete ones are dictionary-encoded."""
     import pyarrow as pa
 
-    return pa.table(
-        {
-            name: pa.DictionaryArray.from_arrays(values, list(states)) if states else values
-            for name, states, values in columns
-        }
-    )
+    arrays = {}
+    for name, states, values in columns:
+        arrays[name] = pa.DictionaryArray.from_arrays(values, list(states)) if states else values
+    return pa.table(arrays)

@@ -1,15 +1,15 @@
-"""From a sheet to records: which column is which variable, and what each cell says."""
+"""Turns a raw table into records: it matches columns to variables, and encodes their cells."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise, product
 from typing import Any
 
 import numpy as np
 
 from bnet.arrays import Array
 from bnet.data import spelling
-from bnet.data.cells import GAP, STRANGER, BadCell, NumberReader, StateReader, distinct
+from bnet.data.cells import MISSING, UNKNOWN_STATE, BadCell, NumberReader, StateReader, distinct
 from bnet.data.columns import number_names
 from bnet.data.raw_tables import RawTable, is_matrix, open_raw_table
 from bnet.data.records import Records
@@ -18,11 +18,20 @@ from bnet.model.dag import Model
 from bnet.notation import counted, listing, printable
 from bnet.progress import progress
 
+_MAX_NAMES_COMPARED = 100
+_MAX_SPELLING_NOTES = 5
+
 
 class Reader:
-    """Reads the columns of all variables but the `skipped`.
+    """Iterates over a table as batches of `Records`, with a column for each variable that is not `skipped`.
 
-    A cell that is no state is an error or, if the reader is `lenient`, a gap that `notes` tells of.
+    `weights` is an array of row weights, or the name of their column. `label` names the column that `labelled` groups
+    rows by. A cell that names no state is an error or, if the reader is `lenient`, missing, which `notes` reports.
+
+    Attributes:
+        sheet: The raw table.
+        unused: The titles of the columns that match no variable.
+        absent: The variables that have no column.
     """
 
     def __init__(
@@ -36,17 +45,20 @@ class Reader:
         lenient: bool = False,
         name: str = "the table",
     ) -> None:
-        self.model, self._lenient, self._weights = model, lenient, weights
-        whole = [title for title in table if is_matrix(table[title])] if isinstance(table, Mapping) else []
-        self._plates = [title for title in whole if title in model.variables and model.variables[title].index]
-        self._titles = {
-            member: number_names(member, variable)
-            for variable in model.variables.values()
-            if variable.name not in self._plates
-            for member in variable.members()
-        }
-        wanted = [*self._plates, *(title for titles in self._titles.values() for title in titles)]
-        wanted += [weights] if isinstance(weights, str) else []
+        self.model = model
+        self._lenient = lenient
+        self._weights = weights
+        self._sparse_plates = _sparse_plates(table, model)
+        # The titles of the columns of each variable to be read. Only a vector has more than one.
+        self._titles: dict[str, list[str]] = {}
+        for variable in model.variables.values():
+            if variable.name not in self._sparse_plates:
+                for member in variable.members():
+                    self._titles[member] = number_names(member, variable)
+
+        wanted = [*self._sparse_plates, *chain.from_iterable(self._titles.values())]
+        if isinstance(weights, str):
+            wanted.append(weights)
         self.sheet = table if isinstance(table, RawTable) else open_raw_table(table, wanted, name)
         self._positions = column_positions(self.sheet, wanted)
         if isinstance(weights, str):
@@ -56,127 +68,172 @@ class Reader:
                 f"no column of {self.sheet.name} is named after a variable; it has {listing(self.sheet.header)}, "
                 f"and the model has {listing(model.variables)}"
             )
-        self._label = [*column_positions(self.sheet, [label] if label else []).values()]
-        used = {*self._positions.values(), *self._label}
-        self.unused = [title for at, title in enumerate(self.sheet.header) if at not in used and title.strip()]
+        self._label_position = column_positions(self.sheet, [label]).get(label) if label else None
+
+        used = {*self._positions.values(), self._label_position}
+        self.unused = [
+            title for position, title in enumerate(self.sheet.header) if position not in used and title.strip()
+        ]
         self.absent = [name for name, titles in self._titles.items() if not self._positions.keys() >= set(titles)]
-        for each in (*self.absent, *skipped):
-            for title in self._titles.pop(each, ()):
+        for unread in (*self.absent, *skipped):
+            for title in self._titles.pop(unread, ()):
                 self._positions.pop(title, None)
-        self._strangers: Counter[str] = Counter()
-        self._first_stranger = ""
+        self._unknown_state_counts: Counter[str] = Counter()
+        self._first_unknown_state = ""
 
     def __iter__(self) -> Iterator[Records]:
         return (records for records, _ in self._chunks())
 
     def labelled(self) -> Iterator[tuple[str, Records]]:
-        """Each run of rows that have the same text in the `label` column, if the table has one."""
+        """Yield each run of a chunk's rows that share a label, with that label. It is empty if there is no column."""
         for records, labels in self._chunks():
-            texts, places = distinct(labels[0]) if labels else ([""], np.zeros(records.count, int))
-            for first, end in pairwise([0, *(np.flatnonzero(np.diff(places)) + 1).tolist(), records.count]):
-                yield texts[places[first]].strip(), records.part(first, end)
+            if labels is None:
+                yield "", records
+                continue
+            texts, codes = distinct(labels)
+            run_starts = np.flatnonzero(np.diff(codes)) + 1
+            for first, end in pairwise([0, *run_starts.tolist(), records.count]):
+                yield texts[codes[first]].strip(), records.part(first, end)
 
-    def _chunks(self) -> Iterator[tuple[Records, list[Any]]]:
-        readers: dict[str, Any] = {title: NumberReader() for title in self._positions}
-        readers |= {name: StateReader(self.model.variable(name)) for name in self._titles if self.model.states(name)}
+    @property
+    def notes(self) -> list[str]:
+        """Return warnings about columns that look misspelt, and about the unknown states read so far."""
+        notes = []
+        for title, name in product(self.unused[:_MAX_NAMES_COMPARED], self.absent[:_MAX_NAMES_COMPARED]):
+            if len(notes) < _MAX_SPELLING_NOTES and did_you_mean(title, [name]):
+                notes.append(
+                    f"'{name}' has no column, and the column '{title}' is not used; should it be called '{name}'?"
+                )
+        if self._unknown_state_counts:
+            counts = listing(f"{count:,} in {name}" for name, count in self._unknown_state_counts.items())
+            total = counted(self._unknown_state_counts.total(), "cell")
+            first = self._first_unknown_state
+            notes.append(f"ignored {total} with an unknown state ({counts}); the first is in {first}")
+        return notes
+
+    def _chunks(self) -> Iterator[tuple[Records, Any]]:
+        """Yield the records of each chunk, with the cells of its label column or None."""
+        readers: dict[str, NumberReader | StateReader] = {title: NumberReader() for title in self._positions}
+        for name in self._titles:
+            if self.model.states(name):
+                readers[name] = StateReader(self.model.variable(name))
+        positions = list(self._positions.values())
+        if self._label_position is not None:
+            positions.append(self._label_position)
+
         first = 0
         with progress(f"reading {self.sheet.name}") as report:
-            for count, arrays in self.sheet.chunks([*self._positions.values(), *self._label]):
+            for count, arrays in self.sheet.chunks(positions):
                 cells = dict(zip(self._positions, arrays, strict=False))
-                yield self._records(cells, readers, first, count), arrays[len(cells) :]
+                labels = None if self._label_position is None else arrays[-1]
+                yield self._records(cells, readers, first, count), labels
                 first += count
                 report(counted(first, "row"))
         if isinstance(self._weights, np.ndarray) and len(self._weights) != first:
             raise DataError(f"there are {counted(len(self._weights), 'weight')} for {counted(first, 'row')}")
 
-    @property
-    def notes(self) -> list[str]:
-        """What the user may not have meant."""
-        notes = [
-            f"'{name}' has no column, and the column '{title}' is not used; should it be called '{name}'?"
-            for title in self.unused[:100]
-            for name in self.absent[:100]
-            if did_you_mean(title, [name])
-        ][:5]
-        if self._strangers:
-            counts = listing(f"{count:,} in {name}" for name, count in self._strangers.items())
-            total = counted(self._strangers.total(), "cell")
-            notes.append(f"ignored {total} with an unknown state ({counts}); the first is in {self._first_stranger}")
-        return notes
-
-    def _records(self, cells: Mapping[str, Any], readers: Mapping[str, Any], first: int, count: int) -> Records:
+    def _records(
+        self, cells: Mapping[str, Any], readers: Mapping[str, NumberReader | StateReader], first: int, count: int
+    ) -> Records:
+        """Encode a chunk of `count` rows, which starts at row `first` of the table. The mappings are by title."""
         values = {}
-        for title in cells.keys() - self._plates if self._plates else cells:
+        for title, column in cells.items():
+            if title in self._sparse_plates:
+                continue
             try:
-                if is_matrix(cells[title]):
+                if is_matrix(column):
                     raise BadCell(0, "a sparse matrix is for a whole plate")
-                values[title] = readers[title].read(cells[title])
-                if isinstance(readers[title], StateReader) and values[title].min() == STRANGER:
-                    self._handle_unknown_states(title, cells[title], values[title], first)
+                values[title] = readers[title].read(column)
+                if isinstance(readers[title], StateReader) and values[title].min() == UNKNOWN_STATE:
+                    self._handle_unknown_states(title, column, values[title], first)
             except BadCell as error:
                 raise DataError(self._located(title, first + error.row, str(error))) from None
         columns = {
-            name: values[name] if self.model.states(name) else self._readings(titles, values, first)
+            name: values[name] if self.model.states(name) else self._continuous_values(titles, values, first)
             for name, titles in self._titles.items()
         }
-        matrices = {name: self._matrix(name, cells[name]) for name in self._plates}
+        matrices = {name: self._plate_matrix(name, cells[name]) for name in self._sparse_plates}
         return Records(count, columns, matrices, self._row_weights(values, first, count), first)
 
-    def _handle_unknown_states(self, name: str, cells: Any, positions: Array, first: int) -> None:
-        rows, (texts, places) = np.flatnonzero(positions == STRANGER), distinct(cells)
-        message = self.model.variable(name).no_such_state(texts[places[rows[0]]][:200])
+    def _handle_unknown_states(self, name: str, cells: Any, indices: Array, first: int) -> None:
+        """Raise BadCell for the first UNKNOWN_STATE in `indices` or, if lenient, change them all to MISSING."""
+        rows = np.flatnonzero(indices == UNKNOWN_STATE)
+        row = int(rows[0])
+        texts, codes = distinct(cells)
+        message = self.model.variable(name).no_such_state(texts[codes[row]][:200])
         if not self._lenient:
-            raise BadCell(int(rows[0]), message)
-        self._first_stranger = self._first_stranger or self._located(name, first + int(rows[0]), message)
-        self._strangers[name] += len(rows)
-        positions[rows] = GAP
+            raise BadCell(row, message)
+        if not self._first_unknown_state:
+            self._first_unknown_state = self._located(name, first + row, message)
+        self._unknown_state_counts[name] += len(rows)
+        indices[rows] = MISSING
 
-    def _readings(self, titles: Sequence[str], values: Mapping[str, Array], first: int) -> Array:
-        readings = np.column_stack([values[title] for title in titles])
-        gaps = np.isnan(readings)
-        if (partial := gaps.any(axis=1) & ~gaps.all(axis=1)).any():
-            row = int(partial.argmax())
-            raise DataError(self._located(titles[gaps[row].argmax()], first + row, "a vector is whole, or a gap"))
-        return readings
+    def _continuous_values(self, titles: Sequence[str], values: Mapping[str, Array], first: int) -> Array:
+        """Stack a continuous variable's columns to the shape (rows, dimensions). No row may be partly missing."""
+        stacked = np.column_stack([values[title] for title in titles])
+        is_missing = np.isnan(stacked)
+        is_partly_missing = is_missing.any(axis=1) & ~is_missing.all(axis=1)
+        if is_partly_missing.any():
+            row = int(is_partly_missing.argmax())
+            title = titles[is_missing[row].argmax()]
+            raise DataError(self._located(title, first + row, "a vector is whole, or a gap"))
+        return stacked
 
-    def _matrix(self, name: str, matrix: Any) -> Any:
+    def _plate_matrix(self, name: str, matrix: Any) -> Any:
+        """Check a CSR matrix of rows by members, and return it in floats: counts or, for a discrete plate, 0 and 1."""
         plate = self.model.variables[name]
         assert plate.index
-        if (
-            matrix.shape[1] != plate.index.size
-            or not 0 <= matrix.data.min(initial=0) <= matrix.data.max(initial=0) < 1e15
-        ):
+        holds_counts = matrix.data.min(initial=0) >= 0 and matrix.data.max(initial=0) < 1e15
+        if matrix.shape[1] != plate.index.size or not holds_counts:
             raise DataError(f"the matrix for '{name}' needs {plate.index.size:,} columns of counts, 0 or more")
         entries = (matrix.data > 0) if plate.states else matrix.data
         return type(matrix)((entries.astype(float, copy=False), matrix.indices, matrix.indptr), matrix.shape)
 
     def _row_weights(self, values: Mapping[str, Array], first: int, count: int) -> Array | None:
+        """Return the checked weights of a chunk's rows, or None if rows are not weighted."""
         if self._weights is None:
             return None
         weights = values[self._weights] if isinstance(self._weights, str) else self._weights[first : first + count]
         if len(weights) < count:
             raise DataError(f"there are more rows than the {counted(len(self._weights), 'weight')}")
-        if (bad := ~((weights >= 0) & (weights < np.inf))).any():
-            raise DataError(f"{self.sheet.place(first + int(bad.argmax()))}: a weight must be a number, 0 or more")
+        is_valid = (weights >= 0) & (weights < np.inf)
+        if not is_valid.all():
+            raise DataError(f"{self.sheet.place(first + int(is_valid.argmin()))}: a weight must be a number, 0 or more")
         return weights
 
     def _located(self, title: str, row: int, message: str) -> str:
+        """Return the message, preceded by the row and the column as the table spells it."""
         return printable(f"{self.sheet.place(row)}, column '{self.sheet.header[self._positions[title]]}': {message}")
 
 
-def column_positions(sheet: RawTable, wanted: Sequence[str]) -> dict[str, int]:
-    names, found = spelling.Names(wanted), dict[int, list[int]]()
-    for position, title in enumerate(sheet.header):
-        if (number := names.find(title)) is not None:
-            found.setdefault(number, []).append(position)
-    for number, positions in found.items():
-        positions[:] = [at for at in positions if sheet.header[at] == wanted[number]] or positions
-        if len(positions) > 1:
-            raise DataError(f"{sheet.name} has {len(positions)} columns for '{wanted[number]}'")
-    return {wanted[number]: positions[0] for number, positions in found.items()}
+def _sparse_plates(table: Any, model: Model) -> list[str]:
+    """Return the plates that a dict of columns gives whole, each as one sparse matrix."""
+    if not isinstance(table, Mapping):
+        return []
+    matrices = [title for title in table if is_matrix(table[title])]
+    return [title for title in matrices if title in model.variables and model.variables[title].index]
+
+
+def column_positions(table: RawTable, wanted: Sequence[str]) -> dict[str, int]:
+    """Return the position in the header of each wanted name that has a column. An exact spelling beats a loose one."""
+    names = spelling.Names(wanted)
+    candidates: dict[str, list[int]] = {}
+    for position, title in enumerate(table.header):
+        index = names.find(title)
+        if index is not None:
+            candidates.setdefault(wanted[index], []).append(position)
+    result = {}
+    for name, positions in candidates.items():
+        exact = [position for position in positions if table.header[position] == name]
+        best = exact or positions
+        if len(best) > 1:
+            raise DataError(f"{table.name} has {len(best)} columns for '{name}'")
+        result[name] = best[0]
+    return result
 
 
 def require_column(sheet: RawTable, name: str) -> int:
+    """Return the position of a column in the header, or raise DataError."""
     position = column_positions(sheet, [name]).get(name)
     if position is None:
         hint = did_you_mean(name, sheet.header) or f"; it has {listing(sheet.header, 20)}"

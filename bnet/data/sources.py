@@ -1,8 +1,8 @@
-"""Running a function over all the records of a table, here or on the workers of a Dask cluster."""
+"""Maps a function over all the records of a table, in this process or on the workers of a Dask cluster."""
 
 import functools
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from bnet.data.reading import Reader
 from bnet.data.records import FaultyRow, Records
@@ -13,19 +13,23 @@ _Result = TypeVar("_Result")
 
 
 class RecordSource:
+    """A table that is read in this process. The `options` are those of `Reader`."""
+
     def __init__(self, table: Any, model: Model, **options: Any) -> None:
         self.reader = Reader(table, model, **options)
         self._records: Iterable[Records] = self.reader
 
     @property
     def notes(self) -> list[str]:
+        """Return the warnings about the rows that have been read."""
         return self.reader.notes
 
     def keep(self) -> None:
-        """Hold the coded records in memory, for many passes."""
+        """Hold the encoded records in memory, so that further passes do not read the table again."""
         self._records = list(self._records)
 
     def map(self, function: Callable[[Records], _Result]) -> Iterator[_Result]:
+        """Yield the function's result for each batch. The error in a FaultyRow is raised with its row number."""
         try:
             yield from map(function, self._records)
         except FaultyRow as fault:
@@ -33,13 +37,14 @@ class RecordSource:
 
 
 class DaskRecordSource(RecordSource):
-    """Each partition is read, and worked on, by the worker that has it."""
+    """A Dask frame, each partition of which is read and processed by the worker that holds it."""
 
     def __init__(self, frame: Any, model: Model, **options: Any) -> None:
         import dask
 
         if not isinstance(options.get("weights"), str | None):
             raise DataError("the weights of a Dask frame must be one of its columns")
+        # This reader sees no rows. It checks the header, and knows which columns are unused or absent.
         super().__init__({title: [] for title in frame.columns}, model, **options)
         open_partition = functools.partial(_open_partition, model, options)
         self._parts = [dask.delayed(open_partition)(part, number) for number, part in enumerate(frame.to_delayed())]
@@ -65,21 +70,31 @@ class DaskRecordSource(RecordSource):
 
 
 def open_source(table: Any, model: Model, **options: Any) -> RecordSource:
-    return (DaskRecordSource if hasattr(table, "to_delayed") else RecordSource)(table, model, **options)
+    """Return the kind of source that suits the table."""
+    if hasattr(table, "to_delayed"):
+        return DaskRecordSource(table, model, **options)
+    return RecordSource(table, model, **options)
 
 
-def _open_partition(
-    model: Model, options: dict[str, Any], part: Any, number: int
-) -> tuple[str, list[Records], list[str]]:
-    reader = Reader(part, model, name=f"partition {number}", **options)
-    return reader.sheet.name, list(reader), reader.notes
+class _Partition(NamedTuple):
+    """One partition of a Dask frame, encoded, with the reader's warnings about it."""
+
+    name: str
+    batches: list[Records]
+    notes: list[str]
 
 
-def _run_partition(
-    task: list[Callable[[Records], _Result]], part: tuple[str, list[Records], list[str]]
-) -> tuple[list[_Result], list[str]]:
-    name, records, notes = part
+def _open_partition(model: Model, options: dict[str, Any], frame: Any, number: int) -> _Partition:
+    """Read one partition, on a worker."""
+    reader = Reader(frame, model, name=f"partition {number}", **options)
+    batches = list(reader)
+    return _Partition(reader.sheet.name, batches, reader.notes)
+
+
+def _run_partition(task: list[Callable[[Records], _Result]], partition: _Partition) -> tuple[list[_Result], list[str]]:
+    """Apply the one function in `task` to each batch, on a worker, and return the results and the warnings."""
+    (function,) = task
     try:
-        return [*map(task[0], records)], notes
+        return [function(batch) for batch in partition.batches], partition.notes
     except FaultyRow as fault:
-        raise type(fault.error)(f"{name}, row {fault.row:,}: {fault.error}") from None
+        raise type(fault.error)(f"{partition.name}, row {fault.row:,}: {fault.error}") from None

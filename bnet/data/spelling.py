@@ -1,4 +1,4 @@
-"""What a cell means, however it is spelt."""
+"""Recognises names, numbers and missing values in cells, however they are spelt."""
 
 import math
 import re
@@ -9,49 +9,69 @@ from functools import cached_property
 from bnet.data.writing import FORMULA
 from bnet.notation import decimal_text, printable
 
-_GAPS = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null"])
+_MISSING_SPELLINGS = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null"])
 _YES, _NO = ("true", "yes", "y", "t", "1"), ("false", "no", "n", "f", "0")
 _TRUTH = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
+# Anything that might be a number, whichever decimal mark it has.
 _NUMBER = re.compile(r"[-+]?(?:[0-9][0-9.,]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?%?")
-_GROUPED = {
+# For each decimal mark, the numbers that use it. The other mark may group their thousands.
+_NUMBER_WITH_MARK = {
     mark: re.compile(rf"[-+]?(?:[1-9][0-9]{{0,2}}(?:[{other}][0-9]{{3}})+|[0-9]*)(?:[{mark}][0-9]*)?(?:[eE].*|%)?")
-    for mark, other in (".,", ",.")
+    for mark, other in [(".", ","), (",", ".")]
 }
+# A space or apostrophe that groups thousands, or a space before a percent sign.
+_DIGIT_SPACING = re.compile(r"(?<=[0-9])['’ ](?=[0-9]{3}(?![0-9]))|(?<=[0-9]) (?=%)")
+# Numbers that may name a state. After a comma they have at most two decimals, so it cannot be grouping thousands.
+_SHORT_DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,14})([.,][0-9]{1,2})?")
+_NUMERIC_NAME = re.compile(r"-?[0-9]{1,15}(\.[0-9]+|,[0-9]{1,2})?")
 
 
 def plain(text: str) -> str:
-    """Without letter case, spare spaces, and the apostrophe that guards against formulas."""
-    return " ".join(unicodedata.normalize("NFKC", _unguarded(text)).casefold().replace("\ufeff", "").split())
+    """Return the text in a form for comparing: NFKC, case-folded, and without spare spaces or a formula guard."""
+    folded = unicodedata.normalize("NFKC", _unguarded(text)).casefold()
+    return " ".join(folded.replace("\ufeff", "").split())
 
 
 def tidy(text: str) -> str:
-    """As the name of a variable or a state."""
+    """Return the text as the name of a variable or state: printable, without spare spaces or a formula guard."""
     return printable(" ".join(_unguarded(text).split()))
 
 
 def _unguarded(text: str) -> str:
+    """Remove the apostrophe that keeps a spreadsheet from running the text as a formula."""
     return text[1:] if text.startswith("'") and FORMULA.match(text) else text
 
 
 def is_gap(text: str) -> bool:
-    return plain(text) in _GAPS
+    """Return whether the text stands for a missing value."""
+    return plain(text) in _MISSING_SPELLINGS
 
 
 def cell_text(cell: object) -> str:
-    """A frame keeps whole numbers as floats once their column has a gap."""
+    """Return a value from a data frame as it would be written in a CSV file."""
+    if cell is None:
+        return ""
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    # A frame keeps whole numbers as floats once their column has a missing value.
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15:
         return str(int(cell))
-    return "" if cell is None else str(cell).lower() if isinstance(cell, bool) else str(cell)
+    return str(cell)
 
 
 def state_names(texts: Iterable[str]) -> tuple[str, ...]:
-    """In order. Spellings that differ in letter case, spaces or trailing zeros are one, named by the first."""
-    names: dict[float | str, str] = {}
+    """Return the states that the texts name: numbers in numerical order, and then words in alphabetical order.
+
+    Texts that differ only in letter case, spaces or trailing zeros are one state. A word keeps its first spelling.
+    """
+    numbers: set[float] = set()
+    words: dict[str, str] = {}
     for text in texts:
-        is_decimal = re.fullmatch(r"-?(0|[1-9][0-9]{0,14})([.,][0-9]{1,2})?", text.strip())
-        key = float(text.replace(",", ".")) if is_decimal else plain(text)
-        names.setdefault(key, decimal_text(key) if isinstance(key, float) else tidy(text))
-    return tuple(names[key] for key in sorted(names, key=lambda key: (isinstance(key, str), key)))
+        if _SHORT_DECIMAL.fullmatch(text.strip()):
+            numbers.add(float(text.replace(",", ".")))
+        else:
+            words.setdefault(plain(text), tidy(text))
+    return (*map(decimal_text, sorted(numbers)), *(words[key] for key in sorted(words)))
 
 
 class Names:
@@ -62,46 +82,58 @@ class Names:
         self._names = names
 
     def find(self, text: str) -> int | None:
+        """Return the index of the name that the text spells, or None if there is none or it is ambiguous."""
         if text in self._exact:
             return self._exact[text]
-        return next((level[key] for level, key in zip(self._loose, _keys(text), strict=False) if key in level), None)
+        for lookup, key in zip(self._loose_lookups, _loose_keys(text), strict=False):
+            if key in lookup:
+                return lookup[key]
+        return None
 
     @cached_property
-    def _loose(self) -> list[dict[object, int | None]]:
-        levels = []
-        for keys in zip(*map(_keys, self._names), strict=True):
-            found: dict[object, int | None] = {}
-            for position, key in enumerate(keys):
-                found[key] = None if key in found else position
-            levels.append({key: position for key, position in found.items() if key not in (None, "")})
-        # Other words for yes and no serve only where those are the two states, and not as initials or digits.
-        is_yes_or_no = len(self._names) == 2 and len(levels[-1]) == 2 and min(map(len, self._names)) > 1
-        return levels if is_yes_or_no else levels[:-1]
+    def _loose_lookups(self) -> list[dict[object, int | None]]:
+        """Return, for each of the `_loose_keys`, a map from key to index. A key that two names share maps to None."""
+        lookups = []
+        for keys in zip(*map(_loose_keys, self._names), strict=True):
+            lookup: dict[object, int | None] = {}
+            for index, key in enumerate(keys):
+                if key not in (None, ""):
+                    lookup[key] = None if key in lookup else index
+            lookups.append(lookup)
+        # The last lookup is by truth value. It serves only where the two states are yes and no in some spelling,
+        # and not where they are initials or digits.
+        is_yes_or_no = len(self._names) == 2 and len(lookups[-1]) == 2 and min(map(len, self._names)) > 1
+        return lookups if is_yes_or_no else lookups[:-1]
 
 
-def _keys(text: str) -> tuple[object, ...]:
+def _loose_keys(text: str) -> tuple[object, ...]:
+    """Return ever looser keys for a text, ending with its value as a number and as a Boolean, or None for those."""
     simple = plain(text)
-    number = float(simple.replace(",", ".")) if re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+|,[0-9]{1,2})?", simple) else None
-    return tidy(text), simple, simple.replace("_", "").replace(" ", ""), number, _TRUTH.get(simple)
+    unspaced = simple.replace("_", "").replace(" ", "")
+    value = float(simple.replace(",", ".")) if _NUMERIC_NAME.fullmatch(simple) else None
+    return tidy(text), simple, unspaced, value, _TRUTH.get(simple)
 
 
-def digits(text: str) -> str | None:
-    """The text of a number without the spaces and apostrophes that group it, or None if it is no number."""
-    text = re.sub(r"(?<=[0-9])['’ ](?=[0-9]{3}(?![0-9]))|(?<=[0-9]) (?=%)", "", plain(text)).replace("−", "-")
-    return text if _NUMBER.fullmatch(text) else None
+def numeral(text: str) -> str:
+    """Return the text of a number without the spaces and apostrophes that group it, or "" if it is no number."""
+    text = _DIGIT_SPACING.sub("", plain(text)).replace("−", "-")
+    return text if _NUMBER.fullmatch(text) else ""
 
 
-def decimal_marks(numbers: Iterable[str]) -> set[str]:
-    """Which of the point and the comma could be the decimal mark of all these numbers."""
-    marks = set(_GROUPED)
-    for text in numbers:
-        marks = {mark for mark in marks if _GROUPED[mark].fullmatch(text)}
+def decimal_marks(numerals: Iterable[str]) -> set[str]:
+    """Return which of the point and the comma could be the decimal mark of all these numerals."""
+    marks = set(_NUMBER_WITH_MARK)
+    for text in numerals:
+        marks = {mark for mark in marks if _NUMBER_WITH_MARK[mark].fullmatch(text)}
     return marks
 
 
 def number(text: str, mark: str) -> float:
-    """NaN unless it is a finite number with this decimal mark."""
-    if not _GROUPED[mark].fullmatch(text):
+    """Return the value of a numeral, or NaN unless it is a finite number with this decimal mark."""
+    if not _NUMBER_WITH_MARK[mark].fullmatch(text):
         return math.nan
-    value = float(text.rstrip("%").replace("," if mark == "." else ".", "").replace(",", "."))
-    return (value / 100 if text.endswith("%") else value) if math.isfinite(value) else math.nan
+    thousands_mark = "," if mark == "." else "."
+    value = float(text.rstrip("%").replace(thousands_mark, "").replace(mark, "."))
+    if not math.isfinite(value):
+        return math.nan
+    return value / 100 if text.endswith("%") else value

@@ -1,9 +1,10 @@
-"""Writing columns to CSV, TSV or Parquet, a batch at a time."""
+"""Writes columns to CSV, TSV or Parquet, a batch at a time."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -18,44 +19,61 @@ FORMULA = re.compile(r"'*\s*(?![-+][0-9.]+\Z)[-+=@]")
 
 
 def is_table(path: Path) -> bool:
+    """Return whether the file's extension is that of a table which bnet can write."""
     return path.suffix.lower() in (*SEPARATORS, ".parquet")
 
 
 def write_table(path: Path, batches: Iterable[Sequence[Column]]) -> None:
-    suffix = path.suffix.lower()
+    """Write one or more batches of the same columns, in the format that the file's extension names."""
     if not is_table(path):
         raise DataError(f"cannot write a table to {path}; its name must end in .csv, .tsv or .parquet")
+    suffix = path.suffix.lower()
     with replacing(path) as scratch, scratch.open("wb") as file:
         if suffix in SEPARATORS:
-            file.writelines(text.encode() for text in delimited(_counted(batches, path), SEPARATORS[suffix]))
-            return
-        import pyarrow.parquet
+            file.writelines(text.encode() for text in delimited(_with_progress(batches, path), SEPARATORS[suffix]))
+        else:
+            _write_parquet(file, _with_progress(batches, path))
 
-        tables = map(arrow_table, _counted(batches, path))
-        first = next(tables)
-        with pyarrow.parquet.ParquetWriter(file, first.schema) as writer:
-            for table in chain([first], tables):
-                writer.write_table(table)
+
+def _write_parquet(file: BinaryIO, batches: Iterable[Sequence[Column]]) -> None:
+    import pyarrow.parquet
+
+    tables = map(arrow_table, batches)
+    first = next(tables)
+    with pyarrow.parquet.ParquetWriter(file, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
 
 
 def delimited(batches: Iterable[Sequence[Column]], separator: str = ",") -> Iterator[str]:
-    """The header, and then the lines of each batch."""
+    """Yield the header line, and then the lines of each batch as one text."""
     for number, batch in enumerate(batches):
         if number == 0:
-            yield separator.join(_cell(column.name) for column in batch) + "\n"
-        cells = [
-            np.array([*map(_cell, states)], object)[values].tolist() if states else map(repr, values.tolist())
-            for _, states, values in batch
-        ]
-        yield "\n".join([*map(separator.join, zip(*cells, strict=True)), ""])
+            yield separator.join(_escaped(column.name) for column in batch) + "\n"
+        rows = zip(*map(_cell_texts, batch), strict=True)
+        yield "\n".join([*map(separator.join, rows), ""])
 
 
-def _cell(text: str) -> str:
-    text = "'" + text if FORMULA.match(text) else text
-    return '"' + text.replace('"', '""') + '"' if re.search(r'[",;\t\r\n]|^\s|\s$', text) else text
+def _cell_texts(column: Column) -> Iterable[str]:
+    """Return the text of each cell. Each state is escaped once, and not once for each row."""
+    if not column.states:
+        return map(repr, column.values.tolist())
+    states = np.array([_escaped(state) for state in column.states], object)
+    texts: list[str] = states[column.values].tolist()
+    return texts
 
 
-def _counted(batches: Iterable[Sequence[Column]], path: Path) -> Iterator[Sequence[Column]]:
+def _escaped(text: str) -> str:
+    """Return the text as a cell: guarded if it looks like a formula, and quoted if it needs to be."""
+    if FORMULA.match(text):
+        text = "'" + text
+    if re.search(r'[",;\t\r\n]|^\s|\s$', text):
+        text = '"' + text.replace('"', '""') + '"'
+    return text
+
+
+def _with_progress(batches: Iterable[Sequence[Column]], path: Path) -> Iterator[Sequence[Column]]:
+    """Yield the batches, and show how many rows have been written."""
     rows = 0
     with progress(f"writing {path.name}") as report:
         for batch in batches:

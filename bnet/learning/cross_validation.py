@@ -1,4 +1,4 @@
-"""Training a naive Bayes classifier on a table, and measuring it by cross-validation."""
+"""Trains a naive Bayes classifier on a table, and measures it by cross-validation."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,58 +19,79 @@ from bnet.model.dag import Model
 
 
 class Training:
-    """A row without a class is left out. The rows of each class are dealt to the folds in turn."""
+    """The sufficient statistics of a table, kept apart for each fold of a stratified cross-validation.
+
+    Attributes:
+        census: The statistics of all the folds together.
+        unlabelled: The number of rows that have a feature but no class, and so are left out.
+    """
 
     def __init__(self, sheet: RawTable, selection: Selection, alpha: float, folds: int) -> None:
-        self._selection, self._alpha, self._folds = selection, alpha, [CompleteCaseStatistics() for _ in range(folds)]
+        self._selection = selection
+        self._alpha = alpha
+        self._folds = [CompleteCaseStatistics() for _ in range(folds)]
         self._target = next(iter(selection.model.variables.values()))
         self._reader = Reader(sheet, selection.model)
-        self.unlabelled, self.census = 0, CompleteCaseStatistics()
-        for records, fold_of in self._dealt():
-            features = np.logical_or.reduce([*map(records.present, records.columns)])
-            self.unlabelled += int(np.count_nonzero(features & (fold_of < 0)))
-            for fold, census in enumerate(self._folds):
-                census.absorb(
-                    complete_case_statistics(selection.model, set(selection.names), _rows(records, fold_of == fold))
-                )
-        for census in self._folds:
-            self.census.absorb(census)
+        self.unlabelled = 0
+        for records, fold_of in self._batches_with_folds():
+            has_any_value = np.logical_or.reduce([records.present(name) for name in records.columns])
+            self.unlabelled += int(np.count_nonzero(has_any_value & (fold_of < 0)))
+            for fold, fold_statistics in enumerate(self._folds):
+                rows = _rows(records, fold_of == fold)
+                fold_statistics.absorb(complete_case_statistics(selection.model, set(selection.names), rows))
+        self.census = CompleteCaseStatistics()
+        for fold_statistics in self._folds:
+            self.census.absorb(fold_statistics)
         if self.census.rows < folds:
             raise DataError(f"{sheet.name} has {self.census.rows} rows with a class, too few for {folds} folds")
 
     def model(self, without: int | None = None) -> Model:
-        blocks, statistics = all_blocks(self._selection.model), Statistics[object]()
-        for fold, census in enumerate(self._folds):
-            for number, statistic in census.statistics.items() if fold != without else ():
+        """Return the classifier that is fitted to all the folds, or to all but the one numbered `without`."""
+        blocks = all_blocks(self._selection.model)
+        statistics = Statistics[object]()
+        for fold, fold_statistics in enumerate(self._folds):
+            if fold == without:
+                continue
+            for number, statistic in fold_statistics.statistics.items():
                 statistics.add(blocks[number], statistic)
         return naive_model(self._selection, statistics, self._alpha)  # type: ignore[arg-type]
 
     def confusion(self, memory_limit: int) -> Array:
-        """True classes by predicted ones. A last column counts the rows that a fold's model finds impossible."""
-        size, name = len(self._target.states), self._target.name
-        models, counts = [*map(self.model, range(len(self._folds)))], np.zeros((size, size + 1), int)
-        for records, fold_of in self._dealt():
+        """Return the confusion matrix of the held-out rows, with shape (true classes, predicted classes + 1).
+
+        The last column counts the rows that have probability 0 under their fold's model.
+        """
+        target = self._target.name
+        class_count = len(self._target.states)
+        models = [self.model(without=fold) for fold in range(len(self._folds))]
+        counts = np.zeros((class_count, class_count + 1), int)
+        for records, fold_of in self._batches_with_folds():
             for fold in np.unique(fold_of[fold_of >= 0]):
-                held = _rows(records, fold_of == fold)
-                features = replace(held, columns={key: each for key, each in held.columns.items() if key != name})
-                logs = np.concatenate(
-                    [each.logs for each in evaluate(models[fold], features, memory_limit, target=name)]
+                held_out = _rows(records, fold_of == fold)
+                feature_columns = {name: values for name, values in held_out.columns.items() if name != target}
+                batches = evaluate(
+                    models[fold], replace(held_out, columns=feature_columns), memory_limit, target=target
                 )
-                np.add.at(
-                    counts, (held.columns[name], np.where(logs.max(axis=1) > -np.inf, logs.argmax(axis=1), size)), 1
-                )
+                log_probabilities = np.concatenate([batch.logs for batch in batches])
+                is_possible = log_probabilities.max(axis=1) > -np.inf
+                predicted = np.where(is_possible, log_probabilities.argmax(axis=1), class_count)
+                np.add.at(counts, (held_out.columns[target], predicted), 1)
         return counts
 
-    def _dealt(self) -> Iterator[tuple[Records, Array]]:
-        dealt = np.arange(len(self._target.states))
+    def _batches_with_folds(self) -> Iterator[tuple[Records, Array]]:
+        """Yield each batch with the fold of each row, or -1 if it has no class. A class's rows take folds in turn."""
+        # Each class starts at a different fold, so that rare classes do not all fall in the first.
+        next_fold = np.arange(len(self._target.states))
         for records in self._reader:
-            classes, fold_of = records.columns[self._target.name], np.full(records.count, -1)
+            classes = records.columns[self._target.name]
+            fold_of = np.full(records.count, -1)
             for state in np.unique(classes[classes >= 0]):
                 rows = np.flatnonzero(classes == state)
-                fold_of[rows] = (dealt[state] + np.arange(len(rows))) % len(self._folds)
-                dealt[state] += len(rows)
+                fold_of[rows] = (next_fold[state] + np.arange(len(rows))) % len(self._folds)
+                next_fold[state] += len(rows)
             yield records, fold_of
 
 
 def _rows(records: Records, chosen: Array) -> Records:
+    """Return the rows that the Boolean array `chosen` marks."""
     return Records(int(chosen.sum()), {name: values[chosen] for name, values in records.columns.items()})

@@ -1,13 +1,14 @@
-"""What kind of feature each column of a table is."""
+"""Infers, for naive Bayes, what kind of feature each column of a table is."""
 
 import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.data import spelling
 from bnet.data.cells import BadCell, NumberReader, distinct
 from bnet.data.raw_tables import RawTable
@@ -18,22 +19,41 @@ from bnet.notation import counted, listing
 from bnet.variables import BOOLEAN, Variable
 
 MAX_STATES = 10_000
-_MOST_NUMBERED_STATES = 10
-_MOST_KEPT_NUMBERS = 200_000
+# A column of whole numbers with at most this many different values is categorical.
+_MAX_NUMBERED_STATES = 10
+_MAX_SAMPLE_SIZE = 200_000
+_DEFAULT_BINS = 5
+# Such as `id`, `user_id` and `userId`.
+_IDENTIFIER_TITLE = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")
 
 
-class _Column:
-    """The spellings of a column, as far as they are few, and an even sample of its numbers."""
+class _Decision(NamedTuple):
+    """The kind of feature that a column becomes. An empty kind leaves it out, for the `reason` given."""
+
+    kind: str
+    reason: str = ""
+
+
+class _ColumnSummary:
+    """What one pass over a column gathers, in bounded memory."""
 
     def __init__(self) -> None:
+        # How often each text occurs, without missing values. Counting stops once there are over MAX_STATES texts.
         self.texts: Counter[str] = Counter()
-        self.numbers, self._stride, self._reader = np.zeros(0), 1, NumberReader()
+        # Whether every cell so far is a number or missing.
         self.is_numeric = True
+        # A systematic sample: about one in every `_stride` of the numbers.
+        self.numbers = np.zeros(0)
+        self._stride = 1
+        self._reader = NumberReader()
 
     def add(self, cells: Any) -> None:
+        """Take in the next chunk of the column."""
         if len(self.texts) <= MAX_STATES:
-            texts, places = distinct(cells)
-            for text, count in zip(texts, np.bincount(places % len(texts), minlength=len(texts)).tolist(), strict=True):
+            texts, codes = distinct(cells)
+            # The remainder turns the code -1 into the index of the last text.
+            counts = np.bincount(codes % len(texts), minlength=len(texts))
+            for text, count in zip(texts, counts.tolist(), strict=True):
                 if count and not spelling.is_gap(text):
                     self.texts[text] += count
         if self.is_numeric:
@@ -41,88 +61,136 @@ class _Column:
                 self.numbers = np.concatenate([self.numbers, self._reader.read(cells)[:: self._stride]])
             except BadCell:
                 self.is_numeric = False
-        if len(self.numbers) > _MOST_KEPT_NUMBERS:
-            self.numbers, self._stride = self.numbers[::2], self._stride * 2
+        if len(self.numbers) > _MAX_SAMPLE_SIZE:
+            self.numbers = self.numbers[::2]
+            self._stride *= 2
 
     @property
     def states(self) -> tuple[str, ...]:
+        """Return the column's states, each under its most common spelling."""
         return spelling.state_names(text for text, _ in self.texts.most_common())
 
-    def kind(self, name: str) -> tuple[str, str]:
-        """With the reason, for one that is left out."""
-        cells, states = self.texts.total(), self.states
-        if not cells:
-            return "", "it is empty"
-        numbers = sum(count for text, count in self.texts.items() if spelling.digits(text))
-        # A few words among many different numbers are mistakes, which reading will point at.
-        words = [text for text in self.texts if not spelling.digits(text)]
-        is_measured = len(states) > _MOST_NUMBERED_STATES or any(
-            re.search("[0-9][.,][0-9]", text) for text in self.texts
-        )
-        if self.is_numeric or (is_measured and numbers > (0.5 if len(words) < 3 else 0.95) * cells):
+    def guess(self, name: str) -> _Decision:
+        """Decide whether the column, whose title is `name`, is categorical, Gaussian or of no use."""
+        cell_count = self.texts.total()
+        if cell_count == 0:
+            return _Decision("", "it is empty")
+        state_count = len(self.states)
+        all_differ = state_count == cell_count and cell_count > 4
+
+        if self.is_numeric:
             values = self.numbers[~np.isnan(self.numbers)]
-            is_whole = self.is_numeric and not (values % 1).any()
-            is_serial = is_whole and len(values) and np.ptp(values) < 2 * len(values) * self._stride
-            is_named = re.search(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$", name)
-            if is_whole and len(states) == cells > 4 and (is_named or (is_serial and (np.diff(values) > 0).all())):
-                return "", "it looks like an identifier"
-            return "categorical" if is_whole and len(states) <= _MOST_NUMBERED_STATES else "gaussian", ""
-        if len(states) == cells > 4 or len(states) > max(20, min(cells / 2, MAX_STATES / 2)):
-            return "", f"it looks like an identifier, with {len(states):,} different values in {cells:,} cells"
-        return "categorical", ""
+            if (values % 1).any():
+                return _Decision("gaussian")
+            if all_differ and (_IDENTIFIER_TITLE.search(name) or self._are_serial_numbers(values)):
+                return _Decision("", "it looks like an identifier")
+            return _Decision("categorical" if state_count <= _MAX_NUMBERED_STATES else "gaussian")
+        if self._is_numeric_but_for_mistakes(state_count):
+            return _Decision("gaussian")  # Reading the column then reports the first mistake.
+        most_states = max(20, min(cell_count, MAX_STATES) / 2)
+        if all_differ or state_count > most_states:
+            reason = f"it looks like an identifier, with {state_count:,} different values in {cell_count:,} cells"
+            return _Decision("", reason)
+        return _Decision("categorical")
+
+    def _are_serial_numbers(self, values: Array) -> bool:
+        """Return whether the sampled values increase, and cover more than half of the integers in their range."""
+        if len(values) == 0:
+            return False
+        is_dense = np.ptp(values) < 2 * len(values) * self._stride
+        return bool(is_dense and (np.diff(values) > 0).all())
+
+    def _is_numeric_but_for_mistakes(self, state_count: int) -> bool:
+        """Return whether the column holds measurements, with a few words among them."""
+        has_decimals = any(re.search("[0-9][.,][0-9]", text) for text in self.texts)
+        if state_count <= _MAX_NUMBERED_STATES and not has_decimals:
+            return False
+        word_counts = [count for text, count in self.texts.items() if not spelling.numeral(text)]
+        cell_count = self.texts.total()
+        required_share = 0.5 if len(word_counts) < 3 else 0.95
+        return cell_count - sum(word_counts) > required_share * cell_count
 
 
 @dataclass(frozen=True)
 class FeatureSchema:
+    """The class variable and the features that a table provides."""
+
     target: Variable
     features: list[Feature]
-    # For each column, how it is treated.
+    # For each column, a description of how it is treated.
     treatments: dict[str, str]
 
 
 def survey(sheet: RawTable, target: str, kinds: Mapping[str, str], bins: int | None, binning: str) -> FeatureSchema:
-    """`kinds` overrides the guess for some columns; an empty kind leaves one out. With `bins`, numbers are binned."""
-    target_at = require_column(sheet, target)
-    stated = {require_column(sheet, title): kind for title, kind in kinds.items()}
-    columns = {position: _Column() for position in range(len(sheet.header))}
-    for _, arrays in sheet.chunks(list(columns)):
-        for (position, column), cells in zip(columns.items(), arrays, strict=True):
+    """Read the table once, and return its schema.
+
+    `kinds` overrides the guess for some columns, and an empty kind leaves one out. With `bins`, the columns that
+    would be guessed to be Gaussian are binned.
+    """
+    target_position = require_column(sheet, target)
+    stated_kinds = {require_column(sheet, title): kind for title, kind in kinds.items()}
+    columns = [_ColumnSummary() for _ in sheet.header]
+    for _, arrays in sheet.chunks(range(len(columns))):
+        for position, cells in enumerate(arrays):
             try:
-                column.add(cells)
+                columns[position].add(cells)
             except BadCell:
-                stated.setdefault(position, "")
-    features, treatments = [], {}
-    for position, column in columns.items():
-        name = spelling.tidy(sheet.header[position])
-        if position == target_at or not (name or column.texts):
+                stated_kinds.setdefault(position, "")
+
+    features = []
+    treatments = {}
+    for position, column in enumerate(columns):
+        if position == target_position:
             continue
-        kind, reason = (stated[position], "as asked") if position in stated else column.kind(name)
-        kind, reason = (kind, reason) if name else ("", "it has no name")
-        kind = "binned" if kind == "gaussian" and bins and position not in stated else kind
-        if name in treatments and name:
+        name = spelling.tidy(sheet.header[position])
+        if not name:
+            if column.texts:
+                treatments[f"column {position + 1}"] = "left out: it has no name"
+            continue
+        if name in treatments:
             raise DataError(f"{sheet.name} has two columns called '{name}'")
+        if position in stated_kinds:
+            kind, reason = stated_kinds[position], "as asked"
+        else:
+            kind, reason = column.guess(name)
+            if kind == "gaussian" and bins:
+                kind = "binned"
         if kind:
-            features.append(Feature(_variable(name, kind, column, bins or 5, binning), kind))
-        treatments[name or f"column {position + 1}"] = _treatment(features[-1]) if kind else f"left out: {reason}"
-    classes = _variable(spelling.tidy(sheet.header[target_at]), "categorical", columns[target_at], 0, "")
-    if len(classes.states) > max(20, columns[target_at].texts.total() / 2):
-        raise DataError(
-            f"the target '{classes.name}' has {len(classes.states):,} different values; it must hold classes"
-        )
-    return FeatureSchema(classes, features, treatments)
+            feature = Feature(_variable(name, kind, column, bins or _DEFAULT_BINS, binning), kind)
+            features.append(feature)
+            treatments[name] = _treatment(feature)
+        else:
+            treatments[name] = f"left out: {reason}"
+
+    target_variable = _class_variable(spelling.tidy(sheet.header[target_position]), columns[target_position])
+    return FeatureSchema(target_variable, features, treatments)
 
 
-def _variable(name: str, kind: str, column: _Column, bins: int, binning: str) -> Variable:
+def _class_variable(name: str, column: _ColumnSummary) -> Variable:
+    """Return the variable for the target column, or raise DataError if it has too many values to be classes."""
+    variable = _categorical_variable(name, column)
+    if len(variable.states) > max(20, column.texts.total() / 2):
+        raise DataError(f"the target '{name}' has {len(variable.states):,} different values; it must hold classes")
+    return variable
+
+
+def _variable(name: str, kind: str, column: _ColumnSummary, bins: int, binning: str) -> Variable:
+    """Return the variable for a feature of this kind."""
+    if kind == "categorical":
+        return _categorical_variable(name, column)
     if kind == "binned":
         return Variable.binned(name, bin_edges(column.numbers, np.ones(len(column.numbers)), bins, binning))
-    if kind != "categorical":
-        return Variable(name, BOOLEAN if kind == "bernoulli" else ())
+    return Variable(name, BOOLEAN if kind == "bernoulli" else ())
+
+
+def _categorical_variable(name: str, column: _ColumnSummary) -> Variable:
     if not 0 < len(column.texts) <= MAX_STATES:
         raise DataError(f"the column '{name}' must have between 1 and {MAX_STATES:,} different values")
     return Variable(name, column.states)
 
 
 def _treatment(feature: Feature) -> str:
+    """Describe a feature by its kind and, if it has them, its states."""
     states = feature.variable.states
     if feature.kind not in ("categorical", "binned"):
         return feature.kind

@@ -1,4 +1,4 @@
-"""Recordings, as one channel at one rate."""
+"""Reads recordings as one channel at a chosen sample rate."""
 
 import math
 from collections.abc import Iterator
@@ -20,14 +20,16 @@ _QUIETEST = 1e-4
 
 
 def rate_of(path: Path) -> int:
+    """Return a recording's sample rate, in hertz."""
     with _opened(path) as sound:
         return int(sound.samplerate)
 
 
 def read_audio(path: Path, rate: int) -> Array:
+    """Return a recording mixed to mono, with its mean removed, and resampled to `rate`. The shape is (samples,)."""
     with _opened(path) as sound:
         blocks = [block.mean(axis=1) for block in sound.blocks(2**16, always_2d=True)]
-        samples, shared = np.concatenate([[], *blocks]), math.gcd(rate, sound.samplerate)
+        samples = np.concatenate([[], *blocks])
         if not len(samples):
             raise DataError(f"{path} is empty: it has no samples")
         if not np.isfinite(samples).all():
@@ -37,11 +39,13 @@ def read_audio(path: Path, rate: int) -> Array:
             raise DataError(f"{path} is silent")
         if rate == sound.samplerate:
             return samples  # This spares loading scipy.signal, which is slow.
-        return np.asarray(scipy.signal.resample_poly(samples, rate // shared, sound.samplerate // shared))
+        divisor = math.gcd(rate, sound.samplerate)
+        return np.asarray(scipy.signal.resample_poly(samples, up=rate // divisor, down=sound.samplerate // divisor))
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
+    """Open a recording, check its rate and length, and turn any failure to read it into a DataError."""
     try:
         if not path.stat().st_size:
             raise DataError(f"{path} is empty")

@@ -1,4 +1,7 @@
-"""Mel-frequency cepstra with their first and second differences. Stored models depend on every number here."""
+"""Computes mel-frequency cepstral coefficients (MFCCs), with their deltas and delta-deltas.
+
+Stored models depend on every number here.
+"""
 
 import functools
 
@@ -12,38 +15,75 @@ FRAME_SECONDS, STEP_SECONDS = 0.03, 0.01
 CEPSTRA = 13
 DIMENSIONS = 3 * CEPSTRA
 _FILTERS, _LOWEST_HERTZ = 24, 100
-# Loudness and colour are measured against so many frames around each, since both change from word to word.
-_NEARBY = 81
+_PRE_EMPHASIS = 0.97
+# Gain and the cepstral mean are normalised over this many frames around each, since both change from word to word.
+_NEARBY_FRAMES = 81
 # Anything this far below the loudest sound nearby counts as the same silence.
 _DYNAMIC_RANGE = 1e-5
-# The colour nearby is partly the room's and the voice's, and partly the word's own, so only this share is removed.
-_COLOUR_REMOVED = 0.5
-_SLOPE = np.arange(-2, 3) / 10
+# The mean nearby is partly the room's and the voice's, and partly the word's own, so only this share is removed.
+_MEAN_SHARE_REMOVED = 0.5
+# The weights that give the least-squares slope over five frames.
+_DELTA_WEIGHTS = np.arange(-2, 3) / 10
+# A long recording is transformed in pieces, to bound memory.
+_FRAMES_AT_ONCE = 4096
 
 
 def features(samples: Array, rate: int, warp: float = 1) -> Array:
-    """A row for each whole step of the samples. `warp` scales the frequencies, as another voice would."""
-    length, step = round(FRAME_SECONDS * rate), round(STEP_SECONDS * rate)
-    padded = np.pad(np.append(0, samples[1:] - 0.97 * samples[:-1]), (length // 2 - step // 2, length + step))
-    frames = np.lib.stride_tricks.sliding_window_view(padded, length)[::step][: max(len(samples) // step, 1)]
-    size = 1 << length.bit_length()
-    parts = (frames[first : first + 4096] * np.hamming(length) for first in range(0, len(frames), 4096))
-    bands = np.concatenate([abs(np.fft.rfft(part, size)) ** 2 @ _mel_filters(rate, size, warp) for part in parts])
-    power = bands.mean(axis=1)
-    loudest = np.maximum(maximum_filter1d(power, _NEARBY), 1e-3 * power.max() + 1e-300)
-    cepstra = dct(np.log(bands / loudest[:, None] + _DYNAMIC_RANGE), norm="ortho")[:, :CEPSTRA]
-    loudness = (power / loudest)[:, None] ** 0.25
-    sums, weights = (
-        uniform_filter1d(each, _NEARBY, axis=0, mode="constant") for each in (loudness * cepstra, loudness)
-    )
-    slopes = correlate1d(cepstra, _SLOPE, axis=0, mode="nearest")
-    cepstra[:, 1:] -= _COLOUR_REMOVED * (sums / (weights + 0.01))[:, 1:]
-    return np.hstack([cepstra, slopes, correlate1d(slopes, _SLOPE, axis=0, mode="nearest")])
+    """Return an array of shape (frames, DIMENSIONS), with a frame for each whole step of the samples.
+
+    `warp` scales the frequencies, as a longer or shorter vocal tract would.
+    """
+    energies = _mel_energies(_frames(samples, rate), rate, warp)
+    power = energies.mean(axis=1)
+    peak_power = np.maximum(maximum_filter1d(power, _NEARBY_FRAMES), 1e-3 * power.max() + 1e-300)
+    cepstra = dct(np.log(energies / peak_power[:, None] + _DYNAMIC_RANGE), norm="ortho")[:, :CEPSTRA]
+    deltas = _deltas(cepstra)
+    # Cepstral mean normalisation, of all but the first coefficient, which is the energy.
+    means = _nearby_means(cepstra, weights=(power / peak_power)[:, None] ** 0.25)
+    cepstra[:, 1:] -= _MEAN_SHARE_REMOVED * means[:, 1:]
+    return np.hstack([cepstra, deltas, _deltas(deltas)])
+
+
+def _frames(samples: Array, rate: int) -> Array:
+    """Return overlapping windows on the pre-emphasised samples, each centred on its step, as (frames, samples)."""
+    length = round(FRAME_SECONDS * rate)
+    step = round(STEP_SECONDS * rate)
+    emphasised = np.append(0, samples[1:] - _PRE_EMPHASIS * samples[:-1])
+    padded = np.pad(emphasised, (length // 2 - step // 2, length + step))
+    frame_count = max(len(samples) // step, 1)
+    return np.lib.stride_tricks.sliding_window_view(padded, length)[::step][:frame_count]
+
+
+def _mel_energies(frames: Array, rate: int, warp: float) -> Array:
+    """Return the energy of each Hamming-windowed frame in each mel filter, with shape (frames, filters)."""
+    frame_count, length = frames.shape
+    fft_size = 1 << length.bit_length()
+    window = np.hamming(length)
+    filters = _mel_filters(rate, fft_size, warp)
+    energies = []
+    for first in range(0, frame_count, _FRAMES_AT_ONCE):
+        spectra = np.fft.rfft(frames[first : first + _FRAMES_AT_ONCE] * window, fft_size)
+        energies.append(abs(spectra) ** 2 @ filters)
+    return np.concatenate(energies)
+
+
+def _nearby_means(cepstra: Array, weights: Array) -> Array:
+    """Return the moving average of the cepstra under `weights` of shape (frames, 1). In silence it tends to 0."""
+    weighted_sums = uniform_filter1d(weights * cepstra, _NEARBY_FRAMES, axis=0, mode="constant")
+    total_weights = uniform_filter1d(weights, _NEARBY_FRAMES, axis=0, mode="constant")
+    return np.asarray(weighted_sums / (total_weights + 0.01))
+
+
+def _deltas(values: Array) -> Array:
+    """Return the slope over time of each column."""
+    return np.asarray(correlate1d(values, _DELTA_WEIGHTS, axis=0, mode="nearest"))
 
 
 @functools.lru_cache(64)
-def _mel_filters(rate: int, size: int, warp: float) -> Array:
-    """Triangles, as frequencies by filters."""
-    mels = np.log1p(np.fft.rfftfreq(size, 1 / rate) * warp / 700)
+def _mel_filters(rate: int, fft_size: int, warp: float) -> Array:
+    """Return triangular filters, evenly spaced on the mel scale, with shape (frequencies, filters)."""
+    mels = np.log1p(np.fft.rfftfreq(fft_size, 1 / rate) * warp / 700)
     corners = np.linspace(np.log1p(_LOWEST_HERTZ / 700), np.log1p(0.45 * rate / 700), _FILTERS + 2)
-    return np.asarray(np.maximum(1 - abs(mels[:, None] - corners[1:-1]) / (corners[1] - corners[0]), 0))
+    centres = corners[1:-1]
+    spacing = corners[1] - corners[0]
+    return np.asarray(np.maximum(1 - abs(mels[:, None] - centres) / spacing, 0))

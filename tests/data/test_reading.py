@@ -92,12 +92,12 @@ def test_pandas_categories_read_as_their_values_do(categories):
 
 
 @pytest.mark.parametrize("state", ["_", "__", "_ _"])
-def test_an_empty_cell_is_a_gap_and_no_loose_spelling_of_a_state(state):
+def test_an_empty_cell_is_missing_and_no_loose_spelling_of_a_state(state):
     net = bnet.loads(f'var A {{"{state}", x}}; P(A) = [0.25, 0.75]')
     assert net.log_likelihood({"A": ["", " ", None, state]}) == pytest.approx(np.log([1, 1, 1, 0.25]))
 
 
-def test_pandas_categories_with_gaps_are_surveyed_as_their_values_are():
+def test_pandas_categories_with_missing_values_give_the_same_features_as_their_values():
     frame = pd.DataFrame({"Kind": ["x", "y", None, "x"], "Size": [1, None, 2, 1], "Empty": None, "Class": [*"aabb"]})
     plain, coded = (
         NaiveBayes().fit(each.drop(columns="Class"), each["Class"]) for each in (frame, frame.astype("category"))
@@ -107,7 +107,7 @@ def test_pandas_categories_with_gaps_are_surveyed_as_their_values_are():
 
 
 @pytest.mark.parametrize("blank", ["", "  ", "\t"])
-def test_a_blank_line_in_one_column_is_no_row_but_might_have_meant_a_gap(tmp_path, blank):
+def test_a_blank_line_in_one_column_is_no_row_but_might_have_meant_a_missing_value(tmp_path, blank):
     (tmp_path / "t.csv").write_text(f'Burglary\ntrue\n{blank}\n?\n""\nfalse\n{blank}\n')
     with pytest.warns(bnet.BnetWarning, match="if they stand for gaps"):
         logs = bnet.example("burglary").log_likelihood(tmp_path / "t.csv")
