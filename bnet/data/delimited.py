@@ -86,11 +86,19 @@ class DelimitedFile:
         """Return the encoding of the file's first bytes, or raise DataError if they are not text."""
         if head.startswith(_WORKBOOK_SIGNATURES):
             raise DataError(f"cannot read {self.path}: it is a workbook or an archive; save the sheet as CSV")
-        # The head may end inside a character, of up to four bytes.
+        # The head may end inside a character of up to four bytes. Unicode then fails to decode, or passes for
+        # Windows-1252, until that character is cut off.
+        may_end_in_character = len(head) == _HEAD_BYTES and not head[-2:].isascii()
+        fallback = None
         for cut in range(4):
-            if encoding := encoding_of(head[: len(head) - cut]):
+            encoding = encoding_of(head[: len(head) - cut])
+            if encoding == "cp1252" and may_end_in_character:
+                fallback = encoding
+            elif encoding is not None:
                 return encoding
-        raise DataError(f"cannot read {self.path}: it is not text; save it as CSV in UTF-8")
+        if fallback is None:
+            raise DataError(f"cannot read {self.path}: it is not text; save it as CSV in UTF-8")
+        return fallback
 
     def _find_header(self, text: str, wanted: Collection[str]) -> tuple[str, list[_Row]]:
         """Return the separator, and the first rows of the text from its header on."""

@@ -75,6 +75,17 @@ def test_chunks_change_nothing(tmp_path, monkeypatch):
         fitted(tmp_path, content + "Bonn,,\n")
 
 
+@pytest.mark.parametrize(
+    ("encoding", "state"), [("utf-8", "ö€😀"), ("utf-8-sig", "öö"), ("utf-16", "ö😀"), ("cp1252", "ö€")]
+)
+def test_the_encoding_is_found_wherever_the_head_of_a_long_file_ends(tmp_path, monkeypatch, encoding, state):
+    net = bnet.loads(f'var A {{"{state}", x}}; P(A) = [0.25, 0.75]')
+    (tmp_path / "t.csv").write_text("A\n" + f"{state}\n" * 50, encoding=encoding)
+    for head_bytes in range(64, 84, 2 if encoding == "utf-16" else 1):
+        monkeypatch.setattr("bnet.data.delimited._HEAD_BYTES", head_bytes)
+        assert np.exp(net.log_likelihood(tmp_path / "t.csv")) == pytest.approx([0.25] * 50)
+
+
 def test_a_row_of_totals_is_left_out_with_a_warning(tmp_path):
     with pytest.warns(bnet.BnetWarning, match="row of totals"):
         assert fitted(tmp_path, CLEAN + "Total,,1233.75\n") == fitted(tmp_path, CLEAN)
