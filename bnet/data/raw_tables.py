@@ -121,8 +121,8 @@ def _categorical(cells: Any) -> Any:
     """Convert a pandas Categorical to a dictionary array whose last entry, a null, stands for missing values."""
     categories = arrow_array(cells.categories)
     dictionary = pa.concat_arrays([categories, pa.nulls(1, categories.type)])
-    # pandas codes a missing value as -1. Shifting those codes by arithmetic has no branches, which makes it ten
-    # times as fast as `np.where` or more.
+    # pandas codes a missing value as -1. Shifting those codes by arithmetic has no branches, and so is many times
+    # as fast as `np.where` or a validity mask.
     shift = cells.codes.dtype.type(len(dictionary))
     codes = cells.codes + (cells.codes < 0) * shift
     return pa.DictionaryArray.from_arrays(codes, dictionary, safe=False)

@@ -98,7 +98,7 @@ class Reader:
     @property
     def notes(self) -> list[str]:
         """Return warnings about columns that look misspelt, and about the unknown states read so far."""
-        notes = []
+        notes: list[str] = []
         for title, name in product(self.unused[:_MAX_NAMES_COMPARED], self.absent[:_MAX_NAMES_COMPARED]):
             if len(notes) < _MAX_SPELLING_NOTES and did_you_mean(title, [name]):
                 notes.append(

@@ -103,7 +103,7 @@ def _attribute_lines(properties: Mapping[str, str]) -> Iterator[str]:
 
 def _attributes(item: Any) -> dict[str, Token]:
     """Return the unparsed value of each `name = value;` that stands directly in a block or potential."""
-    attributes = {}
+    attributes: dict[str, Any] = {}
     for child in item.children:
         if isinstance(child, Tree) and child.data == "attribute":
             name, value = child.children
