@@ -16,7 +16,10 @@ from bnet.model.tables import ROW_TOLERANCE, SMALLEST_PROBABILITY, CategoricalRo
 from bnet.notation import counted, listing, number_text, spell
 from bnet.variables import Variable
 
-_ZERO = Fraction(0)
+MAX_RATE = 1e15
+_ZERO, _ONE = Fraction(0), Fraction(1)
+# The largest number whose nearest float is 1.
+_ROUNDS_TO_ONE = 1 + Fraction(1, 2**53)
 
 
 def read_block(
@@ -123,7 +126,7 @@ def _continuous(entry: syntax.Distribution, variable: Variable, context: Context
     """A mixture, or the rate of a count."""
     if isinstance(entry, syntax.Poisson) and not variable.dimensions:
         (rate,) = _reals(entry.rate, variable, context)
-        if not 0 <= rate <= 1e15:
+        if not 0 <= rate <= MAX_RATE:
             raise SourceError(entry.rate.span, "a rate lies between 0 and 1e15")
         return rate
     if isinstance(entry, syntax.Normal):
@@ -157,7 +160,9 @@ def shares(cells: Sequence[syntax.Cell], span: Span, context: Context) -> list[F
     rests = [cell for cell in cells if is_rest(cell)]
     if len(rests) > 1:
         raise SourceError(rests[1].span, "only one state can take the rest")
-    values = [None if is_rest(cell) else probability(cell, context) for cell in cells]
+    # Without a `rest`, the row is divided by its sum, which absorbs an excess that is only rounding.
+    limit = _ONE if rests else _ROUNDS_TO_ONE
+    values = [None if is_rest(cell) else probability(cell, context, limit) for cell in cells]
     rest = remainder([value for value in values if value], span, has_rest=bool(rests))
     return [rest if value is None else value for value in values]
 
@@ -177,13 +182,13 @@ def remainder(values: Sequence[Fraction], span: Span, *, has_rest: bool) -> Frac
     return 1 - total
 
 
-def probability(cell: syntax.Cell, context: Context) -> Fraction:
+def probability(cell: syntax.Cell, context: Context, limit: Fraction = _ONE) -> Fraction:
     if isinstance(cell, syntax.Keyword):
         raise SourceError(cell.span, f"'{cell.text}' cannot stand here; write a number")
     value = context.number(cell)
     if value < 0:
         raise SourceError(cell.span, f"a probability cannot be negative, and this is {number_text(value)}")
-    if value > 1:
+    if value > limit:
         hint = f"; did you mean {cell.span.text}%?" if cell.span.text.isdecimal() and value <= 100 else ""
         raise SourceError(cell.span, f"a probability cannot be over 1, and this is {number_text(value)}{hint}")
     _require_representable(value, cell.span)

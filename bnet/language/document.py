@@ -1,5 +1,6 @@
 """A loaded model with what else its file said, and the way from text to it."""
 
+import gc
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -91,6 +92,19 @@ class Document:
         return given.findings, max([*lists, *((self.model.locate(name)[1] or 0) + 1 for name in given.findings)])
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Pause the cyclic collector, whose passes over a growing syntax tree free nothing and take a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def compile_source(source: Source, *, is_draft: bool = False) -> Document:
     diagnostics = Diagnostics()
     imports = Imports(source, diagnostics)

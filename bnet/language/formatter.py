@@ -1,8 +1,9 @@
 """The standard layout. It moves no token to another line, so every comment stays with its subject."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
+from typing import NamedTuple
 
 from lark import Token
 
@@ -12,93 +13,156 @@ from bnet.language.tokens import CLOSERS, OPENERS, opens_block, tokenize
 from bnet.notation import columns
 
 _INDENT = "  "
-_BEFORE_A_SPACED_BRACKET = ("and", "or", "not", "expect", "emits")
+# These words take a space before a bracket, and make a minus sign after them unary.
+_OPERATOR_WORDS = ("and", "or", "not", "expect", "emits")
 
 
 @dataclass
 class _Line:
+    """One line of output, before its columns are aligned with those of its neighbours."""
+
     depth: int
-    # A row of a table has a cell for each pattern and one for the rest. Any other line has one cell.
-    cells: list[str]
-    comment: str
+    # A row of a table has a cell for each pattern and one for the rest. Any other line has one cell, or none.
+    cells: list[str] = field(default_factory=list)
+    comment: str = ""
+
+
+class _Bracket(NamedTuple):
+    """An opening bracket that has not been closed yet."""
+
+    is_block: bool
+    is_template: bool
+    # The indentation of the line that it is on.
+    depth: int
 
 
 def formatted(source: Source) -> str:
+    """Return a model's text in the standard layout. Raise a `ModelError` if it has syntax errors."""
     diagnostics = Diagnostics()
     parse_model(source, diagnostics)
     diagnostics.raise_errors()
     lines = list(_lines(tokenize(source.text)))
-    for (_, cells), group in groupby(lines, lambda line: (line.depth, len(line.cells))):
-        if cells > 1:
+    _align_rows(lines)
+    texts = _without_repeated_blanks(_with_aligned_comments(lines))
+    if not texts:
+        return ""
+    return "\n".join(texts).strip("\n") + "\n"
+
+
+def _align_rows(lines: Sequence[_Line]) -> None:
+    """Join the cells of each row into one, padded to line up with the rows of the same shape around it."""
+    for (_, cell_count), group in groupby(lines, lambda line: (line.depth, len(line.cells))):
+        if cell_count > 1:
             rows = list(group)
-            for line, text in zip(rows, columns([row.cells for row in rows], gap=" "), strict=True):
-                line.cells = [text]
+            for row, text in zip(rows, columns([row.cells for row in rows], gap=" "), strict=True):
+                row.cells = [text]
+
+
+def _with_aligned_comments(lines: Sequence[_Line]) -> list[str]:
+    """Return the text of each line. The comments after the code of consecutive lines start in one column."""
     texts: list[str] = []
-    for has_both, group in groupby(lines, lambda line: bool(line.cells and line.comment)):
-        parts = [[_INDENT * line.depth + "".join(line.cells), line.comment] for line in group]
-        texts += columns(parts) if has_both else ["".join(part).rstrip() for part in parts]
-    kept = [text for text, before in zip(texts, ["", *texts], strict=False) if text or before]
-    return "\n".join(kept).strip("\n") + "\n" if kept else ""
+    for has_code_and_comment, group in groupby(lines, lambda line: bool(line.cells and line.comment)):
+        pairs = [[_INDENT * line.depth + "".join(line.cells), line.comment] for line in group]
+        if has_code_and_comment:
+            texts += columns(pairs)
+        else:
+            texts += [(code + comment).rstrip() for code, comment in pairs]
+    return texts
+
+
+def _without_repeated_blanks(texts: Sequence[str]) -> list[str]:
+    """Drop the blank lines at the start, and those that follow another."""
+    kept: list[str] = []
+    for text in texts:
+        if text or (kept and kept[-1]):
+            kept.append(text)
+    return kept
 
 
 def _lines(tokens: Sequence[Token]) -> Iterator[_Line]:
-    # For each open bracket: whether it begins a block, and the indentation of the line that it is on.
-    brackets: list[tuple[bool, int]] = []
-    # Those of the blocks that are templates. A diagram's line has one cell for all its sources.
-    templates: set[int] = set()
-    line, previous, is_tight = _Line(0, [], ""), None, False
-    is_row = False
+    """Yield each line with its indentation, and with its tokens spaced and gathered into cells."""
+    brackets: list[_Bracket] = []
+    line = _Line(0)
+    previous = None
+    # Whether the next token follows without a space, and whether it is before the arrow of a row.
+    is_tight = is_in_patterns = False
     for position, token in enumerate(tokens):
         if token.type == "NEWLINE":
             yield line
-            line = _Line(brackets[-1][1] + 1 if brackets else 0, [], "")
+            line = _Line(brackets[-1].depth + 1 if brackets else 0)
             continue
         if token.type == "COMMENT":
             line.comment = token.rstrip()
             continue
         closed = brackets.pop() if token in CLOSERS else None
+
         if not line.cells:
-            line.cells, line.depth = [str(token)], closed[1] if closed else line.depth
-            is_row = _starts_row(tokens, position)
-        elif is_row and ((previous == "," and len(brackets) not in templates) or token == "->"):
+            line.cells = [str(token)]
+            if closed:
+                line.depth = closed.depth
+            is_in_patterns = _starts_row(tokens, position)
+        elif is_in_patterns and _starts_cell(token, previous, brackets):
             line.cells.append(str(token))
-            is_row = token != "->"
+            is_in_patterns = token != "->"
         else:
             assert previous
-            is_tight = is_tight or _binds_to_previous(tokens, position, previous, bool(closed and closed[0]))
+            closes_block = closed is not None and closed.is_block
+            is_tight = is_tight or _binds_to_previous(tokens, position, previous, closes_block)
             line.cells[-1] += token if is_tight else " " + token
+
         if token in OPENERS:
-            brackets.append((opens_block(token), line.depth))
-            (templates.add if opens_block(token) and previous != ")" else templates.discard)(len(brackets))
+            is_block = opens_block(token)
+            brackets.append(_Bracket(is_block, is_template=is_block and previous != ")", depth=line.depth))
         is_tight = _binds_to_next(tokens, position, previous, is_tight)
         previous = token
     yield line
 
 
 def _starts_row(tokens: Sequence[Token], position: int) -> bool:
+    """Return whether only patterns stand between this token and an arrow."""
     while position < len(tokens) and (_is_word(tokens[position]) or tokens[position] in (",", "*", "-")):
         position += 1
     return position < len(tokens) and tokens[position] == "->"
 
 
+def _starts_cell(token: Token, previous: Token | None, brackets: Sequence[_Bracket]) -> bool:
+    """Return whether a token of a row begins a column. All the sources of a diagram's line share one."""
+    is_in_template = bool(brackets) and brackets[-1].is_template
+    return token == "->" or (previous == "," and not is_in_template)
+
+
 def _binds_to_previous(tokens: Sequence[Token], position: int, previous: Token, closes_block: bool) -> bool:
+    """Return whether a token takes no space before it."""
     token = tokens[position]
     if token in ("(", "["):
-        return _is_word(previous) and previous not in _BEFORE_A_SPACED_BRACKET
+        return _is_word(previous) and previous not in _OPERATOR_WORDS
     if token == "/":
-        return previous.type == "NUMBER" == tokens[position + 1].type
+        return previous.type == "NUMBER" and tokens[position + 1].type == "NUMBER"
     if token == "-":
-        is_lag = [each.type for each in tokens[position + 1 : position + 3]] == ["NUMBER", "RSQB"]
-        return is_lag and previous.type == "NAME" and tokens[position - 2] == "["
-    return token in (",", ";", ":", "%", "^") or (token in CLOSERS and not closes_block)
+        # Only a lag does, as in `[t-1]`.
+        following = [each.type for each in tokens[position + 1 : position + 3]]
+        return following == ["NUMBER", "RSQB"] and previous.type == "NAME" and tokens[position - 2] == "["
+    if token in CLOSERS:
+        return not closes_block
+    return token in (",", ";", ":", "%", "^")
 
 
 def _binds_to_next(tokens: Sequence[Token], position: int, previous: Token | None, is_tight: bool) -> bool:
+    """Return whether a token takes no space after it. `is_tight` says that it took none before it."""
     token = tokens[position]
     if token == "-":
-        follows_operand = previous is not None and (_is_word(previous) or previous in (")", "]", "%"))
-        return is_tight or not follows_operand or previous in _BEFORE_A_SPACED_BRACKET or _starts_row(tokens, position)
-    return token == "^" or (token == "/" and is_tight) or (token in OPENERS and not opens_block(token))
+        return is_tight or not _ends_operand(previous) or _starts_row(tokens, position)
+    if token == "/":
+        return is_tight
+    if token in OPENERS:
+        return not opens_block(token)
+    return str(token) == "^"
+
+
+def _ends_operand(token: Token | None) -> bool:
+    if token is None or token in _OPERATOR_WORDS:
+        return False
+    return _is_word(token) or token in (")", "]", "%")
 
 
 def _is_word(token: Token) -> bool:

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import pickle
 import sys
+from pathlib import Path
 from typing import Any
 
 import lark
@@ -14,15 +15,25 @@ from bnet.files import bundled, replacing
 
 
 def load_grammar(name: str, **options: Any) -> lark.Lark:
-    """Lark's own cache is not used: it writes in place, so that two processes can leave it broken."""
+    """Return the LALR parser of `grammars/NAME.lark`, built with Lark's `options` unless it is in the cache.
+
+    Lark's own cache is not used: it writes in place, so that two processes can leave it broken.
+    """
     text = (bundled("grammars") / f"{name}.lark").read_text(encoding="utf-8")
-    key = hashlib.sha256(repr((text, options, lark.__version__, sys.version)).encode()).hexdigest()[:16]
-    path = platformdirs.user_cache_path("bnet") / f"{name}-{key}.pickle"
+    path = _cache_path(name, text, options)
     with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError), path.open("rb") as file:
         return lark.Lark.load(file)
     parser = lark.Lark(text, parser="lalr", **options)
+    # A cache that cannot be written only costs time.
     with contextlib.suppress(OSError, BnetError):
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as scratch, scratch.open("wb") as output:
             parser.save(output)
     return parser
+
+
+def _cache_path(name: str, text: str, options: dict[str, Any]) -> Path:
+    """Return a path that changes with everything that the saved parser depends on."""
+    inputs = repr((text, options, lark.__version__, sys.version))
+    digest = hashlib.sha256(inputs.encode()).hexdigest()[:16]
+    return platformdirs.user_cache_path("bnet") / f"{name}-{digest}.pickle"

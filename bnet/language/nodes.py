@@ -1,4 +1,7 @@
-"""How each rule of the grammar becomes a node of the syntax tree."""
+"""How each rule of the grammar becomes a node of the syntax tree.
+
+A builder takes the span of the rule's text, and then the rule's parts. An optional part that is absent is None.
+"""
 
 import re
 from collections.abc import Callable
@@ -8,90 +11,181 @@ from bnet.diagnostics import SourceError, Span
 from bnet.language import syntax
 from bnet.notation import CONTROL_CHARACTER
 
+# In a NAMES or NUMBERS token: a comment, or an item of the list.
+_COMMENT_OR_ITEM = re.compile(r'#.*|(?P<item>"[^"]*"|[^\s,#{}\[\]]+)')
+
 
 def unquoted(text: str) -> str:
-    return re.sub(r'\\(["\\])', r"\1", text[1:-1]) if text.startswith('"') else text
+    """Return a name without its quotes and escapes, if it has any."""
+    if not text.startswith('"'):
+        return text
+    return re.sub(r'\\(["\\])', r"\1", text[1:-1])
+
+
+# Parts of statements
+
+
+def _keyword(span: Span, token: str) -> syntax.Keyword:
+    return syntax.Keyword(span)
+
+
+def _text(span: Span, token: str) -> str:
+    return str(token)
+
+
+def _list(span: Span, *items: Any) -> list[Any]:
+    return list(items)
+
+
+def _tuple(span: Span, *parts: Any) -> tuple[Any, ...]:
+    return parts
 
 
 def _name(span: Span, token: str) -> syntax.Name:
-    text = "-" + token if span.text.startswith("-") else unquoted(token)
-    if not text or CONTROL_CHARACTER.search(text):
-        raise SourceError(span, "a name cannot hold control characters" if text else "a name cannot be empty")
+    is_negative_number = span.text.startswith("-")
+    text = "-" + token if is_negative_number else unquoted(token)
+    if not text:
+        raise SourceError(span, "a name cannot be empty")
+    if CONTROL_CHARACTER.search(text):
+        raise SourceError(span, "a name cannot hold control characters")
     return syntax.Name(span, str(text))
 
 
 def _reference(span: Span, name: syntax.Name, subscript: tuple[syntax.Name, str | None] | None) -> syntax.Reference:
-    return syntax.Reference(span, name, *subscript or ())
+    if subscript is None:
+        return syntax.Reference(span, name)
+    return syntax.Reference(span, name, *subscript)
+
+
+# Bulk terminals
+
+
+def _items(span: Span) -> list[tuple[Span, str]]:
+    """Return the place and the text of each item in a NAMES or NUMBERS token."""
+    matches = _COMMENT_OR_ITEM.finditer(span.source.text, span.start, span.end)
+    return [(Span(span.source, *match.span()), item) for match in matches if (item := match["item"])]
+
+
+def _names(span: Span, token: str) -> list[syntax.Name]:
+    return [syntax.Name(place, text.strip('"')) for place, text in _items(span)]
+
+
+def _numbers(span: Span, token: str) -> syntax.Listed:
+    return syntax.Listed(span, [syntax.Number(place, digits) for place, digits in _items(span)])
+
+
+# Numbers and queries
+
+
+def _number(span: Span, digits: str, percent: syntax.Keyword | None) -> syntax.Number:
+    return syntax.Number(span, str(digits), is_percentage=percent is not None)
+
+
+def _negative(span: Span, operand: syntax.Expression) -> syntax.Operations:
+    return syntax.Operations(span, syntax.Number(span, "0"), [("-", operand)])
 
 
 def _operations(span: Span, first: syntax.Expression, *rest: Any) -> syntax.Operations:
-    return syntax.Operations(span, first, [(sign.text, term) for sign, term in zip(rest[::2], rest[1::2], strict=True)])
+    operators, operands = rest[::2], rest[1::2]
+    steps = [(operator.text, operand) for operator, operand in zip(operators, operands, strict=True)]
+    return syntax.Operations(span, first, steps)
+
+
+def _call(
+    span: Span, function: str, targets: list[syntax.Condition] | None, given: list[syntax.Condition] | None
+) -> syntax.Call:
+    return syntax.Call(span, function, targets or [], given or [])
+
+
+def _request(
+    span: Span,
+    targets: list[syntax.Condition],
+    over: list[syntax.Condition] | None,
+    given: list[syntax.Condition] | None,
+    among: list[syntax.Condition] | None,
+    costs: list[tuple[syntax.Reference, syntax.Expression]] | None,
+) -> syntax.Request:
+    return syntax.Request(span, _call(span, "P", targets, given), over, among, costs or [])
+
+
+# Events
 
 
 def _comparison(span: Span, reference: syntax.Reference, sign: syntax.Keyword, state: syntax.Name) -> syntax.Condition:
-    return _signed(sign, syntax.Test(span, reference, [state]))
+    return _negated_if_unequal(sign, syntax.Test(span, reference, [state]))
 
 
-def _numbers(span: Span, _: str) -> syntax.Listed:
-    matches = re.compile(r"[^\[\], ]+").finditer(span.source.text, span.start, span.end)
-    return syntax.Listed(span, [syntax.Number(Span(span.source, *match.span()), match[0]) for match in matches])
+def _series(
+    span: Span, reference: syntax.Reference, sign: syntax.Keyword, observations: list[syntax.Name | syntax.Keyword]
+) -> syntax.Condition:
+    return _negated_if_unequal(sign, syntax.Series(span, reference, observations))
 
 
-def _signed(sign: syntax.Keyword, condition: syntax.Condition) -> syntax.Condition:
+def _likelihood(
+    span: Span, reference: syntax.Reference, sign: syntax.Keyword, weights: list[tuple[syntax.Name, syntax.Cell]]
+) -> syntax.Condition:
+    return _negated_if_unequal(sign, syntax.Likelihood(span, reference, syntax.Named(span, weights)))
+
+
+def _negated_if_unequal(sign: syntax.Keyword, condition: syntax.Condition) -> syntax.Condition:
     return condition if sign.text == "=" else syntax.Negated(condition.span, condition)
 
 
 _KEYWORD_RULES = "not any gap rest leak uniform percent caret additive multiplicative equality relation"
 
-# Each takes the span of the rule's text, and then its parts.
 BUILDERS: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys(_KEYWORD_RULES.split(), lambda span, _: syntax.Keyword(span)),
-    **dict.fromkeys(["function", "noisy_kind"], lambda span, word: str(word)),
-    **dict.fromkeys(["list", "items", "lines"], lambda span, *items: list(items)),
-    **dict.fromkeys(["declared", "weight", "share", "cause", "subscript", "price", "fact"], lambda span, *pair: pair),
-    **dict.fromkeys(["sum", "product", "power"], _operations),
+    # Parts of statements
+    **dict.fromkeys(_KEYWORD_RULES.split(), _keyword),
+    **dict.fromkeys(["function", "noisy_kind"], _text),
+    **dict.fromkeys(["list", "items", "lines"], _list),
+    **dict.fromkeys(["declared", "weight", "share", "cause", "subscript", "price", "fact"], _tuple),
     **dict.fromkeys(["name", "word"], _name),
     **dict.fromkeys(["reference", "symbol"], _reference),
+    # Bulk terminals
+    "names": _names,
+    "numbers": _numbers,
+    "numeric_entry": lambda span, token: syntax.NumericEntry(span),
+    "numeric_rows": lambda span, token: syntax.NumericRows(span),
+    # Statements
     "network": syntax.Network,
     "import_": syntax.Import,
     "const": syntax.Const,
     "index": syntax.IndexSet,
     "var": syntax.Var,
+    "real": syntax.Real,
+    "bins": syntax.Bins,
     "let": syntax.Let,
     "table": lambda span, children, parents, body: syntax.Table(span, children, parents or [], body),
     "row": syntax.Row,
     "component": lambda span, name, parameters, body: syntax.Component(span, name, parameters or [], body),
     "use": lambda span, instances, name, arguments=None: syntax.Use(span, instances, name, arguments or []),
-    "expect": lambda span, negated, *rest: syntax.Expect(span, bool(negated), *rest),
+    "expect": lambda span, negation, *rest: syntax.Expect(span, negation is not None, *rest),
     "about": syntax.About,
     "hmm": syntax.Hmm,
     "move": syntax.Move,
     "emission": syntax.Emission,
+    # Distributions
     "listed": syntax.Listed,
-    "numbers": _numbers,
     "named": syntax.Named,
     "normal": syntax.Normal,
     "poisson": syntax.Poisson,
-    "weighed": syntax.Weighed,
-    "real": syntax.Real,
-    "bins": syntax.Bins,
     "mixture": syntax.Mixture,
     "noisy": syntax.Noisy,
-    "negative": lambda span, operand: syntax.Operations(span, syntax.Number(span, "0"), [("-", operand)]),
-    "number": lambda span, digits, percent: syntax.Number(span, str(digits), bool(percent)),
-    "call": lambda span, function, targets, given: syntax.Call(span, function, targets or [], given or []),
-    "request": lambda span, targets, over, given, among, costs: syntax.Request(
-        span, syntax.Call(span, "P", targets, given or []), over, among, costs or []
-    ),
+    "weighed": syntax.Weighed,
+    # Numbers and queries
+    **dict.fromkeys(["sum", "product", "power"], _operations),
+    "negative": _negative,
+    "number": _number,
+    "call": _call,
+    "request": _request,
+    # Events
     "event": lambda span, *operands: syntax.Disjunction(span, list(operands)),
     "conjunction": lambda span, *operands: syntax.Conjunction(span, list(operands)),
     "negated": syntax.Negated,
     "bare": lambda span, reference: syntax.Test(span, reference, []),
     "comparison": _comparison,
     "membership": syntax.Test,
-    "series": lambda span, reference, sign, items: _signed(sign, syntax.Series(span, reference, items)),
-    "likelihood": lambda span, reference, sign, weights: _signed(
-        sign, syntax.Likelihood(span, reference, syntax.Named(span, weights))
-    ),
+    "series": _series,
+    "likelihood": _likelihood,
     "intervention": syntax.Intervention,
 }

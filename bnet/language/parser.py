@@ -1,15 +1,17 @@
-"""From text to the syntax tree. A syntax error costs one statement, and reading goes on after it."""
+"""Parsing text into the syntax tree. A syntax error costs one statement, and reading goes on after it."""
 
+from itertools import takewhile
 from typing import Any
 
 from lark import Token, Tree, UnexpectedToken
 from lark.parsers.lalr_interactive_parser import InteractiveParser
 
 from bnet.diagnostics import Diagnostics, Source, SourceError, Span
-from bnet.language import plain, syntax
+from bnet.language import syntax
 from bnet.language.nodes import BUILDERS, unquoted
 from bnet.language.syntax_errors import unexpected
 from bnet.language.tokens import (
+    BULK_TERMINALS,
     CLOSERS,
     FUNCTIONS,
     KEYWORDS,
@@ -18,6 +20,7 @@ from bnet.language.tokens import (
     grammar,
     opens_block,
     span_of,
+    split_bulk_token,
     starts_statement,
     tokenize,
 )
@@ -27,164 +30,217 @@ _SEPARATORS = ("NEWLINE", "SEMICOLON")
 
 
 def parse_model(source: Source, diagnostics: Diagnostics) -> list[syntax.Statement]:
-    reader, statements = _Reader(source, shortcuts=True), []
-    while reader.skip_separators():
-        start = reader.position
+    """Return the statements of a model. One with a syntax error is reported, and becomes a `Broken` node."""
+    parser = _Parser(_whole(source), bulk=True)
+    statements = []
+    while parser.skip_separators():
+        start = parser.position
         try:
-            statements.append(reader.read("statement"))
+            statements.append(parser.parse("statement"))
         except SourceError as error:
             diagnostics.error(error.span, str(error))
-            statements.append(reader.recover(start))
+            statements.append(parser.recover(start))
     return statements
 
 
-def parse_in_full(table: syntax.Table) -> syntax.Table:
-    """A table in the plain form, read again by the grammar."""
-    parsed: syntax.Table = _Reader(table.span.source, table.span).read_all("statement")
-    return parsed
+def parse_row(span: Span) -> syntax.Row:
+    """Parse one row of a `NumericRows` node."""
+    row: syntax.Row = _Parser(span).parse_all("row")
+    return row
+
+
+def parse_entry(span: Span) -> syntax.Entry:
+    """Parse a distribution, with its `worth` if it has one."""
+    entry: syntax.Entry = _Parser(span).parse_all("entry")
+    return entry
 
 
 def parse_query(source: Source) -> syntax.Expression:
-    expression: syntax.Expression = _Reader(source).read_all("query")
+    """Parse a query, such as `P(A | B) / P(A)`."""
+    expression: syntax.Expression = _Parser(_whole(source)).parse_all("query")
     return expression
 
 
 def parse_conditions(source: Source) -> list[syntax.Condition]:
-    conditions: list[syntax.Condition] = _Reader(source).read_all("conditions")
+    """Parse a list of variables or events, such as `A, B = high`."""
+    conditions: list[syntax.Condition] = _Parser(_whole(source)).parse_all("conditions")
     return conditions
 
 
 def parse_request(source: Source) -> syntax.Request:
-    request: syntax.Request = _Reader(source).read_all("request")
+    """Parse the arguments of a command, such as `A | B among C, D`."""
+    request: syntax.Request = _Parser(_whole(source)).parse_all("request")
     return request
 
 
-class _Reader:
-    def __init__(self, source: Source, part: Span | None = None, *, shortcuts: bool = False) -> None:
-        self.source = source
-        start, end = (part.start, part.end) if part else (0, len(source.text.rstrip()))
-        tokens = tokenize(source.text, start, end, shortcuts=shortcuts)
-        self.tokens = [token for token in tokens if token.type != "COMMENT"]
-        self.tokens.append(Token("$END", "", end, end_pos=end))
+def _whole(source: Source) -> Span:
+    return Span(source, 0, len(source.text.rstrip()))
+
+
+class _Parser:
+    """Feeds tokens to Lark's LALR parser, deciding which newlines count and which words are keywords."""
+
+    def __init__(self, span: Span, *, bulk: bool = False) -> None:
+        self.source = span.source
+        self.tokens = _without_comments(tokenize(span.source.text, span.start, span.end, bulk=bulk))
+        self.tokens.append(Token("$END", "", span.end, end_pos=span.end))
+        # The next token to read.
         self.position = 0
-        # The brackets that are open, and whether each begins a block.
-        self.open: list[tuple[Token, bool]] = []
+        self.open_brackets: list[Token] = []
 
     def skip_separators(self) -> bool:
-        """Move to the next token that matters, and say whether there is one."""
+        """Move past newlines and semicolons, and return whether any text is left."""
         while self.tokens[self.position].type in _SEPARATORS:
             self.position += 1
         return self.tokens[self.position].type != "$END"
 
-    def read_all(self, rule: str) -> Any:
+    def parse_all(self, rule: str) -> Any:
+        """Return the node of a rule that must cover all the text."""
         self.skip_separators()
-        node = self.read(rule)
+        node = self.parse(rule)
         if self.skip_separators():
-            raise SourceError(span_of(self.source, self.tokens[self.position]), "expected nothing more here")
+            raise SourceError(self._span(self.tokens[self.position]), "expected nothing more here")
         return node
 
-    def read(self, rule: str) -> Any:
-        if self.tokens[self.position].type == "PLAIN":
-            self.position += 1
-            return plain.statement(span_of(self.source, self.tokens[self.position - 1]))
-        parser, previous = grammar().parse_interactive("", rule), None
-        self.open = []
+    def parse(self, rule: str) -> Any:
+        """Return the node of a rule, which ends at the first separator outside all brackets."""
+        lalr = grammar().parse_interactive("", rule)
+        self.open_brackets = []
+        previous = None
         while True:
-            token = self._next(parser, previous)
+            token = self._next_token(lalr, previous)
             try:
-                tree = parser.feed_token(token)
+                tree = lalr.feed_token(token)
             except UnexpectedToken:
-                raise self._mistake(parser, token, previous) from None
+                if token.type not in BULK_TERMINALS:
+                    raise self._syntax_error(lalr, token, previous) from None
+                self.position -= 1
+                self._split_next_token()
+                continue
             if token.type == "$END":
                 return self._node(tree)
-            if token in OPENERS:
-                self.open.append((token, opens_block(token)))
-            elif token in CLOSERS:
-                self.open.pop()
-            if len(parser.parser_state.state_stack) > MAX_NESTING:
-                raise SourceError(span_of(self.source, token), "this is nested too deeply")
+            if token.value in OPENERS:
+                self.open_brackets.append(token)
+            elif token.value in CLOSERS:
+                self.open_brackets.pop()
+            if len(lalr.parser_state.state_stack) > MAX_NESTING:
+                raise SourceError(self._span(token), "this is nested too deeply")
             previous = token
 
     def recover(self, start: int) -> syntax.Broken:
-        """Skip to a statement that is indented no further than the broken one."""
-        first, failed = self.tokens[start], self.position
+        """Skip the broken statement that begins at `start`, up to the next that is indented no further."""
+        first = self._span(self.tokens[start])
+        # The line of the error may itself begin a statement, if the one before it left a bracket open.
+        last_read = self._span(self.tokens[max(start, self.position - 1)])
+        earliest = max(first.start + 1, self.source.line_starts[last_read.line - 1])
         self.position, depth = start, 0
-        resume = max(start + 1, self._line_start(failed - 1))
         while (token := self.tokens[self.position]).type != "$END":
-            if self.position >= resume and token.type not in _SEPARATORS and token not in CLOSERS:
-                before, is_plain = (self.tokens[self.position - 1], starts_statement(self.tokens, self.position))
-                is_outer = before.type == "NEWLINE" and (token.column or 0) <= (first.column or 0)
-                if (is_outer and (is_plain or depth <= 0)) or (before == ";" and is_plain and depth <= 0):
-                    break
-            depth += (token in OPENERS) - (token in CLOSERS)
+            if token.type in BULK_TERMINALS:
+                self._split_next_token()
+                continue
+            if self._span(token).start >= earliest and self._can_resume(depth, first.column):
+                break
+            if token in OPENERS:
+                depth += 1
+            elif token in CLOSERS:
+                depth -= 1
             self.position += 1
-        tokens = self.tokens[start : self.position]
-        names = [unquoted(token) for token in tokens[: tokens.index("|") if "|" in tokens else None]]  # type: ignore[arg-type]
-        return syntax.Broken(span_of(self.source, first), names)
+        # The names after a bar are parents, which the statement cannot have been meant to define.
+        before_bar = takewhile(lambda token: token != "|", self.tokens[start : self.position])
+        return syntax.Broken(first, [unquoted(token) for token in before_bar])
 
-    def _next(self, parser: InteractiveParser, previous: Token | None) -> Token:
+    def _can_resume(self, depth: int, column: int) -> bool:
+        """Return whether a new statement seems to begin here, after a broken one that began in `column`."""
+        token, before = self.tokens[self.position], self.tokens[self.position - 1]
+        if token.type in _SEPARATORS or token in CLOSERS:
+            return False
+        looks_like_statement = starts_statement(self.tokens, self.position)
+        is_outside_brackets = depth <= 0
+        if before.type == "NEWLINE":
+            return self._span(token).column <= column and (looks_like_statement or is_outside_brackets)
+        return before.type == "SEMICOLON" and looks_like_statement and is_outside_brackets
+
+    def _next_token(self, lalr: InteractiveParser, previous: Token | None) -> Token:
+        """Consume and return the next token that the grammar is to see."""
+        if self.tokens[self.position].type in _SEPARATORS:
+            terminator = self._read_separators(previous)
+            if terminator is not None:
+                return terminator
         token = self.tokens[self.position]
-        if token.type in _SEPARATORS:
-            more = self.skip_separators() if self._separates() else self._skip_newlines()
-            upcoming = self.tokens[self.position]
-            if self._separates() and not opens_block(upcoming):
-                if not self.open:
-                    return Token.new_borrow_pos("$END", "", token)
-                if more and upcoming != "}" and previous != "{":
-                    return Token.new_borrow_pos("_END", "", token)
-            token = upcoming
         if token.type == "$END":
             return token
         self.position += 1
-        if token in KEYWORDS:
-            is_uncalled = token in FUNCTIONS and self.tokens[self.position] != "("
-            is_state = token in STATEMENT_WORDS and self.tokens[self.position] in ("->", ",", "emits")
-            if is_uncalled or is_state or token.type not in parser.choices():
-                return token.update("NAME")
+        if token.value in KEYWORDS and not self._is_keyword_here(token, lalr):
+            return token.update("NAME")
         return token
 
-    def _separates(self) -> bool:
-        return not self.open or self.open[-1][1]
+    def _is_keyword_here(self, word: Token, lalr: InteractiveParser) -> bool:
+        """Return whether the word just consumed is a keyword. No word is reserved, so it may be a name."""
+        following = self.tokens[self.position].value
+        if word.value in FUNCTIONS and following != "(":
+            return False
+        if word.value in STATEMENT_WORDS and following in ("->", ",", "emits"):
+            return False  # A state of a diagram.
+        return word.type in lalr.choices()
 
-    def _skip_newlines(self) -> bool:
-        while self.tokens[self.position].type == "NEWLINE":
-            self.position += 1
-        return True
+    def _read_separators(self, previous: Token | None) -> Token | None:
+        """Move past a run of separators, and return the token that ends a statement or a line, if they do."""
+        if self.open_brackets and not opens_block(self.open_brackets[-1]):
+            # In a list, a newline is only space, and a semicolon is left for the grammar to refuse.
+            while self.tokens[self.position].type == "NEWLINE":
+                self.position += 1
+            return None
+        separator = self.tokens[self.position]
+        has_more = self.skip_separators()
+        upcoming = self.tokens[self.position]
+        if opens_block(upcoming):
+            return None
+        if not self.open_brackets:
+            return Token.new_borrow_pos("$END", "", separator)
+        if has_more and upcoming != "}" and previous != "{":
+            return Token.new_borrow_pos("_END", "", separator)
+        return None
+
+    def _split_next_token(self) -> None:
+        """Replace the bulk token at `position` by the ordinary tokens that it stands for."""
+        parts = split_bulk_token(self.source.text, self.tokens[self.position])
+        self.tokens[self.position : self.position + 1] = _without_comments(parts)
+
+    def _syntax_error(self, lalr: InteractiveParser, token: Token, previous: Token | None) -> SourceError:
+        if self.open_brackets and self._is_left_open(token):
+            opener = self.open_brackets[-1]
+            return SourceError(self._span(opener), f"this '{opener}' is never closed")
+        return unexpected(self.source, token, previous, lalr.accepts() - BULK_TERMINALS)
+
+    def _is_left_open(self, token: Token) -> bool:
+        """Return whether the text ends, or a statement begins, where the innermost bracket allows neither."""
+        if token.type == "$END":
+            return True
+        opener = self.open_brackets[-1]
+        line_start = self._line_start(self.position - 1)
+        first_of_line = self._span(self.tokens[line_start])
+        if token.type == "_END" or first_of_line.start <= self._span(opener).start:
+            return False
+        is_in_component = len(self.open_brackets) == 1 and opens_block(opener) and first_of_line.column != 1
+        return starts_statement(self.tokens, line_start) and not is_in_component
 
     def _line_start(self, position: int) -> int:
+        """Return the position of the first token on the line of the token at `position`."""
         while position > 0 and self.tokens[position - 1].type != "NEWLINE":
             position -= 1
         return position
 
-    def _mistake(self, parser: InteractiveParser, token: Token, previous: Token | None) -> SourceError:
-        if self.open:
-            opener, line_start = self.open[-1][0], self._line_start(self.position - 1)
-            is_later = (opener.start_pos or 0) < (self.tokens[line_start].start_pos or 0)
-            if token.type == "$END" or (is_later and token.type != "_END" and self._left_open(line_start)):
-                return SourceError(span_of(self.source, opener), f"this '{opener}' is never closed")
-        return unexpected(self.source, token, previous, _acceptable(parser))
-
-    def _left_open(self, line_start: int) -> bool:
-        """Whether a statement has begun where the innermost bracket allows none."""
-        in_component = len(self.open) == 1 and self.open[0][1] and self.tokens[line_start].column != 1
-        return starts_statement(self.tokens, line_start) and not in_component
+    def _span(self, token: Token) -> Span:
+        return span_of(self.source, token)
 
     def _node(self, tree: Any) -> Any:
+        """Convert Lark's tree to the syntax tree, from the leaves up."""
         if not isinstance(tree, Tree):
             return tree
-        span = Span(self.source, tree.meta.start_pos, tree.meta.end_pos)
-        return BUILDERS[tree.data.partition("{")[0]](span, *map(self._node, tree.children))
+        rule = tree.data.partition("{")[0]  # `list{name}` is built as `list`.
+        place = tree.meta
+        return BUILDERS[rule](Span(self.source, place.start_pos, place.end_pos), *map(self._node, tree.children))
 
 
-def _acceptable(parser: InteractiveParser) -> set[str]:
-    """Lark's own `accepts` copies the whole tree read so far, once for each terminal."""
-    state = parser.parser_state
-    table, accepted = state.parse_conf.states, set()
-    for terminal in [symbol for symbol in parser.choices() if symbol.isupper()]:
-        stack = list(state.state_stack)
-        while terminal in table[stack[-1]] and (step := table[stack[-1]][terminal])[0].name == "Reduce":
-            del stack[len(stack) - len(step[1].expansion) :]
-            stack.append(table[stack[-1]][step[1].origin.name][1])
-        if terminal in table[stack[-1]] or (terminal, stack[-1]) == ("$END", state.parse_conf.end_state):
-            accepted.add(terminal)
-    return accepted
+def _without_comments(tokens: list[Token]) -> list[Token]:
+    return [token for token in tokens if token.type != "COMMENT"]

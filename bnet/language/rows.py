@@ -6,10 +6,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError, Span
-from bnet.language import distributions, plain, syntax
+from bnet.arrays import Array
+from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError
+from bnet.language import distributions, syntax
 from bnet.language.context import Context, Mention, state_of
-from bnet.language.parser import parse_in_full
+from bnet.language.numeric_rows import decode_table, with_ordinary_body
 from bnet.model.dag import Family
 from bnet.model.densities import DensityCPD
 from bnet.model.tables import CategoricalRows, Origin, RowIndex, TabularCPD, UnknownCPD
@@ -21,6 +22,8 @@ MAX_JOINT_ENTRIES = 100_000
 
 
 class TableReader:
+    """Reads the tables of one model, whose entries share one size budget."""
+
     def __init__(self, diagnostics: Diagnostics) -> None:
         self.diagnostics = diagnostics
         self.allowance = SizeBudget()
@@ -28,90 +31,109 @@ class TableReader:
     def conditional(
         self, table: syntax.Table, child: Variable, columns: Sequence[Mention], context: Context
     ) -> TabularCPD | DensityCPD | UnknownCPD:
-        if isinstance(table.body, syntax.PlainBody):
-            if found := plain.distribution(table, child, [column.variable for column in columns]):
-                self.allowance.spend(len(found.row_of) * len(child.states), table.heading)
-                return found
-            table = parse_in_full(table)
+        """Return the CPD of `child`. Each row has a pattern for each of the `columns`, which are its parents."""
+        if isinstance(table.body, syntax.NumericRows | syntax.NumericEntry):
+            decoded = decode_table(table, child, [column.variable for column in columns], context)
+            if decoded is not None:
+                self.allowance.spend(len(decoded.row_of) * len(child.states), table.heading)
+                return decoded
+            table = with_ordinary_body(table)
         if _is_unknown(table):
-            return UnknownCPD(tuple(len(column.variable.states) for column in columns))
+            return UnknownCPD(_sizes(columns))
         rows = _rows(table, len(columns))
         self.allowance.spend(len(rows) * (len(child.states) + child.dimensions), table.heading)
-        cases = self._cases(table, rows, columns, max(1, len(child.states)))
-        block = distributions.read_block([row.entry for row in rows], [row.span for row in rows], child, context)
-        if cases is None:
+        index = self._row_index(table, rows, columns, width=max(1, len(child.states)))
+        # The numbers are read even if the patterns are faulty, so that all mistakes are reported at once.
+        parameters = distributions.read_block([row.entry for row in rows], [row.span for row in rows], child, context)
+        if index is None:
             raise AlreadyReported
-        if isinstance(block, CategoricalRows):
-            return TabularCPD(cases.sizes, cases.row_of, block)
-        return DensityCPD(cases.sizes, cases.row_of, block)
+        if isinstance(parameters, CategoricalRows):
+            return TabularCPD(index.sizes, index.row_of, parameters)
+        return DensityCPD(index.sizes, index.row_of, parameters)
 
     def joint(self, table: syntax.Table, children: Sequence[Mention], context: Context) -> dict[str, Family]:
-        """By the chain rule: each variable depends on all those before it."""
+        """Factorise a joint table by the chain rule, so that each variable depends on all those before it."""
         if table.parents:
             raise SourceError(table.heading, "a joint table cannot have parents; give each variable its own table")
-        names, sizes = [child.name for child in children], [len(child.variable.states) for child in children]
-        if math.prod(sizes) > MAX_JOINT_ENTRIES:
+        names, sizes = tuple(child.name for child in children), _sizes(children)
+        count = math.prod(sizes)
+        if count > MAX_JOINT_ENTRIES:
             raise SourceError(table.heading, f"a joint table can have {MAX_JOINT_ENTRIES:,} entries")
-        self.allowance.spend(100 * math.prod(sizes), table.heading)
-        cells = [Fraction(1)] * math.prod(sizes) if _is_unknown(table) else self._joint_cells(table, children, context)
-        mass = np.array(cells, object)
+        self.allowance.spend(100 * count, table.heading)
+        is_unknown = _is_unknown(table)
+        cells = [Fraction(1)] * count if is_unknown else self._joint_cells(with_ordinary_body(table), children, context)
+
+        # The joint distribution of the variables up to `position`, flattened.
+        marginal = np.array(cells, object)
         families = {}
         for position in reversed(range(len(children))):
-            rows = mass.reshape(-1, sizes[position])
-            mass = rows.sum(axis=1)
-            # Any row will do for a combination that never occurs.
-            rows = np.array(
-                [row / total if total else row + Fraction(1, len(row)) for row, total in zip(rows, mass, strict=True)]
-            )
-            origin = Origin([table.span] * len(rows), unknown=range(len(rows) * _is_unknown(table)))
-            conditional = TabularCPD(tuple(sizes[:position]), np.arange(len(rows)), CategoricalRows(rows, origin))
-            others = (*names[:position], *names[position + 1 :])
+            joint_rows = marginal.reshape(-1, sizes[position])
+            marginal = joint_rows.sum(axis=1)
+            rows = np.array([_normalised(row, total) for row, total in zip(joint_rows, marginal, strict=True)])
+            origin = Origin([table.span] * len(rows), unknown=range(len(rows) if is_unknown else 0))
+            cpd = TabularCPD(sizes[:position], np.arange(len(rows)), CategoricalRows(rows, origin))
+            earlier, later = names[:position], names[position + 1 :]
             families[names[position]] = Family(
-                tuple(names[:position]), conditional, table.span, joint_with=others, body=table.body_span
+                earlier, cpd, table.span, joint_with=earlier + later, body=table.body_span
             )
         return families
 
     def _joint_cells(self, table: syntax.Table, children: Sequence[Mention], context: Context) -> list[Fraction]:
-        count = math.prod(len(child.variable.states) for child in children)
+        """Return the probability of each configuration of a joint table. The last variable changes fastest."""
+        count = math.prod(_sizes(children))
         if isinstance(table.body, syntax.Keyword) and table.body.text == "uniform":
             return [Fraction(1, count)] * count
         if not isinstance(table.body, list):
             raise SourceError(
                 table.body.span, "a joint table is 'uniform', or has a row for each combination of states"
             )
-        cases = self._cases(table, table.body, children, 1)
+        index = self._row_index(table, table.body, children, width=1)
         cells = []
         for row in table.body:
             if not isinstance(row.entry, syntax.Cell):
                 raise SourceError(row.entry.span, "a row of a joint table has one number")
             cells.append(row.entry)
-        if cases is None:
+        if index is None:
             raise AlreadyReported
-        return distributions.shares([cells[row] for row in cases.row_of], table.heading, context)
+        return distributions.shares([cells[row] for row in index.row_of], table.heading, context)
 
-    def _cases(
+    def _row_index(
         self, table: syntax.Table, rows: Sequence[syntax.Row], columns: Sequence[Mention], width: int
     ) -> RowIndex | None:
-        """Give each combination of states to the first row that matches it. None if there are mistakes."""
-        sizes = tuple(len(column.variable.states) for column in columns)
+        """Give each configuration of the columns to the first row that matches it. Return None after a mistake."""
+        sizes = _sizes(columns)
         self.allowance.spend(math.prod(sizes) * width, table.heading)
+        # NumPy limits the number of axes, so a column with a single state gets none.
         row_of = np.full([size for size in sizes if size > 1], -1, np.int32)
-        matched = 0
+        sound_rows = 0
         for number, row in enumerate(rows):
             with self.diagnostics.gathering():
+                # The ellipsis makes this a view even when it is a single element.
                 matches = row_of[(*_selection(row, columns), ...)]
                 self.allowance.spend(matches.size // 20, row.span)
-                free = matches < 0
-                if not free.any():
+                is_free = matches < 0
+                if not is_free.any():
                     self.diagnostics.warn(row.span, "this row is never used: earlier rows match all its cases")
-                matches[free] = number
-                matched += 1
-        if matched == len(rows):
-            with self.diagnostics.gathering():
-                cases = RowIndex(sizes, row_of.ravel())
-                require_covered(cases, [(column.text, column.variable.states) for column in columns], table.heading)
-                return cases
+                matches[is_free] = number
+                sound_rows += 1
+        if sound_rows < len(rows):
+            return None
+        with self.diagnostics.gathering():
+            index = RowIndex(sizes, row_of.ravel())
+            require_covered(index, [(column.text, column.variable.states) for column in columns], table.heading)
+            return index
         return None
+
+
+def _sizes(columns: Sequence[Mention]) -> tuple[int, ...]:
+    return tuple(len(column.variable.states) for column in columns)
+
+
+def _normalised(row: Array, total: Fraction) -> Array:
+    """Return a row of fractions divided by its total. Any row will do for a configuration that never occurs."""
+    if total == 0:
+        return np.full(len(row), Fraction(1, len(row)))
+    return np.asarray(row / total)
 
 
 def _is_unknown(table: syntax.Table) -> bool:
@@ -119,10 +141,10 @@ def _is_unknown(table: syntax.Table) -> bool:
 
 
 def _rows(table: syntax.Table, columns: int) -> list[syntax.Row]:
-    """A single distribution is a row that matches everything, where there is nothing to match."""
+    """Return the rows of a table. The one distribution of a table without parents is a row without patterns."""
     if isinstance(table.body, list):
         return table.body
-    assert not isinstance(table.body, syntax.Noisy | syntax.PlainBody)
+    assert not isinstance(table.body, syntax.Noisy | syntax.NumericRows | syntax.NumericEntry)
     if columns:
         example = ", ".join("*" * columns)
         raise SourceError(table.body.span, f"a table with parents has rows, as in {{ {example} -> ... }}")
@@ -130,20 +152,19 @@ def _rows(table: syntax.Table, columns: int) -> list[syntax.Row]:
 
 
 def _selection(row: syntax.Row, columns: Sequence[Mention]) -> list[int | slice]:
+    """Return the index of the configurations that a row matches, over the columns with several states."""
     if len(row.patterns) != len(columns):
-        raise SourceError(_patterns_span(row), _mismatch(len(row.patterns), columns))
-    states = [
-        slice(None) if isinstance(pattern, syntax.Keyword) else state_of(column.variable, pattern)
-        for pattern, column in zip(row.patterns, columns, strict=True)
-    ]
-    return [state for state, column in zip(states, columns, strict=True) if len(column.variable.states) > 1]
-
-
-def _patterns_span(row: syntax.Row) -> Span:
-    return row.span.through(row.patterns[-1].span)
+        raise SourceError(row.span.through(row.patterns[-1].span), _mismatch(len(row.patterns), columns))
+    selection: list[int | slice] = []
+    for pattern, column in zip(row.patterns, columns, strict=True):
+        states = slice(None) if isinstance(pattern, syntax.Keyword) else state_of(column.variable, pattern)
+        if len(column.variable.states) > 1:
+            selection.append(states)
+    return selection
 
 
 def _mismatch(patterns: int, columns: Sequence[Mention]) -> str:
+    """Return the message for a row with the wrong number of patterns."""
     if not columns:
         return "a table without parents has no rows; write P(...) = {state: probability, ...}"
     names = listing(column.text for column in columns)

@@ -5,14 +5,20 @@ from dataclasses import dataclass
 
 from bnet.diagnostics import Span
 
+_CLOSING_BRACKET = re.compile(r"(?:\s|#.*)*\)")
+
 
 @dataclass(slots=True)
 class Node:
+    """A piece of syntax, with its place in the source."""
+
     span: Span
 
 
 @dataclass(slots=True)
 class Name(Node):
+    """A name, without its quotes if it has any."""
+
     text: str
 
     @property
@@ -30,6 +36,8 @@ class Keyword(Node):
 
 @dataclass(slots=True)
 class Reference(Node):
+    """A variable or a constant, as in `A`, `A[3]` or, with a lag, `A[t-1]`."""
+
     name: Name
     subscript: Name | None = None
     lag: str | None = None
@@ -40,7 +48,7 @@ class Reference(Node):
 
 @dataclass(slots=True)
 class Test(Node):
-    """`A` when it has no states, and else `A = a` or `A in {a, b}`."""
+    """The event `A` if there are no states, and else `A = a` or `A in {a, b}`."""
 
     reference: Reference
     states: list[Name]
@@ -48,33 +56,45 @@ class Test(Node):
 
 @dataclass(slots=True)
 class Series(Node):
+    """Observations of the members of a plate, as in `A = [a, ?, b]`."""
+
     reference: Reference
     observations: list[Name | Keyword]
 
 
 @dataclass(slots=True)
 class Likelihood(Node):
+    """Soft evidence, as in `A = likelihood(a: 2, b: 1)`."""
+
     reference: Reference
     weights: "Named"
 
 
 @dataclass(slots=True)
 class Intervention(Node):
+    """An intervention, as in `do(A = a)`."""
+
     conditions: "list[Condition]"
 
 
 @dataclass(slots=True)
 class Negated(Node):
+    """An event after `not`, or one written with `!=`."""
+
     operand: "Condition"
 
 
 @dataclass(slots=True)
 class Conjunction(Node):
+    """Events joined by `and`."""
+
     operands: "list[Condition]"
 
 
 @dataclass(slots=True)
 class Disjunction(Node):
+    """Events joined by `or`."""
+
     operands: "list[Condition]"
 
 
@@ -85,18 +105,24 @@ Condition = Test | Series | Likelihood | Intervention | Negated | Conjunction | 
 
 @dataclass(slots=True)
 class Number(Node):
+    """A literal number, as it was written."""
+
     digits: str
     is_percentage: bool = False
 
 
 @dataclass(slots=True)
 class Operations(Node):
+    """Arithmetic from left to right: the first operand, and then each operator with its operand."""
+
     first: "Expression"
     rest: "list[tuple[str, Expression]]"
 
 
 @dataclass(slots=True)
 class Call(Node):
+    """A query, as in `P(targets | given)` or `map(targets | given)`."""
+
     function: str
     targets: list[Condition]
     given: list[Condition]
@@ -107,6 +133,8 @@ Expression = Number | Reference | Operations | Call
 
 @dataclass(slots=True)
 class Request(Node):
+    """The arguments of a command, as in `A | B among C, D costs C: 5`."""
+
     query: Call
     over: list[Condition] | None
     among: list[Condition] | None
@@ -120,27 +148,37 @@ Cell = Expression | Keyword
 
 @dataclass(slots=True)
 class Listed(Node):
+    """Numbers in order, as in `[0.2, rest]`."""
+
     cells: list[Cell]
 
 
 @dataclass(slots=True)
 class Named(Node):
+    """Numbers by the names of states, as in `{a: 0.2, b: rest}`."""
+
     cells: list[tuple[Name, Cell]]
 
 
 @dataclass(slots=True)
 class Normal(Node):
+    """A Gaussian, as in `normal(mean, deviation)`."""
+
     mean: Cell | Listed
     deviation: Cell | Listed
 
 
 @dataclass(slots=True)
 class Mixture(Node):
+    """Gaussians with their weights, as in `mixture(0.9: normal(0, 1), ...)`."""
+
     parts: list[tuple[Cell, Normal]]
 
 
 @dataclass(slots=True)
 class Poisson(Node):
+    """A distribution of counts, as in `poisson(rate)`."""
+
     rate: Cell
 
 
@@ -149,6 +187,8 @@ Distribution = Cell | Listed | Named | Normal | Mixture | Poisson
 
 @dataclass(slots=True)
 class Weighed(Node):
+    """A distribution with its equivalent sample size, as in `0.3 worth 10`."""
+
     distribution: Distribution
     worth: Expression
 
@@ -158,18 +198,26 @@ Entry = Distribution | Weighed
 
 @dataclass(slots=True)
 class Noisy(Node):
+    """A noisy-OR, noisy-MAX or noisy-MIN, as in `noisy_or(A: 0.4, leak: 0.01)`."""
+
     kind: str
     causes: list[tuple[Condition | Keyword, Entry]]
 
 
 @dataclass(slots=True)
 class Row(Node):
+    """One row of a table, as in `a, * -> 0.3`."""
+
     patterns: list[Name | Keyword]
     entry: Entry
 
 
-class PlainBody(Node):
-    """The body of a table in the plain form that programs write, which is not parsed further."""
+class NumericRows(Node):
+    """The body of a table whose rows hold only states and literal numbers. It is decoded in bulk."""
+
+
+class NumericEntry(Node):
+    """What follows the `=` of a table, if it holds only literal numbers. It is decoded in bulk."""
 
 
 # Statements
@@ -177,39 +225,51 @@ class PlainBody(Node):
 
 @dataclass(slots=True)
 class Network(Node):
+    """The name of the model, as in `network Alarm`."""
+
     name: Name
 
 
 @dataclass(slots=True)
 class Import(Node):
+    """Another file, as in `import "parts.bn"`."""
+
     path: Name
 
 
 @dataclass(slots=True)
 class Const(Node):
+    """A named number, as in `const error = 2%`."""
+
     name: Name
     value: Expression
 
 
 @dataclass(slots=True)
 class IndexSet(Node):
+    """The labels of a plate's members, as in `index Words {a, b}`."""
+
     name: Name
     labels: list[Name]
 
 
 @dataclass(slots=True)
 class Real(Node):
+    """The domain of a continuous variable, as in `real` or `real[3]`."""
+
     dimensions: Expression | None
 
 
 @dataclass(slots=True)
 class Bins(Node):
+    """States that are intervals of a number, as in `bins(0, 10)`."""
+
     edges: list[Expression]
 
 
 @dataclass(slots=True)
 class Var(Node):
-    """Each name comes with the size or index set of its plate, if it is one."""
+    """Variables, as in `var A, B[3] {a, b}`. Each name comes with the size or index set of its plate, if any."""
 
     declared: list[tuple[Name, Expression | None]]
     states: list[Name] | Real | Bins | None
@@ -217,30 +277,38 @@ class Var(Node):
 
 @dataclass(slots=True)
 class Let(Node):
+    """A deterministic Boolean variable, as in `let A = B or C`."""
+
     target: Reference
     event: Condition
 
 
 @dataclass(slots=True)
 class Table(Node):
+    """A CPD, as in `P(A | B) { ... }`, or with several children a joint table."""
+
     children: list[Reference]
     parents: list[Reference]
-    body: Entry | Noisy | list[Row] | PlainBody
+    body: Entry | Noisy | list[Row] | NumericRows | NumericEntry
 
     @property
     def body_span(self) -> Span:
-        """All that follows the bracket of the heading."""
-        closing = re.compile(r"(?:\s|#.*)*\)").match(self.span.source.text, self.heading.end)
+        """The place of all that follows the closing bracket of the heading."""
+        closing = _CLOSING_BRACKET.match(self.span.source.text, self.heading.end)
         assert closing
         return Span(self.span.source, closing.end(), self.span.end)
 
     @property
     def heading(self) -> Span:
-        return self.children[0].span.through((self.parents or self.children)[-1].span)
+        """The place of the variables between the brackets of `P(...)`."""
+        last = self.parents[-1] if self.parents else self.children[-1]
+        return self.children[0].span.through(last.span)
 
 
 @dataclass(slots=True)
 class Component(Node):
+    """Statements for reuse, as in `component Pump(wear) { ... }`."""
+
     name: Name
     parameters: list[Name]
     body: "list[Statement]"
@@ -248,6 +316,8 @@ class Component(Node):
 
 @dataclass(slots=True)
 class Use(Node):
+    """Instances of a component or a template, as in `use Left, Right = Pump(0.1)`."""
+
     instances: list[Name]
     component: Name
     arguments: list[Expression]
@@ -255,6 +325,8 @@ class Use(Node):
 
 @dataclass(slots=True)
 class Expect(Node):
+    """A check on a query's answer, as in `expect P(A) > 0.5`."""
+
     is_negated: bool
     query: Expression
     relation: Keyword | None
@@ -263,7 +335,7 @@ class Expect(Node):
 
 @dataclass(slots=True)
 class About(Node):
-    """Of a variable or, without a subject, of the network. A text is as it was typed, in its quotes."""
+    """Facts about a variable or, without a subject, the network. A text is as it was typed, in its quotes."""
 
     subject: Name | None
     facts: list[tuple[Name, str | Listed]]
@@ -271,6 +343,8 @@ class About(Node):
 
 @dataclass(slots=True)
 class Move(Node):
+    """The transitions of some states of a diagram, as in `a -> {a: 0.9, b: 0.1}`."""
+
     sources: list[Name]
     targets: Name | Named
     worth: Expression | None
@@ -278,12 +352,16 @@ class Move(Node):
 
 @dataclass(slots=True)
 class Emission(Node):
+    """The emissions of some states of a diagram, as in `a emits normal(0, 1)`."""
+
     states: list[Name]
     entry: Entry
 
 
 @dataclass(slots=True)
 class Hmm(Node):
+    """A template, as in `hmm Weather { ... }`: either one time step or a state diagram."""
+
     name: Name
     body: "list[Statement | Move | Emission]"
 

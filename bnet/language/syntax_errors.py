@@ -1,4 +1,4 @@
-"""What to say about a token that the grammar does not allow."""
+"""The messages for a token that the grammar does not allow."""
 
 from lark import Token
 
@@ -6,11 +6,11 @@ from bnet.diagnostics import Source, SourceError
 from bnet.errors import did_you_mean
 from bnet.language.tokens import FUNCTIONS, KEYWORDS, grammar, span_of
 
-_CLASSES = {"NAME": "a name", "NUMBER": "a number", "_END": "the end of the line", "$END": "the end of the line"}
+_DESCRIPTIONS = {"NAME": "a name", "NUMBER": "a number", "_END": "the end of the line", "$END": "the end of the line"}
 # Whatever else may follow a complete number, name or event: listing them would hide what is missing.
 _CONTINUATIONS = frozenset(["+", "-", "*", "/", "^", "%", "[", "and", "or", "in", "!=", "<=", ">="])
+_INEQUALITIES = ("<", ">", "<=", ">=")
 _STRAY_HINTS = {
-    '"': "this quote is never closed",
     **dict.fromkeys("'‘’“”„", 'names go in plain double quotes, like "this"'),
     **dict.fromkeys("→⇒", "write an arrow as '->'"),
     **dict.fromkeys("&∧", "write 'and', or a comma"),
@@ -21,23 +21,32 @@ _STRAY_HINTS = {
 
 
 def unexpected(source: Source, token: Token, previous: Token | None, acceptable: set[str]) -> SourceError:
-    span = span_of(source, token)
+    """Return the error for `token`, where the parser could have taken one of the `acceptable` terminals."""
     if token.type == "STRAY":
-        hint = _STRAY_HINTS.get(token, "a name that holds it goes in double quotes")
-        return SourceError(span, hint if token == '"' else f"unexpected character '{token}'; {hint}")
-    if token == "(" and previous and previous.type == "NAME":
-        if previous in FUNCTIONS:
-            return SourceError(span_of(source, previous), f"'{previous}' cannot be used here")
-        return SourceError(
-            span_of(source, previous), f"unknown function '{previous}'{did_you_mean(previous, FUNCTIONS)}"
-        )
+        return SourceError(span_of(source, token), _stray_message(token))
+    if token == "(" and previous is not None and previous.type == "NAME":
+        return SourceError(span_of(source, previous), _call_message(previous))
     literals = {terminal.pattern.value for terminal in grammar().terminals if terminal.name in acceptable}
-    found = f"'{token}'" if token else "the end of the line"
+    found = f"'{token}'" if token.value else "the end of the line"
     hint = _hint(token, previous) or did_you_mean(token, sorted(literals & KEYWORDS))
-    return SourceError(span, f"expected {_wanted(acceptable, literals)}, not {found}{hint}")
+    return SourceError(span_of(source, token), f"expected {_expected(acceptable, literals)}, not {found}{hint}")
 
 
-def _wanted(acceptable: set[str], literals: set[str]) -> str:
+def _stray_message(character: str) -> str:
+    if character == '"':
+        return "this quote is never closed"
+    hint = _STRAY_HINTS.get(character, "a name that holds it goes in double quotes")
+    return f"unexpected character '{character}'; {hint}"
+
+
+def _call_message(function: str) -> str:
+    if function in FUNCTIONS:
+        return f"'{function}' cannot be used here"
+    return f"unknown function '{function}'{did_you_mean(function, FUNCTIONS)}"
+
+
+def _expected(acceptable: set[str], literals: set[str]) -> str:
+    """Describe the acceptable terminals, whose texts are `literals`. One keyword betrays each larger construct."""
     if "var" in literals:
         return "a statement, such as 'var A' or 'P(A) = 0.5'"
     if "uniform" in literals:
@@ -48,23 +57,31 @@ def _wanted(acceptable: set[str], literals: set[str]) -> str:
         return "a variable or an event"
     if "NAME" in acceptable:
         return "a name"
-    signs = sorted(text for text in literals - _CONTINUATIONS if len(text) <= 2 or text in KEYWORDS)
-    options = [f"'{sign}'" for sign in signs] + [_CLASSES[name] for name in sorted(acceptable & _CLASSES.keys())]
-    return " or ".join(filter(None, [", ".join(options[:-1]), *options[-1:]])) or "something else"
+    # Any longer text that is not a keyword is a terminal's regular expression.
+    signs_and_keywords = sorted(text for text in literals - _CONTINUATIONS if len(text) <= 2 or text in KEYWORDS)
+    options = [f"'{text}'" for text in signs_and_keywords]
+    options += [_DESCRIPTIONS[terminal] for terminal in sorted(acceptable & _DESCRIPTIONS.keys())]
+    if not options:
+        return "something else"
+    if len(options) == 1:
+        return options[0]
+    return f"{', '.join(options[:-1])} or {options[-1]}"
 
 
 def _hint(token: Token, previous: Token | None) -> str:
+    """Return advice on a common mistake that these two tokens suggest, or an empty string."""
     if previous is None:
         return ""
-    touching = previous.end_pos == token.start_pos
-    if previous.type == "NUMBER" and token == "," and touching:
+    are_touching = previous.end_pos == token.start_pos
+    if are_touching and previous.type == "NUMBER" and token == ",":
         return "; decimals take a point, as in 0.5, and rows end at ';' or a new line"
-    if previous.type in ("NAME", "NUMBER") and touching and (token.type in ("NAME", "NUMBER") or token in tuple("-+/")):
+    could_continue_name = token.type in ("NAME", "NUMBER") or token in ("-", "+", "/")
+    if are_touching and previous.type in ("NAME", "NUMBER") and could_continue_name:
         return "; a name like this goes in double quotes"
-    if token in ("<", ">", "<=", ">=", "+") and previous in ("{", ",", "="):
+    if previous in ("{", ",", "=") and token in (*_INEQUALITIES, "+"):
         return "; a name like this goes in double quotes"
-    if token in ("<", ">", "<=", ">=") and previous.type == "NAME":
+    if previous.type == "NAME" and token in _INEQUALITIES:
         return "; an event names states, with '=', '!=' or 'in {...}'"
-    if token == "=" == previous:
+    if previous == "=" and token == "=":
         return "; write a single '='"
     return ""

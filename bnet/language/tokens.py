@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from lark import Lark, Token
 
 from bnet.diagnostics import Source, Span
-from bnet.language import plain
 from bnet.language.grammar import load_grammar
 
 STATEMENT_WORDS = ("network", "import", "const", "index", "var", "let", "component", "use", "expect", "hmm", "about")
@@ -27,64 +26,107 @@ FUNCTIONS = (
 OTHER_WORDS = ("and", "or", "not", "in", "real", "uniform", "rest", "leak", "emits", "worth", "over", "among", "costs")
 KEYWORDS = frozenset(STATEMENT_WORDS + FUNCTIONS + OTHER_WORDS)
 OPENERS, CLOSERS = frozenset("([{"), frozenset(")]}")
-
-
-_NUMBERS = re.compile(r"\[(?:-?[0-9]++(?:\.[0-9]++)?(?:e-?[0-9]++)?(?:, |(?=\]))){8,}+\]")
+# Each of these stands for a whole list or table body. See the end of grammars/bn.lark.
+BULK_TERMINALS = frozenset(["NAMES", "NUMBERS", "NUMERIC_ENTRY", "NUMERIC_ROWS"])
 
 
 class BlockOpener(Token):
-    """Newlines count inside the braces of a table, component or template, but not inside those of a list."""
+    """The brace that opens a table, component or template. Newlines count inside it, but not inside a list."""
 
 
 @functools.cache
 def grammar() -> Lark:
-    return load_grammar(
-        "bn", start=["statement", "query", "conditions", "request", "trivia"], lexer="basic", propagate_positions=True
-    )
+    """Return the LALR parser of the language."""
+    rules = ["statement", "row", "entry", "query", "conditions", "request", "trivia"]
+    return load_grammar("bn", start=rules, lexer="basic", propagate_positions=True)
 
 
 @functools.cache
-def _lexicon() -> tuple[re.Pattern[str], dict[str, str]]:
-    """The grammar's terminals as one pattern, and the types of those that are fixed text."""
-    terminals = {terminal.name: terminal.pattern for terminal in grammar().terminals}
-    fixed = {pattern.value: name for name, pattern in terminals.items() if pattern.type == "str"}
-    signs = sorted((text for text in fixed if not text.isidentifier()), key=len, reverse=True)
-    patterns = {name: terminals[name].to_regexp() for name in ("NAME", "NUMBER", "STRING", "COMMENT")}
-    patterns |= {"SIGN": "|".join(map(re.escape, signs)), "STRAY": r"\S"}
-    return re.compile(r"[^\S\n]*+(?:" + "|".join(f"(?P<{n}>{p})" for n, p in patterns.items()) + ")"), fixed
+def _literal_types() -> dict[str, str]:
+    """Return the token type of each keyword and sign, by its text."""
+    return {each.pattern.value: each.name for each in grammar().terminals if each.pattern.type == "str"}
 
 
-def tokenize(text: str, start: int = 0, end: int | None = None, *, shortcuts: bool = False) -> list[Token]:
-    """Every token, comments and newlines too. A character that fits no other is a STRAY.
+@functools.cache
+def _token_pattern() -> re.Pattern[str]:
+    """Return a pattern that skips spaces and matches one ordinary token, in a group named for its kind."""
+    kinds = {name: _regexp(name) for name in ("NAME", "NUMBER", "STRING", "COMMENT")}
+    signs = [text for text in _literal_types() if not text.isidentifier()]
+    kinds["SIGN"] = "|".join(re.escape(sign) for sign in sorted(signs, key=len, reverse=True))
+    kinds["STRAY"] = r"\S"
+    alternatives = "|".join(f"(?P<{kind}>{regexp})" for kind, regexp in kinds.items())
+    return re.compile(rf"[^\S\n]*+(?:{alternatives})")
 
-    With `shortcuts`, a whole statement in the plain form is a single PLAIN token.
+
+@functools.cache
+def _bulk_pattern(terminal: str) -> re.Pattern[str]:
+    return re.compile(_regexp(terminal))
+
+
+def _regexp(terminal: str) -> str:
+    return grammar().get_terminal(terminal).pattern.to_regexp()
+
+
+def tokenize(text: str, start: int = 0, end: int | None = None, *, bulk: bool = False) -> list[Token]:
+    """Return every token, comments and newlines too. A character that fits no other token is a STRAY.
+
+    With `bulk`, a list or a table body that matches one of the bulk terminals is a single token.
+
+    The terminals are the grammar's, but the loop is not Lark's. Its basic lexer cannot turn the bulk terminals
+    off, as the formatter needs, and takes 40% longer for each token. Its contextual lexer compiles a pattern for
+    each parser state, which slows every start, and cannot look ahead to recover from an error.
     """
-    (pattern, fixed), end = _lexicon(), len(text) if end is None else end
+    if end is None:
+        end = len(text)
+    pattern, literal_types = _token_pattern(), _literal_types()
     tokens: list[Token] = []
-    position, line_start, depth, recent = start, start, 0, ("", "")
-    while True:
-        is_outermost = shortcuts and (position == line_start or recent[1] == ";") and depth <= 0
-        match = (is_outermost and plain.STATEMENT.match(text, position, end)) or pattern.match(text, position, end)
-        if not match:
-            return tokens
-        kind = match.lastgroup or ""
-        value, (first, position) = match[kind], match.span(kind)
-        if (
-            value == "["
-            and shortcuts
-            and recent[1] in ("->", "(", ",")
-            and (numbers := _NUMBERS.match(text, first, end))
-        ):
-            kind, value, position = "NUMBERS", numbers[0], numbers.end()
-        is_block = value == "{" and (recent[1] == ")" or recent[0] == "hmm")
-        column = first - line_start + 1
-        tokens.append(
-            (BlockOpener if is_block else Token)(fixed.get(value, kind), value, first, column=column, end_pos=position)
-        )
-        recent = recent if value == "\n" or kind == "COMMENT" else (recent[1], value)
-        if kind == "SIGN":
-            line_start = position if value == "\n" else line_start
-            depth += (value in OPENERS) - (value in CLOSERS)
+    # The last two tokens, apart from newlines and comments.
+    second_last, last = "", ""
+    position = start
+    while match := pattern.match(text, position, end):
+        kind = match.lastgroup
+        assert kind
+        value = match[kind]
+        first, position = match.span(kind)
+        token_type = literal_types.get(value, kind)
+        is_block = value == "{" and (last == ")" or second_last == "hmm")
+
+        terminal = _bulk_candidate(value, last, second_last) if bulk else None
+        if terminal and (whole := _bulk_pattern(terminal).match(text, first, end)):
+            token_type, value, position = terminal, whole[0], whole.end()
+
+        token = BlockOpener(token_type, value, first) if is_block else Token(token_type, value, first)
+        token.end_pos = position
+        tokens.append(token)
+        if value != "\n" and kind != "COMMENT":
+            second_last, last = last, value
+    return tokens
+
+
+def _bulk_candidate(value: str, last: str, second_last: str) -> str | None:
+    """Return the bulk terminal that could begin with the token `value`, given the two tokens before it."""
+    if last == "=" and second_last == ")":
+        return "NUMERIC_ENTRY"
+    if value == "[":
+        return "NUMBERS"
+    if value == "{" and last == ")":
+        return "NUMERIC_ROWS"
+    if value == "{" and second_last != "hmm":
+        return "NAMES"
+    return None
+
+
+def split_bulk_token(text: str, token: Token) -> list[Token]:
+    """Return the ordinary tokens that a bulk token stands for."""
+    first, *others = tokenize(text, token.start_pos or 0, token.end_pos)
+    if opens_block(token):
+        first = BlockOpener.new_borrow_pos(first.type, first.value, first)
+    return [first, *others]
+
+
+def significant_tokens(text: str) -> list[Token]:
+    """Return the tokens of a text without its comments and newlines."""
+    return [token for token in tokenize(text) if token.type not in ("COMMENT", "NEWLINE")]
 
 
 def span_of(source: Source, token: Token) -> Span:
@@ -96,20 +138,23 @@ def opens_block(token: Token) -> bool:
 
 
 def starts_statement(tokens: Sequence[Token], position: int) -> bool:
-    """A guess from two tokens, good enough to find the way again after a syntax error."""
-    first, second = tokens[position], tokens[min(position + 1, len(tokens) - 1)]
-    if first.type == "PLAIN":
-        return True
-    return second == "(" if first == "P" else first in STATEMENT_WORDS and second not in ("->", ",", ":")
+    """Guess from two tokens whether a statement begins here, which is enough to resume after a syntax error."""
+    first = tokens[position]
+    second = tokens[min(position + 1, len(tokens) - 1)]
+    if first == "P":
+        return str(second) == "("
+    return first in STATEMENT_WORDS and second not in ("->", ",", ":")
 
 
 def is_incomplete(text: str) -> bool:
-    """Whether typed text plainly goes on. A forgotten ')' is a mistake, and leaves the next line alone."""
-    tokens = [token for token in tokenize(text) if token.type not in ("COMMENT", "NEWLINE")]
-    blocks: list[bool] = []
+    """Return whether typed text plainly goes on. A forgotten ')' is a mistake, and leaves the next line alone."""
+    tokens = significant_tokens(text)
+    open_brackets: list[Token] = []
     for token in tokens:
         if token in OPENERS:
-            blocks.append(opens_block(token))
-        elif token in CLOSERS and blocks:
-            blocks.pop()
-    return any(blocks) or (bool(blocks) and tokens[-1] in (",", "|", *OPENERS))
+            open_brackets.append(token)
+        elif token in CLOSERS and open_brackets:
+            open_brackets.pop()
+    if not open_brackets:
+        return False
+    return any(map(opens_block, open_brackets)) or tokens[-1] in (",", "|", *OPENERS)

@@ -1,4 +1,3 @@
-import contextlib
 from pathlib import Path
 
 import pytest
@@ -96,6 +95,22 @@ def test_arbitrary_text_is_a_located_error(text):
     assert loads_or_locates(text) is None
 
 
+def answer_or_refusal(net, query, **options):
+    """Return what an answer says, apart from its numbers, and its numbers."""
+    try:
+        answer = net.ask(query, **options)
+    except bnet.BnetError as error:
+        return type(error), []
+    if isinstance(answer, bnet.Distribution):
+        return list(answer), [float(value) for value in answer.values()]
+    if isinstance(answer, bnet.Assignment):
+        # Tied assignments may differ in their states.
+        return list(answer.states), [float(answer.probability)]
+    if isinstance(answer, bnet.Independence):
+        return bool(answer), []
+    return "a number", [float(answer)]
+
+
 @given(chances)
 def test_a_mutated_query_is_answered_or_refused(chance):
     net = bnet.loads(SAMPLE)
@@ -105,5 +120,8 @@ def test_a_mutated_query_is_answered_or_refused(chance):
         if line.startswith("expect")
     ]
     for query in queries:
-        with contextlib.suppress(bnet.BnetError):
-            assert str(net.ask(mutated(query, chance), exact=chance.random() < 0.3))
+        text, exact = mutated(query, chance), chance.random() < 0.3
+        kind, numbers = answer_or_refusal(net, text, exact=exact)
+        expected_kind, expected = answer_or_refusal(net, text, exact=exact, method="enumeration")
+        assert kind == expected_kind
+        assert numbers == pytest.approx(expected, rel=1e-9, abs=1e-15)
