@@ -1,1 +1,1 @@
-"""Algorithms on structure alone: elimination orders, contraction plans and cutsets."""
+"""Algorithms on structure alone: elimination orders, bucket trees, contraction plans and cutsets."""

@@ -1,4 +1,4 @@
-"""Elimination orders by greedy search, repeated with noise while that promises to pay."""
+"""Elimination orders by the greedy min-fill heuristic, with randomised restarts while they promise to pay."""
 
 import heapq
 import math
@@ -8,15 +8,20 @@ from itertools import combinations
 from typing import NamedTuple
 
 # One step of the search takes about as long as this many multiplications of table entries.
-_SEARCH_STEP = 1000
+_PRODUCTS_PER_SEARCH_STEP = 1000
 _MAX_SEARCH_STEPS = 1_500_000
 _HOPELESS_WORK = 10**17
 
+# A vertex's fill, the logarithm of its clique's size, and the vertex. The least is eliminated first.
+_Score = tuple[float, float, int]
+
 
 class Order(NamedTuple):
-    """The variables in turn, each with its neighbours at that time, and the sum of the cliques' sizes."""
+    """An elimination order, with its cliques."""
 
+    # Each variable in turn, with its neighbours at that time.
     eliminated: list[tuple[int, frozenset[int]]]
+    # The sum of the cliques' sizes.
     work: int
 
     @property
@@ -27,96 +32,151 @@ class Order(NamedTuple):
 def good_order(
     scopes: Iterable[Collection[int]], sizes: Sequence[int], keep: Collection[int] = (), runs: float = 1
 ) -> Order:
-    """An order for all variables but `keep`. The more `runs` it is meant for, the longer the search."""
-    graph = _Graph(scopes, sizes, sizes)
-    easy = graph.eliminate(keep, only_free=True)
-    core = [(a, b) for a, neighbours in graph.neighbours.items() for b in (a, *neighbours) if a <= b]
+    """Return an order that eliminates all the variables of the scopes but those in `keep`.
+
+    The search goes on until it has taken about as long as `runs` eliminations in the best order so far. It counts
+    steps and seeds its own noise, so the same arguments always give the same order.
+    """
+    graph = _EliminationGraph(scopes, sizes, weights=sizes)
+    # Removing a simplicial vertex adds no edge and is never a mistake, so the restarts need only order the rest.
+    simplicial = graph.eliminate(keep, only_simplicial=True)
+    core = graph.scopes()
     best = graph.eliminate(keep)
-    spent, attempt = graph.steps, 0
-    while spent < min(best.work * runs / _SEARCH_STEP, _MAX_SEARCH_STEPS) and best.work < _HOPELESS_WORK:
-        graph = _Graph(core, sizes, sizes if attempt % 2 else [1] * len(sizes))
-        noise = random.Random(attempt)
-        order = graph.eliminate(keep, noise=noise, spread=attempt and noise.random(), give_up_at=best.work)
-        best = min(best, order, key=lambda order: order.work)
-        spent, attempt = spent + graph.steps + len(sizes) // 100, attempt + 1
-    return Order(easy.eliminated + best.eliminated, easy.work + best.work)
+
+    steps_spent = graph.steps
+    attempt = 0
+    while steps_spent < _search_budget(best.work, runs):
+        # Plain and weighted min-fill take turns, and the first turn of the plain one has no noise.
+        weights = [1] * len(sizes) if attempt % 2 == 0 else sizes
+        rng = random.Random(attempt)
+        noise = rng.random() if attempt > 0 else 0
+        graph = _EliminationGraph(core, sizes, weights)
+        order = graph.eliminate(keep, rng=rng, noise=noise, give_up_at=best.work)
+        if order.work < best.work:
+            best = order
+        steps_spent += graph.steps + len(sizes) // 100
+        attempt += 1
+    return Order(simplicial.eliminated + best.eliminated, simplicial.work + best.work)
 
 
-class _Graph:
-    """A graph that keeps each vertex's fill: the weight of the edges that its elimination would add."""
+def _search_budget(work: int, runs: float) -> float:
+    """Return the number of search steps that are worth spending to improve an order of this much work."""
+    if work >= _HOPELESS_WORK:
+        return 0
+    return min(work * runs / _PRODUCTS_PER_SEARCH_STEP, _MAX_SEARCH_STEPS)
+
+
+class _EliminationGraph:
+    """An undirected graph in which each scope is a clique, and which keeps each vertex's fill up to date.
+
+    The fill is the total weight of the edges that eliminating the vertex would add. An edge weighs the product of the
+    `weights` of its ends.
+    """
 
     def __init__(self, scopes: Iterable[Collection[int]], sizes: Sequence[int], weights: Sequence[int]) -> None:
-        self.sizes, self.weights = sizes, weights
+        self.sizes = sizes
+        self.weights = weights
         self.neighbours: dict[int, set[int]] = {}
         self.fill = [0] * len(sizes)
         self.neighbour_weight = [0] * len(sizes)
-        self.log_size = [math.log(size) for size in sizes]
+        self.log_clique_size = [math.log(size) for size in sizes]
+        # A measure of the time spent on this graph.
         self.steps = 0
         for scope in scopes:
             for variable in scope:
                 self.neighbours.setdefault(variable, set())
-            self._complete(scope)
+            self._make_clique(scope)
+
+    def scopes(self) -> list[tuple[int, int]]:
+        """Return scopes that would build this graph again: each vertex paired with itself, and each edge."""
+        scopes = []
+        for vertex, neighbours in self.neighbours.items():
+            scopes.append((vertex, vertex))
+            scopes += [(vertex, other) for other in neighbours if vertex < other]
+        return scopes
 
     def eliminate(
         self,
         keep: Collection[int],
         *,
-        only_free: bool = False,
-        noise: random.Random | None = None,
-        spread: float = 0,
+        only_simplicial: bool = False,
+        rng: random.Random | None = None,
+        noise: float = 0,
         give_up_at: float = math.inf,
     ) -> Order:
-        """Remove vertices, least fill first. With `only_free`, stop at the first that would add an edge."""
-        scores: dict[int, tuple[float, float, int]] = {}
-        queue: list[tuple[float, float, int]] = []
-        eliminated, work, kept = [], 0, set(keep)
+        """Remove the vertices outside `keep`, least fill first, and return their order.
+
+        With `only_simplicial`, stop at the first that would add an edge. With `rng`, raise each fill by a random
+        fraction of at most `noise`. The order is left unfinished once its work reaches `give_up_at`.
+        """
+        kept = set(keep)
+        scores: dict[int, _Score] = {}
+        queue: list[_Score] = []
+        eliminated = []
+        work = 0
         changed: Collection[int] = list(self.neighbours)
         while work < give_up_at:
             for vertex in changed:
                 if vertex in self.neighbours and vertex not in kept:
-                    jitter = 1 + spread * noise.random() if noise else 1
-                    scores[vertex] = (self.fill[vertex] * jitter, self.log_size[vertex], vertex)
+                    jitter = 1 + noise * rng.random() if rng else 1
+                    scores[vertex] = (self.fill[vertex] * jitter, self.log_clique_size[vertex], vertex)
                     heapq.heappush(queue, scores[vertex])
             self.steps += len(changed)
-            while queue and scores.get(queue[0][2]) is not queue[0]:
-                heapq.heappop(queue)
-            if not queue or (only_free and queue[0][0]):
+
+            best = _pop_current(queue, scores)
+            if best is None:
                 break
-            vertex = heapq.heappop(queue)[2]
+            fill, _, vertex = best
+            if only_simplicial and fill > 0:
+                break
             neighbours = frozenset(self.neighbours[vertex])
             eliminated.append((vertex, neighbours))
             work += self.sizes[vertex] * math.prod(map(self.sizes.__getitem__, neighbours))
-            changed = (self._complete(neighbours) if self.fill[vertex] else set()) | neighbours
+            bystanders = self._make_clique(neighbours) if fill > 0 else set()
+            changed = bystanders | neighbours
             self._remove(vertex)
         return Order(eliminated, work)
 
-    def _complete(self, vertices: Collection[int]) -> set[int]:
-        """Join the vertices to each other, and return those others whose fill this changes."""
-        neighbours, weights, fill, neighbour_weight = (self.neighbours, self.weights, self.fill, self.neighbour_weight)
+    def _make_clique(self, vertices: Collection[int]) -> set[int]:
+        """Join the vertices to each other, and return the common neighbours of the new edges, whose fill falls."""
+        neighbours, weights, fill, neighbour_weight = self.neighbours, self.weights, self.fill, self.neighbour_weight
         changed: set[int] = set()
         for a, b in combinations(vertices, 2):
             if a == b or b in neighbours[a]:
                 continue
             common = neighbours[a] & neighbours[b]
-            common_weight, edge_weight = 0, weights[a] * weights[b]
+            edge_weight = weights[a] * weights[b]
+            common_weight = 0
             for vertex in common:
                 fill[vertex] -= edge_weight
                 common_weight += weights[vertex]
             for end, other in (a, b), (b, a):
+                # The new neighbour lacks an edge to each old one, except to the common ones.
                 fill[end] += weights[other] * (neighbour_weight[end] - common_weight)
                 neighbour_weight[end] += weights[other]
-                self.log_size[end] += math.log(self.sizes[other])
+                self.log_clique_size[end] += math.log(self.sizes[other])
                 neighbours[end].add(other)
             changed |= common
             self.steps += 2
         return changed
 
     def _remove(self, vertex: int) -> None:
-        """Remove a vertex whose neighbours are all joined."""
-        weight, log_size = self.weights[vertex], math.log(self.sizes[vertex])
+        """Remove a vertex whose neighbours form a clique."""
+        weight = self.weights[vertex]
+        log_size = math.log(self.sizes[vertex])
         for other in self.neighbours.pop(vertex):
             self.neighbours[other].remove(vertex)
             self.neighbour_weight[other] -= weight
-            shared = self.neighbour_weight[vertex] - self.weights[other]
-            self.fill[other] -= weight * (self.neighbour_weight[other] - shared)
-            self.log_size[other] -= log_size
+            common_weight = self.neighbour_weight[vertex] - self.weights[other]
+            self.fill[other] -= weight * (self.neighbour_weight[other] - common_weight)
+            self.log_clique_size[other] -= log_size
+
+
+def _pop_current(queue: list[_Score], scores: dict[int, _Score]) -> _Score | None:
+    """Pop the least score from a heap, skipping those that a later score of the same vertex has replaced."""
+    while queue:
+        score = heapq.heappop(queue)
+        _, _, vertex = score
+        if scores[vertex] is score:
+            return score
+    return None

@@ -1,4 +1,4 @@
-"""Estimated answers to the questions of the language. Each probability in a question has a run of its own."""
+"""Estimated answers to the queries of the language. Each probability in a query has a run of its own."""
 
 import math
 from collections.abc import Sequence
@@ -23,32 +23,34 @@ from bnet.model.evidence import Evidence, Findings, with_gates
 from bnet.model.gates import TRUE
 from bnet.model.queries import Formula, MapQuery, Probability, Quantity
 
-_MOST_HYPOTHESES = 100
-# Past this relative error, a quotient or a logarithm is far from normally distributed.
-_LARGEST_RELATIVE_ERROR = 0.25
-
-
 if TYPE_CHECKING:
     from bnet.inference.sampling.runs import Run
 
+_MOST_HYPOTHESES = 100
+# Past this relative error, a quotient or a logarithm is far from normally distributed.
+_LARGEST_RELATIVE_ERROR = 0.25
+_LARGEST_FLOAT = Fraction(10**308)
+
 
 class Estimator:
-    """A single number is a trace with one column."""
+    """Answers queries by sampling. Its runs are independent, and all follow from the seed in the options."""
 
     def __init__(self, options: Options) -> None:
-        self.options, self._seeds = options, Seeds(options.seed)
-        self._certain = Quality(options.method, 0, math.inf, None)
+        self.options = options
+        self._seeds = Seeds(options.seed)
 
     def posteriors(self, engine: Engine, groups: Sequence[Sequence[str]], evidence: Evidence) -> list[Trace]:
+        """Estimate the flat joint posterior of each group of variables, all from one run."""
         engine, findings = engine.under(evidence)
         targets = [name for group in groups for name in group]
         return self._run(engine, targets, findings).posteriors(groups)
 
     def quantity(self, engine: Engine, query: Quantity) -> Trace:
+        """Estimate a probability, or arithmetic on probabilities and numbers."""
         if isinstance(query, Probability):
             return self._probability(engine, query.event, query.evidence)
         if not isinstance(query, Formula):
-            return _single(float(query), 0, self._certain)
+            return self._constant(float(query))
         result = self.quantity(engine, query.first)
         for operator, operand in query.operations:
             try:
@@ -58,84 +60,126 @@ class Estimator:
         return result
 
     def log_probability(self, engine: Engine, findings: Findings, outcome: Findings) -> Trace:
-        """As a ratio of the probabilities of two sets of findings, which serves for rare outcomes too."""
-        whole = self._log_mass(engine, findings)
+        """Estimate log P(outcome | findings) as log P(outcome, findings) - log P(findings).
+
+        Unlike a count of the samples that have the outcome, this serves for rare outcomes too.
+        """
+        log_findings = self._log_evidence(engine, findings)
         both = answers.merged(findings, outcome)
         if both is not None:
             with suppress(ImpossibleEvidence):
-                return _combined(self._log_mass(engine, both), "-", whole)
-        return _single(-math.inf, 0, whole.quality)
+                return _combined(self._log_evidence(engine, both), "-", log_findings)
+        return _scalar_trace(-math.inf, 0, log_findings.quality)
 
     def likeliest(self, engine: Engine, query: MapQuery) -> tuple[dict[str, int], Trace]:
-        """One run nominates and others measure, since the winner of a run looks better in it than it is."""
-        under, findings = engine.under(query.evidence)
+        """Return the targets' best states, with an estimate of their posterior or, for `ml`, their likelihood."""
         if query.kind == "ml":
-            candidates = _hypotheses(engine, query.targets)
-            under = answers.with_flat_roots(under, query.targets)
-            self._log_mass(under, findings)  # Refuses impossible evidence.
-            traces = [self._likelihood(under, states, findings) for states in candidates]
+            candidates = self._likelihoods_of_hypotheses(engine, query)
         else:
-            candidates = self._run(under, query.targets, findings).commonest(query.targets)
-            traces = [self._probability(engine, answers.conjunction(each), query.evidence) for each in candidates]
-        (states, best), *others = sorted(zip(candidates, traces, strict=True), key=lambda pair: -pair[1].value)
-        if best.error >= best.value or any(
-            best.value - other.value < 2 * math.hypot(best.error, other.error) for _, other in others
-        ):
+            candidates = self._posteriors_of_candidates(engine, query)
+        candidates.sort(key=lambda candidate: -candidate[1].value)
+        states, best = candidates[0]
+        is_contested = any(_is_close(best, rival) for _, rival in candidates[1:])
+        if is_contested or best.error >= best.value:
             best = best._replace(quality=best.quality.doubting("other states may well be likelier"))
         return states, best
 
-    def _run(self, engine: Engine, targets: Sequence[str], findings: Findings, method: str = "") -> "Run":
+    def _likelihoods_of_hypotheses(self, engine: Engine, query: MapQuery) -> list[tuple[dict[str, int], Trace]]:
+        """Return every joint state of the targets, with the likelihood of the evidence under it."""
+        intervened, findings = engine.under(query.evidence)
+        hypotheses = _hypotheses(engine, query.targets)
+        without_priors = answers.with_flat_roots(intervened, query.targets)
+        self._log_evidence(without_priors, findings)  # Refuses impossible evidence.
+        return [(states, self._likelihood(without_priors, states, findings)) for states in hypotheses]
+
+    def _posteriors_of_candidates(self, engine: Engine, query: MapQuery) -> list[tuple[dict[str, int], Trace]]:
+        """Return the most promising joint states of the targets, with their posteriors.
+
+        One run nominates and others measure, since the winner of a run looks better in it than it is.
+        """
+        intervened, findings = engine.under(query.evidence)
+        candidates = self._run(intervened, query.targets, findings).likeliest_candidates(query.targets)
+        return [
+            (states, self._probability(engine, answers.conjunction(states), query.evidence)) for states in candidates
+        ]
+
+    def _run(self, engine: Engine, targets: Sequence[str], findings: Findings, options: Options | None = None) -> "Run":
         from bnet.inference.sampling.runs import Run  # It loads the kernels.
 
-        options = replace(self.options, method=method or self.options.method)
-        return Run(engine, targets, findings, options, self._seeds)
+        return Run(engine, targets, findings, options or self.options, self._seeds)
+
+    def _constant(self, value: float) -> Trace:
+        """Return a number that needs no samples and has no error."""
+        return _scalar_trace(value, 0, Quality(self.options.method, samples=0, ess=math.inf, rhat=None))
 
     def _probability(self, engine: Engine, event: Event, evidence: Evidence) -> Trace:
-        if event == And(()):
+        """Estimate the probability of an event, as the posterior of a Boolean variable that is added for it."""
+        is_always_true = event == And(())
+        if is_always_true:
             return self.posteriors(engine, [[]], evidence)[0]
         model, (gate,) = with_gates(engine.model, [event])
         (trace,) = self.posteriors(engine.on(model), [[gate]], evidence)
         return trace._replace(values=trace.values[:, [TRUE]], stderr=trace.stderr[:, [TRUE]])
 
     def _likelihood(self, engine: Engine, states: Findings, findings: Findings) -> Trace:
+        """Estimate P(findings | states), which counts as 0 if the states are impossible."""
         try:
             return exponentiated(self.log_probability(engine, states, findings))
         except ImpossibleEvidence:
-            return _single(0, 0, self._certain)
+            return self._constant(0)
 
-    def _log_mass(self, engine: Engine, findings: Findings) -> Trace:
-        # Chains cannot tell how probable their evidence is.
-        method = "adaptive-importance" if self.options.method == "gibbs" else self.options.method
-        history, quality = self._run(engine, (), findings, method).summaries([()])
-        return _single(history[-1].log_mass, quality.mass_error, quality)
+    def _log_evidence(self, engine: Engine, findings: Findings) -> Trace:
+        """Estimate log P(findings) from the mean weight of the samples."""
+        options = self.options
+        if options.method == "gibbs":
+            # Markov chains cannot tell how probable their evidence is.
+            options = replace(options, method="adaptive-importance")
+        history, quality = self._run(engine, (), findings, options).summaries([()])
+        return _scalar_trace(history[-1].log_evidence, quality.evidence_error, quality)
 
 
 def exponentiated(log: Trace) -> Trace:
-    value = float(min(exponential(log.value), Fraction(10**308)))
-    return _single(value, value * log.error, log.quality)
+    """Return the exponential of an estimate, with its error by the delta method."""
+    value = float(min(exponential(log.value), _LARGEST_FLOAT))
+    return _scalar_trace(value, value * log.error, log.quality)
 
 
 def _hypotheses(engine: Engine, targets: Sequence[str]) -> list[dict[str, int]]:
+    """Return every joint state of the targets, unless there are too many to give each a run."""
     sizes = [len(engine.model.states(name)) for name in targets]
     if math.prod(sizes) > _MOST_HYPOTHESES:
         raise TooLarge(f"a sampler can compare the likelihoods of {_MOST_HYPOTHESES} hypotheses")
     return [dict(zip(targets, states, strict=True)) for states in product(*map(range, sizes))]
 
 
+def _is_close(best: Trace, rival: Trace) -> bool:
+    """Return whether the best estimate leads by less than two standard errors of the difference."""
+    return best.value - rival.value < 2 * math.hypot(best.error, rival.error)
+
+
 def _combined(a: Trace, operator: str, b: Trace) -> Trace:
-    """The errors are independent, and are carried through by the delta method."""
+    """Return `a operator b` for independent estimates, with its error by the delta method."""
     value = float(calculate(Fraction(a.value), operator, Fraction(b.value), exact=False))
+    slope_a, slope_b = _slopes(a.value, operator, b.value, value)
     quality = Quality.worst([a.quality, b.quality])
-    if operator == "/":
-        slopes = 1 / b.value, value / b.value
-    elif operator == "^":
-        slopes = b.value * a.value ** (b.value - 1) if b.value else 0, 0
-    else:
-        slopes = (b.value, a.value) if operator == "*" else (1, 1)
     if operator == "/" and b.error > _LARGEST_RELATIVE_ERROR * abs(b.value):
         quality = quality.doubting("a divisor is too uncertain")
-    return _single(value, math.hypot(slopes[0] * a.error, slopes[1] * b.error), quality)
+    return _scalar_trace(value, math.hypot(slope_a * a.error, slope_b * b.error), quality)
 
 
-def _single(value: float, stderr: float, quality: Quality) -> Trace:
+def _slopes(a: float, operator: str, b: float, result: float) -> tuple[float, float]:
+    """Return the derivatives of `a operator b` by `a` and by `b`, up to their signs. An exponent counts as exact."""
+    if operator == "*":
+        return b, a
+    if operator == "/":
+        return 1 / b, result / b
+    if operator == "^":
+        if b == 0:
+            return 0, 0
+        return b * a ** (b - 1), 0
+    return 1, 1
+
+
+def _scalar_trace(value: float, stderr: float, quality: Quality) -> Trace:
+    """Return the trace of one number that has no history."""
     return Trace(quality, np.array([quality.samples]), np.array([[value]]), np.array([[stderr]]))

@@ -6,6 +6,7 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.data.columns import Column, reading_columns
+from bnet.graph.bucket_tree import BucketTree
 from bnet.graph.orders import good_order
 from bnet.inference.engine import Engine
 from bnet.inference.factor_graph import FactorGraph
@@ -15,74 +16,112 @@ from bnet.inference.options import AUTO, require_whole
 from bnet.inference.sampling.network import SplitNetwork
 from bnet.inference.sampling.seeds import Seeds
 from bnet.kernels.threads import in_threads
-from bnet.model.dag import require_variables
+from bnet.model.dag import Model, require_variables
 from bnet.model.densities import DensityCPD, Reading, reading_array
-from bnet.model.evidence import Evidence
+from bnet.model.evidence import Evidence, Findings
 
-# A clique is held in logarithms, as a table and as running sums, with copies on the way.
+# A clique is held in logarithms, as a table and as cumulative sums, with copies on the way.
 _BYTES_PER_ENTRY = 40
+# Making columns has a cost for each batch, so a batch has this many cases unless they would have too many states.
+_CASES_IN_A_BATCH = 8192
+_MOST_STATES_IN_A_BATCH = 2**24
 
 
 def generate(engine: Engine, evidence: Evidence, count: int, seed: int | None) -> Iterator[list[Column]]:
-    """Batches with a column for each variable. There is always one, even if it has no rows."""
+    """Return `count` cases in batches, each with the columns of every variable.
+
+    There is always one batch, even if it has no rows. Impossible evidence is refused before any is drawn.
+    """
     require_whole("the number of samples", count)
     require_whole("seed", seed or 0)
-    names, discrete = require_variables(engine.model).names, engine.model.discrete_names
+    names = require_variables(engine.model).names
+    discrete_names = engine.model.discrete_names
     engine, findings = engine.under(evidence)
-    model = engine.model
-    factor_graph = engine.factor_graph(discrete, findings) if findings else FactorGraph(model, discrete, {})
+    if findings:
+        factor_graph = engine.factor_graph(discrete_names, findings)
+    else:
+        factor_graph = FactorGraph(engine.model, discrete_names, {})
     network = SplitNetwork(factor_graph)
-    drawer = network.drawer(_posterior_tables(network, engine.memory_limit))
+    sampler = network.ancestral_sampler(_posterior_tables(network, engine.memory_limit))
     if findings:
         engine.posterior((), findings, AUTO)  # Refuses impossible evidence.
+    smallest_signed_type = np.min_scalar_type(-max(factor_graph.sizes, default=1))
 
-    def batch(job: tuple[int, np.random.Generator]) -> list[Column]:
-        (size, rng), drawn = job, drawer.draw(*job).astype(np.min_scalar_type(-max(factor_graph.sizes, default=1)))
+    def draw_batch(job: tuple[int, np.random.Generator]) -> list[Column]:
+        size, rng = job
+        positions = sampler.draw(size, rng).astype(smallest_signed_type)
+        cases = _Cases(engine.model, findings, factor_graph, positions)
+        return [column for name in names for column in cases.columns(name, rng)]
 
-        def states(name: str) -> Array:
-            number = factor_graph.numbers[name]
-            positions = np.full(size, factor_graph.known[number]) if number in factor_graph.known else drawn[number]
-            return np.asarray(factor_graph.state(number, positions))
-
-        def columns(name: str) -> list[Column]:
-            if name in factor_graph.numbers:
-                return [Column.coded(name, model.states(name), states(name))]
-            family, reading = model.family(name), findings.get(name)
-            if isinstance(reading, Reading):
-                return reading_columns(name, model.variable(name), reading_array(reading).repeat(size, axis=0))
-            density = family.learned(name)
-            assert isinstance(density, DensityCPD)
-            rows = density.rows_for([*map(states, family.parents)], size)
-            return reading_columns(name, model.variable(name), density.rows.sample(rows, rng))
-
-        return [column for name in names for column in columns(name)]
-
-    size = max(drawer.batch_size, min(8192, 2**24 // len(factor_graph.sizes or [1])))
     seeds = Seeds(seed)
-    return in_threads(batch, seeds.batches(count, size, size) if count else [(0, seeds.next())])
+    if count == 0:
+        return in_threads(draw_batch, [(0, seeds.next())])
+    cases_that_fit = _MOST_STATES_IN_A_BATCH // max(len(factor_graph.sizes), 1)
+    batch_size = max(sampler.batch_size, min(_CASES_IN_A_BATCH, cases_that_fit))
+    return in_threads(draw_batch, seeds.batches(count, batch_size, batch_size))
+
+
+class _Cases:
+    """A batch whose discrete variables are drawn: `positions` has shape (variables of the factor graph, cases)."""
+
+    def __init__(self, model: Model, findings: Findings, factor_graph: FactorGraph, positions: Array) -> None:
+        self._model = model
+        self._findings = findings
+        self._factor_graph = factor_graph
+        self._positions = positions
+        self._count = positions.shape[1]
+
+    def columns(self, name: str, rng: np.random.Generator) -> list[Column]:
+        """Return the column of a variable, or one for each dimension of a vector."""
+        if name in self._factor_graph.numbers:
+            return [Column.coded(name, self._model.states(name), self._states(name))]
+        return reading_columns(name, self._model.variable(name), self._continuous_values(name, rng))
+
+    def _states(self, name: str) -> Array:
+        """Return the state of a discrete variable in each case."""
+        variable = self._factor_graph.numbers[name]
+        if variable in self._factor_graph.known:
+            positions = np.full(self._count, self._factor_graph.known[variable])
+        else:
+            positions = self._positions[variable]
+        return np.asarray(self._factor_graph.state(variable, positions))
+
+    def _continuous_values(self, name: str, rng: np.random.Generator) -> Array:
+        """Return a continuous variable's value in each case: the observed one, or a draw given its parents."""
+        finding = self._findings.get(name)
+        if isinstance(finding, Reading):
+            return reading_array(finding).repeat(self._count, axis=0)
+        family = self._model.family(name)
+        density = family.learned(name)
+        assert isinstance(density, DensityCPD)
+        parent_states = [self._states(parent) for parent in family.parents]
+        return density.rows.sample(density.rows_for(parent_states, self._count), rng)
 
 
 def _posterior_tables(network: SplitNetwork, memory_limit: int) -> Sequence[Factor]:
-    """Elimination leaves each variable's posterior given those eliminated later, so draw them in reverse."""
-    factors = [*network.upstream, *network.weights]
-    order = good_order([factor.scope for factor in factors], network.sizes, runs=20)
+    """Return CPTs from which ancestral sampling draws the exact posterior of the evidence's ancestors.
+
+    In bucket elimination, the product of a bucket divided by its message is the posterior of its variable given the
+    variables that are eliminated later. So the CPTs come in the reverse of the elimination order.
+    """
+    factors = network.posterior_factors
+    scopes = [factor.scope for factor in factors]
+    order = good_order(scopes, network.sizes, runs=20)
     require_memory(order.work * _BYTES_PER_ENTRY, memory_limit, is_exact=False)
-    rank = {variable: position for position, variable in enumerate(order.variables)}
-    buckets: list[list[Factor]] = [[] for _ in range(len(rank) + 1)]
 
-    def add(factor: Factor) -> None:
-        buckets[min(map(rank.__getitem__, factor.scope), default=-1)].append(factor)
-
-    for factor in factors:
-        add(factor)
+    messages: dict[int, Factor] = {}
     tables = []
-    for (variable, neighbours), bucket in zip(order.eliminated, buckets, strict=False):
-        scope = (*neighbours, variable)
-        logs = np.zeros([network.sizes[each] for each in scope])
-        while bucket:
-            factor = bucket.pop()
-            logs += aligned(factor.scope, factor.logarithms(), scope)
-        sums = np.asarray(np.logaddexp.reduce(logs, axis=-1))
-        add(Factor(scope[:-1], sums, None))
-        tables.append(Factor(scope, np.exp(logs - np.where(sums > -np.inf, sums, 0)[..., None]), 0))
+    for variable, bucket in BucketTree(scopes, order.variables).buckets.items():
+        inputs = [factors[number] for number in bucket.factors]
+        inputs += [messages.pop(child) for child in bucket.children]
+        clique = (*bucket.separator, variable)
+        log_product = np.zeros([network.sizes[each] for each in clique])
+        while inputs:
+            factor = inputs.pop()
+            log_product += aligned(factor.scope, factor.logarithms(), clique)
+        log_sums = np.asarray(np.logaddexp.reduce(log_product, axis=-1))
+        messages[variable] = Factor(clique[:-1], log_sums, None)
+        # A row that is impossible stays all zeros, and is never reached.
+        log_divisors = np.where(log_sums > -np.inf, log_sums, 0)
+        tables.append(Factor(clique, np.exp(log_product - log_divisors[..., None]), 0))
     return tables[::-1]

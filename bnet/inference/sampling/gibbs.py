@@ -1,126 +1,193 @@
-"""Gibbs sampling in several chains, with errors from the means of long stretches."""
+"""Blocked Gibbs sampling in several chains, with errors by the method of batch means."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from bnet.arrays import Array
 from bnet.inference.sampling.blocks import SweepBuilder, choose_blocks
 from bnet.inference.sampling.importance import AdaptiveImportance
-from bnet.inference.sampling.network import Scorer, SplitNetwork
+from bnet.inference.sampling.network import LogFactors, SplitNetwork
 from bnet.inference.sampling.seeds import Seeds
-from bnet.inference.sampling.tallies import Summary, Tally, total
+from bnet.inference.sampling.tallies import Summary, Tally, outcome_scopes, total
 from bnet.kernels.gibbs import run_chain
-from bnet.kernels.scopes import Scopes, flat_scopes
+from bnet.kernels.scopes import Scopes
 from bnet.kernels.threads import in_threads
 
 _Result = TypeVar("_Result")
 
-CHAINS = 4
-_WARM_UP = 100
+_CHAINS = 4
+_BURN_IN_SWEEPS = 100
+# The chains start from the most scattered of this many possible states, if these are found in so many tries.
+_CANDIDATE_STARTS = 100
 _MOST_TRIES_TO_START = 200_000
-# Each chain is cut into between this many stretches and twice as many.
-_STRETCHES = 8
+# Each chain is cut into at most this many batches.
+_MOST_BATCHES = 16
+# The first rounds are sized for a chain of this many sweeps. Later ones grow with the chain.
+_FIRST_CHAIN_LENGTH = 256
 # The most entries that one round visits, so that it ends soon.
 _ENTRIES_IN_A_ROUND = 2**22
 
 
+class _Chain(NamedTuple):
+    """What one Markov chain changes as it runs."""
+
+    # The logarithms of the factors, and then room for the kernel to work in.
+    workspace: Array
+    state: Array
+    rng: np.random.Generator
+
+
 class Gibbs:
-    """Only the findings' ancestors are in the chains. The other variables are drawn from them afresh."""
+    """Gibbs sampling of the evidence's ancestors. The other variables are drawn afresh for each sample.
+
+    The chains advance side by side, in rounds of some sweeps each. Each sweep gives one sample.
+    """
 
     def __init__(self, network: SplitNetwork, seeds: Seeds) -> None:
-        factors = [*network.upstream, *network.weights]
-        tables = Scorer(factors, network.sizes)
+        self.network = network
+        factors = network.posterior_factors
+        flat = LogFactors(factors, network.sizes)
         blocks = choose_blocks(factors, network.sizes)
-        builder = SweepBuilder([factor.scope for factor in factors], tables.scopes, blocks)
-        self.network, self._sweep, self._downstream = network, builder.sweep, network.drawer([])
+        builder = SweepBuilder([factor.scope for factor in factors], flat.scopes, blocks)
+        self._sweep = builder.sweep
+        self._downstream = network.ancestral_sampler([])
         self._chains = [
-            (np.resize(tables.logs, builder.room), state, seeds.next()) for state in _starts(network, seeds)
+            _Chain(np.resize(flat.logs, builder.array_size), state, seeds.next())
+            for state in _starting_states(network, seeds)
         ]
-        sweeps = _ENTRIES_IN_A_ROUND // (len(builder.sweep.maps) + 1)
-        self._longest_round = max(1, min(sweeps, self._downstream.batch_size))
+        sweeps_in_a_round = _ENTRIES_IN_A_ROUND // (len(self._sweep.maps) + 1)
+        self._longest_round = max(1, min(sweeps_in_a_round, self._downstream.batch_size))
 
     def batches(self, reduce: Callable[[Array, Array], _Result], limit: float) -> Iterator[_Result]:
-        """From each chain in turn."""
-
-        def advance(job: tuple[tuple[Array, Array, np.random.Generator], int]) -> _Result:
-            (logs, state, rng), count = job
-            states = np.zeros((len(state), count), np.int32)
-            run_chain(self._sweep, logs, state, states, rng)
-            return reduce(self._downstream.complete(states, rng), np.zeros(count))
-
-        done = -_WARM_UP
-        while self._chains and (left := max(limit / CHAINS, 2) - done) > 0:
-            wanted = -done if done < 0 else max(1, min(limit / CHAINS, max(done, 256)) // (2 * _STRETCHES))
-            count = math.ceil(min(wanted, left, self._longest_round))
-            results = list(in_threads(advance, [(chain, count) for chain in self._chains]))
-            yield from results if done >= 0 else ()
-            done += count
+        """Draw about `limit` samples, and yield `reduce(states, log_weights)` for each chain in each round."""
+        for results in self._rounds(reduce, limit):
+            yield from results
 
     def summaries(self, outcomes: Scopes, limit: float) -> Iterator[Summary]:
+        """Yield the estimates from all the samples so far, after each round but the first."""
         if not self._chains:
             yield Summary.empty(outcomes.offsets[-1] - 1, _MOST_TRIES_TO_START)
+            return
         # A chain may be stuck in a variable that nobody asked about, so R-hat looks at them all.
-        watched = flat_scopes([*(table.scope[-1:] for table in self.network.upstream), ()], self.network.sizes)
-        asked, others = BatchMeans(), BatchMeans()
-        batches = self.batches(lambda *batch: (Tally.of(outcomes, *batch), Tally.of(watched, *batch)), limit)
-        for round in zip(*[batches] * CHAINS, strict=True):
-            asked.add([tallies[0] for tallies in round])
-            others.add([tallies[1] for tallies in round])
-            if len(asked.stretches) > 1:
-                yield asked.summary(max(asked.rhat(), others.rhat()))
+        monitored = outcome_scopes([table.scope[-1:] for table in self.network.upstream], self.network.sizes)
+
+        def tally(states: Array, log_weights: Array) -> tuple[Tally, Tally]:
+            return Tally.of(outcomes, states, log_weights), Tally.of(monitored, states, log_weights)
+
+        outcome_means, monitored_means = BatchMeans(), BatchMeans()
+        for results in self._rounds(tally, limit):
+            outcome_tallies, monitored_tallies = zip(*results, strict=True)
+            outcome_means.add(outcome_tallies)
+            monitored_means.add(monitored_tallies)
+            if len(outcome_means.batches) > 1:
+                yield outcome_means.summary(max(outcome_means.rhat(), monitored_means.rhat()))
+
+    def _rounds(self, reduce: Callable[[Array, Array], _Result], limit: float) -> Iterator[list[_Result]]:
+        """Burn the chains in, and then yield for each round what `reduce` makes of each chain's samples."""
+        if not self._chains:
+            return
+
+        def advance(chain: _Chain, sweeps: int) -> _Result:
+            states = np.zeros((len(chain.state), sweeps), np.int32)
+            run_chain(self._sweep, chain.workspace, chain.state, states, chain.rng)
+            return reduce(self._downstream.complete(states, chain.rng), np.zeros(sweeps))
+
+        def run_round(sweeps: int) -> list[_Result]:
+            return list(in_threads(partial(advance, sweeps=sweeps), self._chains))
+
+        for done in range(0, _BURN_IN_SWEEPS, self._longest_round):
+            run_round(min(_BURN_IN_SWEEPS - done, self._longest_round))
+
+        # R-hat splits each chain in two, so it needs two sweeps.
+        chain_length = max(limit / _CHAINS, 2)
+        done = 0
+        while done < chain_length:
+            planned_length = min(chain_length, max(done, _FIRST_CHAIN_LENGTH))
+            batch_length = max(1, planned_length // _MOST_BATCHES)
+            sweeps = math.ceil(min(batch_length, chain_length - done, self._longest_round))
+            yield run_round(sweeps)
+            done += sweeps
 
 
-def _starts(network: SplitNetwork, seeds: Seeds) -> list[Array]:
-    """Possible states that are far apart, so that chains which cannot meet will disagree. There may be none."""
-    sampler = AdaptiveImportance(network, seeds)
-    batches = sampler.batches(lambda states, logs: states.T[logs > -np.inf], _MOST_TRIES_TO_START)
-    found = np.zeros((0, len(network.sizes)), np.int32)
-    for batch in batches:
-        if len(found := np.concatenate([found, batch])) >= 100:
+def _starting_states(network: SplitNetwork, seeds: Seeds) -> list[Array]:
+    """Return a possible state for each chain, or none at all if importance sampling finds none.
+
+    They are far apart, by farthest-first traversal, so that chains which cannot meet will disagree.
+    """
+
+    def possible_samples(states: Array, log_weights: Array) -> Array:
+        return np.asarray(states.T[log_weights > -np.inf])
+
+    candidates = np.zeros((0, len(network.sizes)), np.int32)
+    for batch in AdaptiveImportance(network, seeds).batches(possible_samples, _MOST_TRIES_TO_START):
+        candidates = np.concatenate([candidates, batch])
+        if len(candidates) >= _CANDIDATE_STARTS:
             break
-    upstream = found[:, [table.scope[-1] for table in network.upstream]]
-    starts, nearest = [], np.full(len(found), np.inf)
-    for _ in range(CHAINS if len(found) else 0):
-        starts.append(found[nearest.argmax()].copy())
-        nearest = np.minimum(nearest, (upstream != upstream[nearest.argmax()]).sum(axis=1))
+    if len(candidates) == 0:
+        return []
+
+    upstream_states = candidates[:, [table.scope[-1] for table in network.upstream]]
+    distance_to_starts = np.full(len(candidates), np.inf)
+    starts = []
+    for _ in range(_CHAINS):
+        farthest = distance_to_starts.argmax()
+        starts.append(candidates[farthest].copy())
+        hamming_distances = (upstream_states != upstream_states[farthest]).sum(axis=1)
+        distance_to_starts = np.minimum(distance_to_starts, hamming_distances)
     return starts
 
 
 class BatchMeans:
-    """Consecutive stretches, each with a tally for every chain."""
+    """The chains, cut into consecutive batches that are long enough to be nearly independent.
+
+    Each of the `batches` has a tally for every chain.
+    """
 
     def __init__(self) -> None:
-        self.stretches: list[Sequence[Tally]] = []
+        self.batches: list[Sequence[Tally]] = []
 
-    def add(self, round: Sequence[Tally]) -> None:
-        self.stretches.append(round)
-        if len(self.stretches) > 2 * _STRETCHES:
-            lengths = [stretch[0].samples for stretch in self.stretches]
-            at = int(np.add(lengths[:-1], lengths[1:]).argmin())
-            self.stretches[at : at + 2] = [[*map(Tally.plus, *self.stretches[at : at + 2])]]
+    def add(self, tallies: Sequence[Tally]) -> None:
+        """Add a batch. If there are then too many, merge the two neighbours that are shortest together."""
+        self.batches.append(tallies)
+        if len(self.batches) > _MOST_BATCHES:
+            lengths = [batch[0].samples for batch in self.batches]
+            first = int(np.add(lengths[:-1], lengths[1:]).argmin())
+            earlier, later = self.batches[first], self.batches.pop(first + 1)
+            self.batches[first] = [a.plus(b) for a, b in zip(earlier, later, strict=True)]
 
     def summary(self, rhat: float) -> Summary:
-        whole, sums = total([tally for stretch in self.stretches for tally in stretch]), self._sums()
-        units = sums.reshape(-1, sums.shape[-1])
-        misses = units[:, :-1] - units[:, -1:] * whole.shares
-        variances = np.maximum(
-            (misses**2).sum(axis=0) * len(units) / (len(units) - 1) / whole.samples**2, whole.variances
-        )
-        varied = variances > 0
-        ess = whole.samples * (whole.variances[varied] / variances[varied]).min(initial=1)
-        return Summary.of(whole, variances, float(ess), rhat)
+        """Return the estimates, with errors from the spread of the batches.
+
+        No error is smaller than independent samples would give. The effective sample size is the worst outcome's.
+        """
+        whole = total([tally for batch in self.batches for tally in batch])
+        counts = self._counts().reshape(-1, len(whole.sums))
+        outcome_counts, lengths = counts[:, :-1], counts[:, -1:]
+        residuals = outcome_counts - lengths * whole.probabilities
+        batch_variances = (residuals**2).sum(axis=0) * len(counts) / (len(counts) - 1) / whole.samples**2
+
+        independent_variances = whole.variances
+        variances = np.maximum(batch_variances, independent_variances)
+        varies = variances > 0
+        efficiency = (independent_variances[varies] / variances[varies]).min(initial=1)
+        return Summary.of(whole, variances, float(whole.samples * efficiency), rhat)
 
     def rhat(self) -> float:
-        """The largest over the outcomes, with each chain split in halves (Gelman and Rubin)."""
-        sums, middle = self._sums(), len(self.stretches) // 2
-        halves = np.concatenate([sums[:middle].sum(axis=0), sums[middle:].sum(axis=0)])
-        means = halves[:, :-1] / halves[:, -1:]
-        within, between = (means * (1 - means)).mean(axis=0), means.var(axis=0, ddof=1)
+        """Return the largest split R-hat (Gelman and Rubin) of any outcome."""
+        counts = self._counts()
+        middle = len(self.batches) // 2
+        half_chains = np.concatenate([counts[:middle].sum(axis=0), counts[middle:].sum(axis=0)])
+        means = half_chains[:, :-1] / half_chains[:, -1:]
+        within = (means * (1 - means)).mean(axis=0)
+        between = means.var(axis=0, ddof=1)
+        differs = between > 0
         with np.errstate(divide="ignore"):
-            return math.sqrt(1 + (between[between > 0] / within[between > 0]).max(initial=0))
+            return math.sqrt(1 + (between[differs] / within[differs]).max(initial=0))
 
-    def _sums(self) -> Array:
-        return np.array([[tally.sums[:, 0] for tally in stretch] for stretch in self.stretches])
+    def _counts(self) -> Array:
+        """Return counts of shape (batches, chains, outcomes + 1). The last of each row is the number of samples."""
+        return np.array([[tally.sums[:, 0] for tally in batch] for batch in self.batches])

@@ -1,9 +1,9 @@
-"""The samplers whose samples are independent: rejection, likelihood weighting and adaptive importance."""
+"""The samplers whose samples are independent: rejection, likelihood weighting and adaptive importance sampling."""
 
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from bnet.arrays import Array
 from bnet.inference.sampling.network import SplitNetwork
 from bnet.inference.sampling.proposal import Proposal
 from bnet.inference.sampling.seeds import Seeds
-from bnet.inference.sampling.tallies import UNSEEN, Summary, Tally
+from bnet.inference.sampling.tallies import UNSEEN_COUNT, Summary, Tally
 from bnet.kernels.scopes import Scopes
 from bnet.kernels.threads import in_threads
 
@@ -19,77 +19,123 @@ _Result = TypeVar("_Result")
 
 _FIRST_BATCH = 100
 _PILOT_SAMPLES = 500
-_TRIALS = (2000, 4000)
+# Larger weights are capped, so that their squares stay within the range of floats.
+_LARGEST_LOG_WEIGHT = 300
+# The numbers of samples from which a proposal learns, round by round.
+_ADAPTATION_ROUNDS = (2000, 4000)
+_MOST_BATCHES_IN_A_ROUND = 4
 
 
 class IndependentSampler:
+    """Importance sampling. Unless a subclass says otherwise, it draws from the prior and weighs by the likelihood."""
+
     def __init__(self, network: SplitNetwork, seeds: Seeds) -> None:
-        self.network, self.seeds, self.drawer = network, seeds, network.drawer(network.upstream)
+        self.network = network
+        self.seeds = seeds
+        self.sampler = network.ancestral_sampler(network.upstream)
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Samples, and the logarithms of their weights."""
-        states = self.drawer.draw(count, rng)
-        return states, self.network.scorer.score(states)
+        """Return states of shape (variables, count), and the logarithm of each sample's weight."""
+        states = self.sampler.draw(count, rng)
+        return states, self.network.log_likelihood(states)
 
-    def judge(self, tally: Tally) -> Summary:
+    def summarise(self, tally: Tally) -> Summary:
+        """Return the estimates and errors of a tally in which some sample has weight."""
         return Summary.of(tally, tally.variances, tally.ess)
 
     def batches(self, reduce: Callable[[Array, Array], _Result], limit: float) -> Iterator[_Result]:
-        jobs = self.seeds.child().batches(limit, _FIRST_BATCH, self.drawer.batch_size)
-        return in_threads(lambda job: reduce(*self.draw(*job)), jobs)
+        """Draw up to `limit` samples in threads, and yield `reduce(states, log_weights)` for each batch in order."""
+
+        def draw_and_reduce(job: tuple[int, np.random.Generator]) -> _Result:
+            count, rng = job
+            return reduce(*self.draw(count, rng))
+
+        jobs = self.seeds.child().batches(limit, _FIRST_BATCH, self.sampler.batch_size)
+        return in_threads(draw_and_reduce, jobs)
 
     def summaries(self, outcomes: Scopes, limit: float) -> Iterator[Summary]:
+        """Yield the estimates from all the samples so far, after each batch."""
         tally = None
-        for batch in self.batches(lambda states, logs: Tally.of(outcomes, states, logs), limit):
-            tally = tally.plus(batch) if tally else batch
-            yield self.judge(tally) if tally.ess else Summary.empty(len(tally.sums) - 1, tally.samples)
+        for batch in self.batches(lambda states, log_weights: Tally.of(outcomes, states, log_weights), limit):
+            tally = batch if tally is None else tally.plus(batch)
+            if tally.ess > 0:
+                yield self.summarise(tally)
+            else:
+                yield Summary.empty(len(tally.sums) - 1, tally.samples)
 
 
 class Rejection(IndependentSampler):
-    """A sample is kept with the probability that drawing the observed variables too would give the findings."""
+    """Rejection sampling.
+
+    A sample is kept with the probability that drawing the observed variables too would give the evidence. Soft
+    evidence and densities are first divided by their largest values, to make them probabilities.
+    """
 
     def __init__(self, network: SplitNetwork, seeds: Seeds) -> None:
         super().__init__(network, seeds)
-        peaks = [float(factor.values.max()) for factor in network.factor_graph.likelihoods]
-        self._log_peak = sum(peak for peak in peaks if peak > -math.inf)
+        log_peaks = [float(factor.values.max()) for factor in network.factor_graph.likelihoods]
+        self._log_bound = sum(peak for peak in log_peaks if peak > -math.inf)
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        states, logs = super().draw(count, rng)
-        return states, np.where(rng.random(count) < np.exp(logs - self._log_peak), self._log_peak, -np.inf)
+        states, log_likelihoods = super().draw(count, rng)
+        is_accepted = rng.random(count) < np.exp(log_likelihoods - self._log_bound)
+        return states, np.where(is_accepted, self._log_bound, -np.inf)
+
+
+class _Pilot(NamedTuple):
+    """Samples from near the posterior, with those that likelihood weighting would weigh most coming first."""
+
+    # Each sample's share of the posterior.
+    shares: Array
+    # The weight that likelihood weighting would give each sample, divided by its mean weight.
+    relative_weights: Array
 
 
 class LikelihoodWeighting(IndependentSampler):
-    """The weights that were seen cannot tell of large ones that were not, but a guided pilot finds them."""
+    """Likelihood weighting.
 
-    def judge(self, tally: Tally) -> Summary:
+    The weights that a run has seen cannot tell of large ones that it has missed. So its errors also rest on a pilot
+    run, which draws from a proposal that leans towards the evidence and does find them.
+    """
+
+    def summarise(self, tally: Tally) -> Summary:
         if self._pilot is None:
-            return super().judge(tally)
-        shares, weights = self._pilot
-        ess = min(tally.ess, tally.samples / float(shares @ weights))
+            return super().summarise(tally)
+        shares, relative_weights = self._pilot
+        ess = min(tally.ess, tally.samples / float(shares @ relative_weights))
         # What the run may have missed of the heaviest samples: a few of them, but no more than there are.
-        missed = np.minimum(shares.cumsum(), UNSEEN * weights / tally.samples).max()
-        return Summary.of(tally, tally.variances * tally.ess / max(ess, 1) + missed**2, ess)
+        missed = np.minimum(shares.cumsum(), UNSEEN_COUNT * relative_weights / tally.samples).max()
+        variances = tally.variances * tally.ess / max(ess, 1) + missed**2
+        return Summary.of(tally, variances, ess)
 
     @cached_property
-    def _pilot(self) -> tuple[Array, Array] | None:
-        """Samples' shares of the posterior, and their weights over the mean weight. The heaviest are first."""
+    def _pilot(self) -> _Pilot | None:
+        """The pilot run, unless all weights are equal or none of its samples agreed with the evidence."""
         if not self.network.upstream:
             return None
-        states, logs = Proposal(self.network).draw(_PILOT_SAMPLES, self.seeds.next())
-        total = np.logaddexp.reduce(logs)
-        if total == -math.inf:
+        states, log_weights = Proposal(self.network).draw(_PILOT_SAMPLES, self.seeds.next())
+        log_total = np.logaddexp.reduce(log_weights)
+        if log_total == -math.inf:
             return None
-        weights = self.network.scorer.score(states) - total + math.log(_PILOT_SAMPLES)
-        order = weights.argsort()[::-1]
-        return np.exp(logs - total)[order], np.exp(np.minimum(weights[order], 300))
+        shares = np.exp(log_weights - log_total)
+        log_relative = self.network.log_likelihood(states) - log_total + math.log(_PILOT_SAMPLES)
+        heaviest_first = log_relative.argsort()[::-1]
+        relative_weights = np.exp(np.minimum(log_relative[heaviest_first], _LARGEST_LOG_WEIGHT))
+        return _Pilot(shares[heaviest_first], relative_weights)
 
 
 class AdaptiveImportance(IndependentSampler):
+    """Importance sampling from a proposal that first learns from samples of its own, which are then discarded."""
+
     def __init__(self, network: SplitNetwork, seeds: Seeds) -> None:
-        self.network, self.seeds, self.guide = network, seeds, Proposal(network)
-        for count in _TRIALS if network.upstream else ():
-            self.guide = self.guide.adapted(min(count, 4 * self.guide.drawer.batch_size), seeds)
-        self.drawer = self.guide.drawer
+        self.network = network
+        self.seeds = seeds
+        self.proposal = Proposal(network)
+        if network.upstream:
+            most_samples = _MOST_BATCHES_IN_A_ROUND * self.proposal.sampler.batch_size
+            for count in _ADAPTATION_ROUNDS:
+                self.proposal = self.proposal.adapted(min(count, most_samples), seeds)
+        self.sampler = self.proposal.sampler
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        return self.guide.draw(count, rng)
+        return self.proposal.draw(count, rng)

@@ -1,4 +1,7 @@
-"""A question's tables in flat arrays, and drawing from them in order."""
+"""What all samplers share: a query's factors in flat arrays, and ancestral sampling from them.
+
+A batch of samples is an array of states with shape (variables, samples).
+"""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -13,65 +16,91 @@ from bnet.kernels.scopes import flat_scopes, flat_values
 
 # A batch has about this many states, which fit in a core's cache.
 _STATES_IN_A_BATCH = 2**19
+_SMALLEST_BATCH = 64
+_LARGEST_BATCH = 2**15
 
 
 class AncestralSampler:
-    """Each table, in turn, draws the last variable of its scope given the others."""
+    """Draws from CPTs in turn. Each draws the last variable of its scope given the others."""
 
     def __init__(self, tables: Sequence[Factor], sizes: Sequence[int]) -> None:
-        self.tables, self.sizes = tables, sizes
+        self.tables = tables
+        self.sizes = sizes
         self.scopes = flat_scopes([table.scope for table in tables], sizes)
-        self._reach = flat_values([_running_shares(table.values) for table in tables])
+        self._cumulative = flat_values([_cumulative_rows(table.values) for table in tables])
 
     @property
     def batch_size(self) -> int:
-        return max(64, min(_STATES_IN_A_BATCH // (len(self.sizes) + 1), 2**15))
+        """The number of samples that are best drawn at once."""
+        samples_that_fit = _STATES_IN_A_BATCH // (len(self.sizes) + 1)
+        return max(_SMALLEST_BATCH, min(samples_that_fit, _LARGEST_BATCH))
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
+        """Return a batch of samples. A variable that no table draws is left in state 0."""
         return self.complete(np.zeros((len(self.sizes), count), np.int32), rng)
 
     def complete(self, states: Array, rng: np.random.Generator) -> Array:
-        sampling.draw(self.scopes, np.arange(len(self.tables)), self._reach, states, rng)
+        """Draw the tables' variables into a batch that has the states of the others, and return the batch."""
+        sampling.draw(self.scopes, np.arange(len(self.tables)), self._cumulative, states, rng)
         return states
 
 
-class Scorer:
-    """The sum of the logarithms that some factors give each sample."""
+class LogFactors:
+    """The logarithms of some factors, in one flat array."""
 
     def __init__(self, factors: Sequence[Factor], sizes: Sequence[int]) -> None:
         self.scopes = flat_scopes([factor.scope for factor in factors], sizes)
         self.logs = flat_values([factor.logarithms() for factor in factors])
+        self._count = len(factors)
 
-    def score(self, states: Array) -> Array:
-        return sampling.weigh(self.scopes, np.arange(len(self.scopes.starts) - 1), self.logs, states)
+    def log_product(self, states: Array) -> Array:
+        """Return the logarithm of the factors' product at each sample of a batch."""
+        return sampling.weigh(self.scopes, np.arange(self._count), self.logs, states)
 
 
 class SplitNetwork:
-    """The tables of the unobserved variables, split by whether the findings bear on them.
+    """The factors of a query, split by how the evidence bears on them.
 
-    `upstream` are those of the findings' ancestors. The others, `downstream`, can simply be drawn after them.
-    `weights` are what the findings say.
+    `upstream` has the CPTs of the evidence's unobserved ancestors, and `downstream` those of the other unobserved
+    variables, which can simply be drawn afterwards. Both list parents first. `likelihoods` has the factors that the
+    evidence contributes, among them the CPTs of the observed variables.
     """
 
     def __init__(self, factor_graph: FactorGraph) -> None:
-        self.factor_graph, self.sizes, factors = factor_graph, factor_graph.sizes, factor_graph.factors()
-        tables = {v: factors[v] for v in range(len(factor_graph.tables)) if v not in factor_graph.known}
-        self.weights = folded([factor for number, factor in enumerate(factors) if number not in tables])
-        above = {variable for weight in self.weights for variable in weight.scope}
-        for variable in reversed(tables):
-            above.update(tables[variable].scope if variable in above else ())
-        self.upstream = [table for variable, table in tables.items() if variable in above]
-        self.downstream = [table for variable, table in tables.items() if variable not in above]
+        self.factor_graph = factor_graph
+        self.sizes = factor_graph.sizes
+        factors = factor_graph.factors()
+        unobserved = [variable for variable in range(len(self.sizes)) if variable not in factor_graph.known]
+        tables = {variable: factors[variable] for variable in unobserved}
+        self.likelihoods = folded([factor for number, factor in enumerate(factors) if number not in tables])
 
-    @cached_property
-    def scorer(self) -> Scorer:
-        return Scorer(self.weights, self.sizes)
+        ancestors = {variable for likelihood in self.likelihoods for variable in likelihood.scope}
+        for variable in reversed(unobserved):
+            if variable in ancestors:
+                ancestors.update(tables[variable].scope)
+        self.upstream = [table for variable, table in tables.items() if variable in ancestors]
+        self.downstream = [table for variable, table in tables.items() if variable not in ancestors]
 
-    def drawer(self, upstream: Iterable[Factor]) -> AncestralSampler:
+    @property
+    def posterior_factors(self) -> list[Factor]:
+        """The factors whose product is proportional to the posterior of the upstream variables."""
+        return [*self.upstream, *self.likelihoods]
+
+    def log_likelihood(self, states: Array) -> Array:
+        """Return the logarithm of the probability of the evidence given each sample of a batch."""
+        return self._log_likelihoods.log_product(states)
+
+    def ancestral_sampler(self, upstream: Iterable[Factor]) -> AncestralSampler:
+        """Return a sampler that draws from these CPTs in place of the upstream ones, and then from the rest."""
         return AncestralSampler([*upstream, *self.downstream], self.sizes)
 
+    @cached_property
+    def _log_likelihoods(self) -> LogFactors:
+        return LogFactors(self.likelihoods, self.sizes)
 
-def _running_shares(table: Array) -> Array:
-    """Each row ends in exactly 1, so that a last state of probability 0 is never drawn."""
+
+def _cumulative_rows(table: Array) -> Array:
+    """Return each row's cumulative sums. They end in exactly 1, so a last state of probability 0 is never drawn."""
     sums = table.cumsum(axis=-1)
-    return np.asarray(sums / np.where(sums[..., -1:] > 0, sums[..., -1:], 1))
+    totals = sums[..., -1:]
+    return np.asarray(sums / np.where(totals > 0, totals, 1))

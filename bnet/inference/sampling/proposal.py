@@ -1,109 +1,156 @@
-"""Tables to draw from that lean towards the evidence, after EPIS-BN (Yuan and Druzdzel, 2003)."""
+"""A proposal for importance sampling that leans towards the evidence, after EPIS-BN (Yuan and Druzdzel, 2003)."""
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.inference.factors import Factor, aligned
-from bnet.inference.sampling.network import Scorer, SplitNetwork
+from bnet.inference.factors import Factor, Scope, aligned
+from bnet.inference.sampling.network import LogFactors, SplitNetwork
 from bnet.inference.sampling.seeds import Seeds
 from bnet.kernels import beliefs, sampling
 
-_SWEEPS = 4
-_LARGEST_GUIDE = 2048
-# Every state that may be possible keeps a share, in case the beliefs are wrong. This is their expected
-# number in one sample, and the most for one variable.
-_DEFENSIVE_DRAWS, _LARGEST_DEFENCE = 0.3, 0.02
-# A row learns from a trial as if it had seen this many samples of its own.
-_INERTIA = 10
-# A row stays as it is unless the trial's chi-square, for each degree of freedom, is over this.
-_CHANCE_SURPRISE = 8
+_BELIEF_PROPAGATION_SWEEPS = 4
+_LARGEST_TABLE = 2048
+# Defensive sampling: every state that may be possible keeps a share, in case the beliefs are wrong. These are the
+# expected number of such draws in one sample, and the largest share for one variable.
+_DEFENSIVE_DRAWS = 0.3
+_LARGEST_DEFENSIVE_SHARE = 0.02
+# When a row adapts, its old probabilities count as this many samples.
+_EQUIVALENT_SAMPLE_SIZE = 10
+# A row stays as it is unless the samples' chi-square, for each degree of freedom, is over this.
+_CHI_SQUARE_THRESHOLD = 8
 
 
 class Proposal:
+    """A CPT to draw from for each upstream variable. Unless `tables` are given, belief propagation supplies them."""
+
     def __init__(self, network: SplitNetwork, tables: Sequence[Factor] | None = None) -> None:
-        self.network, self.tables = network, _leaning(network) if tables is None else tables
-        self.drawer = network.drawer(self.tables)
-        self.scorer = Scorer([*map(_ratio, network.upstream, self.tables), *network.weights], network.sizes)
+        self.network = network
+        self.tables = _initial_tables(network) if tables is None else tables
+        self.sampler = network.ancestral_sampler(self.tables)
+        ratios = [_log_ratio(prior, table) for prior, table in zip(network.upstream, self.tables, strict=True)]
+        self._weights = LogFactors([*ratios, *network.likelihoods], network.sizes)
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Samples, and the logarithms of their weights."""
-        states = self.drawer.draw(count, rng)
-        return states, self.scorer.score(states)
+        """Return states of shape (variables, count), and the logarithm of each sample's importance weight."""
+        states = self.sampler.draw(count, rng)
+        return states, self._weights.log_product(states)
 
     def adapted(self, count: int, seeds: Seeds) -> "Proposal":
-        """Moved towards the posterior that a trial shows, as in AIS-BN (Cheng and Druzdzel, 2000)."""
-        states, logs = self.draw(count, seeds.next())
-        if logs.max() == -np.inf:
+        """Return a proposal nearer to the posterior of `count` samples, as in AIS-BN (Cheng and Druzdzel, 2000)."""
+        states, log_weights = self.draw(count, seeds.next())
+        if log_weights.max() == -np.inf:
             return self
-        scopes, tables = self.drawer.scopes, []
-        counts = sampling.count(scopes, states, np.exp(logs - logs.max()))
-        for table, offset in zip(self.tables, scopes.offsets, strict=False):
+        counts = sampling.count(self.sampler.scopes, states, np.exp(log_weights - log_weights.max()))
+        tables = []
+        for table, offset in zip(self.tables, self.sampler.scopes.offsets, strict=False):
             old = table.values
-            sums, squares = counts[offset : offset + old.size].T.reshape(2, *old.shape)
-            change = _normalised(sums) - old
-            seen = sums.sum(axis=-1) ** 2 / np.maximum(squares.sum(axis=-1), 1e-300)
-            surprise = seen * (change**2 / np.where(old, old, 1)).sum(axis=-1) / (old.shape[-1] - 1)
-            step = (1 - _CHANCE_SURPRISE / np.maximum(surprise, _CHANCE_SURPRISE)) * seen / (seen + _INERTIA)
-            tables.append(_defended(table.scope, old + step[..., None] * change, old > 0, self.network))
+            weights, squared_weights = counts[offset : offset + old.size].T.reshape(2, *old.shape)
+            new = _adapted_rows(old, weights, squared_weights)
+            tables.append(_defensive_table(table.scope, new, old > 0, self.network))
         return Proposal(self.network, tables)
 
 
-def _leaning(network: SplitNetwork) -> list[Factor]:
-    """Each table times what belief propagation says that the evidence below it implies.
+def _adapted_rows(old: Array, weights: Array, squared_weights: Array) -> Array:
+    """Return a CPT's rows, each moved towards its weighted frequencies as far as they differ by more than chance.
 
-    Where there is room, that takes account of the other causes of the evidence that are drawn earlier.
+    All three arrays have the CPT's shape. The last two hold sums over the samples that fell on each entry.
+    """
+    change = _normalised(weights) - old
+    row_ess = weights.sum(axis=-1) ** 2 / np.maximum(squared_weights.sum(axis=-1), 1e-300)
+    degrees_of_freedom = old.shape[-1] - 1
+    chi_square = row_ess * (change**2 / np.where(old > 0, old, 1)).sum(axis=-1) / degrees_of_freedom
+    significance = 1 - _CHI_SQUARE_THRESHOLD / np.maximum(chi_square, _CHI_SQUARE_THRESHOLD)
+    learning_rate = significance * row_ess / (row_ess + _EQUIVALENT_SAMPLE_SIZE)
+    return np.asarray(old + learning_rate[..., None] * change)
+
+
+class _Messages(NamedTuple):
+    """The logarithms of the messages between one factor and each of its variables."""
+
+    sent: dict[int, Array]
+    received: dict[int, Array]
+
+
+def _initial_tables(network: SplitNetwork) -> list[Factor]:
+    """Return each upstream CPT times the likelihood of the evidence below it, by loopy belief propagation.
+
+    Where there is room, a table also depends on the other causes of that evidence that are drawn before it.
     """
     if not network.upstream:
         return []
-    guides = {table.scope[-1]: (table.scope, table.logarithms()) for table in network.upstream}
-    factors = [*network.upstream, *network.weights]
-    for number, (factor, sent, received) in enumerate(_messages(factors, network.sizes)):
-        scope = sorted(factor.scope)
+    log_tables = {table.scope[-1]: Factor(table.scope, table.logarithms(), None) for table in network.upstream}
+    factors = network.posterior_factors
+    for number, messages in enumerate(_propagate_beliefs(factors, network.sizes)):
+        factor = factors[number]
+        # A variable's own CPT is in its table from the start.
+        child = factor.scope[-1] if number < len(network.upstream) else None
+        # Variables are drawn in rising order. Each sees the factor with those that are drawn later summed out.
+        scope = tuple(sorted(factor.scope))
         logs = aligned(factor.scope, factor.logarithms(), scope)
-        while scope:
-            variable = scope[-1]
-            if number >= len(network.upstream) or variable != factor.scope[-1]:
-                old, values = guides[variable]
-                new = tuple(sorted({*old[:-1], *scope[:-1]})) + old[-1:]
-                if math.prod(network.sizes[each] for each in new) <= _LARGEST_GUIDE:
-                    guides[variable] = new, aligned(old, values, new) + aligned(tuple(scope), logs, new)
-                else:
-                    guides[variable] = old, values + sent[variable]
-            logs = np.logaddexp.reduce(logs + received[scope.pop()], axis=-1)
+        for variable in reversed(scope):
+            if variable != child:
+                likelihood, message = Factor(scope, logs, None), messages.sent[variable]
+                log_tables[variable] = _times_likelihood(log_tables[variable], likelihood, message, network.sizes)
+            logs = np.logaddexp.reduce(logs + messages.received[variable], axis=-1)
+            scope = scope[:-1]
+
     tables = []
-    for variables, logs in guides.values():
-        top = logs.max(axis=-1, keepdims=True)
-        leaning = np.exp(logs - np.where(top > -np.inf, top, 0))
-        tables.append(_defended(variables, leaning, logs > -np.inf, network))
+    for scope, logs, _ in log_tables.values():
+        row_peaks = logs.max(axis=-1, keepdims=True)
+        values = np.exp(logs - np.where(row_peaks > -np.inf, row_peaks, 0))
+        tables.append(_defensive_table(scope, values, logs > -np.inf, network))
     return tables
 
 
-def _messages(
-    factors: Sequence[Factor], sizes: Sequence[int]
-) -> Iterator[tuple[Factor, dict[int, Array], dict[int, Array]]]:
-    """Each factor, with the logarithms that it sends to each of its variables, and receives from them."""
-    flat, downwards = Scorer(factors, sizes), np.arange(len(factors))
-    schedule = np.tile(np.concatenate([downwards, downwards[::-1]]), _SWEEPS)
-    believed, sent = beliefs.propagate_beliefs(flat.scopes, flat.logs, schedule)
-    received = believed[flat.scopes.members] - np.where(sent > -np.inf, sent, 0)
-    for factor, first in zip(factors, flat.scopes.starts.tolist(), strict=False):
-        places = {variable: (at, slice(sizes[variable])) for at, variable in enumerate(factor.scope, first)}
-        yield factor, {v: sent[at] for v, at in places.items()}, {v: received[at] for v, at in places.items()}
+def _times_likelihood(table: Factor, likelihood: Factor, message: Array, sizes: Sequence[int]) -> Factor:
+    """Return the product, in logarithms, of a table and a likelihood that end in the same variable.
+
+    If that would be too large, `message`, which is over that variable alone, stands in for the likelihood.
+    """
+    parents = sorted({*table.scope[:-1], *likelihood.scope[:-1]})
+    scope = (*parents, table.scope[-1])
+    if math.prod(sizes[variable] for variable in scope) > _LARGEST_TABLE:
+        return Factor(table.scope, table.values + message, None)
+    logs = aligned(table.scope, table.values, scope) + aligned(likelihood.scope, likelihood.values, scope)
+    return Factor(scope, logs, None)
 
 
-def _ratio(table: Factor, guide: Factor) -> Factor:
-    logs = aligned(table.scope, table.logarithms(), guide.scope) - np.log(np.where(guide.values, guide.values, 1))
-    return Factor(guide.scope, np.where(guide.values, logs, -np.inf), None)
+def _propagate_beliefs(factors: Sequence[Factor], sizes: Sequence[int]) -> Iterator[_Messages]:
+    """Run loopy belief propagation, down the factors and back up in each sweep, and yield each factor's messages."""
+    flat = LogFactors(factors, sizes)
+    downwards = np.arange(len(factors))
+    schedule = np.tile(np.concatenate([downwards, downwards[::-1]]), _BELIEF_PROPAGATION_SWEEPS)
+    log_beliefs, sent = beliefs.propagate_beliefs(flat.scopes, flat.logs, schedule)
+    # Both arrays have a row for each edge of the factor graph, padded to the largest number of states.
+    received = log_beliefs[flat.scopes.members] - np.where(sent > -np.inf, sent, 0)
+    for factor, first_edge in zip(factors, flat.scopes.starts[:-1].tolist(), strict=True):
+        messages = _Messages({}, {})
+        for edge, variable in enumerate(factor.scope, first_edge):
+            messages.sent[variable] = sent[edge, : sizes[variable]]
+            messages.received[variable] = received[edge, : sizes[variable]]
+        yield messages
 
 
-def _defended(scope: tuple[int, ...], values: Array, possible: Array, network: SplitNetwork) -> Factor:
-    share = min(_DEFENSIVE_DRAWS / len(network.upstream), _LARGEST_DEFENCE)
-    return Factor(scope, _normalised(np.maximum(_normalised(values), share * _normalised(possible))), 0)
+def _log_ratio(prior: Factor, proposal: Factor) -> Factor:
+    """Return the logarithm of a CPT divided by its proposal, or -inf where the proposal never draws."""
+    is_drawn = proposal.values > 0
+    log_prior = aligned(prior.scope, prior.logarithms(), proposal.scope)
+    log_proposal = np.log(np.where(is_drawn, proposal.values, 1))
+    return Factor(proposal.scope, np.where(is_drawn, log_prior - log_proposal, -np.inf), None)
+
+
+def _defensive_table(scope: Scope, values: Array, is_possible: Array, network: SplitNetwork) -> Factor:
+    """Return a CPT that is proportional to `values`, except that no possible state is very unlikely."""
+    share = min(_DEFENSIVE_DRAWS / len(network.upstream), _LARGEST_DEFENSIVE_SHARE)
+    floor = share * _normalised(is_possible)
+    return Factor(scope, _normalised(np.maximum(_normalised(values), floor)), 0)
 
 
 def _normalised(values: Array) -> Array:
+    """Return each row divided by its sum. A row of zeros stays as it is."""
     sums = values.sum(axis=-1, keepdims=True)
     return np.asarray(values / np.where(sums > 0, sums, 1))

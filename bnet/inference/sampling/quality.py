@@ -1,4 +1,4 @@
-"""How good an estimate is."""
+"""The diagnostics of an estimate, and its history."""
 
 import math
 from collections.abc import Sequence
@@ -13,11 +13,15 @@ if TYPE_CHECKING:
 
 # Fewer effective samples than this give a poor idea of their own error, unless all weigh about the same.
 _LEAST_ESS = 100
+_ESS_RATIO_OF_EVEN_WEIGHTS = 0.9
 _LARGEST_RHAT = 1.05
+_METHODS_THAT_DRAW_FROM_THE_PRIOR = ("rejection", "likelihood-weighting")
 
 
 @dataclass(frozen=True)
 class Quality:
+    """How far a run can be trusted. `ess` is its effective sample size, and only Markov chains have an `rhat`."""
+
     method: str
     samples: int
     ess: float
@@ -27,42 +31,56 @@ class Quality:
 
     @classmethod
     def of(cls, method: str, summary: "Summary") -> "Quality":
+        """Return the quality of a run, with a doubt if it has few effective samples or its chains disagree."""
         quality = cls(method, summary.samples, summary.ess, summary.rhat)
-        if summary.ess < min(_LEAST_ESS, summary.samples * 0.9):
-            remedy = ", or use the method 'adaptive-importance'" if method.startswith(("rej", "lik")) else ""
-            quality = quality.doubting(
-                f"{counted(summary.samples, 'sample')} are worth only {summary.ess:.2g}; take more{remedy}"
-            )
-        if summary.rhat and summary.rhat > _LARGEST_RHAT:
+        if summary.ess < min(_LEAST_ESS, summary.samples * _ESS_RATIO_OF_EVEN_WEIGHTS):
+            reason = f"{counted(summary.samples, 'sample')} are worth only {summary.ess:.2g}; take more"
+            if method in _METHODS_THAT_DRAW_FROM_THE_PRIOR:
+                reason += ", or use the method 'adaptive-importance'"
+            quality = quality.doubting(reason)
+        if summary.rhat is not None and summary.rhat > _LARGEST_RHAT:
             quality = quality.doubting(f"the chains disagree, with an R-hat of {summary.rhat:.3g}")
         return quality
 
     @classmethod
     def worst(cls, runs: Sequence["Quality"]) -> "Quality":
-        rhats, doubts = ([run.rhat for run in runs if run.rhat], [doubt for run in runs for doubt in run.doubts])
-        least = min(runs, key=lambda run: run.ess)
-        return replace(least, rhat=max(rhats, default=None), doubts=tuple(dict.fromkeys(doubts)))
+        """Return the quality of a result of several runs: the least ESS, the largest R-hat, and every doubt."""
+        weakest = min(runs, key=lambda run: run.ess)
+        rhats = [run.rhat for run in runs if run.rhat is not None]
+        distinct_doubts = dict.fromkeys(doubt for run in runs for doubt in run.doubts)
+        return replace(weakest, rhat=max(rhats, default=None), doubts=tuple(distinct_doubts))
 
     def doubting(self, reason: str) -> "Quality":
+        """Return this quality with one more doubt."""
         return replace(self, doubts=(*self.doubts, reason))
 
     @property
-    def mass_error(self) -> float:
-        """The relative standard error of the mean weight."""
-        return math.sqrt(max(1 / self.ess - 1 / self.samples, 0) + self.ess**-2) if self.ess > 1 else 1.0
+    def evidence_error(self) -> float:
+        """The relative standard error of the mean weight, which estimates the probability of the evidence."""
+        if self.ess <= 1:
+            return 1.0
+        relative_variance = max(1 / self.ess - 1 / self.samples, 0)
+        return math.sqrt(relative_variance + self.ess**-2)
 
     @property
     def warning(self) -> str:
-        return "this estimate cannot be trusted: " + "; ".join(self.doubts) if self.doubts else ""
+        """The doubts as one message, which is empty if there are none."""
+        if not self.doubts:
+            return ""
+        return "this estimate cannot be trusted: " + "; ".join(self.doubts)
 
     def __str__(self) -> str:
-        rhat = f", R-hat {self.rhat:.3f}" if self.rhat else ""
+        rhat = "" if self.rhat is None else f", R-hat {self.rhat:.3f}"
         verdict = "; not to be trusted" if self.doubts else ""
         return f"by {self.method}: {counted(self.samples, 'sample')}, worth {self.ess:,.0f}{rhat}{verdict}"
 
 
 class Trace(NamedTuple):
-    """Estimates and their errors as a run went on: a row for each number of samples, the result last."""
+    """The estimates and their standard errors as a run went on.
+
+    `values` and `stderr` have a row for each count in `samples`, and a column for each outcome. The last row is the
+    result. A single number is a trace with one column.
+    """
 
     quality: Quality
     samples: Array
@@ -71,8 +89,10 @@ class Trace(NamedTuple):
 
     @property
     def value(self) -> float:
+        """The final estimate of a single number."""
         return float(self.values[-1, 0])
 
     @property
     def error(self) -> float:
+        """The standard error of `value`."""
         return float(self.stderr[-1, 0])

@@ -2,9 +2,9 @@
 
 import math
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from heapq import nlargest
 
 import numpy as np
 
@@ -20,8 +20,7 @@ from bnet.inference.sampling.importance import AdaptiveImportance, IndependentSa
 from bnet.inference.sampling.network import SplitNetwork
 from bnet.inference.sampling.quality import Quality, Trace
 from bnet.inference.sampling.seeds import Seeds
-from bnet.inference.sampling.tallies import Summary
-from bnet.kernels.scopes import flat_scopes
+from bnet.inference.sampling.tallies import Summary, outcome_scopes
 from bnet.model.evidence import Findings
 from bnet.notation import counted, number_text
 from bnet.progress import progress
@@ -33,106 +32,154 @@ _SAMPLERS: dict[str, Callable[[SplitNetwork, Seeds], IndependentSampler | Gibbs]
     "adaptive-importance": AdaptiveImportance,
 }
 # A run for a precision gives up if this many samples have not brought it to a trusted estimate.
-_PATIENCE = 10_000_000
+_MOST_UNTRUSTED_SAMPLES = 10_000_000
 # Fewer samples than this can seem precise by luck.
-_FEWEST = 1000
+_FEWEST_SAMPLES = 1000
 # The history keeps a summary each time that the samples have grown by this factor.
-_HISTORY_STEP = 1.15
+_HISTORY_GROWTH = 1.15
 _BYTES_PER_OUTCOME = 3000
+# A search for the likeliest joint state drops the lighter half of its candidates when it has more than this.
 _MOST_CANDIDATES = 100_000
 
 
 class Run:
+    """A sampler for some targets and findings, with the rule that stops it. The clock starts when it is made."""
+
     def __init__(
         self, engine: Engine, targets: Sequence[str], findings: Findings, options: Options, seeds: Seeds
     ) -> None:
-        self.engine, self.findings, self.options, self._start = engine, findings, options, time.monotonic()
+        self._start_time = time.monotonic()
+        self.engine = engine
+        self.findings = findings
+        self.options = options
         self.factor_graph = FactorGraph(engine.model, targets, findings, tabulating=True)
         self.sampler = _SAMPLERS[options.method](SplitNetwork(self.factor_graph), seeds)
-        is_open_ended = options.precision or options.seconds
-        self.limit = options.samples or (math.inf if is_open_ended else DEFAULT_SAMPLES[options.method])
+        self.sample_limit = _sample_limit(options)
 
     def summaries(self, groups: Sequence[Sequence[str]]) -> tuple[list[Summary], Quality]:
-        """The history of the estimates of these groups' posteriors, side by side."""
-        scopes, options = [self.factor_graph.free(group) for group in groups], self.options
-        entries = sum(math.prod(self.factor_graph.sizes[variable] for variable in scope) for scope in scopes)
-        require_memory(entries * _BYTES_PER_OUTCOME, self.engine.memory_limit, is_exact=False)
+        """Sample until the rule says to stop, and return the history of the estimates and their final quality.
+
+        Each summary has the joint posteriors of the groups' unobserved variables, one after another.
+        """
+        sizes = self.factor_graph.sizes
+        scopes = [self.factor_graph.free(group) for group in groups]
+        outcome_count = sum(math.prod(sizes[variable] for variable in scope) for scope in scopes)
+        require_memory(outcome_count * _BYTES_PER_OUTCOME, self.engine.memory_limit, is_exact=False)
+
         history: list[Summary] = []
-        with progress(options.method) as report:
-            for summary in self.sampler.summaries(flat_scopes([*scopes, ()], self.factor_graph.sizes), self.limit):
-                is_close = len(history) > 1 and history[-1].samples < history[-2].samples * _HISTORY_STEP
-                history[len(history) - is_close :] = [summary]
-                quality = Quality.of(options.method, summary)
-                error = summary.stderr.max() if any(scopes) else quality.mass_error
+        with progress(self.options.method) as report:
+            for summary in self.sampler.summaries(outcome_scopes(scopes, sizes), self.sample_limit):
+                _record(history, summary)
+                quality = Quality.of(self.options.method, summary)
+                # Without unobserved targets, all there is to estimate is the probability of the evidence.
+                error = summary.stderr.max() if any(scopes) else quality.evidence_error
                 report(f"{summary.samples:,} samples, standard error {error:.2g}")
-                is_precise = error <= (options.precision or 0) and summary.samples >= _FEWEST and not quality.doubts
-                is_hopeless = self.limit == math.inf and summary.samples > _PATIENCE and quality.doubts
-                if is_precise or self._is_late() or (is_hopeless and not options.seconds):
+                if self._is_precise(error, quality) or self._is_out_of_time() or self._is_hopeless(quality):
                     break
-        if not summary.ess:
-            raise self._failure(summary.samples)
-        if options.precision and error > options.precision:
+        if summary.ess == 0:
+            raise self._no_agreement(summary.samples)
+        if self.options.precision and error > self.options.precision:
             quality = quality.doubting(f"the run ended at a standard error of {error:.2g}")
-        return [each for each in history if each.ess], quality
+        return [each for each in history if each.ess > 0], quality
 
     def posteriors(self, groups: Sequence[Sequence[str]]) -> list[Trace]:
-        """For each group, the estimates of its flat joint posterior."""
+        """Return the estimates of each group's flat joint posterior."""
         history, quality = self.summaries(groups)
         samples = np.array([summary.samples for summary in history])
-        # Outcomes that the findings rule out are read from a last column of zeros.
-        shares = np.array([[*summary.shares, 0] for summary in history])
-        stderr = np.array([[*summary.stderr, 0] for summary in history])
-        traces, first = [], 0
+        # Column 0 is all zeros. `widened` puts a 0 for each outcome that the findings rule out, which selects it.
+        probabilities = np.array([[0, *summary.probabilities] for summary in history])
+        stderr = np.array([[0, *summary.stderr] for summary in history])
+        traces = []
+        first_column = 1
         for group in groups:
             shape = [self.factor_graph.sizes[variable] for variable in self.factor_graph.free(group)]
-            numbers = first + 1 + np.arange(math.prod(shape))
-            places = self.factor_graph.widened(group, numbers.reshape(shape)) - 1
-            traces.append(Trace(quality, samples, shares[:, places], stderr[:, places] * bool(shape)))
-            first += len(numbers)
+            estimated_columns = first_column + np.arange(math.prod(shape))
+            first_column += len(estimated_columns)
+            columns = self.factor_graph.widened(group, estimated_columns.reshape(shape))
+            is_observed = len(shape) == 0
+            errors = np.zeros((len(history), len(columns))) if is_observed else stderr[:, columns]
+            traces.append(Trace(quality, samples, probabilities[:, columns], errors))
         return traces
 
-    def commonest(self, targets: Sequence[str]) -> list[dict[str, int]]:
-        """The two joint states of the targets that gather the most weight, or the only one."""
-        numbers = [self.factor_graph.numbers[name] for name in targets]
+    def likeliest_candidates(self, targets: Sequence[str]) -> list[dict[str, int]]:
+        """Return the two joint states of the targets that gather the most weight, or the only one."""
+        variables = [self.factor_graph.numbers[name] for name in targets]
 
-        def gather(states: Array, logs: Array) -> tuple[int, list[tuple[bytes, float]]]:
-            rows, weights = states[numbers].T[logs > -np.inf], logs[logs > -np.inf].tolist()
-            return len(logs), [(row.tobytes(), weight) for row, weight in zip(rows, weights, strict=True)]
+        def possible_samples(states: Array, log_weights: Array) -> tuple[int, list[bytes], list[float]]:
+            is_possible = log_weights > -np.inf
+            keys = [row.tobytes() for row in states[variables].T[is_possible]]
+            return len(log_weights), keys, log_weights[is_possible].tolist()
 
-        totals: Counter[bytes] = Counter()
+        limit = self.sample_limit if self.sample_limit < math.inf else DEFAULT_SAMPLES[self.options.method]
+        log_totals: dict[bytes, float] = {}
         drawn = 0
-        for count, batch in self.sampler.batches(
-            gather, self.limit if self.limit < math.inf else DEFAULT_SAMPLES[self.options.method]
-        ):
-            for key, log in batch:
-                totals[key] = np.logaddexp(totals[key], log) if key in totals else log  # type: ignore[assignment]
-            if len(totals) > _MOST_CANDIDATES:
-                totals = Counter(dict(totals.most_common(_MOST_CANDIDATES // 2)))
+        for count, keys, log_weights in self.sampler.batches(possible_samples, limit):
+            for key, log_weight in zip(keys, log_weights, strict=True):
+                log_totals[key] = np.logaddexp(log_totals[key], log_weight) if key in log_totals else log_weight
+            if len(log_totals) > _MOST_CANDIDATES:
+                log_totals = _heaviest(log_totals, _MOST_CANDIDATES // 2)
             drawn += count
-            if self._is_late():
+            if self._is_out_of_time():
                 break
-        if not totals:
-            raise self._failure(drawn)
-        rows = [np.frombuffer(key, np.int32).tolist() for key, _ in totals.most_common(2)]
-        known = self.factor_graph.known
-        return [dict(zip(targets, map(known.get, numbers, row), strict=True)) for row in rows]
+        if not log_totals:
+            raise self._no_agreement(drawn)
+        return [self._named_states(targets, key) for key in _heaviest(log_totals, 2)]
 
-    def _is_late(self) -> bool:
-        return time.monotonic() - self._start > (self.options.seconds or math.inf)
+    def _named_states(self, targets: Sequence[str], key: bytes) -> dict[str, int]:
+        """Return the targets' states from the bytes of a sample, which does not hold the observed ones."""
+        states = {}
+        for name, drawn in zip(targets, np.frombuffer(key, np.int32).tolist(), strict=True):
+            states[name] = self.factor_graph.known.get(self.factor_graph.numbers[name], drawn)
+        return states
 
-    def _failure(self, samples: int) -> Exception:
-        return no_agreement(self.engine, self.findings, self.options.method, samples)
+    def _is_precise(self, error: float, quality: Quality) -> bool:
+        """Return whether the estimate is as precise as was asked, and its error can be believed."""
+        precision = self.options.precision or 0
+        return error <= precision and quality.samples >= _FEWEST_SAMPLES and not quality.doubts
+
+    def _is_out_of_time(self) -> bool:
+        if not self.options.seconds:
+            return False
+        return time.monotonic() - self._start_time > self.options.seconds
+
+    def _is_hopeless(self, quality: Quality) -> bool:
+        """Return whether a run that only its precision can stop has gone on for long, and is still not trusted."""
+        if self.sample_limit < math.inf or self.options.seconds:
+            return False
+        return quality.samples > _MOST_UNTRUSTED_SAMPLES and bool(quality.doubts)
+
+    def _no_agreement(self, samples: int) -> Exception:
+        """Return the error for a run in which no sample had weight. Exact inference says why, if it can."""
+        reason = "it is impossible or very rare"
+        with suppress(TooLarge):
+            probability = self.engine.mass(self.findings, AUTO)
+            if probability.is_zero:
+                return self.engine.impossible(self.findings)
+            reason = f"its probability is {number_text(exponential(probability.log))}"
+        has_adapted = self.options.method in ("adaptive-importance", "gibbs")
+        better_method = "auto" if has_adapted else "adaptive-importance"
+        return QueryError(
+            f"none of {counted(samples, 'sample')} agreed with the evidence, as {reason}; "
+            f"take more samples, or use the method '{better_method}'"
+        )
 
 
-def no_agreement(engine: Engine, findings: Findings, method: str, samples: int) -> Exception:
-    reason = "it is impossible or very rare"
-    with suppress(TooLarge):
-        mass = engine.mass(findings, AUTO)
-        if mass.is_zero:
-            return engine.impossible(findings)
-        reason = f"its probability is {number_text(exponential(mass.log))}"
-    other = "auto" if method in ("adaptive-importance", "gibbs") else "adaptive-importance"
-    return QueryError(
-        f"none of {counted(samples, 'sample')} agreed with the evidence, as {reason}; "
-        f"take more samples, or use the method '{other}'"
-    )
+def _sample_limit(options: Options) -> float:
+    """Return the most samples to draw, which is infinite if a precision or a time is to stop the run."""
+    if options.samples:
+        return options.samples
+    if options.precision or options.seconds:
+        return math.inf
+    return DEFAULT_SAMPLES[options.method]
+
+
+def _record(history: list[Summary], summary: Summary) -> None:
+    """Append a summary, in place of the last one if that came soon after the one before it."""
+    if len(history) > 1 and history[-1].samples < history[-2].samples * _HISTORY_GROWTH:
+        history.pop()
+    history.append(summary)
+
+
+def _heaviest(log_weights: dict[bytes, float], count: int) -> dict[bytes, float]:
+    """Return the `count` entries with the largest weights, the largest first."""
+    return {key: log_weights[key] for key in nlargest(count, log_weights, key=log_weights.__getitem__)}

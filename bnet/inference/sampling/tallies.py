@@ -1,4 +1,7 @@
-"""Weighted counts of outcomes, and the estimates and errors that follow from them."""
+"""Weighted counts of outcomes, and the estimates and errors that follow from them.
+
+An outcome is one joint state of a group of targets. The outcomes of all the groups lie in one flat list.
+"""
 
 import functools
 import math
@@ -9,51 +12,76 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.kernels import sampling
-from bnet.kernels.scopes import Scopes
+from bnet.kernels.scopes import Scopes, flat_scopes
 
-# An outcome that n samples missed may well have a probability of 3 / n, so 1.96 errors must reach that far.
-UNSEEN = 1.5
+# The rule of three: an outcome that n samples missed may well have a probability of 3 / n. So that 1.96 standard
+# errors reach that far, no error is below this number divided by n.
+UNSEEN_COUNT = 1.5
+# No quantity between 0 and 1 has a larger standard deviation.
+_LARGEST_ERROR = 0.5
+
+
+def outcome_scopes(groups: Sequence[Sequence[int]], sizes: Sequence[int]) -> Scopes:
+    """Return the layout of a tally for some groups of variables. An empty group at the end counts every sample."""
+    return flat_scopes([*groups, ()], sizes)
 
 
 class Tally(NamedTuple):
-    """For each outcome, and last for all samples: the sum of the weights over `exp(scale)`, and of squares."""
+    """Sums over weighted samples.
+
+    `sums` has a row for each outcome, and a last row for all the samples. Its two columns hold the sum of the weights
+    and the sum of their squares. The weights are divided by `exp(log_scale)`, so that they do not underflow.
+    """
 
     samples: int
-    scale: float
+    log_scale: float
     sums: Array
 
     @classmethod
-    def of(cls, outcomes: Scopes, states: Array, logs: Array) -> "Tally":
-        """The last of the outcomes' tables has no variables, and so counts every sample."""
-        scale = float(logs.max())
-        weights = np.exp(logs - scale) if scale > -math.inf else np.zeros(len(logs))
-        return cls(len(logs), scale, sampling.count(outcomes, states, weights))
+    def of(cls, outcomes: Scopes, states: Array, log_weights: Array) -> "Tally":
+        """Return the tally of one batch. `outcomes` comes from `outcome_scopes`."""
+        log_scale = float(log_weights.max())
+        weights = np.exp(log_weights - log_scale) if log_scale > -math.inf else np.zeros(len(log_weights))
+        return cls(len(log_weights), log_scale, sampling.count(outcomes, states, weights))
 
     def plus(self, other: "Tally") -> "Tally":
-        scale = max(self.scale, other.scale)
-        return Tally(self.samples + other.samples, scale, self._scaled(scale) + other._scaled(scale))
+        """Return the tally of the samples of both."""
+        log_scale = max(self.log_scale, other.log_scale)
+        return Tally(self.samples + other.samples, log_scale, self._rescaled(log_scale) + other._rescaled(log_scale))
 
     @property
-    def shares(self) -> Array:
+    def probabilities(self) -> Array:
+        """Each outcome's share of the total weight."""
         return np.asarray(self.sums[:-1, 0] / self.sums[-1, 0])
 
     @property
     def ess(self) -> float:
-        """The effective sample size, by Kish's formula."""
-        return float(self.sums[-1, 0] ** 2 / self.sums[-1, 1]) if self.scale > -math.inf else 0.0
+        """The effective sample size, by Kish's formula. It is 0 if no sample has any weight."""
+        if self.log_scale == -math.inf:
+            return 0.0
+        total_weight, total_squares = self.sums[-1]
+        return float(total_weight**2 / total_squares)
 
     @property
-    def log_mean(self) -> float:
-        return self.scale + math.log(self.sums[-1, 0] / self.samples)
+    def log_mean_weight(self) -> float:
+        return self.log_scale + math.log(self.sums[-1, 0] / self.samples)
 
     @property
     def variances(self) -> Array:
-        """Of the shares as ratios of sums of independent samples, by the delta method."""
-        shares, squares, (total, all_squares) = self.shares, self.sums[:-1, 1], self.sums[-1]
-        return np.asarray((squares * (1 - shares) ** 2 + abs(all_squares - squares) * shares**2) / total**2)
+        """The variances of the `probabilities` if the samples are independent, by the delta method."""
+        probabilities = self.probabilities
+        total_weight, total_squares = self.sums[-1]
+        squares_inside = self.sums[:-1, 1]
+        squares_outside = abs(total_squares - squares_inside)
+        squared_errors = squares_inside * (1 - probabilities) ** 2 + squares_outside * probabilities**2
+        return np.asarray(squared_errors / total_weight**2)
 
-    def _scaled(self, scale: float) -> Array:
-        return self.sums if scale == self.scale else self.sums * np.exp((self.scale - scale) * np.array([1, 2]))
+    def _rescaled(self, log_scale: float) -> Array:
+        """Return the sums as they would be on another scale."""
+        if log_scale == self.log_scale:
+            return self.sums
+        powers = np.array([1, 2])
+        return np.asarray(self.sums * np.exp((self.log_scale - log_scale) * powers))
 
 
 def total(tallies: Sequence[Tally]) -> Tally:
@@ -61,20 +89,24 @@ def total(tallies: Sequence[Tally]) -> Tally:
 
 
 class Summary(NamedTuple):
-    """Estimates for a flat list of outcomes. They are NaN while no sample has agreed with the evidence."""
+    """The estimates of the outcomes so far. They are NaN while no sample has agreed with the evidence."""
 
-    shares: Array
+    probabilities: Array
     stderr: Array
     samples: int
     ess: float
     rhat: float | None = None
-    log_mass: float = math.nan
+    # The logarithm of the estimated probability of the evidence.
+    log_evidence: float = math.nan
 
     @classmethod
     def of(cls, tally: Tally, variances: Array, ess: float, rhat: float | None = None) -> "Summary":
-        stderr = np.minimum(np.sqrt(variances + (UNSEEN / max(ess, 1)) ** 2), 0.5)
-        return cls(tally.shares, stderr, tally.samples, ess, rhat, tally.log_mean)
+        """Return the estimates of a tally, with errors that allow for outcomes that no sample has had."""
+        unseen_error = UNSEEN_COUNT / max(ess, 1)
+        stderr = np.minimum(np.sqrt(variances + unseen_error**2), _LARGEST_ERROR)
+        return cls(tally.probabilities, stderr, tally.samples, ess, rhat, tally.log_mean_weight)
 
     @classmethod
     def empty(cls, outcomes: int, samples: int) -> "Summary":
+        """Return the summary of samples of which none agreed with the evidence."""
         return cls(np.full(outcomes, np.nan), np.full(outcomes, np.nan), samples, 0.0)
