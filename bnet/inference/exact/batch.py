@@ -1,4 +1,4 @@
-"""Exact inference for many rows of data at once, whichever cells are missing."""
+"""Exact inference for many rows of data at once, whichever values are missing, by one arithmetic circuit."""
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
@@ -17,184 +17,282 @@ from bnet.inference.factors import Scope
 from bnet.inference.limits import require_memory
 from bnet.inference.options import AUTO
 from bnet.kernels import circuits
+from bnet.kernels.scopes import flat_values
 from bnet.kernels.threads import in_threads
 from bnet.model.dag import Model
 from bnet.model.densities import DensityCPD
 
-# Past this many products for a row, it pays to plan for the gaps of a few rows at a time.
+# Past this many products for a row, it pays to plan for the missing values of a few rows at a time.
 _MOST_PRODUCTS = 20_000_000
 _FEW_ROWS = 8
-_LANES, _BYTES_OF_SLOTS = 64, 2**25
-_ROWS_IN_A_JOB, _NUMBERS_IN_A_JOB = 2**13, 2**21
+# The kernel evaluates this many rows side by side, in lanes, unless their slots would be more than this.
+_MOST_LANES = 64
+_MOST_SLOTS_IN_ALL_LANES = 2**22
+# A product names three slots. In each lane, a slot holds a value and a derivative.
+_BYTES_PER_PRODUCT = 12
+_BYTES_PER_SLOT = 16
+# The limits of what one thread takes on at a time.
+_ROWS_IN_A_JOB = 2**13
+_NUMBERS_IN_A_JOB = 2**21
+_PRODUCTS_IN_A_JOB = 2**30
+# This stands in for the logarithm of 0 where -inf would be subtracted from itself.
+_LOWEST_LOG = -1e300
 
 
 class Evaluation(NamedTuple):
-    """For some records: log P(row, target's state) and, if counting was asked for, what the rows imply.
-
-    `counts` has the weighted expected counts of each of the problem's tables, by cases and states. `cases` has,
-    for each continuous leaf and sparse plate, each row's weighted posterior of the parents' combinations.
-    """
+    """The result for some records. `counts` and `cases` are empty unless counting was asked for."""
 
     records: Records
     factor_graph: FactorGraph
+    # log P(row, target's state), with shape (rows, states). With a target, each row may be off by a constant.
+    # Without one, there is one column.
     logs: Array
+    # The weighted expected counts for each CPT of the factor graph, with shape (parent configurations, states).
     counts: list[Array]
+    # For each continuous leaf and sparse plate, the weighted posterior of its parents: (rows, parent configurations).
     cases: dict[str, Array]
-
-
-class _Input(NamedTuple):
-    """The free variables of a table, its entries for them, the columns and strides of the others, and its size."""
-
-    scope: Scope
-    places: Array
-    pairs: list[tuple[int, int]]
-    entries: int
 
 
 def evaluate(
     model: Model, records: Records, memory_limit: int, *, target: str | None = None, counting: bool = False
 ) -> Iterator[Evaluation]:
-    batch = _Batch(model, records, target, counting)
-    if records.count == 1 or (batch.circuit.plan.work <= _MOST_PRODUCTS and batch.memory <= memory_limit):
-        require_memory(batch.memory, memory_limit)
-        yield from in_threads(batch.run, records.pieces(batch.job_size))
+    """Yield the evaluation of consecutive pieces of the records. With `counting`, this is the E-step of EM.
+
+    If one circuit for all the rows would be too large, they are split, since fewer rows miss fewer variables.
+    """
+    evaluator = _Evaluator(model, records, target, counting)
+    is_affordable = evaluator.circuit.plan.work <= _MOST_PRODUCTS and evaluator.memory <= memory_limit
+    if is_affordable or records.count == 1:
+        require_memory(evaluator.memory, memory_limit)
+        yield from in_threads(evaluator.run, records.pieces(evaluator.job_size))
         return
     for piece in records.pieces(min(_FEW_ROWS, records.count // 2)):
         yield from evaluate(model, piece, memory_limit, target=target, counting=counting)
 
 
 def require_possible(model: Model, records: Records, logs: Array, memory_limit: int) -> None:
-    if logs.min(initial=0) == -np.inf:
-        row, engine = int(logs.argmin()), Engine(model, memory_limit)
-        findings = records.findings(model, row)
-        is_explained = engine.mass(findings, AUTO).is_zero
-        reason = str(engine.impossible(findings)) if is_explained else "the evidence is impossible"
-        raise FaultyRow(records.first + row, ImpossibleEvidence(f"{reason}; fitting with an alpha leaves no zeros"))
+    """Raise `FaultyRow` for the first row whose log-probability is -inf, with the values that conflict."""
+    if logs.min(initial=0) != -np.inf:
+        return
+    row = int(logs.argmin())
+    findings = records.findings(model, row)
+    engine = Engine(model, memory_limit)
+    # The findings leave out sparse plates, so they may be possible by themselves.
+    is_explained = engine.mass(findings, AUTO).is_zero
+    reason = str(engine.impossible(findings)) if is_explained else "the evidence is impossible"
+    raise FaultyRow(records.first + row, ImpossibleEvidence(f"{reason}; fitting with an alpha leaves no zeros"))
 
 
-class _Batch:
-    """A variable that is always observed is looked up in each table, by the row's code. So is a leaf.
+class _Input(NamedTuple):
+    """How an input of the circuit is read from a table, for one row of data."""
 
-    Any other variable that is sometimes observed gets a table of its own, which says which states the row allows.
-    In that table and in a leaf's, the code of a gap is one less than the first state's, and finds only ones.
+    # The variables that the circuit sums over.
+    scope: Scope
+    # The table's entry for each joint state of the scope, in a row whose codes are all 0.
+    places: Array
+    # Pairs of a column of codes and a stride. The row's code times the stride is added to each place.
+    shifts: list[tuple[int, int]]
+    # The size of the table or, if each row has a table of its own, of one of those.
+    entries: int
+
+
+class _Evaluator:
+    """A circuit for the pattern of missing values in some records.
+
+    A discrete value is coded as the position of its state, or as -1 if it is missing. Data enter in three ways:
+
+    - A variable that is a leaf, or is never missing, is looked up: its code selects a slice of each CPT that has it.
+      Its own CPT gets a first column of ones, which the code -1 selects.
+    - Any other discrete variable with data is summed over. It gets an indicator table, from which its code selects a
+      row: a single 1 for a state, or all ones for -1.
+    - A continuous leaf or a sparse plate gives each row its own table of likelihoods over the parents.
+
+    The circuit's inputs are the CPTs, then the indicators, and then the likelihoods.
     """
 
     def __init__(self, model: Model, records: Records, target: str | None, counting: bool) -> None:
-        self.model, self.target, self.counting = model, target, counting
-        self.plates = {name: SparsePlate(model, name) for name in records.matrices}
-        for name in self.plates:
-            model.families[name].learned(name)
-        present = {name: records.present(name) for name in records.columns}
-        observed = [name for name, rows in present.items() if rows.any()]
-        # These act on their parents through a table of likelihoods for each row.
-        self.folded = {name: model.family(name).parents for name in observed if not model.states(name)}
-        self.folded |= {name: plate.parents for name, plate in self.plates.items()}
-        self.coded = [name for name in observed if name not in self.folded]
+        self._model = model
+        self._target = target
+        self._counting = counting
+        self._plates = {name: SparsePlate(model, name) for name in records.matrices}
+        for name in self._plates:
+            model.families[name].learned(name)  # Refuses a CPD that is still to be learned.
+
+        is_present = {name: records.present(name) for name in records.columns}
+        observed = [name for name in records.columns if is_present[name].any()]
+        # The parents of each continuous leaf and each sparse plate.
+        self._likelihood_parents = {name: model.family(name).parents for name in observed if not model.states(name)}
+        self._likelihood_parents |= {name: plate.parents for name, plate in self._plates.items()}
+        # The discrete variables that have data, in the order of the columns of codes.
+        self._coded = [name for name in observed if name not in self._likelihood_parents]
+
         targets = [target] if target else []
-        wanted = [*targets, *(parent for parents in self.folded.values() for parent in parents)]
-        factor_graph = self.factor_graph = FactorGraph(model, [*wanted, *self.coded], {})
-        inner = {
-            *map(factor_graph.numbers.get, wanted),
-            *(parent for parents in factor_graph.parents for parent in parents),
-        }
-        columns = {factor_graph.numbers[name]: column for column, name in enumerate(self.coded)}
-        self.looked_up = {v: at for v, at in columns.items() if v not in inner or present[self.coded[at]].all()}
-        self.tables, self.inputs = list[Array](), list[_Input]()
-        for variable, table in enumerate(factor_graph.tables):
-            values, has_gaps = table.floats.reshape(-1, table.size), variable in self.looked_up
-            self.tables.append(np.column_stack([np.ones(len(values)), values]) if has_gaps else values)
-            self.inputs.append(self._input([*factor_graph.parents[variable], variable], has_gaps=has_gaps))
-        for variable in sorted(columns.keys() - self.looked_up.keys()):
-            size = factor_graph.sizes[variable]
-            self.tables.append(np.vstack([np.ones(size), np.eye(size)]))
-            self.inputs.append(
-                _Input(factor_graph.scope([variable]), size + np.arange(size), [(columns[variable], size)], size)
-            )
-        for parents in self.folded.values():
-            each = self._input([factor_graph.numbers[parent] for parent in parents], has_gaps=False)
-            self.inputs.append(each._replace(pairs=[*each.pairs, (len(self.coded), each.entries)]))
-        self.circuit = arithmetic_circuit(
-            tuple(each.scope for each in self.inputs), tuple(factor_graph.sizes), factor_graph.free(targets)
-        )
-        self._circuits: dict[tuple[int, ...], circuits.Circuit] = {}
-        work, slots = self.circuit.plan.work, self.circuit.slots
-        self.lanes = max(1, min(_LANES, records.count, _BYTES_OF_SLOTS // (8 * slots)))
-        self.memory = 12 * work + 16 * slots * self.lanes
-        numbers = sum(each.entries for each in self.inputs[len(self.tables) :]) + len(self.coded) + 1
-        # Cutting a sparse matrix would cost more than its rows do.
-        most = records.count if self.plates else _ROWS_IN_A_JOB
-        self.job_size = max(self.lanes, min(most, _NUMBERS_IN_A_JOB // numbers, 2**30 // (work + 1)))
+        needed = targets + [parent for parents in self._likelihood_parents.values() for parent in parents]
+        self._factor_graph = FactorGraph(model, [*needed, *self._coded], {})
+        self._looked_up, indicated = self._split_columns(needed, is_present)
+
+        # The tables that all rows share, and the inputs that read them or the likelihoods.
+        self._tables: list[Array] = []
+        self._inputs: list[_Input] = []
+        self._add_cpts()
+        self._add_indicators(indicated)
+        self._add_likelihoods()
+        scopes = tuple(each.scope for each in self._inputs)
+        self.circuit = arithmetic_circuit(scopes, tuple(self._factor_graph.sizes), self._factor_graph.free(targets))
+        self._kernel_circuits: dict[tuple[int, ...], circuits.Circuit] = {}
+
+        slots = self.circuit.slots
+        self._lanes = max(1, min(_MOST_LANES, records.count, _MOST_SLOTS_IN_ALL_LANES // slots))
+        self.memory = self.circuit.plan.work * _BYTES_PER_PRODUCT + slots * self._lanes * _BYTES_PER_SLOT
+        self.job_size = self._rows_in_a_job(records.count)
 
     def run(self, records: Records) -> Evaluation:
-        likelihoods = [self._log_likelihoods(name, records) for name in self.folded]
-        peaks = [np.maximum(logs.max(axis=1, keepdims=True), -1e300) for logs in likelihoods]
-        relative = np.concatenate([[], *(logs - peak for logs, peak in zip(likelihoods, peaks, strict=True))], None)
-        fixed = np.concatenate([[], *self.tables], None)
-        offsets = [*accumulate([*(each.size for each in self.tables), *(each.size for each in likelihoods)], initial=0)]
-        circuit, codes = self._circuit(tuple(offsets[: len(self.inputs)])), self._codes(records)
-        logs = np.empty((records.count, len(self.model.states(self.target)) if self.target else 1))
-        weights = np.ones(records.count) if records.weights is None else np.array(records.weights)
-        counts = np.zeros(offsets[-1] * self.counting)
-        values = np.concatenate([fixed, np.exp(relative)])
-        again = np.flatnonzero(circuits.run(circuit, values, codes, False, self.lanes, logs, weights, counts))
-        if len(again):
-            with np.errstate(divide="ignore"):
-                values, redone = np.concatenate([np.log(fixed), relative]), logs[again]
-            circuits.run(circuit, values, codes[:, again].copy(), True, self.lanes, redone, weights[again], counts)
-            logs[again] = redone
-        # The peaks are the same for all states of a target, and would only cost its posterior precision.
-        logs += 0 if self.target else sum(peaks)
-        if not self.counting:
-            return Evaluation(records, self.factor_graph, logs, [], {})
-        parts = np.split(counts, offsets[1:-1])
-        by_table = [
-            part.reshape(values.shape)[:, -table.size :]
-            for part, values, table in zip(parts, self.tables, self.factor_graph.tables, strict=False)
-        ]
-        cases = [part.reshape(records.count, -1) for part in parts[len(self.tables) :]]
-        return Evaluation(records, self.factor_graph, logs, by_table, dict(zip(self.folded, cases, strict=False)))
+        """Return the evaluation of some of the records for which the circuit was planned."""
+        log_likelihoods = [self._log_likelihoods(name, records) for name in self._likelihood_parents]
+        # The kernel needs values of at most 1, so each row's likelihoods are divided by their largest.
+        log_peaks = [np.maximum(logs.max(axis=1, keepdims=True), _LOWEST_LOG) for logs in log_likelihoods]
+        scaled = [logs - peak for logs, peak in zip(log_likelihoods, log_peaks, strict=True)]
+        offsets = list(accumulate((table.size for table in (*self._tables, *scaled)), initial=0))
 
-    def _input(self, variables: Sequence[int], *, has_gaps: bool) -> _Input:
-        places, pairs, stride = np.array([int(has_gaps)]), [], 1
+        circuit = self._kernel_circuit(tuple(offsets[:-1]))
+        logs, counts = self._run_kernel(circuit, records, flat_values(self._tables), flat_values(scaled))
+        # The peaks are the same for all states of a target, and would only cost its posterior precision.
+        if not self._target:
+            logs += sum(log_peaks)
+        if not self._counting:
+            return Evaluation(records, self._factor_graph, logs, [], {})
+
+        counts_by_input = np.split(counts, offsets[1:-1])
+        cpt_counts = []
+        for variable, cpt in enumerate(self._factor_graph.tables):
+            table_counts = counts_by_input[variable].reshape(self._tables[variable].shape)
+            # This drops the column for missing values, if there is one.
+            cpt_counts.append(table_counts[:, -cpt.size :])
+        likelihood_counts = zip(self._likelihood_parents, counts_by_input[len(self._tables) :], strict=True)
+        cases = {name: flat.reshape(records.count, -1) for name, flat in likelihood_counts}
+        return Evaluation(records, self._factor_graph, logs, cpt_counts, cases)
+
+    def _split_columns(
+        self, needed: Sequence[str], is_present: dict[str, Array]
+    ) -> tuple[dict[int, int], dict[int, int]]:
+        """Return the columns of the variables that are looked up, and of those that need an indicator, by variable."""
+        numbers = self._factor_graph.numbers
+        not_leaves = {numbers[name] for name in needed}.union(*self._factor_graph.parents)
+        looked_up, indicated = {}, {}
+        for column, name in enumerate(self._coded):
+            variable = numbers[name]
+            if variable not in not_leaves or is_present[name].all():
+                looked_up[variable] = column
+            else:
+                indicated[variable] = column
+        return looked_up, indicated
+
+    def _add_cpts(self) -> None:
+        for variable, cpt in enumerate(self._factor_graph.tables):
+            table = cpt.floats.reshape(-1, cpt.size)
+            has_missing_column = variable in self._looked_up
+            if has_missing_column:
+                table = np.column_stack([np.ones(len(table)), table])
+            self._tables.append(table)
+            family = [*self._factor_graph.parents[variable], variable]
+            self._inputs.append(self._input(family, has_missing_column=has_missing_column))
+
+    def _add_indicators(self, columns: dict[int, int]) -> None:
+        for variable, column in sorted(columns.items()):
+            size = self._factor_graph.sizes[variable]
+            self._tables.append(np.vstack([np.ones(size), np.eye(size)]))
+            row_of_first_state = size + np.arange(size)
+            scope = self._factor_graph.scope([variable])
+            self._inputs.append(_Input(scope, row_of_first_state, [(column, size)], (size + 1) * size))
+
+    def _add_likelihoods(self) -> None:
+        position_column = len(self._coded)
+        for parents in self._likelihood_parents.values():
+            one_row = self._input([self._factor_graph.numbers[parent] for parent in parents], has_missing_column=False)
+            self._inputs.append(one_row._replace(shifts=[*one_row.shifts, (position_column, one_row.entries)]))
+
+    def _input(self, variables: Sequence[int], *, has_missing_column: bool) -> _Input:
+        """Return the input for a table over these variables, whose last axis may begin with a column for -1."""
+        places = np.array([1 if has_missing_column else 0])
+        shifts = []
+        stride = 1
         for variable in reversed(variables):
-            size = self.factor_graph.sizes[variable]
-            if variable in self.looked_up:
-                pairs.append((self.looked_up[variable], stride))
+            size = self._factor_graph.sizes[variable]
+            if variable in self._looked_up:
+                shifts.append((self._looked_up[variable], stride))
             else:
                 places = np.add.outer(np.arange(size) * stride, places).ravel()
-            stride *= size + (has_gaps and variable == variables[-1])
-        return _Input(self.factor_graph.scope(v for v in variables if v not in self.looked_up), places, pairs, stride)
+            axis_length = size + 1 if has_missing_column and variable == variables[-1] else size
+            stride *= axis_length
+        scope = self._factor_graph.scope(variable for variable in variables if variable not in self._looked_up)
+        return _Input(scope, places, shifts, entries=stride)
+
+    def _rows_in_a_job(self, row_count: int) -> int:
+        """Return the number of rows that one thread evaluates at a time."""
+        likelihoods_in_a_row = sum(each.entries for each in self._inputs[len(self._tables) :])
+        codes_in_a_row = len(self._coded) + 1
+        by_memory = _NUMBERS_IN_A_JOB // (likelihoods_in_a_row + codes_in_a_row)
+        by_time = _PRODUCTS_IN_A_JOB // (self.circuit.plan.work + 1)
+        # Cutting a sparse matrix would cost more than its rows do.
+        most_rows = row_count if self._plates else _ROWS_IN_A_JOB
+        return max(self._lanes, min(most_rows, by_memory, by_time))
 
     def _log_likelihoods(self, name: str, records: Records) -> Array:
-        if name in self.plates:
-            return self.plates[name].log_likelihoods(records.matrices[name], whole=not self.target)
-        density, present = self.model.family(name).learned(name), records.present(name)
+        """Return an array of shape (rows, parent configurations) for a continuous leaf or a sparse plate."""
+        if name in self._plates:
+            return self._plates[name].log_likelihoods(records.matrices[name], whole=not self._target)
+        density = self._model.family(name).learned(name)
         assert isinstance(density, DensityCPD)
+        is_present = records.present(name)
         logs = np.zeros((records.count, len(density.row_of)))
-        logs[present] = density.rows.log_densities(records.columns[name][present], density.row_of)
+        logs[is_present] = density.rows.log_densities(records.columns[name][is_present], density.row_of)
         return logs
 
     def _codes(self, records: Records) -> Array:
-        """The last column holds each row's own position."""
-        codes = np.empty((len(self.coded) + 1, records.count), np.int32)
-        for number, name in enumerate(self.coded):
-            codes[number] = records.columns[name]
+        """Return the codes, with shape (columns, rows). One more column holds each row's own position."""
+        codes = np.empty((len(self._coded) + 1, records.count), np.int32)
+        for column, name in enumerate(self._coded):
+            codes[column] = records.columns[name]
         codes[-1] = np.arange(records.count)
         return codes
 
-    def _circuit(self, offsets: tuple[int, ...]) -> circuits.Circuit:
-        if offsets not in self._circuits:
-            self._circuits[offsets] = self._new_circuit(offsets)
-        return self._circuits[offsets]
+    def _run_kernel(
+        self, circuit: circuits.Circuit, records: Records, tables: Array, log_likelihoods: Array
+    ) -> tuple[Array, Array]:
+        """Return each row's log-probabilities and, if counting, the expected count of each entry of the inputs.
 
-    def _new_circuit(self, offsets: Sequence[int]) -> circuits.Circuit:
-        places = [each.places + offset for each, offset in zip(self.inputs, offsets, strict=True)]
-        return circuits.Circuit(
-            self.circuit.slots,
-            np.array(self.circuit.first_slots[: len(self.inputs) + 1]),
-            np.cumsum([0, *(len(each.pairs) for each in self.inputs)]),
-            np.array([pair for each in self.inputs for pair in each.pairs], int).reshape(-1, 2),
-            np.concatenate([[0], *places]),
-            self.circuit.products,
-            self.circuit.roots,
-        )
+        Rows that may have underflowed are run again in logarithms.
+        """
+        codes = self._codes(records)
+        weights = np.ones(records.count) if records.weights is None else np.array(records.weights)
+        values = np.concatenate([tables, np.exp(log_likelihoods)])
+        target_states = len(self._model.states(self._target)) if self._target else 1
+        logs = np.empty((records.count, target_states))
+        counts = np.zeros(len(values) if self._counting else 0)
+        is_doubtful = circuits.run(circuit, values, codes, False, self._lanes, logs, weights, counts)
+
+        rows = np.flatnonzero(is_doubtful)
+        if len(rows) > 0:
+            with np.errstate(divide="ignore"):
+                log_values = np.concatenate([np.log(tables), log_likelihoods])
+            redone = logs[rows]
+            circuits.run(circuit, log_values, codes[:, rows].copy(), True, self._lanes, redone, weights[rows], counts)
+            logs[rows] = redone
+        return logs, counts
+
+    def _kernel_circuit(self, offsets: tuple[int, ...]) -> circuits.Circuit:
+        """Return the kernel's form of the circuit, for inputs whose tables begin at these offsets in its values."""
+        if offsets not in self._kernel_circuits:
+            places = [each.places + offset for each, offset in zip(self._inputs, offsets, strict=True)]
+            shifts = [shift for each in self._inputs for shift in each.shifts]
+            first_shifts = np.cumsum([0, *(len(each.shifts) for each in self._inputs)])
+            self._kernel_circuits[offsets] = circuits.Circuit(
+                self.circuit.slots,
+                np.array(self.circuit.first_slots[: len(self._inputs) + 1]),
+                first_shifts,
+                np.array(shifts, int).reshape(-1, 2),
+                np.concatenate([[0], *places]),  # Slot 0 holds the 1, and reads nothing.
+                self.circuit.products,
+                self.circuit.roots,
+            )
+        return self._kernel_circuits[offsets]

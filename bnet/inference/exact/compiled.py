@@ -1,4 +1,4 @@
-"""A model in the kernels' hands, and the decision of when that is worth the time to load them."""
+"""A model prepared for the compiled kernels, and the decision of when that is worth the time to load them."""
 
 import threading
 from collections.abc import Sequence
@@ -20,34 +20,42 @@ if TYPE_CHECKING:
 
 SECONDS_TO_LOAD_KERNELS = 1.0
 _SECONDS_TO_FLATTEN_VARIABLE = 3e-5
-# In a program a question counts for at least this, so that a loop of small ones moves to the kernels soon.
+# In a program a query counts for at least this, so that a loop of small ones moves to the kernels soon.
 _LEAST_SECONDS_IN_LOOPS = 0.07
+_BYTES_PER_FLAT_ENTRY = 24
 
 
 class CompiledModel:
-    """Once `is_ready`, the whole model is flat if it can be. Other questions are flattened as they come."""
+    """Plans junction trees for the queries of one model.
+
+    Once it `is_ready`, it holds the whole model in flat arrays, if they fit in memory. For a query that these cannot
+    serve, it flattens the part of the model that the query needs.
+    """
 
     def __init__(self, model: Model, memory_limit: int, *, expects_loops: bool = False) -> None:
-        self.model, self.memory_limit = model, memory_limit
-        self._least_seconds = _LEAST_SECONDS_IN_LOOPS if expects_loops else 0.0
+        self.model = model
+        self.memory_limit = memory_limit
         self.is_ready = False
         self._whole: FlatNetwork | None = None
+        self._least_seconds = _LEAST_SECONDS_IN_LOOPS if expects_loops else 0.0
         self._seconds_without = 0.0
         self._lock = threading.Lock()
 
     def build(self) -> None:
+        """Flatten the whole model and load the kernels, unless that is done or a CPT is still to be learned."""
         with self._lock:
             if not self.is_ready and not self.model.unlearned:
                 self._whole = self._flattened(FactorGraph(self.model, self.model.discrete_names, {}))
-                if warm_up := self._whole and self.plan(self.model, (), {}, marginals=False):
-                    warm_up.answer()
+                if self._whole is not None:
+                    self._load_kernels()
             self.is_ready = True
 
     def went_without(self, seconds: float) -> None:
+        """Record the time that a query took because the model was not built."""
         self._seconds_without += max(seconds, self._least_seconds)
 
     def build_if_due(self) -> bool:
-        """Build once the time spent without it would have paid for it. Returns `is_ready`."""
+        """Build once the time spent without it would have paid for it, and return `is_ready`."""
         if not self.is_ready and self._seconds_without >= self._seconds_to_build:
             self.build()
         return self.is_ready
@@ -55,28 +63,58 @@ class CompiledModel:
     def plan(
         self, model: Model, targets: Sequence[str], findings: Findings, *, marginals: bool
     ) -> "JunctionTree | None":
-        """For this model or one made from it, unless the question is over the limits or beyond floats."""
+        """Return a junction tree for a query on this model, or on one that was made from it.
+
+        Return None if the query is over the limits, or if its likelihoods are beyond the range of floats.
+        """
         from bnet.inference.exact.junction_tree import JunctionTree  # It loads the kernels.
 
-        network = self._whole if model is self.model else None
-        names = network.factor_graph.numbers.keys() if network else {}.keys()
-        if network and names >= findings.keys() and (not model.templates or names >= {*targets}):
-            known, likelihoods = _numbered(network.factor_graph, findings)
+        network = self._whole_network_for(model, targets, findings)
+        if network is not None:
+            known, likelihoods = _numbered_findings(network.factor_graph, findings)
         else:
             factor_graph = FactorGraph(model, targets, findings)
             self.went_without(SECONDS_TO_LOAD_KERNELS + len(factor_graph.tables) * _SECONDS_TO_FLATTEN_VARIABLE)
-            network, known, likelihoods = self._flattened(factor_graph), factor_graph.known, factor_graph.likelihoods
+            network = self._flattened(factor_graph)
+            if network is None:
+                return None
+            known, likelihoods = factor_graph.known, factor_graph.likelihoods
         try:
-            planned = network and JunctionTree(network.weighed(likelihoods), known, targets, marginals)
+            tree = JunctionTree(network.with_likelihoods(likelihoods), known, targets, marginals)
         except Underflow:
             return None
-        return planned if planned and planned.work <= MAX_WORK and planned.memory <= self.memory_limit else None
+        if tree.work > MAX_WORK or tree.memory > self.memory_limit:
+            return None
+        return tree
+
+    def _load_kernels(self) -> None:
+        """Answer an empty query, so that the first real one does not wait."""
+        tree = self.plan(self.model, (), {}, marginals=False)
+        if tree is not None:
+            tree.answer()
+
+    def _whole_network_for(self, model: Model, targets: Sequence[str], findings: Findings) -> "FlatNetwork | None":
+        """Return the whole flat model if it is built and has every variable of the query.
+
+        It lacks the continuous variables, and the time steps of templates.
+        """
+        if self._whole is None or model is not self.model:
+            return None
+        names = self._whole.factor_graph.numbers.keys()
+        if not findings.keys() <= names:
+            return None
+        if model.templates and not set(targets) <= names:
+            return None
+        return self._whole
 
     def _flattened(self, factor_graph: FactorGraph) -> "FlatNetwork | None":
-        from bnet.inference.exact.junction_tree import FlatNetwork
+        """Return a factor graph in flat arrays, or None if they would not fit in memory."""
+        from bnet.inference.exact.junction_tree import FlatNetwork  # It loads the kernels.
 
         entries = sum(len(table.row_of) * table.size for table in factor_graph.tables)
-        return FlatNetwork.of(factor_graph) if 24 * entries <= self.memory_limit else None
+        if entries * _BYTES_PER_FLAT_ENTRY > self.memory_limit:
+            return None
+        return FlatNetwork.of(factor_graph)
 
     @cached_property
     def _seconds_to_build(self) -> float:
@@ -84,12 +122,15 @@ class CompiledModel:
         return SECONDS_TO_LOAD_KERNELS + count * _SECONDS_TO_FLATTEN_VARIABLE
 
 
-def _numbered(factor_graph: FactorGraph, findings: Findings) -> tuple[dict[int, int], list[Factor]]:
-    known, likelihoods = {}, []
+def _numbered_findings(factor_graph: FactorGraph, findings: Findings) -> tuple[dict[int, int], list[Factor]]:
+    """Return the observed states by the variables' numbers, and a factor for each piece of soft evidence."""
+    known = {}
+    likelihoods = []
     for name, finding in findings.items():
         variable = factor_graph.numbers[name]
         if isinstance(finding, int):
             known[variable] = finding
         elif isinstance(finding, tuple):
-            likelihoods.append(factor_graph.likelihood([variable], np.array([*map(logarithm, finding)])))
+            log_weights = np.array([logarithm(weight) for weight in finding])
+            likelihoods.append(factor_graph.likelihood([variable], log_weights))
     return known, likelihoods

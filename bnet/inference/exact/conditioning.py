@@ -1,4 +1,4 @@
-"""Trading time for memory: one smaller elimination for each combination of a few variables' states."""
+"""Cutset conditioning, which trades time for memory: one smaller elimination for each joint state of a cutset."""
 
 import math
 from collections.abc import Callable
@@ -17,45 +17,71 @@ from bnet.progress import progress
 # A flat posterior for each group of targets, last target fastest, and the probability of the findings.
 Answer = tuple[list[Array], EvidenceProbability]
 
+# Below this, a float is about to lose precision.
+_SMALLEST_SAFE_FLOAT = 1e-290
+
 
 class Conditioning:
+    """An elimination with the variables `fixed` as its cutset.
+
+    Each of the cutset's joint states is a case, and `cases` counts them. All share the plan of the first, `case`.
+    """
+
     def __init__(self, whole: Elimination, fixed: list[int]) -> None:
-        self.fixed, self.case = fixed, whole.assuming(dict.fromkeys(fixed, 0))
+        self.fixed = fixed
+        self.case = whole.assuming(dict.fromkeys(fixed, 0))
         self.cases = math.prod(whole.factor_graph.sizes[variable] for variable in fixed)
 
     @classmethod
     def within_limits(cls, whole: Elimination, *, backwards: bool) -> "Conditioning | None":
-        """With the fewest cases found that fit in memory, unless they would take too long."""
-        conditioning, largest = cls(whole, []), min(max(whole.plan.entries), whole.memory_limit // 8)
+        """Return a conditioning that fits in memory, or None if its cases would take too long.
+
+        It halves the largest table allowed until one fits, so that the cutset stays small.
+        """
+        conditioning = cls(whole, [])
+        largest_table = min(max(whole.plan.entries), whole.memory_limit // SCALED.bytes_per_entry)
         while conditioning.cases * conditioning.case.seconds(backwards=backwards) < MAX_CONDITIONING_SECONDS:
             if conditioning.case.memory(SCALED, backwards=backwards) <= whole.memory_limit:
                 return conditioning
-            if (largest := largest // 2) < 2:
+            largest_table //= 2
+            if largest_table < 2:
                 break
-            conditioning = cls(whole, cutset(whole.plan.scopes, whole.factor_graph.sizes, largest, {}))
+            fixed = cutset(whole.plan.scopes, whole.factor_graph.sizes, largest_table, costs={})
+            conditioning = cls(whole, fixed)
         return None
 
     def answer(self, answer_case: Callable[[Elimination], Answer]) -> Answer:
-        """The average of the cases' posteriors, weighed by their probabilities."""
-        sizes, total = self.case.factor_graph.sizes, -math.inf
-        average: list[Array] = []
+        """Return the average of the cases' posteriors, weighted by their probabilities."""
+        sizes = self.case.factor_graph.sizes
+        joint_states = product(*(range(sizes[variable]) for variable in self.fixed))
+        answer: Answer = [], EvidenceProbability(-math.inf)
         with progress("conditioning") as report:
-            for number, states in enumerate(product(*(range(sizes[variable]) for variable in self.fixed))):
-                report(f"case {number + 1:,} of {self.cases:,}")
-                posteriors, mass = answer_case(self.case.assuming(dict(zip(self.fixed, states, strict=True))))
-                if total == -math.inf:
-                    average, total = posteriors, mass.log
-                elif not mass.is_zero:
-                    before, total = EvidenceProbability(total), float(np.logaddexp(total, mass.log))
-                    old, new = before.over(EvidenceProbability(total)), mass.over(EvidenceProbability(total))
-                    average = [_mixed(a, old, b, new) for a, b in zip(average, posteriors, strict=True)]
-        return average, EvidenceProbability(total)
+            for number, states in enumerate(joint_states, 1):
+                report(f"case {number:,} of {self.cases:,}")
+                case = self.case.assuming(dict(zip(self.fixed, states, strict=True)))
+                answer = _merged(answer, answer_case(case))
+        return answer
 
 
-def _mixed(a: Array, a_share: Fraction, b: Array, b_share: Fraction) -> Array:
-    """In fractions where floats would lose a tiny probability."""
-    if a.dtype == b.dtype == float:
+def _merged(first: Answer, second: Answer) -> Answer:
+    """Return the answer given that one of two exclusive cases holds, from the answer in each."""
+    first_posteriors, first_probability = first
+    second_posteriors, second_probability = second
+    if first_probability.is_zero:
+        return second
+    if second_probability.is_zero:
+        return first
+    total = EvidenceProbability(float(np.logaddexp(first_probability.log, second_probability.log)))
+    first_share, second_share = first_probability.over(total), second_probability.over(total)
+    pairs = zip(first_posteriors, second_posteriors, strict=True)
+    return [_mixture(a, first_share, b, second_share) for a, b in pairs], total
+
+
+def _mixture(a: Array, a_share: Fraction, b: Array, b_share: Fraction) -> Array:
+    """Return the weighted sum of two posteriors, in fractions if floats would lose a tiny probability."""
+    if a.dtype == float and b.dtype == float:
         mixture: Array = a * float(a_share) + b * float(b_share)
-        if ((mixture > 1e-290) | (a + b == 0)).all():
+        is_impossible = a + b == 0
+        if ((mixture > _SMALLEST_SAFE_FLOAT) | is_impossible).all():
             return mixture
     return np.array([Fraction(x) * a_share + Fraction(y) * b_share for x, y in zip(a, b, strict=True)])

@@ -1,4 +1,4 @@
-"""Variable elimination on NumPy: a pass forwards for one posterior, and one backwards for all of them."""
+"""Variable elimination on NumPy: a forward pass for one posterior, and a backward pass for all the marginals."""
 
 import copy
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -20,29 +20,45 @@ _Result = TypeVar("_Result")
 _SECONDS_PER_STEP = 2e-5
 _SECONDS_PER_ENTRY = 4e-9
 _SECONDS_PER_PRODUCT = 2e-10
+# Counts are capped so that they convert to floats. Larger ones are hopeless anyway.
+_LARGEST_COUNT = 10**30
 
 
 class Elimination:
-    """A plan to sum out every variable but the targets. Nothing large is allocated until it runs."""
+    """A plan to sum out every variable but the targets. Nothing large is allocated until it runs.
+
+    Without `join`, the tables that remain are not multiplied into one. Without `fold`, factors on the same scope are
+    not merged beforehand, so input `v` of the plan is the CPT of variable `v`. The last input is always `one`.
+    """
 
     def __init__(
         self, factor_graph: FactorGraph, targets: Scope, memory_limit: int, *, join: bool = True, fold: bool = True
     ) -> None:
-        self.factor_graph, self.targets, self.memory_limit = factor_graph, targets, memory_limit
+        self.factor_graph = factor_graph
+        self.targets = targets
+        self.memory_limit = memory_limit
         self.one = Factor((), np.ones((), object if factor_graph.exact else float), 0)
         factors = factor_graph.factors()
-        self.factors = [*(folded(factors) if fold and not factor_graph.exact else factors), self.one]
+        if fold and not factor_graph.exact:
+            factors = folded(factors)
+        self.factors = [*factors, self.one]
+        self._unconditioned_factors = self.factors
+
         scopes = [factor.scope for factor in self.factors]
-        order = good_order(scopes, factor_graph.sizes, keep=targets, runs=1000 if factor_graph.exact else 0.5)
+        # Fractions are far slower than floats, so a better order is worth a longer search.
+        runs = 1000 if factor_graph.exact else 0.5
+        order = good_order(scopes, factor_graph.sizes, keep=targets, runs=runs)
         self.plan = Contraction(scopes, factor_graph.sizes, order.variables, join=join)
-        self._unconditioned = self.factors
 
     def assuming(self, positions: Mapping[int, int]) -> "Elimination":
-        """The same elimination with some variables held fixed, or with those that are at other states."""
+        """Return this elimination with some variables held at the given positions on their axes.
+
+        If it holds the same variables fixed already, only their positions change, and the plan is shared.
+        """
         case = copy.copy(self)
         case.factor_graph = self.factor_graph.assuming(positions)
         case.targets = tuple(variable for variable in self.targets if variable not in positions)
-        case.factors = [factor.fixing(positions) for factor in self._unconditioned]
+        case.factors = [factor.fixing(positions) for factor in self._unconditioned_factors]
         if case.factor_graph.known.keys() != self.factor_graph.known.keys():
             order = [variable for variable in self.plan.order if variable not in positions]
             case.plan = Contraction([factor.scope for factor in case.factors], self.factor_graph.sizes, order)
@@ -50,48 +66,53 @@ class Elimination:
 
     @property
     def work(self) -> int:
+        """The number of multiplications in the forward pass."""
         return self.plan.work
 
     def seconds(self, *, backwards: bool) -> float:
-        plan = self.plan
-        # Sizes past the range of floats are hopeless anyway.
-        entries, work = min(sum(plan.entries), 10**30), min(plan.work, 10**30)
-        forwards = len(plan.steps) * _SECONDS_PER_STEP + entries * _SECONDS_PER_ENTRY + work * _SECONDS_PER_PRODUCT
-        return forwards * (3 if backwards else 1)
+        """Return a rough estimate of the running time, with or without a backward pass."""
+        entries = min(sum(self.plan.entries), _LARGEST_COUNT)
+        products = min(self.plan.work, _LARGEST_COUNT)
+        steps = len(self.plan.steps)
+        forward = steps * _SECONDS_PER_STEP + entries * _SECONDS_PER_ENTRY + products * _SECONDS_PER_PRODUCT
+        # The backward pass has a step for each of the two operands of a forward step.
+        return 3 * forward if backwards else forward
 
     def memory(self, semiring: Semiring, *, backwards: bool) -> int:
+        """Return the most bytes that a run holds at once."""
         return self.plan.peak_entries(keeping=backwards, dense=semiring.dense) * semiring.bytes_per_entry
 
     def posterior(self) -> tuple[Array, EvidenceProbability]:
+        """Return the targets' joint posterior, with an axis for each, and the probability of the evidence."""
+
         def compute(semiring: Semiring) -> tuple[Array, EvidenceProbability]:
-            result = self.forwards(semiring, keeping=False)[self.plan.remaining[0]]
-            values, mass = semiring.normalise(result)
-            return aligned(result.scope, values, self.targets), mass
+            result = self.forwards(semiring, keeping=False)[self._root]
+            values, evidence_probability = semiring.normalise(result)
+            return aligned(result.scope, values, self.targets), evidence_probability
 
         return self.run(compute, backwards=False)
 
     def marginals(self, variables: Scope) -> tuple[dict[int, Array], EvidenceProbability]:
-        """The posterior of each of these free variables, taken from the smallest table that has it."""
-        by_size = sorted(range(len(self.plan.scopes)), key=lambda table: -self.plan.entries[table])
-        smallest = {variable: table for table in by_size for variable in self.plan.scopes[table]}
-        readers: dict[int, list[int]] = {}
-        for variable in variables:
-            readers.setdefault(smallest[variable], []).append(variable)
+        """Return the posterior of each of these unobserved variables, and the probability of the evidence.
+
+        A table times its derivative is the joint probability of its variables and the evidence (Darwiche, 2003).
+        """
+        variables_by_table = self._by_smallest_table(variables)
 
         def compute(semiring: Semiring) -> tuple[dict[int, Array], EvidenceProbability]:
             tensors = self.forwards(semiring, keeping=True)
-            _, mass = semiring.normalise(tensors[self.plan.remaining[0]])
-            seed = semiring.load(self.one)
-            return {
-                variable: semiring.normalise(semiring.contract(tensors[table], derivative, [variable]))[0]
-                for table, derivative in self.backwards(semiring, tensors, seed, readers)
-                for variable in readers[table]
-            }, mass
+            _, evidence_probability = semiring.normalise(tensors[self._root])
+            posteriors = {}
+            for table, derivative in self.backwards(semiring, tensors, semiring.load(self.one), variables_by_table):
+                for variable in variables_by_table[table]:
+                    joint = semiring.contract(tensors[table], derivative, [variable])
+                    posteriors[variable], _ = semiring.normalise(joint)
+            return posteriors, evidence_probability
 
         return self.run(compute, backwards=True)
 
     def run(self, compute: Callable[[Semiring], _Result], *, backwards: bool) -> _Result:
-        """Compute in the fastest arithmetic that loses nothing, if the limits allow it."""
+        """Call `compute` with the fastest semiring that loses nothing. Raise `TooLarge` if it is over the limits."""
 
         def attempt(semiring: Semiring) -> _Result:
             require_memory(self.memory(semiring, backwards=backwards), self.memory_limit)
@@ -105,42 +126,68 @@ class Elimination:
         return attempt(LOGARITHMIC)
 
     def forwards(self, semiring: Semiring, *, keeping: bool) -> dict[int, Tensor]:
+        """Run the plan, and return the tables that remain, by number. With `keeping`, return every table."""
         inputs = [semiring.load(factor) for factor in self.factors]
         return execute(self.plan, inputs, semiring.load(self.one), semiring, keeping=keeping)
 
     def backwards(
         self, semiring: Semiring, tensors: dict[int, Tensor], seed: Tensor, wanted: Collection[int]
     ) -> Iterator[tuple[int, Tensor]]:
-        """For each wanted table, the derivative of `sum(seed * result)` by its entries.
+        """Yield each wanted table's number, and the derivative of `sum(seed * result)` by its entries.
 
-        A derivative has no axis for a variable along which it is constant.
+        This is reverse-mode differentiation of the forward pass that kept `tensors`. A derivative has no axis for a
+        variable along which it is constant.
         """
         steps = list(enumerate(self.plan.steps, self.plan.inputs))
+        # Derivatives are needed only on the paths from the wanted tables to the root.
         needed = set(wanted)
         for result, step in steps:
             if not needed.isdisjoint(step.operands):
                 needed.add(result)
-        derivatives = {self.plan.remaining[0]: seed}
+
+        derivatives = {self._root: seed}
         for result, step in reversed(steps):
             if result not in needed:
                 continue
             derivative = derivatives.pop(result)
             if result in wanted:
                 yield result, derivative
-            for table, other in zip(step.operands, reversed(step.operands), strict=True):
-                if table == other:
-                    derivatives[table] = derivative
-                elif table in needed:
+            if len(step.operands) == 1:
+                derivatives[step.operands[0]] = derivative
+                continue
+            left, right = step.operands
+            for table, other in (left, right), (right, left):
+                if table in needed:
                     derivatives[table] = semiring.contract(derivative, tensors[other], self.plan.scopes[table])
-        yield from ((table, derivative) for table, derivative in derivatives.items() if table in wanted)
+
+        # The derivatives that are left are those of inputs.
+        for table, derivative in derivatives.items():
+            if table in wanted:
+                yield table, derivative
+
+    @property
+    def _root(self) -> int:
+        """The table in which a joined plan ends."""
+        return self.plan.remaining[0]
+
+    def _by_smallest_table(self, variables: Scope) -> dict[int, list[int]]:
+        """Group the variables by the smallest table of the plan that has each."""
+        largest_first = sorted(range(len(self.plan.scopes)), key=self.plan.entries.__getitem__, reverse=True)
+        smallest_table = {variable: table for table in largest_first for variable in self.plan.scopes[table]}
+        groups: dict[int, list[int]] = {}
+        for variable in variables:
+            groups.setdefault(smallest_table[variable], []).append(variable)
+        return groups
 
 
 def execute(
     plan: Contraction, inputs: Sequence[Tensor], one: Tensor, semiring: Semiring, *, keeping: bool
 ) -> dict[int, Tensor]:
+    """Run the steps of a plan, and return its tables by number. Unless `keeping`, each is dropped once it is used."""
     tensors = dict(enumerate(inputs))
     take = tensors.__getitem__ if keeping else tensors.pop
-    for result, (operands, _) in enumerate(plan.steps, plan.inputs):
-        first, second = take(operands[0]), take(operands[1]) if len(operands) == 2 else one
+    for result, step in enumerate(plan.steps, plan.inputs):
+        first = take(step.operands[0])
+        second = take(step.operands[1]) if len(step.operands) == 2 else one
         tensors[result] = semiring.contract(first, second, plan.scopes[result])
     return tensors

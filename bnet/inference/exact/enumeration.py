@@ -13,51 +13,71 @@ from bnet.model.evidence import Findings, is_observed
 from bnet.notation import number_text
 
 MAX_TERMS = 2**21
+_ZERO = Fraction(0)
 
 
 def term_count(model: Model, targets: Sequence[str], findings: Findings) -> int:
+    """Return the number of terms in the sum: the joint states of the query's unobserved variables and ancestors."""
     names = model.ancestry([*targets, *findings])
     return math.prod(len(model.states(name)) for name in names if not is_observed(findings.get(name)))
 
 
 def terms(model: Model, targets: Sequence[str], findings: Findings) -> Iterator[tuple[dict[str, int], Fraction]]:
-    """Each possible assignment to the targets, the findings and their ancestors, with its probability."""
-    if (count := term_count(model, targets, findings)) > MAX_TERMS:
+    """Yield each possible assignment to the targets, the findings and their ancestors, with its probability.
+
+    The search is depth first, with parents before children. It yields one dictionary, which it changes as it goes on.
+    """
+    count = term_count(model, targets, findings)
+    if count > MAX_TERMS:
         raise TooLarge(
             f"enumeration needs {number_text(Fraction(count))} terms, over the limit of {MAX_TERMS:,}; "
             "the method 'elimination' is exact too"
         )
-    families = list(model.ancestry([*targets, *findings]).items())
+    families = model.ancestry([*targets, *findings])
+    names = list(families)
     states: dict[str, int] = {}
-    choices = [(0, 0, Fraction(1))]
-    while choices:
-        depth, state, weight = choices.pop()
-        if depth:
-            states[families[depth - 1][0]] = state
-        if depth == len(families):
-            yield states, weight
+    # Each entry has the number of variables that are assigned, the state of the last, and the product so far.
+    stack = [(0, 0, Fraction(1))]
+    while stack:
+        assigned, last_state, product = stack.pop()
+        if assigned > 0:
+            states[names[assigned - 1]] = last_state
+        if assigned == len(names):
+            yield states, product
             continue
-        name, family = families[depth]
-        row = list(enumerate(local_weights(name, family, states, findings.get(name))))
-        choices += [(depth + 1, state, weight * factor) for state, factor in reversed(row) if factor]
+        name = names[assigned]
+        weights = local_weights(name, families[name], states, findings.get(name))
+        for state in reversed(range(len(weights))):
+            if weights[state] != 0:
+                stack.append((assigned + 1, state, product * weights[state]))
 
 
 def local_weights(name: str, family: Family, states: dict[str, int], finding: object) -> Sequence[Fraction]:
-    """What each state of one variable contributes to a term. A reading counts as a single state."""
+    """Return what each state of one variable contributes to a term, given the `states` of its parents.
+
+    An observed continuous variable counts as having a single state, whose weight is the density.
+    """
     parent_states = [states[parent] for parent in family.parents]
     distribution = family.learned(name)
     if isinstance(distribution, DensityCPD):
         assert isinstance(finding, Reading)
         return [exponential(distribution.log_density(parent_states, finding))]
-    row = distribution.row(parent_states)
+    return _times_evidence(distribution.row(parent_states), finding)
+
+
+def _times_evidence(row: Sequence[Fraction], finding: object) -> list[Fraction]:
+    """Return a row of a CPT times the likelihood that a finding, if there is one, gives each state."""
+    if finding is None:
+        return list(row)
     if isinstance(finding, tuple):
         return [probability * weight for probability, weight in zip(row, finding, strict=True)]
-    return [probability * (finding in (None, state)) for state, probability in enumerate(row)]
+    return [probability if state == finding else _ZERO for state, probability in enumerate(row)]
 
 
 def joint(model: Model, targets: Sequence[str], findings: Findings) -> dict[tuple[int, ...], Fraction]:
-    """P(targets, findings), for each combination of the targets' states that is possible."""
+    """Return P(targets, findings) for each joint state of the targets that is possible."""
     sums: dict[tuple[int, ...], Fraction] = defaultdict(Fraction)
-    for states, weight in terms(model, targets, findings):
-        sums[tuple([states[target] for target in targets])] += weight
+    for states, probability in terms(model, targets, findings):
+        target_states = tuple([states[target] for target in targets])
+        sums[target_states] += probability
     return sums
