@@ -48,7 +48,7 @@ class Dense:
 @pytest.mark.parametrize("seed", range(3))
 def test_large_tables_agree_with_einsum(monkeypatch, seed, sizes, threads):
     monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", threads)
-    monkeypatch.setattr("bnet.inference.propagation._PRODUCTS_PER_THREAD", 1)
+    monkeypatch.setattr("bnet.inference.exact.junction_tree._PRODUCTS_PER_THREAD", 1)
     dense = Dense(seed, sizes)
     assert dense.net.plan("table(V0 | V7 = 0)").method == "junction-tree"
     for number, marginal in enumerate(dense.net.marginals(given=dense.given).values()):
