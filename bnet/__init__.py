@@ -6,8 +6,9 @@ Only the names in `__all__` are public. The submodules are not.
 from bnet.api.builder import Builder
 from bnet.api.dynamic import HMM
 from bnet.api.evidence import Likelihood
+from bnet.api.loading import example, from_pgmpy, from_pyagrum, load, loads
 from bnet.api.results import Assignment, Distribution, Estimate, Independence
-from bnet.api.static import Network, example, from_pgmpy, from_pyagrum, load, loads
+from bnet.api.static import Network
 from bnet.api.table import Table
 from bnet.errors import BnetError, BnetWarning, DataError, ImpossibleEvidence, ModelError, QueryError, TooLarge
 

@@ -15,8 +15,9 @@ import bnet
 import bnet.sklearn
 from bnet.cli import console
 from bnet.cli.main import main
-from bnet.cli.repl_commands import COMMANDS, execute
+from bnet.cli.repl import execute
 from bnet.cli.session import Session
+from bnet.cli.table import repl_commands
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT
 
 ROOT = Path(__file__).parents[1]
@@ -90,12 +91,6 @@ def test_a_script_prints_what_its_docstring_says(script, tmp_path, monkeypatch, 
     assert capsys.readouterr().out.split() == promised.split()
 
 
-@pytest.mark.parametrize("module", [bnet.api.builder, bnet.api.dynamic, bnet.api.static])
-def test_docstrings(module):
-    failed, attempted = doctest.testmod(module)
-    assert attempted > failed == 0
-
-
 def pinned_lines():
     return (ROOT / "tests" / "api" / "signatures.txt").read_text(encoding="utf-8").splitlines()
 
@@ -165,5 +160,5 @@ def test_each_command_has_an_entry():
     shell = [line.removeprefix("$ ") for line in pinned_lines() if re.fullmatch(r"\$ bnet \w[\w-]*", line)]
     entries = command_entries()
     assert shell
-    for command in [*shell, *COMMANDS]:
+    for command in [*shell, *repl_commands()]:
         assert any(f"{entry} ".startswith(f"{command} ") for entry in entries), command

@@ -1,6 +1,6 @@
-"""The one evaluator of questions, shared by `Network`, the command line and the REPL."""
+"""Answering parsed queries for `Network`: each goes to exact inference or to a sampler, and becomes a result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from bnet.analysis.steps import worked_solution
@@ -24,6 +24,7 @@ Reply = Fraction | Estimate | Distribution | Assignment | Independence
 
 
 def reply(engine: Engine, question: Query, options: Options) -> Reply:
+    """Return the answer to a query of any kind."""
     match question:
         case Posterior():
             return distribution(engine, question, options)
@@ -38,6 +39,7 @@ def reply(engine: Engine, question: Query, options: Options) -> Reply:
 
 
 def distribution(engine: Engine, question: Posterior, options: Options) -> Distribution:
+    """Return the joint posterior of the query's targets."""
     if options.is_sampling:
         return estimating.distributions(engine, [question.targets], question.evidence, options)[0]
     declarations = tuple(map(engine.model.variable, question.targets))
@@ -46,6 +48,7 @@ def distribution(engine: Engine, question: Posterior, options: Options) -> Distr
 
 
 def assignment(engine: Engine, question: MapQuery, options: Options) -> Assignment:
+    """Return the jointly most probable states of the query's targets."""
     if options.is_sampling:
         return estimating.assignment(engine, question, options)
     best = answers.likeliest(engine, question, options)
@@ -53,6 +56,7 @@ def assignment(engine: Engine, question: MapQuery, options: Options) -> Assignme
 
 
 def marginals(engine: Engine, targets: Sequence[str], given: Evidence, options: Options) -> dict[str, Distribution]:
+    """Return the posterior of each target, all from one pass of inference or one run of a sampler."""
     if options.is_sampling and targets:
         estimates = estimating.distributions(engine, [(name,) for name in targets], given, options)
         return dict(zip(targets, estimates, strict=True))
@@ -65,6 +69,7 @@ def marginals(engine: Engine, targets: Sequence[str], given: Evidence, options: 
 
 
 def probability(engine: Engine, given: Evidence, outcome: Findings, options: Options, *, log: bool) -> float:
+    """Return the probability or density of an outcome given the evidence, or with `log` its natural logarithm."""
     if options.is_sampling:
         return estimating.probability(engine, given, outcome, options, log=log)
     logarithm = answers.log_probability(*engine.under(given), outcome, options)
@@ -72,15 +77,26 @@ def probability(engine: Engine, given: Evidence, outcome: Findings, options: Opt
 
 
 def sample(engine: Engine, given: Evidence, count: int, seed: int | None) -> Table:
+    """Return independent cases as one table, if that fits within the memory limit."""
     from bnet.inference.sampling.generation import generate  # It loads the kernels.
 
     batches = generate(engine, given, count, seed)
-    row = len(engine.model.discrete) + 8 * (len(engine.model.names) - len(engine.model.discrete))
-    require_memory(count * row, engine.memory_limit, is_exact=False)
+    discrete_count = len(engine.model.discrete)
+    continuous_count = len(engine.model.names) - discrete_count
+    bytes_per_row = discrete_count + 8 * continuous_count
+    require_memory(count * bytes_per_row, engine.memory_limit, is_exact=False)
     return Table(filled(batches, count))
 
 
+def sample_batches(engine: Engine, given: Evidence, count: int, seed: int | None) -> Iterator[Table]:
+    """Return the cases of `sample` a batch at a time."""
+    from bnet.inference.sampling.generation import generate  # It loads the kernels.
+
+    return map(Table, generate(engine, given, count, seed))
+
+
 def steps(engine: Engine, query: str, question: Query, options: Options, format: str) -> str:
+    """Return the worked solution of a query, whose text is `query`, in one of the document formats."""
     blocks = worked_solution(engine, question, options.without_sampling())
     with as_query_errors():
         return document_text(query.strip(), blocks, format, options.exact)

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from bnet.api.static import Network, loads
+from bnet.api.loading import loads
+from bnet.api.static import Network
 from bnet.errors import ModelError
 from bnet.language.printer import declaration_text, heading_text, rows_text
 from bnet.notation import fraction_text, spell

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from numbers import Real
@@ -40,20 +40,35 @@ if TYPE_CHECKING:
     from bnet.api.static import Network
     from bnet.inference.temporal.chain import Chain
 
+_STEPS_IN_A_BATCH = 2**14
+_MOST_STATES_IN_A_NOTEBOOK = 150
+
 
 class HMM:
-    """A template, run over sequences: immutable, picklable, and safe to use from several threads.
+    """A hidden Markov model or dynamic Bayesian network: immutable, picklable, and safe to use from several threads.
 
-    A sequence maps variables to lists with None for a gap, or to arrays. It may also be a table, or text.
+    An HMM comes from `Network.hmm` or from `HMM.from_arrays`.
 
-    >>> import bnet
-    >>> weather = bnet.example("umbrella").hmm()
-    >>> weather.smooth({"Umbrella": [True, None, False]})["Rain"][:, 0].round(3).tolist()
-    [0.778, 0.469, 0.133]
+    Many methods share this argument:
+        sequence: The observations. It maps variables to lists, with None for a missing value, or to arrays: of floats
+            with NaN, or of positions of states with -1. It may also be a table with a row for each step, or text such
+            as `"Umbrella = [true, ?, false]"`.
+
+    Every method that takes a sequence can raise these errors:
+        QueryError: A variable or state is unknown, or a CPT has not been learned.
+        DataError: The table cannot be read, or holds several sequences.
+        ImpossibleEvidence: The sequence has probability 0.
+        TooLarge: The answer needs more memory than is allowed.
+
+    Example:
+        >>> import bnet
+        >>> weather = bnet.example("umbrella").hmm()
+        >>> weather.smooth({"Umbrella": [True, None, False]})["Rain"][:, 0].round(3).tolist()
+        [0.778, 0.469, 0.133]
     """
 
     def __init__(self, document: Document, name: str | None, memory_limit: int, report: Report | None = None) -> None:
-        """Not public: an HMM comes from `Network.hmm` or from `from_arrays`."""
+        """Wrap one template of a document. This is not public."""
         self._document, self._memory_limit, self._report = document, memory_limit, report
         self._template = find_template(document.model, name)
 
@@ -70,34 +85,87 @@ class HMM:
         states: Sequence[str] | None = None,
         symbols: Sequence[str] | None = None,
     ) -> "HMM":
-        """With the variables `State` and `Symbol`, whose states are called 0, 1 and so on unless they are named.
+        """Make an HMM with the hidden variable `State` and the observed variable `Symbol`.
 
-        `transition` may be a SciPy sparse matrix. Normal emissions have `means` and `deviations` by states and any
-        dimensions; a mixture also has `weights` by states and parts, and that axis of parts in the other two.
+        Args:
+            start: The initial distribution, with a number for each state.
+            transition: The transition matrix, of states by next states. It may be a SciPy sparse matrix.
+            emission: For discrete observations, the emission matrix, of states by symbols.
+            means, deviations: For Gaussian observations, arrays of states by any dimensions.
+            weights: For a Gaussian mixture, an array of states by components. `means` and `deviations` then have
+                that axis of components too.
+            states, symbols: The names of the states and of the symbols. The default is 0, 1 and so on.
+
+        Raises:
+            ModelError: The shapes disagree, or a row is not a distribution.
+
+        Example:
+            >>> hmm = bnet.HMM.from_arrays([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], [[0.8, 0.2], [0.3, 0.7]])
+            >>> hmm.viterbi({"Symbol": [1, 1]}).states["State"]
+            ['1', '1']
         """
         template = template_from(start, transition, emission, (means, deviations, weights), states, symbols)
         return cls(Document(Model("", {}, {}, {}, {template.name: template})), None, DEFAULT_MEMORY_LIMIT)
 
     def to_arrays(self) -> dict[str, Any]:
-        """The arguments of `from_arrays`, for a template that is so simple."""
+        """Return the arguments of `from_arrays` that would make this HMM, by their names.
+
+        Raises:
+            QueryError: The template is more than one hidden variable with its emissions.
+
+        Example:
+            >>> bnet.example("umbrella").hmm().to_arrays()["transition"].tolist()
+            [[0.7, 0.3], [0.3, 0.7]]
+        """
         return arrays_of(self._template)
 
     @property
     def name(self) -> str:
+        """The name of the template.
+
+        Example:
+            >>> bnet.example("umbrella").hmm().name
+            'Weather'
+        """
         return self._template.name
 
     @property
     def variables(self) -> Mapping[str, Variable]:
-        """Those of one step."""
+        """The variables of one time step, each with its `name`, `states` and `about`.
+
+        Example:
+            >>> bnet.example("casino").hmm().variables["Die"].states
+            ('fair', 'loaded')
+        """
         return MappingProxyType(self._template.variables)
 
     @property
     def report(self) -> Report | None:
-        """For an HMM that `fit` returned: the steps used, the gaps, and how training went."""
+        """The steps used, the missing values and the course of training if `fit` returned this HMM, and else None.
+
+        Example:
+            >>> weather = bnet.example("umbrella").hmm()
+            >>> weather.fit({"Rain": [True, False], "Umbrella": [True, False]}, alpha=1).report.rows
+            2
+        """
         return self._report
 
     def filter(self, sequence: Any) -> Mapping[str, Array]:
-        """For each discrete variable, steps by states: its belief given the observations up to each step."""
+        """Return the posterior at each step given the observations up to that step, by the forward algorithm.
+
+        The result maps each discrete variable to an array of steps by states.
+
+        Args:
+            sequence: See `HMM`.
+
+        Raises:
+            QueryError, DataError, ImpossibleEvidence, TooLarge: See `HMM`.
+
+        Example:
+            >>> weather = bnet.example("umbrella").hmm()
+            >>> weather.filter({"Umbrella": [True, True]})["Rain"].round(3).tolist()
+            [[0.818, 0.182], [0.883, 0.117]]
+        """
         from bnet.api.scanning import beliefs_by_variable
         from bnet.inference.temporal.forward_backward import Filter
 
@@ -105,65 +173,217 @@ class HMM:
         require_memory(8 * records.count * self._chain.size, self._memory_limit, is_exact=False)
         return beliefs_by_variable(self._chain, Filter(self._chain).beliefs(records), records)
 
+    def filter_batches(self, sequence: Any) -> Iterator[Mapping[str, Array]]:
+        """Return the posteriors of `filter` as a stream of runs of steps, in memory that does not grow with a table.
+
+        Args:
+            sequence: See `HMM`.
+
+        Raises:
+            QueryError, DataError, ImpossibleEvidence, TooLarge: See `HMM`. They may arise while the stream is read.
+
+        Example:
+            >>> weather = bnet.example("umbrella").hmm()
+            >>> sum(len(batch["Rain"]) for batch in weather.filter_batches({"Umbrella": [True] * 50_000}))
+            50000
+        """
+        from bnet.api.scanning import beliefs_by_variable
+        from bnet.inference.temporal.forward_backward import Filter
+
+        forward = Filter(self._chain)
+        chunks = one_sequence(self._template, sequence)
+        batches = (batch for chunk in chunks for batch in chunk.pieces(_STEPS_IN_A_BATCH))
+        return (beliefs_by_variable(self._chain, forward.beliefs(batch), batch) for batch in batches)
+
     def track(self) -> "Tracker":
-        """A filter that takes one observation at a time, in constant memory."""
+        """Return an online filter, which takes one observation at a time in constant memory.
+
+        It has the method `update` and the property `log_likelihood`.
+
+        Raises:
+            QueryError: A CPT has not been learned.
+
+        Example:
+            >>> tracker = bnet.example("umbrella").hmm().track()
+            >>> tracker.update({"Umbrella": True})["Rain"].round(3).tolist()
+            [0.818, 0.182]
+        """
         from bnet.api.scanning import Tracker
 
         return Tracker(self._template, self._chain)
 
     def predict(self, sequence: Any, steps: int = 1) -> Mapping[str, Array]:
-        """The beliefs at the steps that follow the sequence, given that it goes on so long."""
+        """Return the posterior at each of the steps after a sequence, given that the sequence goes on so long.
+
+        The result maps each discrete variable to an array of steps by states.
+
+        Args:
+            sequence: See `HMM`.
+            steps: How many steps to look ahead.
+
+        Raises:
+            QueryError, DataError, ImpossibleEvidence, TooLarge: See `HMM`.
+
+        Example:
+            >>> weather = bnet.example("umbrella").hmm()
+            >>> weather.predict({"Umbrella": [True]}, steps=2)["Rain"].round(3).tolist()
+            [[0.627, 0.373], [0.551, 0.449]]
+        """
         from bnet.api.scanning import beliefs_by_variable
         from bnet.inference.temporal.forward_backward import Filter
 
         require_whole("steps", steps, least=1)
         require_memory(8 * steps * self._chain.size, self._memory_limit, is_exact=False)
-        scan, future = Filter(self._chain), Records(steps, {})
-        scan.skim(one_sequence(self._template, sequence))
-        return beliefs_by_variable(self._chain, scan.beliefs(future), future)
+        forward = Filter(self._chain)
+        forward.skim(one_sequence(self._template, sequence))
+        future = Records(steps, {})
+        return beliefs_by_variable(self._chain, forward.beliefs(future), future)
 
     def smooth(self, sequence: Any) -> Mapping[str, Array]:
-        """As `filter`, but given the whole sequence."""
+        """Return the posterior at each step given the whole sequence, by the forward-backward algorithm.
+
+        The result maps each discrete variable to an array of steps by states.
+
+        Args:
+            sequence: See `HMM`.
+
+        Raises:
+            QueryError, DataError, ImpossibleEvidence, TooLarge: See `HMM`.
+
+        Example:
+            >>> weather = bnet.example("umbrella").hmm()
+            >>> weather.smooth({"Umbrella": [True, True]})["Rain"].round(3).tolist()
+            [[0.883, 0.117], [0.883, 0.117]]
+        """
         from bnet.api.scanning import beliefs_by_variable
 
         records = whole_sequence(self._template, sequence)
         return beliefs_by_variable(self._chain, self._smoothed(records), records)
 
     def log_likelihood(self, sequence: Any) -> float:
-        """The natural logarithm of the probability of a whole sequence, which may be `-inf`."""
+        """Return the natural logarithm of the probability of a sequence, which is `-inf` if it is impossible.
+
+        Args:
+            sequence: See `HMM`.
+
+        Raises:
+            QueryError, DataError, TooLarge: See `HMM`.
+
+        Example:
+            >>> round(bnet.example("umbrella").hmm().log_likelihood("Umbrella = [true]"), 4)
+            -0.5978
+        """
         from bnet.inference.temporal.forward_backward import log_likelihood
 
         return log_likelihood(self._chain, one_sequence(self._template, sequence))
 
     def viterbi(self, sequence: Any, *, beam: float | None = None) -> "StatePath":
-        """The likeliest path. A `beam` drops those that fall so far behind in log-probability, and may miss it."""
+        """Return the most probable path of the hidden variables, with its `states`, `positions` and `log_probability`.
+
+        Args:
+            sequence: See `HMM`.
+            beam: Drop the paths that fall so far behind the best in log-probability. This may miss the best path.
+
+        Raises:
+            QueryError, DataError, ImpossibleEvidence, TooLarge: See `HMM`.
+
+        Example:
+            >>> bnet.example("umbrella").hmm().viterbi("Umbrella = [true, true, false]").states["Rain"]
+            ['true', 'true', 'false']
+        """
         return self.best_paths(sequence, 1, beam=beam)[0]
 
     def best_paths(self, sequence: Any, count: int, *, beam: float | None = None) -> list["StatePath"]:
-        """The likeliest paths, best first. There are fewer than `count` if no more are possible."""
+        """Return the most probable paths, best first, each as `viterbi` returns one.
+
+        Args:
+            count: The number of paths. There are fewer if no more are possible.
+            sequence, beam: As for `viterbi`.
+
+        Raises:
+            QueryError, DataError, ImpossibleEvidence, TooLarge: See `HMM`.
+
+        Example:
+            >>> paths = bnet.example("umbrella").hmm().best_paths("Umbrella = [true, false]", 2)
+            >>> [path.states["Rain"] for path in paths]
+            [['true', 'false'], ['false', 'false']]
+        """
         from bnet.api.scanning import StatePath
 
         found = self._decoded(whole_sequence(self._template, sequence), count, beam)
         return [StatePath.through(self._chain, *each) for each in found]
 
     def stationary(self) -> Mapping[str, Array]:
-        """For each discrete variable, the share of the time that it spends in each state in the long run."""
+        """Return each discrete variable's stationary distribution: the share of the time in each state in the long run.
+
+        Raises:
+            QueryError: The template has an end, or more than one stationary distribution.
+            TooLarge: The hidden variables have too many joint states.
+
+        Example:
+            >>> bnet.example("casino").hmm().stationary()["Die"].round(3).tolist()
+            [0.667, 0.333]
+        """
         from bnet.api.scanning import at_one_step, beliefs_by_variable
         from bnet.inference.temporal.long_run import stationary
 
         return at_one_step(beliefs_by_variable(self._chain, stationary(self._chain)[None], Records(1, {})))
 
     def sample(self, steps: int, *, seed: int | None = None) -> Table:
-        """One sequence of so many steps, or fewer if it reaches an end."""
+        """Return one random sequence, as a table with a row for each step.
+
+        Args:
+            steps: The length of the sequence. It is shorter if it reaches the template's end.
+            seed: A whole number that makes the sequence repeatable.
+
+        Raises:
+            QueryError: A CPT has not been learned, or an argument is not a whole number.
+            TooLarge: The table needs more memory than is allowed.
+
+        Example:
+            >>> rolls = bnet.example("casino").hmm().sample(100, seed=1)
+            >>> len(rolls), list(rolls)
+            (100, ['Die', 'Roll'])
+        """
         from bnet.inference.temporal.long_run import random_sequence
 
         batches = random_sequence(self._chain, steps, seed)
-        row = sum(2 if each.states else 16 * (each.dimensions or 1) for each in self.variables.values())
-        require_memory(steps * row, self._memory_limit, is_exact=False)
-        return Table([*map(joined, zip(*batches, strict=True))])
+        # Each value is held twice while the batches are joined.
+        bytes_per_step = sum(2 if each.states else 16 * (each.dimensions or 1) for each in self.variables.values())
+        require_memory(steps * bytes_per_step, self._memory_limit, is_exact=False)
+        return Table([joined(parts) for parts in zip(*batches, strict=True)])
+
+    def sample_batches(self, steps: int, *, seed: int | None = None) -> Iterator[Table]:
+        """Return the sequence of `sample` as a stream of one or more tables, in memory that does not grow with it.
+
+        Args:
+            steps, seed: As for `sample`.
+
+        Raises:
+            QueryError: As for `sample`.
+
+        Example:
+            >>> sum(len(batch) for batch in bnet.example("casino").hmm().sample_batches(100_000))
+            100000
+        """
+        from bnet.inference.temporal.long_run import random_sequence
+
+        return map(Table, random_sequence(self._chain, steps, seed))
 
     def unroll(self, steps: int) -> "Network":
-        """An ordinary network, with a plate of so many steps for each variable."""
+        """Return the first time steps as an ordinary network, in which each variable is a plate.
+
+        Args:
+            steps: The number of time steps.
+
+        Raises:
+            QueryError: `steps` is not a positive whole number, or the network would have too many variables.
+
+        Example:
+            >>> net = bnet.example("umbrella").hmm().unroll(2)
+            >>> round(net.ask("P(Rain[1] | Umbrella[0], Umbrella[1])"), 3)
+            0.883
+        """
         from bnet.api.static import Network
 
         require_whole("steps", steps, least=1)
@@ -185,36 +405,80 @@ class HMM:
         tolerance: float = 1e-9,
         seed: int | None = 0,
     ) -> "HMM":
-        """A new HMM, trained by Baum-Welch on a list of sequences, or on a table with a column `sequence`."""
+        """Return a new HMM whose CPTs are learned by Baum-Welch: those with a `?` or, if there are none, all.
+
+        Args:
+            sequences: One sequence, a list of them, or a table whose column `sequence` tells them apart.
+            only: The CPTs to learn, such as `"Umbrella"` or `"Rain[0]"`. The others stay as they are.
+            alpha, ess, estimate, update, restarts, iterations, tolerance, seed: As for `Network.fit`.
+
+        Raises:
+            QueryError, DataError, ImpossibleEvidence, TooLarge: See `HMM`.
+
+        Example:
+            >>> days = {"Rain": [True, True], "Umbrella": [True, False]}
+            >>> fitted = bnet.example("umbrella").hmm().fit(days, only="Umbrella", alpha=1)
+            >>> fitted.to_arrays()["emission"][0].tolist()
+            [0.5, 0.5]
+        """
         from bnet.learning.baum_welch import fit_template
 
-        course, names = many_sequences(self._template, sequences), [only] if isinstance(only, str) else only
-        if not any(records.count and records.columns for records in course.values()):
+        data = many_sequences(self._template, sequences)
+        names = [only] if isinstance(only, str) else only
+        if not any(records.count and records.columns for records in data.values()):
             raise DataError("there are no steps to learn from")
         settings = Prior(alpha, ess, estimate), update, EMOptions(restarts, iterations, tolerance, seed)
-        fitted, new, report = fit_template(self._template, course, names, *settings, self._memory_limit)
+        fitted, new, report = fit_template(self._template, data, names, *settings, self._memory_limit)
         # Other diagrams may have this one's parts, or have it as a part.
         done: dict[StateDiagram, StateDiagram] = {}
-        templates = {
-            name: each.with_parameters(new, done)
-            if isinstance(each, StateDiagram)
-            else fitted
-            if name == self.name
-            else each
-            for name, each in self._document.model.templates.items()
-        }
+        templates = dict(self._document.model.templates)
+        for name, template in templates.items():
+            if isinstance(template, StateDiagram):
+                templates[name] = template.with_parameters(new, done)
+            elif name == self.name:
+                templates[name] = fitted
         document = replace(self._document, model=replace(self._document.model, templates=templates), warnings=())
         return HMM(document, self.name, self._memory_limit, report)
 
     def with_memory_limit(self, limit: int | str) -> "HMM":
+        """Return the same HMM with another limit on the memory for one answer.
+
+        Args:
+            limit: A number of bytes, or text such as `"8 GB"`.
+
+        Raises:
+            QueryError: The limit is not an amount of memory.
+
+        Example:
+            >>> bnet.example("umbrella").hmm().with_memory_limit("8 GB")
+            <HMM Weather over Rain, Umbrella>
+        """
         return HMM(self._document, self.name, parse_memory(limit), self._report)
 
     def draw(self, path: str | os.PathLike[str], *, given: Any = None, show: str | None = None) -> None:
-        """Write the `states` or the `slices` or, `given` a sequence, its `posteriors` or its `trellis`."""
-        view = show or (None if given is None else "posteriors")
+        """Write a diagram of the template, or a chart of what it infers from a sequence.
+
+        Args:
+            path: The .svg, .png or .pdf file to write, or for a diagram a .dot file.
+            given: A sequence. See `HMM`.
+            show: Without a sequence, `"states"` or `"slices"`; the default is the way that the template is written.
+                With one, `"posteriors"`, which is the default, or `"trellis"`.
+
+        Raises:
+            QueryError: The view is unknown, or does not go with `given`. See also `HMM`.
+            BnetError: The file cannot be written.
+
+        Example:
+            >>> bnet.example("casino").hmm().draw("casino.svg", show="states")
+        """
+        view = show or None
+        if view is None and given is not None:
+            view = "posteriors"
         if view not in (None, *TEMPLATE_VIEWS):
             raise QueryError(f"a template can show {listing(TEMPLATE_VIEWS)}, but not '{view}'")
-        if (view in ("posteriors", "trellis")) == (given is None):
+        needs_sequence = view in ("posteriors", "trellis")
+        has_sequence = given is not None
+        if needs_sequence != has_sequence:
             raise QueryError("posteriors and a trellis need a sequence, and the other views take none")
         if given is None:
             write_image(Path(path), template_dot(self._template, view))
@@ -222,40 +486,55 @@ class HMM:
             plot_beliefs(Path(path), "smoothed", self.variables, self.smooth(given), self._chain.state_space.hidden)
         else:
             records = whole_sequence(self._template, given)
-            plot_trellis(
-                Path(path), self._chain, records, self._smoothed(records), self._decoded(records, 1, None)[0][0]
-            )
+            beliefs = self._smoothed(records)
+            best_path, _ = self._decoded(records, 1, None)[0]
+            plot_trellis(Path(path), self._chain, records, beliefs, best_path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the whole model that this template belongs to, as a `.bn` file."""
+        """Write the whole model that this template belongs to.
+
+        Args:
+            path: A .bn file.
+
+        Raises:
+            BnetError: The file cannot be written, or its format cannot hold a template.
+
+        Example:
+            >>> bnet.example("casino").hmm().save("casino.bn")
+            >>> bnet.load("casino.bn").hmm().name
+            'Casino'
+        """
         registry.write_document(Path(path), self._document)
 
     @cached_property
     def _chain(self) -> "Chain":
         from bnet.inference.temporal.chain import Chain, state_space_of
 
-        for name in self._template.unlearned:
-            raise QueryError(f"the table of '{name}' has a '?'; run fit to learn it from data")
+        if unlearned := self._template.unlearned:
+            raise QueryError(f"the table of '{unlearned[0]}' has a '?'; run fit to learn it from data")
         return Chain(state_space_of(self._template))
 
     def _smoothed(self, records: Records) -> Array:
+        """Return the smoothed posteriors, as an array of steps by joint hidden states."""
         from bnet.inference.temporal.forward_backward import Smoother, whole_likelihoods
 
         likelihoods = whole_likelihoods(self._chain, records, self._memory_limit)
-        Smoother(self._chain).smooth(likelihoods, beliefs := np.empty((records.count, self._chain.size)))
+        beliefs = np.empty((records.count, self._chain.size))
+        Smoother(self._chain).smooth(likelihoods, beliefs)
         return beliefs
 
     def _decoded(self, records: Records, count: int, beam: float | None) -> list[tuple[Array, float]]:
+        """Return the best paths, each as an array of joint hidden states with its log-probability."""
         from bnet.inference.temporal.forward_backward import whole_likelihoods
         from bnet.inference.temporal.viterbi import best_paths
 
         require_whole("the number of paths", count, least=1)
-        require_memory(
-            count * (4 * records.count + 200 * min(count, records.count + 1)), self._memory_limit, is_exact=False
-        )
+        bytes_per_path = 4 * records.count + 200 * min(count, records.count + 1)
+        require_memory(count * bytes_per_path, self._memory_limit, is_exact=False)
         if beam is not None and not (isinstance(beam, Real) and 0 < beam <= math.inf):
             raise QueryError(f"a beam is a positive number, not {beam!r}")
-        return list(best_paths(self._chain, whole_likelihoods(self._chain, records, self._memory_limit), count, beam))
+        likelihoods = whole_likelihoods(self._chain, records, self._memory_limit)
+        return list(best_paths(self._chain, likelihoods, count, beam))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return HMM, (self._document, self.name, self._memory_limit, self._report)
@@ -264,12 +543,13 @@ class HMM:
         return f"<HMM {self.name} over {listing(self.variables)}>"
 
     def _repr_svg_(self) -> str | None:
-        is_small = sum(len(variable.states) for variable in self.variables.values()) < 150
-        return image(template_dot(self._template, None), "svg").decode() if is_small else None
+        if sum(len(variable.states) for variable in self.variables.values()) >= _MOST_STATES_IN_A_NOTEBOOK:
+            return None
+        return image(template_dot(self._template, None), "svg").decode()
 
 
 def find_template(model: Model, name: str | None) -> Template:
-    """Without a name, the only one that no other uses."""
+    """Return the template of this name or, without a name, the only one that is not part of another."""
     if not model.templates:
         raise QueryError("this model has no hmm template")
     used = {part for each in model.templates.values() if isinstance(each, StateDiagram) for part in each.parts.values()}

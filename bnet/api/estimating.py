@@ -1,4 +1,4 @@
-"""Questions that are put to a sampler."""
+"""Answering queries with a sampler, and warning of estimates that cannot be trusted."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,8 +22,9 @@ from bnet.render import charts
 def distributions(
     engine: Engine, groups: Sequence[tuple[str, ...]], given: Evidence, options: Options
 ) -> list[Distribution]:
+    """Estimate the joint posterior of each group of variables, all from one run."""
     traces = Estimator(options).posteriors(engine, groups, given)
-    _judged(traces[0])
+    _warn_if_doubtful(traces[0])
     return [
         Distribution(group, tuple(map(engine.model.variable, group)), trace.values[-1], trace=trace)
         for group, trace in zip(groups, traces, strict=True)
@@ -31,22 +32,26 @@ def distributions(
 
 
 def assignment(engine: Engine, question: MapQuery, options: Options) -> Assignment:
+    """Estimate the jointly most probable states of the query's targets."""
     states, trace = Estimator(options).likeliest(engine, question)
-    return named_assignment(engine.model, question, states, Fraction(trace.value), trace=_judged(trace))
+    return named_assignment(engine.model, question, states, Fraction(trace.value), trace=_warn_if_doubtful(trace))
 
 
 def quantity(engine: Engine, question: Quantity, options: Options) -> Estimate:
-    return Estimate(_judged(Estimator(options).quantity(engine, question)))
+    """Estimate a probability, or a formula of probabilities."""
+    return Estimate(_warn_if_doubtful(Estimator(options).quantity(engine, question)))
 
 
 def probability(engine: Engine, given: Evidence, outcome: Findings, options: Options, *, log: bool) -> Estimate:
+    """Estimate the probability or density of an outcome given the evidence, or with `log` its natural logarithm."""
     trace = Estimator(options).log_probability(*engine.under(given), outcome)
-    return Estimate(_judged(trace if log else exponentiated(trace)))
+    return Estimate(_warn_if_doubtful(trace if log else exponentiated(trace)))
 
 
 def plot_convergence(
     engine: Engine, query: str, question: Query, options: Options, path: Path
 ) -> Distribution | Estimate:
+    """Estimate a probability or a distribution, and plot the run beside the exact answer if that is feasible."""
     if not options.is_sampling:
         raise QueryError("a convergence plot needs a sampling method, such as 'likelihood-weighting'")
     reply: Distribution | Estimate
@@ -67,7 +72,8 @@ def plot_convergence(
     return reply
 
 
-def _judged(trace: Trace) -> Trace:
+def _warn_if_doubtful(trace: Trace) -> Trace:
+    """Return the trace, after a warning if its diagnostics cast doubt on it."""
     if trace.quality.doubts:
         warn(trace.quality.warning)
     return trace

@@ -1,4 +1,4 @@
-"""What questions return."""
+"""The public classes of the results of queries."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -20,39 +20,73 @@ from bnet.variables import Variable
 
 
 class _NoSuchOutcome(QueryError, KeyError):
+    """A `KeyError` too, so that `in` and `get` work as for any mapping."""
+
     __str__ = Exception.__str__
 
 
 class _MaybeEstimated:
-    """An exact answer has None for each of these, and is trusted."""
+    """The diagnostics of a result that may come from a sampler."""
 
     __slots__ = ()
     _trace: Trace | None
 
     @property
     def samples(self) -> int | None:
+        """The number of samples that were drawn, or None for an exact answer.
+
+        Example:
+            >>> bnet.example("grade").query("Grade", method="rejection", samples=1000).samples
+            1000
+        """
         return self._trace.quality.samples if self._trace else None
 
     @property
     def ess(self) -> float | None:
-        """The effective sample size: how many independent samples of the posterior would do as well."""
+        """The effective sample size, or None for an exact answer.
+
+        It is the number of independent samples of the posterior that would do as well.
+
+        Example:
+            >>> round(bnet.example("grade").query("Grade", method="rejection", samples=1000).ess)
+            1000
+        """
         return self._trace.quality.ess if self._trace else None
 
     @property
     def rhat(self) -> float | None:
-        """For Gibbs sampling, how far the chains disagree. It should be near 1."""
+        """For Gibbs sampling, the R-hat statistic of how far the chains disagree, which should be near 1. Else None.
+
+        Example:
+            >>> bnet.example("grade").query("Grade", method="gibbs", seed=1).rhat < 1.05
+            True
+        """
         return self._trace.quality.rhat if self._trace else None
 
     @property
     def trusted(self) -> bool:
+        """Whether the sampler's diagnostics raise no doubt. An exact answer is always trusted.
+
+        Example:
+            >>> bnet.example("grade").query("Grade").trusted
+            True
+        """
         return not (self._trace and self._trace.quality.doubts)
 
-    def _footer(self) -> list[str]:
-        return [str(self._trace.quality)] if self._trace else []
+
+def footer(result: _MaybeEstimated) -> list[str]:
+    """Return the lines that say how a sampler made an estimate. An exact answer has none."""
+    return [str(result._trace.quality)] if result._trace else []
 
 
 class Estimate(float, _MaybeEstimated):
-    """A number that a sampler has estimated."""
+    """A float that a sampler has estimated, with its standard error and the sampler's diagnostics.
+
+    Example:
+        >>> estimate = bnet.example("grade").ask("P(Grade = A)", method="rejection", samples=1000, seed=1)
+        >>> round(estimate, 1), estimate.samples
+        (0.2, 1000)
+    """
 
     _trace: Trace
 
@@ -66,11 +100,30 @@ class Estimate(float, _MaybeEstimated):
 
     @property
     def stderr(self) -> float:
+        """The standard error.
+
+        Example:
+            >>> estimate = bnet.example("grade").ask("P(Grade = A)", method="rejection", samples=1000, seed=1)
+            >>> round(estimate.stderr, 2)
+            0.01
+        """
         return self._trace.error
 
 
 class Distribution(Mapping[Any, Any], _MaybeEstimated):
-    """Probabilities by state: `d["true"]`, or `d["a", "b"]` for several variables."""
+    """A read-only mapping from states to probabilities. `variables` has the names of the variables.
+
+    The key of a joint distribution is a tuple, with a state for each variable. A `bool` or `int` may stand for the
+    state that it spells.
+
+    Raises:
+        QueryError: A key is not a state. The error is a `KeyError` too.
+
+    Example:
+        >>> joint = bnet.example("leukemia").query(["Ill", "Test"])
+        >>> joint.variables, round(joint[True, "positive"], 5)
+        (('Ill', 'Test'), 0.00784)
+    """
 
     __slots__ = ("_declarations", "_exact", "_trace", "_values", "variables")
 
@@ -83,20 +136,40 @@ class Distribution(Mapping[Any, Any], _MaybeEstimated):
         trace: Trace | None = None,
     ) -> None:
         self._trace = trace
-        self.variables, self._declarations, self._values, self._exact = variables, declarations, values, exact
+        self.variables = variables
+        self._declarations = declarations
+        self._values = values
+        self._exact = exact
 
     @property
     def array(self) -> Array:
-        """A new array, with an axis for each variable and the states in declared order."""
+        """A new array of the probabilities, with an axis for each variable and the states in declared order.
+
+        Example:
+            >>> bnet.example("leukemia").query(["Ill", "Test"]).array.round(3).tolist()
+            [[0.008, 0.0], [0.03, 0.962]]
+        """
         values = self._values.astype(object if self._exact else float)
         return values if len(self.variables) == 1 else values.reshape(self._shape)
 
     @property
     def stderr(self) -> Array:
-        """The standard errors, laid out as `array` is. Those of an exact answer are 0."""
-        return (self._trace.stderr[-1].copy() if self._trace else np.zeros(len(self))).reshape(self._shape)
+        """The standard errors, laid out as `array` is. Those of an exact answer are 0.
+
+        Example:
+            >>> bnet.example("leukemia").query("Ill").stderr.tolist()
+            [0.0, 0.0]
+        """
+        errors = self._trace.stderr[-1].copy() if self._trace else np.zeros(len(self))
+        return errors.reshape(self._shape)
 
     def to_dict(self) -> dict[Any, Any]:
+        """Return the probabilities as a plain dictionary.
+
+        Example:
+            >>> bnet.example("leukemia").ask("table(Ill)", exact=True).to_dict()
+            {'true': Fraction(1, 125), 'false': Fraction(124, 125)}
+        """
         return dict(zip(self, self.array.ravel().tolist(), strict=True))
 
     def __getitem__(self, key: Any) -> Any:
@@ -111,16 +184,17 @@ class Distribution(Mapping[Any, Any], _MaybeEstimated):
         return len(self._values)
 
     def __repr__(self) -> str:
-        return "\n".join([text.bars(self.variables, outcomes(self), self._exact), *self._footer()])
+        return "\n".join([text.bars(self.variables, outcomes(self), self._exact), *footer(self)])
 
     def _repr_html_(self) -> str:
-        return text.html_bars(self.variables, outcomes(self), self._exact) + "".join(self._footer())
+        return text.html_bars(self.variables, outcomes(self), self._exact) + "".join(footer(self))
 
     @property
     def _shape(self) -> list[int]:
         return [len(variable.states) for variable in self._declarations]
 
     def _position(self, key: Any) -> int:
+        """Return the index of a state, or of a tuple of states, in the flat array of probabilities."""
         states = key if isinstance(key, tuple) else (key,)
         if len(states) != len(self.variables):
             raise _NoSuchOutcome(f"give {counted(len(self.variables), 'state')}, for {', '.join(self.variables)}")
@@ -134,7 +208,7 @@ class Distribution(Mapping[Any, Any], _MaybeEstimated):
 
 
 def outcomes(distribution: Distribution) -> list[text.Outcome]:
-    """Each combination of states with its probability, even one too small or too near 1 for a float."""
+    """Return each combination of states with its probability, even one too small or too near 1 for a float."""
     states = product(*(variable.states for variable in distribution._declarations))
     errors = distribution.stderr.ravel().tolist()
     return [*map(text.Outcome, states, as_fractions(distribution._values.tolist()), errors)]
@@ -142,7 +216,13 @@ def outcomes(distribution: Distribution) -> list[text.Outcome]:
 
 @dataclass(frozen=True, repr=False)
 class Assignment(_MaybeEstimated):
-    """The likeliest states, with their posterior probability or, from `ml`, their likelihood."""
+    """The jointly most probable states of some variables. `states` maps each variable to its state.
+
+    Example:
+        >>> bnet.example("grade").most_likely()
+        Grade = B
+        with probability 0.4
+    """
 
     states: dict[str, str]
     _value: Fraction
@@ -152,20 +232,43 @@ class Assignment(_MaybeEstimated):
 
     @property
     def stderr(self) -> float:
+        """The standard error of `probability`, which is 0 for an exact answer.
+
+        Example:
+            >>> bnet.example("grade").most_likely().stderr
+            0.0
+        """
         return self._trace.error if self._trace else 0.0
 
     @property
     def probability(self) -> float | Fraction:
+        """The posterior probability of the states or, from the query `ml(...)`, their likelihood.
+
+        Example:
+            >>> bnet.example("grade").ask("map(Grade)", exact=True).probability
+            Fraction(2, 5)
+        """
         return self._value if self._exact else as_float(self._value)
 
     @property
     def log_probability(self) -> float:
+        """The natural logarithm of `probability`, which is right even where that is too small for a float.
+
+        Example:
+            >>> round(bnet.example("grade").most_likely().log_probability, 3)
+            -0.916
+        """
         return logarithm(self._value)
 
     def __repr__(self) -> str:
         lines = columns([[name, "=", state] for name, state in self.states.items()], gap=" ")
         value = text.answer_text(self._value, self._exact, self.stderr)
-        return "\n".join([*lines, f"with {self._measure} {value}", *self._footer()])
+        return "\n".join([*lines, f"with {self._measure} {value}", *footer(self)])
+
+
+def unrounded_probability(assignment: Assignment) -> Fraction:
+    """Return an assignment's probability, even one too small or too near 1 for a float."""
+    return assignment._value
 
 
 def named_assignment(
@@ -177,13 +280,22 @@ def named_assignment(
     exact: bool = False,
     trace: Trace | None = None,
 ) -> Assignment:
+    """Return the result of a MAP query, given the position of each variable's state."""
     names = {name: model.states(name)[state] for name, state in states.items()}
     return Assignment(names, value, exact, "likelihood" if question.kind == "ml" else "probability", trace)
 
 
 @dataclass(frozen=True, repr=False)
 class Independence:
-    """True if the graph makes two variables independent. If not, `path` is an open path between them."""
+    """The result of a d-separation test, which is true if the DAG makes two variables independent.
+
+    If it does not, `path` is an active path between them.
+
+    Example:
+        >>> result = bnet.example("burglary").ask("independent(Burglary, Earthquake | Alarm)")
+        >>> bool(result), result.path
+        (False, 'Burglary -> Alarm <- Earthquake')
+    """
 
     path: str | None
 
@@ -195,6 +307,7 @@ class Independence:
 
 
 def as_float(value: Fraction) -> float:
+    """Return the nearest float, which is infinite if the value is beyond the range of floats."""
     try:
         return float(value)
     except OverflowError:

@@ -1,4 +1,4 @@
-"""What scans return. Importing this loads the kernels."""
+"""The results of running an HMM over a sequence. Importing this loads the kernels."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -19,14 +19,18 @@ _Value = TypeVar("_Value")
 
 
 class _NoSuchVariable(QueryError, KeyError):
+    """A `KeyError` too, so that `in` and `get` work as for any mapping."""
+
     __str__ = Exception.__str__
 
 
 class ByVariable(Mapping[str, _Value]):
-    """Each value is made when it is first asked for, since a long sequence makes it large."""
+    """A mapping whose values are made when they are first asked for, since a long sequence makes them large."""
 
     def __init__(self, names: list[str], make: Callable[[str], _Value]) -> None:
-        self._names, self._make, self._made = names, make, dict[str, _Value]()
+        self._names = names
+        self._make = make
+        self._made: dict[str, _Value] = {}
 
     def __getitem__(self, name: str) -> _Value:
         if name not in self._names:
@@ -50,19 +54,27 @@ class ByVariable(Mapping[str, _Value]):
 
 
 def beliefs_by_variable(chain: Chain, beliefs: Array, records: Records) -> Mapping[str, Array]:
+    """Return each discrete variable's posteriors, as steps by states, from an array of steps by joint hidden states."""
     names = [name for name, variable in chain.state_space.variables.items() if variable.states]
     return ByVariable(names, lambda name: of_variable(chain, name, beliefs, records.columns.get(name)))
 
 
 def at_one_step(beliefs: Mapping[str, Array]) -> Mapping[str, Array]:
+    """Return posteriors that span a single step, without their axis of steps."""
     return ByVariable(list(beliefs), lambda name: beliefs[name][0])
 
 
 @dataclass(frozen=True, repr=False)
 class StatePath:
-    """The `states` of each hidden variable at each step, and their `positions` as arrays.
+    """A path of the hidden variables, as `HMM.viterbi` returns it.
 
+    `states` maps each hidden variable to its state at each step, and `positions` to an array of those states' numbers.
     `log_probability` is that of the path and the observations together.
+
+    Example:
+        >>> path = bnet.example("umbrella").hmm().viterbi("Umbrella = [true, false]")
+        >>> path.states["Rain"], path.positions["Rain"].tolist()
+        (['true', 'false'], [0, 1])
     """
 
     states: Mapping[str, list[str]]
@@ -71,12 +83,15 @@ class StatePath:
 
     @classmethod
     def through(cls, chain: Chain, path: Array, log_probability: float) -> "StatePath":
+        """Split an array of joint hidden states into a path for each variable. This is not public."""
         hidden, variables = chain.state_space.hidden, chain.state_space.variables
         positions = ByVariable(list(hidden), lambda name: hidden[name][path])
-        states = ByVariable(
-            list(hidden), lambda name: np.array(variables[name].states, object)[positions[name]].tolist()
-        )
-        return cls(states, positions, log_probability)
+
+        def state_names(name: str) -> list[str]:
+            names: list[str] = np.array(variables[name].states, object)[positions[name]].tolist()
+            return names
+
+        return cls(ByVariable(list(hidden), state_names), positions, log_probability)
 
     def __repr__(self) -> str:
         lines = columns([[name, listing(states, 40)] for name, states in self.states.items()])
@@ -84,18 +99,46 @@ class StatePath:
 
 
 class Tracker:
-    """Filtering, one step at a time."""
+    """An online filter, as `HMM.track` returns it: the forward algorithm, one step at a time.
+
+    Example:
+        >>> tracker = bnet.example("umbrella").hmm().track()
+        >>> for seen in True, None, False:
+        ...     belief = tracker.update({"Umbrella": seen})
+        >>> belief["Rain"].round(3).tolist()
+        [0.133, 0.867]
+    """
 
     def __init__(self, template: Template, chain: Chain) -> None:
         self._template, self._filter = template, Filter(chain)
 
     @property
     def log_likelihood(self) -> float:
-        """Of the steps so far."""
+        """The natural logarithm of the probability of the observations so far.
+
+        Example:
+            >>> tracker = bnet.example("umbrella").hmm().track()
+            >>> belief = tracker.update({"Umbrella": True})
+            >>> round(tracker.log_likelihood, 4)
+            -0.5978
+        """
         return self._filter.log_likelihood
 
     def update(self, observation: Mapping[str, Any] | None = None) -> Mapping[str, Array]:
-        """The belief about each discrete variable after one more step. An impossible step changes nothing."""
+        """Take one more step, and return the posterior of each discrete variable there, as an array over its states.
+
+        Args:
+            observation: A mapping from variables to their values at this step. The default is to observe nothing.
+
+        Raises:
+            QueryError: A variable or state is unknown.
+            ImpossibleEvidence: The observation has probability 0. The tracker then stays as it was.
+
+        Example:
+            >>> tracker = bnet.example("umbrella").hmm().track()
+            >>> tracker.update({"Umbrella": True})["Rain"].round(3).tolist()
+            [0.818, 0.182]
+        """
         step = whole_sequence(self._template, {name: [value] for name, value in (observation or {}).items()})
         records = Records(1, step.columns)
         return at_one_step(beliefs_by_variable(self._filter.chain, self._filter.beliefs(records), records))

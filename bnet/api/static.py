@@ -1,7 +1,7 @@
 """The public `Network`."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -22,20 +22,20 @@ from bnet.api.evidence import EvidenceLike, read_findings, read_given, read_name
 from bnet.api.results import Assignment, Distribution, as_float
 from bnet.api.table import Table
 from bnet.arrays import Array
-from bnet.errors import QueryError, warn
-from bnet.files import text_source
+from bnet.errors import QueryError
 from bnet.formats import peers, registry
 from bnet.inference.engine import Engine
 from bnet.inference.exact.compiled import CompiledModel
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT, parse_memory
-from bnet.inference.options import AUTO, Options, Sampling
+from bnet.inference.options import Options, Sampling
 from bnet.language.document import Document
 from bnet.learning.em import EMOptions
 from bnet.learning.priors import Prior
 from bnet.learning.report import Report
 from bnet.learning.selection import Selection
 from bnet.model.dag import require_variables
-from bnet.model.queries import MapQuery, Posterior
+from bnet.model.evidence import Evidence
+from bnet.model.queries import MapQuery, Posterior, Query
 from bnet.render.diagram import Diagram
 from bnet.render.images import image, write_image
 from bnet.render.text import summary
@@ -44,186 +44,480 @@ from bnet.variables import Variable
 if TYPE_CHECKING:
     import networkx as nx
 
+# The command line parses evidence and targets itself, through `bnet.api.front_end`, and passes the result.
+_Given = EvidenceLike | Evidence
+_Target = str | Query
+
 _LARGEST_IN_A_NOTEBOOK = 150
 
 
 class Network:
     """A Bayesian network: immutable, picklable, and safe to query from several threads.
 
-    `given` maps variables to what was observed, or is text such as `"Alarm, Weather != sunny"`.
-    `do` maps variables to the states that they are forced into.
+    A network comes from `bnet.load`, `bnet.loads`, `bnet.example` or a `bnet.Builder`.
 
-    >>> import bnet
-    >>> net = bnet.example("burglary")
-    >>> round(net.query("Burglary", given={"JohnCalls": True, "MaryCalls": True})["true"], 4)
-    0.2842
+    Many methods share these arguments:
+        given: The evidence. It maps variables to what was observed, or is text such as `"Alarm, Weather != sunny"`.
+        do: Interventions, which map variables to the states that they are forced into.
+        method: The inference algorithm. The exact ones are `"auto"`, `"enumeration"`, `"elimination"` and
+            `"junction-tree"`. The samplers are `"rejection"`, `"likelihood-weighting"`, `"adaptive-importance"` and
+            `"gibbs"`.
+        exact: Whether to compute in fractions rather than floats.
+        **sampling: A sampler stops at the first of `samples`, `precision` (a standard error) and `seconds`. A `seed`
+            makes its run repeatable.
+
+    Every method that runs inference can raise these errors:
+        QueryError: A variable, state or option is unknown, or a CPT that is needed has not been learned.
+        ImpossibleEvidence: The evidence has probability 0.
+        TooLarge: The answer needs more memory or work than is allowed.
+
+    Example:
+        >>> import bnet
+        >>> net = bnet.example("burglary")
+        >>> round(net.query("Burglary", given={"JohnCalls": True, "MaryCalls": True})["true"], 4)
+        0.2842
     """
 
     __slots__ = ("_document", "_engine", "_report")
 
     def __init__(
-        self, document: Document, memory_limit: int = DEFAULT_MEMORY_LIMIT, report: Report | None = None
+        self,
+        document: Document,
+        memory_limit: int = DEFAULT_MEMORY_LIMIT,
+        report: Report | None = None,
+        *,
+        expects_loops: bool = True,
     ) -> None:
-        """Not public: a network comes from `load`, `loads`, `example` or a `Builder`."""
-        compiled = CompiledModel(document.model, memory_limit, expects_loops=True)
-        self._document, self._engine, self._report = document, Engine(document.model, memory_limit, compiled), report
+        """Wrap a document. This is not public. With `expects_loops`, a run of small queries soon loads the kernels."""
+        compiled = CompiledModel(document.model, memory_limit, expects_loops=expects_loops)
+        self._document = document
+        self._engine = Engine(document.model, memory_limit, compiled)
+        self._report = report
 
     @property
     def name(self) -> str:
+        """The name that the model gives itself, or an empty string.
+
+        Example:
+            >>> bnet.example("grade").name
+            'Grade'
+        """
         return self._document.model.name
 
     @property
     def variables(self) -> Mapping[str, Variable]:
-        """The variables in the order of declaration, each with its `name` and `states`."""
+        """The variables in the order of declaration, each with its `name`, `states` and `about`.
+
+        Example:
+            >>> bnet.example("leukemia").variables["Test"].states
+            ('positive', 'negative')
+        """
         return MappingProxyType(self._document.model.variables)
 
     @property
     def graph(self) -> "nx.DiGraph[str]":
-        """A new copy of the graph, with an edge from each parent to its child."""
+        """A new copy of the DAG, with an edge from each parent to its child, and one node for a plate.
+
+        Example:
+            >>> sorted(bnet.example("burglary").graph.predecessors("Alarm"))
+            ['Burglary', 'Earthquake']
+        """
         return self._document.model.graph()
 
     @property
     def report(self) -> Report | None:
-        """For a network that `fit` returned: the rows used, the gaps, and how EM went."""
+        """The rows used, the missing values and the course of EM if `fit` returned this network, and else None.
+
+        Example:
+            >>> bnet.example("grade").fit({"Grade": ["A", "B", "B"]}).report.rows
+            3
+        """
         return self._report
 
     def query(
         self,
         targets: str | Sequence[str],
         *,
-        given: EvidenceLike = None,
+        given: _Given = None,
         do: Mapping[str, Any] | None = None,
         method: str = "auto",
         **sampling: Unpack[Sampling],
     ) -> Distribution:
-        """The posterior of a variable, or the joint posterior of several."""
+        """Return the posterior distribution of a variable, or the joint posterior of several.
+
+        Args:
+            targets: The name of a discrete variable, or a list of names.
+            given, do, method, **sampling: See `Network`.
+
+        Raises:
+            QueryError, ImpossibleEvidence, TooLarge: See `Network`.
+
+        Example:
+            >>> posterior = bnet.example("leukemia").query("Ill", given={"Test": "positive"})
+            >>> round(posterior["true"], 4)
+            0.2085
+        """
         names = read_names(self._document.model, targets)
         if not names:
             raise QueryError("name at least one variable")
-        return asking.distribution(
-            self._engine, Posterior(names, read_given(self._document, given, do)), Options(method, False, **sampling)
-        )
+        question = Posterior(names, self._evidence(given, do))
+        return asking.distribution(self._engine, question, Options(method, False, **sampling))
 
     def marginals(
         self,
         *,
-        given: EvidenceLike = None,
+        targets: str | Sequence[str] | None = None,
+        given: _Given = None,
         do: Mapping[str, Any] | None = None,
+        exact: bool = False,
         method: str = "auto",
         **sampling: Unpack[Sampling],
     ) -> Mapping[str, Distribution]:
-        """The posterior of every discrete variable."""
-        names = self._document.model.discrete_names
-        return asking.marginals(
-            self._engine, names, read_given(self._document, given, do), Options(method, False, **sampling)
-        )
+        """Return the posterior of each variable by its name. This is faster than a `query` for each.
+
+        Args:
+            targets: The names of some discrete variables. The default is all of them.
+            given, do, exact, method, **sampling: See `Network`.
+
+        Raises:
+            QueryError, ImpossibleEvidence, TooLarge: See `Network`.
+
+        Example:
+            >>> marginals = bnet.example("burglary").marginals(given="JohnCalls")
+            >>> round(marginals["Alarm"]["true"], 4)
+            0.0434
+        """
+        model = self._document.model
+        names = model.discrete_names if targets is None else read_names(model, targets)
+        return asking.marginals(self._engine, names, self._evidence(given, do), Options(method, exact, **sampling))
 
     def probability(
         self,
         outcome: Mapping[str, Any],
         *,
-        given: EvidenceLike = None,
+        given: _Given = None,
         do: Mapping[str, Any] | None = None,
         method: str = "auto",
         **sampling: Unpack[Sampling],
     ) -> float:
-        """The probability of an outcome, or its density if it has continuous readings."""
-        evidence, findings = read_given(self._document, given, do), read_findings(self._document.model, outcome)
-        options = Options(method, False, **sampling)
-        return asking.probability(self._engine, evidence, findings, options, log=False)
+        """Return the probability of an outcome, or its density if some of its variables are continuous.
+
+        Args:
+            outcome: A mapping from variables to their values.
+            given, do, method, **sampling: See `Network`.
+
+        Raises:
+            QueryError, ImpossibleEvidence, TooLarge: See `Network`.
+
+        Example:
+            >>> round(bnet.example("leukemia").probability({"Test": "positive"}), 4)
+            0.0376
+        """
+        evidence = self._evidence(given, do)
+        findings = read_findings(self._document.model, outcome)
+        return asking.probability(self._engine, evidence, findings, Options(method, False, **sampling), log=False)
 
     def log_probability(
         self,
         outcome: Mapping[str, Any],
         *,
-        given: EvidenceLike = None,
+        given: _Given = None,
         do: Mapping[str, Any] | None = None,
         method: str = "auto",
         **sampling: Unpack[Sampling],
     ) -> float:
-        """The natural logarithm of `probability`, right even where that is too small for a float."""
-        evidence, findings = read_given(self._document, given, do), read_findings(self._document.model, outcome)
-        options = Options(method, False, **sampling)
-        return asking.probability(self._engine, evidence, findings, options, log=True)
+        """Return the natural logarithm of `probability`, which is right even where that is too small for a float.
+
+        Args:
+            outcome: A mapping from variables to their values.
+            given, do, method, **sampling: See `Network`.
+
+        Raises:
+            QueryError, ImpossibleEvidence, TooLarge: See `Network`.
+
+        Example:
+            >>> round(bnet.example("burglary").log_probability({"Burglary": True}), 4)
+            -6.9078
+        """
+        evidence = self._evidence(given, do)
+        findings = read_findings(self._document.model, outcome)
+        return asking.probability(self._engine, evidence, findings, Options(method, False, **sampling), log=True)
 
     def most_likely(
         self,
         targets: str | Sequence[str] | None = None,
         *,
-        given: EvidenceLike = None,
+        given: _Given = None,
         do: Mapping[str, Any] | None = None,
         method: str = "auto",
         **sampling: Unpack[Sampling],
     ) -> Assignment:
-        """The jointly likeliest states of the targets or, without any, of all unobserved variables."""
-        model, evidence = self._document.model, read_given(self._document, given, do)
+        """Return the jointly most probable states of some variables: the MAP assignment.
+
+        Args:
+            targets: The names of some discrete variables. The default is all that are unobserved, which gives the
+                most probable explanation (MPE).
+            given, do, method, **sampling: See `Network`.
+
+        Raises:
+            QueryError, ImpossibleEvidence, TooLarge: See `Network`.
+
+        Example:
+            >>> bnet.example("monty_hall").most_likely("Car", given="Pick = A, Opens = B").states
+            {'Car': 'C'}
+        """
+        model, evidence = self._document.model, self._evidence(given, do)
         names = evidence.unobserved(model.discrete_names) if targets is None else read_names(model, targets)
         return asking.assignment(self._engine, MapQuery("map", names, evidence), Options(method, False, **sampling))
 
-    def ask(self, query: str, *, exact: bool = False, method: str = "auto", **sampling: Unpack[Sampling]) -> Any:
-        """Answer a query in the language's notation. A number is a float, or with `exact` a `Fraction`."""
-        reply = asking.reply(self._engine, self._document.question(query), Options(method, exact, **sampling))
-        return as_float(reply) if isinstance(reply, Fraction) and not exact else reply
+    def ask(
+        self,
+        query: str,
+        *,
+        given: _Given = None,
+        exact: bool = False,
+        as_fraction: bool = False,
+        method: str = "auto",
+        **sampling: Unpack[Sampling],
+    ) -> Any:
+        """Answer a query in textbook notation, with a number, a `Distribution`, an `Assignment` or an `Independence`.
+
+        A number is a float, or with `exact` a `Fraction`, or from a sampler an `Estimate`.
+
+        Args:
+            query: Text such as `"P(A | B = b)"`, `"map(A, B | C)"` or `"independent(A, B | C)"`.
+            given: Evidence to add to the query's own. Where both observe a variable, the query's value is used.
+            as_fraction: Whether to return a number that was computed in floats as a `Fraction`. It is no more
+                precise, but it can hold what would round to 0 or 1, such as 1e-600 or 1 - 1e-19.
+            exact, method, **sampling: See `Network`.
+
+        Raises:
+            QueryError, ImpossibleEvidence, TooLarge: See `Network`.
+
+        Example:
+            >>> bnet.example("leukemia").ask("P(Ill | Test = positive)", exact=True)
+            Fraction(49, 235)
+        """
+        reply = asking.reply(self._engine, self._question(query, given), Options(method, exact, **sampling))
+        if isinstance(reply, Fraction) and not (exact or as_fraction):
+            return as_float(reply)
+        return reply
 
     def sample(
-        self, count: int, *, given: EvidenceLike = None, do: Mapping[str, Any] | None = None, seed: int | None = None
+        self, count: int, *, given: _Given = None, do: Mapping[str, Any] | None = None, seed: int | None = None
     ) -> Table:
-        """Independent cases, drawn exactly from the network or from its posterior."""
-        return asking.sample(self._engine, read_given(self._document, given, do), count, seed)
+        """Return independent cases, drawn exactly from the network or, with evidence, from its posterior.
+
+        Args:
+            count: The number of cases.
+            seed: A whole number that makes the cases repeatable.
+            given, do: See `Network`.
+
+        Raises:
+            QueryError, ImpossibleEvidence, TooLarge: See `Network`.
+
+        Example:
+            >>> cases = bnet.example("monty_hall").sample(3, given="Pick = A, Car = C", seed=1)
+            >>> cases["Opens"].tolist()
+            ['B', 'B', 'B']
+        """
+        return asking.sample(self._engine, self._evidence(given, do), count, seed)
+
+    def sample_batches(
+        self, count: int, *, given: _Given = None, do: Mapping[str, Any] | None = None, seed: int | None = None
+    ) -> Iterator[Table]:
+        """Return the cases of `sample` as a stream of one or more tables, in memory that does not grow with `count`.
+
+        Args:
+            count: The number of cases in all the tables together.
+            seed: A whole number that makes the cases repeatable.
+            given, do: See `Network`.
+
+        Raises:
+            QueryError, ImpossibleEvidence, TooLarge: See `Network`.
+
+        Example:
+            >>> sum(len(batch) for batch in bnet.example("burglary").sample_batches(100_000))
+            100000
+        """
+        return asking.sample_batches(self._engine, self._evidence(given, do), count, seed)
 
     def plot_convergence(
         self,
         query: str,
         path: str | os.PathLike[str],
         *,
+        given: _Given = None,
         method: str = "likelihood-weighting",
         **sampling: Unpack[Sampling],
     ) -> Any:
-        """Answer a query by sampling, and plot the estimate and its interval against the samples."""
-        question, options = self._document.question(query), Options(method, False, **sampling)
+        """Return a sampler's answer to a query, and plot the estimate and its interval against the number of samples.
+
+        Args:
+            query: One probability or distribution, such as `"P(A | B)"`.
+            path: The .svg, .png or .pdf file to write.
+            given: Evidence to add to the query's own, as for `ask`.
+            method, **sampling: See `Network`.
+
+        Raises:
+            QueryError: The method is not a sampler, or the query is of another kind. See also `Network`.
+
+        Example:
+            >>> bnet.example("grade").plot_convergence("P(Grade = A)", "run.svg", samples=5000, seed=1).samples
+            5000
+        """
+        question = self._question(query, given)
+        options = Options(method, False, **sampling)
         return estimating.plot_convergence(self._engine, query, question, options, Path(path))
 
-    def steps(self, query: str, *, exact: bool = False, method: str = "auto", format: str = "text") -> str:
-        """The worked solution of a query, as `text`, `markdown` or `latex`."""
-        return asking.steps(self._engine, query, self._document.question(query), Options(method, exact), format)
+    def steps(
+        self, query: str, *, given: _Given = None, exact: bool = False, method: str = "auto", format: str = "text"
+    ) -> str:
+        """Return the worked solution of a query, by enumeration or variable elimination.
 
-    def plan(self, query: str, *, exact: bool = False, method: str = "auto") -> Plan:
-        """How a query would be answered, and at what cost, without answering it."""
-        return plan(self._engine, self._document.question(query), Options(method, exact))
+        Args:
+            query: A query, as for `ask`.
+            given: Evidence to add to the query's own, as for `ask`.
+            format: `"text"`, `"markdown"` or `"latex"`.
+            exact, method: See `Network`. A sampler counts as `"auto"`.
+
+        Raises:
+            QueryError, ImpossibleEvidence, TooLarge: See `Network`.
+
+        Example:
+            >>> solution = bnet.example("leukemia").steps("P(Ill | Test = positive)", exact=True)
+            >>> solution.splitlines()[-1].strip()
+            'P(Ill | Test = positive) = 49/235'
+        """
+        return asking.steps(self._engine, query, self._question(query, given), Options(method, exact), format)
+
+    def plan(
+        self, query: str, *, given: _Given = None, exact: bool = False, method: str = "auto", samples: int | None = None
+    ) -> Plan:
+        """Return how a query would be answered, and at what cost, without answering it.
+
+        The plan has `method`, `pruned`, `order`, `work` in multiplications, `memory` in bytes, and `feasible`.
+
+        Args:
+            query: A query, as for `ask`.
+            given: Evidence to add to the query's own, as for `ask`.
+            samples: The number of samples, if the method is a sampler.
+            exact, method: See `Network`.
+
+        Raises:
+            QueryError: The query does not fit the model, or needs no inference.
+
+        Example:
+            >>> bnet.example("burglary").plan("P(Burglary | JohnCalls)").pruned
+            ('MaryCalls',)
+        """
+        return plan(self._engine, self._question(query, given), Options(method, exact, samples))
 
     def why(
-        self, target: str, *, given: EvidenceLike = None, do: Mapping[str, Any] | None = None
+        self,
+        target: _Target,
+        *,
+        given: _Given = None,
+        do: Mapping[str, Any] | None = None,
+        exact: bool = False,
+        method: str = "auto",
     ) -> Sequence[Influence]:
-        """The findings, ranked by how far each moves a variable or an event."""
-        return influences(self._subject(target, given, do), AUTO)
+        """Rank the observations by how far each moves the posterior of a target.
+
+        Each item has the `finding`, its `shift` (the total variation distance between the posteriors with and
+        without it), the probability `without` it and with it `alone`, and an active `path` to the target, or None.
+
+        Args:
+            target: The name of a variable, or an event such as `"Burglary or Earthquake"`.
+            given, do, exact, method: See `Network`. A sampler counts as `"auto"`, and the results are floats.
+
+        Raises:
+            QueryError: Nothing is observed. See also `Network`.
+
+        Example:
+            >>> bnet.example("burglary").why("Burglary", given="JohnCalls, MaryCalls")[0].path
+            'MaryCalls <- Alarm <- Burglary'
+        """
+        return influences(self._subject(target, given, do), Options(method, exact).without_sampling())
 
     def next(
         self,
-        target: str,
+        target: _Target,
         *,
-        given: EvidenceLike = None,
+        given: _Given = None,
         do: Mapping[str, Any] | None = None,
         among: Sequence[str] | None = None,
         costs: Mapping[str, float] | None = None,
+        exact: bool = False,
+        method: str = "auto",
     ) -> Sequence[Suggestion]:
-        """The unobserved variables, ranked by what each would tell about the target for its cost."""
-        candidates = [among] if isinstance(among, str) else among
-        return suggestions(self._subject(target, given, do), candidates, costs or {}, AUTO)
+        """Rank the unobserved variables by their mutual information with a target, divided by their cost.
 
-    def sensitivity(self, query: str) -> Sequence[Sensitivity]:
-        """The model's numbers, ranked by the size of a probability's derivative by each."""
-        return sensitivities(Subject.of(self._engine, self._document.question(query)))
+        Each item has the `variable`, its `bits` of information, and its `cost`.
+
+        Args:
+            target: The name of a variable, or an event such as `"Burglary or Earthquake"`.
+            among: The variables that could be observed. The default is all.
+            costs: A mapping from variables to the cost of observing them. One that is left out costs 1.
+            given, do, exact, method: See `Network`. A sampler counts as `"auto"`, and the results are floats.
+
+        Raises:
+            QueryError: A cost is not positive. See also `Network`.
+
+        Example:
+            >>> bnet.example("burglary").next("Burglary", given="JohnCalls")[0].variable
+            'Alarm'
+        """
+        candidates = [among] if isinstance(among, str) else among
+        options = Options(method, exact).without_sampling()
+        return suggestions(self._subject(target, given, do), candidates, costs or {}, options)
+
+    def sensitivity(self, query: str, *, given: _Given = None) -> Sequence[Sensitivity]:
+        """Rank the entries of the CPTs by the size of a probability's derivative with respect to each.
+
+        Each item has the `parameter`, its `value`, the `derivative`, and the `file` and `line` where it is written.
+
+        Args:
+            query: One probability, such as `"P(A = a | B)"`.
+            given: Evidence to add to the query's own, as for `ask`.
+
+        Raises:
+            QueryError: The query is not one probability. See also `Network`.
+
+        Example:
+            >>> first = bnet.example("burglary").sensitivity("P(Burglary | JohnCalls)")[0]
+            >>> first.parameter, round(first.derivative, 2)
+            ('P(Burglary)', 16.03)
+        """
+        return sensitivities(Subject.of(self._engine, self._question(query, given)))
 
     def classify(
         self,
-        target: str,
+        target: _Target,
         *,
         over: str,
-        given: EvidenceLike = None,
+        given: _Given = None,
         do: Mapping[str, Any] | None = None,
         seed: int | None = None,
     ) -> Classification:
-        """What the MAP, maximum-likelihood, Bayes-optimal and Gibbs classifiers say, with `over` as the hypothesis."""
+        """Return what the MAP, maximum-likelihood, Bayes-optimal and Gibbs classifiers say about a variable.
+
+        They are `map`, `ml`, `optimal` and `gibbs`, each with its `state`, `probabilities` and `hypothesis`.
+
+        Args:
+            target: The name of the variable to classify.
+            over: The name of the variable whose states are the hypotheses.
+            seed: A whole number that makes the Gibbs classifier's draw repeatable.
+            given, do: See `Network`.
+
+        Raises:
+            QueryError: `target` and `over` are not two different discrete variables. See also `Network`.
+
+        Example:
+            >>> verdicts = bnet.example("hypotheses").classify("Prediction", over="Hypothesis")
+            >>> verdicts.map.state, verdicts.optimal.state
+            ('no', 'yes')
+        """
         return classify(self._subject(target, given, do), over, seed)
 
     def fit(
@@ -241,121 +535,275 @@ class Network:
         tolerance: float = 1e-9,
         seed: int | None = 0,
     ) -> "Network":
-        """A new network, with the `?` tables learned from a table of data or, if there are none, all tables."""
+        """Return a new network whose CPTs are learned from data: those with a `?` or, if there are none, all.
+
+        Complete data are counted. Missing values, latent variables, mixtures and noisy-OR are learned by
+        expectation-maximisation (EM).
+
+        Args:
+            table: A .csv, .tsv or .parquet file, a data frame, or a mapping from variables to columns.
+            alpha: The pseudo-count that is added to every count: 0 is maximum likelihood, and 1 is Laplace
+                smoothing. It may map variables to a number, or to one for each state.
+            ess: The equivalent sample size of a BDeu prior.
+            estimate: `"mean"` for the mean of the parameters' posterior, or `"map"` for its mode.
+            weights: A column's name or an array, with the number of cases that each row stands for.
+            only: The variables whose CPTs to learn. The others stay as they are.
+            update: Whether to add the data to the counts that each row is `worth` already.
+            restarts: The number of runs of EM. The default is 5 if the start is random, and else 1.
+            iterations: The most iterations in one run of EM. The default is 1,000.
+            tolerance: The relative gain in log-likelihood under which EM stops.
+            seed: The seed of EM's random starts.
+
+        Raises:
+            DataError: The table cannot be read, or does not fit the model.
+            QueryError: An option is wrong.
+            TooLarge: EM needs more memory than is allowed.
+
+        Example:
+            >>> fitted = bnet.example("grade").fit({"Grade": ["A", "B", "B", "C"]})
+            >>> fitted.ask("P(Grade = B)")
+            0.5
+        """
         from bnet.learning.fitting import fit_network  # It loads Arrow.
 
-        require_variables(self._document.model)
-        names, limit = [only] if isinstance(only, str) else only, self._engine.memory_limit
-        selection = Selection(self._document.model, names, Prior(alpha, ess, estimate), update=update)
-        model, report = fit_network(selection, table, weights, EMOptions(restarts, iterations, tolerance, seed), limit)
-        return Network(replace(self._document, model=model, warnings=()), limit, report)
+        model = require_variables(self._document.model)
+        memory_limit = self._engine.memory_limit
+        names = [only] if isinstance(only, str) else only
+        selection = Selection(model, names, Prior(alpha, ess, estimate), update=update)
+        em_options = EMOptions(restarts, iterations, tolerance, seed)
+        fitted, report = fit_network(selection, table, weights, em_options, memory_limit)
+        return Network(replace(self._document, model=fitted, warnings=()), memory_limit, report)
 
     def predict_proba(self, table: Any, target: str) -> Array:
-        """The target's posterior for each row, by states. Any cell may be missing; the target's own are ignored."""
-        return self._scores(table, read_names(self._document.model, [target])[0])
+        """Return the posterior of a variable given each row of a table, as an array of rows by states.
+
+        Args:
+            table: The data, as for `fit`. Any value may be missing, and the target's own column is ignored.
+            target: The name of a discrete variable.
+
+        Raises:
+            DataError: The table cannot be read.
+            QueryError, ImpossibleEvidence, TooLarge: See `Network`.
+
+        Example:
+            >>> bnet.example("leukemia").predict_proba({"Test": ["positive", None]}, "Ill").round(3).tolist()
+            [[0.209, 0.791], [0.008, 0.992]]
+        """
+        return np.concatenate(list(self.predict_proba_batches(table, target)))
+
+    def predict_proba_batches(self, table: Any, target: str) -> Iterator[Array]:
+        """Return the rows of `predict_proba` as a stream of one or more arrays, for a table too large for memory.
+
+        Args:
+            table, target: As for `predict_proba`.
+
+        Raises:
+            DataError, QueryError, ImpossibleEvidence, TooLarge: As for `predict_proba`, while the stream is read.
+
+        Example:
+            >>> batches = bnet.example("leukemia").predict_proba_batches({"Test": ["positive", "negative"]}, "Ill")
+            >>> sum(len(batch) for batch in batches)
+            2
+        """
+        (name,) = read_names(self._document.model, [target])
+        return self._scores(table, name)
 
     def predict(self, table: Any, target: str) -> Array:
-        """The target's likeliest state for each row."""
-        likeliest = self.predict_proba(table, target).argmax(axis=1)
-        return np.asarray(np.array(self._document.model.states(target), object)[likeliest])
+        """Return the most probable state of a variable given each row of a table, as an array of names.
+
+        Args:
+            table, target: As for `predict_proba`.
+
+        Raises:
+            DataError, QueryError, ImpossibleEvidence, TooLarge: As for `predict_proba`.
+
+        Example:
+            >>> bnet.example("monty_hall").predict({"Pick": ["A", "A"], "Opens": ["B", "C"]}, "Car").tolist()
+            ['C', 'B']
+        """
+        positions = self.predict_proba(table, target).argmax(axis=1)
+        states = np.array(self._document.model.states(target), object)
+        return np.asarray(states[positions])
 
     def log_likelihood(self, table: Any) -> Array:
-        """The natural logarithm of the probability of each row."""
-        return self._scores(table, None)[:, 0]
+        """Return the natural logarithm of the probability of each row of a table, which is `-inf` if it is impossible.
+
+        Args:
+            table: The data, as for `fit`. Missing values are summed out.
+
+        Raises:
+            DataError: The table cannot be read.
+            QueryError, TooLarge: See `Network`.
+
+        Example:
+            >>> bnet.example("grade").log_likelihood({"Grade": ["A", "B"]}).round(3).tolist()
+            [-1.609, -0.916]
+        """
+        return np.concatenate(list(self.log_likelihood_batches(table)))
+
+    def log_likelihood_batches(self, table: Any) -> Iterator[Array]:
+        """Return the values of `log_likelihood` as a stream of one or more arrays, for a table too large for memory.
+
+        Args:
+            table: As for `log_likelihood`.
+
+        Raises:
+            DataError, QueryError, TooLarge: As for `log_likelihood`, while the stream is read.
+
+        Example:
+            >>> batches = bnet.example("grade").log_likelihood_batches({"Grade": ["A", "B"]})
+            >>> print(f"{sum(batch.sum() for batch in batches):.3f}")
+            -2.526
+        """
+        return (batch[:, 0] for batch in self._scores(table, None))
 
     def hmm(self, name: str | None = None) -> HMM:
-        """One of the model's templates. The name can be left out if only one is not part of another."""
+        """Return one of the model's `hmm` templates, to run over sequences.
+
+        Args:
+            name: The template's name. It can be left out if only one template is not part of another.
+
+        Raises:
+            QueryError: There is no such template, or there are several and none is named.
+
+        Example:
+            >>> bnet.example("umbrella").hmm()
+            <HMM Weather over Rain, Umbrella>
+        """
         return HMM(self._document, name, self._engine.memory_limit)
 
     def compile(self) -> "Network":
-        """Prepare the fast path now, as repeated queries would by themselves. Returns this network."""
+        """Prepare the compiled junction tree code at once, as repeated queries would, and return this network.
+
+        Example:
+            >>> net = bnet.example("burglary")
+            >>> net.compile() is net
+            True
+        """
         self._engine.compiled.build()
         return self
 
     def with_memory_limit(self, limit: int | str) -> "Network":
-        """The same network with another limit for one query, in bytes or as text such as `"8 GB"`."""
+        """Return the same network with another limit on the memory for one query.
+
+        Args:
+            limit: A number of bytes, or text such as `"8 GB"`.
+
+        Raises:
+            QueryError: The limit is not an amount of memory.
+
+        Example:
+            >>> bnet.example("burglary").with_memory_limit(10).plan("P(Alarm)").feasible
+            False
+        """
         return Network(self._document, parse_memory(limit), self._report)
 
     def draw(
         self,
         path: str | os.PathLike[str],
         *,
-        given: EvidenceLike = None,
+        given: _Given = None,
         do: Mapping[str, Any] | None = None,
         show: str | None = None,
         around: str | Sequence[str] = (),
         radius: int = 1,
     ) -> None:
-        """Write a diagram that shows `structure`, `tables` or, as it does with evidence, `posteriors`."""
+        """Write a diagram of the network.
+
+        Args:
+            path: The .svg, .png, .pdf or .dot file to write.
+            show: `"structure"`, `"tables"` or `"posteriors"`. The default is posteriors with evidence, and else
+                the structure.
+            around: Variables, to draw only the part near them.
+            radius: How many edges count as near.
+            given, do: See `Network`.
+
+        Raises:
+            BnetError: The file cannot be written.
+            QueryError, ImpossibleEvidence, TooLarge: See `Network`.
+
+        Example:
+            >>> bnet.example("burglary").draw("burglary.svg", given="JohnCalls")
+        """
         centres = [around] if isinstance(around, str) else list(around)
         if show is None and given is not None:
             show = "posteriors"
-        diagram = Diagram(self._engine, read_given(self._document, given, do), show, centres, radius)
+        diagram = Diagram(self._engine, self._evidence(given, do), show, centres, radius)
         write_image(Path(path), diagram.dot())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a file that needs no other, in the format that its extension names."""
+        """Write the model to a file that needs no other.
+
+        Args:
+            path: A file that ends in .bn, .bif, .xmlbif, .net, .xdsl or .uai, with or without .gz.
+
+        Raises:
+            BnetError: The file cannot be written, or its format cannot hold this model.
+
+        Example:
+            >>> bnet.example("burglary").save("burglary.bif")
+            >>> len(bnet.load("burglary.bif").variables)
+            5
+        """
         registry.write_document(Path(path), self._document)
 
     def to_pgmpy(self) -> Any:
-        """As a `DiscreteBayesianNetwork`, with full tables."""
+        """Return the network as a `DiscreteBayesianNetwork` of pgmpy, with full CPTs.
+
+        Raises:
+            BnetError: The model cannot be written as discrete CPTs.
+
+        Example:
+            >>> list(bnet.example("leukemia").to_pgmpy().edges)
+            [('Ill', 'Test')]
+        """
         return peers.to_pgmpy(self._document.model)
 
     def to_pyagrum(self) -> Any:
-        """As a `BayesNet`, with full tables."""
+        """Return the network as a `BayesNet` of pyAgrum, with full CPTs.
+
+        Raises:
+            BnetError: The model cannot be written as discrete CPTs.
+
+        Example:
+            >>> bnet.example("burglary").to_pyagrum().size()
+            5
+        """
         return peers.to_pyagrum(self._document.model)
 
-    def _scores(self, table: Any, target: str | None) -> Array:
-        from bnet.learning.prediction import scores  # It loads Arrow and the kernels.
+    def _evidence(self, given: _Given, do: Mapping[str, Any] | None = None) -> Evidence:
+        if isinstance(given, Evidence):
+            return given
+        return read_given(self._document, given, do)
 
-        return np.concatenate(list(scores(self._document.model, table, target, self._engine.memory_limit)))
+    def _question(self, query: str, given: _Given) -> Query:
+        return self._document.question(query, None if given is None else self._evidence(given))
 
-    def _subject(self, target: str, given: EvidenceLike, do: Mapping[str, Any] | None) -> Subject:
-        evidence = read_given(self._document, given, do)
+    def _subject(self, target: _Target, given: _Given, do: Mapping[str, Any] | None) -> Subject:
+        """Return what an explanation is about. A parsed query has its evidence in it already."""
+        if not isinstance(target, str):
+            return Subject.of(self._engine, target)
+        evidence = self._evidence(given, do)
         if target in self._document.model.discrete:
             return Subject.of(self._engine, Posterior((target,), evidence))
         return Subject.of(self._engine, self._document.question(f"P({target})", evidence))
+
+    def _scores(self, table: Any, target: str | None) -> Iterator[Array]:
+        from bnet.learning.prediction import scores  # It loads Arrow and the kernels.
+
+        return scores(self._document.model, table, target, self._engine.memory_limit)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Network, (self._document, self._engine.memory_limit, self._report)
 
     def __repr__(self) -> str:
-        return f"<Network {self.name + ' ' if self.name else ''}with {summary(self._document.model)}>"
+        title = f"Network {self.name}" if self.name else "Network"
+        return f"<{title} with {summary(self._document.model)}>"
 
     def _repr_svg_(self) -> str | None:
         if not self.variables:
-            return self.hmm(list(self._document.model.templates)[-1])._repr_svg_()
+            last_template = list(self._document.model.templates)[-1]
+            return self.hmm(last_template)._repr_svg_()
         if len(self.variables) > _LARGEST_IN_A_NOTEBOOK:
             return None
         return image(Diagram(self._engine, read_given(self._document, None)).dot(), "svg").decode()
-
-
-def load(path: str | os.PathLike[str]) -> Network:
-    """Read a model from a file, whose extension tells the format."""
-    return _warned(registry.read_file(Path(path)))
-
-
-def loads(text: str, format: str = "bn") -> Network:
-    """Read a model from text."""
-    return _warned(registry.read_text(text_source("<text>", text), format))
-
-
-def from_pgmpy(model: Any) -> Network:
-    """From a `DiscreteBayesianNetwork`. Its names and states become strings."""
-    return _warned(peers.from_pgmpy(model))
-
-
-def from_pyagrum(model: Any) -> Network:
-    """From a `BayesNet`."""
-    return _warned(peers.from_pyagrum(model))
-
-
-def example(name: str) -> Network:
-    """One of the models that come with bnet, such as `"burglary"`."""
-    return load(registry.example_path(name))
-
-
-def _warned(document: Document) -> Network:
-    for message in document.warnings:
-        warn(message)
-    return Network(document)

@@ -10,28 +10,66 @@ from bnet.data.columns import Column, arrow_table
 from bnet.data.writing import write_table
 from bnet.notation import columns, counted
 
+_ROWS_SHOWN = 20
+_COLUMNS_SHOWN = 12
+
 
 class Table:
-    """Like a data frame: `table["Rain"]` is an array of states or numbers, and `len` counts the rows."""
+    """Cases that bnet has made, held like a data frame, with a column for each variable.
+
+    `table[name]` is an array of states or numbers, `len` counts the rows, and iteration gives the columns' names.
+
+    Example:
+        >>> table = bnet.example("leukemia").sample(2, given="Ill", seed=1)
+        >>> len(table), table["Ill"].tolist()
+        (2, ['true', 'true'])
+    """
 
     def __init__(self, content: Sequence[Column]) -> None:
         self._columns = {column.name: column for column in content}
 
     def keys(self) -> KeysView[str]:
+        """Return the names of the columns.
+
+        Example:
+            >>> list(bnet.example("leukemia").sample(3, seed=1).keys())
+            ['Ill', 'Test']
+        """
         return self._columns.keys()
 
     def to_pandas(self) -> Any:
-        """With a categorical column for each discrete variable."""
+        """Return a data frame of pandas, with a categorical column for each discrete variable.
+
+        Example:
+            >>> bnet.example("leukemia").sample(3, seed=1).to_pandas().shape
+            (3, 2)
+        """
         return self._arrow().to_pandas().copy()  # Arrow's own memory is read-only.
 
     def to_polars(self) -> Any:
+        """Return a data frame of Polars, with a categorical column for each discrete variable.
+
+        Example:
+            >>> bnet.example("leukemia").sample(3, seed=1).to_polars().shape
+            (3, 2)
+        """
         import polars
 
         return polars.from_arrow(self._arrow())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a .csv, .tsv or .parquet file."""
-        write_table(Path(path), [list(self._columns.values())])
+        """Write the table to a file.
+
+        Args:
+            path: A .csv, .tsv or .parquet file.
+
+        Raises:
+            BnetError: The extension is unknown, or the file cannot be written.
+
+        Example:
+            >>> bnet.example("leukemia").sample(3, seed=1).save("cases.csv")
+        """
+        write_table(Path(path), [columns_of(self)])
 
     def __getitem__(self, name: str) -> Array:
         return self._columns[name].cells()
@@ -46,12 +84,23 @@ class Table:
         return self._arrow().__arrow_c_stream__(requested_schema)
 
     def __repr__(self) -> str:
-        shown = [column._replace(values=column.values[:20]) for column in list(self._columns.values())[:12]]
-        texts = [[f"{cell:.6g}" if isinstance(cell, float) else cell for cell in each.cells()] for each in shown]
-        lines = columns([[column.name for column in shown], *zip(*texts, strict=True)])
-        is_cut = len(self) > 20 or len(shown) < len(self._columns)
-        size = f"of {counted(len(self), 'row')} and {counted(len(self._columns), 'column')}"
-        return "\n".join([*lines, size] if is_cut else lines)
+        shown = columns_of(self)[:_COLUMNS_SHOWN]
+        header = [column.name for column in shown]
+        rows = zip(*map(_first_cells, shown), strict=True)
+        lines = columns([header, *rows])
+        if len(self) > _ROWS_SHOWN or len(self._columns) > _COLUMNS_SHOWN:
+            lines.append(f"of {counted(len(self), 'row')} and {counted(len(self._columns), 'column')}")
+        return "\n".join(lines)
 
     def _arrow(self) -> Any:
-        return arrow_table(list(self._columns.values()))
+        return arrow_table(columns_of(self))
+
+
+def columns_of(table: Table) -> list[Column]:
+    """Return a table's columns in the form that `bnet.data.writing` takes."""
+    return list(table._columns.values())
+
+
+def _first_cells(column: Column) -> list[str]:
+    cells = column._replace(values=column.values[:_ROWS_SHOWN]).cells()
+    return [f"{cell:.6g}" if isinstance(cell, float) else cell for cell in cells]

@@ -6,54 +6,72 @@ from collections.abc import Iterable, Iterator
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
 
-from bnet.cli.repl_commands import COMMANDS, usage
+from bnet.api import front_end
 from bnet.cli.session import Session
+from bnet.cli.table import repl_commands, repl_help
 from bnet.formats.registry import example_names
-from bnet.inference.options import METHODS
 from bnet.language.nodes import unquoted
 from bnet.language.tokens import QUERY_FUNCTIONS, STATEMENT_WORDS
 from bnet.notation import listing, spell
 
 _NAME = r'(?:"(?:[^"\\]|\\.)*"|[\w.]+)'
+# Matches `A = `, `A != `, `A = [x, ` and `A in {x, `, and captures the variable.
 _BEFORE_A_STATE = re.compile(rf"({_NAME})(?:\[[^\]]*\])?\s*(?:!?=\s*(?:\[[^\]]*)?|\sin\s*\{{[^}}]*)$")
-_CHOICES = {"method": METHODS, "exact": ("on", "off"), "help": COMMANDS}
-_TAKING_FILES = ("load", "save", "draw", "plot")
+# Only so much of a long line is searched for that.
+_CHARACTERS_SEARCHED = 300
 
 
 class SessionCompleter(Completer):
+    """Offers what the table of commands says that a command takes, and else the model's variables and states."""
+
     def __init__(self, session: Session) -> None:
         self.session = session
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         line = document.text_before_cursor.lstrip()
         first, space, rest = line.partition(" ")
-        if space and first in _TAKING_FILES and " " not in rest:
+        takes = _what_follows(first)
+        if space and takes in ("files", "models") and " " not in rest:
             yield from PathCompleter(expanduser=True).get_completions(Document(rest), complete_event)
-            names = example_names() if first == "load" else []
-            yield from (Completion(name, -len(rest), display_meta="bundled") for name in names if name.startswith(rest))
+            if takes == "models":
+                bundled = [name for name in example_names() if name.startswith(rest)]
+                yield from (Completion(name, -len(rest), display_meta="bundled") for name in bundled)
             return
         word = _word_at_end(line)
         typed = word.removeprefix('"').lower()
-        for text, meta in self._candidates(first, line[: len(line) - len(word)]):
+        for text, description in self._candidates(first, line.removesuffix(word)):
             if text.removeprefix('"').lower().startswith(typed):
-                yield Completion(text, -len(word), display_meta=meta)
+                yield Completion(text, -len(word), display_meta=description)
 
     def _candidates(self, first: str, before: str) -> Iterable[tuple[str, str]]:
+        """Return the words that may follow the text `before`, whose first word is `first`, each with a description."""
         functions = [(f"{name}(", "query") for name in QUERY_FUNCTIONS]
         if not before:
-            commands = [(name, usage(action)[1]) for name, action in COMMANDS.items()]
-            return [*functions, *commands, *((word, "statement") for word in STATEMENT_WORDS)]
-        if first in _CHOICES:
-            return [(choice, "") for choice in _CHOICES[first]]
-        variables = self.session.draft.model.declarations if self.session.draft else {}
-        if (match := _BEFORE_A_STATE.search(before[-300:])) and unquoted(match[1]) in variables:
-            return [(spell(state), "") for state in variables[unquoted(match[1])].states]
-        if first in ("steps", "plan", "sensitivity", "expect") and before.strip() == first:
+            commands = [(name, repl_help(name)[1]) for name in repl_commands()]
+            statements = [(word, "statement") for word in STATEMENT_WORDS]
+            return [*functions, *commands, *statements]
+        takes = _what_follows(first)
+        if isinstance(takes, tuple):
+            return [(choice, "") for choice in takes]
+        if takes == "commands":
+            return [(name, "") for name in repl_commands()]
+        if takes == "queries" and before.strip() == first:
             return functions
+        variables = front_end.declarations(self.session.draft) if self.session.draft else {}
+        match = _BEFORE_A_STATE.search(before[-_CHARACTERS_SEARCHED:])
+        if match and unquoted(match[1]) in variables:
+            return [(spell(state), "") for state in variables[unquoted(match[1])].states]
         return [(spell(name), listing(variable.states, 4) or "real") for name, variable in variables.items()]
 
 
+def _what_follows(first: str) -> str | tuple[str, ...]:
+    """Return what is completed after an entry's first word, as `Repl.completes` says it."""
+    if command := repl_commands().get(first):
+        return command.completes
+    return "queries" if first == "expect" else "variables"
+
+
 def _word_at_end(line: str) -> str:
-    """The name being typed, which may be in a quote that is still open."""
+    """Return the name being typed, which may be in a quote that is still open."""
     words = list(re.finditer(r'"(?:[^"\\]|\\.)*"?|[\w.]+', line))
     return words[-1][0] if words and words[-1].end() == len(line) else ""

@@ -23,28 +23,31 @@ _STYLES = {
 
 
 def result(text: str) -> None:
+    """Print to standard output."""
     _write(text, sys.stdout)
 
 
 def fields(*texts: str) -> None:
-    """A line for other programs, with a tab between its fields."""
+    """Print a line for other programs, with a tab between its fields."""
     wipe()
     print(*map(printable, texts), sep="\t")
 
 
 def message(text: str) -> None:
+    """Print to standard error, after the results so far."""
     sys.stdout.flush()
     _write(text, sys.stderr)
 
 
 def error(problem: Exception) -> None:
+    """Print an error. One that names its place in a source has the word "error" already."""
     text = str(problem)
     message(text if ": error: " in text else f"error: {text}")
 
 
 @contextmanager
 def showing_warnings() -> Iterator[None]:
-    """Every warning is a plain message, each time that it arises."""
+    """Print every warning as a plain message, each time that it arises."""
     with warnings.catch_warnings(action="always", category=BnetWarning):
         warnings.showwarning = lambda text, *_, **__: message(f"warning: {text}")
         yield

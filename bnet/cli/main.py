@@ -1,35 +1,29 @@
 """The `bnet` command, and its exit status."""
 
-import importlib
 import io
 import os
 import sys
 from collections.abc import Sequence
 
 from bnet.cli import console
-from bnet.cli.arguments import parser
+from bnet.cli.context import Invocation
+from bnet.cli.parsers import call_of, shell_parser
 from bnet.errors import BnetError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return 0, or 1 if it failed, or 130 if it was interrupted. Wrong usage exits with 2."""
     for stream in sys.stdin, sys.stdout:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    arguments = parser().parse_args(argv)
+    call = call_of(shell_parser().parse_args(argv))
     try:
         with console.showing_warnings():
-            # Each command imports only what it needs.
-            succeeded = getattr(importlib.import_module(f"bnet.cli.{arguments.module}"), arguments.function)(arguments)
+            invocation = Invocation(**call.settings)
+            call.function(invocation, **call.keywords)
         sys.stdout.flush()
     except BnetError as error:
         console.error(error)
-        return 1
-    except ModuleNotFoundError as error:
-        if arguments.module != "speech_commands":
-            raise
-        console.message(
-            f"error: {error.name} is missing; install bnet with its extra 'speech': pip install '.[speech]'"
-        )
         return 1
     except MemoryError:
         console.message("error: the machine ran out of memory; give a lower --memory-limit")
@@ -40,4 +34,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
-    return 0 if succeeded else 1
+    return 1 if invocation.has_failed else 0

@@ -1,24 +1,21 @@
-"""Opening the model that a command names, running its `expect` lines, and putting out tables."""
+"""The files that commands name: finding and opening models, and writing tables."""
 
 import os
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from bnet.api import front_end
+from bnet.api.static import Network
 from bnet.cli import console
 from bnet.data.columns import Column
 from bnet.data.writing import delimited, write_table
-from bnet.diagnostics import diagnostic
 from bnet.errors import ModelError, did_you_mean
 from bnet.formats import registry
-from bnet.inference.engine import Engine
-from bnet.language.document import Document
-from bnet.notation import counted
-from bnet.render.text import summary
 
 
 def model_path(name: str) -> Path:
-    """A file if there is one by this name, and else a bundled model."""
+    """Return the file of this name, with or without `.bn`, or else the bundled model."""
     path = Path(os.path.expanduser(name))
     if os.path.exists(path) and not os.path.isdir(path):
         return path
@@ -31,26 +28,22 @@ def model_path(name: str) -> Path:
     raise ModelError(f"there is no file or bundled model '{name}'{hint}")
 
 
-def open_model(name: str) -> Document:
-    document = registry.read_file(model_path(name))
-    for warning in document.warnings:
+def open_model(name: str, memory_limit: int) -> Network:
+    """Read a file or a bundled model, and print its warnings."""
+    network, warnings = front_end.open_network(model_path(name), memory_limit)
+    for warning in warnings:
         console.message(warning)
-    return document
+    return network
 
 
-def run_expectations(name: str, document: Document, engine: Engine) -> bool:
-    failed = 0
-    for expectation in document.expectations:
-        if failure := expectation.failure(engine):
-            console.message(diagnostic(expectation.span, "error", f"this does not hold: {failure}"))
-            failed += 1
-    total = len(document.expectations)
-    verdict = f"{total - failed} of {counted(total, 'expectation')} met" if total else "no expectations"
-    console.result(f"{name}: {'failed' if failed else 'ok'}: {summary(document.model)}, {verdict}")
-    return not failed
+def typed_path(text: str) -> str:
+    """Return a path that was typed at the REPL as a shell would pass it: without quotes, and with `~` expanded."""
+    is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "\"'"
+    return os.path.expanduser(text[1:-1] if is_quoted else text)
 
 
 def output_table(path: str | None, batches: Iterable[Sequence[Column]]) -> None:
+    """Write a stream of rows to a table file or, without a path, as CSV to standard output."""
     if path:
         write_table(Path(path), batches)
     else:

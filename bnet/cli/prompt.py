@@ -17,8 +17,8 @@ from pygments.token import Keyword
 
 from bnet.cli import console
 from bnet.cli.completion import SessionCompleter
-from bnet.cli.repl_commands import COMMANDS
 from bnet.cli.session import Session
+from bnet.cli.table import repl_commands
 from bnet.language.highlighting import BnLexer
 from bnet.language.tokens import is_incomplete
 
@@ -34,13 +34,16 @@ _STYLE = {
 
 
 class _EntryLexer(BnLexer):
-    tokens = {"root": [(words(COMMANDS, prefix=r"\A\s*", suffix=r"\b"), Keyword), inherit]}  # noqa: RUF012
+    """Highlights the language, and a command's name at the start of an entry."""
+
+    tokens = {"root": [(words(repl_commands(), prefix=r"\A\s*", suffix=r"\b"), Keyword), inherit]}  # noqa: RUF012
 
 
 def typed_entries(session: Session) -> Iterator[str]:
+    """Yield each entry that is typed, until Ctrl-D. Ctrl-C drops the one that is being typed."""
     prompt: PromptSession[str] = PromptSession(
         [("class:prompt", "bnet> ")],
-        multiline=Condition(_goes_on),
+        multiline=Condition(_is_entry_incomplete),
         prompt_continuation="  ... ",
         history=_history(),
         auto_suggest=AutoSuggestFromHistory(),
@@ -61,11 +64,12 @@ def typed_entries(session: Session) -> Iterator[str]:
                 return
 
 
-def _goes_on() -> bool:
+def _is_entry_incomplete() -> bool:
     return is_incomplete(get_app().current_buffer.text)
 
 
 def _history() -> History:
+    """Return the history that is kept between runs or, if its file cannot be written, one for this run."""
     try:
         path = platformdirs.user_state_path("bnet", ensure_exists=True) / "history"
         path.touch()

@@ -1,34 +1,68 @@
-"""The loop of the REPL, at a terminal or on a pipe."""
+"""The loop of the REPL, at a terminal or on a pipe, and the dispatch of each entry."""
 
 import sys
-from argparse import Namespace
 from collections.abc import Iterator
 
 from bnet.cli import console
-from bnet.cli.repl_commands import Command, execute, load
+from bnet.cli.commands.queries import answer
 from bnet.cli.session import Session
-from bnet.errors import BnetError
-from bnet.language.tokens import is_incomplete
+from bnet.cli.table import COMMANDS, repl_commands, run_in_repl
+from bnet.errors import BnetError, QueryError, did_you_mean
+from bnet.language.editing import is_statement
+from bnet.language.tokens import QUERY_FUNCTIONS, STATEMENT_WORDS, is_incomplete
+
+_ALIASES = {"exit": "quit", "?": "help"}
 
 
-def repl(arguments: Namespace) -> bool:
-    """On a pipe, the result says whether every command succeeded."""
-    session, is_terminal = Session(arguments.memory_limit), console.is_interactive()
-    succeeded = arguments.model is None or _attempt(load, session, arguments.model)
+def run_repl(session: Session, model: str | None) -> bool:
+    """Load the model, if any, and run entries until the input ends. Return False if one from a pipe failed."""
+    succeeded = model is None or _attempt(session, model, command="load")
+    is_terminal = console.is_interactive()
     if is_terminal:
-        from bnet.cli.prompt import typed_entries
+        from bnet.cli.prompt import typed_entries  # It loads prompt_toolkit.
 
         console.message("Type a query such as P(A | B), or 'help'. Tab completes; Ctrl-D leaves.")
-    for entry in typed_entries(session) if is_terminal else _piped_entries():
-        succeeded &= _attempt(execute, session, entry)
+        entries = typed_entries(session)
+    else:
+        entries = _piped_entries()
+    for entry in entries:
+        if not _attempt(session, entry):
+            succeeded = False
         if session.is_over:
             break
     return succeeded or is_terminal
 
 
-def _attempt(action: Command, session: Session, text: str) -> bool:
+def execute(session: Session, entry: str) -> None:
+    """Run one entry, which is a command, a statement of the language, or a query."""
+    entry = entry.strip()
+    if not entry or (entry.startswith("#") and "\n" not in entry):
+        return
+    word = entry.split(maxsplit=1)[0]
+    rest = entry.removeprefix(word).lstrip()
+    name = _ALIASES.get(word, word)
+    if word == "hmm" and "{" in entry:
+        session.add(entry)
+    elif name in repl_commands():
+        run_in_repl(session, name, rest)
+    elif f"hmm {word}" in COMMANDS and not session.defines(word):
+        run_in_repl(session, "hmm", entry)
+    elif is_statement(entry):
+        session.add(entry)
+    elif word.isidentifier() and word not in QUERY_FUNCTIONS and not session.defines(word):
+        hint = did_you_mean(word, [*repl_commands(), *STATEMENT_WORDS]) or "; type 'help' for a list"
+        raise QueryError(f"there is no command '{word}'{hint}")
+    else:
+        answer(session, entry)
+
+
+def _attempt(session: Session, text: str, command: str | None = None) -> bool:
+    """Run an entry, or a command on some text. Report any failure, and return whether there was none."""
     try:
-        action(session, text)
+        if command:
+            run_in_repl(session, command, text)
+        else:
+            execute(session, text)
     except BnetError as error:
         console.error(error)
     except MemoryError:
@@ -41,11 +75,13 @@ def _attempt(action: Command, session: Session, text: str) -> bool:
 
 
 def _piped_entries() -> Iterator[str]:
+    """Yield the entries on standard input. One goes on over several lines while a bracket is open."""
     entry = ""
     for line in sys.stdin:
-        is_first, entry = not entry, entry + line.removeprefix("\ufeff")
         # Only a closing bracket can end an entry that has gone on, so other lines need no look.
-        if (is_first or any(closer in line for closer in ")]}")) and not is_incomplete(entry):
+        may_end = not entry or any(closer in line for closer in ")]}")
+        entry += line.removeprefix("\ufeff")
+        if may_end and not is_incomplete(entry):
             yield entry
             entry = ""
     yield entry

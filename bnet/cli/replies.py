@@ -1,62 +1,98 @@
-"""A reply as text for people, or as JSON for programs."""
+"""Answers as text for people, or as JSON for programs."""
 
 import json
-import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from fractions import Fraction
 from typing import Any
 
 from bnet.api.asking import Reply
-from bnet.api.results import Assignment, Distribution, Estimate, Independence, as_float, outcomes
-from bnet.model.evidence import Evidence
+from bnet.api.results import (
+    Assignment,
+    Distribution,
+    Estimate,
+    Independence,
+    as_float,
+    footer,
+    outcomes,
+    unrounded_probability,
+)
+from bnet.cli import console
 from bnet.notation import columns, fraction_text, logarithm
 from bnet.render.text import answer_text, outcome_cells
 
 
 def reply_text(query: str, reply: Reply, exact: bool) -> str:
+    """Return a query with its answer: a number on the same line, and anything else below it."""
     query = " ".join(query.splitlines()).strip()
     if isinstance(reply, Fraction):
         return f"{query} = {answer_text(reply, exact)}"
     if isinstance(reply, Estimate):
-        return "\n  ".join([f"{query} = {answer_text(Fraction(reply), False, reply.stderr)}", *reply._footer()])
+        return "\n  ".join([f"{query} = {answer_text(Fraction(reply), False, reply.stderr)}", *footer(reply)])
     return "\n  ".join([query, *str(reply).split("\n")])
 
 
-def marginals_text(marginals: Mapping[str, Distribution], given: Evidence, exact: bool) -> str:
+def marginals_text(marginals: Mapping[str, Distribution], observed: Collection[str], exact: bool) -> str:
+    """Return one or more posteriors as a table, with a bar for each state."""
     rows = []
     for name, distribution in marginals.items():
-        cells = outcome_cells(outcomes(distribution), exact)
-        title = f"{name} (observed)" if name in given.findings else name
-        rows += [[title if number == 0 else "", *row] for number, row in enumerate(cells)]
-    return "\n".join([*columns(rows), *distribution._footer()])
+        first, *others = outcome_cells(outcomes(distribution), exact)
+        title = f"{name} (observed)" if name in observed else name
+        rows.append([title, *first])
+        rows.extend(["", *cells] for cells in others)
+    # A sampler estimates them all in one run, so the footer of the last serves for all.
+    return "\n".join([*columns(rows), *footer(distribution)])
 
 
-def reply_json(query: str, reply: Reply, exact: bool) -> str:
+def print_json(fields: Mapping[str, Any]) -> None:
+    """Print one line of strict JSON, which has no infinity or NaN."""
+    console.result(json.dumps(fields, allow_nan=False))
+
+
+def finite(number: float) -> float | None:
+    """Return a number for JSON: None if it is beyond the range of floats."""
+    return number if abs(number) <= sys.float_info.max else None
+
+
+def reply_fields(reply: Reply, exact: bool) -> dict[str, Any]:
+    """Return the JSON fields of an answer."""
     fields: dict[str, Any]
-    match reply:
-        case Distribution():
-            rows = [
-                {"states": list(states), **_number("probability", value, exact)}
-                | ({"stderr": stderr} if reply.samples else {})
-                for states, value, stderr in outcomes(reply)
-            ]
-            fields = {"variables": reply.variables, "distribution": rows}
-        case Assignment():
-            fields = {"states": reply.states, **_number("probability", reply._value, exact)}
-        case Independence():
-            fields = {"independent": bool(reply), "path": reply.path}
-        case _:
-            fields = _number("value", Fraction(reply), exact)
-    if not isinstance(reply, Fraction | Independence) and reply.samples:
-        fields |= {} if isinstance(reply, Distribution) else {"stderr": reply.stderr}
-        rhat = reply.rhat and min(reply.rhat, sys.float_info.max)
-        fields |= {"samples": reply.samples, "ess": reply.ess, "rhat": rhat, "trusted": reply.trusted}
-    return json.dumps({"query": query, **fields}, allow_nan=False)
+    if isinstance(reply, Fraction):
+        return _number_fields("value", reply, exact)
+    if isinstance(reply, Independence):
+        return {"independent": bool(reply), "path": reply.path}
+    if isinstance(reply, Distribution):
+        fields = {"variables": reply.variables, "distribution": _outcome_fields(reply, exact)}
+        return fields | _sampler_fields(reply)
+    if isinstance(reply, Assignment):
+        fields = {"states": reply.states, **_number_fields("probability", unrounded_probability(reply), exact)}
+    else:
+        fields = _number_fields("value", Fraction(reply), exact)
+    error = {"stderr": reply.stderr} if reply.samples else {}
+    return fields | error | _sampler_fields(reply)
 
 
-def _number(key: str, value: Fraction, exact: bool) -> dict[str, Any]:
-    """The logarithm tells what a float cannot: a tiny number, or the distance from 1."""
-    rounded = as_float(value)
-    fields = {key: rounded if math.isfinite(rounded) else None, f"log_{key}": logarithm(value) if value > 0 else None}
-    return {**fields, "exact": fraction_text(value)} if exact else fields
+def _outcome_fields(distribution: Distribution, exact: bool) -> list[dict[str, Any]]:
+    rows = []
+    for states, value, stderr in outcomes(distribution):
+        row = {"states": list(states), **_number_fields("probability", value, exact)}
+        if distribution.samples:
+            row["stderr"] = stderr
+        rows.append(row)
+    return rows
+
+
+def _sampler_fields(reply: Distribution | Assignment | Estimate) -> dict[str, Any]:
+    if not reply.samples:
+        return {}
+    # Chains that never meet have an infinite R-hat, which JSON cannot hold.
+    rhat = None if reply.rhat is None else min(reply.rhat, sys.float_info.max)
+    return {"samples": reply.samples, "ess": reply.ess, "rhat": rhat, "trusted": reply.trusted}
+
+
+def _number_fields(key: str, value: Fraction, exact: bool) -> dict[str, Any]:
+    """Return a number with its logarithm, which tells what a float cannot: a tiny number, or the distance from 1."""
+    fields: dict[str, Any] = {key: finite(as_float(value)), f"log_{key}": logarithm(value) if value > 0 else None}
+    if exact:
+        fields["exact"] = fraction_text(value)
+    return fields

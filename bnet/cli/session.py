@@ -1,81 +1,69 @@
 """The state of a REPL: its model, its standing evidence and its settings."""
 
+from bnet.api import front_end
+from bnet.api.front_end import Evidence
+from bnet.api.static import Network
 from bnet.cli import console
-from bnet.diagnostics import Source
-from bnet.errors import BnetError, QueryError
-from bnet.inference.engine import Engine
+from bnet.cli.context import Context
+from bnet.errors import QueryError
 from bnet.inference.options import AUTO
-from bnet.language.document import Document, compile_source
-from bnet.language.editing import with_statements
-from bnet.language.printer import unformatted_text
-from bnet.model.evidence import Evidence
 from bnet.notation import listing
-from bnet.render.text import summary
 
 
-class Session:
+class Session(Context):
+    """The context of the REPL's commands, which they can change."""
+
     def __init__(self, memory_limit: int) -> None:
-        self.memory_limit = memory_limit
-        self.options = AUTO
+        super().__init__(memory_limit, AUTO)
         self.standing = Evidence()
-        self.last_query = ""
         self.model_name: str | None = None
         # The model so far. While it is being typed, some variables may lack tables.
-        self.draft: Document | None = None
+        self.draft: Network | None = None
         self.has_edits = False
         self.is_over = False
-        self._engine: Engine | None = None
         self._warned_before: str | None = None
 
     @property
-    def document(self) -> Document:
+    def network(self) -> Network:
         if self.draft is None:
             raise QueryError("there is no model yet; try 'load burglary', or begin one with 'var Rain'")
-        if self.draft.unfinished:
-            raise QueryError(f"the model still needs a table for {listing(self.draft.unfinished)}")
+        if unfinished := front_end.unfinished_variables(self.draft):
+            raise QueryError(f"the model still needs a table for {listing(unfinished)}")
         return self.draft
 
     @property
-    def engine(self) -> Engine:
-        if self._engine is None or self._engine.model is not self.document.model:
-            self._engine = Engine(self.document.model, self.memory_limit)
-        return self._engine
+    def evidence(self) -> Evidence:
+        return self.standing
 
     def defines(self, name: str) -> bool:
-        return self.draft is not None and (name in self.draft.model.variables or name in self.draft.constants)
+        """Return whether the model has a variable or a constant of this name."""
+        return self.draft is not None and front_end.defines(self.draft, name)
 
     def add(self, statements: str) -> None:
-        """Statements with a mistake change nothing."""
-        before = self.draft
-        text = unformatted_text(before) if before else ""
-        document = compile_source(Source("model", with_statements(text, statements)), is_draft=True)
-        for warning in document.warnings[len(before.warnings) if before and before.pieces else 0 :]:
+        """Add statements to the model. If they have a mistake, nothing changes."""
+        network, warnings = front_end.add_statements(self.draft, statements, self.memory_limit)
+        for warning in warnings:
             console.message(warning)
-        self.adopt(document, is_edit=True)
+        self.adopt(network, is_edit=True)
 
-    def adopt(self, document: Document, *, is_edit: bool = False) -> None:
-        """Evidence is read again by name, since the states may have changed."""
-        findings = self.standing.texts(self.draft.model) if self.draft else []
-        self.draft, self.standing, self.has_edits, self._warned_before = document, Evidence(), is_edit, None
-        for finding in findings:
-            try:
-                self.standing = document.given(finding).overriding(self.standing)
-            except BnetError:
+    def adopt(self, network: Network, *, is_edit: bool = False) -> None:
+        if self.draft is not None:
+            self.standing, dropped = front_end.carry_over(self.standing, self.draft, network)
+            for finding in dropped:
                 console.message(f"warning: {finding} no longer fits the model, and is forgotten")
-        needs = f"; needs a table for {listing(document.unfinished)}" if document.unfinished else ""
-        console.message(f"{'model' if is_edit else self.model_name}: {summary(document.model)}{needs}")
+        self.draft = network
+        self.has_edits = is_edit
+        self._warned_before = None
+        title = "model" if is_edit else self.model_name
+        status = f"{title}: {front_end.summary(network)}"
+        if unfinished := front_end.unfinished_variables(network):
+            status += f"; needs a table for {listing(unfinished)}"
+        console.message(status)
 
     def may_discard(self, command: str) -> bool:
-        """At a terminal, a command that would lose typed statements has to be given twice."""
+        """Return whether a command that would lose typed statements may run. At a terminal it must be given twice."""
         if not (self.has_edits and console.is_interactive()) or self._warned_before == command:
             return True
         self._warned_before = command
         console.message(f"warning: the model has changes; 'save FILE' keeps them, and '{command}' again drops them")
         return False
-
-    def given_line(self) -> str:
-        return f"given {listing(self.standing.texts(self.document.model), 20)}" if self.standing else ""
-
-    def report(self, answer: str) -> None:
-        """Standing evidence is named with every answer, so that it cannot be overlooked."""
-        console.result("\n".join(filter(None, [answer, self.given_line()])))

@@ -4,7 +4,7 @@ import inspect
 from pathlib import Path
 
 import bnet
-from bnet.cli.arguments import parser
+from bnet.cli.parsers import shell_parser
 from bnet.sklearn import NaiveBayes
 
 # Users receive objects of the other classes, but never make them.
@@ -45,7 +45,7 @@ def interface():
         yield from members(public) if inspect.isclass(public) else ()
     yield from parameters("sklearn.NaiveBayes", NaiveBayes)
     yield from members(NaiveBayes)
-    yield from options("$ bnet", parser())
+    yield from options("$ bnet", shell_parser())
 
 
 def test_the_interface_is_the_pinned_one():

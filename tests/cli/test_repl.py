@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,9 @@ from prompt_toolkit.output import DummyOutput
 
 from bnet.cli import prompt, session
 from bnet.cli.completion import SessionCompleter
-from bnet.cli.repl_commands import COMMANDS, execute
+from bnet.cli.repl import execute
+from bnet.cli.table import COMMANDS, repl_commands
+from bnet.errors import BnetError
 
 
 @pytest.fixture
@@ -66,7 +69,7 @@ def test_ctrl_c_stops_only_the_command(repl, monkeypatch):
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setitem(COMMANDS, "marginals", interrupted)
+    monkeypatch.setitem(COMMANDS, "marginals", replace(COMMANDS["marginals"], function=interrupted))
     assert repl("burglary", "marginals", "P(Burglary)")[1:] == (
         "P(Burglary) = 0.001\n",
         "burglary: 5 variables\ninterrupted\n",
@@ -78,7 +81,7 @@ def test_show_marginals_and_help(repl):
     assert "Test       positive, negative   Ill" in output
     assert "Ill    positive  negative\ntrue   0.98      0.02" in output
     assert "false  124/125 (0.992)  ███████████████████████▊" in output
-    assert all(f"\n  {name}" in output for name in COMMANDS)
+    assert all(f"\n  {name}" in output for name in repl_commands())
 
 
 def test_reload_keeps_evidence_by_name_and_the_old_model_after_an_error(run, capsys):
@@ -89,7 +92,7 @@ def test_reload_keeps_evidence_by_name_and_the_old_model_after_an_error(run, cap
     model.write_text("var A {y, x}; P(A) = uniform")
     execute(current, "reload")
     model.write_text("var A")
-    with pytest.raises(session.BnetError):
+    with pytest.raises(BnetError):
         execute(current, "reload")
     execute(current, "P(A = x)")
     output, messages = capsys.readouterr()

@@ -1,0 +1,191 @@
+"""What the shell and the REPL need from a model beyond the public methods. Nothing here is public.
+
+The command line holds `Network` and `HMM` objects. It passes evidence and parsed queries around without looking inside
+them, so this module is all that it knows of how a model is represented.
+"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from bnet.api.dynamic import HMM
+from bnet.api.static import Network
+from bnet.diagnostics import Source, diagnostic
+from bnet.errors import BnetError, QueryError
+from bnet.formats import registry
+from bnet.inference.options import AUTO
+from bnet.language.document import Document, Request, compile_source
+from bnet.language.editing import with_statements
+from bnet.language.printer import template_text, unformatted_text
+from bnet.model.evidence import Evidence as Evidence
+from bnet.render import text
+from bnet.variables import Variable
+
+# Opening and editing models
+
+
+class Loaded(NamedTuple):
+    """A network, and the warnings about its source, each ready to print."""
+
+    network: Network
+    warnings: Sequence[str]
+
+
+def open_network(path: Path, memory_limit: int) -> Loaded:
+    """Read a model file."""
+    document = registry.read_file(path)
+    return Loaded(_network(document, memory_limit), document.warnings)
+
+
+def add_statements(draft: Network | None, statements: str, memory_limit: int) -> Loaded:
+    """Return a model with more statements, and the warnings that they cause. Some variables may still lack a CPT."""
+    old = draft._document if draft else None
+    old_text = unformatted_text(old) if old else ""
+    new = compile_source(Source("model", with_statements(old_text, statements)), is_draft=True)
+    # Only a model that was read from .bn text raises its old warnings again.
+    already_shown = len(old.warnings) if old and old.pieces else 0
+    return Loaded(_network(new, memory_limit), new.warnings[already_shown:])
+
+
+def network_of(hmm: HMM) -> Network:
+    """Return the whole model that a template belongs to."""
+    return _network(hmm._document, hmm._memory_limit)
+
+
+def _network(document: Document, memory_limit: int) -> Network:
+    # A person asks too few queries to repay loading the kernels for small ones.
+    return Network(document, memory_limit, expects_loops=False)
+
+
+# Describing models
+
+
+def summary(network: Network) -> str:
+    """Return a phrase such as "5 variables and 1 template"."""
+    return text.summary(network._document.model)
+
+
+def overview(network: Network) -> str:
+    """Return a table with the states and parents of each variable."""
+    return text.overview(network._document.model)
+
+
+def definition(network: Network, name: str) -> str:
+    """Return the label, comment and CPD of a variable, or the template that it belongs to."""
+    model = network._document.model
+    if name in model.timed:
+        template, _ = model.timed[name]
+        return template_text(template)
+    member = model.members([name])[-1]
+    about = model.variable(member).about
+    lines = [about.label, about.comment, text.family_text(model, member)]
+    return "\n".join(line for line in lines if line)
+
+
+def unfinished_variables(draft: Network) -> Sequence[str]:
+    """Return the variables that have no CPT yet."""
+    return draft._document.unfinished
+
+
+def defines(network: Network, name: str) -> bool:
+    """Return whether a name is that of a variable or a constant."""
+    return name in network.variables or name in network._document.constants
+
+
+def declarations(network: Network) -> Mapping[str, Variable]:
+    """Return every variable that a query can name, with those of the templates."""
+    return network._document.model.declarations
+
+
+def states_of(network: Network, name: str) -> Sequence[str]:
+    """Return the states of a variable, or of a member of a plate."""
+    return network._document.model.states(name)
+
+
+def hidden_variables(hmm: HMM) -> list[str]:
+    """Return the variables of a template that make up its hidden state."""
+    return list(hmm._chain.state_space.hidden)
+
+
+def run_expectations(network: Network) -> tuple[int, list[str]]:
+    """Return the number of `expect` lines, and an error message for each that does not hold."""
+    expectations = network._document.expectations
+    errors = []
+    for expectation in expectations:
+        if failure := expectation.failure(network._engine):
+            errors.append(diagnostic(expectation.span, "error", f"this does not hold: {failure}"))
+    return len(expectations), errors
+
+
+# Reading what was typed
+
+
+def read_names(network: Network, names: str) -> list[str]:
+    """Return the variables, members and whole plates in a list such as `A, Toss[3], "B c"`."""
+    return network._document.names(names)
+
+
+def read_discrete_names(network: Network, names: str) -> list[str]:
+    """Return the single discrete variables that a list stands for or, if it is empty, all of them."""
+    model = network._document.model
+    members = model.members(read_names(network, names)) if names else model.names
+    return [name for name in members if name in model.discrete]
+
+
+def read_request(network: Network, request: str, evidence: Evidence, clauses: Sequence[str] = ()) -> Request:
+    """Parse text such as `A | B among C, D costs C: 5`, which may have only the clauses that are named."""
+    return network._document.request(request, evidence, clauses=clauses)
+
+
+def read_evidence(network: Network, evidence: str) -> Evidence:
+    """Parse text such as `A = a, not B, do(C)`."""
+    return network._document.given(evidence)
+
+
+# Standing evidence
+
+
+def observe(network: Network, standing: Evidence, evidence: str) -> Evidence:
+    """Return the standing evidence with more, which replaces earlier observations of the same variables.
+
+    Raises `ImpossibleEvidence` if the two together have probability 0.
+    """
+    combined = read_evidence(network, evidence).overriding(standing)
+    engine, findings = network._engine.under(combined)
+    engine.posterior((), findings, AUTO)
+    return combined
+
+
+def forget(network: Network, standing: Evidence, names: str) -> Evidence:
+    """Return the standing evidence without what it says about a list of variables."""
+    model = network._document.model
+    chosen = read_names(network, names)
+    members = {name for name in standing.names if name in chosen or model.declared_name(name) in chosen}
+    remaining = standing.without(members)
+    if remaining == standing:
+        raise QueryError(f"nothing is observed about {names}")
+    return remaining
+
+
+def evidence_texts(network: Network, evidence: Evidence) -> list[str]:
+    """Return each piece of evidence as a query would write it."""
+    return evidence.texts(network._document.model)
+
+
+def observed_variables(evidence: Evidence) -> set[str]:
+    """Return the variables that have an observation or a likelihood."""
+    return set(evidence.findings)
+
+
+def carry_over(evidence: Evidence, old: Network, new: Network) -> tuple[Evidence, list[str]]:
+    """Return the evidence that still fits a changed model, and the text of each piece that does not.
+
+    It is read again by name, since the order of the states may have changed.
+    """
+    kept, dropped = Evidence(), []
+    for piece in evidence_texts(old, evidence):
+        try:
+            kept = read_evidence(new, piece).overriding(kept)
+        except BnetError:
+            dropped.append(piece)
+    return kept, dropped

@@ -1,0 +1,129 @@
+"""The commands that explain an answer: its cost, its evidence, what to observe next, and which numbers matter."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from bnet.api import front_end
+from bnet.cli import console
+from bnet.cli.arguments import EXACT, JSON, METHOD, ON_MODEL, SAMPLES, Argument, given, words
+from bnet.cli.context import Context
+from bnet.cli.replies import finite, print_json
+from bnet.cli.table import Repl, command
+from bnet.errors import QueryError
+
+_QUERY = words("query", "QUERY", 'such as "P(Burglary | JohnCalls)"')
+
+
+@command(
+    "plan",
+    "show the method, order, work and memory of a query, without running it",
+    shell=[*ON_MODEL, _QUERY, given(), METHOD, EXACT, SAMPLES, JSON],
+    repl=Repl("[QUERY]", completes="queries"),
+)
+def plan(context: Context, query: str, json: bool = False) -> None:
+    network, options = context.network, context.options
+    query = context.query_or_last(query)
+    found = network.plan(
+        query, given=context.evidence, exact=options.exact, method=options.method, samples=options.samples
+    )
+    if json:
+        _print_json(context, query, _fields(found, ["method", "pruned", "order", "work", "memory", "feasible"]))
+    else:
+        context.report(str(found))
+
+
+@command(
+    "why",
+    "rank the findings by how far each moves a variable or an event",
+    shell=[*ON_MODEL, words("query", "X", 'such as "Burglary | JohnCalls, MaryCalls"'), given(), JSON],
+    repl=Repl("X [| EVIDENCE]"),
+)
+def why(context: Context, query: str, json: bool = False) -> None:
+    request = front_end.read_request(context.network, query, context.evidence)
+    ranking = context.network.why(request.question, exact=context.options.exact, method=context.options.method)
+    if json:
+        _print_json(context, query, _ranking_fields(ranking, ["finding", "shift", "without", "alone", "path"]))
+    else:
+        console.result(str(ranking))
+
+
+@command(
+    "next",
+    "rank what to observe by what it would tell about X",
+    shell=[*ON_MODEL, words("query", "X", 'such as "Burglary among Alarm, JohnCalls costs Alarm: 20"'), given(), JSON],
+    repl=Repl(
+        "X [among ...] [costs ...]",
+        details="For example: next Burglary among JohnCalls, MaryCalls, Alarm costs Alarm: 20, JohnCalls: 2\n"
+        "With costs, the ranking is by bits for the cost, and a variable that has none costs 1.",
+    ),
+)
+def next_observation(context: Context, query: str, json: bool = False) -> None:
+    network, options = context.network, context.options
+    request = front_end.read_request(network, query, context.evidence, clauses=["among", "costs"])
+    ranking = network.next(
+        request.question, among=request.among or None, costs=request.costs, exact=options.exact, method=options.method
+    )
+    if json:
+        _print_json(context, query, _ranking_fields(ranking, ["variable", "bits", "cost"]))
+    else:
+        context.report(str(ranking))
+
+
+@command(
+    "classify",
+    "compare the MAP, maximum-likelihood, Bayes-optimal and Gibbs classifiers",
+    shell=[
+        *ON_MODEL,
+        words("query", "X", 'such as "Prediction over Hypothesis"'),
+        given(),
+        Argument("--seed", type=int, metavar="S", help="make the Gibbs classifier repeatable", is_setting=True),
+        JSON,
+    ],
+    repl=Repl("X over H [| EVIDENCE]", details="H is the variable whose states are the hypotheses."),
+)
+def classify(context: Context, query: str, json: bool = False) -> None:
+    request = front_end.read_request(context.network, query, context.evidence, clauses=["over"])
+    if len(request.over) != 1:
+        raise QueryError("name the variable of the hypotheses, as in: classify Prediction over Hypothesis")
+    found = context.network.classify(request.question, over=request.over[0], seed=context.options.seed)
+    if json:
+        verdicts = {"map": found.map, "ml": found.ml, "optimal": found.optimal, "gibbs": found.gibbs}
+        names = ["state", "hypothesis", "probabilities"]
+        _print_json(context, query, {key: _fields(verdict, names) for key, verdict in verdicts.items()})
+    else:
+        context.report(str(found))
+
+
+@command(
+    "sensitivity",
+    "rank the model's numbers by the derivative of a probability",
+    shell=[*ON_MODEL, _QUERY, given(), JSON],
+    repl=Repl("[QUERY]", completes="queries"),
+)
+def sensitivity(context: Context, query: str, json: bool = False) -> None:
+    network = context.network
+    query = context.query_or_last(query)
+    ranking = network.sensitivity(query, given=context.evidence)
+    if json:
+        _print_json(context, query, _ranking_fields(ranking, ["parameter", "value", "derivative", "file", "line"]))
+    else:
+        console.result(str(ranking))
+
+
+def _print_json(context: Context, query: str, fields: dict[str, Any]) -> None:
+    print_json({"query": query, "given": context.evidence_texts(), **fields})
+
+
+def _ranking_fields(ranking: Sequence[object], names: Sequence[str]) -> dict[str, Any]:
+    """Return the JSON fields of a ranking: the sentence that heads its text, and all of its items."""
+    heading, _, _ = str(ranking).partition("\n")
+    return {"summary": heading, "ranking": [_fields(item, names) for item in ranking]}
+
+
+def _fields(result: object, names: Iterable[str]) -> dict[str, Any]:
+    """Return some attributes of a result as JSON fields, so that they have the same names as in Python."""
+    fields = {}
+    for name in names:
+        value = getattr(result, name)
+        fields[name] = finite(value) if isinstance(value, int | float) else value
+    return fields

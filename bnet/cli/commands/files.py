@@ -1,0 +1,152 @@
+"""The commands that write files: diagrams, random cases and models."""
+
+import re
+from collections.abc import Sequence
+
+from bnet.api import front_end
+from bnet.api.table import columns_of
+from bnet.cli import arguments, console
+from bnet.cli.arguments import MODEL_HELP, ON_MODEL, TABLE_OUTPUT, Argument, flag, given, repeatable, whole_number
+from bnet.cli.context import Context
+from bnet.cli.opening import model_path, output_table, typed_path
+from bnet.cli.session import Session
+from bnet.cli.table import Repl, command, run_in_repl
+from bnet.errors import ModelError, QueryError
+from bnet.files import read_source, write_text
+from bnet.formats.registry import FORMATS, format_of
+from bnet.inference.options import parse_count
+from bnet.language.formatter import formatted
+from bnet.render.diagram import VIEWS
+
+
+def _draw_in_repl(session: Session, request: str) -> None:
+    views = "|".join(VIEWS)
+    match = re.fullmatch(rf"(?P<file>.+?)(?:\s+(?P<view>{views}))?(?:\s+around\s+(?P<around>.+))?", request)
+    if not match:
+        raise QueryError("name a file, as in: draw model.svg")
+    if not session.network.variables:
+        run_in_repl(session, "hmm", f"draw -o {request}")
+        return
+    path = typed_path(match["file"])
+    draw(session, path, match["view"], [match["around"]] if match["around"] else [])
+    console.message(f"wrote {path}")
+
+
+@command(
+    "draw",
+    "draw a model",
+    shell=[
+        *ON_MODEL,
+        arguments.output("a .svg, .png, .pdf or .dot file", required=True),
+        given(),
+        Argument("--show", choices=VIEWS, help="default: posteriors with --given, and else structure"),
+        repeatable("--around", "VARIABLES", "draw only the part near these"),
+        Argument("--radius", type=int, default=1, metavar="N", help="how many links count as near (default: 1)"),
+    ],
+    repl=Repl(
+        "FILE [VIEW] [around VARIABLES]",
+        summary="write a .svg, .png, .pdf or .dot diagram",
+        details="VIEW is structure, tables or posteriors. With evidence, the default is posteriors.",
+        completes="files",
+        run=_draw_in_repl,
+    ),
+)
+def draw(context: Context, output: str, show: str | None, around: Sequence[str], radius: int = 1) -> None:
+    network = context.network
+    if not network.variables:
+        view = "slices" if show == "structure" else show
+        network.hmm().draw(output, given=context.given_text or None, show=view)
+        return
+    evidence = context.evidence or None
+    centres = [name for names in around for name in front_end.read_names(network, names)]
+    network.draw(output, given=evidence, show=show, around=centres, radius=radius)
+
+
+def _sample_in_repl(session: Session, request: str) -> None:
+    number, _, name = request.partition(" ")
+    number = number or "10"
+    if not session.network.variables:
+        run_in_repl(session, "hmm", f"sample -n {number} -o {name}" if name else f"sample -n {number}")
+        return
+    count, seed = parse_count(number), session.options.seed
+    if name:
+        path = typed_path(name.strip())
+        sample(session, count, path, seed)
+        console.message(f"wrote {path}")
+    else:
+        session.report(str(session.network.sample(count, given=session.evidence, seed=seed)))
+
+
+@command(
+    "sample",
+    "draw cases from a model",
+    shell=[
+        *ON_MODEL,
+        Argument("-n", "--count", type=whole_number, default=10, metavar="N", help="how many (default: 10)"),
+        TABLE_OUTPUT,
+        given("A, do(B = b)"),
+        Argument("--seed", type=int, metavar="S", help="make the cases repeatable"),
+    ],
+    repl=Repl(
+        "[N] [FILE]", summary="draw cases, and show them or write them to .csv, .tsv or .parquet", run=_sample_in_repl
+    ),
+)
+def sample(context: Context, count: int, output: str | None, seed: int | None) -> None:
+    network = context.network
+    if network.variables or context.given_text:
+        batches = network.sample_batches(count, given=context.evidence, seed=seed)
+    else:
+        batches = network.hmm().sample_batches(count, seed=seed)
+    output_table(output, map(columns_of, batches))
+
+
+@command(
+    "convert",
+    "write a model in another format",
+    shell=[
+        Argument("model", metavar="IN", help=MODEL_HELP, is_setting=True),
+        Argument("output", metavar="OUT", help=f"a file that ends in {', '.join(FORMATS)}, with or without .gz"),
+    ],
+)
+def convert(context: Context, output: str) -> None:
+    context.network.save(output)
+
+
+@command(
+    "save",
+    "write the model, with the statements typed here, as .bn or in another format",
+    repl=Repl("FILE", completes="files"),
+)
+def save(session: Session, name: str) -> None:
+    if not name:
+        raise QueryError("name a file, as in: save model.bn")
+    path = typed_path(name)
+    session.network.save(path)
+    session.has_edits = False
+    console.message(f"wrote {path}")
+
+
+@command(
+    "fmt",
+    "lay out .bn files in the standard way",
+    shell=[
+        Argument("models", nargs="+", metavar="MODEL", help="a .bn file"),
+        flag("--check", "change nothing, and fail if a file would change"),
+    ],
+)
+def fmt(context: Context, models: list[str], check: bool) -> None:
+    for name in models:
+        with context.continuing_after_errors():
+            path = model_path(name)
+            if format_of(path) != "bn":
+                raise ModelError(f"only .bn files can be formatted, and {path} is not one")
+            source = read_source(path)
+            text = formatted(source)
+            if text == source.text:
+                continue
+            if check:
+                console.message(f"would reformat {path}")
+                context.has_failed = True
+            else:
+                write_text(path, text)
+                console.message(f"reformatted {path}")

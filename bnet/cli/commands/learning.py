@@ -1,0 +1,154 @@
+"""The commands that read tables of data."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bnet.api import front_end
+from bnet.api.dynamic import HMM
+from bnet.api.static import Network
+from bnet.arrays import Array
+from bnet.cli import arguments, console
+from bnet.cli.arguments import (
+    FIT_OPTIONS,
+    MEMORY_LIMIT,
+    ON_MODEL,
+    TABLE,
+    TABLE_OUTPUT,
+    Argument,
+    OneOf,
+    flag,
+    repeatable,
+    split_names,
+    whole_number,
+)
+from bnet.cli.context import Context
+from bnet.cli.opening import output_table
+from bnet.cli.table import command
+from bnet.data.columns import Column
+from bnet.errors import QueryError
+from bnet.formats.registry import require_writable
+from bnet.learning.naive_bayes import BINNINGS, KINDS
+from bnet.notation import columns
+
+
+@command(
+    "fit",
+    "learn the '?' tables of a model or, if it has none, all",
+    shell=[
+        *ON_MODEL,
+        TABLE,
+        arguments.output("the fitted model", required=True),
+        Argument("--weights", metavar="COLUMN", help="how many cases each row stands for"),
+        *FIT_OPTIONS,
+    ],
+)
+def fit(context: Context, table: str, output: str, weights: str | None, only: list[str], **options: Any) -> None:
+    require_writable(Path(output))
+    network = context.network
+    fitted: Network | HMM
+    if network.variables or weights:
+        fitted = network.fit(table, only=split_names(only), weights=weights, **options)
+    else:
+        fitted = network.hmm().fit(table, only=split_names(only), **options)
+    fitted.save(output)
+    console.result(str(fitted.report))
+
+
+@command(
+    "naive-bayes",
+    "make a naive Bayes classifier from a table",
+    shell=[
+        MEMORY_LIMIT,
+        TABLE,
+        Argument("--target", required=True, metavar="COLUMN", help="the column of the classes"),
+        arguments.output("the model", required=True),
+        Argument("--alpha", type=float, default=1, metavar="A", help="added to features' counts (default: 1)"),
+        Argument("--class-alpha", type=float, default=0, metavar="A", help="added to classes' (default: 0)"),
+        *(repeatable(f"--{kind}", "COLUMNS", f"treat these as {kind}") for kind in KINDS),
+        repeatable("--ignore", "COLUMNS", "leave these out"),
+        Argument("--bins", type=whole_number, metavar="N", help="cut numbers into bins instead of fitting normals"),
+        Argument("--binning", choices=BINNINGS, default="frequency", help="what the bins have equal"),
+        Argument("--folds", type=whole_number, metavar="K", help="report the accuracy in K-fold cross-validation"),
+    ],
+)
+def naive_bayes(
+    context: Context,
+    table: str,
+    target: str,
+    output: str,
+    alpha: float,
+    class_alpha: float,
+    bins: int | None,
+    binning: str,
+    folds: int | None,
+    **columns_by_kind: list[str],
+) -> None:
+    from bnet.api.naive_bayes import NaiveBayesTraining  # It loads Arrow.
+
+    require_writable(Path(output))
+    if bins == 1 or folds == 1:
+        raise QueryError("--bins and --folds take 2 or more")
+    training = NaiveBayesTraining(
+        table,
+        target,
+        columns_by_kind,
+        alpha=alpha,
+        class_alpha=class_alpha,
+        bins=bins,
+        binning=binning,
+        folds=folds or 1,
+    )
+    training.network().save(output)
+    console.result("\n".join(columns([["column", "treatment"], *training.treatments.items()])))
+    console.result(str(training.report()))
+    if folds:
+        counts = training.confusion_matrix(context.memory_limit)
+        console.result(f"accuracy in {folds}-fold cross-validation: {np.trace(counts) / counts.sum():.2%}")
+        console.result(_confusion_text(counts, training.classes))
+
+
+def _confusion_text(counts: Array, classes: Sequence[str]) -> str:
+    """Return a confusion matrix as a table. Its last column, of impossible rows, is shown only if it has any."""
+    predicted = list(classes)
+    if counts[:, -1].any():
+        predicted.append("impossible")
+    rows = [["true \\ predicted", *predicted]]
+    for name, row in zip(classes, counts[:, : len(predicted)], strict=True):
+        rows.append([name, *(f"{count:,}" for count in row)])
+    return "\n".join(columns(rows))
+
+
+@command(
+    "predict",
+    "score each row of a table",
+    shell=[
+        *ON_MODEL,
+        TABLE,
+        OneOf(
+            Argument("--target", metavar="VARIABLE", help="give its likeliest state and its posterior"),
+            flag("--log-likelihood", "give the logarithm of the row's probability"),
+            required=True,
+        ),
+        TABLE_OUTPUT,
+    ],
+)
+def predict(context: Context, table: str, target: str | None, log_likelihood: bool, output: str | None) -> None:
+    network = context.network
+    if log_likelihood or not target:
+        logarithms = network.log_likelihood_batches(table)
+        output_table(output, ([Column("log_likelihood", (), batch)] for batch in logarithms))
+        return
+    posteriors = network.predict_proba_batches(table, target)
+    states = front_end.states_of(network, target)
+    output_table(output, (_prediction_columns(target, states, batch) for batch in posteriors))
+
+
+def _prediction_columns(target: str, states: Sequence[str], posteriors: Array) -> list[Column]:
+    """Return a column of the most probable states, and one for each state. `posteriors` is rows by states."""
+    result = [Column.coded(target, states, posteriors.argmax(axis=1))]
+    for state, probabilities in zip(states, posteriors.T, strict=True):
+        result.append(Column(f"P({target} = {state})", (), probabilities))
+    return result

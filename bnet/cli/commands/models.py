@@ -1,0 +1,77 @@
+"""The commands that open, show and check a model."""
+
+from bnet.api import front_end
+from bnet.api.front_end import Evidence
+from bnet.api.static import Network
+from bnet.cli import console
+from bnet.cli.arguments import MEMORY_LIMIT, MODEL_HELP, Argument
+from bnet.cli.context import Context
+from bnet.cli.opening import open_model, typed_path
+from bnet.cli.session import Session
+from bnet.cli.table import Repl, command
+from bnet.errors import QueryError
+from bnet.formats.registry import example_names
+from bnet.notation import counted, listing
+
+
+@command("load", "open a file or a bundled model, and forget the evidence", repl=Repl("MODEL", completes="models"))
+def load(session: Session, name: str) -> None:
+    if not name:
+        raise QueryError(f"name a file, or a bundled model: {listing(example_names(), 50)}")
+    if not session.may_discard("load"):
+        return
+    path = typed_path(name)
+    if session.draft is None:
+        # Named before it is read, so that a faulty first model can be mended and reloaded.
+        session.model_name = path
+    network = open_model(path, session.memory_limit)
+    session.model_name = path
+    session.standing = Evidence()
+    session.adopt(network)
+
+
+@command("reload", "read the file again, and keep the evidence that still fits", repl=Repl())
+def reload(session: Session, _: str) -> None:
+    if session.model_name is None:
+        raise QueryError("no file has been loaded")
+    if session.may_discard("reload"):
+        session.adopt(open_model(session.model_name, session.memory_limit))
+
+
+@command("show", "list the variables, or show the tables of these", repl=Repl("[VARIABLES]"))
+def show(context: Context, names: str) -> None:
+    network = context.network
+    if not names:
+        context.report(front_end.overview(network))
+        return
+    for name in front_end.read_names(network, names):
+        console.result(front_end.definition(network, name))
+
+
+def _check_in_repl(session: Session, _: str) -> None:
+    if not _run_expectations(session.model_name or "model", session.network):
+        raise QueryError("not every expectation is met")
+
+
+@command(
+    "check",
+    "report errors and warnings, and run the expect lines",
+    shell=[MEMORY_LIMIT, Argument("models", nargs="+", metavar="MODEL", help=MODEL_HELP)],
+    repl=Repl(summary="run the model's expect lines", run=_check_in_repl),
+)
+def check(context: Context, models: list[str]) -> None:
+    for name in models:
+        with context.continuing_after_errors():
+            if not _run_expectations(name, open_model(name, context.memory_limit)):
+                context.has_failed = True
+
+
+def _run_expectations(name: str, network: Network) -> bool:
+    """Print how a model's `expect` lines fare, and return whether they all hold."""
+    total, errors = front_end.run_expectations(network)
+    for error in errors:
+        console.message(error)
+    status = "failed" if errors else "ok"
+    tally = f"{total - len(errors)} of {counted(total, 'expectation')} met" if total else "no expectations"
+    console.result(f"{name}: {status}: {front_end.summary(network)}, {tally}")
+    return not errors

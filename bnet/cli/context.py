@@ -1,0 +1,95 @@
+"""What a command works on: a model, evidence, and the options of inference."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+from bnet.api import front_end
+from bnet.api.front_end import Evidence
+from bnet.api.static import Network
+from bnet.cli import console
+from bnet.cli.opening import open_model
+from bnet.errors import BnetError, QueryError
+from bnet.inference.limits import DEFAULT_MEMORY_LIMIT
+from bnet.inference.options import Options
+from bnet.notation import listing
+
+
+class Context(ABC):
+    """The shell's context is an `Invocation`, made from its arguments. The REPL's is a `Session`, which lasts."""
+
+    def __init__(self, memory_limit: int, options: Options) -> None:
+        self.memory_limit = memory_limit
+        self.options = options
+        self.last_query = ""
+        # The values of `--given`, before they are parsed.
+        self.given_text = ""
+        # Whether an error has been reported that did not stop the command.
+        self.has_failed = False
+
+    @property
+    @abstractmethod
+    def network(self) -> Network:
+        """The model. Asking for it raises a `BnetError` if there is no valid one."""
+
+    @property
+    @abstractmethod
+    def evidence(self) -> Evidence:
+        """The evidence that every query takes as given."""
+
+    @abstractmethod
+    def adopt(self, network: Network, *, is_edit: bool = False) -> None:
+        """Make this the model of later commands. An edit is a change that is in no file yet."""
+
+    def query_or_last(self, query: str) -> str:
+        """Return the query or, if it is empty, the last one that was asked."""
+        if not (query or self.last_query):
+            raise QueryError("name a query, such as P(A | B)")
+        return query or self.last_query
+
+    def evidence_texts(self) -> list[str]:
+        """Return each piece of the evidence as a query would write it."""
+        return front_end.evidence_texts(self.network, self.evidence)
+
+    def given_line(self) -> str:
+        """Return the line that names the evidence, which is empty if there is none."""
+        return f"given {listing(self.evidence_texts(), 20)}" if self.evidence else ""
+
+    def report(self, answer: str) -> None:
+        """Print an answer with the evidence under it, so that the evidence cannot be overlooked."""
+        lines = [answer, self.given_line()]
+        console.result("\n".join(line for line in lines if line))
+
+    @contextmanager
+    def continuing_after_errors(self) -> Iterator[None]:
+        """Report an error in one of a command's items, so that it does not stop the others."""
+        try:
+            yield
+        except BnetError as error:
+            console.error(error)
+            self.has_failed = True
+
+
+class Invocation(Context):
+    """One command in the shell. The model is opened when the command first asks for it."""
+
+    def __init__(
+        self, model: str = "", memory_limit: int = DEFAULT_MEMORY_LIMIT, given: Sequence[str] = (), **options: Any
+    ) -> None:
+        super().__init__(memory_limit, Options(**options))
+        self._model_name = model
+        if any(given):
+            self.given_text = ", ".join(given)
+
+    @cached_property
+    def network(self) -> Network:
+        return open_model(self._model_name, self.memory_limit)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return front_end.read_evidence(self.network, self.given_text) if self.given_text else Evidence()
+
+    def adopt(self, network: Network, *, is_edit: bool = False) -> None:
+        """Do nothing, since no command follows."""

@@ -1,0 +1,97 @@
+"""The argparse parsers that are derived from the table of commands."""
+
+from argparse import Action, ArgumentParser, Namespace
+from collections.abc import Callable
+from typing import Any, NamedTuple, NoReturn
+
+from bnet.cli.arguments import Argument, OneOf
+from bnet.cli.table import COMMANDS, Command
+from bnet.errors import QueryError
+from bnet.formats.registry import example_names
+
+
+class Call(NamedTuple):
+    """A parsed command: its function, the keywords to pass to that, and the settings for its context."""
+
+    function: Callable[..., None]
+    keywords: dict[str, Any]
+    settings: dict[str, Any]
+
+
+def shell_parser() -> ArgumentParser:
+    """Return the parser of the `bnet` command."""
+    parser = ArgumentParser(
+        prog="bnet",
+        description="Check, question, fit and draw Bayesian networks.",
+        epilog=f"Bundled models: {', '.join(example_names())}.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    _add_commands(parser, group="", in_repl=False)
+    return parser
+
+
+def repl_parser(group: str) -> ArgumentParser:
+    """Return the parser of a group's subcommands at the REPL, where they take no settings."""
+    parser = _ReplParser(prog=group, allow_abbrev=False)
+    _add_commands(parser, group, in_repl=True)
+    return parser
+
+
+def call_of(parsed: Namespace) -> Call:
+    """Sort the values that a parser has found into keywords and settings."""
+    keywords = vars(parsed).copy()
+    function = keywords.pop("_function")
+    settings = {name: keywords.pop(name) for name in keywords.pop("_settings")}
+    keywords.pop("version", None)
+    return Call(function, keywords, settings)
+
+
+def _add_commands(parent: ArgumentParser, group: str, *, in_repl: bool) -> None:
+    subparsers = parent.add_subparsers(required=True, metavar="COMMAND")
+    for command in COMMANDS.values():
+        its_group, _, word = command.name.rpartition(" ")
+        if its_group != group or command.shell is None:
+            continue
+        parser = subparsers.add_parser(word, help=command.summary, description=command.summary, allow_abbrev=False)
+        if command.function is None:
+            _add_commands(parser, command.name, in_repl=in_repl)
+        else:
+            _add_arguments(parser, command, in_repl=in_repl)
+
+
+def _add_arguments(parser: ArgumentParser, command: Command, *, in_repl: bool) -> None:
+    settings = []
+
+    def add(add_argument: Callable[..., Action], argument: Argument) -> None:
+        if in_repl and argument.is_setting:
+            return
+        action = add_argument(*argument.flags, **argument.keywords)
+        if in_repl and argument.is_optional_in_repl:
+            action.required = False
+        if argument.is_setting:
+            settings.append(action.dest)
+
+    for entry in command.shell or ():
+        if isinstance(entry, OneOf):
+            exclusive = parser.add_mutually_exclusive_group(required=entry.required)
+            for argument in entry.arguments:
+                add(exclusive.add_argument, argument)
+        else:
+            add(parser.add_argument, entry)
+    parser.set_defaults(_function=command.function, _settings=settings)
+
+
+class _ReplParser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise QueryError(message)
+
+
+class _Version(Action):
+    """Like argparse's own action, but it looks the version up only when asked, since that is slow."""
+
+    def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> NoReturn:
+        from importlib.metadata import version
+
+        print(f"bnet {version('bnet-engine')}")
+        parser.exit()
