@@ -36,12 +36,22 @@ _FEWEST_IN_A_PLATE = 100
 class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Naive Bayes over features of mixed kinds, any of which may be missing.
 
-    `kinds` is one of "categorical", "bernoulli", "multinomial", "gaussian" and "binned", or a list with one for
-    each column, or maps some columns' names or positions to one. By default floats are Gaussian, sparse input is
-    multinomial, and all else is categorical. `alpha` is added to the features' counts, `class_alpha` to the
-    classes'. A binned feature has `bins` of equal "frequency" or "width", which the first call to fit sets.
+    After fitting, `classes_` has the classes, and `network_` is the classifier as a `bnet.Network`.
 
-    After fitting, `network_` is the classifier as a `bnet.Network`.
+    Args:
+        kinds: One of "categorical", "bernoulli", "multinomial", "gaussian" and "binned"; or a list with one for each
+            column; or a mapping from some columns' names or positions to one. By default floats are Gaussian, sparse
+            input is multinomial, and all else is categorical.
+        alpha: The pseudo-count that is added to the features' counts.
+        class_alpha: The pseudo-count that is added to the classes' counts.
+        bins: The number of bins of a binned feature. The first call to fit sets their edges.
+        binning: What the bins have equal: "frequency" or "width".
+
+    Example:
+        >>> from bnet.sklearn import NaiveBayes
+        >>> classifier = NaiveBayes().fit([[1.0], [1.2], [3.0], [3.4]], ["small", "small", "large", "large"])
+        >>> classifier.predict([[2.9]]).tolist()
+        ['large']
     """
 
     def __init__(
@@ -56,21 +66,79 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.kinds, self.alpha, self.class_alpha, self.bins, self.binning = kinds, alpha, class_alpha, bins, binning
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "NaiveBayes":
+        """Learn from a table, forgetting any earlier one, and return this estimator.
+
+        Args:
+            X: The features, as an array, a sparse matrix or a data frame of rows by columns.
+            y: The class of each row.
+            sample_weight: The number of cases that each row stands for.
+
+        Raises:
+            ValueError: An option is wrong, or the data do not fit the kinds of the features.
+
+        Example:
+            >>> from bnet.sklearn import NaiveBayes
+            >>> NaiveBayes().fit([["red"], ["yellow"]], ["apple", "lemon"]).classes_.tolist()
+            ['apple', 'lemon']
+        """
         return self._learn(X, y, None, sample_weight, is_first=True)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> "NaiveBayes":
-        """The first call must name all the `classes`, unless `y` has them. Categories may appear later."""
+        """Add rows to those that have been learned from, and return this estimator. New categories may appear.
+
+        Args:
+            classes: All the classes. The first call must name them, unless its `y` has them all.
+            X, y, sample_weight: As for `fit`.
+
+        Raises:
+            ValueError: A class is not among those of the first call. See also `fit`.
+
+        Example:
+            >>> from bnet.sklearn import NaiveBayes
+            >>> classifier = NaiveBayes().partial_fit([["red"]], ["apple"], classes=["apple", "lemon"])
+            >>> classifier.partial_fit([["yellow"]], ["lemon"]).predict([["yellow"]]).tolist()
+            ['lemon']
+        """
         is_first = not hasattr(self, "network_")
         if not (is_first or classes is None or np.array_equal(np.unique(classes), self.classes_)):
             raise ValueError(f"the classes are {self.classes_}, and cannot change")
         return self._learn(X, y, classes, sample_weight, is_first=is_first)
 
     def predict_proba(self, X: Any) -> Array:
+        """Return the posterior of the class for each row, as an array of rows by `classes_`.
+
+        Args:
+            X: The features, as for `fit`.
+
+        Raises:
+            ValueError: The estimator is not fitted, or the columns are not those that it was fitted on.
+            ImpossibleEvidence: A row has probability 0 in every class.
+
+        Example:
+            >>> from bnet.sklearn import NaiveBayes
+            >>> classifier = NaiveBayes().fit([["red"], ["yellow"]], ["apple", "lemon"])
+            >>> classifier.predict_proba([["red"]]).round(3).tolist()
+            [[0.667, 0.333]]
+        """
         check_is_fitted(self)
         table, model = self._table(self._validated(X, reset=False)), self.network_._document.model
         return np.concatenate(list(scores(model, table, self._target.name, DEFAULT_MEMORY_LIMIT)))
 
     def predict(self, X: Any) -> Array:
+        """Return the most probable class for each row.
+
+        Args:
+            X: The features, as for `fit`.
+
+        Raises:
+            ValueError, ImpossibleEvidence: As for `predict_proba`.
+
+        Example:
+            >>> from bnet.sklearn import NaiveBayes
+            >>> classifier = NaiveBayes().fit([["red"], ["yellow"]], ["apple", "lemon"])
+            >>> classifier.predict([["red"]]).tolist()
+            ['apple']
+        """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 

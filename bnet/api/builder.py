@@ -18,12 +18,16 @@ from bnet.variables import BOOLEAN, Variable
 
 
 class Builder:
-    """Variables are added one by one, parents first, and checked by `build` as a `.bn` file is.
+    """Builds a network from Python values. Variables are added one by one, parents first, and checked by `build`.
 
-    >>> builder = Builder().add("Rain", 0.2)
-    >>> builder = builder.add("Wet", {True: 0.9, False: 0.1}, parents=["Rain"])
-    >>> builder.build().ask("P(Rain | Wet)", exact=True)
-    Fraction(9, 13)
+    Args:
+        name: The name of the network.
+
+    Example:
+        >>> builder = bnet.Builder().add("Rain", 0.2)
+        >>> builder = builder.add("Wet", {True: 0.9, False: 0.1}, parents=["Rain"])
+        >>> builder.build().ask("P(Rain | Wet)", exact=True)
+        Fraction(9, 13)
     """
 
     def __init__(self, name: str = "") -> None:
@@ -33,12 +37,24 @@ class Builder:
     def add(
         self, name: str, table: Any, *, states: Sequence[Any] | None = None, parents: Sequence[str] = ()
     ) -> "Builder":
-        """Add a variable and return this builder.
+        """Add a variable with its CPT, and return this builder.
 
-        A distribution is P(true), a sequence in the order of the states, or a mapping from states. With
-        parents, `table` maps their states to distributions, and `...` matches any state; or it is an array
-        with an axis for each parent and one for the variable. The states are those given, else the keys of
-        the distributions, else true and false. A table or a distribution that is None is left to `fit`.
+        Args:
+            name: The name of the variable.
+            table: Without parents, a distribution: P(true), a sequence in the order of the states, or a mapping from
+                states. With parents, a mapping from their states to distributions, in which `...` matches any state;
+                or an array with an axis for each parent and one for the variable. A table or a distribution that is
+                None is left to `Network.fit`.
+            states: The variable's states. The default is the keys of the distributions, or else true and false.
+            parents: The names of variables that were added before.
+
+        Raises:
+            ModelError: A parent is unknown, the table has the wrong shape, or a probability is not a number.
+
+        Example:
+            >>> builder = bnet.Builder().add("Sky", {"clear": 0.7, "grey": 0.3})
+            >>> builder.add("Wet", {"grey": 0.6, ...: 0.1}, parents=["Sky"]).build().ask("P(Wet)", exact=True)
+            Fraction(1, 4)
         """
         parents = [parents] if isinstance(parents, str) else list(parents)
         if unknown := [parent for parent in parents if parent not in self._states]:
@@ -55,6 +71,15 @@ class Builder:
         return self
 
     def build(self) -> Network:
+        """Check the variables and CPTs as those of a `.bn` file are checked, and return the network.
+
+        Raises:
+            ModelError: They do not make a valid network.
+
+        Example:
+            >>> bnet.Builder("Coin").add("Heads", 0.5).build()
+            <Network Coin with 1 variable>
+        """
         return loads("\n\n".join(self._statements))
 
     def _rows(self, name: str, table: Any, parents: Sequence[str]) -> list[tuple[Sequence[str | None], Any]]:
