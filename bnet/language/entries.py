@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from bnet.language.numeric_rows import DecodedRows
 from bnet.language.tokens import KEYWORDS
 from bnet.model.blocks import Parameters
 from bnet.model.densities import GaussianMixture, Poisson
@@ -54,7 +55,10 @@ def exact_text(value: Fraction) -> str:
 
 
 def _number_texts(block: CategoricalRows, rows: Sequence[int]) -> Iterable[list[str]]:
-    written = block.written[list(rows)]
+    if isinstance(block, DecodedRows) and block.has_ratios:
+        written = block.written_fractions(rows)
+    else:
+        written = block.written[list(rows)]
     if written.dtype == object:
         return ([*map(exact_text, row if abs(sum(row) - 1) <= ROW_TOLERANCE else row / sum(row))] for row in written)
     totals = written.sum(axis=1)

@@ -6,7 +6,7 @@ or a table that may be faulty is parsed into ordinary nodes and read like any ot
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Context as DecimalContext
 from decimal import Decimal
@@ -158,7 +158,7 @@ def _categorical_rows(
             for bracket, text in zip(brackets, numbers, strict=True)
         ]
     values = _floats(numbers, len(child.states))
-    return None if values is None else _DecodedRows(values, origin, numbers)
+    return None if values is None else DecodedRows(values, origin, numbers)
 
 
 def _with_complement(probability: str, true_position: int) -> str:
@@ -194,13 +194,22 @@ def _exact_ratio(text: str) -> Fraction:
 
 
 @dataclass(frozen=True, eq=False)
-class _DecodedRows(CategoricalRows):
+class DecodedRows(CategoricalRows):
     """Rows of floats, with the text that gives their exact values if those are ever wanted."""
 
     # For each row, its numbers with commas between them.
     texts: Sequence[str] = ()
 
+    @property
+    def has_ratios(self) -> bool:
+        """Whether a number is written like 1/3, which no decimal can stand for."""
+        return any("/" in text for text in self.texts)
+
+    def written_fractions(self, rows: Iterable[int]) -> Array:
+        """Return a (rows, states) array of the exact numbers, before they are divided by their sums."""
+        return np.array([[_exact_ratio(cell) for cell in self.texts[row].split(",")] for row in rows], object)
+
     @cached_property
     def fractions(self) -> Array:
-        values = np.array([[_exact_ratio(cell) for cell in row.split(",")] for row in self.texts])
+        values = self.written_fractions(range(len(self)))
         return read_only(values / values.sum(axis=1, keepdims=True))

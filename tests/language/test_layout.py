@@ -129,6 +129,12 @@ def test_fractions_are_exact():
     assert net.ask("P(not B | A = 1)") == pytest.approx(1e-21, rel=1e-12, abs=0)
 
 
+def test_a_model_printed_without_its_text_keeps_its_fractions(tmp_path):
+    net = bnet.loads("hmm W { var R; P(R[0]) = 1/3; P(R[t] | R[t-1]) { true -> [2/3, 1/3]; false -> 0.3 } }")
+    net.hmm("W").unroll(2).save(tmp_path / "unrolled.bn")
+    assert bnet.load(tmp_path / "unrolled.bn").ask("P(R[1])", exact=True) == Fraction(2, 9) + Fraction(1, 5)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "place", "message"),
     [
