@@ -1,39 +1,63 @@
+"""The command that runs the benchmarks."""
+
 import argparse
 import os
 import warnings
 from pathlib import Path
 
-os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1"))
+# The libraries read these when they are imported.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
 
 from benchmarks import compact, exact, learning, loading, sampling, scale, speech, startup, temporal
 
-PARTS = {
-    part.__name__: part
-    for part in [
-        *(exact.marginals, exact.target, scale.threads, scale.memory, scale.linear, scale.bandwidth),
-        *(startup.startup, startup.first, startup.compiling, compact.compact, loading.loading),
-        *(sampling.sampling, sampling.adaptive, sampling.hard),
-        *(learning.em, learning.scoring, learning.words, learning.streaming),
-        *(temporal.hmms, temporal.lengths, speech.speech),
-    ]
-}
+PARTS = [
+    exact.marginals,
+    exact.target,
+    scale.threads,
+    scale.memory,
+    scale.linear,
+    scale.bandwidth,
+    startup.startup,
+    startup.first,
+    startup.compiling,
+    compact.compact,
+    loading.loading,
+    sampling.sampling,
+    sampling.adaptive,
+    sampling.hard,
+    learning.em,
+    learning.scoring,
+    learning.words,
+    learning.streaming,
+    temporal.hmms,
+    temporal.lengths,
+    speech.speech,
+]
 
-parser = argparse.ArgumentParser(
-    prog="python -m benchmarks",
-    description="Compare bnet's answers and time with its peers', on one thread, and print Markdown tables.",
-    epilog="parts:\n" + "\n".join(f"  {name:10} {part.__doc__}" for name, part in PARTS.items()),
-    formatter_class=argparse.RawDescriptionHelpFormatter,
-)
-parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS), metavar="PART")
-parser.add_argument(
-    "--networks",
-    type=Path,
-    default=Path(__file__).resolve().parents[2] / "shared" / "networks",
-    help="a folder with the bnlearn networks, as NAME.bif.gz",
-)
-arguments = parser.parse_args()
-if not (arguments.networks / "alarm.bif.gz").is_file():
-    parser.error(f"there is no alarm.bif.gz in {arguments.networks}; give --networks")
-warnings.filterwarnings("ignore", "rows for combinations that never occur")
-for name in arguments.only:
-    PARTS[name](arguments.networks)
+
+def main():
+    """Run the parts that the command line chooses."""
+    parts = {part.__name__: part for part in PARTS}
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks",
+        description="Compare bnet's answers and time with its peers', on one thread, and print Markdown tables.",
+        epilog="parts:\n" + "\n".join(f"  {name:10} {part.__doc__}" for name, part in parts.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts), metavar="PART")
+    parser.add_argument(
+        "--networks",
+        type=Path,
+        default=Path(__file__).resolve().parents[2] / "shared" / "networks",
+        help="a folder with the bnlearn networks, as NAME.bif.gz",
+    )
+    arguments = parser.parse_args()
+    if not (arguments.networks / "alarm.bif.gz").is_file():
+        parser.error(f"there is no alarm.bif.gz in {arguments.networks}; give --networks")
+    warnings.filterwarnings("ignore", "rows for combinations that never occur")
+    for name in arguments.only:
+        parts[name](arguments.networks)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,4 +1,8 @@
-"""Each engine behind one signature: from a BIF file to a function of targets and evidence."""
+"""The exact inference engines of bnet, pyAgrum and pgmpy behind one interface.
+
+Each takes the path of a gzipped BIF file, and returns a function `posteriors(targets, evidence)`. That takes a list of
+names and a dictionary of observed states, and returns each target's marginal posterior as an array.
+"""
 
 import functools
 
@@ -6,6 +10,7 @@ from benchmarks.harness import unzipped
 
 
 def bnet_engine(path, method="auto"):
+    """Return the `posteriors` function of a compiled bnet network."""
     import bnet
 
     network = bnet.load(path).compile()
@@ -20,6 +25,7 @@ def bnet_engine(path, method="auto"):
 
 
 def agrum_network(path):
+    """Return a gzipped BIF file as a pyAgrum network, and set pyAgrum to one thread."""
     import pyagrum
 
     pyagrum.setNumberOfThreads(1)
@@ -28,6 +34,7 @@ def agrum_network(path):
 
 
 def agrum_engine(kind, path):
+    """Return the `posteriors` function of the pyAgrum inference class that `kind` names."""
     import pyagrum
 
     network = agrum_network(path)
@@ -45,6 +52,7 @@ def agrum_engine(kind, path):
 
 
 def pgmpy_engine(path):
+    """Return the `posteriors` function of pgmpy's variable elimination."""
     from pgmpy.inference import VariableElimination
     from pgmpy.readwrite import BIFReader
 

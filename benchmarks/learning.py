@@ -1,5 +1,7 @@
 """EM, scoring and naive Bayes beside their peers, and the memory of fitting a large file."""
 
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -8,120 +10,122 @@ import numpy as np
 from benchmarks.engines import agrum_network
 from benchmarks.harness import fastest, heading, isolated, row, timed
 
-EM_ROWS, SCORED_ROWS, LOOPED_ROWS, FILE_ROWS = 10_000, 100_000, 1000, 10_000_000
-DOCUMENTS, WORDS = 20_000, 50_000
+MISSING_FRACTION = 0.2
+EM_ROWS = 10_000
+SCORED_ROWS = 100_000
+# pyAgrum scores rows one at a time, so it is given only the first few.
+AGRUM_SCORED_ROWS = 1000
+FILE_ROWS = 10_000_000
+DOCUMENTS, VOCABULARY, WORDS_PER_DOCUMENT, CLASSES = 20_000, 50_000, 100, 4
 
 
 def em(folder):
-    """EM on alarm with a fifth of the cells missing, beside pyAgrum"""
-    import pyagrum
-
-    net, frame = holed(folder / "alarm.bif.gz", EM_ROWS)
-    unknown = _without_numbers(net)
-    unknown.fit(frame[:50], alpha=1, iterations=1)
-    fitted, seconds = timed(lambda: unknown.fit(frame))
+    """Time EM on alarm with a fifth of the values missing, beside pyAgrum."""
+    path = folder / "alarm.bif.gz"
+    net, frame = network_and_incomplete_data(path, EM_ROWS)
     heading(f"EM on {EM_ROWS:,} rows", "Engine", "Iterations", "ms for each", "Final log-likelihood", "Times faster")
-    with tempfile.TemporaryDirectory() as scratch:
-        template = agrum_network(folder / "alarm.bif.gz")
-        frame.to_csv(f"{scratch}/rows.csv", index=False, na_rep="?")
-        learner = pyagrum.BNLearner(f"{scratch}/rows.csv", template, ["?"])
-        learner.setNumberOfThreads(1)
-        learner.useEM(1e-4).useSmoothingPrior(1e-9)
-        learned, their_seconds = timed(learner.learnParameters, template.dag())
-    ours, theirs = 1000 * seconds / len(fitted.report.log_likelihoods), 1000 * their_seconds / learner.EMnbrIterations()
-    row("bnet", len(fitted.report.log_likelihoods), ours, f"{fitted.log_likelihood(frame).sum():,.1f}", theirs / ours)
-    row(
-        "pyAgrum",
-        learner.EMnbrIterations(),
-        theirs,
-        f"{_from_agrum(net, learned).log_likelihood(frame).sum():,.1f}",
-        "",
-    )
+    ours, our_iterations, our_seconds = _bnet_em(net, frame)
+    theirs, their_iterations, their_seconds = _agrum_em(path, net, frame)
+    our_ms = 1000 * our_seconds / our_iterations
+    their_ms = 1000 * their_seconds / their_iterations
+    row("bnet", our_iterations, our_ms, f"{ours.log_likelihood(frame).sum():,.1f}", their_ms / our_ms)
+    row("pyAgrum", their_iterations, their_ms, f"{theirs.log_likelihood(frame).sum():,.1f}", "")
 
 
 def scoring(folder):
-    """predict_proba on rows with a fifth of the cells missing, beside a loop in pyAgrum"""
-    import pyagrum
-
-    heading(
-        f"Scoring {SCORED_ROWS:,} rows",
-        "Network",
-        "bnet, µs a row",
-        "pyAgrum, µs a row",
-        "Times faster",
-        "Largest difference",
-    )
+    """Time `predict_proba` on rows with a fifth of the values missing, beside a loop in pyAgrum."""
+    columns = "bnet, µs a row", "pyAgrum, µs a row", "Times faster", "Largest difference"
+    heading(f"Scoring {SCORED_ROWS:,} rows", "Network", *columns)
     for name, target in ("alarm", "HYPOVOLEMIA"), ("hepar2", "Cirrhosis"), ("win95pts", "PrtDriver"):
-        net, frame = holed(folder / f"{name}.bif.gz", SCORED_ROWS)
-        posteriors, ours = fastest(net.predict_proba, frame, target)
-        inference = pyagrum.LazyPropagation(network := agrum_network(folder / f"{name}.bif.gz"))
-        inference.setTargets({network.idFromName(target)})
-        rows = [each.dropna().to_dict() for _, each in frame[:LOOPED_ROWS].drop(columns=target).iterrows()]
-        answers, theirs = timed(_loop, inference, rows, target)
-        ours, theirs = 1e6 * ours / SCORED_ROWS, 1e6 * theirs / LOOPED_ROWS
-        row(name, ours, theirs, theirs / ours, f"{abs(posteriors[:LOOPED_ROWS] - answers).max():.0e}")
+        path = folder / f"{name}.bif.gz"
+        net, frame = network_and_incomplete_data(path, SCORED_ROWS)
+        ours = fastest(net.predict_proba, frame, target)
+        theirs = _timed_agrum_scoring(path, frame[:AGRUM_SCORED_ROWS], target)
+        our_microseconds = 1e6 * ours.seconds / SCORED_ROWS
+        their_microseconds = 1e6 * theirs.seconds / AGRUM_SCORED_ROWS
+        difference = abs(ours.result[:AGRUM_SCORED_ROWS] - theirs.result).max()
+        row(name, our_microseconds, their_microseconds, their_microseconds / our_microseconds, f"{difference:.0e}")
 
 
-def words(_):
-    """sparse naive Bayes beside scikit-learn, and loading its saved file"""
-    from scipy import sparse
+def words(_folder):
+    """Time sparse naive Bayes beside scikit-learn, and the loading of its saved file."""
     from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 
     import bnet
     from bnet.sklearn import NaiveBayes
 
-    chance = np.random.default_rng(1)
-    classes, documents = chance.integers(4, size=DOCUMENTS), np.arange(DOCUMENTS).repeat(100)
-    tokens = ((WORDS ** chance.random(len(documents))).astype(int) + classes[documents]) % WORDS
-    counts = sparse.csr_array((np.ones(len(tokens), int), (documents, tokens)), (DOCUMENTS, WORDS))
-    title = f"Naive Bayes: fit and predict {DOCUMENTS:,} documents of {WORDS:,} features, in 4 classes"
+    counts, classes = _random_documents()
+
+    def fit_and_predict(classifier):
+        return classifier.fit(counts, classes).predict_proba(counts)
+
+    title = f"Naive Bayes: fit and predict {DOCUMENTS:,} documents of {VOCABULARY:,} features, in {CLASSES} classes"
     heading(title, "Kind", "bnet, ms", "scikit-learn, ms", "Ratio", "Largest difference", "Loading the file, s")
     for kind, peer in ("multinomial", MultinomialNB()), ("bernoulli", BernoulliNB()):
         classifier = NaiveBayes(kinds=kind)
-        (ours, seconds), (theirs, peer_seconds) = (
-            fastest(lambda each: each.fit(counts, classes).predict_proba(counts), each) for each in (classifier, peer)
-        )
+        ours = fastest(fit_and_predict, classifier)
+        theirs = fastest(fit_and_predict, peer)
         with tempfile.TemporaryDirectory() as scratch:
-            classifier.network_.save(f"{scratch}/words.bn")
-            loading = timed(bnet.load, f"{scratch}/words.bn")[1]
-        row(
-            kind,
-            1000 * seconds,
-            1000 * peer_seconds,
-            seconds / peer_seconds,
-            f"{abs(ours - theirs).max():.0e}",
-            loading,
-        )
+            path = Path(scratch, "words.bn")
+            classifier.network_.save(path)
+            loading_seconds = timed(bnet.load, path).seconds
+        ratio = ours.seconds / theirs.seconds
+        difference = abs(ours.result - theirs.result).max()
+        row(kind, 1000 * ours.seconds, 1000 * theirs.seconds, ratio, f"{difference:.0e}", loading_seconds)
 
 
 def streaming(folder):
-    """the time and memory of fitting alarm to ten million rows in a file"""
-    from bnet.cli.main import main
-
+    """Measure the time and memory of fitting alarm to ten million rows in a file."""
+    model = folder / "alarm.bif.gz"
     heading(f"Fitting alarm to {FILE_ROWS:,} rows", "File", "Size, MB", "Seconds", "Memory, MB")
     with tempfile.TemporaryDirectory() as scratch:
         for path in Path(scratch, "rows.csv"), Path(scratch, "rows.parquet"):
-            main(["sample", str(folder / "alarm.bif.gz"), "-n", str(FILE_ROWS), "-o", str(path)])
-            row(path.suffix, path.stat().st_size / 1e6, *isolated(_fit_file, folder / "alarm.bif.gz", path))
+            command = [sys.executable, "-m", "bnet", "sample", model, "-n", str(FILE_ROWS), "-o", path]
+            subprocess.run(command, check=True)
+            seconds, megabytes = isolated(_seconds_to_fit, model, path, FILE_ROWS)
+            row(path.suffix, path.stat().st_size / 1e6, seconds, megabytes)
 
 
-def _fit_file(model, path):
-    import bnet
-
-    fitted, seconds = timed(lambda: bnet.load(model).fit(path, alpha=1))
-    assert fitted.report.rows == FILE_ROWS
-    return seconds
-
-
-def holed(path, count):
+def network_and_incomplete_data(path, rows):
+    """Return a network, and a pandas frame of samples from it with values missing completely at random."""
     import bnet
 
     net = bnet.load(path)
-    frame = net.sample(count, seed=1).to_pandas()
-    return net, frame.mask(np.random.default_rng(1).random(frame.shape) < 0.2)
+    frame = net.sample(rows, seed=1).to_pandas()
+    is_missing = np.random.default_rng(1).random(frame.shape) < MISSING_FRACTION
+    return net, frame.mask(is_missing)
 
 
-def _rebuilt(net, table_of):
+def _bnet_em(net, frame):
+    """Learn the CPTs of `net` afresh. Return the fitted network, the number of iterations and the seconds."""
+    unfitted = _with_cpts(net, lambda name, parents: None)
+    unfitted.fit(frame[:50], alpha=1, iterations=1)  # This loads the kernels.
+    fitted, seconds = timed(unfitted.fit, frame)
+    return fitted, len(fitted.report.log_likelihoods), seconds
+
+
+def _agrum_em(path, net, frame):
+    """Do as `_bnet_em` does, in pyAgrum. The result is a bnet network, so that one program scores both."""
+    import pyagrum
+
+    template = agrum_network(path)
+    with tempfile.TemporaryDirectory() as scratch:
+        data = f"{scratch}/rows.csv"
+        frame.to_csv(data, index=False, na_rep="?")
+        learner = pyagrum.BNLearner(data, template, ["?"])
+        learner.setNumberOfThreads(1)
+        learner.useEM(1e-4).useSmoothingPrior(1e-9)
+        learned, seconds = timed(learner.learnParameters, template.dag())
+
+    def learned_cpt(name, parents):
+        # pyAgrum lists a table's variables fastest first.
+        return learned.cpt(name).reorganize([name, *reversed(parents)]).toarray()
+
+    return _with_cpts(net, learned_cpt), learner.EMnbrIterations(), seconds
+
+
+def _with_cpts(net, cpt_of):
+    """Return a network with the DAG of `net`, whose CPTs are `cpt_of(name, parents)`. None leaves one to be learned."""
     import networkx as nx
 
     import bnet
@@ -129,21 +133,47 @@ def _rebuilt(net, table_of):
     builder, graph = bnet.Builder(), net.graph
     for name in nx.topological_sort(graph):
         parents = list(graph.predecessors(name))
-        builder.add(name, table_of(name, parents), states=net.variables[name].states, parents=parents)
+        builder.add(name, cpt_of(name, parents), states=net.variables[name].states, parents=parents)
     return builder.build()
 
 
-def _without_numbers(net):
-    return _rebuilt(net, lambda *_: None)
+def _timed_agrum_scoring(path, frame, target):
+    """Return the target's posterior for each row of the frame by pyAgrum's lazy propagation, and the time taken."""
+    import pyagrum
+
+    network = agrum_network(path)
+    inference = pyagrum.LazyPropagation(network)
+    inference.setTargets({network.idFromName(target)})
+    evidence_of_rows = [values.dropna().to_dict() for _, values in frame.drop(columns=target).iterrows()]
+
+    def score():
+        posteriors = []
+        for evidence in evidence_of_rows:
+            inference.setEvidence(evidence)
+            posteriors.append(inference.posterior(target).toarray())
+        return posteriors
+
+    return timed(score)
 
 
-def _from_agrum(net, learned):
-    return _rebuilt(net, lambda name, parents: learned.cpt(name).reorganize([name, *parents[::-1]]).toarray())
+def _random_documents():
+    """Return a sparse matrix of word counts, of shape (DOCUMENTS, VOCABULARY), and the class of each document."""
+    from scipy import sparse
+
+    rng = np.random.default_rng(1)
+    classes = rng.integers(CLASSES, size=DOCUMENTS)
+    document_of_token = np.arange(DOCUMENTS).repeat(WORDS_PER_DOCUMENT)
+    # Log-uniform ranks follow Zipf's law. Each class shifts them along the vocabulary by a different amount.
+    ranks = (VOCABULARY ** rng.random(len(document_of_token))).astype(int)
+    word_of_token = (ranks + classes[document_of_token]) % VOCABULARY
+    ones = np.ones(len(word_of_token), int)
+    return sparse.csr_array((ones, (document_of_token, word_of_token)), (DOCUMENTS, VOCABULARY)), classes
 
 
-def _loop(inference, rows, target):
-    answers = []
-    for evidence in rows:
-        inference.setEvidence(evidence)
-        answers.append(inference.posterior(target).toarray())
-    return answers
+def _seconds_to_fit(model, data, rows):
+    """Return the time to load a model and fit it to a file, all of whose rows must be read."""
+    import bnet
+
+    fitted, seconds = timed(lambda: bnet.load(model).fit(data, alpha=1))
+    assert fitted.report.rows == rows
+    return seconds

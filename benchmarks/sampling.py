@@ -1,6 +1,7 @@
 """Sampling beside pyAgrum's, and exact answers on the two hardest networks."""
 
 import json
+import statistics
 
 import numpy as np
 
@@ -8,79 +9,90 @@ from benchmarks.engines import agrum_network
 from benchmarks.harness import geometric_mean, heading, isolated, row, timed
 
 NETWORKS = ["alarm", "hepar2", "win95pts", "andes"]
-SAMPLES, WEIGHTED_SAMPLES = 100_000, 10_000
+FORWARD_SAMPLES, WEIGHTED_SAMPLES = 100_000, 10_000
+# Positions among a network's reference cases.
+ORDINARY_CASE, UNLIKELY_CASE = 1, 2
 
 
 def sampling(folder):
-    """forward sampling and likelihood weighting, beside pyAgrum"""
-    heading(
-        f"Forward sampling, {SAMPLES:,} samples; likelihood weighting, {WEIGHTED_SAMPLES:,}",
-        "Network",
-        *(
-            "Forward, ms",
-            "pyAgrum, ms",
-            "Times faster",
-            "Weighting, ms",
-            "pyAgrum, ms",
-            "Times faster",
-            "Largest error",
-        ),
-    )
-    ratios = []
+    """Time forward sampling and likelihood weighting, beside pyAgrum."""
+    title = f"Forward sampling, {FORWARD_SAMPLES:,} samples; likelihood weighting, {WEIGHTED_SAMPLES:,}"
+    peer_columns = "pyAgrum, ms", "Times faster"
+    heading(title, "Network", "Forward, ms", *peer_columns, "Weighting, ms", *peer_columns, "Largest error")
+    forward_speedups, weighting_speedups = [], []
     for name in NETWORKS:
-        arguments = folder / f"{name}.bif.gz", _cases(folder, name)[1]
-        (ours, error), theirs = isolated(_ours, *arguments)[0], isolated(_theirs, *arguments)[0]
-        ratios.append(theirs / ours)
-        row(name, *np.column_stack([ours, theirs, ratios[-1]]).ravel(), f"{error:.4f}")
-    forward, weighting = map(geometric_mean, zip(*ratios, strict=True))
-    row("Geometric mean", "", "", forward, "", "", weighting, "")
+        path, case = folder / f"{name}.bif.gz", _reference_cases(folder, name)[ORDINARY_CASE]
+        our_forward, our_weighting, error = isolated(_time_bnet, path, case).result
+        their_forward, their_weighting = isolated(_time_agrum, path, case).result
+        forward_speedups.append(their_forward / our_forward)
+        weighting_speedups.append(their_weighting / our_weighting)
+        forward_cells = 1000 * our_forward, 1000 * their_forward, forward_speedups[-1]
+        weighting_cells = 1000 * our_weighting, 1000 * their_weighting, weighting_speedups[-1]
+        row(name, *forward_cells, *weighting_cells, f"{error:.4f}")
+    row("Geometric mean", "", "", geometric_mean(forward_speedups), "", "", geometric_mean(weighting_speedups), "")
 
 
 def adaptive(folder):
-    """the adaptive sampler beside likelihood weighting, for the same time on unlikely evidence"""
+    """Compare the errors of adaptive importance sampling and likelihood weighting on unlikely evidence."""
     import bnet
 
-    net, given = bnet.load(folder / "andes.bif.gz"), _cases(folder, "andes")[2]["given"]
-    exact = _flat(net.marginals(given=given))
+    net = bnet.load(folder / "andes.bif.gz")
+    given = _reference_cases(folder, "andes")[UNLIKELY_CASE]["given"]
+    exact = _concatenated(net.marginals(given=given))
+
+    def rms_error(method, seconds):
+        runs = [net.marginals(given=given, method=method, seconds=seconds, seed=seed) for seed in range(5)]
+        return np.sqrt(np.mean([(_concatenated(run) - exact) ** 2 for run in runs]))
+
     heading("Unlikely evidence on andes", "Seconds", "Weighting, RMS error", "Adaptive, RMS error", "Ratio")
-    net.marginals(given=given, method="adaptive-importance", samples=1000)
+    net.marginals(given=given, method="adaptive-importance", samples=1000)  # This loads the kernels.
     for seconds in 0.25, 1.0:
-        errors = []
-        for method in "likelihood-weighting", "adaptive-importance":
-            runs = [net.marginals(given=given, method=method, seconds=seconds, seed=seed) for seed in range(5)]
-            errors.append(np.sqrt(np.mean([(_flat(run) - exact) ** 2 for run in runs])))
-        row(seconds, *errors, errors[1] / errors[0])
+        weighting_error = rms_error("likelihood-weighting", seconds)
+        adaptive_error = rms_error("adaptive-importance", seconds)
+        row(seconds, weighting_error, adaptive_error, adaptive_error / weighting_error)
 
 
 def hard(folder):
-    """all marginals of link and munin1, for the three reference cases"""
+    """Time all marginals of link and munin1, for each of their reference cases."""
     heading("The hardest networks", "Network", "Slowest case, s", "MB", "Largest error")
     for name in "link", "munin1":
-        (seconds, error), memory = isolated(_all_marginals, folder / f"{name}.bif.gz", _cases(folder, name))
-        row(name, seconds, memory, f"{error:.0e}")
+        run = isolated(_worst_time_and_error, folder / f"{name}.bif.gz", _reference_cases(folder, name))
+        seconds, error = run.result
+        row(name, seconds, run.megabytes, f"{error:.0e}")
 
 
-def _cases(folder, name):
+def _reference_cases(folder, name):
+    """Return a network's reference cases. Each has the evidence as "given", and the exact "marginals"."""
     return json.loads((folder / f"{name}.answers.json").read_text())
 
 
-def _flat(marginals):
+def _concatenated(marginals):
     return np.concatenate([marginal.array for marginal in marginals.values()])
 
 
-def _error(marginals, case):
-    return max(abs(marginals[name][state] - p) for name, row in case["marginals"].items() for state, p in row.items())
+def _largest_error(marginals, case):
+    """Return the largest absolute difference between the marginals and those of a reference case."""
+    errors = []
+    for name, expected in case["marginals"].items():
+        errors += [abs(marginals[name][state] - probability) for state, probability in expected.items()]
+    return max(errors)
 
 
-def _all_marginals(path, cases):
+def _worst_time_and_error(path, cases):
+    """Return the longest time and the largest error of exact inference over the reference cases."""
     import bnet
 
     net = bnet.load(path)
-    runs = [timed(lambda case: _error(net.marginals(given=case["given"]), case), case) for case in cases]
-    return max(seconds for _, seconds in runs), max(error for error, _ in runs)
+
+    def solve(case):
+        return _largest_error(net.marginals(given=case["given"]), case)
+
+    calls = [timed(solve, case) for case in cases]
+    return max(call.seconds for call in calls), max(call.result for call in calls)
 
 
-def _ours(path, case):
+def _time_bnet(path, case):
+    """Return the median seconds of forward sampling and of likelihood weighting, and the latter's largest error."""
     import bnet
 
     net = bnet.load(path)
@@ -88,11 +100,13 @@ def _ours(path, case):
     def weighting():
         return net.marginals(given=case["given"], method="likelihood-weighting", samples=WEIGHTED_SAMPLES)
 
-    times = [np.median([timed(job)[1] for _ in range(5)]) for job in (lambda: net.sample(SAMPLES), weighting)]
-    return 1000 * np.array(times), _error(weighting(), case)
+    forward_seconds = statistics.median(timed(net.sample, FORWARD_SAMPLES).seconds for _ in range(5))
+    weighting_seconds = statistics.median(timed(weighting).seconds for _ in range(5))
+    return forward_seconds, weighting_seconds, _largest_error(weighting(), case)
 
 
-def _theirs(path, case):
+def _time_agrum(path, case):
+    """Return the seconds of pyAgrum's forward sampling and of its likelihood weighting."""
     import pyagrum
 
     network = agrum_network(path)
@@ -102,6 +116,7 @@ def _theirs(path, case):
     inference.setMinEpsilonRate(0)
     inference.setMaxTime(1e6)
     inference.setMaxIter(WEIGHTED_SAMPLES)
-    times = timed(pyagrum.BNDatabaseGenerator(network).drawSamples, SAMPLES)[1], timed(inference.makeInference)[1]
+    forward_seconds = timed(pyagrum.BNDatabaseGenerator(network).drawSamples, FORWARD_SAMPLES).seconds
+    weighting_seconds = timed(inference.makeInference).seconds
     # It may still stop early, and is then charged for the whole count at the same rate.
-    return 1000 * np.array(times) * [1, WEIGHTED_SAMPLES / inference.nbrIterations()]
+    return forward_seconds, weighting_seconds * WEIGHTED_SAMPLES / inference.nbrIterations()

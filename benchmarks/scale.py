@@ -1,171 +1,227 @@
-"""How exact inference grows with cores, with memory and with the number of variables."""
+"""How inference scales with cores, with memory and with the number of variables."""
 
 import random
 import statistics
 from functools import partial
-from pathlib import Path
+from itertools import product
 
 import numpy as np
 
 from benchmarks.engines import ENGINES
-from benchmarks.exact import NETWORKS, random_questions
-from benchmarks.harness import fastest, heading, isolated, peak_megabytes, row, timed
-from benchmarks.learning import SCORED_ROWS, holed
+from benchmarks.exact import NETWORKS, random_queries
+from benchmarks.harness import fastest, heading, isolated, peak_megabytes, reset_peak_memory, row, timed
+from benchmarks.learning import SCORED_ROWS, network_and_incomplete_data
 
-# The three whose marginals take the most multiplications.
+# The three networks whose marginals take the most multiplications.
 LARGEST = ["munin1", "link", "barley"]
-SIZES = [1000, 10_000, 100_000]
-ROUNDS = 7
+VARIABLE_COUNTS = [1000, 10_000, 100_000]
+THREAD_ROUNDS = 7
+# A plan's estimate is checked only on networks for which pyAgrum needs more memory than this.
+LARGE_MEGABYTES = 200
 
 
 def threads(folder):
-    """batches, sampling and the largest networks, on one thread and on two"""
+    """Time scoring, sampling and the largest networks on one thread and on two."""
     heading("Two threads", "Job", "One thread, ms", "Two threads, ms", "Times faster")
     jobs = {
-        f"`predict_proba`, {SCORED_ROWS:,} rows of hepar2": (_scoring, "hepar2"),
-        "`sample`, 500,000 cases of andes": (_sampling, "andes"),
-        "Likelihood weighting, 500,000 samples of andes": (_weighting, "andes"),
-        **{f"All marginals of {name}, without evidence": (_marginals, name) for name in LARGEST},
-        "For comparison: 16 independent matrix products": (_independent, ""),
+        f"`predict_proba`, {SCORED_ROWS:,} rows of hepar2": partial(_scoring_job, folder / "hepar2.bif.gz"),
+        "`sample`, 500,000 cases of andes": partial(_sampling_job, folder / "andes.bif.gz"),
+        "Likelihood weighting, 500,000 samples of andes": partial(_weighting_job, folder / "andes.bif.gz"),
     }
-    for title, (job, name) in jobs.items():
-        one, two = isolated(_on_one_thread_and_two, job, folder / f"{name}.bif.gz")[0]
+    for name in LARGEST:
+        jobs[f"All marginals of {name}, without evidence"] = partial(_marginals_job, folder / f"{name}.bif.gz")
+    jobs["For comparison: 16 independent matrix products"] = _matrix_products_job
+    for title, make_job in jobs.items():
+        one, two = isolated(_seconds_on_one_thread_and_two, make_job).result
         row(title, 1000 * one, 1000 * two, one / two)
 
 
 def memory(folder):
-    """peak memory beside pyAgrum's, and beside the plan's estimate"""
-    columns = "bnet, MB", "pyAgrum, MB", "Ratio", "One query: plan, MB", "Measured, MB"
-    heading("Peak memory", "Network", *columns)
+    """Measure peak memory beside pyAgrum's, and beside the plan's estimate."""
+    heading("Peak memory", "Network", "bnet, MB", "pyAgrum, MB", "Ratio", "One query: plan, MB", "Measured, MB")
     for name in [*NETWORKS, "munin1", "link"]:
         path = folder / f"{name}.bif.gz"
-        questions = random_questions(path, one_target=False)[:3]
-        questions.append((questions[0][0], {}))
-        engines = "bnet", "Lazy", "Shafer-Shenoy"
-        ours, *peers = (isolated(_ask, engine, path, questions, seconds=100) for engine in engines)
-        theirs = min((peak for _, peak in filter(None, peers)), default=None)
-        estimate = isolated(_planned_and_taken, path)[0] if theirs is None or theirs > 200 else ("", "")
-        row(name, ours[1], theirs, ours[1] / theirs if theirs else "", *estimate)
+        queries = random_queries(path, one_target=False)[:3]
+        all_variables, _ = queries[0]
+        queries.append((all_variables, {}))
+
+        ours = isolated(_run_queries, "bnet", path, queries, seconds=100).megabytes
+        peers = [isolated(_run_queries, peer, path, queries, seconds=100) for peer in ("Lazy", "Shafer-Shenoy")]
+        theirs = min((peer.megabytes for peer in peers if peer is not None), default=None)
+        ratio = "" if theirs is None else ours / theirs
+        planned = measured = ""
+        if theirs is None or theirs > LARGE_MEGABYTES:
+            planned, measured = isolated(_planned_and_measured_megabytes, path).result
+        row(name, ours, theirs, ratio, planned, measured)
 
 
-def linear(_):
-    """from text to all marginals, on chains and polytrees of growing size"""
-    heading(
-        "Long models", "Shape", *(f"{size:,} variables, s" for size in SIZES), "Growth to 10,000", "Growth to 100,000"
-    )
-    for title, parents_of in ("Chain", _chain), ("Polytree", _polytree):
-        small, middle, large = (isolated(_text_to_marginals, parents_of, size)[0] for size in SIZES)
+def linear(_folder):
+    """Time the way from text to all marginals, on chains and polytrees of growing size."""
+    time_columns = [f"{count:,} variables, s" for count in VARIABLE_COUNTS]
+    heading("Long models", "Shape", *time_columns, "Growth to 10,000", "Growth to 100,000")
+    for title, shape in ("Chain", _chain), ("Polytree", _polytree):
+        small, middle, large = (isolated(_seconds_to_marginals, shape, count).result for count in VARIABLE_COUNTS)
         row(title, small, middle, large, middle / small, large / middle)
 
 
 def bandwidth(folder):
-    """the kernels' time on the largest networks, beside the time that memory alone would take"""
+    """Time the kernels on the largest networks, beside the time that their memory traffic alone would take."""
     source = np.ones(2**26)
-    rate = 2 * source.nbytes / fastest(np.copyto, np.empty_like(source), source)[1]
+    copy_seconds = fastest(np.copyto, np.empty_like(source), source).seconds
+    bytes_per_second = 2 * source.nbytes / copy_seconds
     columns = "Multiplications, millions", "Read and written, MB", "Kernels, ms", "At that rate, ms", "Ratio"
-    heading(f"The kernels beside copying, at {rate / 1e9:.1f} GB/s", "Network", *columns)
+    heading(f"The kernels beside copying, at {bytes_per_second / 1e9:.1f} GB/s", "Network", *columns)
     for name in LARGEST:
-        work, moved, seconds = isolated(_traffic, folder / f"{name}.bif.gz")[0]
-        row(name, work / 1e6, moved / 1e6, 1000 * seconds, 1000 * moved / rate, seconds * rate / moved)
+        products, traffic, seconds = isolated(_kernel_traffic, folder / f"{name}.bif.gz").result
+        traffic_seconds = traffic / bytes_per_second
+        row(name, products / 1e6, traffic / 1e6, 1000 * seconds, 1000 * traffic_seconds, seconds / traffic_seconds)
 
 
-def _on_one_thread_and_two(job, path):
+def _seconds_on_one_thread_and_two(make_job):
+    """Return the median times of the job that `make_job` returns. The counts take turns, to even out noise."""
     import numba
 
-    def seconds(threads):
-        numba.config.NUMBA_NUM_THREADS = threads
-        return fastest(run, runs=3)[1]
+    job = make_job()
+    seconds = {1: [], 2: []}
+    for _ in range(THREAD_ROUNDS):
+        for thread_count, times in seconds.items():
+            numba.config.NUMBA_NUM_THREADS = thread_count
+            times.append(fastest(job, runs=3).seconds)
+    return statistics.median(seconds[1]), statistics.median(seconds[2])
 
-    run = job(path)
-    return np.median([[seconds(1), seconds(2)] for _ in range(ROUNDS)], axis=0)
 
-
-def _load(path):
+def _compiled_network(path):
     import bnet
 
     return bnet.load(path).compile()
 
 
-def _scoring(path):
-    net, frame = holed(path, SCORED_ROWS)
+def _scoring_job(path):
+    net, frame = network_and_incomplete_data(path, SCORED_ROWS)
     return partial(net.predict_proba, frame, "Cirrhosis")
 
 
-def _sampling(path):
-    return partial(_load(path).sample, 500_000)
+def _sampling_job(path):
+    return partial(_compiled_network(path).sample, 500_000)
 
 
-def _weighting(path):
-    return partial(_load(path).marginals, method="likelihood-weighting", samples=500_000)
+def _weighting_job(path):
+    return partial(_compiled_network(path).marginals, method="likelihood-weighting", samples=500_000)
 
 
-def _marginals(path):
-    return _load(path).marginals
+def _marginals_job(path):
+    return _compiled_network(path).marginals
 
 
-def _independent(_):
+def _matrix_products_job():
+    """Return a job with no serial part, which shows the most that a second core can give."""
     from bnet.kernels.threads import in_threads
 
-    return lambda: [*in_threads(lambda matrix: (matrix @ matrix).sum(), [np.ones((500, 500))] * 16)]
+    def job():
+        matrices = [np.ones((500, 500))] * 16
+        return list(in_threads(lambda matrix: (matrix @ matrix).sum(), matrices))
+
+    return job
 
 
-def _ask(engine, path, questions):
+def _run_queries(engine, path, queries):
     posteriors = ENGINES[engine](path)
-    for question in questions:
-        posteriors(*question)
+    for targets, evidence in queries:
+        posteriors(targets, evidence)
 
 
-def _planned_and_taken(path):
-    """A likelihood on every leaf leaves nothing to prune."""
-    net = _load(path)
-    leaves = [net.variables[name] for name, children in net.graph.out_degree if not children]
-    weights = [", ".join(f'"{state}": {n + 1}' for n, state in enumerate(leaf.states)) for leaf in leaves]
-    given = ", ".join(f'"{leaf.name}" = likelihood({each})' for leaf, each in zip(leaves, weights, strict=True))
-    query = f'table("{next(iter(net.variables))}" | {given})'
-    planned = net.plan(query).memory
-    Path("/proc/self/clear_refs").write_text("5")  # The peak starts anew.
+def _planned_and_measured_megabytes(path):
+    """Return the memory that a query's plan predicts, and by how much answering the query raises the peak."""
+    net = _compiled_network(path)
+    # Soft evidence on every leaf leaves nothing to prune.
+    leaves = [name for name, child_count in net.graph.out_degree if child_count == 0]
+    evidence = []
+    for leaf in leaves:
+        weights = ", ".join(f'"{state}": {weight}' for weight, state in enumerate(net.variables[leaf].states, 1))
+        evidence.append(f'"{leaf}" = likelihood({weights})')
+    target = next(iter(net.variables))
+    query = f'table("{target}" | {", ".join(evidence)})'
+
+    planned = net.plan(query).memory / 1e6
+    reset_peak_memory()
     before = peak_megabytes()
     net.ask(query)
-    return planned / 1e6, peak_megabytes() - before
+    return planned, peak_megabytes() - before
 
 
-def _chain(size):
-    return [[number - 1] if number else [] for number in range(size)]
+def _chain(count):
+    """Return the parents of each variable of a chain."""
+    return [[variable - 1] if variable > 0 else [] for variable in range(count)]
 
 
-def _polytree(size):
-    """Each variable is joined to a random earlier one, as its child or, if that has room, as its parent."""
-    chance, parents = random.Random(1), [[] for _ in range(size)]
-    for new in range(1, size):
-        old = chance.randrange(new)
-        child, parent = (old, new) if len(parents[old]) < 2 and chance.random() < 0.5 else (new, old)
-        parents[child].append(parent)
+def _polytree(count):
+    """Return the parents of each variable of a random polytree, in which none has more than two."""
+    rng = random.Random(1)
+    parents = [[] for _ in range(count)]
+    for new in range(1, count):
+        old = rng.randrange(new)
+        if len(parents[old]) < 2 and rng.random() < 0.5:
+            parents[old].append(new)
+        else:
+            parents[new].append(old)
     return parents
 
 
-def _text_to_marginals(parents_of, size):
+def _model_text(parents_of):
+    """Return the `.bn` text of a network of Boolean variables that have these parents, and random CPTs."""
+    rng = random.Random(1)
+    lines = [f"var X{variable}" for variable in range(len(parents_of))]
+    for variable, parents in enumerate(parents_of):
+        if parents:
+            names = ", ".join(f"X{parent}" for parent in parents)
+            configurations = product(["true", "false"], repeat=len(parents))
+            rows = "; ".join(f"{', '.join(states)} -> 0.{rng.randrange(10, 90)}" for states in configurations)
+            lines.append(f"P(X{variable} | {names}) {{ {rows} }}")
+        else:
+            lines.append(f"P(X{variable}) = 0.3")
+    return "\n".join(lines)
+
+
+def _seconds_to_marginals(shape, count):
+    """Return the mean time to load and compile a model, and to find its marginals with a tenth of it observed."""
     import bnet
 
-    chance, lines = random.Random(1), [f"var X{number}" for number in range(size)]
-    for number, parents in enumerate(parents_of(size)):
-        cases = [["true", "false"], ["true, true", "true, false", "false, true", "false, false"]][len(parents) == 2]
-        rows = "; ".join(f"{case} -> 0.{chance.randrange(10, 90)}" for case in cases)
-        heading = ", ".join(f"X{parent}" for parent in parents)
-        lines.append(f"P(X{number} | {heading}) {{ {rows} }}" if parents else f"P(X{number}) = 0.3")
-    text, given = "\n".join(lines), {f"X{number}": True for number in range(0, size, 10)}
-    bnet.example("asia").compile()
-    # The same total at each size: the best of many short runs would dodge noise and collections that a long one cannot.
-    runs = [timed(lambda: len(bnet.loads(text).compile().marginals(given=given))) for _ in range(max(SIZES) // size)]
-    return statistics.mean(seconds for _, seconds in runs)
+    text = _model_text(shape(count))
+    given = {f"X{variable}": True for variable in range(0, count, 10)}
+
+    def solve():
+        bnet.loads(text).compile().marginals(given=given)
+
+    bnet.example("asia").compile()  # This loads the kernels.
+    # Every size gets the same total of variables. The best of many short runs would dodge the noise and the garbage
+    # collections that one long run cannot.
+    runs = max(VARIABLE_COUNTS) // count
+    return statistics.mean(timed(solve).seconds for _ in range(runs))
 
 
-def _traffic(path):
-    """Each step reads its two operands and writes its result."""
-    from bnet.kernels.scheduling import ENTRIES, LEFT, RIGHT
+def _kernel_traffic(path):
+    """Return the multiplications, the bytes read and written, and the seconds of the kernel that finds all marginals.
 
-    engine = _load(path)._engine
-    propagation = engine.compiled.plan(engine.model, engine.model.discrete_names, {}, marginals=True)
-    tables = propagation.plan.schedule.tables
-    steps = tables[len(propagation.plan.given) + 1 :]
-    entries = steps[:, ENTRIES].sum() + tables[steps[:, [LEFT, RIGHT]], ENTRIES].sum()
-    return propagation.work, 8 * int(entries), fastest(propagation.answer)[1]
+    Each step counts as reading its two operands and writing its result once. No public method shows the steps, so they
+    are taken from the arguments of the kernel.
+    """
+    from unittest import mock
+
+    from bnet.kernels import propagation
+    from bnet.kernels.scheduling import ENTRIES, LEFT, PRODUCTS, RIGHT
+
+    net = _compiled_network(path)
+    with mock.patch.object(propagation, "propagate", wraps=propagation.propagate) as spy:
+        net.marginals()
+    schedule, values, smallest_entries, output_sizes, memory, _, _ = spy.call_args.args
+
+    def propagate():
+        # A query pays for the page faults of fresh memory.
+        board = np.zeros(propagation.BOARD_SIZE, np.int64)
+        propagation.propagate(schedule, values, smallest_entries, output_sizes, np.empty_like(memory), board, 1)
+
+    tables = schedule.tables
+    steps = tables[len(smallest_entries) + 1 :]
+    written = steps[:, ENTRIES].sum()
+    read = tables[steps[:, LEFT], ENTRIES].sum() + tables[steps[:, RIGHT], ENTRIES].sum()
+    return int(steps[:, PRODUCTS].sum()), memory.itemsize * int(read + written), fastest(propagate).seconds

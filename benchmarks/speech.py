@@ -6,6 +6,7 @@ import logging
 import random
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,91 +24,151 @@ seven S EH V AH N
 eight EY T
 nine N AY N
 """
+# The word for each digit. A name with brackets is another pronunciation.
 WORDS = [line.split()[0] for line in LEXICON.splitlines() if "(" not in line]
+SAMPLE_RATE = 8000
+FIRST_TRAINING_TAKE = 5
+DIGIT_STRINGS = 200
+
+
+class Recording(NamedTuple):
+    """One spoken digit, from a file named DIGIT_SPEAKER_TAKE.wav."""
+
+    path: Path
+    word: str
+    speaker: str
+    take: int
+
+    @classmethod
+    def from_path(cls, path):
+        digit, speaker, take = path.stem.split("_")
+        return cls(path, WORDS[int(digit)], speaker, int(take))
 
 
 def speech(folder):
-    """word errors and speed of the recogniser, trained on takes 5-24"""
+    """Measure the word error rate and the speed of the recogniser, trained on takes 5-24."""
     import soundfile
 
     paths = sorted((folder.parent / "speech").resolve().glob("*.wav"))
-    speaker, take = ({path: path.stem.split("_")[at] for path in paths} for at in (1, 2))
-    training, test = ([path for path in paths if (int(take[path]) >= 5) == is_later] for is_later in (True, False))
+    recordings = [Recording.from_path(path) for path in paths]
+    training = [each for each in recordings if each.take >= FIRST_TRAINING_TAKE]
+    test = [each for each in recordings if each.take < FIRST_TRAINING_TAKE]
+
     heading("Word error, %", "Test", "bnet", "hmmlearn, own features", "hmmlearn, normalised by recording")
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        chance, strings = random.Random(1), []
-        for number in range(200):
-            joined = chance.sample(test, chance.randint(3, 6))
-            soundfile.write(f"{number}.wav", np.concatenate([soundfile.read(path)[0] for path in joined]), 8000)
-            strings.append((f"{number}.wav", " ".join(text for _, text in _rows(joined))))
-        training_seconds, training_memory = isolated(_train, training)
-        row("Takes 0-4", _score(_rows(test))[0], *_baselines(training, test))
-        (error, seconds), memory = isolated(_score, strings)
-        row("200 strings of 3 to 6 of those", error, "", "")
-        duration, errors = sum(soundfile.info(name).duration for name, _ in strings), []
-        for name in sorted(set(speaker.values())):
-            others, own = (
-                [path for path in training if speaker[path] != name],
-                [path for path in paths if speaker[path] == name],
-            )
+        training_seconds, training_megabytes = isolated(_train, training)
+        row("Takes 0-4", *_error_rates(training, test))
+
+        strings = _write_digit_strings(test)
+        audio_seconds = sum(soundfile.info(path).duration for path, _ in strings)
+        decoding = isolated(_score, strings)
+        string_error_rate, decoding_seconds = decoding.result
+        row(f"{DIGIT_STRINGS} strings of 3 to 6 of those", string_error_rate, "", "")
+
+        unseen_speaker_rates = []
+        for speaker in sorted({each.speaker for each in recordings}):
+            others = [each for each in training if each.speaker != speaker]
+            own = [each for each in recordings if each.speaker == speaker]
             _train(others)
-            errors.append([_score(_rows(own))[0], *_baselines(others, own)])
-            row(f"All takes of {name}, left out", *errors[-1])
-        row("Mean of those four", *np.mean(errors, axis=0))
+            unseen_speaker_rates.append(_error_rates(others, own))
+            row(f"All takes of {speaker}, left out", *unseen_speaker_rates[-1])
+        row("Mean of those four", *np.mean(unseen_speaker_rates, axis=0))
+
     heading("Speed of the recogniser, with start-up", "Task", "Seconds", "Times real time", "MB")
-    row(f"Training on {len(training)} recordings", training_seconds, "", training_memory)
-    row("Decoding the strings", seconds, duration / seconds, memory)
+    row(f"Training on {len(training)} recordings", training_seconds, "", training_megabytes)
+    row("Decoding the strings", decoding_seconds, audio_seconds / decoding_seconds, decoding.megabytes)
 
 
-def _rows(paths):
-    return [(path, WORDS[int(path.name[0])]) for path in paths]
+def _write_digit_strings(recordings):
+    """Write files that each join a few random recordings, and return their names with their transcripts."""
+    import soundfile
+
+    rng = random.Random(1)
+    utterances = []
+    for number in range(DIGIT_STRINGS):
+        chosen = rng.sample(recordings, rng.randint(3, 6))
+        samples = np.concatenate([soundfile.read(each.path)[0] for each in chosen])
+        soundfile.write(f"{number}.wav", samples, SAMPLE_RATE)
+        utterances.append((f"{number}.wav", " ".join(each.word for each in chosen)))
+    return utterances
 
 
-def _bnet(rows, *arguments):
+def _utterances(recordings):
+    return [(each.path, each.word) for each in recordings]
+
+
+def _write_list(utterances):
+    """Write list.csv from pairs of an audio file and its transcript."""
+    Path("list.csv").write_text("audio,text\n" + "".join(f"{audio},{text}\n" for audio, text in utterances))
+
+
+def _run_speech_command(*arguments):
+    """Run `bnet speech` in this process, so that its memory can be measured. Return its output and its seconds."""
     from bnet.cli.main import main
 
-    Path("list.csv").write_text("audio,text\n" + "".join(f"{audio},{text}\n" for audio, text in rows))
     with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.redirect_stderr(io.StringIO()):
         status, seconds = timed(main, ["speech", *arguments])
     assert status == 0
     return output.getvalue(), seconds
 
 
-def _train(paths):
+def _train(recordings):
+    """Train the recogniser "digits" in the working directory, and return the seconds that it took."""
     Path("digits.dict").write_text(LEXICON)
-    return _bnet(_rows(paths), "train", "list.csv", "--lexicon", "digits.dict", "-o", "digits")[1]
+    _write_list(_utterances(recordings))
+    _, seconds = _run_speech_command("train", "list.csv", "--lexicon", "digits.dict", "-o", "digits")
+    return seconds
 
 
-def _score(rows):
-    output, seconds = _bnet(rows, "score", "digits", "list.csv")
-    return float(output.split()[3].rstrip("%")), seconds
+def _score(utterances):
+    """Return the word error rate in percent of the recogniser "digits", and the seconds that decoding took."""
+    _write_list(utterances)
+    output, seconds = _run_speech_command("score", "digits", "list.csv")
+    percentage = output.split()[3]
+    return float(percentage.rstrip("%")), seconds
 
 
-def _baselines(training, test):
-    """On bnet's features, and on those with each recording's mean removed. It is told that there is one word."""
+def _error_rates(training, test):
+    """Return the word error rates in percent of the recogniser "digits", and of two baselines trained on `training`.
+
+    One baseline has bnet's own features, for which there is no public function. The other has those features with
+    each recording's mean removed.
+    """
     from bnet.speech.audio import read_audio
     from bnet.speech.features import features
 
-    own = {path: features(read_audio(path, 8000), 8000) for path in (*training, *test)}
-    for frames in own, {path: each - each.mean(axis=0) for path, each in own.items()}:
-        models = [_whole_word([frames[path] for path in training if path.name[0] == str(digit)]) for digit in range(10)]
-        yield 100 * np.mean(
-            [np.argmax([each.score(frames[path]) for each in models]) != int(path.name[0]) for path in test]
-        )
+    our_rate, _ = _score(_utterances(test))
+    own = {each: features(read_audio(each.path, SAMPLE_RATE), SAMPLE_RATE) for each in [*training, *test]}
+    normalised = {each: frames - frames.mean(axis=0) for each, frames in own.items()}
+    return our_rate, _hmmlearn_error_rate(own, training, test), _hmmlearn_error_rate(normalised, training, test)
 
 
-def _whole_word(recordings, states=8):
-    """Left to right, with one normal for each state, begun from equal stretches."""
+def _hmmlearn_error_rate(frames_of, training, test):
+    """Return the word error rate in percent of whole-word HMMs, which are told that each recording is one word."""
+    models = {}
+    for word in WORDS:
+        models[word] = _whole_word_model([frames_of[each] for each in training if each.word == word])
+    errors = 0
+    for recording in test:
+        scores = {word: model.score(frames_of[recording]) for word, model in models.items()}
+        if max(scores, key=scores.get) != recording.word:
+            errors += 1
+    return 100 * errors / len(test)
+
+
+def _whole_word_model(examples, states=8):
+    """Return a left-to-right HMM with one Gaussian for each state, fitted to arrays of shape (frames, features)."""
     from hmmlearn.hmm import GaussianHMM
 
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
-    stretches = [
-        np.concatenate(parts) for parts in zip(*(np.array_split(each, states) for each in recordings), strict=True)
-    ]
     model = GaussianHMM(states, init_params="", params="tmc", transmat_prior=1.01)
-    model.startprob_, moves = np.eye(states)[0], np.eye(states) + np.eye(states, k=1)
-    model.transmat_ = moves / moves.sum(axis=1, keepdims=True)
-    model.means_, model.covars_ = (
-        np.array([measure(each, axis=0) for each in stretches]) for measure in (np.mean, np.var)
-    )
-    return model.fit(np.concatenate(recordings), [*map(len, recordings)])
+    model.startprob_ = np.eye(states)[0]
+    stay_or_advance = np.eye(states) + np.eye(states, k=1)
+    model.transmat_ = stay_or_advance / stay_or_advance.sum(axis=1, keepdims=True)
+
+    # The Gaussians start from a uniform segmentation of each example.
+    segments = [np.array_split(frames, states) for frames in examples]
+    frames_by_state = [np.concatenate(parts) for parts in zip(*segments, strict=True)]
+    model.means_ = np.array([frames.mean(axis=0) for frames in frames_by_state])
+    model.covars_ = np.array([frames.var(axis=0) for frames in frames_by_state])
+    return model.fit(np.concatenate(examples), [len(frames) for frames in examples])

@@ -7,10 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.exact import NETWORKS, random_questions
+from benchmarks.exact import NETWORKS, random_queries
 from benchmarks.harness import geometric_mean, heading, row, timed, unzipped
 
 BNET = Path(sys.executable).with_name("bnet")
+# Programs that load the BIF file at `path`, and print the posterior of `target` for the evidence in `given`.
 PROGRAMS = {
     "bnet": "import bnet; print(bnet.load({path!r}).query({target!r}, given={given!r}))",
     "pyAgrum": """
@@ -30,37 +31,39 @@ print(VariableElimination(BIFReader({path!r}).get_model()).query([{target!r}], {
 
 
 def startup(folder):
-    """the command line on a small model, beside importing the libraries"""
+    """Time the command line on a small model, beside importing the libraries."""
     with unzipped(folder / "asia.bif.gz") as asia:
         commands = {
             "Import numpy, networkx and lark": [sys.executable, "-c", "import numpy, networkx, lark"],
             "`bnet query` on asia.bn": [BNET, "query", "asia", "P(lung | dysp = yes)"],
             "`bnet query` on asia.bif": [BNET, "query", asia, "P(lung | dysp = yes)"],
         }
-        medians = _medians(commands.values(), runs=9)
+        medians = _median_seconds(commands.values(), runs=9)
+    import_seconds = medians[0]
     heading("Start-up", "Command", "Seconds", "Times the imports")
     for name, seconds in zip(commands, medians, strict=True):
-        row(name, seconds, seconds / medians[0])
+        row(name, seconds, seconds / import_seconds)
 
 
 def first(folder):
-    """from a BIF file to one posterior in a new process, beside pyAgrum and pgmpy"""
-    heading(
-        "From file to first answer", "Network", *(f"{name}, s" for name in PROGRAMS), "Times pyAgrum", "Times pgmpy"
-    )
-    ratios = []
+    """Time a new process from a BIF file to one posterior, beside pyAgrum and pgmpy."""
+    time_columns = [f"{library}, s" for library in PROGRAMS]
+    heading("From file to first answer", "Network", *time_columns, "Times pyAgrum", "Times pgmpy")
+    over_agrum, over_pgmpy = [], []
     for name in NETWORKS:
-        (target,), given = random_questions(folder / f"{name}.bif.gz", one_target=True)[0]
+        targets, given = random_queries(folder / f"{name}.bif.gz", one_target=True)[0]
         with unzipped(folder / f"{name}.bif.gz") as path:
-            programs = [program.format(path=path, target=target, given=given) for program in PROGRAMS.values()]
-            ours, *theirs = _medians([[sys.executable, "-c", program] for program in programs], runs=3)
-        ratios.append([seconds / ours for seconds in theirs])
-        row(name, ours, *theirs, *ratios[-1])
-    row("Geometric mean", "", "", "", *map(geometric_mean, zip(*ratios, strict=True)))
+            programs = [program.format(path=path, target=targets[0], given=given) for program in PROGRAMS.values()]
+            commands = [[sys.executable, "-c", program] for program in programs]
+            ours, agrum, pgmpy = _median_seconds(commands, runs=3)
+        over_agrum.append(agrum / ours)
+        over_pgmpy.append(pgmpy / ours)
+        row(name, ours, agrum, pgmpy, over_agrum[-1], over_pgmpy[-1])
+    row("Geometric mean", "", "", "", geometric_mean(over_agrum), geometric_mean(over_pgmpy))
 
 
-def compiling(_):
-    """the very first run of each kind of job, when its kernels compile"""
+def compiling(_folder):
+    """Time the very first run of each kind of job, in which its kernels compile."""
     heading("The very first run", "Job on a small model", "First run, s", "Later runs, s")
     jobs = {
         "A query": 'example("asia").query("lung")',
@@ -70,16 +73,22 @@ def compiling(_):
         "Smoothing an HMM": 'example("umbrella").hmm().smooth({"Umbrella": [True]})',
     }
     for title, job in jobs.items():
+        command = [sys.executable, "-c", f"import bnet; bnet.{job}"]
         with tempfile.TemporaryDirectory() as cache:
-            command = [sys.executable, "-c", f"import bnet; bnet.{job}"]
-            row(title, *(_seconds(command, NUMBA_CACHE_DIR=cache) for _ in range(2)))
+            with_empty_cache = _seconds(command, NUMBA_CACHE_DIR=cache)
+            with_filled_cache = _seconds(command, NUMBA_CACHE_DIR=cache)
+        row(title, with_empty_cache, with_filled_cache)
 
 
-def _medians(commands, runs):
+def _median_seconds(commands, runs):
+    """Return the median time of each command. The commands take turns, so that noise affects them alike."""
     rounds = [[_seconds(command) for command in commands] for _ in range(runs)]
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
-def _seconds(command, **settings):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"} | settings
-    return timed(lambda: subprocess.run(command, check=True, capture_output=True, env=environment))[1]
+def _seconds(command, **variables):
+    """Return the time that a command takes, with these extra environment variables."""
+    environment = os.environ | variables
+    # An installed package has its bytecode cached.
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    return timed(lambda: subprocess.run(command, check=True, capture_output=True, env=environment)).seconds

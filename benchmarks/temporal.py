@@ -1,93 +1,119 @@
 """HMMs beside hmmlearn's scaling mode, and how their cost grows."""
 
 import logging
+import tracemalloc
 
 import numpy as np
 
 from benchmarks.harness import fastest, geometric_mean, heading, isolated, row
 
 SYMBOLS = 32
+TASKS = ["Smoothing", "Baum-Welch", "Viterbi"]
+BANDED_STEPS, BANDED_SUCCESSORS = 1000, 3
 
 
-def hmms(_):
-    """smoothing, a Baum-Welch iteration and Viterbi, beside hmmlearn"""
-    tasks = "Smoothing", "Baum-Welch", "Viterbi"
-    heading(
-        "HMMs, in ms", "States", "Steps", *(title for task in tasks for title in (task, "hmmlearn", "Times faster"))
-    )
-    ratios = []
+def hmms(_folder):
+    """Time smoothing, one Baum-Welch iteration and Viterbi, beside hmmlearn."""
+    columns = []
+    for task in TASKS:
+        columns += [task, "hmmlearn", "Times faster"]
+    heading("HMMs, in ms", "States", "Steps", *columns)
+    speedups = {task: [] for task in TASKS}
     for states, steps in (4, 500_000), (32, 50_000), (256, 5000):
-        times = _race(states, steps)
-        ratios.append(times[:, 1] / times[:, 0])
-        row(states, f"{steps:,}", *np.column_stack([1000 * times, ratios[-1]]).ravel())
-    row("Geometric mean", "", *(cell for each in zip(*ratios, strict=True) for cell in ("", "", geometric_mean(each))))
+        cells = []
+        for task, (ours, theirs) in _compare_with_hmmlearn(states, steps).items():
+            speedups[task].append(theirs / ours)
+            cells += [1000 * ours, 1000 * theirs, theirs / ours]
+        row(states, f"{steps:,}", *cells)
+    means = []
+    for task in TASKS:
+        means += ["", "", geometric_mean(speedups[task])]
+    row("Geometric mean", "", *means)
 
 
-def lengths(_):
-    """an HMM's time and memory against the length of the sequence, and against the non-zero transitions"""
+def lengths(_folder):
+    """Measure an HMM's time and memory against the length of the sequence and the number of transitions."""
     heading("Long sequences, 4 states", "Task", "1e6 steps, s", "1e7 steps, s", "Ratio", "1e6, MB", "1e7, MB")
-    for task in "log_likelihood", "smooth", "viterbi":
-        (short, small), (long, large) = (isolated(_long, task, steps)[0] for steps in (10**6, 10**7))
-        row(f"`{task}`", short, long, long / short, small, large)
+    for method in "log_likelihood", "smooth", "viterbi":
+        short_seconds, short_megabytes = isolated(_measure_long_sequence, method, 10**6).result
+        long_seconds, long_megabytes = isolated(_measure_long_sequence, method, 10**7).result
+        row(f"`{method}`", short_seconds, long_seconds, long_seconds / short_seconds, short_megabytes, long_megabytes)
     heading("Smoothing 1,000 steps with three moves from each state", "States", "ms", "ns for a move and step")
     for states in 200, 2000, 20_000:
-        seconds = _banded(states)
-        row(f"{states:,}", 1000 * seconds, 1e9 * seconds / (3000 * states))
+        seconds = _seconds_to_smooth_banded(states)
+        row(f"{states:,}", 1000 * seconds, 1e9 * seconds / (BANDED_STEPS * BANDED_SUCCESSORS * states))
 
 
-def _arrays(states):
-    chance = np.random.default_rng(1)
-    return [
-        chance.dirichlet(np.ones(size), rows) for size, rows in ((states, None), (states, states), (SYMBOLS, states))
-    ]
+def _random_parameters(states):
+    """Return the initial distribution, the transition matrix and the emission matrix of a dense HMM."""
+    rng = np.random.default_rng(1)
+    start = rng.dirichlet(np.ones(states))
+    transition = rng.dirichlet(np.ones(states), states)
+    emission = rng.dirichlet(np.ones(SYMBOLS), states)
+    return start, transition, emission
 
 
-def _race(states, steps):
+def _compare_with_hmmlearn(states, steps):
+    """Return the seconds of bnet and of hmmlearn for each task, having checked that their answers agree."""
     from hmmlearn.hmm import CategoricalHMM
 
     import bnet
 
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
 
-    def peer():
+    def new_peer():
         model = CategoricalHMM(states, n_iter=1, init_params="", implementation="scaling")
-        model.startprob_, model.transmat_, model.emissionprob_ = _arrays(states)
+        model.startprob_, model.transmat_, model.emissionprob_ = _random_parameters(states)
         return model
 
-    hmm, symbols = bnet.HMM.from_arrays(*_arrays(states)), np.random.default_rng(2).integers(SYMBOLS, size=(steps, 1))
-    seen, times = {"Symbol": symbols}, []
-    for ours, theirs in [
-        (lambda: hmm.smooth(seen)["State"], lambda: peer().predict_proba(symbols)),
-        (lambda: hmm.fit([seen], iterations=1).to_arrays()["transition"], lambda: peer().fit(symbols).transmat_),
-        (lambda: hmm.viterbi(seen).log_probability, lambda: peer().decode(symbols)[0]),
-    ]:
-        (answer, seconds), (expected, peer_seconds) = fastest(ours), fastest(theirs, runs=3)
-        np.testing.assert_allclose(answer, expected, rtol=1e-8)
-        times.append([seconds, peer_seconds])
-    return np.array(times)
+    hmm = bnet.HMM.from_arrays(*_random_parameters(states))
+    symbols = np.random.default_rng(2).integers(SYMBOLS, size=(steps, 1))
+    sequence = {"Symbol": symbols}
+    our_jobs = {
+        "Smoothing": lambda: hmm.smooth(sequence)["State"],
+        "Baum-Welch": lambda: hmm.fit([sequence], iterations=1).to_arrays()["transition"],
+        "Viterbi": lambda: hmm.viterbi(sequence).log_probability,
+    }
+    their_jobs = {
+        "Smoothing": lambda: new_peer().predict_proba(symbols),
+        "Baum-Welch": lambda: new_peer().fit(symbols).transmat_,
+        "Viterbi": lambda: new_peer().decode(symbols)[0],
+    }
+    seconds = {}
+    for task in TASKS:
+        ours = fastest(our_jobs[task])
+        theirs = fastest(their_jobs[task], runs=3)
+        np.testing.assert_allclose(ours.result, theirs.result, rtol=1e-8)
+        seconds[task] = ours.seconds, theirs.seconds
+    return seconds
 
 
-def _long(task, steps):
-    """The seconds, and the most memory that the call itself allocates."""
-    import tracemalloc
-
+def _measure_long_sequence(method, steps):
+    """Return the seconds that a method of `HMM` takes, and the most megabytes that the call itself allocates."""
     import bnet
 
-    run = getattr(bnet.HMM.from_arrays(*_arrays(4)), task)
-    seen = {"Symbol": np.random.default_rng(2).integers(SYMBOLS, size=steps)}
-    seconds = fastest(run, seen, runs=4)[1]
+    hmm = bnet.HMM.from_arrays(*_random_parameters(4))
+    run = getattr(hmm, method)
+    sequence = {"Symbol": np.random.default_rng(2).integers(SYMBOLS, size=steps)}
+    seconds = fastest(run, sequence, runs=4).seconds
     tracemalloc.start()
-    run(seen)
-    return seconds, tracemalloc.get_traced_memory()[1] / 1e6
+    run(sequence)
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    return seconds, peak_bytes / 1e6
 
 
-def _banded(states):
+def _seconds_to_smooth_banded(states):
+    """Return the time of smoothing in a ring of states, each of which leads to itself and to the next few."""
     from scipy import sparse
 
     import bnet
 
-    sources = np.arange(states).repeat(3)
-    moves = sparse.csr_array((np.full(3 * states, 1 / 3), (sources, (sources + np.tile([0, 1, 2], states)) % states)))
-    chance = np.random.default_rng(1)
-    hmm = bnet.HMM.from_arrays(np.full(states, 1 / states), moves, chance.dirichlet(np.full(SYMBOLS, 5), states))
-    return fastest(hmm.smooth, {"Symbol": chance.integers(SYMBOLS, size=1000)}, runs=3)[1]
+    sources = np.arange(states).repeat(BANDED_SUCCESSORS)
+    targets = (sources + np.tile(np.arange(BANDED_SUCCESSORS), states)) % states
+    probabilities = np.full(len(sources), 1 / BANDED_SUCCESSORS)
+    transition = sparse.csr_array((probabilities, (sources, targets)))
+    rng = np.random.default_rng(1)
+    emission = rng.dirichlet(np.full(SYMBOLS, 5), states)
+    hmm = bnet.HMM.from_arrays(np.full(states, 1 / states), transition, emission)
+    sequence = {"Symbol": rng.integers(SYMBOLS, size=BANDED_STEPS)}
+    return fastest(hmm.smooth, sequence, runs=3).seconds
