@@ -1,1 +1,12 @@
-"""Loops over plain arrays, compiled by numba. Importing them is slow, so do it only when they are needed."""
+"""The hot loops of inference and learning, as functions over plain arrays that numba compiles.
+
+Importing numba is slow, so import these modules only when they are needed.
+
+A junction tree query goes through `narrowing` (pruning), `ordering` (min-fill) and `scheduling` (bucket elimination)
+to `propagation`, which runs each step with `contracting` and `blocks`. `circuits` evaluates an arithmetic circuit for
+many rows of data. `sampling`, `gibbs` and `beliefs` serve the samplers, and `scans` (forward-backward) and `paths`
+(Viterbi) serve HMMs.
+
+Kernels check neither shapes nor bounds. They spell out loops that NumPy would write as one expression, because numba
+compiles a loop much sooner, and because an expression would allocate its result.
+"""

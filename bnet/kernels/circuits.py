@@ -1,7 +1,10 @@
-"""One elimination for many rows at once. The row is the innermost axis, so every product is a vector operation.
+"""Evaluating an arithmetic circuit for many rows of data, and differentiating it for the expected counts of EM.
 
-All values are probabilities, so none is over 1, and what underflows is negligible beside a result over 1e-250.
-A row with a smaller result is reported as doubtful, to be run again in logarithms.
+The circuit is variable elimination, spelt out as single multiply-adds. Rows are taken in batches, with one row in each
+lane of the innermost axis, so that every multiply-add is a vector operation.
+
+All values are probabilities, so none is over 1, and whatever underflows is negligible beside a result over 1e-250.
+A row with a smaller result is reported, so that the caller can run it again in logarithms.
 """
 
 from typing import NamedTuple
@@ -9,17 +12,26 @@ from typing import NamedTuple
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.kernels.compiling import bare, kernel
+from bnet.kernels.compiling import kernel
 
-_TINY = 1e-250
+_SMALLEST_SAFE = 1e-250
+# A running product is moved into a sum of logarithms once it is below this.
+_SMALLEST_PRODUCT = 1e-50
 
 
 class Circuit(NamedTuple):
-    """Slots hold the entries of every table of the elimination: a 1, then the inputs, then the products.
+    """An arithmetic circuit. A slot is a node: one entry of one table of the elimination.
 
-    Input `i` fills the slots from `first_slots[i]`, each from its entry of `places` in the values. That is shifted
-    by the row's codes, with the `pairs` of a column and its stride from `first_pairs[i]`. Each of the `products`
-    adds the product of two slots to a third. Each of the `roots` is a first slot and a width: 1, or the target's.
+    Attributes:
+        slots: The number of slots. Slot 0 holds 1, the input tables follow, and then the tables that are computed.
+        first_slots: (inputs + 1,) Input `i` has the slots `first_slots[i]:first_slots[i + 1]`.
+        first_pairs: (inputs + 1,) Input `i` has the pairs `first_pairs[i]:first_pairs[i + 1]`.
+        pairs: (pairs, 2) A column of the data, and its stride in the input's values. A row's shift for an input is the
+            sum of its codes times these strides.
+        places: (first_slots[-1],) The index of each input slot's value, before the row's shift is added.
+        products: (products, 3) The slots `result`, `a` and `b` of each operation `result += a * b`, in running order.
+        roots: (roots, 2) The first slot and the length of each final table. The length is the target's number of
+            states, or 1 if the table lacks the target. The product of these tables is the circuit's result.
     """
 
     slots: int
@@ -31,62 +43,84 @@ class Circuit(NamedTuple):
     roots: Array
 
 
-@kernel
+@kernel(allocates=True)
 def run(
     circuit: Circuit, values: Array, codes: Array, in_logs: bool, lanes: int, logs: Array, weights: Array, counts: Array
 ) -> Array:
-    """Fill `logs` with log P(row, target's state), and return which rows are doubtful.
+    """Evaluate a circuit for each row of data. Return a mask, of shape (rows,), of those that may have underflowed.
 
-    If there are `counts`, each value's is raised by the weighted probability that a row has used it.
+    Args:
+        circuit: The circuit.
+        values: The entries of the input tables, flat.
+        codes: (columns, rows) The data, as state codes.
+        in_logs: Whether `values` are logarithms, and the arithmetic is to be done in logarithms.
+        lanes: The number of rows in a batch.
+        logs: (rows, target's states) Receives log P(row, target's state). Without a target it has one column.
+        weights: (rows,) The weight of each row in the counts.
+        counts: Empty, or else like `values`. Each entry gains the weighted posterior probability that a row used that
+            value. Rows that are impossible, or that may have underflowed, add nothing.
     """
-    rows, doubtful = len(logs), np.zeros(len(logs), np.bool_)
-    slots, shifts = np.empty((circuit.slots, lanes)), np.zeros((len(circuit.first_slots) - 1, lanes), np.int64)
-    flows = np.empty((circuit.slots if len(counts) else 0, lanes))
-    slots[0] = 0 if in_logs else 1
-    for first in range(0, rows, lanes):
-        width = min(lanes, rows - first)
-        _load(circuit, values, codes, first, width, shifts, slots)
-        _clear(slots[circuit.first_slots[-1] :], -np.inf if in_logs else 0.0)
-        _forwards(circuit.products, slots, width, in_logs)
-        _read_roots(circuit.roots, slots, in_logs, logs[first : first + width], doubtful[first : first + width])
-        if len(counts):
-            _clear(flows, 0.0)
+    row_count = len(logs)
+    input_count = len(circuit.first_slots) - 1
+    is_counting = len(counts) > 0
+    underflowed = np.zeros(row_count, np.bool_)
+    shifts = np.zeros((input_count, lanes), np.int64)
+    slots = np.empty((circuit.slots, lanes))
+    gradients = np.empty((circuit.slots if is_counting else 0, lanes))
+    zero, one = (-np.inf, 0.0) if in_logs else (0.0, 1.0)
+    _fill(slots[:1], one)
+    for first in range(0, row_count, lanes):
+        width = min(lanes, row_count - first)
+        end = first + width
+        _load_inputs(circuit, values, codes, first, width, shifts, slots)
+        _fill(slots[circuit.first_slots[-1] :], zero)
+        _evaluate(circuit.products, slots, width, in_logs)
+        _multiply_roots(circuit.roots, slots, in_logs, logs[first:end], underflowed[first:end])
+        if is_counting:
+            _fill(gradients, 0.0)
             for lane in range(width):
-                if not doubtful[first + lane] and logs[first + lane, 0] > -np.inf:
+                if not underflowed[first + lane] and logs[first + lane, 0] > -np.inf:
                     for root in circuit.roots[:, 0]:
-                        flows[root, lane] = 1 if in_logs else 1 / slots[root, lane]
-            _backwards(circuit.products, slots, flows, width, in_logs)
-            _count(circuit, shifts, slots, flows, weights[first : first + width], in_logs, counts)
-    return doubtful
+                        gradients[root, lane] = 1 if in_logs else 1 / slots[root, lane]
+            _backpropagate(circuit.products, slots, gradients, width, in_logs)
+            _add_counts(circuit, shifts, slots, gradients, weights[first:end], in_logs, counts)
+    return underflowed
 
 
-@bare
-def _load(circuit: Circuit, values: Array, codes: Array, first: int, width: int, shifts: Array, slots: Array) -> None:
-    for number in range(len(shifts)):
-        pairs, shift = circuit.pairs[circuit.first_pairs[number] : circuit.first_pairs[number + 1]], shifts[number]
-        if first and not len(pairs):
+@kernel(allocates=False, internal=True)
+def _load_inputs(
+    circuit: Circuit, values: Array, codes: Array, first: int, width: int, shifts: Array, slots: Array
+) -> None:
+    """Fill `shifts` (inputs, lanes) and the inputs' `slots` (slots, lanes) for the `width` rows from `first`."""
+    for table in range(len(shifts)):
+        pairs = circuit.pairs[circuit.first_pairs[table] : circuit.first_pairs[table + 1]]
+        # An input that does not depend on the data keeps its slots from the first batch.
+        if first > 0 and len(pairs) == 0:
             continue
+        shift = shifts[table]
         for lane in range(width):
             shift[lane] = 0
         for pair in range(len(pairs)):
             column, stride = codes[pairs[pair, 0], first:], pairs[pair, 1]
             for lane in range(width):
                 shift[lane] += column[lane] * stride
-        for slot in range(circuit.first_slots[number], circuit.first_slots[number + 1]):
+        for slot in range(circuit.first_slots[table], circuit.first_slots[table + 1]):
             place = circuit.places[slot]
             for lane in range(width):
                 slots[slot, lane] = values[np.uint64(place + shift[lane])]
 
 
-@bare
-def _clear(slots: Array, value: float) -> None:
+@kernel(allocates=False, internal=True)
+def _fill(slots: Array, value: float) -> None:
+    """Set every element of a matrix to a value."""
     for slot in range(len(slots)):
         for lane in range(slots.shape[1]):
             slots[slot, lane] = value
 
 
-@bare
-def _forwards(products: Array, slots: Array, width: int, in_logs: bool) -> None:
+@kernel(allocates=False, internal=True)
+def _evaluate(products: Array, slots: Array, width: int, in_logs: bool) -> None:
+    """Run the circuit's multiply-adds in the first `width` lanes."""
     for product in range(len(products)):
         result, a, b = products[product, 0], products[product, 1], products[product, 2]
         if in_logs:
@@ -97,50 +131,59 @@ def _forwards(products: Array, slots: Array, width: int, in_logs: bool) -> None:
                 slots[result, lane] += slots[a, lane] * slots[b, lane]
 
 
-@bare
-def _read_roots(roots: Array, slots: Array, in_logs: bool, logs: Array, doubtful: Array) -> None:
+@kernel(allocates=False, internal=True)
+def _multiply_roots(roots: Array, slots: Array, in_logs: bool, logs: Array, underflowed: Array) -> None:
+    """Fill `logs` (rows, target's states) with the logarithm of the product of the roots, and `underflowed` (rows,)."""
     for lane in range(len(logs)):
-        smallest, best = 1.0, -np.inf
+        smallest_root, largest_log = 1.0, -np.inf
         for state in range(logs.shape[1]):
-            total, product = 0.0, 1.0
+            log_sum, product = 0.0, 1.0
             for root in range(len(roots)):
-                value = slots[roots[root, 0] + min(state, roots[root, 1] - 1), lane]
+                first_slot, length = roots[root, 0], roots[root, 1]
+                value = slots[first_slot + min(state, length - 1), lane]
                 if in_logs:
-                    total += value
-                    continue
-                smallest, product = min(smallest, value), product * value
-                if product < 1e-50:
-                    total, product = total + np.log(product), 1.0
-            logs[lane, state] = total + np.log(product)
-            best = max(best, logs[lane, state])
-        doubtful[lane] = smallest < _TINY and best < np.log(_TINY)
+                    log_sum += value
+                else:
+                    smallest_root = min(smallest_root, value)
+                    product *= value
+                    if product < _SMALLEST_PRODUCT:
+                        log_sum += np.log(product)
+                        product = 1.0
+            logs[lane, state] = log_sum + np.log(product)
+            largest_log = max(largest_log, logs[lane, state])
+        underflowed[lane] = smallest_root < _SMALLEST_SAFE and largest_log < np.log(_SMALLEST_SAFE)
 
 
-@bare
-def _backwards(products: Array, slots: Array, flows: Array, width: int, in_logs: bool) -> None:
-    """A slot's flow is the derivative of the log-probability by it or, in logarithms, by its logarithm."""
+@kernel(allocates=False, internal=True)
+def _backpropagate(products: Array, slots: Array, gradients: Array, width: int, in_logs: bool) -> None:
+    """Pass `gradients` (slots, lanes) from the roots to the inputs, by reverse-mode differentiation.
+
+    A slot's gradient is the derivative of the row's log-probability by what the slot holds: a value or its logarithm.
+    """
     for product in range(len(products) - 1, -1, -1):
         result, a, b = products[product, 0], products[product, 1], products[product, 2]
         if in_logs:
             for lane in range(width):
-                if flows[result, lane]:
-                    flow = flows[result, lane] * np.exp(slots[a, lane] + slots[b, lane] - slots[result, lane])
-                    flows[a, lane] += flow
-                    flows[b, lane] += flow
+                if gradients[result, lane] != 0:
+                    share_of_result = np.exp(slots[a, lane] + slots[b, lane] - slots[result, lane])
+                    gradient = gradients[result, lane] * share_of_result
+                    gradients[a, lane] += gradient
+                    gradients[b, lane] += gradient
         else:
             for lane in range(width):
-                flows[a, lane] += flows[result, lane] * slots[b, lane]
+                gradients[a, lane] += gradients[result, lane] * slots[b, lane]
             for lane in range(width):
-                flows[b, lane] += flows[result, lane] * slots[a, lane]
+                gradients[b, lane] += gradients[result, lane] * slots[a, lane]
 
 
-@bare
-def _count(
-    circuit: Circuit, shifts: Array, slots: Array, flows: Array, weights: Array, in_logs: bool, counts: Array
+@kernel(allocates=False, internal=True)
+def _add_counts(
+    circuit: Circuit, shifts: Array, slots: Array, gradients: Array, weights: Array, in_logs: bool, counts: Array
 ) -> None:
-    for number in range(len(shifts)):
-        for slot in range(circuit.first_slots[number], circuit.first_slots[number + 1]):
+    """Add the weighted posterior of each input slot to the count of the value that it was loaded from."""
+    for table in range(len(shifts)):
+        for slot in range(circuit.first_slots[table], circuit.first_slots[table + 1]):
             place = circuit.places[slot]
             for lane in range(len(weights)):
-                share = flows[slot, lane] if in_logs else flows[slot, lane] * slots[slot, lane]
-                counts[np.uint64(place + shifts[number, lane])] += share * weights[lane]
+                posterior = gradients[slot, lane] if in_logs else gradients[slot, lane] * slots[slot, lane]
+                counts[np.uint64(place + shifts[table, lane])] += posterior * weights[lane]

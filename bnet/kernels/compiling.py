@@ -1,4 +1,4 @@
-"""The one way in which kernels are compiled."""
+"""The decorators that compile kernels. Every use of numba's options, public or private, is here."""
 
 import contextlib
 import functools
@@ -9,71 +9,98 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba import extending
 from numba.core import event
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def kernel(function: _Function) -> _Function:
-    """Compile at the first call, and keep the machine code on disk wherever a folder is writable."""
-    return _cached(function)
+def kernel(*, allocates: bool, internal: bool = False) -> Callable[[_Function], _Function]:
+    """Return a decorator that compiles a function at its first call. The compiled function releases the GIL.
 
+    Args:
+        allocates: Whether the function creates or returns arrays. If not, it is compiled without reference counting,
+            which can cost more than its arithmetic.
+        internal: Whether only other kernels call it. It then has no wrapper for Python, so it compiles sooner, and
+            calling it from Python crashes the interpreter. The machine code of any other kernel is cached on disk,
+            together with that of the internal kernels that it calls.
+    """
+    options = {} if allocates else {"_nrt": False}
 
-def bare(function: _Function) -> _Function:
-    """A kernel that makes no arrays, and so need not count references, which can cost more than its arithmetic."""
-    return _cached(function, _nrt=False)
+    def decorate(function: _Function) -> _Function:
+        if internal:
+            return _compile(function, no_cpython_wrapper=True, **options)
+        return _compile_with_cache(function, **options)
 
-
-def stage(function: _Function) -> _Function:
-    """Only for kernels to call, which makes it quicker to compile."""
-    return _compiled(function, no_cpython_wrapper=True)
-
-
-def part(function: _Function) -> _Function:
-    """A stage that makes no arrays."""
-    return _compiled(function, no_cpython_wrapper=True, _nrt=False)
+    return decorate
 
 
 def inlined(function: _Function) -> _Function:
-    """For a kernel's innermost loop, where even a call costs too much."""
-    return _compiled(function, inline="always")
+    """Compile a function into each kernel that calls it, for inner loops where even a call costs too much."""
+    return _compile(function, inline="always")
 
 
-def _compiled(function: _Function, **options: Any) -> _Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
-    # Otherwise a function is compiled again for each constant that it is called with.
-    typed = compiled.get_call_template
-    compiled.get_call_template = lambda types, keywords: typed(tuple(map(numba.types.unliteral, types)), keywords)
-    return cast(_Function, compiled)
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a function that kernels can call, from a definition that emits LLVM instructions.
+
+    The definition takes numba's typing context and the types of the arguments. It returns the signature and a function
+    that generates the code. Kernels call the result without the typing context.
+    """
+    return cast(Callable[..., Any], extending.intrinsic(definition))
 
 
-def _cached(function: _Function, **options: Any) -> _Function:
+def element_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Emit the address of `array.flat[index]`, for an intrinsic whose arguments begin with `array` and `index`."""
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.gep(array.data, [arguments[1]])
+
+
+def _compile(function: _Function, **options: Any) -> _Function:
+    """Return numba's dispatcher for a function, in which division by zero gives infinity or NaN, as in NumPy."""
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    get_call_template = dispatcher.get_call_template
+
+    # Numba gives each constant a type of its own, and would compile the function again for each one.
+    def get_call_template_without_literals(argument_types: Any, keywords: Any) -> Any:
+        plain_types = tuple(numba.types.unliteral(each) for each in argument_types)
+        return get_call_template(plain_types, keywords)
+
+    dispatcher.get_call_template = get_call_template_without_literals
+    return cast(_Function, dispatcher)
+
+
+def _compile_with_cache(function: _Function, **options: Any) -> _Function:
+    """Return a dispatcher that keeps its machine code on disk, if numba finds a folder that it can write to."""
     # Numba names the cached code after the function, and does not notice a change in the files that it calls into.
     function.__qualname__ += f"_{_checksum_of_kernels():08x}"
-    compiled = _compiled(function, **options)
+    dispatcher = _compile(function, **options)
     with contextlib.suppress(RuntimeError):
-        cast(Any, compiled).enable_caching()
-    return compiled
+        cast(Any, dispatcher).enable_caching()
+    return dispatcher
 
 
 @functools.cache
 def _checksum_of_kernels() -> int:
-    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+    """Return a checksum of the source of this whole package."""
+    paths = sorted(Path(__file__).parent.glob("*.py"))
+    return zlib.crc32(b"".join(path.read_bytes() for path in paths))
 
 
 @functools.cache
-def _announce() -> None:
+def _announce_once() -> None:
     if sys.stderr and sys.stderr.isatty():
         print("Compiling bnet's kernels. This takes up to a minute, once.", file=sys.stderr)
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
+class _CompilationListener(event.Listener):  # type: ignore[misc]
+    """Tells a user at a terminal why the first use of the kernels takes so long."""
+
     def on_start(self, started: Any) -> None:
         if started.data["dispatcher"].py_func.__module__.startswith(__package__):
-            _announce()
+            _announce_once()
 
     def on_end(self, ended: Any) -> None:
-        """There is nothing to add: the answer follows."""
+        """Do nothing. Numba requires the method."""
 
 
-event.register("numba:compile", _Announcer())
+event.register("numba:compile", _CompilationListener())

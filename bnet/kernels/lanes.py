@@ -1,55 +1,74 @@
-"""Eight floats that a kernel handles as one, in as few of the processor's vector registers as hold them."""
+"""A SIMD vector of eight float64 lanes for use inside kernels. LLVM maps it to the processor's vector registers.
+
+Arrays must be C-contiguous, and are indexed as if they were flat.
+"""
 
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+from bnet.kernels.compiling import element_pointer, intrinsic
 
 WIDTH = 8
-_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_LLVM_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 
 
-class _Lanes(types.Type):  # type: ignore[misc]
-    pass
+class _VectorType(types.Type):  # type: ignore[misc]
+    """The type that numba gives to a vector."""
 
 
-_LANES = _Lanes("lanes")
-register_model(_Lanes)(lambda manager, lanes: models.PrimitiveModel(manager, lanes, _VECTOR))
+_VECTOR = _VectorType("lanes")
+register_model(_VectorType)(lambda manager, numba_type: models.PrimitiveModel(manager, numba_type, _LLVM_VECTOR))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]]), _VECTOR.as_pointer())
+def _vector_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    pointer = element_pointer(context, builder, signature, arguments)
+    return builder.bitcast(pointer, _LLVM_VECTOR.as_pointer())
 
 
-def _zeros(typing_context: Any) -> Any:
-    return _LANES(), lambda *_: ir.Constant(_VECTOR, None)
+@intrinsic
+def zeros(typing_context: Any) -> Any:
+    """Return a vector of zeros."""
 
-
-def _load(typing_context: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=8)
+        return ir.Constant(_LLVM_VECTOR, None)
 
-    return _LANES(array, types.int64), generate
+    return _VECTOR(), generate
 
 
-def _store(typing_context: Any, array: Any, index: Any, lanes: Any) -> Any:
+@intrinsic
+def load(typing_context: Any, array: Any, index: Any) -> Any:
+    """Return `array.flat[index : index + WIDTH]` as a vector."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_vector_pointer(context, builder, signature, arguments), align=8)
+
+    return _VECTOR(array, types.int64), generate
+
+
+@intrinsic
+def store(typing_context: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write a vector to `array.flat[index : index + WIDTH]`."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+        builder.store(arguments[2], _vector_pointer(context, builder, signature, arguments), align=8)
 
-    return types.none(array, types.int64, _LANES), generate
+    return types.none(array, types.int64, _VECTOR), generate
 
 
-def _add_product(typing_context: Any, total: Any, lanes: Any, factor: Any) -> Any:
+@intrinsic
+def add_product(typing_context: Any, total: Any, vector: Any, scalar: Any) -> Any:
+    """Return the vector `total + vector * scalar`, by a fused multiply-add if the processor has one."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        integer = ir.IntType(32)
-        single = builder.insert_element(ir.Constant(_VECTOR, None), arguments[2], integer(0))
-        spread = builder.shuffle_vector(single, single, ir.Constant(ir.VectorType(integer, WIDTH), None))
-        return builder.fadd(arguments[0], builder.fmul(arguments[1], spread, flags=["contract"]), flags=["contract"])
+        total, vector, scalar = arguments
+        int32 = ir.IntType(32)
+        in_first_lane = builder.insert_element(ir.Constant(_LLVM_VECTOR, None), scalar, int32(0))
+        first_lane_everywhere = ir.Constant(ir.VectorType(int32, WIDTH), None)
+        broadcast = builder.shuffle_vector(in_first_lane, in_first_lane, first_lane_everywhere)
+        product = builder.fmul(vector, broadcast, flags=["contract"])
+        return builder.fadd(total, product, flags=["contract"])
 
-    return _LANES(_LANES, _LANES, types.float64), generate
-
-
-# zeros(); load(array, index); store(array, index, lanes); add_product(total, lanes, factor), which returns the sum.
-zeros, load, store, add_product = map(intrinsic, (_zeros, _load, _store, _add_product))
+    return _VECTOR(_VECTOR, _VECTOR, types.float64), generate

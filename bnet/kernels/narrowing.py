@@ -1,6 +1,7 @@
-"""What one question leaves of a network: the tables that matter, and the states that are still possible.
+"""Pruning a network for one query: barren variables go, and arc consistency removes impossible states.
 
-Table `v` is that of variable `v`, and parents come before their children. Any further tables are likelihoods.
+Table `v` is the CPT of variable `v`, and parents are numbered before their children. Any further tables are
+likelihoods, which are always relevant.
 """
 
 from typing import NamedTuple
@@ -8,142 +9,197 @@ from typing import NamedTuple
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.kernels.compiling import kernel, part, stage
+from bnet.kernels.compiling import kernel
 from bnet.kernels.scopes import Scopes
 
-# Stopping early only keeps states that have probability 0.
-_MOST_SWEEPS = 6
+# Stopping before arc consistency is reached is safe: it only keeps some states that have probability 0.
+_MAX_SWEEPS = 6
+# Each axis has at least two states, so no table that fits in memory has more.
+_MAX_AXES = 64
 
 
-class States(NamedTuple):
-    """Variable `v` can be in `members[starts[v]:starts[v] + counts[v]]`."""
+class Domains(NamedTuple):
+    """The states that are still possible: those of variable `v` are `states[starts[v]:starts[v] + counts[v]]`."""
 
     starts: Array
     counts: Array
-    members: Array
+    states: Array
 
 
 class Supports(NamedTuple):
-    """From `starts[t]`, each row of table `t` as a set of bits for its positive entries. Without zeros, no rows."""
+    """Where the tables have positive entries.
+
+    Attributes:
+        starts: (tables + 1,) The rows of table `t` are `rows[starts[t]:starts[t + 1]]`. A table without zeros can
+            rule nothing out, and has none.
+        rows: (rows,) For each row, a bit set of the states of the table's last variable whose entries are positive.
+    """
 
     starts: Array
     rows: Array
 
 
-@kernel
+@kernel(allocates=True)
 def survey(scopes: Scopes, values: Array) -> tuple[Supports, Array]:
-    """Where the zeros are, and each table's smallest positive entry."""
-    tables = len(scopes.offsets) - 1
-    starts, floors = np.zeros(tables + 1, np.int64), np.zeros(tables)
+    """Return the supports of the tables, and each table's smallest positive entry (at most 1), of shape (tables,)."""
+    table_count = len(scopes.offsets) - 1
+    smallest_entries = np.zeros(table_count)
+    starts = np.zeros(table_count + 1, np.int64)
     rows = np.zeros(len(values) // 2, np.int64)
-    for table in range(tables):
+    row_count = 0
+    for table in range(table_count):
         first, end = scopes.offsets[table], scopes.offsets[table + 1]
-        floor, has_zero = 1.0, False
+        smallest, has_zero = 1.0, False
         for entry in range(first, end):
-            floor, has_zero = min(floor, values[entry] or 1.0), has_zero or values[entry] == 0
-        floors[table], row = floor, starts[table]
+            value = values[entry]
+            if value < smallest:
+                if value == 0:
+                    has_zero = True
+                else:
+                    smallest = value
+        smallest_entries[table] = smallest
         if has_zero and end - first > 1:
-            width = scopes.sizes[scopes.members[scopes.starts[table + 1] - 1]]
-            for entry in range(first, end, width):
-                for state in range(width):
-                    rows[row] |= _bit(state) if values[entry + state] else 0
-                row += 1
-        starts[table + 1] = row
-    return Supports(starts, rows[: starts[tables]]), floors
+            child = scopes.members[scopes.starts[table + 1] - 1]
+            row_length = scopes.sizes[child]
+            for row_start in range(first, end, row_length):
+                support = 0
+                for state in range(row_length):
+                    if values[row_start + state] != 0:
+                        support |= _bit(state)
+                rows[row_count] = support
+                row_count += 1
+        starts[table + 1] = row_count
+    return Supports(starts, rows[:row_count]), smallest_entries
 
 
-@stage
-def relevant_tables(scopes: Scopes, named: tuple[Array, ...]) -> Array:
-    """The likelihoods, and the tables of the ancestors of them and of the named variables."""
-    count = len(scopes.offsets) - 1
-    is_needed, tables, first = np.zeros(count, np.int64), np.empty(count, np.int64), count
-    for group in named:
+@kernel(allocates=True, internal=True)
+def relevant_tables(scopes: Scopes, variable_groups: tuple[Array, ...]) -> Array:
+    """Return, in rising order, the likelihoods and the CPTs of all but the barren variables.
+
+    A variable is barren unless it is in one of the groups or in a likelihood, or is an ancestor of one that is.
+    """
+    table_count = len(scopes.offsets) - 1
+    is_needed = np.zeros(table_count, np.int64)
+    for group in variable_groups:
         for variable in group:
             is_needed[variable] = True
-    for table in range(count - 1, -1, -1):
-        if is_needed[table] or table >= len(scopes.sizes):
+    # Children are visited before their parents, so the result is filled from its end.
+    relevant = np.empty(table_count, np.int64)
+    first = table_count
+    for table in range(table_count - 1, -1, -1):
+        is_likelihood = table >= len(scopes.sizes)
+        if is_likelihood or is_needed[table]:
             first -= 1
-            tables[first] = table
+            relevant[first] = table
             for axis in range(scopes.starts[table], scopes.starts[table + 1]):
                 is_needed[scopes.members[axis]] = True
-    return tables[first:]
+    return relevant[first:]
 
 
-@stage
-def possible_states(scopes: Scopes, supports: Supports, tables: Array, observed: Array, seen: Array) -> States:
-    """Arc consistency. If the findings prove impossible, any states will do, since every product is then 0."""
-    variables, total = len(scopes.sizes), 0
-    starts, counts = np.empty(variables, np.int64), np.empty(variables, np.int64)
-    for variable in range(variables):
-        starts[variable], counts[variable] = total, scopes.sizes[variable]
-        total += counts[variable]
-    states = States(starts, counts, np.empty(total, np.int64))
-    for variable in range(variables):
+@kernel(allocates=True, internal=True)
+def prune_states(scopes: Scopes, supports: Supports, tables: Array, observed: Array, observed_states: Array) -> Domains:
+    """Return the states that the evidence and the zeros in `tables` leave possible, by generalised arc consistency.
+
+    No domain is left empty. If the evidence is impossible, any states will do, since every product is then 0.
+    """
+    variable_count = len(scopes.sizes)
+    starts = np.empty(variable_count, np.int64)
+    counts = np.empty(variable_count, np.int64)
+    state_count = 0
+    for variable in range(variable_count):
+        starts[variable] = state_count
+        counts[variable] = scopes.sizes[variable]
+        state_count += counts[variable]
+    states = np.empty(state_count, np.int64)
+    for variable in range(variable_count):
         for state in range(counts[variable]):
-            states.members[starts[variable] + state] = state
+            states[starts[variable] + state] = state
     for number, variable in enumerate(observed):
-        counts[variable], states.members[starts[variable]] = 1, seen[number]
+        counts[variable] = 1
+        states[starts[variable]] = observed_states[number]
+    domains = Domains(starts, counts, states)
 
-    # The product of the counts in each table when it was last looked at.
-    revised = np.zeros(len(tables), np.int64)
-    positions, supported = np.empty(64, np.int64), np.empty(64, np.int64)
-    for sweep in range(_MOST_SWEEPS):
+    # Domains only shrink, so a table needs another revision only if its number of possible entries has changed.
+    entries_when_revised = np.zeros(len(tables), np.int64)
+    positions = np.empty(_MAX_AXES, np.int64)
+    supported = np.empty(_MAX_AXES, np.int64)
+    for sweep in range(_MAX_SWEEPS):
+        is_upwards = sweep % 2 == 0
         for turn in range(len(tables)):
-            number = turn if sweep % 2 else len(tables) - 1 - turn
+            number = len(tables) - 1 - turn if is_upwards else turn
             table = tables[number]
-            if supports.starts[table] < supports.starts[table + 1] and revised[number] != _box(scopes, states, table):
-                _revise(scopes, supports, states, table, positions, supported)
-                revised[number] = _box(scopes, states, table)
-    return states
+            has_zeros = supports.starts[table] < supports.starts[table + 1]
+            if has_zeros and entries_when_revised[number] != _possible_entries(scopes, domains, table):
+                _revise(scopes, supports, domains, table, positions, supported)
+                entries_when_revised[number] = _possible_entries(scopes, domains, table)
+    return domains
 
 
-@part
+@kernel(allocates=False, internal=True)
 def _bit(state: int) -> int:
-    """The last bit stands for all states from there on."""
+    """Return the bit that stands for a state in a bit set. States from 63 on share the last bit."""
     return 1 << min(state, 63)
 
 
-@part
-def _box(scopes: Scopes, states: States, table: int) -> int:
+@kernel(allocates=False, internal=True)
+def _possible_entries(scopes: Scopes, domains: Domains, table: int) -> int:
+    """Return the product of the sizes of the domains of a table's variables."""
     entries = 1
     for axis in range(scopes.starts[table], scopes.starts[table + 1]):
-        entries *= states.counts[scopes.members[axis]]
+        entries *= domains.counts[scopes.members[axis]]
     return entries
 
 
-@part
-def _revise(scopes: Scopes, supports: Supports, states: States, table: int, positions: Array, supported: Array) -> None:
-    """Drop the states that no positive entry of the table agrees with."""
+@kernel(allocates=False, internal=True)
+def _revise(
+    scopes: Scopes, supports: Supports, domains: Domains, table: int, positions: Array, supported: Array
+) -> None:
+    """Remove from the domains of a table's variables each state that no possible, positive entry supports.
+
+    `positions` and `supported` are scratch space, of shape (_MAX_AXES,). For each axis they hold the place in
+    `domains.states` of the current state, and a bit set of the states for which support has been found.
+    """
+    starts, counts, states = domains
     scope = scopes.members[scopes.starts[table] : scopes.starts[table + 1]]
-    (starts, counts, members), last, allowed = states, len(scope) - 1, 0
+    child_axis = len(scope) - 1
+    child = scope[child_axis]
     for axis, variable in enumerate(scope):
-        positions[axis], supported[axis] = starts[variable], 0
-    for position in range(positions[last], positions[last] + counts[scope[last]]):
-        allowed |= _bit(members[position])
-    # Every row has a positive entry, so a child that may be in any state rules out no state of a parent.
-    moving, is_free = 0, counts[scope[last]] == scopes.sizes[scope[last]]
-    while moving >= 0:
+        positions[axis] = starts[variable]
+        supported[axis] = 0
+    child_domain = 0
+    for position in range(starts[child], starts[child] + counts[child]):
+        child_domain |= _bit(states[position])
+    is_child_unrestricted = counts[child] == scopes.sizes[child]
+
+    # Visit each possible configuration of the parents.
+    carry_axis = 0
+    while carry_axis >= 0:
         row = 0
-        for axis in range(last):
-            row = row * scopes.sizes[scope[axis]] + members[positions[axis]]
-        positive = supports.rows[supports.starts[table] + row] & allowed
+        for axis in range(child_axis):
+            row = row * scopes.sizes[scope[axis]] + states[positions[axis]]
+        positive = supports.rows[supports.starts[table] + row] & child_domain
         if positive:
-            supported[last] |= positive
-            if is_free and supported[last] == allowed:
+            supported[child_axis] |= positive
+            # Every row of a CPT has a positive entry, so an unrestricted child rules out no state of a parent.
+            if is_child_unrestricted and supported[child_axis] == child_domain:
                 return
-            for axis in range(last):
-                supported[axis] |= _bit(members[positions[axis]])
-        moving = last - 1
-        while moving >= 0:
-            positions[moving] += 1
-            if positions[moving] < starts[scope[moving]] + counts[scope[moving]]:
+            for axis in range(child_axis):
+                supported[axis] |= _bit(states[positions[axis]])
+        # Count on to the next configuration. After the last, the carry runs off the first axis.
+        carry_axis = child_axis - 1
+        while carry_axis >= 0:
+            parent = scope[carry_axis]
+            positions[carry_axis] += 1
+            if positions[carry_axis] < starts[parent] + counts[parent]:
                 break
-            positions[moving] = starts[scope[moving]]
-            moving -= 1
+            positions[carry_axis] = starts[parent]
+            carry_axis -= 1
+
     for axis, variable in enumerate(scope):
         kept = 0
         for position in range(starts[variable], starts[variable] + counts[variable]):
-            if supported[axis] & _bit(members[position]):
-                members[starts[variable] + kept] = members[position]
+            if supported[axis] & _bit(states[position]):
+                states[starts[variable] + kept] = states[position]
                 kept += 1
-        counts[variable] = kept or counts[variable]
+        if kept > 0:
+            counts[variable] = kept

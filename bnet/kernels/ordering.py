@@ -1,24 +1,53 @@
-"""Elimination orders by least fill, as `bnet.graph.orders` finds them, but in microseconds."""
+"""Elimination orders by the greedy min-fill heuristic, with randomised restarts.
+
+This is the compiled counterpart of `bnet.graph.orders`, fast enough to run for every query. The fill of a vertex is
+the total weight of the edges that eliminating it would add, where an edge weighs the product of the weights of its
+ends. It is updated as edges come and go, and never counted afresh.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.kernels.compiling import part, stage
+from bnet.kernels.compiling import kernel
 from bnet.kernels.scopes import Scopes
 
-HOPELESS_WORK = 1e15
-# Handling one edge takes about as long as this many products. The search may take a fraction of the whole time.
-_PRODUCTS_PER_EDGE, _SEARCH_SHARE = 1000, 0.15
-_MOST_EDGES_SEARCHED = 2_000_000
-# The columns of `_Graph.vertices`. A vertex has a weight of 0 once it is eliminated.
-_FIRST_LINK, _DEGREE, _WEIGHT, _NEIGHBOUR_WEIGHT, _FILL, _LOG_SIZE, _JITTER = range(7)
-_ABSENT = 2**62
+# An order that needs this many multiplications is abandoned.
+_INTRACTABLE_WORK = 1e15
+# Handling one edge in the search takes about as long as this many multiplications in inference.
+_PRODUCTS_PER_EDGE = 1000
+# The search may take this fraction of the time that inference would take with the best order so far.
+_SEARCH_SHARE = 0.15
+_MAX_EDGES_SEARCHED = 2_000_000
+
+# The columns of `_Graph.vertices`.
+_FIRST_LINK = 0  # The row of `links` where the vertex's adjacency list begins, or 0 if that is empty.
+_DEGREE = 1
+_WEIGHT = 2  # Its number of states, or 1 in unweighted min-fill. It is 0 for a vertex that is not in the graph.
+_NEIGHBOUR_WEIGHT = 3  # The sum of its neighbours' weights.
+_FILL = 4
+_LOG_CLIQUE_SIZE = 5  # The sum of `_fixed_point_log` over the numbers of states of the vertex and its neighbours.
+_JITTER = 6  # A random factor on its fill.
+_GOES_LAST = 7
+_VERTEX_COLUMNS = 8
+
+# The columns of `_Graph.links`.
+_NEIGHBOUR, _NEXT_LINK = range(2)
+
+# The score of a vertex that is not in the graph, and that of one which must wait for all the others.
+_ABSENT_SCORE = 2**62
+_LAST_SCORE = _ABSENT_SCORE - 1
 
 
 class Order(NamedTuple):
-    """The variables in turn, the sum of the cliques' sizes, and the most variables in a clique: -1 if hopeless."""
+    """An elimination order and its cost.
+
+    Attributes:
+        variables: The variables, in the order of their elimination.
+        work: The sum of the numbers of entries of the cliques.
+        width: The number of variables in the largest clique, or -1 if no tractable order was found.
+    """
 
     variables: Array
     work: float
@@ -26,177 +55,256 @@ class Order(NamedTuple):
 
 
 class _Graph(NamedTuple):
+    """The moral graph during elimination, and a priority queue of its vertices.
+
+    Attributes:
+        vertices: (variables, _VERTEX_COLUMNS) What is known of each vertex.
+        links: (capacity, 2) Linked adjacency lists, from which eliminated vertices are not removed. Row 0 is no link:
+            `links[0, 0]` is the number of rows in use.
+        edges: (capacity,) A hash set of `_edge_key`, with linear probing. An empty slot holds 0.
+        winners: (2 * variables,) A tournament tree. Node `i` holds the vertex with the lower score of those in nodes
+            `2i` and `2i + 1`, so node 1 holds the next to eliminate. The second half are the leaves.
+        scores: (variables,) The priority of each vertex, lowest first.
+    """
+
     vertices: Array
-    # Lists of neighbours, as rows of a neighbour and the next row. Row 0 holds the number of rows in use.
     links: Array
-    # An open hash table.
     edges: Array
-    # A tournament for the least score: node `i` holds the winner of nodes `2i` and `2i + 1`.
     winners: Array
     scores: Array
 
 
-@stage
-def good_order(scopes: Scopes, tables: Array, sizes: Array, last: Array, passes: int) -> Order:
-    """For the variables of these tables that have several states, ending in `last`. Searches on while that pays."""
-    count, room = len(sizes), 64
+@kernel(allocates=True, internal=True)
+def min_fill_order(scopes: Scopes, tables: Array, sizes: Array, last: Array, passes: int) -> Order:
+    """Return the best elimination order found while searching costs much less than inference would.
+
+    Args:
+        scopes: The layout of the network's tables.
+        tables: The tables whose variables are to be ordered.
+        sizes: (variables,) The number of possible states of each variable. Those with only one are left out.
+        last: The variables that must come at the end of the order.
+        passes: The cost of inference, as a multiple of the order's work.
+    """
+    count = len(sizes)
+    capacity = 64
     for table in tables:
-        room += 2 * (scopes.starts[table + 1] - scopes.starts[table]) ** 2
-    best, attempt, spent = Order(np.empty(0, np.int64), HOPELESS_WORK, -1), 0, 0
+        axes = scopes.starts[table + 1] - scopes.starts[table]
+        capacity += 2 * axes * axes
+    best = Order(np.empty(0, np.int64), _INTRACTABLE_WORK, -1)
+    attempt = 0
+    edges_searched = 0
     while True:
         graph = _Graph(
-            np.zeros((count, 7), np.int64),
-            np.empty((room, 2), np.int64),
-            np.zeros(room, np.int64),
+            np.zeros((count, _VERTEX_COLUMNS), np.int64),
+            np.empty((capacity, 2), np.int64),
+            np.zeros(capacity, np.int64),
             np.zeros(2 * count, np.int64),
             np.empty(count, np.int64),
         )
-        _fill_in(graph, scopes, tables, sizes, last, attempt)
+        _build_moral_graph(graph, scopes, tables, sizes, last, attempt)
         variables = np.empty(count, np.int64)
-        ordered, work, width = _eliminate(graph, sizes, variables, np.empty(count, np.int64), best.work)
-        if ordered < 0:
-            room *= 4
+        neighbours = np.empty(count, np.int64)
+        eliminated, work, width = _eliminate_greedily(graph, sizes, variables, neighbours, best.work)
+        if eliminated < 0:
+            capacity *= 4
             continue
         if work < best.work:
-            best = Order(variables[:ordered], work, width)
-        attempt, spent = attempt + 1, spent + graph.links[0, 0] // 2 + count // 8 + 1
-        affordable = min(passes * best.work * _SEARCH_SHARE / _PRODUCTS_PER_EDGE, _MOST_EDGES_SEARCHED)
-        if spent > affordable or best.work == HOPELESS_WORK:
+            best = Order(variables[:eliminated], work, width)
+        attempt += 1
+        # An edge has two links, and a vertex costs about an eighth as much as an edge.
+        edges_searched += graph.links[0, 0] // 2 + count // 8 + 1
+        budget = min(passes * best.work * _SEARCH_SHARE / _PRODUCTS_PER_EDGE, _MAX_EDGES_SEARCHED)
+        if edges_searched > budget or best.work == _INTRACTABLE_WORK:
             return best
 
 
-@part
-def _fill_in(graph: _Graph, scopes: Scopes, tables: Array, sizes: Array, last: Array, attempt: int) -> None:
-    """Attempts take turns at weighing edges by their states or not, and all but the first two add noise."""
-    vertices, noise = graph.vertices, attempt
-    graph.links[0, 0] = 1
-    for vertex in range(len(sizes)):
-        graph.scores[vertex], graph.winners[len(sizes) + vertex] = _ABSENT, vertex
+@kernel(allocates=False, internal=True)
+def _build_moral_graph(graph: _Graph, scopes: Scopes, tables: Array, sizes: Array, last: Array, attempt: int) -> None:
+    """Fill an empty graph with a clique for each table, and score its vertices.
+
+    Attempts alternate between weighted and unweighted min-fill. Each pair of attempts has more jitter than the pair
+    before, in a cycle of five that starts with none.
+    """
+    vertices = graph.vertices
+    count = len(sizes)
+    is_weighted = attempt % 2 == 0
+    max_jitter = 16 * (attempt // 2 % 5)
+    random = attempt
     for table in tables:
         for axis in range(scopes.starts[table], scopes.starts[table + 1]):
             vertex = scopes.members[axis]
-            if sizes[vertex] > 1 and not vertices[vertex, _WEIGHT]:
-                noise = (noise * 48271 + 12345) % 2147483647
-                vertices[vertex, _WEIGHT] = 1 if attempt % 2 else sizes[vertex]
-                vertices[vertex, _LOG_SIZE] = _logarithm(sizes[vertex])
-                vertices[vertex, _JITTER] = 64 + noise % (1 + 16 * (attempt // 2 % 5))
-    for table in tables:
-        _complete(graph, sizes, scopes.members[scopes.starts[table] : scopes.starts[table + 1]], False)
+            if sizes[vertex] > 1 and vertices[vertex, _WEIGHT] == 0:
+                # A linear congruential generator, so that a query always gets the same order.
+                random = (random * 48271 + 12345) % 2147483647
+                vertices[vertex, _WEIGHT] = sizes[vertex] if is_weighted else 1
+                vertices[vertex, _LOG_CLIQUE_SIZE] = _fixed_point_log(sizes[vertex])
+                vertices[vertex, _JITTER] = 64 + random % (1 + max_jitter)
     for vertex in last:
-        vertices[vertex, _JITTER] = 0
-    for vertex in range(len(sizes)):
-        if vertices[vertex, _WEIGHT]:
-            graph.scores[vertex] = _score(vertices, vertex)
-    for node in range(len(sizes) - 1, 0, -1):
-        graph.winners[node] = _match(graph, node)
+        vertices[vertex, _GOES_LAST] = True
+
+    graph.links[0, 0] = 1
+    for table in tables:
+        scope = scopes.members[scopes.starts[table] : scopes.starts[table + 1]]
+        _add_clique(graph, sizes, scope, False)
+
+    for vertex in range(count):
+        is_present = vertices[vertex, _WEIGHT] > 0
+        graph.scores[vertex] = _score(vertices, vertex) if is_present else _ABSENT_SCORE
+        graph.winners[count + vertex] = vertex
+    for node in range(count - 1, 0, -1):
+        graph.winners[node] = _winner(graph, node)
 
 
-@part
-def _eliminate(
-    graph: _Graph, sizes: Array, order: Array, neighbours: Array, give_up_at: float
+@kernel(allocates=False, internal=True)
+def _eliminate_greedily(
+    graph: _Graph, sizes: Array, order: Array, neighbours: Array, work_limit: float
 ) -> tuple[int, float, int]:
-    """How many variables were ordered, or -1 if the graph needs more room; the work; and the width."""
+    """Eliminate the vertex with the lowest score until none is left, or until the work reaches `work_limit`.
+
+    The vertices are written to `order`, and `neighbours` is scratch space. Both have shape (variables,).
+
+    Returns:
+        The number of vertices eliminated, or -1 if the graph ran out of capacity; the work; and the width.
+    """
     vertices, links = graph.vertices, graph.links
-    ordered, work, width, kept = 0, 0.0, 0, 0
-    while len(sizes) and graph.scores[graph.winners[1]] != _ABSENT:
+    eliminated, work, width = 0, 0.0, 0
+    # The variables that go last end up in one table, whether or not they are neighbours.
+    last_count = 0
+    while len(sizes) > 0 and graph.scores[graph.winners[1]] != _ABSENT_SCORE:
         vertex = graph.winners[1]
-        degree, entries, link = 0, float(sizes[vertex]), vertices[vertex, _FIRST_LINK]
-        while link:
-            if vertices[links[link, 0], _WEIGHT]:
-                neighbours[degree] = links[link, 0]
-                degree, entries = degree + 1, entries * sizes[links[link, 0]]
-            link = links[link, 1]
-        order[ordered], kept = vertex, kept + (not vertices[vertex, _JITTER])
-        ordered, work, width = ordered + 1, work + entries, max(width, degree + 1, kept)
-        if work >= give_up_at:
+        degree = 0
+        clique_entries = float(sizes[vertex])
+        link = vertices[vertex, _FIRST_LINK]
+        while link != 0:
+            neighbour = links[link, _NEIGHBOUR]
+            if vertices[neighbour, _WEIGHT] != 0:
+                neighbours[degree] = neighbour
+                degree += 1
+                clique_entries *= sizes[neighbour]
+            link = links[link, _NEXT_LINK]
+
+        order[eliminated] = vertex
+        eliminated += 1
+        if vertices[vertex, _GOES_LAST]:
+            last_count += 1
+        work += clique_entries
+        width = max(width, degree + 1, last_count)
+        if work >= work_limit:
             break
-        if vertices[vertex, _FILL]:
+
+        if vertices[vertex, _FILL] != 0:
             if links[0, 0] + degree * degree > len(links):
                 return -1, work, width
-            _complete(graph, sizes, neighbours[:degree], True)
-        weight, log_size = vertices[vertex, _WEIGHT], _logarithm(sizes[vertex])
+            _add_clique(graph, sizes, neighbours[:degree], True)
+
+        weight = vertices[vertex, _WEIGHT]
+        log_size = _fixed_point_log(sizes[vertex])
         vertices[vertex, _WEIGHT] = 0
-        _rescore(graph, vertex, _ABSENT)
-        for other in neighbours[:degree]:
-            shared = vertices[vertex, _NEIGHBOUR_WEIGHT] - vertices[other, _WEIGHT]
-            vertices[other, _NEIGHBOUR_WEIGHT] -= weight
-            vertices[other, _FILL] -= weight * (vertices[other, _NEIGHBOUR_WEIGHT] - shared)
-            vertices[other, _LOG_SIZE] -= log_size
-            vertices[other, _DEGREE] -= 1
-            _rescore(graph, other, _score(vertices, other))
-    return ordered, work, width
+        _set_score(graph, vertex, _ABSENT_SCORE)
+        for neighbour in neighbours[:degree]:
+            # The neighbour's fill loses the missing edges from the vertex to its neighbours outside the clique.
+            vertices[neighbour, _NEIGHBOUR_WEIGHT] -= weight
+            weight_inside = vertices[vertex, _NEIGHBOUR_WEIGHT] - vertices[neighbour, _WEIGHT]
+            weight_outside = vertices[neighbour, _NEIGHBOUR_WEIGHT] - weight_inside
+            vertices[neighbour, _FILL] -= weight * weight_outside
+            vertices[neighbour, _LOG_CLIQUE_SIZE] -= log_size
+            vertices[neighbour, _DEGREE] -= 1
+            _set_score(graph, neighbour, _score(vertices, neighbour))
+    return eliminated, work, width
 
 
-@part
-def _complete(graph: _Graph, sizes: Array, members: Array, is_scored: bool) -> None:
-    """Join the members to each other, and keep each vertex's fill: the weight of the edges that it would add."""
-    vertices, links = graph.vertices, graph.links
-    for number in range(len(members)):
-        for partner in range(number):
-            a, b = members[number], members[partner]
-            if sizes[a] == 1 or sizes[b] == 1 or graph.edges[_slot(graph.edges, a, b)]:
+@kernel(allocates=False, internal=True)
+def _add_clique(graph: _Graph, sizes: Array, members: Array, rescore: bool) -> None:
+    """Add the missing edges among the members, and update the fill of every vertex that they affect.
+
+    With `rescore`, the common neighbours of each new edge's ends get new scores. Scoring the members is left to the
+    caller.
+    """
+    vertices, links, edges = graph.vertices, graph.links, graph.edges
+    for later in range(len(members)):
+        for earlier in range(later):
+            a, b = members[later], members[earlier]
+            if sizes[a] == 1 or sizes[b] == 1 or edges[_edge_slot(edges, a, b)] != 0:
                 continue
+
+            # The edge was part of the fill of each common neighbour. Look for those in the shorter adjacency list.
             if vertices[a, _DEGREE] > vertices[b, _DEGREE]:
                 a, b = b, a
-            common_weight, link = 0, vertices[a, _FIRST_LINK]
-            while link:
-                vertex, link = links[link, 0], links[link, 1]
-                if vertices[vertex, _WEIGHT] and graph.edges[_slot(graph.edges, vertex, b)]:
-                    common_weight += vertices[vertex, _WEIGHT]
-                    vertices[vertex, _FILL] -= vertices[a, _WEIGHT] * vertices[b, _WEIGHT]
-                    if is_scored:
-                        _rescore(graph, vertex, _score(vertices, vertex))
-            graph.edges[_slot(graph.edges, a, b)] = _key(a, b)
-            for end, other in (a, b), (b, a):
-                vertices[end, _FILL] += vertices[other, _WEIGHT] * (vertices[end, _NEIGHBOUR_WEIGHT] - common_weight)
-                vertices[end, _NEIGHBOUR_WEIGHT] += vertices[other, _WEIGHT]
-                vertices[end, _LOG_SIZE] += _logarithm(sizes[other])
+            common_weight = 0
+            link = vertices[a, _FIRST_LINK]
+            while link != 0:
+                neighbour = links[link, _NEIGHBOUR]
+                link = links[link, _NEXT_LINK]
+                if vertices[neighbour, _WEIGHT] != 0 and edges[_edge_slot(edges, neighbour, b)] != 0:
+                    common_weight += vertices[neighbour, _WEIGHT]
+                    vertices[neighbour, _FILL] -= vertices[a, _WEIGHT] * vertices[b, _WEIGHT]
+                    if rescore:
+                        _set_score(graph, neighbour, _score(vertices, neighbour))
+
+            edges[_edge_slot(edges, a, b)] = _edge_key(a, b)
+            for end, other_end in (a, b), (b, a):
+                # The new neighbour lacks an edge to each old one that the two ends do not have in common.
+                unshared_weight = vertices[end, _NEIGHBOUR_WEIGHT] - common_weight
+                vertices[end, _FILL] += vertices[other_end, _WEIGHT] * unshared_weight
+                vertices[end, _NEIGHBOUR_WEIGHT] += vertices[other_end, _WEIGHT]
+                vertices[end, _LOG_CLIQUE_SIZE] += _fixed_point_log(sizes[other_end])
                 vertices[end, _DEGREE] += 1
-                link = links[0, 0]
-                links[link, 0], links[link, 1] = other, vertices[end, _FIRST_LINK]
-                links[0, 0], vertices[end, _FIRST_LINK] = link + 1, link
+                new_link = links[0, 0]
+                links[0, 0] = new_link + 1
+                links[new_link, _NEIGHBOUR] = other_end
+                links[new_link, _NEXT_LINK] = vertices[end, _FIRST_LINK]
+                vertices[end, _FIRST_LINK] = new_link
 
 
-@part
-def _logarithm(size: int) -> int:
+@kernel(allocates=False, internal=True)
+def _fixed_point_log(size: int) -> int:
+    """Return log2(size) in sixteenths, as an integer, so that adding and subtracting it leaves no rounding error."""
     return int(16 * np.log2(np.float32(size)))
 
 
-@part
+@kernel(allocates=False, internal=True)
 def _score(vertices: Array, vertex: int) -> int:
-    """Least fill first, then the smallest clique. A jitter of 0 marks the vertices that go last."""
-    if not vertices[vertex, _JITTER]:
-        return _ABSENT - 1
+    """Return a vertex's priority: its jittered fill, with the size of its clique in the low ten bits to break ties."""
+    if vertices[vertex, _GOES_LAST]:
+        return _LAST_SCORE
     fill = min(vertices[vertex, _FILL], 2**40) * vertices[vertex, _JITTER]
-    return int(fill * 1024 + min(vertices[vertex, _LOG_SIZE], 1023))
+    return int(fill * 1024 + min(vertices[vertex, _LOG_CLIQUE_SIZE], 1023))
 
 
-@part
-def _rescore(graph: _Graph, vertex: int, score: int) -> None:
-    graph.scores[vertex], node = score, (len(graph.scores) + vertex) >> 1
-    while node:
-        winner = _match(graph, node)
-        if winner == graph.winners[node] != vertex:
+@kernel(allocates=False, internal=True)
+def _set_score(graph: _Graph, vertex: int, score: int) -> None:
+    """Change a vertex's score, and update the tournament tree from its leaf up to where that makes no difference."""
+    graph.scores[vertex] = score
+    leaf = len(graph.scores) + vertex
+    node = leaf >> 1
+    while node != 0:
+        winner = _winner(graph, node)
+        if winner == graph.winners[node] and winner != vertex:
             break
-        graph.winners[node], node = winner, node >> 1
+        graph.winners[node] = winner
+        node >>= 1
 
 
-@part
-def _match(graph: _Graph, node: int) -> int:
+@kernel(allocates=False, internal=True)
+def _winner(graph: _Graph, node: int) -> int:
+    """Return the vertex with the lower score of those in a node's two children."""
     left, right = graph.winners[2 * node], graph.winners[2 * node + 1]
     return int(left if graph.scores[left] <= graph.scores[right] else right)
 
 
-@part
-def _key(a: int, b: int) -> int:
-    return max(a, b) << 32 | min(a, b)
+@kernel(allocates=False, internal=True)
+def _edge_key(a: int, b: int) -> int:
+    """Return a positive integer that identifies the undirected edge between two vertices."""
+    return (max(a, b) << 32) | min(a, b)
 
 
-@part
-def _slot(edges: Array, a: int, b: int) -> int:
-    """Where an edge is, or the empty place where it would go."""
-    key = _key(a, b)
-    slot = (key * 0x1E3779B97F4A7C15 >> 32 & 0x7FFFFFFF) * len(edges) >> 31
-    while edges[slot] and edges[slot] != key:
+@kernel(allocates=False, internal=True)
+def _edge_slot(edges: Array, a: int, b: int) -> int:
+    """Return the slot of the hash set that holds an edge, or the empty slot where it would go."""
+    key = _edge_key(a, b)
+    # Multiplicative hashing gives 31 bits, which are scaled to the number of slots without a division.
+    hashed = ((key * 0x1E3779B97F4A7C15) >> 32) & 0x7FFFFFFF
+    slot = (hashed * len(edges)) >> 31
+    while edges[slot] != 0 and edges[slot] != key:
         slot = slot + 1 if slot + 1 < len(edges) else 0
     return slot

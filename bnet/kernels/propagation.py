@@ -1,4 +1,9 @@
-"""Planning one question on a network in flat arrays, and running the plan without losing a small number."""
+"""Junction tree inference: `plan` builds a tree for one query, and `propagate` runs it on one or more threads.
+
+To detect underflow without looking at every entry, each table carries bounds on its positive entries, which follow
+from those of its operands. When they drift too far apart, the table is rescaled and measured. If a product might
+still underflow, the run gives up, and the caller can repeat the query in logarithms.
+"""
 
 import math
 from typing import NamedTuple
@@ -7,18 +12,17 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.kernels import atomics
-from bnet.kernels.compiling import kernel, part
-from bnet.kernels.contracting import Workspace, contract, workspace
-from bnet.kernels.narrowing import Supports, possible_states, relevant_tables
-from bnet.kernels.ordering import good_order
+from bnet.kernels.compiling import kernel
+from bnet.kernels.contracting import Workspace, contract, new_workspace
+from bnet.kernels.narrowing import Supports, prune_states, relevant_tables
+from bnet.kernels.ordering import min_fill_order
 from bnet.kernels.scheduling import (
     ENTRIES,
-    GIVEN,
-    INTERMEDIATE,
+    INPUT,
     KIND,
     LEFT,
     OFFSET,
-    ONE,
+    OUTPUT,
     PRODUCTS,
     RIGHT,
     Schedule,
@@ -26,136 +30,221 @@ from bnet.kernels.scheduling import (
 )
 from bnet.kernels.scopes import Scopes
 
-# The board on which threads share out the parts of a step. Parts are numbered through the whole run.
-STOPPED, _OFFERED, _CLAIMED, _FINISHED, _TABLE, _PARTS, BOARD_SIZE = range(7)
-_PRODUCTS_PER_PART = 3000
-# A table's positive entries lie between _LOW and _HIGH, and stand for themselves times 2 to the _EXPONENT.
+# The elements of the board, an int64 array through which threads share out the chunks of a large step.
+STOPPED = 0  # The caller sets this to end the run and release the workers.
+_OFFERED, _CLAIMED, _FINISHED = 1, 2, 3  # Counts of chunks since the start of the run.
+_TABLE, _CHUNKS = 4, 5  # The step in progress, and its number of chunks.
+BOARD_SIZE = 6
+_MIN_PRODUCTS_PER_CHUNK = 3000
+
+# The columns of `bounds`. A table's positive entries lie between _LOW and _HIGH, and its true values are its entries
+# times 2 ** _EXPONENT.
 _LOW, _HIGH, _EXPONENT = range(3)
-_WIDEST_UNCHECKED, _SMALLEST_SAFE = 1e-250, 1e-290
+# Operands are rescaled if the ratio of their product's bounds is below this.
+_RESCALE_BELOW = 1e-250
+# A run gives up if a positive product might be below this.
+_SMALLEST_SAFE = 1e-290
+
+# The layout of a float64.
+_MANTISSA_BITS, _EXPONENT_BIAS = 52, 1023
 
 
 class Plan(NamedTuple):
+    """A junction tree for one query, and its cost.
+
+    Attributes:
+        schedule: The steps to run.
+        order: The elimination order.
+        given: The network's tables that the schedule takes as inputs.
+        products: The number of multiplications in a run.
+        room: The number of floats of working memory that a run needs. It is 0 if the query is intractable, in which
+            case `products` is a lower bound, and `schedule` and `order` mean nothing.
+    """
+
     schedule: Schedule
     order: Array
-    # The network's tables that the schedule reads.
     given: Array
     products: float
-    # The numbers that a run needs room for. If the question is hopeless there is no schedule, and this is 0.
     room: int
 
 
-@kernel
-def plan(scopes: Scopes, supports: Supports, observed: Array, seen: Array, joint: Array, apart: Array) -> Plan:
-    """For the joint posterior of some variables, and those of others apart, if the observed are in the states seen."""
-    given = relevant_tables(scopes, (observed, joint, apart))
-    states = possible_states(scopes, supports, given, observed, seen)
-    order = good_order(scopes, given, states.counts, joint, 3 if len(apart) else 1)
-    if order.width < 0:
-        return Plan(Schedule(np.empty((0, 0), np.int64), given, given, states), given, given, order.work, 0)
-    schedule, room = schedule_steps(scopes, given, states, order, joint, apart)
-    products = 0.0
-    for table in range(len(given) + 1, len(schedule.tables)):
-        products += schedule.tables[table, PRODUCTS]
-    return Plan(schedule, order.variables, given, products, room)
+@kernel(allocates=True)
+def plan(
+    scopes: Scopes, supports: Supports, observed: Array, observed_states: Array, joint: Array, marginals: Array
+) -> Plan:
+    """Prune the network, find an elimination order and schedule a query, without allocating any of its tables.
 
-
-@kernel
-def propagate(
-    schedule: Schedule, values: Array, floors: Array, outputs: Array, memory: Array, board: Array, threads: int
-) -> float:
-    """Leave posteriors of these sizes from `memory[1]` on. Returns the log-probability, or NaN if it underflowed.
-
-    One call leads. Others, with `threads` at 0, help it until the board says STOPPED.
+    Args:
+        scopes: The layout of the network's tables.
+        supports: Where those tables are positive.
+        observed: The observed variables. This and the following are int64 vectors.
+        observed_states: The state of each observed variable.
+        joint: The variables whose joint posterior is wanted.
+        marginals: The variables whose marginal posteriors are wanted. Either this or `joint` must be empty.
     """
-    work, tables = workspace(schedule), schedule.tables
-    if not threads:
+    inputs = relevant_tables(scopes, (observed, joint, marginals))
+    domains = prune_states(scopes, supports, inputs, observed, observed_states)
+    # The distribute pass has two steps for each one of the collect pass.
+    passes = 3 if len(marginals) > 0 else 1
+    order = min_fill_order(scopes, inputs, domains.counts, joint, passes)
+    if order.width < 0:
+        no_schedule = Schedule(np.empty((0, 0), np.int64), inputs, inputs, domains)
+        return Plan(no_schedule, inputs, inputs, order.work, 0)
+    schedule, memory_size = schedule_steps(scopes, inputs, domains, order, joint, marginals)
+    products = 0.0
+    for table in range(len(inputs) + 1, len(schedule.tables)):
+        products += schedule.tables[table, PRODUCTS]
+    return Plan(schedule, order.variables, inputs, products, memory_size)
+
+
+@kernel(allocates=True)
+def propagate(
+    schedule: Schedule,
+    values: Array,
+    smallest_entries: Array,
+    output_sizes: Array,
+    memory: Array,
+    board: Array,
+    threads: int,
+) -> float:
+    """Run a schedule, and return the log-probability of the evidence, or NaN if a product might have underflowed.
+
+    Args:
+        schedule: The steps to run.
+        values: The entries of the network's tables, flat.
+        smallest_entries: (inputs,) The smallest positive entry of each of the schedule's inputs.
+        output_sizes: The number of entries in the joint posterior, and then in each marginal.
+        memory: (Plan.room,) Working memory. The posteriors are left in it one after another, from index 1.
+        board: (BOARD_SIZE,) Zeros, shared by all the threads of a run.
+        threads: The number of threads, in the one call that leads the run. Each other thread calls this function with
+            0, which makes it a worker until the caller sets `board[STOPPED]`.
+    """
+    workspace = new_workspace(schedule)
+    if threads == 0:
         while not atomics.load(board, STOPPED):
-            _help(schedule, values, memory, work, board)
+            _try_chunk(schedule, values, memory, workspace, board)
         return 0.0
-    end = 1
-    for size in outputs:
-        end += size
-    for entry in range(end):
-        memory[entry] = entry == ONE
-    bounds = np.empty((len(tables), 3))
-    exponent = _lead(schedule, values, floors, memory, work, bounds, board, threads)
-    start, log_probability = 1, exponent * math.log(2)
-    for size in outputs:
+
+    # No step writes the entries of impossible states, so the outputs begin as zeros.
+    outputs_end = 1
+    for size in output_sizes:
+        outputs_end += size
+    memory[0] = 1
+    for entry in range(1, outputs_end):
+        memory[entry] = 0
+    bounds = np.empty((len(schedule.tables), 3))
+    exponent = _run_steps(schedule, values, smallest_entries, memory, workspace, bounds, board, threads)
+
+    log_probability = exponent * math.log(2)
+    start = 1
+    for size in output_sizes:
         total = 0.0
         for entry in range(start, start + size):
             total += memory[entry]
         for entry in range(start, start + size):
             memory[entry] /= total
-        log_probability += np.log(total) if start == 1 else 0.0
+        is_joint = start == 1
+        if is_joint:
+            log_probability += np.log(total)
         start += size
     return log_probability
 
 
-@part
-def _lead(
+@kernel(allocates=False, internal=True)
+def _run_steps(
     schedule: Schedule,
     values: Array,
-    floors: Array,
+    smallest_entries: Array,
     memory: Array,
-    work: Workspace,
+    workspace: Workspace,
     bounds: Array,
     board: Array,
     threads: int,
 ) -> float:
-    """Run the steps. Returns the exponent of the first output, or NaN."""
-    tables, exponent = schedule.tables, np.nan
-    for table in range(len(floors) + 1):
-        bounds[table, _LOW], bounds[table, _HIGH], bounds[table, _EXPONENT] = floors[table - 1] if table else 1.0, 1, 0
-    for table in range(len(floors) + 1, len(tables)):
+    """Compute every table, and return the joint posterior's binary exponent, or NaN after underflow or a stop.
+
+    `bounds` is scratch space of shape (tables, 3).
+    """
+    tables = schedule.tables
+    first_step = len(smallest_entries) + 1
+    for table in range(first_step):
+        bounds[table, _LOW] = smallest_entries[table - 1] if table > 0 else 1.0
+        bounds[table, _HIGH] = 1
+        bounds[table, _EXPONENT] = 0
+
+    joint_exponent = np.nan
+    for table in range(first_step, len(tables)):
         left, right = tables[table, LEFT], tables[table, RIGHT]
+        low = bounds[left, _LOW] * bounds[right, _LOW]
         high = max(bounds[left, _HIGH] * bounds[right, _HIGH], 1.0)
-        if bounds[left, _LOW] * bounds[right, _LOW] < _WIDEST_UNCHECKED * high:
-            _tighten(tables[left], memory, bounds[left])
-            _tighten(tables[right], memory, bounds[right])
-        terms = max(tables[table, PRODUCTS] / tables[table, ENTRIES], 1.0)
+        if low < _RESCALE_BELOW * high:
+            _rescale(tables[left], memory, bounds[left])
+            _rescale(tables[right], memory, bounds[right])
+        terms_per_entry = max(tables[table, PRODUCTS] / tables[table, ENTRIES], 1.0)
         bounds[table, _LOW] = bounds[left, _LOW] * bounds[right, _LOW]
-        bounds[table, _HIGH] = bounds[left, _HIGH] * bounds[right, _HIGH] * terms
+        bounds[table, _HIGH] = bounds[left, _HIGH] * bounds[right, _HIGH] * terms_per_entry
         bounds[table, _EXPONENT] = bounds[left, _EXPONENT] + bounds[right, _EXPONENT]
         if bounds[table, _LOW] < _SMALLEST_SAFE or atomics.load(board, STOPPED):
             return np.nan
-        if tables[table, KIND] != INTERMEDIATE and np.isnan(exponent):
-            exponent = bounds[table, _EXPONENT]
-        parts = min(threads, tables[table, PRODUCTS] // _PRODUCTS_PER_PART)
-        if parts < 2:
-            contract(schedule, values, memory, work, table, 0, 1)
-            continue
-        board[_TABLE], board[_PARTS] = table, parts
-        offered = atomics.add(board, _OFFERED, parts) + parts
-        while atomics.load(board, _FINISHED) < offered:
-            _help(schedule, values, memory, work, board)
-    return exponent
+        # The joint posterior is the first output.
+        if tables[table, KIND] == OUTPUT and np.isnan(joint_exponent):
+            joint_exponent = bounds[table, _EXPONENT]
+
+        chunks = min(threads, tables[table, PRODUCTS] // _MIN_PRODUCTS_PER_CHUNK)
+        if chunks < 2:
+            contract(schedule, values, memory, workspace, table, 0, 1)
+        else:
+            board[_TABLE] = table
+            board[_CHUNKS] = chunks
+            offered = atomics.fetch_and_add(board, _OFFERED, chunks) + chunks
+            while atomics.load(board, _FINISHED) < offered:
+                _try_chunk(schedule, values, memory, workspace, board)
+    return joint_exponent
 
 
-@part
-def _help(schedule: Schedule, values: Array, memory: Array, work: Workspace, board: Array) -> None:
-    """Do a part if one is on offer. None is claimed in advance, so a thread without a core holds no one up for long."""
-    number, offered = atomics.load(board, _CLAIMED), atomics.load(board, _OFFERED)
-    if number < offered and atomics.replace(board, _CLAIMED, number, number + 1):
-        contract(schedule, values, memory, work, board[_TABLE], offered - number - 1, board[_PARTS])
-        atomics.add(board, _FINISHED, 1)
+@kernel(allocates=False, internal=True)
+def _try_chunk(schedule: Schedule, values: Array, memory: Array, workspace: Workspace, board: Array) -> None:
+    """Claim and compute one chunk of the step in progress, if any is left.
+
+    Chunks are not assigned in advance, so a thread that has no core to run on does not hold the others up for long.
+    """
+    claimed = atomics.load(board, _CLAIMED)
+    offered = atomics.load(board, _OFFERED)
+    if claimed < offered and atomics.compare_and_swap(board, _CLAIMED, claimed, claimed + 1):
+        chunk = offered - claimed - 1
+        contract(schedule, values, memory, workspace, board[_TABLE], chunk, board[_CHUNKS])
+        atomics.fetch_and_add(board, _FINISHED, 1)
 
 
-@part
-def _tighten(table: Array, memory: Array, bounds: Array) -> None:
-    """Bring the largest entry near 1 by a power of 2, which rounds nothing, and find the true bounds."""
-    if table[KIND] == GIVEN:
+@kernel(allocates=False, internal=True)
+def _rescale(table: Array, memory: Array, bounds: Array) -> None:
+    """Scale a table by a power of 2, which is exact, so that its largest entry is in (1/2, 1], and measure its bounds.
+
+    `table` is a row of `Schedule.tables`, and `bounds` is its row of bounds. An input is left as it is.
+    """
+    if table[KIND] == INPUT:
         return
     entries = memory[table[OFFSET] : table[OFFSET] + table[ENTRIES]]
-    # Positive floats are ordered as their bits are, and integers are compared many at a time. 0 wraps round.
-    bits, largest, smallest = entries.view(np.uint64), np.uint64(0), ~np.uint64(0)
+
+    # Non-negative floats are ordered as their bits are, and a loop that compares integers can be vectorised.
+    # Subtracting 1 wraps a zero round to the largest integer, so that the minimum is over the positive entries.
+    bits = entries.view(np.uint64)
+    one, mantissa_bits = np.uint64(1), np.uint64(_MANTISSA_BITS)
+    largest, below_smallest = np.uint64(0), ~np.uint64(0)
     for entry in range(len(bits)):
-        largest, smallest = max(largest, bits[entry]), min(smallest, bits[entry] - np.uint64(1))
+        largest = max(largest, bits[entry])
+        below_smallest = min(below_smallest, bits[entry] - one)
+    bounds[_HIGH] = 1
     if not largest:
-        bounds[_LOW] = bounds[_HIGH] = 1
+        bounds[_LOW] = 1
         return
-    exponent = int(np.int64((largest - np.uint64(1)) >> np.uint64(52))) - 1022
-    factor = math.ldexp(1.0, -exponent)
-    for entry in range(len(entries) if exponent else 0):
-        entries[entry] *= factor
-    bounds[_LOW] = math.ldexp(1.0, int(np.int64((smallest + np.uint64(1)) >> np.uint64(52))) - 1023 - exponent)
-    bounds[_HIGH], bounds[_EXPONENT] = 1, bounds[_EXPONENT] + exponent
+
+    # These are ceil(log2(largest)) and floor(log2(smallest)).
+    high_exponent = int(np.int64((largest - one) >> mantissa_bits)) - _EXPONENT_BIAS + 1
+    low_exponent = int(np.int64((below_smallest + one) >> mantissa_bits)) - _EXPONENT_BIAS
+    if high_exponent != 0:
+        factor = math.ldexp(1.0, -high_exponent)
+        for entry in range(len(entries)):
+            entries[entry] *= factor
+    bounds[_LOW] = math.ldexp(1.0, low_exponent - high_exponent)
+    bounds[_EXPONENT] += high_exponent

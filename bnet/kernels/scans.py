@@ -1,6 +1,10 @@
-"""The forward and backward passes of an HMM, in scaled floats and in logarithms.
+"""The forward-backward algorithm for an HMM, with scaled probabilities and with logarithms.
 
-The likelihoods of step `t` are the row `index[t]` of a table, whose rows were divided by `exp(peaks)`.
+The emission likelihoods of step `t` are `likelihoods[rows[t]]`, where `likelihoods` has shape (distinct rows, states)
+and `rows` has shape (steps,). So steps that observe the same symbol can share a row. Each row has been divided by its
+largest entry, whose logarithm is in `log_scales`, of shape (distinct rows,).
+
+Helpers take a matrix and the number of a row, since making a view at each step is slow when there are few states.
 """
 
 from typing import NamedTuple
@@ -8,15 +12,30 @@ from typing import NamedTuple
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.kernels.compiling import bare, inlined, kernel, part
-from bnet.kernels.lanes import WIDTH, add_product, load, store, zeros
+from bnet.kernels import lanes
+from bnet.kernels.compiling import inlined, kernel
 
 # Where not every state can follow every other, a state that is this unlikely may be all that explains the future.
-_TINY = 1e-200
+_SMALLEST_SAFE_ALPHA = 1e-200
+# The scaled forward pass gives up at a step whose observation is less likely than this.
+_SMALLEST_SAFE_TOTAL = 1e-150
+# A running product is moved into a sum of logarithms once it is below this.
+_SMALLEST_PRODUCT = 1e-100
+# Below these, `exp` is lost in rounding when it is added to 1, and is as good as 0.
+_LOG_NEGLIGIBLE, _LOG_UNDERFLOW = -45, -740
 
 
 class Moves(NamedTuple):
-    """State `s` is linked to `others[starts[s]:starts[s + 1]]`. If most pairs are linked, there is a `matrix` too."""
+    """A transition matrix in compressed sparse row (CSR) form, of probabilities or of their logarithms.
+
+    Reverse transitions are the transpose, in which each state lists its predecessors.
+
+    Attributes:
+        starts: (states + 1,) The edges of state `s` are `starts[s]:starts[s + 1]`.
+        others: (edges,) The state at the other end of each edge.
+        values: (edges,) The probability of each edge.
+        matrix: (states, states) The same matrix in dense form, or shape (0, 0) if it is too sparse for that to pay.
+    """
 
     starts: Array
     others: Array
@@ -24,183 +43,273 @@ class Moves(NamedTuple):
     matrix: Array
 
 
-@bare
+@kernel(allocates=False)
 def forwards(
-    ahead: Moves, table: Array, peaks: Array, index: Array, is_guarded: bool, predicted: Array, alphas: Array
+    transitions: Moves,
+    likelihoods: Array,
+    log_scales: Array,
+    rows: Array,
+    check_each_state: bool,
+    predicted: Array,
+    alphas: Array,
 ) -> float:
-    """The log-likelihood, or NaN if floats cannot be trusted with it.
+    """Run the scaled forward pass. Return the log-likelihood, or NaN if underflow might have spoilt it.
 
-    `predicted` moves on to the step after the last. `alphas` takes each filtered belief or, with one row, the last.
+    Args:
+        transitions: The transition probabilities.
+        likelihoods, log_scales, rows: The emission likelihoods.
+        check_each_state: Whether the underflow of a single state could matter, as it can if any transition is 0.
+        predicted: (states,) The distribution of the first step's state, before its observation. It is replaced by that
+            of the step after the last.
+        alphas: (steps, states) Receives each step's filtered distribution. With one row, it receives only the last.
     """
-    log, product = 0.0, 1.0
-    for step in range(len(index)):
-        row, kept, total, is_tiny = index[step], min(step, len(alphas) - 1), 0.0, False
-        for state in range(len(predicted)):
-            alphas[kept, state] = predicted[state] * table[row, state]
-            total += alphas[kept, state]
-        for state in range(len(predicted) if is_guarded else 0):
-            is_tiny |= (alphas[kept, state] < _TINY) & (predicted[state] > 0) & (table[row, state] > 0)
-        if is_tiny or total < 1e-150:
+    size = len(predicted)
+    log_likelihood, product = 0.0, 1.0
+    for step in range(len(rows)):
+        row = rows[step]
+        alpha_row = min(step, len(alphas) - 1)
+        total = 0.0
+        for state in range(size):
+            alphas[alpha_row, state] = predicted[state] * likelihoods[row, state]
+            total += alphas[alpha_row, state]
+
+        may_underflow = total < _SMALLEST_SAFE_TOTAL
+        if check_each_state:
+            # `&` and `|` do not branch, so the loop can be vectorised.
+            for state in range(size):
+                is_possible = (predicted[state] > 0) & (likelihoods[row, state] > 0)
+                may_underflow |= is_possible & (alphas[alpha_row, state] < _SMALLEST_SAFE_ALPHA)
+        if may_underflow:
             return np.nan
-        log, product, total = log + peaks[row], product * total, 1 / total
-        if product < 1e-100:
-            log, product = log + np.log(product), 1.0
-        for state in range(len(predicted)):
-            alphas[kept, state] *= total
-        _spread(ahead, alphas, kept, predicted)
-    return float(log + np.log(product))
+
+        log_likelihood += log_scales[row]
+        product *= total
+        if product < _SMALLEST_PRODUCT:
+            log_likelihood += np.log(product)
+            product = 1.0
+        scale = 1 / total
+        for state in range(size):
+            alphas[alpha_row, state] *= scale
+        _vector_times_matrix(transitions, alphas, alpha_row, predicted)
+    return float(log_likelihood + np.log(product))
 
 
-@bare
+@kernel(allocates=False)
 def backwards(
-    ahead: Moves, behind: Moves, table: Array, index: Array, room: Array, beliefs: Array, counts: Array
+    transitions: Moves,
+    reverse_transitions: Moves,
+    likelihoods: Array,
+    rows: Array,
+    scratch: Array,
+    beliefs: Array,
+    counts: Array,
 ) -> None:
-    """Turn filtered beliefs into smoothed ones. Any `counts` gain the expected use of each move, over its value.
+    """Run the scaled backward pass, which turns filtered distributions into smoothed ones.
 
-    `room` has three rows to work in, which begin as each state's probability of ending.
+    Args:
+        transitions, reverse_transitions: The transition probabilities, and their transpose.
+        likelihoods, rows: The emission likelihoods.
+        scratch: (3, states) Scratch space, whose first row begins as the probability of ending in each state.
+        beliefs: (steps, states) The alphas from `forwards`, which are replaced by the smoothed distributions.
+        counts: Empty, or else it gains the expected count of each transition divided by its probability. It is laid
+            out as the flattened `transitions.matrix` if there is one, and otherwise as `transitions.values`.
     """
-    betas, onward = room[0], room[1:]
-    for step in range(len(index) - 1, -1, -1):
-        total, row = 0.0, index[step]
+    betas = scratch[0]
+    # Row 0 holds beta times the likelihood, for the step after the current one.
+    weighted_betas = scratch[1:]
+    for step in range(len(rows) - 1, -1, -1):
+        row = rows[step]
+        total = 0.0
         for state in range(len(betas)):
             total += beliefs[step, state] * betas[state]
-        total = 1 / total
-        if len(counts) and step + 1 < len(index):
-            _count(ahead, beliefs, step, total, onward, counts)
+        scale = 1 / total
+        if len(counts) > 0 and step + 1 < len(rows):
+            _add_transition_counts(transitions, beliefs, step, scale, weighted_betas, counts)
         for state in range(len(betas)):
-            beta = betas[state] * total if beliefs[step, state] else 0.0
+            # The beta of a state that cannot be reached is not bounded by the scaling, and might overflow.
+            beta = betas[state] * scale if beliefs[step, state] != 0 else 0.0
             beliefs[step, state] *= beta
-            onward[0, state] = beta * table[row, state]
-        _spread(behind, onward, 0, betas)
+            weighted_betas[0, state] = beta * likelihoods[row, state]
+        _vector_times_matrix(reverse_transitions, weighted_betas, 0, betas)
 
 
 @inlined
-def _spread(moves: Moves, vectors: Array, row: int, result: Array) -> None:
-    (starts, others, values, matrix), size = moves, len(result)
-    if not len(matrix):
-        for state in range(size):
-            result[state] = 0
-        for state in range(size):
-            for link in range(starts[state], starts[state + 1]):
-                result[others[link]] += vectors[row, state] * values[link]
-    elif size < WIDTH:
-        for to in range(size):
+def _vector_times_matrix(transitions: Moves, vectors: Array, row: int, result: Array) -> None:
+    """Set `result` (states,) to `vectors[row]` times the transition matrix."""
+    starts, targets, probabilities, matrix = transitions
+    size = len(result)
+    if len(matrix) == 0:
+        for target in range(size):
+            result[target] = 0
+        for source in range(size):
+            for edge in range(starts[source], starts[source + 1]):
+                result[targets[edge]] += vectors[row, source] * probabilities[edge]
+    elif size < lanes.WIDTH:
+        for target in range(size):
             total = 0.0
-            for state in range(size):
-                total += vectors[row, state] * matrix[state, to]
-            result[to] = total
+            for source in range(size):
+                total += vectors[row, source] * matrix[source, target]
+            result[target] = total
     else:
-        _spread_in_lanes(matrix, vectors, row, result)
+        _vector_times_large_matrix(matrix, vectors, row, result)
 
 
-@part
-def _spread_in_lanes(matrix: Array, vectors: Array, row: int, result: Array) -> None:
-    """Four sums at a time stay in registers. Those that would pass the last column overlap the ones before."""
-    size, last = len(result), len(result) - WIDTH
-    for i in range(0, size, 4 * WIDTH):
-        i, j, k, m = min(i, last), min(i + WIDTH, last), min(i + 2 * WIDTH, last), min(i + 3 * WIDTH, last)
-        a = b = c = d = zeros()
-        for state in range(size):
-            share, at = vectors[row, state], state * size
-            a, b = add_product(a, load(matrix, at + i), share), add_product(b, load(matrix, at + j), share)
-            c, d = add_product(c, load(matrix, at + k), share), add_product(d, load(matrix, at + m), share)
-        store(result, i, a)
-        store(result, j, b)
-        store(result, k, c)
-        store(result, m, d)
+@kernel(allocates=False, internal=True)
+def _vector_times_large_matrix(matrix: Array, vectors: Array, row: int, result: Array) -> None:
+    """Set `result` to `vectors[row] @ matrix`, for a square matrix that is at least one SIMD vector wide.
+
+    Four vectors of sums stay in registers. One that would pass the last column moves back to overlap the one before.
+    """
+    size = len(result)
+    last_start = size - lanes.WIDTH
+    for column in range(0, size, 4 * lanes.WIDTH):
+        start0 = min(column, last_start)
+        start1 = min(column + lanes.WIDTH, last_start)
+        start2 = min(column + 2 * lanes.WIDTH, last_start)
+        start3 = min(column + 3 * lanes.WIDTH, last_start)
+        sum0 = sum1 = sum2 = sum3 = lanes.zeros()
+        for source in range(size):
+            weight, row_start = vectors[row, source], source * size
+            sum0 = lanes.add_product(sum0, lanes.load(matrix, row_start + start0), weight)
+            sum1 = lanes.add_product(sum1, lanes.load(matrix, row_start + start1), weight)
+            sum2 = lanes.add_product(sum2, lanes.load(matrix, row_start + start2), weight)
+            sum3 = lanes.add_product(sum3, lanes.load(matrix, row_start + start3), weight)
+        lanes.store(result, start0, sum0)
+        lanes.store(result, start1, sum1)
+        lanes.store(result, start2, sum2)
+        lanes.store(result, start3, sum3)
 
 
 @inlined
-def _count(ahead: Moves, alphas: Array, step: int, scale: float, onward: Array, counts: Array) -> None:
-    """With a matrix, the counts are laid out as it is."""
+def _add_transition_counts(
+    transitions: Moves, alphas: Array, step: int, scale: float, weighted_betas: Array, counts: Array
+) -> None:
+    """Add the outer product of `alphas[step] * scale` and `weighted_betas[0]` to the counts of the transitions."""
     size = alphas.shape[1]
-    whole = size - size % WIDTH
-    for state in range(size):
-        share = alphas[step, state] * scale
-        if len(ahead.matrix):
-            for to in range(0, whole, WIDTH):
-                at = state * size + to
-                store(counts, at, add_product(load(counts, at), load(onward, to), share))
-            for to in range(whole, size):
-                counts[np.uint64(state * size + to)] += share * onward[0, np.uint64(to)]
+    vectors_end = size - size % lanes.WIDTH
+    for source in range(size):
+        alpha = alphas[step, source] * scale
+        if len(transitions.matrix) > 0:
+            row_start = source * size
+            for target in range(0, vectors_end, lanes.WIDTH):
+                old_counts = lanes.load(counts, row_start + target)
+                new_counts = lanes.add_product(old_counts, lanes.load(weighted_betas, target), alpha)
+                lanes.store(counts, row_start + target, new_counts)
+            for target in range(vectors_end, size):
+                counts[np.uint64(row_start + target)] += alpha * weighted_betas[0, np.uint64(target)]
         else:
-            for link in range(ahead.starts[state], ahead.starts[state + 1]):
-                counts[link] += share * onward[0, ahead.others[link]]
+            for edge in range(transitions.starts[source], transitions.starts[source + 1]):
+                counts[edge] += alpha * weighted_betas[0, transitions.others[edge]]
 
 
-@bare
+@kernel(allocates=False)
 def log_forwards(
-    behind: Moves, table: Array, peaks: Array, index: Array, predicted: Array, alphas: Array
+    reverse_transitions: Moves, likelihoods: Array, log_scales: Array, rows: Array, predicted: Array, alphas: Array
 ) -> tuple[float, int]:
-    """As `forwards`, but all is in logarithms. Also the number of steps before the first impossible one."""
-    log = 0.0
-    for step in range(len(index)):
+    """Run the forward pass as `forwards` does, but with every probability as a logarithm, so that none underflows.
+
+    Returns:
+        The log-likelihood, and the number of steps before the first impossible one, or of all steps if there is none.
+    """
+    log_likelihood = 0.0
+    for step in range(len(rows)):
+        row = rows[step]
         alpha = alphas[min(step, len(alphas) - 1)]
         for state in range(len(alpha)):
-            alpha[state] = predicted[state] + table[index[step], state]
-        total = _log_sum(alpha)
-        if total == -np.inf:
-            return total, step
+            alpha[state] = predicted[state] + likelihoods[row, state]
+        log_total = _log_sum_exp(alpha)
+        if log_total == -np.inf:
+            return log_total, step
         for state in range(len(alpha)):
-            alpha[state] -= total
-        log += total + peaks[index[step]]
-        _gather(behind, alpha, predicted)
-    return log, len(index)
+            alpha[state] -= log_total
+        log_likelihood += log_total + log_scales[row]
+        _log_matrix_times_vector(reverse_transitions, alpha, predicted)
+    return log_likelihood, len(rows)
 
 
-@bare
-def log_backwards(ahead: Moves, table: Array, index: Array, room: Array, beliefs: Array, counts: Array) -> None:
-    """From the logarithms of filtered beliefs to smoothed probabilities. Any `counts` gain the use of each move."""
-    betas, onward, both = room[0], room[1], room[2]
-    for step in range(len(index) - 1, -1, -1):
-        alpha = beliefs[step]
-        for state in range(len(betas)):
-            both[state] = alpha[state] + betas[state]
-        total = _log_sum(both)
-        for state in range(len(betas) if len(counts) and step + 1 < len(index) else 0):
-            for link in range(ahead.starts[state], ahead.starts[state + 1]):
-                counts[link] += _exp(alpha[state] + ahead.values[link] + onward[ahead.others[link]] - total)
-        for state in range(len(betas)):
-            alpha[state] = _exp(both[state] - total)
-            onward[state] = betas[state] - total + table[index[step], state]
-        _gather(ahead, onward, betas)
+@kernel(allocates=False)
+def log_backwards(
+    transitions: Moves, likelihoods: Array, rows: Array, scratch: Array, beliefs: Array, counts: Array
+) -> None:
+    """Run the backward pass in logarithms, which turns filtered distributions into smoothed ones.
+
+    Args:
+        transitions: The logarithms of the transition probabilities.
+        likelihoods, rows: The logarithms of the emission likelihoods.
+        scratch: (3, states) Scratch space, whose first row begins as the log-probability of ending in each state.
+        beliefs: (steps, states) The alphas from `log_forwards`. They are replaced by the smoothed distributions, as
+            probabilities.
+        counts: Empty, or else like `transitions.values`. It gains the expected count of each transition.
+    """
+    betas, weighted_betas, gammas = scratch[0], scratch[1], scratch[2]
+    size = len(betas)
+    for step in range(len(rows) - 1, -1, -1):
+        belief = beliefs[step]
+        for state in range(size):
+            gammas[state] = belief[state] + betas[state]
+        log_total = _log_sum_exp(gammas)
+        if len(counts) > 0 and step + 1 < len(rows):
+            for source in range(size):
+                for edge in range(transitions.starts[source], transitions.starts[source + 1]):
+                    log_xi = belief[source] + transitions.values[edge] + weighted_betas[transitions.others[edge]]
+                    counts[edge] += _exp(log_xi - log_total)
+        for state in range(size):
+            belief[state] = _exp(gammas[state] - log_total)
+            weighted_betas[state] = betas[state] - log_total + likelihoods[rows[step], state]
+        _log_matrix_times_vector(transitions, weighted_betas, betas)
 
 
-@bare
-def _gather(moves: Moves, logs: Array, result: Array) -> None:
+@kernel(allocates=False, internal=True)
+def _log_matrix_times_vector(matrix: Moves, vector: Array, result: Array) -> None:
+    """Set `result` (states,) to a sparse matrix times a vector, where all three hold logarithms."""
     for state in range(len(result)):
-        largest, total = -np.inf, 0.0
-        for link in range(moves.starts[state], moves.starts[state + 1]):
-            largest = max(largest, logs[moves.others[link]] + moves.values[link])
-        for link in range(moves.starts[state], moves.starts[state + 1]):
-            total += _share(logs[moves.others[link]] + moves.values[link] - largest)
+        first, end = matrix.starts[state], matrix.starts[state + 1]
+        largest = -np.inf
+        for edge in range(first, end):
+            largest = max(largest, vector[matrix.others[edge]] + matrix.values[edge])
+        total = 0.0
+        for edge in range(first, end):
+            total += _exp_of_term(vector[matrix.others[edge]] + matrix.values[edge] - largest)
         result[state] = largest + np.log(total) if total > 1 else largest
 
 
-@bare
-def _log_sum(logs: Array) -> float:
-    largest, total = -np.inf, 0.0
+@kernel(allocates=False, internal=True)
+def _log_sum_exp(logs: Array) -> float:
+    """Return `log(sum(exp(logs)))` of a vector, without underflow."""
+    largest = -np.inf
     for log in logs:
         largest = max(largest, log)
+    total = 0.0
     for log in logs:
-        total += _share(log - largest)
+        total += _exp_of_term(log - largest)
     return float(largest + np.log(total) if total > 1 else largest)
 
 
 @inlined
-def _share(log: float) -> float:
-    """`exp`, for a term of a sum that is 1 or more."""
-    return 1.0 if log == 0 else float(np.exp(log)) if log > -45 else 0.0
+def _exp_of_term(log: float) -> float:
+    """Return `exp(log)` for a term of a sum whose largest term is 1, calling `exp` only if that makes a difference.
+
+    NaN, which is what minus infinity less itself gives, counts as a term of 0.
+    """
+    if log == 0:
+        return 1.0
+    return float(np.exp(log)) if log > _LOG_NEGLIGIBLE else 0.0
 
 
 @inlined
 def _exp(log: float) -> float:
-    return float(np.exp(log)) if log > -740 else 0.0
+    """Return `exp(log)`, without the slow path that `exp` takes when it underflows."""
+    return float(np.exp(log)) if log > _LOG_UNDERFLOW else 0.0
 
 
-@kernel
+@kernel(allocates=True)
 def sums_by_symbol(beliefs: Array, codes: Array, symbols: int) -> Array:
-    """Symbols by states, without the gaps."""
+    """Return the expected emission counts, of shape (symbols, states).
+
+    `beliefs` (steps, states) are the smoothed distributions, and `codes` (steps,) are the observed symbols, with -1 for
+    a missing value.
+    """
+    # Missing values go to an extra first row, which is dropped.
     sums = np.zeros((symbols + 1, beliefs.shape[1]))
     for step in range(len(codes)):
         row = np.uint64(codes[step] + 1)

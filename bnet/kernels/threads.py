@@ -1,4 +1,4 @@
-"""Running kernels side by side. They release the interpreter's lock."""
+"""A thread pool for jobs that spend their time in kernels, which release the GIL."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -13,20 +13,25 @@ _Result = TypeVar("_Result")
 
 
 def thread_count() -> int:
-    """The number of cores, unless NUMBA_NUM_THREADS says otherwise."""
+    """Return the number of threads to use: NUMBA_NUM_THREADS if it is set, or else the number of cores."""
     return int(numba.config.NUMBA_NUM_THREADS)
 
 
 def in_threads(function: Callable[[_Job], _Result], jobs: Iterable[_Job]) -> Iterator[_Result]:
-    """The results in the order of the jobs, which may be endless: only a few are begun ahead."""
-    threads, jobs = thread_count(), iter(jobs)
-    first = list(islice(jobs, 2))
-    if threads == 1 or len(first) < 2:
-        yield from map(function, chain(first, jobs))
+    """Yield `function(job)` for each job, in order, computing several at once.
+
+    Unlike `Executor.map`, this submits only a few jobs ahead, so `jobs` may be endless. A single job needs no pool.
+    """
+    threads = thread_count()
+    later_jobs = iter(jobs)
+    first_jobs = list(islice(later_jobs, 2))
+    all_jobs = chain(first_jobs, later_jobs)
+    if threads == 1 or len(first_jobs) < 2:
+        yield from map(function, all_jobs)
         return
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[_Result]] = deque()
-        for job in chain(first, jobs):
+        for job in all_jobs:
             running.append(pool.submit(function, job))
             if len(running) > threads:
                 yield running.popleft().result()
