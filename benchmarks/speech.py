@@ -41,6 +41,7 @@ class Recording(NamedTuple):
 
     @classmethod
     def from_path(cls, path):
+        """Return the recording that a file's name describes."""
         digit, speaker, take = path.stem.split("_")
         return cls(path, WORDS[int(digit)], speaker, int(take))
 
