@@ -73,13 +73,13 @@ def forwards(
             alphas[alpha_row, state] = predicted[state] * likelihoods[row, state]
             total += alphas[alpha_row, state]
 
-        may_underflow = total < _SMALLEST_SAFE_TOTAL
+        has_tiny_state = False
         if check_each_state:
             # `&` and `|` do not branch, so the loop can be vectorised.
             for state in range(size):
-                is_possible = (predicted[state] > 0) & (likelihoods[row, state] > 0)
-                may_underflow |= is_possible & (alphas[alpha_row, state] < _SMALLEST_SAFE_ALPHA)
-        if may_underflow:
+                is_tiny = alphas[alpha_row, state] < _SMALLEST_SAFE_ALPHA
+                has_tiny_state |= is_tiny & (predicted[state] > 0) & (likelihoods[row, state] > 0)
+        if has_tiny_state or total < _SMALLEST_SAFE_TOTAL:
             return np.nan
 
         log_likelihood += log_scales[row]
