@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-from bnet.errors import BnetError, ModelError
+from bnet.errors import ModelError
 from bnet.notation import display_width, printable
 
 MAX_ERRORS = 50
@@ -18,16 +18,21 @@ _EXCERPT_WIDTH = 100
 
 @dataclass(frozen=True, eq=False)
 class Source:
+    """A text, with the name of its file or another name by which messages call it."""
+
     name: str
     text: str = field(repr=False)
 
     @cached_property
     def line_starts(self) -> list[int]:
+        """The position at which each line begins."""
         return [0, *(match.end() for match in re.finditer("\n", self.text))]
 
 
 @dataclass(frozen=True, slots=True)
 class Span:
+    """A stretch of a source, from the character at `start` up to the one at `end`. Lines and columns count from 1."""
+
     source: Source
     start: int
     end: int
@@ -49,10 +54,11 @@ class Span:
         return f"{printable(self.source.name)}:{self.line}"
 
     def through(self, last: "Span") -> "Span":
+        """Return the span from the start of this one to the end of `last`."""
         return Span(self.source, self.start, last.end)
 
     def excerpt(self) -> str:
-        """The source line, cut to a readable width, with carets under the span."""
+        """Return the source line, cut to a readable width, with carets under the span."""
         first = max(self.start - self.column + 1, self.start - _EXCERPT_WIDTH * 3 // 4)
         line = printable(self.source.text[first : first + _EXCERPT_WIDTH].split("\n")[0].rstrip())
         before, marked = line[: self.start - first], line[self.start - first : self.end - first]
@@ -87,23 +93,50 @@ class SourceError(Exception):
 
 
 class AlreadyReported(Exception):
-    """The work in hand depends on something whose fault is in the report."""
+    """The work in hand depends on something whose fault has been recorded already."""
+
+
+class Diagnostic(NamedTuple):
+    """An error or a warning, at its place."""
+
+    span: Span
+    severity: Literal["error", "warning"]
+    message: str
+
+    @property
+    def text(self) -> str:
+        """The place and the message as compilers print them, above the line with carets."""
+        span = self.span
+        return f"{span.place}:{span.column}: {self.severity}: {printable(self.message)}\n{span.excerpt()}"
 
 
 class Diagnostics:
-    """The errors and warnings of one model or query."""
+    """The errors and warnings of one model. Each place has at most one of each."""
 
-    def __init__(self, error_type: type[BnetError] = ModelError) -> None:
-        self.error_type = error_type
+    def __init__(self) -> None:
         self.errors: dict[Span, str] = {}
         self.warnings: dict[Span, str] = {}
 
+    def __iter__(self) -> Iterator[Diagnostic]:
+        """Yield the errors in the order of their places, and then the warnings."""
+        for span in sorted(self.errors, key=lambda span: (span.source.name, span.start)):
+            yield Diagnostic(span, "error", self.errors[span])
+        for span, message in islice(self.warnings.items(), MAX_ERRORS):
+            yield Diagnostic(span, "warning", message)
+
+    @property
+    def is_full(self) -> bool:
+        """Whether there are so many errors that reading should stop."""
+        return len(self.errors) >= MAX_ERRORS
+
     def error(self, span: Span, message: str) -> None:
+        """Record an error. The one that makes it `is_full` raises them all."""
         self.errors.setdefault(span, message)
-        if len(self.errors) >= MAX_ERRORS:
-            raise self.error_type(f"{self._text()}\nstopped after {MAX_ERRORS} errors") from None
+        if self.is_full:
+            self.raise_errors()
 
     def warn(self, span: Span, message: str) -> None:
+        """Record a warning."""
         self.warnings.setdefault(span, message)
 
     @contextmanager
@@ -120,16 +153,18 @@ class Diagnostics:
             pass
 
     def raise_errors(self) -> None:
-        if self.errors:
-            raise self.error_type(self._text())
+        """Raise one `ModelError` that lists all the errors, if there are any."""
+        texts = [diagnostic.text for diagnostic in self if diagnostic.severity == "error"]
+        if self.is_full:
+            texts.append(f"stopped after {MAX_ERRORS} errors")
+        if texts:
+            raise ModelError("\n".join(texts)) from None
 
     def warning_texts(self) -> list[str]:
-        return [diagnostic(span, "warning", text) for span, text in islice(self.warnings.items(), MAX_ERRORS)]
-
-    def _text(self) -> str:
-        spans = sorted(self.errors, key=lambda span: (span.source.name, span.start))
-        return "\n".join(diagnostic(span, "error", self.errors[span]) for span in spans)
+        """Return the warnings as they are printed."""
+        return [diagnostic.text for diagnostic in self if diagnostic.severity == "warning"]
 
 
-def diagnostic(span: Span, severity: str, message: str) -> str:
-    return f"{span.place}:{span.column}: {severity}: {printable(message)}\n{span.excerpt()}"
+def error_text(span: Span, message: str) -> str:
+    """Return an error at a place, as it is printed."""
+    return Diagnostic(span, "error", message).text

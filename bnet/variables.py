@@ -1,10 +1,11 @@
-"""Variables, and the index sets that turn one into a plate."""
+"""Variables, with their domains, their roles, and the index sets that turn one into a plate."""
 
 import math
+import re
 from bisect import bisect_right
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum
 from functools import cached_property
 from itertools import pairwise
 
@@ -12,6 +13,7 @@ from bnet.errors import QueryError, did_you_mean
 from bnet.notation import decimal_text, listing
 
 BOOLEAN = ("true", "false")
+_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,15}")
 
 
 @dataclass(frozen=True)
@@ -22,20 +24,29 @@ class Index:
     names: tuple[str, ...] = ()
 
     def label(self, position: int) -> str:
+        """Return what stands in the brackets of the member at this position."""
         return self.names[position] if self.names else str(position)
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The label of every member."""
+        return self.names or tuple(map(str, range(self.size)))
+
     def position(self, label: str) -> int | None:
+        """Return the position of the member with this label, or None if there is none."""
         if self.names:
             return self._positions.get(label)
         is_number = label.isdecimal() and len(label) < 10 and str(int(label)) == label
-        return int(label) if is_number and int(label) < self.size else None
+        if is_number and int(label) < self.size:
+            return int(label)
+        return None
 
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
 
 
-# The steps that a question can name. No plate can be so long, so this is never taken for one's index.
+# The time steps that a query can name. No plate can be so long, so this is never taken for one's index.
 STEPS = Index(1_000_001)
 
 
@@ -49,56 +60,154 @@ class About:
 
 
 @dataclass(frozen=True)
-class Variable:
-    """A declared variable. It is continuous if it has no states, and a plate if it has an index."""
+class Categorical:
+    """The domain of a variable with named states."""
 
-    name: str
     states: tuple[str, ...]
-    index: Index | None = None
-    # The length of a continuous variable that is a vector.
-    dimensions: int = 0
     # Where the states are bins of a number, the bounds between them. Each belongs to the bin above it.
     edges: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Integer:
+    """The domain of a variable whose states are the whole numbers from `low` to `high`, both included."""
+
+    low: int
+    high: int
+
+    @cached_property
+    def states(self) -> tuple[str, ...]:
+        return tuple(map(str, range(self.low, self.high + 1)))
+
+
+@dataclass(frozen=True)
+class Real:
+    """The domain of a continuous variable: a number or, with `dimensions`, a vector of that length."""
+
+    dimensions: int = 0
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        return ()
+
+
+Domain = Categorical | Integer | Real
+
+
+def discrete_domain(states: Sequence[str]) -> Categorical | Integer:
+    """Return `Integer` for states that are consecutive whole numbers, and else `Categorical`."""
+    states = tuple(states)
+    if states and _WHOLE_NUMBER.fullmatch(states[0]):
+        low = int(states[0])
+        integers = Integer(low, low + len(states) - 1)
+        if integers.states == states:
+            return integers
+    return Categorical(states)
+
+
+def binned_domain(edges: Sequence[float]) -> Categorical:
+    """Return the domain whose states are the intervals below, between and above these edges."""
+    texts = [decimal_text(edge) for edge in edges]
+    inner = [f"{low}..{high}" for low, high in pairwise(texts)]
+    return Categorical((f"<{texts[0]}", *inner, f">={texts[-1]}"), tuple(edges))
+
+
+class Role(Enum):
+    """What a variable stands for. No method solves for decisions and utilities, so `ModelBuilder` refuses them."""
+
+    CHANCE = "chance"
+    DECISION = "decision"
+    UTILITY = "utility"
+    # It stands for an event during one query, and its label is that event's text.
+    AUXILIARY = "auxiliary"
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A declared variable, which is a plate if it has an index. A continuous one has no `states`."""
+
+    name: str
+    domain: Domain
+    index: Index | None = None
     about: About = About()
+    role: Role = Role.CHANCE
+
+    @classmethod
+    def discrete(cls, name: str, states: Sequence[str], index: Index | None = None) -> "Variable":
+        """Return a chance variable with these states."""
+        return cls(name, discrete_domain(states), index)
 
     @classmethod
     def binned(cls, name: str, edges: Sequence[float]) -> "Variable":
-        texts = [*map(decimal_text, edges)]
-        states = (f"<{texts[0]}", *(f"{low}..{high}" for low, high in pairwise(texts)), f">={texts[-1]}")
-        return cls(name, states, edges=tuple(edges))
+        """Return a variable whose states are bins of a number, with these edges."""
+        return cls(name, binned_domain(edges))
 
-    def position(self, text: str) -> int | None:
-        """Of the state with this name, or of the bin with this number."""
-        if self.edges and text not in self.positions:
-            with suppress(ValueError):
-                return bisect_right(self.edges, float(text)) if math.isfinite(float(text)) else None
-        return self.positions.get(text)
+    @property
+    def states(self) -> tuple[str, ...]:
+        return self.domain.states
+
+    @property
+    def is_discrete(self) -> bool:
+        return not isinstance(self.domain, Real)
+
+    @property
+    def dimensions(self) -> int:
+        """The length of a continuous variable that is a vector, and else 0."""
+        return self.domain.dimensions if isinstance(self.domain, Real) else 0
+
+    @property
+    def edges(self) -> tuple[float, ...]:
+        """The bounds between the states, if they are bins of a number."""
+        return self.domain.edges if isinstance(self.domain, Categorical) else ()
 
     @cached_property
     def positions(self) -> dict[str, int]:
+        """The position of each state, by its name."""
         return {state: position for position, state in enumerate(self.states)}
 
     @cached_property
     def true_position(self) -> int | None:
-        """Where `true` is, if the states are `true` and `false` in any order and letter case."""
+        """The position of `true`, if the states are `true` and `false` in any order and letter case."""
+        if len(self.states) != 2:
+            return None
         lowercase = [state.lower() for state in self.states]
-        return lowercase.index("true") if sorted(lowercase) == sorted(BOOLEAN) else None
+        return lowercase.index("true") if set(lowercase) == set(BOOLEAN) else None
+
+    def position(self, text: str) -> int | None:
+        """Return the position of the state with this name, or of the bin that holds this number."""
+        if text in self.positions or not self.edges:
+            return self.positions.get(text)
+        try:
+            number = float(text)
+        except ValueError:
+            return None
+        return bisect_right(self.edges, number) if math.isfinite(number) else None
+
+    def with_states(self, states: Sequence[str]) -> "Variable":
+        """Return the same variable with other states. Bins keep their edges."""
+        domain = Categorical(tuple(states), self.edges) if self.edges else discrete_domain(states)
+        return replace(self, domain=domain)
 
     def member(self, position: int) -> str:
+        """Return the name of one member of this plate, such as `Toss[3]`."""
         assert self.index
         return f"{self.name}[{self.index.label(position)}]"
 
     def members(self) -> list[str]:
-        """The names of the single variables that this declaration stands for."""
+        """Return the names of the single variables that this declaration stands for."""
+        if self.index is None:
+            return [self.name]
         if self.index == STEPS:
             raise QueryError(f"'{self.name}' runs over time; name one step, such as {self.member(0)}")
-        return [self.member(position) for position in range(self.index.size)] if self.index else [self.name]
+        return [self.member(position) for position in range(self.index.size)]
 
     def no_such_state(self, state: str) -> str:
+        """Return the message for a state that this variable lacks."""
         hint = did_you_mean(state, self.states) or f"; its states are {listing(self.states)}"
         return f"'{self.name}' has no state '{state}'{hint}"
 
     def no_such_member(self, label: str) -> str:
+        """Return the message for a member that this plate lacks."""
         assert self.index
         first, last = self.member(0), self.member(self.index.size - 1)
         hint = did_you_mean(label, self.index.names) or f"; it runs from {first} to {last}"

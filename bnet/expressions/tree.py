@@ -1,0 +1,109 @@
+"""The typed expression tree. Events are true or false, and quantities are numbers.
+
+Constants, `let` statements, the two sides of a query's bar and arithmetic on probabilities are all such trees.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+
+from bnet.diagnostics import Span
+
+
+class Expression:
+    """A node of the tree. One without operands is a leaf, whose value an evaluator must supply."""
+
+    @property
+    def children(self) -> tuple["Expression", ...]:
+        return ()
+
+    def leaves(self) -> Iterator["Expression"]:
+        """Yield the leaves from left to right."""
+        if not self.children:
+            yield self
+        for child in self.children:
+            yield from child.leaves()
+
+
+class Event(Expression):
+    """An expression over discrete variables that is true or false."""
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The names of its variables, each once, in order of mention."""
+        names = [leaf.variable for leaf in self.leaves() if isinstance(leaf, InStates)]
+        return tuple(dict.fromkeys(names))
+
+    def conjuncts(self) -> Iterator["Event"]:
+        """Yield the events that must all hold for this one to hold."""
+        yield self
+
+
+class Quantity(Expression):
+    """An expression whose value is a number."""
+
+
+@dataclass(frozen=True)
+class InStates(Event):
+    """The variable is in one of the states at these positions."""
+
+    variable: str
+    states: frozenset[int]
+
+
+@dataclass(frozen=True)
+class Not(Event):
+    operand: Event
+
+    @property
+    def children(self) -> tuple[Event, ...]:
+        return (self.operand,)
+
+
+@dataclass(frozen=True)
+class And(Event):
+    operands: tuple[Event, ...]
+
+    @property
+    def children(self) -> tuple[Event, ...]:
+        return self.operands
+
+    def conjuncts(self) -> Iterator[Event]:
+        for operand in self.operands:
+            yield from operand.conjuncts()
+
+
+@dataclass(frozen=True)
+class Or(Event):
+    operands: tuple[Event, ...]
+
+    @property
+    def children(self) -> tuple[Event, ...]:
+        return self.operands
+
+
+@dataclass(frozen=True)
+class Constant(Quantity):
+    value: Fraction
+
+
+@dataclass(frozen=True)
+class Arithmetic(Quantity):
+    """`first`, and then each operator applied with its operand, from left to right. Errors point at `span`."""
+
+    first: Quantity
+    operations: tuple[tuple[str, Quantity], ...]
+    span: Span
+
+    @property
+    def children(self) -> tuple[Quantity, ...]:
+        return (self.first, *(operand for _, operand in self.operations))
+
+
+# The empty conjunction, which always holds.
+CERTAIN = And(())
+
+
+def equals(variable: str, state: int) -> InStates:
+    """Return the event that a variable is in the state at this position."""
+    return InStates(variable, frozenset({state}))
