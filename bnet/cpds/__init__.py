@@ -1,1 +1,9 @@
-"""Conditional probability distributions (CPDs): one protocol, and a module for each kind."""
+"""Conditional probability distributions (CPDs): one protocol, and one file for each kind.
+
+`base.py` has the protocol of a whole CPD, and `parameters.py` that of the distributions in its rows. A kind that the
+language writes as `keyword(...)` registers itself when its file is imported here.
+"""
+
+from bnet.cpds import gaussian, noisy_max, poisson
+
+__all__ = ["gaussian", "noisy_max", "poisson"]

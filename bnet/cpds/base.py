@@ -1,0 +1,249 @@
+"""The protocol of a conditional probability distribution, and the table of rows that every CPD can become.
+
+A configuration is one combination of the parents' states. They are counted with the last parent changing fastest.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Self, cast
+
+import numpy as np
+
+from bnet.arrays import Array, read_only
+from bnet.cpds.categorical import CategoricalRows
+from bnet.cpds.parameters import Density, Parameters
+from bnet.cpds.statistics import sum_by_row
+from bnet.expressions.tree import Event
+from bnet.variables import Variable
+
+# It adds a variable to a factor graph, given its CPT and the numbers of its parents, and returns its number.
+AddVariable = Callable[["TabularCPD", Sequence[int]], int]
+# For each of some parameters, those that take its place.
+Replacements = Mapping[Parameters, Parameters]
+
+
+class ParameterUse(NamedTuple):
+    """How a CPD uses some parameters, as far as learning needs to know."""
+
+    parameters: Parameters
+    # So many of the first rows can be learned. Any others are fixed by the CPD's definition.
+    free_rows: int
+    # The row that serves each configuration, by which a BDeu prior is spread.
+    row_of: Array
+    # The names of the outcomes of a row, where those are not simply the variable's states.
+    outcomes: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class CPD(ABC):
+    """P(child | parents). `sizes` has the number of states of each parent.
+
+    A kind must say what its full `table` is. Every other method has a default that works through that table, which a
+    compact kind overrides to avoid its exponential size.
+    """
+
+    sizes: tuple[int, ...]
+
+    # Whether learning it afresh fits its own `parameters`, and not the table from `with_separate_rows`.
+    keeps_form_in_learning: ClassVar[bool] = False
+
+    @property
+    @abstractmethod
+    def table(self) -> "RowCPD":
+        """The same distribution, with a row for every configuration."""
+
+    @property
+    def configurations(self) -> int:
+        return math.prod(self.sizes)
+
+    @property
+    def definition(self) -> Event | None:
+        """The event that decides the child, if the CPD is that of a `let` statement."""
+        return None
+
+    def label(self, child: Variable) -> str:
+        """Return the word or two by which a diagram names this kind, or nothing for a plain table."""
+        return ""
+
+    # A discrete child.
+
+    @property
+    def cpt(self) -> "TabularCPD":
+        """`table`, for a child that is known to be discrete."""
+        return cast(TabularCPD, self.table)
+
+    def exact_row(self, parent_states: Sequence[int]) -> Sequence[Fraction]:
+        """Return the exact probability of each state, straight from the definition."""
+        cpt = self.cpt
+        return tuple(cpt.rows.fractions[cpt.row_for(parent_states)])
+
+    def add_factors(self, parents: Sequence[int], add: AddVariable) -> int:
+        """Add the child to a factor graph as CPTs, after any auxiliary variables, and return its number."""
+        return add(self.cpt, parents)
+
+    def for_sampling(self) -> "CPD":
+        """Return the form of this CPD that a sampler handles best."""
+        return self
+
+    # A continuous child.
+
+    @property
+    def densities(self) -> "DensityCPD":
+        """`table`, for a child that is known to be continuous."""
+        return cast(DensityCPD, self.table)
+
+    # Learning.
+
+    @property
+    def parameter_uses(self) -> Sequence[ParameterUse]:
+        """How it uses each of its `parameters`."""
+        return ()
+
+    @property
+    def parameters(self) -> Sequence[Parameters]:
+        """The numbers that it is made of, each listed once."""
+        return [use.parameters for use in self.parameter_uses]
+
+    @property
+    def is_unlearned(self) -> bool:
+        """Whether any of its numbers is written as `?`."""
+        return any(each.origin.unknown for each in self.parameters)
+
+    def with_parameters(self, new: Replacements) -> "CPD":
+        """Return the same CPD with other numbers. Parameters that are not in `new` stay."""
+        return self
+
+    def with_separate_rows(self, child: Variable) -> "RowCPD":
+        """Return a table with a row of its own for each configuration, to be learned afresh."""
+        table = self.table
+        return RowCPD.of(self.sizes, np.arange(self.configurations), table.rows.take(table.row_of))
+
+    def expected_counts(self, counts: Array) -> Sequence[Array]:
+        """Return the counts for each of its `parameters`, from the child's, of shape (configurations, states)."""
+        return ()
+
+
+@dataclass(frozen=True, eq=False)
+class RowCPD(CPD):
+    """A CPD written as rows. `row_of` has the row that serves each configuration, so rows can be shared."""
+
+    row_of: Array
+    rows: Parameters
+
+    @staticmethod
+    def of(sizes: tuple[int, ...], row_of: Array, rows: Parameters) -> "RowCPD":
+        """Return the `TabularCPD` or the `DensityCPD` with these rows."""
+        if rows.is_discrete:
+            return TabularCPD(sizes, row_of, cast(CategoricalRows, rows))
+        return DensityCPD(sizes, row_of, cast(Density, rows))
+
+    @property
+    def table(self) -> Self:
+        return self
+
+    def row_for(self, parent_states: Sequence[int]) -> int:
+        """Return the row that serves one configuration."""
+        configuration = 0
+        for size, state in zip(self.sizes, parent_states, strict=True):
+            configuration = configuration * size + state
+        return int(self.row_of[configuration])
+
+    def rows_for(self, parent_states: Sequence[Array], count: int) -> Array:
+        """Return the row that serves each of `count` cases, from an array of states for each parent."""
+        configurations = np.zeros(count, np.intp)
+        for size, states in zip(self.sizes, parent_states, strict=True):
+            configurations = configurations * size + states
+        return np.asarray(self.row_of[configurations])
+
+    def fixing(self, axis: int, state: int) -> Self:
+        """Return the CPD for one state of one parent, without that parent."""
+        before, after = self.sizes[:axis], self.sizes[axis + 1 :]
+        row_of = self.row_of.reshape(math.prod(before), -1, math.prod(after))[:, state].ravel()
+        return replace(self, sizes=before + after, row_of=row_of)
+
+    def log_likelihoods(self, values: Array) -> Array:
+        """Return the log-likelihood of each value under each configuration, as (cases, configurations)."""
+        return self.rows.log_prob(values, self.row_of)
+
+    @property
+    def parameter_uses(self) -> Sequence[ParameterUse]:
+        return (ParameterUse(self.rows, len(self.rows), self.row_of),)
+
+    @property
+    def parameters(self) -> Sequence[Parameters]:
+        return (self.rows,)
+
+    @property
+    def is_unlearned(self) -> bool:
+        return bool(self.rows.origin.unknown)
+
+    def with_parameters(self, new: Replacements) -> Self:
+        return replace(self, rows=new[self.rows]) if self.rows in new else self
+
+
+@dataclass(frozen=True, eq=False)
+class TabularCPD(RowCPD):
+    """The conditional probability table (CPT) of a discrete variable."""
+
+    rows: CategoricalRows
+
+    @classmethod
+    def of_function(cls, results: Array, size: int) -> "TabularCPD":
+        """Return the CPT of a variable with `size` states, whose state is `results[parent states]`."""
+        return cls(results.shape, results.astype(np.intp).ravel(), CategoricalRows(np.eye(size)))
+
+    @classmethod
+    def uniform(cls, size: int) -> "TabularCPD":
+        """Return the CPT of a root whose states are equally likely."""
+        return cls((), np.zeros(1, np.intp), CategoricalRows(np.ones((1, size))))
+
+    @property
+    def size(self) -> int:
+        """The number of the child's states."""
+        return int(self.rows.written.shape[1])
+
+    @cached_property
+    def is_deterministic(self) -> bool:
+        return bool((np.count_nonzero(self.rows.floats, axis=1) == 1).all())
+
+    @cached_property
+    def floats(self) -> Array:
+        """The CPT with one axis for each parent and one for the child, but none for those with a single state."""
+        return read_only(self._as_factor(self.rows.floats))
+
+    @cached_property
+    def fractions(self) -> Array:
+        """The same array, exactly."""
+        return read_only(self._as_factor(self.rows.fractions))
+
+    def add_factors(self, parents: Sequence[int], add: AddVariable) -> int:
+        return add(self, parents)
+
+    def expected_counts(self, counts: Array) -> Sequence[Array]:
+        return (sum_by_row(counts, self.row_of, len(self.rows)),)
+
+    def _as_factor(self, rows: Array) -> Array:
+        shape = [size for size in (*self.sizes, self.size) if size > 1]
+        return rows.take(self.row_of, axis=0).reshape(shape)
+
+
+@dataclass(frozen=True, eq=False)
+class DensityCPD(RowCPD):
+    """The CPD of a continuous variable, with a density for each configuration."""
+
+    rows: Density
+
+    def label(self, child: Variable) -> str:
+        return "continuous"
+
+    def log_density(self, parent_states: Sequence[int], value: Array) -> float:
+        """Return the log-density of one value, of shape (1, dimensions), under one configuration."""
+        return float(self.rows.log_prob(value, np.array([self.row_for(parent_states)]))[0, 0])
+
+    def sample(self, count: int, parent_states: Sequence[Array], rng: np.random.Generator) -> Array:
+        """Return a random value for each of `count` cases, as (cases, dimensions)."""
+        return self.rows.sample(self.rows_for(parent_states, count), rng)

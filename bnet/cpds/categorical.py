@@ -1,0 +1,194 @@
+"""Categorical distributions, which are the rows of a CPT, and the one check that such rows are valid."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bnet.arrays import Array, read_only
+from bnet.cpds.parameters import NEGLIGIBLE_SHARE, Learnable
+from bnet.cpds.statistics import Moments, rounded_counts, weighted_log_sum
+from bnet.variables import Variable
+
+ROW_TOLERANCE = Fraction(1, 10**6)
+SMALLEST_PROBABILITY = 1e-300
+
+
+class Fault(Enum):
+    """What can be wrong with a row of probabilities, from the gravest to the mildest."""
+
+    NEGATIVE_OR_NOT_FINITE = auto()
+    ALL_ZEROS = auto()
+    TOO_SMALL = auto()
+    WRONG_SUM = auto()
+
+
+class InvalidRow(NamedTuple):
+    """The position of a row, what is wrong with it, and its sum."""
+
+    row: int
+    fault: Fault
+    total: Any
+
+
+def check_rows(rows: Array, tolerance: float | Fraction = ROW_TOLERANCE) -> Iterator[InvalidRow]:
+    """Yield each fault of each row that is not a distribution to within the tolerance, the gravest faults first.
+
+    `rows` has the shape (rows, states), and holds floats or fractions. The caller words the message, and decides
+    whether to refuse or to warn.
+    """
+    if rows.dtype != object:
+        tolerance = float(tolerance)
+    with np.errstate(over="ignore", invalid="ignore"):
+        totals = rows.sum(axis=1)
+        is_sum_right = abs(totals - 1) <= tolerance
+        if is_sum_right.all() and rows.min(where=rows != 0, initial=1) > 2 * SMALLEST_PROBABILITY:
+            return
+        smallest = SMALLEST_PROBABILITY * np.where(is_sum_right, 1, np.maximum(totals.astype(float), 1))
+        faulty_rows = {
+            Fault.NEGATIVE_OR_NOT_FINITE: ~np.isfinite(totals.astype(float)) | (rows < 0).any(axis=1),
+            Fault.ALL_ZEROS: totals == 0,
+            Fault.TOO_SMALL: ((rows > 0) & (rows.astype(float) < smallest[:, None])).any(axis=1),
+            Fault.WRONG_SUM: ~is_sum_right,
+        }
+    for fault, is_faulty in faulty_rows.items():
+        for row in np.flatnonzero(is_faulty).tolist():
+            yield InvalidRow(row, fault, totals[row])
+
+
+@dataclass(frozen=True, eq=False)
+class CategoricalRows(Learnable):
+    """A distribution over the states in each row. Its sufficient statistics are counts of the same shape.
+
+    `written` has the shape (rows, states), and its rows are not yet divided by their sums. It holds fractions, or
+    floats that stand for their shortest decimals.
+    """
+
+    written: Array
+
+    is_discrete = True
+
+    @cached_property
+    def floats(self) -> Array:
+        """The probabilities, as (rows, states)."""
+        values = self.written.astype(np.float64)
+        totals = values.sum(axis=1, keepdims=True)
+        # A row that is 1 but for rounding keeps the very floats that were written.
+        return read_only(values / np.where(abs(totals - 1) < 1e-15, 1, totals))
+
+    @cached_property
+    def fractions(self) -> Array:
+        """The same probabilities, exactly."""
+        values = self.written
+        if values.dtype != object:
+            values = np.array([_as_decimals(row) for row in values])
+        return read_only(values / values.sum(axis=1, keepdims=True))
+
+    @cached_property
+    def smallest(self) -> float:
+        """The smallest probability that is not 0."""
+        return float(self.floats[self.floats > 0].min())
+
+    def __len__(self) -> int:
+        return len(self.written)
+
+    def take(self, rows: Array) -> "CategoricalRows":
+        return CategoricalRows(self.floats[rows])
+
+    @classmethod
+    def stack(cls, blocks: Sequence["CategoricalRows"]) -> "CategoricalRows":
+        return CategoricalRows(np.concatenate([block.floats for block in blocks]))
+
+    def log_prob(self, values: Array, rows: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.floats.T[values]).take(rows, axis=1))
+
+    def empty_statistics(self) -> Array:
+        return np.zeros(self.written.shape)
+
+    def statistics(self, values: Array, rows: Array, weights: Array | None) -> Array:
+        entries = rows.astype(np.intp) * self.written.shape[1] + values
+        return np.bincount(entries, weights, self.written.size).reshape(self.written.shape).astype(float)
+
+    def reads_sparse_matrices(self, child: Variable) -> bool:
+        return child.true_position is not None
+
+    def sparse_log_prob(self, matrix: Any, rows: Array, child: Variable, *, normalised: bool) -> Array:
+        """Start from the case in which every member is false, and add the log-odds of those that are true."""
+        assert child.true_position is not None
+        if_true = self.floats[:, child.true_position][rows]
+        if_false = self.floats[:, 1 - child.true_position][rows]
+        must_be_true = if_false == 0
+        if_false = np.where(must_be_true, 1, if_false)
+        logs = sparse_log_product(matrix, if_true / if_false) + np.log(if_false).sum(axis=0)
+        if must_be_true.any():
+            logs[matrix @ must_be_true < must_be_true.sum(axis=0)] = -np.inf
+        return np.asarray(logs)
+
+    def sparse_statistics(self, sums: Array, counts: Array, child: Variable) -> Array:
+        trues, falses = sums, np.maximum(counts - sums, 0)
+        return np.column_stack([trues, falses] if child.true_position == 0 else [falses, trues])
+
+    def sample_sizes(self, statistics: Array) -> Array:
+        return np.asarray(rounded_counts(statistics).sum(axis=1))
+
+    def pseudo_counts(self, sample_sizes: Array) -> Array:
+        return np.asarray(self.floats * sample_sizes[:, None])
+
+    def maximise(self, statistics: Array, rows: Array, *, pooling: bool, variance_floor: float | Array) -> Any:
+        """Keep the counts themselves, so that they can be saved as fractions."""
+        counts = rounded_counts(statistics)
+        totals = counts.sum(axis=1)
+        counts[counts < NEGLIGIBLE_SHARE * totals[:, None]] = 0
+        changed = rows & (totals > 0)
+        return CategoricalRows(np.where(changed[:, None], counts, self.floats))
+
+    def initialise(
+        self, statistics: Array, rows: Array, overall: Moments | None, rng: np.random.Generator, *, at_random: bool
+    ) -> "CategoricalRows":
+        numbers = statistics + 1
+        if at_random:
+            numbers = numbers * rng.gamma(2, size=numbers.shape)
+        is_open = rows[:, None] & (self.floats > 0)
+        return CategoricalRows(np.where(is_open, numbers, self.floats))
+
+    def log_prior(self, pseudo_counts: Array) -> float:
+        return weighted_log_sum(pseudo_counts, self.floats)
+
+    def resumed(self, previous: "CategoricalRows", rows: Array) -> "CategoricalRows":
+        numbers = previous.floats
+        if previous is not self:
+            # EM never leaves a 0, so the zeros that were forgotten get a little weight.
+            numbers = numbers + 0.01 * self.floats
+        return CategoricalRows(np.where(rows[:, None], numbers, self.floats))
+
+    def forgetting(self, count: int) -> "CategoricalRows":
+        numbers = self.floats.copy()
+        numbers[:count] = 1
+        return CategoricalRows(numbers, origin=self.origin)
+
+    def with_exact_rows(self, original: "CategoricalRows", rows: Array) -> Any:
+        if rows.all():
+            return self
+        written = original.fractions.copy()
+        for row in np.flatnonzero(rows):
+            holds_counts = (self.written[row] == self.written[row].round(2)).all()
+            written[row] = _as_decimals(self.written[row] if holds_counts else self.floats[row])
+        return CategoricalRows(written, origin=self.origin)
+
+
+def sparse_log_product(exponents: Any, factors: Array) -> Array:
+    """Return `exponents @ log(factors)` for a sparse matrix of exponents, where 0 to the power 0 is 1."""
+    if factors.all():
+        return np.asarray(exponents @ np.log(factors))
+    is_zero = factors == 0
+    logs = exponents @ np.log(np.where(is_zero, 1, factors))
+    return np.where(exponents @ is_zero > 0, -np.inf, logs)
+
+
+def _as_decimals(numbers: Array) -> list[Fraction]:
+    return [Fraction(repr(number)) for number in numbers.tolist()]

@@ -1,0 +1,268 @@
+"""The protocol of the distributions in the rows of a CPD, and of their learning.
+
+A new family of continuous distributions is a subclass of `Density` or, to be fitted too, of `LearnableDensity`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from bnet.arrays import Array
+from bnet.cpds.arguments import Arguments, Call
+from bnet.cpds.statistics import Moments, Statistic
+from bnet.diagnostics import Span
+from bnet.variables import Variable
+
+# A case that weighs less than this share of the heaviest is left out of a row's moments.
+_NEGLIGIBLE_WEIGHT = 1e-20
+# A learned probability below this becomes 0, so that it stays clear of the smallest that a model may hold.
+NEGLIGIBLE_SHARE = 1e-200
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where the rows of some parameters came from: a text, which may leave them to be learned, or data."""
+
+    # The place of each row and of its numbers in the text, as far as they have one.
+    spans: Sequence[Span | None] = ()
+    entries: Sequence[Span | None] = ()
+    # The rows that are written as `?`, and those that have been learned since the text was read.
+    unknown: Collection[int] = ()
+    fitted: Collection[int] = ()
+    # How many cases each row is worth, or NaN if that is not stated.
+    equivalent_sample_size: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters(ABC):
+    """Distributions of one family, one in each row. Each field of a subclass is an array whose first axis is rows.
+
+    They are compared by identity: CPDs that hold the same object have tied parameters.
+    """
+
+    origin: Origin = field(default=Origin(), kw_only=True)
+
+    # Each keyword by which the language writes a row, with the names of its arguments. A mixture has None for them.
+    signatures: ClassVar[Mapping[str, Sequence[str] | None]] = {}
+    is_discrete: ClassVar[bool]
+    # Whether they can describe a variable that is a vector.
+    allows_vectors: ClassVar[bool] = False
+
+    @property
+    def family_name(self) -> str:
+        """The name of their family of distributions. Only the rows of one family can be stacked."""
+        return next(iter(self.signatures), "categorical")
+
+    @classmethod
+    def from_arguments(cls, arguments: Arguments, child: Variable) -> Self:
+        """Return the rows that these arguments describe. If those are unknown, any valid row will do."""
+        raise NotImplementedError
+
+    def to_arguments(self, row: int, child: Variable) -> Call:
+        """Return one row as `from_arguments` would read it, with nothing lost."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def log_prob(self, values: Array, rows: Array) -> Array:
+        """Return the log-probability or log-density of each value under each chosen row, as (cases, chosen rows).
+
+        Discrete values are positions of states, as (cases,), and continuous ones are (cases, dimensions).
+        """
+
+    @abstractmethod
+    def empty_statistics(self) -> Statistic:
+        """Return the sufficient statistics of no data."""
+
+    @abstractmethod
+    def statistics(self, values: Array, rows: Array, weights: Array | None) -> Statistic:
+        """Return the sufficient statistics of some cases, each of which is known to come from one row."""
+
+    @property
+    def has_latent_components(self) -> bool:
+        """Whether a row is a mixture, so that even complete cases must be fitted by EM."""
+        return False
+
+    def reads_sparse_matrices(self, child: Variable) -> bool:
+        """Return whether the two methods that follow are implemented, for a plate of this variable."""
+        return False
+
+    def sparse_log_prob(self, matrix: Any, rows: Array, child: Variable, *, normalised: bool) -> Array:
+        """Return the log-probability of each case of a sparse matrix of shape (cases, members).
+
+        `rows` is (members, configurations), and the result (cases, configurations). Unless it must be
+        `normalised`, a term that all the configurations share may be left out.
+        """
+        raise NotImplementedError
+
+    def sparse_statistics(self, sums: Array, counts: Array, child: Variable) -> Statistic:
+        """Return the sufficient statistics, from each row's weighted sum of values and count of cases."""
+        raise NotImplementedError
+
+    @property
+    def arrays(self) -> dict[str, Any]:
+        """The fields that hold the numbers, by name."""
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.name != "origin"}
+
+    def __len__(self) -> int:
+        return len(next(iter(self.arrays.values())))
+
+    def take(self, rows: Array) -> "Parameters":
+        """Return the chosen rows, in that order and with no origin."""
+        return type(self)(**{name: array[rows] for name, array in self.arrays.items()})
+
+    @classmethod
+    def stack(cls, blocks: Sequence[Self]) -> "Parameters":
+        """Return the rows of all these parameters as one, with no origin."""
+        arrays = [block.arrays for block in blocks]
+        joined: dict[str, Any] = {name: np.concatenate([each[name] for each in arrays]) for name in arrays[0]}
+        return cls(**joined)
+
+    def with_origin(self, origin: Origin) -> Self:
+        """Return the same numbers, as a new object with another origin."""
+        return replace(self, origin=origin)
+
+
+@dataclass(frozen=True, eq=False)
+class Learnable(Parameters):
+    """Parameters that can be estimated from their statistics. `rows` is always a mask of those that are learned."""
+
+    @abstractmethod
+    def sample_sizes(self, statistics: Statistic) -> Array:
+        """Return how many cases the statistics hold for each row."""
+
+    @abstractmethod
+    def pseudo_counts(self, sample_sizes: Array) -> Statistic:
+        """Return the statistics that so many typical cases of each row would have."""
+
+    @abstractmethod
+    def maximise(self, statistics: Statistic, rows: Array, *, pooling: bool, variance_floor: float | Array) -> Self:
+        """Return the likeliest parameters, which is the M-step of EM.
+
+        A row with no cases stays as it is or, for a density with `pooling`, is fitted to the cases of all rows.
+        """
+
+    @abstractmethod
+    def initialise(
+        self, statistics: Statistic, rows: Array, overall: Moments | None, rng: np.random.Generator, *, at_random: bool
+    ) -> "Learnable":
+        """Return where EM starts. `overall` has the moments of all values, where those are more than the statistics."""
+
+    @abstractmethod
+    def log_prior(self, pseudo_counts: Statistic) -> float:
+        """Return the log-likelihood of some pseudo-counts, up to a constant."""
+
+    def resumed(self, previous: Self, rows: Array) -> "Learnable":
+        """Return where EM starts if the rows had these numbers before."""
+        return previous.with_origin(Origin())
+
+    def forgetting(self, count: int) -> "Learnable":
+        """Return these parameters without whatever their first rows rule out."""
+        return self
+
+    def with_exact_rows(self, original: Self, rows: Array) -> Self:
+        """Return these fitted parameters, with the rows that were not learned exactly as they are in the original."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Density(Parameters):
+    """Distributions of a continuous variable. Their sufficient statistics are `Moments`."""
+
+    is_discrete = False
+
+    @abstractmethod
+    def sample(self, rows: Array, rng: np.random.Generator) -> Array:
+        """Return a random value from each of the chosen rows, as (chosen rows, dimensions)."""
+
+    def text(self, row: int, child: Variable) -> str:
+        """Return a short description of one row, for a table or a diagram."""
+        keyword, arguments = self.to_arguments(row, child)
+        return f"{keyword}({', '.join(f'{argument:g}' for argument in arguments)})"
+
+    def interval_probabilities(self, rows: Array) -> Array:
+        """Return the probability of each of many narrow intervals under each chosen row, as (chosen rows, intervals).
+
+        They serve to tell how much a value would say about its parents. This default is the midpoint rule, between
+        points that the rows themselves supply.
+        """
+        cuts = np.unique(self.sample(rows.repeat(1000), np.random.default_rng(0)))
+        midpoints = (cuts[1:] + cuts[:-1]) / 2
+        masses = np.exp(self.log_prob(midpoints[:, None], rows)).T * np.diff(cuts)
+        return np.asarray(masses / masses.sum(axis=1, keepdims=True))
+
+    def empty_statistics(self) -> Moments:
+        return Moments.empty(len(self), 1, 1)
+
+    def statistics(self, values: Array, rows: Array, weights: Array | None) -> Moments:
+        if not len(rows):
+            return self.empty_statistics()
+        if weights is None:
+            weights = np.ones(len(rows))
+        order = rows.argsort(kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(rows[order])) + 1)
+        return self.moments((rows[group[0]], values[group], weights[group]) for group in groups)
+
+    def moments(self, groups: Iterable[tuple[int, Array, Array]]) -> Moments:
+        """Return the moments of some rows, each listed once with its values (cases, dimensions) and their weights."""
+        moments = self.empty_statistics()
+        for row, values, weights in groups:
+            kept = weights > _NEGLIGIBLE_WEIGHT * weights.max(initial=0)
+            if kept.any():
+                kept_values = values[kept]
+                moments.set_row(row, kept_values, self.component_weights(row, kept_values, weights[kept]))
+        return moments
+
+    def component_weights(self, row: int, values: Array, weights: Array) -> Array:
+        """Return how the weight of each value divides among the components of a row, as (cases, components)."""
+        return weights[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class LearnableDensity(Density, Learnable):
+    """A family of densities of one number, which is fitted from the mean and variance of each row's values."""
+
+    @classmethod
+    @abstractmethod
+    def from_moments(cls, means: Array, variances: Array) -> Self:
+        """Return the likeliest distribution for each mean and variance. Both have the shape (rows,)."""
+
+    @abstractmethod
+    def to_moments(self) -> tuple[Array, Array]:
+        """Return the mean and the variance of each row."""
+
+    def sample_sizes(self, statistics: Moments) -> Array:
+        return np.asarray(statistics.counts.sum(axis=1))
+
+    def pseudo_counts(self, sample_sizes: Array) -> Moments:
+        means, variances = self.to_moments()
+        return Moments(sample_sizes[:, None], means[:, None, None], (sample_sizes * variances)[:, None, None])
+
+    def maximise(self, statistics: Moments, rows: Array, *, pooling: bool, variance_floor: float | Array) -> Self:
+        has_cases = self.sample_sizes(statistics) > 0
+        pooled = statistics.pooled((0, 1))
+        means = np.where(has_cases, statistics.means.ravel(), pooled.means.item())
+        variances = np.where(has_cases, statistics.variances.ravel(), pooled.variances.item())
+        changed = rows if pooling and has_cases.any() else rows & has_cases
+        return self._with_moments(changed, means, np.maximum(variances, variance_floor))
+
+    def initialise(
+        self, statistics: Moments, rows: Array, overall: Moments | None, rng: np.random.Generator, *, at_random: bool
+    ) -> Self:
+        if overall is None:
+            overall = statistics.pooled((0, 1))
+        has_cases = self.sample_sizes(statistics) > 1
+        means = np.where(has_cases, statistics.means.ravel(), overall.means.item())
+        variances = np.where(has_cases, statistics.variances.ravel(), overall.variances.item())
+        noise = np.where(~has_cases | at_random, rng.gamma(4, 1 / 4, len(means)), 1)
+        # A mean of exactly 0 would rule out every other value for good.
+        return self._with_moments(rows, (means + 0.01) * noise, variances)
+
+    def _with_moments(self, rows: Array, means: Array, variances: Array) -> Self:
+        fitted = self.from_moments(means[rows], variances[rows]).arrays
+        arrays = {name: array.astype(float) for name, array in self.arrays.items()}
+        for name, array in arrays.items():
+            array[rows] = fitted[name]
+        return type(self)(**arrays)

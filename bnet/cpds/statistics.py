@@ -1,0 +1,95 @@
+"""Sufficient statistics: counts for rows of probabilities, and moments for densities. Both add up with `+`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bnet.arrays import Array
+
+# Counts of shape (rows, states), or `Moments`.
+Statistic = Any
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The weighted moments of the values that each row, and each component of a mixture, accounts for.
+
+    `counts` has the shape (rows, components). `means` and `squares`, the sums of squared deviations from those
+    means, have the shape (rows, components, dimensions).
+    """
+
+    counts: Array
+    means: Array
+    squares: Array
+
+    @classmethod
+    def empty(cls, rows: int, components: int, dimensions: int) -> "Moments":
+        """Return the moments of no values at all."""
+        shape = (rows, components, dimensions)
+        return cls(np.zeros((rows, components)), np.zeros(shape), np.zeros(shape))
+
+    @classmethod
+    def of_values(cls, values: Array) -> "Moments":
+        """Return the moments of equally weighted values, of shape (cases, dimensions), as one row."""
+        moments = cls.empty(1, 1, values.shape[1])
+        if len(values):
+            moments.set_row(0, values, np.ones((len(values), 1)))
+        return moments
+
+    @property
+    def variances(self) -> Array:
+        return np.asarray(self.squares / _nonzero(self.counts)[..., None])
+
+    def set_row(self, row: int, values: Array, weights: Array) -> None:
+        """Fill one row from values of shape (cases, dimensions), with weights of shape (cases, components)."""
+        counts = weights.sum(axis=0)
+        self.counts[row] = counts
+        for component in np.flatnonzero(counts):
+            # Measured from one of the values, equal values have exactly themselves as their mean.
+            mean = values[0] + weights[:, component] @ (values - values[0]) / counts[component]
+            self.means[row, component] = mean
+            self.squares[row, component] = weights[:, component] @ (values - mean) ** 2
+
+    def pooled(self, axes: int | tuple[int, ...]) -> "Moments":
+        """Return the moments of all the values along some of the first two axes, which keep a length of 1."""
+        counts = self.counts.sum(axis=axes, keepdims=True)
+        shares = (self.counts / _nonzero(counts))[..., None]
+        means = (shares * self.means).sum(axis=axes, keepdims=True)
+        squares = self.squares + self.counts[..., None] * (self.means - means) ** 2
+        return Moments(counts, means, squares.sum(axis=axes, keepdims=True))
+
+    def __getitem__(self, index: Any) -> "Moments":
+        """Return some rows, or some rows and components, as NumPy would select them."""
+        return Moments(self.counts[index], self.means[index], self.squares[index])
+
+    def __add__(self, other: "Moments") -> "Moments":
+        """Merge by the formula of Chan, Golub and LeVeque, which loses nothing when the means are large."""
+        counts = self.counts + other.counts
+        share_of_other = (other.counts / _nonzero(counts))[..., None]
+        difference = other.means - self.means
+        squares = self.squares + other.squares + difference**2 * share_of_other * self.counts[..., None]
+        return Moments(counts, self.means + difference * share_of_other, squares)
+
+
+def sum_by_row(counts: Array, row_of: Array, rows: int) -> Array:
+    """Add up counts of shape (configurations, states) over the configurations that share a row."""
+    sums = np.zeros((rows, counts.shape[1]))
+    np.add.at(sums, row_of, counts)
+    return sums
+
+
+def rounded_counts(counts: Array) -> Array:
+    """Round the counts that have two decimals but for the errors of floats, so that they print as fractions."""
+    rounded = counts.round(2)
+    return np.where(abs(counts - rounded) < 1e-12 * counts, rounded, counts)
+
+
+def weighted_log_sum(weights: Array, values: Array) -> float:
+    """Return the sum of `weights * log(values)`, without the terms in which either is 0."""
+    used = (weights > 0) & (values > 0)
+    return float(weights[used] @ np.log(values[used]))
+
+
+def _nonzero(divisors: Array) -> Array:
+    return np.where(divisors == 0, 1, divisors)

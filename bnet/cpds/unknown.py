@@ -1,0 +1,33 @@
+"""A whole table that is written as `?`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bnet.cpds.base import CPD, RowCPD
+from bnet.cpds.categorical import CategoricalRows
+from bnet.cpds.gaussian import GaussianMixture
+from bnet.cpds.parameters import Parameters
+from bnet.errors import QueryError
+from bnet.variables import Variable
+
+
+@dataclass(frozen=True, eq=False)
+class UnknownCPD(CPD):
+    """It takes no room until it is learned, as a CPT or, for a continuous child, as normal distributions."""
+
+    @property
+    def table(self) -> RowCPD:
+        raise QueryError("a table that is written as '?' has no rows yet; run fit to learn it from data")
+
+    @property
+    def is_unlearned(self) -> bool:
+        return True
+
+    def with_separate_rows(self, child: Variable) -> RowCPD:
+        rows: Parameters
+        if child.is_discrete:
+            rows = CategoricalRows(np.ones((self.configurations, len(child.states))))
+        else:
+            rows = GaussianMixture.standard(self.configurations, 1, child.dimensions)
+        return RowCPD.of(self.sizes, np.arange(self.configurations), rows)
