@@ -1,92 +1,157 @@
-"""The immutable model: variables, the family of each, and the graph that they form."""
+"""The immutable model: a networkx graph of variables, the family of each, and templates over time."""
 
 from collections import ChainMap, Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any, NamedTuple, cast
 
+import networkx as nx
+
+from bnet.cpds.base import CPD, Replacements, RowCPD
 from bnet.diagnostics import Span
-from bnet.errors import QueryError, did_you_mean
-from bnet.model.blocks import CPD, Parameters, is_unlearned, with_parameters
-from bnet.model.densities import DensityCPD
-from bnet.model.tables import Conditional, TabularCPD, UnknownCPD
+from bnet.errors import QueryError, TooLarge, did_you_mean
+from bnet.model.state_diagrams import INITIAL_STATE, STATE, SYMBOL, StateDiagram
 from bnet.notation import spell
-from bnet.variables import STEPS, About, Variable
+from bnet.variables import About, Role, Variable
 
-if TYPE_CHECKING:
-    import networkx as nx
-
-    from bnet.model.templates import Template
+_MAX_DENSE_ENTRIES = 5_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Family:
-    """A variable's parents and its distribution given them.
+    """A variable's parents, and its distribution given them.
 
-    One family can serve a whole plate. A parent with a lag is then a plate too, and member `i` depends on
-    its member `i - lag`. With an `index_axis`, the distribution has one more axis, for `i` itself.
+    One family can serve a whole plate. A parent with a lag is then a plate too, and member `i` depends on its member
+    `i - lag`. With an `index_axis`, the distribution has one more axis, for `i` itself.
     """
 
     parents: tuple[str, ...]
     distribution: CPD
+    # The statement that it was read from, if any.
     span: Span | None = None
+    # Empty, or else a lag or None for each parent.
     lags: tuple[int | None, ...] = ()
     index_axis: int | None = None
     # The other variables of the joint table that this family was derived from.
     joint_with: tuple[str, ...] = ()
-    # The text after the heading, which learning may write anew.
+    # The text after the statement's heading, which learning may write anew.
     body: Span | None = None
+    # Families with the same tie are learned as one, as the instances of a component are.
+    tie: str | None = None
 
-    def learned(self, name: str) -> Conditional | DensityCPD:
-        """The distribution, for a question that needs its numbers."""
-        if isinstance(self.distribution, UnknownCPD) or is_unlearned(self.distribution):
-            raise QueryError(f"the table of '{name}' has a '?'; run fit to learn it from data")
+    @property
+    def lagged_parents(self) -> Iterator[tuple[str, int | None]]:
+        """Each parent with its lag, or with None if it is the same variable for every member."""
+        return zip(self.parents, self.lags or [None] * len(self.parents), strict=True)
+
+    @property
+    def longest_lag(self) -> int:
+        return max((lag for lag in self.lags if lag is not None), default=0)
+
+    def with_prefix(self, prefix: str) -> "Family":
+        """Return the family with a prefix on the name of each parent."""
+        if not prefix:
+            return self
+        return replace(self, parents=tuple(prefix + parent for parent in self.parents))
+
+    def learned(self, name: str) -> CPD:
+        """Return the distribution, for a query that needs its numbers."""
+        if self.distribution.is_unlearned:
+            raise not_learned(name)
         return self.distribution
 
 
 class Cycle(Exception):
+    """Some variables depend on themselves. `path` runs from parent to child, and ends where it begins."""
+
     def __init__(self, path: list[str]) -> None:
         super().__init__(path)
         self.path = path
 
 
+class TemplateVariable(NamedTuple):
+    """A variable of a template, as the whole model knows it."""
+
+    template: "Template"
+    # It is the template's name and a dot where another variable has the same name, and else empty.
+    prefix: str
+    local_name: str
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`variables` holds declarations. Other names here are of single variables, like `Coin` or `Toss[3]`."""
+    """A Bayesian network, as `ModelBuilder` makes it.
+
+    `variables` holds declarations, which may be plates. Other names here are of single variables, such as `Coin` or
+    `Toss[3]`. Plates are never expanded, but for the members that a query needs.
+    """
 
     name: str
     variables: Mapping[str, Variable]
     # By declared name, and by member name for a member with a table of its own.
     families: Mapping[str, Family]
+    # It is frozen, and has a node for each declaration, those of the templates included. An edge goes from a parent
+    # to its child, and its `lags` say how far back in a plate it reaches. Its members never form a cycle.
+    graph: "nx.DiGraph[str]"
     # For each instance of a component, the component's name.
-    instances: Mapping[str, str]
-    # Their variables are not among `variables`, but a question can name any of their steps.
+    instances: Mapping[str, str] = field(default_factory=dict)
+    # Their variables are not among `variables`, but a query can name any of their steps.
     templates: Mapping[str, "Template"] = field(default_factory=dict)
     about: About = field(default_factory=About)
+    # The variables whose families one query has replaced or added, so that `graph` does not speak for them.
+    overridden: frozenset[str] = frozenset()
 
     @cached_property
-    def timed(self) -> dict[str, tuple["Template", str]]:
-        """Each variable of a template, with the template and the prefix that tells it from others of its name."""
-        uses = Counter(
-            [*self.variables, *(name for each in self.templates.values() for name in each.plates)]
-            * bool(self.templates)
-        )
-        prefixes = {
-            each: f"{each.name}." * any(uses[name] > 1 for name in each.plates) for each in self.templates.values()
-        }
-        return {prefix + name: (each, prefix) for each, prefix in prefixes.items() for name in each.plates}
+    def timed(self) -> dict[str, TemplateVariable]:
+        """Each variable of a template, by the name that queries use for it."""
+        if not self.templates:
+            return {}
+        uses = Counter(self.variables.keys())
+        for template in self.templates.values():
+            uses.update(template.plates.keys())
+        timed = {}
+        for template in self.templates.values():
+            is_ambiguous = any(uses[name] > 1 for name in template.plates)
+            prefix = f"{template.name}." if is_ambiguous else ""
+            for name in template.plates:
+                timed[prefix + name] = TemplateVariable(template, prefix, name)
+        return timed
 
     @cached_property
     def declarations(self) -> Mapping[str, Variable]:
         """`variables`, and the plates of the templates."""
-        plates = {
-            name: replace(each.plates[name[len(prefix) :]], name=name) for name, (each, prefix) in self.timed.items()
-        }
-        return {**self.variables, **plates} if plates else self.variables
+        if not self.timed:
+            return self.variables
+        declarations = dict(self.variables)
+        for name, (template, _, local_name) in self.timed.items():
+            declarations[name] = replace(template.plates[local_name], name=name)
+        return declarations
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """Every single variable outside the templates, in the order of declaration."""
+        return tuple(name for variable in self.variables.values() for name in variable.members())
+
+    @cached_property
+    def discrete(self) -> dict[str, Variable]:
+        """Every single discrete variable outside the templates, with its declaration."""
+        declared = [variable for variable in self.variables.values() if variable.is_discrete]
+        return {name: variable for variable in declared for name in variable.members()}
+
+    @cached_property
+    def discrete_names(self) -> tuple[str, ...]:
+        return tuple(self.discrete)
+
+    @cached_property
+    def unlearned(self) -> list[str]:
+        """The names of the families with a `?`."""
+        return [name for name, family in self.families.items() if family.distribution.is_unlearned]
+
+    # Names.
 
     def locate(self, name: str) -> tuple[Variable, int | None]:
-        """The declaration of a single variable, and its position if it is the member of a plate."""
+        """Return the declaration of a single variable, and its position if it is the member of a plate."""
         variable = self.declarations.get(name)
         if variable and not variable.index:
             return variable, None
@@ -102,57 +167,79 @@ class Model:
         return plate, position
 
     def variable(self, name: str) -> Variable:
+        """Return the declaration of a single variable."""
         return self.locate(name)[0]
 
     def states(self, name: str) -> tuple[str, ...]:
-        return self.locate(name)[0].states
+        return self.locate(name)[0].domain.states
+
+    def declaration(self, name: str) -> Variable:
+        """Return the declaration of a single variable or of a whole plate."""
+        return self.declarations.get(name) or self.variable(name)
+
+    def declared_name(self, name: str) -> str:
+        """Return the node of `graph` to which a single variable or a whole plate belongs."""
+        return name if name in self.declarations else self.variable(name).name
+
+    def members(self, names: Iterable[str]) -> list[str]:
+        """Return the single variables that these names of variables, members and whole plates stand for."""
+        members: list[str] = []
+        for name in names:
+            if name in self.variables:
+                members += self.variables[name].members()
+            else:
+                self.locate(name)  # Refuses an unknown name.
+                members.append(name)
+        return list(dict.fromkeys(members))
+
+    def spell(self, name: str) -> str:
+        """Return a single variable as a query writes it."""
+        variable, position = self.locate(name)
+        if variable.index is None or position is None:
+            return spell(name)
+        return f"{spell(variable.name)}[{spell(variable.index.label(position))}]"
+
+    def is_auxiliary(self, name: str) -> bool:
+        """Return whether a single variable only stands for an event, during one query."""
+        return name in self.overridden and self.variable(name).role is Role.AUXILIARY
+
+    def label(self, name: str) -> str:
+        """Return what a message calls a single variable: its name, or the event that it stands for."""
+        return self.variable(name).about.label if self.is_auxiliary(name) else name
+
+    # Structure.
 
     def family(self, name: str) -> Family:
-        """The family of a single variable, with single variables as its parents."""
+        """Return the family of a single variable, with single variables as its parents."""
         if name in self.families:
             return self.families[name]
         plate, position = self.locate(name)
-        if plate.index == STEPS and plate.name in self.timed:
-            template, prefix = self.timed[plate.name]
-            family = template.model.family(name[len(prefix) :])
-            return replace(family, parents=tuple(prefix + parent for parent in family.parents))
-        family = self.families[plate.name]
         assert position is not None
+        if plate.name in self.timed:
+            template, prefix, _ = self.timed[plate.name]
+            return template.dense_model.family(name.removeprefix(prefix)).with_prefix(prefix)
+        family = self.families[plate.name]
         if family.lags:
             parents = tuple(
                 parent if lag is None else self.variables[parent].member(position - lag)
-                for parent, lag in zip(family.parents, family.lags, strict=True)
+                for parent, lag in family.lagged_parents
             )
             family = replace(family, parents=parents, lags=())
-        if family.index_axis is not None and isinstance(family.distribution, TabularCPD | DensityCPD):
+        if family.index_axis is not None and isinstance(family.distribution, RowCPD):
             distribution = family.distribution.fixing(family.index_axis, position)
             family = replace(family, distribution=distribution, index_axis=None)
         return family
 
-    @cached_property
-    def names(self) -> tuple[str, ...]:
-        """Every single variable, in the order of declaration."""
-        return tuple(name for variable in self.variables.values() for name in variable.members())
-
-    @cached_property
-    def discrete(self) -> dict[str, Variable]:
-        """Every single discrete variable, with its declaration."""
-        return {name: each for each in self.variables.values() if each.states for name in each.members()}
-
-    @cached_property
-    def discrete_names(self) -> tuple[str, ...]:
-        return tuple(self.discrete)
-
-    def members(self, names: Iterable[str]) -> list[str]:
-        """The single variables that these names of variables, members and whole plates stand for."""
-        groups = (self.variables[name].members() if name in self.variables else [name] for name in names)
-        members = dict.fromkeys(member for group in groups for member in group)
-        for member in members:
-            self.locate(member)
-        return list(members)
+    def lags_into(self, child: str) -> dict[str, frozenset[int]]:
+        """Return each parent of a node of `graph`, with the lags of its edge."""
+        return {parent: edge["lags"] for parent, edge in self.graph.pred[child].items()}
 
     def ancestry(self, names: Iterable[str]) -> dict[str, Family]:
-        """The families of these variables and of all their ancestors, parents first."""
+        """Return the families of these single variables and of all their ancestors, parents first.
+
+        This is a depth-first postorder against the edges of `graph`. networkx has none that starts from several nodes,
+        or that can unroll a plate as it goes.
+        """
         finished: dict[str, Family] = {}
         path: dict[str, Family] = {}
         waiting: list[Iterator[str]] = [iter(names)]
@@ -161,55 +248,108 @@ class Model:
             if name is None:
                 waiting.pop()
                 if path:
-                    finished.update([path.popitem()])
+                    name, family = path.popitem()
+                    finished[name] = family
             elif name in path:
                 trail = list(path)
                 raise Cycle([name, *reversed(trail[trail.index(name) :])])
             elif name not in finished:
-                path[name] = self.family(name)
-                waiting.append(iter(path[name].parents))
+                family = path[name] = self.family(name)
+                is_in_graph = self._has_no_plates and name not in self.overridden
+                waiting.append(self.graph.predecessors(name) if is_in_graph else iter(family.parents))
         return finished
 
-    def with_families(self, families: dict[str, Family], added: Iterable[Variable] = ()) -> "Model":
-        variables = ChainMap({variable.name: variable for variable in added}, self.variables)  # type: ignore[arg-type]
-        return replace(self, variables=variables, families=ChainMap(families, self.families))  # type: ignore[arg-type]
-
-    def with_parameters(self, new: Mapping[Parameters, Parameters]) -> "Model":
-        families = {
-            name: replace(family, distribution=with_parameters(family.distribution, new))
-            for name, family in self.families.items()
-        }
-        return replace(self, families=families)
-
-    @cached_property
-    def unlearned(self) -> list[str]:
-        """The families with a `?`."""
-        return [name for name, family in self.families.items() if is_unlearned(family.distribution)]
-
-    def spell(self, name: str) -> str:
-        """A single variable as a query writes it."""
-        variable, position = self.locate(name)
-        if variable.index is None or position is None:
-            return spell(name)
-        return f"{spell(variable.name)}[{spell(variable.index.label(position))}]"
-
-    def graph(self) -> "nx.DiGraph[str]":
-        """One node for each declaration. An edge's `lag` is how far back in a plate it reaches."""
-        import networkx as nx  # Slow to import, and most commands never need it.
-
-        graph: nx.DiGraph[str] = nx.DiGraph(name=self.name)
-        graph.add_nodes_from((name, {"states": variable.states}) for name, variable in self.variables.items())
-        for child, family in self.families.items():
-            for parent, lag in zip(family.parents, family.lags or [0] * len(family.parents), strict=True):
-                edge = self.declared_name(parent), self.declared_name(child)
-                graph.add_edge(*edge, lag=max(lag or 0, graph.edges.get(edge, {}).get("lag", 0)))
+    def ancestral_graph(self, names: Iterable[str]) -> "nx.DiGraph[str]":
+        """Return the DAG of these single variables and all their ancestors, with plates unrolled."""
+        families = self.ancestry(names)
+        graph: nx.DiGraph[str] = nx.DiGraph()
+        graph.add_nodes_from(families)
+        graph.add_edges_from((parent, name) for name, family in families.items() for parent in family.parents)
         return graph
 
-    def declared_name(self, name: str) -> str:
-        return name if name in self.declarations else self.variable(name).name
+    @property
+    def _has_no_plates(self) -> bool:
+        return not self.graph.graph["plates"]
+
+    # Models that share this one's graph.
+
+    def overriding(self, families: Mapping[str, Family], added: Iterable[Variable] = ()) -> "Model":
+        """Return the model of one query, with some families replaced and variables added. Nothing is copied."""
+        return replace(
+            self,
+            variables=ChainMap({variable.name: variable for variable in added}, cast(Any, self.variables)),
+            families=ChainMap(dict(families), cast(Any, self.families)),
+            overridden=self.overridden.union(families),
+        )
+
+    def with_distributions(self, distributions: Mapping[str, CPD]) -> "Model":
+        """Return the model with other CPDs in the named families, over the same parents."""
+        families = dict(self.families)
+        for name, distribution in distributions.items():
+            if distribution is not families[name].distribution:
+                families[name] = replace(families[name], distribution=distribution)
+        return replace(self, families=families)
+
+    def with_parameters(self, new: Replacements) -> "Model":
+        """Return the model with other numbers, outside its templates."""
+        return self.with_distributions(
+            {name: family.distribution.with_parameters(new) for name, family in self.families.items()}
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """A dynamic Bayesian network, such as an HMM: a model whose variables are plates over time.
+
+    Only its first few steps can have tables of their own. `diagram` is the state diagram that it was compiled from,
+    if there was one, which is kept in order to print it, draw it and use it in other diagrams.
+    """
+
+    name: str
+    model: Model
+    diagram: StateDiagram | None = None
+
+    @property
+    def plates(self) -> Mapping[str, Variable]:
+        return self.model.variables
+
+    @cached_property
+    def variables(self) -> dict[str, Variable]:
+        """The variables of one step, without the state and the symbol that stand for an end."""
+        if self.diagram:
+            return self.diagram.variables
+        return {name: replace(plate, index=None) for name, plate in self.plates.items()}
+
+    @property
+    def unlearned(self) -> list[str]:
+        """The names of the families with a `?`."""
+        return self.model.unlearned
+
+    @property
+    def has_end(self) -> bool:
+        """Whether its sequences come to an end by themselves."""
+        return self.diagram is not None and self.diagram.has_end
+
+    @cached_property
+    def dense_model(self) -> Model:
+        """`model`, with the sparse CPDs of a state diagram as full tables."""
+        if self.diagram is None:
+            return self.model
+        states, symbols = len(self.plates[STATE].states), len(self.plates[SYMBOL].states)
+        if states * (states + symbols) > _MAX_DENSE_ENTRIES:
+            raise TooLarge(f"'{self.name}' has too many states to be unrolled; filter, smooth or decode it instead")
+        sparse = {name: self.model.families[name] for name in (INITIAL_STATE, STATE, SYMBOL)}
+        dense = {name: replace(family, distribution=family.distribution.table) for name, family in sparse.items()}
+        return replace(self.model, families=dense)
+
+
+def not_learned(name: str) -> QueryError:
+    """Return the error for a query that needs numbers which are written as `?`."""
+    return QueryError(f"the table of '{name}' has a '?'; run fit to learn it from data")
 
 
 def require_variables(model: Model) -> Model:
+    """Return the model, unless all its variables are in templates."""
     if not model.variables:
         raise QueryError("this model has no variables outside its templates; use hmm() on it, or the hmm commands")
     return model

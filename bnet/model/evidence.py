@@ -1,32 +1,33 @@
-"""What a question takes as given: findings, events and interventions."""
+"""What a query takes as given: findings, events and interventions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
-from fractions import Fraction
+from itertools import count
 
 import numpy as np
 
+from bnet.cpds.base import TabularCPD
+from bnet.cpds.deterministic import FALSE, TRUE, DeterministicCPD
 from bnet.errors import QueryError
+from bnet.expressions.tree import And, Event, InStates, Not, Or, equals
 from bnet.model.dag import Family, Model
-from bnet.model.densities import Reading
-from bnet.model.events import And, Event, InStates, Not, Or, equals, variables_of
-from bnet.model.gates import TRUE, DeterministicCPD
-from bnet.model.tables import TabularCPD
+from bnet.model.findings import (
+    ContinuousObservation,
+    Finding,
+    Findings,
+    StateObservation,
+    VirtualEvidence,
+    in_state,
+    is_observed,
+)
 from bnet.notation import listing, spell
-from bnet.variables import BOOLEAN, Variable
-
-# The position of the observed state, a reading of a continuous variable, or a likelihood for each state.
-Finding = int | Reading | tuple[Fraction, ...]
-Findings = Mapping[str, Finding]
-
-
-def is_observed(finding: Finding | None) -> bool:
-    """Whether it settles its variable, as a likelihood does not."""
-    return not (finding is None or isinstance(finding, tuple))
+from bnet.variables import BOOLEAN, About, Categorical, Role, Variable
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """All that stands after the bar. An intervention maps a variable to the position of the state it is set to."""
+
     findings: Findings = field(default_factory=dict)
     events: tuple[Event, ...] = ()
     interventions: Mapping[str, int] = field(default_factory=dict)
@@ -37,82 +38,98 @@ class Evidence:
     @property
     def names(self) -> list[str]:
         """Every variable that it is about."""
-        return [*self.findings, *self.interventions, *(name for event in self.events for name in variables_of(event))]
+        in_events = [name for event in self.events for name in event.variables]
+        return [*self.findings, *self.interventions, *in_events]
 
     def and_events(self, events: Iterable[Event]) -> "Evidence":
-        """With these events too. One that names a single state of a fresh variable becomes a finding."""
+        """Return it with these events too. One that names a single state of a fresh variable becomes a finding."""
         findings, others = dict(self.findings), list(self.events)
         for event in events:
-            is_single = isinstance(event, InStates) and len(event.states) == 1
-            if not (is_single and _record(findings, event)) and event not in others:
+            if isinstance(event, InStates) and len(event.states) == 1:
+                observation = in_state(min(event.states))
+                if findings.setdefault(event.variable, observation) == observation:
+                    continue
+            if event not in others:
                 others.append(event)
         return Evidence(findings, tuple(others), self.interventions)
 
     def overriding(self, standing: "Evidence") -> "Evidence":
-        """Both together. Where both have a finding or an intervention for one variable, this one wins."""
+        """Return both together. Where both have a finding or an intervention for one variable, this one wins."""
         if not standing:
             return self
         kept = standing.without({*self.findings, *self.interventions}, events=False)
         both = Evidence({**kept.findings, **self.findings}, kept.events, {**kept.interventions, **self.interventions})
         return both.and_events(self.events)
 
-    def without(self, names: set[str], *, events: bool = True) -> "Evidence":
+    def without(self, names: Set[str], *, events: bool = True) -> "Evidence":
+        """Return it without the findings and interventions on these variables, or the `events` that name them."""
+        kept_events = self.events
+        if events:
+            kept_events = tuple(event for event in self.events if names.isdisjoint(event.variables))
         return Evidence(
             {name: finding for name, finding in self.findings.items() if name not in names},
-            tuple(event for event in self.events if not events or names.isdisjoint(variables_of(event))),
+            kept_events,
             {name: state for name, state in self.interventions.items() if name not in names},
         )
 
     def unobserved(self, names: Iterable[str]) -> tuple[str, ...]:
-        known = {name for name, finding in self.findings.items() if not isinstance(finding, tuple)}
+        """Return those of the variables that are neither observed nor set."""
+        known = {name for name, finding in self.findings.items() if is_observed(finding)}
         return tuple(name for name in names if name not in known and name not in self.interventions)
 
     def apply(self, model: Model) -> tuple[Model, Findings]:
-        """The same question in findings alone: interventions cut the model, and events become gates."""
+        """Return the same query in findings alone: interventions cut the model, and events become variables."""
         if not (self.events or self.interventions):
             return model, self.findings
-        fixed = {name: _fixed_family(model, name, state) for name, state in self.interventions.items()}
-        model, gates = with_gates(model.with_families(fixed), self.events)
-        return model, {**self.findings, **dict.fromkeys(gates, TRUE)}
+        fixed = {name: _intervened_family(model, name, state) for name, state in self.interventions.items()}
+        model, gates = with_gates(model.overriding(fixed), self.events)
+        return model, {**self.findings, **dict.fromkeys(gates, in_state(TRUE))}
 
     def texts(self, model: Model) -> list[str]:
+        """Return each of its parts as a query writes it."""
         return [
-            *(f"do({finding_text(model, name, state)})" for name, state in self.interventions.items()),
+            *(f"do({state_text(model, name, state)})" for name, state in self.interventions.items()),
             *(finding_text(model, name, finding) for name, finding in self.findings.items()),
             *(event_text(model, event) for event in self.events),
         ]
 
 
-class EventVariable(Variable):
-    """A variable that stands for an event during one question. Its name is the event's text."""
-
-
 def with_gates(model: Model, events: Iterable[Event]) -> tuple[Model, list[str]]:
-    """The model with a new Boolean variable for each event, and their names."""
-    families: dict[str, Family] = {}
-    for event in events:
-        name, parents = event_text(model, event), variables_of(event)
-        while name in families or name in model.variables or name.endswith("]"):
-            name += " "
-        families[name] = Family(
-            parents, DeterministicCPD(event, tuple(len(model.states(parent)) for parent in parents))
-        )
-    return model.with_families(families, [EventVariable(name, BOOLEAN) for name in families]), list(families)
+    """Return the model with an auxiliary Boolean variable for each event, and the names of those variables."""
+    free_names = (name for number in count(1) if (name := f"event {number}") not in model.declarations)
+    variables, families = [], {}
+    for event, name in zip(events, free_names, strict=False):
+        about = About(label=event_text(model, event))
+        variables.append(Variable(name, Categorical(BOOLEAN), about=about, role=Role.AUXILIARY))
+        parents = event.variables
+        sizes = tuple(len(model.states(parent)) for parent in parents)
+        families[name] = Family(parents, DeterministicCPD(sizes, event))
+    return model.overriding(families, variables), list(families)
 
 
 def finding_text(model: Model, name: str, finding: Finding) -> str:
-    variable = model.variable(name)
-    if isinstance(variable, EventVariable):
-        return name.rstrip() if finding == TRUE else f"not ({name.rstrip()})"
-    if isinstance(finding, int):
-        return event_text(model, equals(name, finding))
-    if isinstance(finding, Reading):
-        return f"{model.spell(name)} = {finding!r}"
-    weights = (f"{spell(state)}: {float(weight):g}" for state, weight in zip(variable.states, finding, strict=True))
-    return f"{model.spell(name)} = likelihood({', '.join(weights)})"
+    """Return a finding as a query writes it."""
+    match finding:
+        case StateObservation():
+            return state_text(model, name, finding.state)
+        case ContinuousObservation():
+            return f"{model.spell(name)} = {finding.text}"
+        case VirtualEvidence():
+            pairs = zip(model.states(name), finding.weights, strict=True)
+            weights = ", ".join(f"{spell(state)}: {float(weight):g}" for state, weight in pairs)
+            return f"{model.spell(name)} = likelihood({weights})"
+
+
+def state_text(model: Model, name: str, state: int) -> str:
+    """Return the event that a variable is in the state at this position, as a query writes it."""
+    if model.is_auxiliary(name):
+        return f"not ({model.label(name)})" if state == FALSE else model.label(name)
+    return event_text(model, equals(name, state))
 
 
 def event_text(model: Model, event: Event) -> str:
+    """Return an event as a query writes it."""
+
     def operand_text(operand: Event) -> str:
         text = event_text(model, operand)
         return f"({text})" if isinstance(operand, And | Or) else text
@@ -120,13 +137,17 @@ def event_text(model: Model, event: Event) -> str:
     match event:
         case Not():
             return "not " + operand_text(event.operand)
-        case And() | Or():
-            return (" and " if isinstance(event, And) else " or ").join(map(operand_text, event.operands))
-        case InStates():
+        case And():
+            return " and ".join(map(operand_text, event.operands))
+        case Or():
+            return " or ".join(map(operand_text, event.operands))
+        case _:
+            assert isinstance(event, InStates)
             return test_text(model.variable(event.variable), model.spell(event.variable), event.states)
 
 
 def test_text(variable: Variable, name: str, states: frozenset[int]) -> str:
+    """Return the shortest way to write that a variable, spelt as `name`, is in one of these states."""
     if len(states) == 1 and variable.true_position is not None:
         return name if variable.true_position in states else f"not {name}"
     inside = [spell(variable.states[state]) for state in sorted(states)]
@@ -138,16 +159,10 @@ def test_text(variable: Variable, name: str, states: frozenset[int]) -> str:
     return f"{name} in {{{', '.join(inside)}}}"
 
 
-def _record(findings: dict[str, Finding], test: Event) -> bool:
-    assert isinstance(test, InStates)
-    (state,) = test.states
-    return findings.setdefault(test.variable, state) == state
-
-
-def _fixed_family(model: Model, name: str, state: int) -> Family:
+def _intervened_family(model: Model, name: str, state: int) -> Family:
     if others := model.family(name).joint_with:
         raise QueryError(
             f"cannot intervene on '{name}': it shares a joint table with {listing(others)}, "
             "which does not say what causes what"
         )
-    return Family((), TabularCPD.function(np.array(state), len(model.states(name))))
+    return Family((), TabularCPD.of_function(np.array(state), len(model.states(name))))

@@ -1,29 +1,31 @@
-"""Questions, with every name checked against a model."""
+"""Queries, with every name checked against a model."""
 
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Literal
 
-from bnet.diagnostics import Span
-from bnet.model.events import Event
+from bnet.expressions.tree import Event, Quantity
 from bnet.model.evidence import Evidence
 
 
 @dataclass(frozen=True)
-class Probability:
+class Probability(Quantity):
+    """P(event | evidence). It is a leaf of the expression tree, whose value comes from inference."""
+
     event: Event
     evidence: Evidence
 
 
 @dataclass(frozen=True)
 class Posterior:
+    """The joint distribution of the targets, given the evidence."""
+
     targets: tuple[str, ...]
     evidence: Evidence
 
 
 @dataclass(frozen=True)
 class MapQuery:
-    """`map` and `mpe` maximise the posterior of the targets; `ml` maximises the likelihood."""
+    """The likeliest states: `map` and `mpe` maximise the targets' posterior, and `ml` the likelihood."""
 
     kind: Literal["map", "mpe", "ml"]
     targets: tuple[str, ...]
@@ -32,19 +34,11 @@ class MapQuery:
 
 @dataclass(frozen=True)
 class Independent:
+    """Whether the evidence d-separates two variables."""
+
     first: str
     second: str
     evidence: Evidence
 
 
-@dataclass(frozen=True)
-class Formula:
-    """`first`, then each operator applied with its operand, from left to right."""
-
-    first: "Quantity"
-    operations: tuple[tuple[str, "Quantity"], ...]
-    span: Span
-
-
-Quantity = Fraction | Probability | Formula
 Query = Quantity | Posterior | MapQuery | Independent

@@ -1,44 +1,30 @@
-"""State diagrams: templates with the variables `State` and `Symbol`, whose states may be diagrams themselves."""
+"""State diagrams, whose states may be diagrams themselves, and their flattening into one chain of states."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 from functools import cached_property
-from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
-import numpy as np
+import networkx as nx
 
-from bnet.arrays import Array
-from bnet.errors import ModelError, TooLarge
-from bnet.model.blocks import Parameters, stacked
-from bnet.model.dag import Family, Model
-from bnet.model.densities import DensityCPD, Reading
-from bnet.model.tables import CategoricalRows, Origin, TabularCPD
-from bnet.model.validation import MAX_TABLE_ENTRIES
-from bnet.variables import STEPS, Variable
+from bnet.cpds.base import Replacements
+from bnet.cpds.sparse import BOUNDARY, Choice, Entry, Path
+from bnet.errors import ModelError
+from bnet.variables import Variable
 
 STATE, SYMBOL = "State", "Symbol"
+INITIAL_STATE = f"{STATE}[0]"
 # As a source, None is `start`; as a target, it is `end`.
 DiagramState = str | None
 MAX_STATES, MAX_PATHS = 1_000_000, 5_000_000
 
-
-class Choice(NamedTuple):
-    """A block of one row. It is over these outcomes or, if there are none, a density."""
-
-    block: Parameters
-    outcomes: tuple[DiagramState, ...] = ()
+# One end of a path: an emitting state, and the entries used between it and the border of a state of the diagram.
+_PathEnd = tuple[int, tuple[Entry, ...]]
 
 
-# An entry of a block of one row.
-Use = tuple[Parameters, int]
-# From one emitting state to the next, with -1 for the start and the end, by way of these entries.
-Path = tuple[int, int, tuple[Use, ...]]
+class FlatDiagram(NamedTuple):
+    """A diagram without parts or silent states: the name and emission of each state, and the paths between them."""
 
-
-class Flat(NamedTuple):
     names: list[str]
     emissions: list[Choice]
     paths: list[Path]
@@ -46,7 +32,7 @@ class Flat(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class StateDiagram:
-    """Each state has `transitions`, and either `emissions` or is one of the `parts`. `symbol` is what they emit."""
+    """Each state has `transitions`, and either has `emissions` or is one of the `parts`. `symbol` is what they emit."""
 
     name: str
     symbol: Variable
@@ -60,145 +46,116 @@ class StateDiagram:
 
     @cached_property
     def size(self) -> int:
+        """The number of emitting states, with those of the parts."""
         return len(self.emissions) + sum(part.size for part in self.parts.values())
 
     @cached_property
-    def family_tree(self) -> list["StateDiagram"]:
+    def nested(self) -> list["StateDiagram"]:
         """Each diagram that this one uses, after those that it uses in turn, and last this one."""
-        return [*dict.fromkeys(each for part in self.parts.values() for each in part.family_tree), self]
+        used = dict.fromkeys(diagram for part in self.parts.values() for diagram in part.nested)
+        return [*used, self]
 
     @cached_property
     def variables(self) -> dict[str, Variable]:
-        return {STATE: Variable(STATE, tuple(self.flat.names)), SYMBOL: self.symbol}
+        return {STATE: Variable.discrete(STATE, self.flat.names), SYMBOL: self.symbol}
 
     @cached_property
-    def unlearned(self) -> list[str]:
-        return list(
-            {name: 0 for each in self.family_tree for name, choice in each.choices() if choice.block.origin.unknown}
-        )
+    def flat(self) -> FlatDiagram:
+        if self.size > MAX_STATES:
+            raise ModelError(f"'{self.name}' has over {MAX_STATES:,} states")
+        return _Flattening(self).flat
 
-    def choices(self) -> Iterator[tuple[str, Choice]]:
-        """Its own, each with the variable that it is for."""
-        yield from ((STATE, choice) for choice in self.transitions.values())
-        yield from ((SYMBOL, choice) for choice in self.emissions.values())
+    def choices(self) -> Iterator[Choice]:
+        """Yield its own transitions and emissions, without those of its parts."""
+        yield from self.transitions.values()
+        yield from self.emissions.values()
 
     def with_parameters(
-        self, new: Mapping[Parameters, Parameters], done: dict["StateDiagram", "StateDiagram"] | None = None
+        self, new: Replacements, done: dict["StateDiagram", "StateDiagram"] | None = None
     ) -> "StateDiagram":
-        """Through `done`, diagrams that shared a part go on sharing it."""
-        done = {} if done is None else done
-        for old in self.family_tree:
+        """Return the diagram with other numbers. Calls that share `done` keep sharing their parts."""
+        if done is None:
+            done = {}
+        for old in self.nested:
             if old not in done:
                 done[old] = replace(
                     old,
-                    transitions={
-                        state: Choice(new.get(block, block), to) for state, (block, to) in old.transitions.items()
-                    },
-                    emissions={
-                        state: Choice(new.get(block, block), what) for state, (block, what) in old.emissions.items()
-                    },
+                    transitions={state: choice.with_parameters(new) for state, choice in old.transitions.items()},
+                    emissions={state: choice.with_parameters(new) for state, choice in old.emissions.items()},
                     parts={state: done[part] for state, part in old.parts.items()},
                 )
         return done[self]
 
-    @cached_property
-    def flat(self) -> Flat:
-        """Without parts or silent states."""
-        if self.size > MAX_STATES:
-            raise ModelError(f"'{self.name}' has over {MAX_STATES:,} states")
-        flat = Flat([], [], [])
-        arrivals: dict[DiagramState, list[tuple[int, tuple[Use, ...]]]] = {None: [(-1, ())]}
-        departures: dict[DiagramState, list[tuple[int, tuple[Use, ...]]]] = {None: [(-1, ())]}
-        skips: dict[DiagramState, list[tuple[Use, ...]]] = {}
-        for state in filter(None, self.transitions):
-            first, is_part = len(flat.names), state in self.parts
-            inner = self.parts[state].flat if is_part else Flat([], [self.emissions[state]], [(-1, 0, ()), (0, -1, ())])
-            flat.names.extend([f"{state}.{name}" for name in inner.names] if is_part else [state])
-            flat.emissions.extend(inner.emissions)
-            flat.paths.extend((first + a, first + b, uses) for a, b, uses in inner.paths if min(a, b) >= 0)
-            arrivals[state] = [(first + b, uses) for a, b, uses in inner.paths if a < 0 <= b]
-            departures[state] = [(first + a, uses) for a, b, uses in inner.paths if b < 0 <= a]
-            if passing := [uses for a, b, uses in inner.paths if max(a, b) < 0]:
-                skips[state] = passing
-            self._require_few(len(flat.paths))
 
-        def onward(state: DiagramState, before: Sequence[tuple[int, tuple[Use, ...]]]) -> list[Path]:
-            block, targets = self.transitions[state]
-            self._require_few(len(flat.paths) + len(before) * sum(len(arrivals[target]) for target in targets))
-            return [
-                (source, reached, (*leaving, (block, entry), *entering))
-                for source, leaving in before
-                for entry, target in enumerate(targets)
-                for reached, entering in arrivals[target]
-            ]
+class _Flattening:
+    """Numbers the emitting states, and finds each path between two of them by removing the silent states between."""
 
-        try:
-            order = list(
-                TopologicalSorter(
-                    {each: skips.keys() & self.transitions[each].outcomes for each in skips}
-                ).static_order()
-            )
-        except CycleError as error:
-            raise ModelError(f"'{self.name}' can go round without emitting: " + " -> ".join(error.args[1])) from None
-        for skipped in order:
-            arrivals[skipped] += [path[1:] for path in onward(skipped, [(-1, uses) for uses in skips[skipped]])]
-        for source in self.transitions:
-            flat.paths.extend(onward(source, departures[source]))
-        return flat
+    def __init__(self, diagram: StateDiagram) -> None:
+        self._diagram = diagram
+        self.flat = FlatDiagram([], [], [])
+        # For each state of the diagram: where entering it leads, and from where it can be left.
+        self._arrivals: dict[DiagramState, list[_PathEnd]] = {None: [(BOUNDARY, ())]}
+        self._departures: dict[DiagramState, list[_PathEnd]] = {None: [(BOUNDARY, ())]}
+        # For each part that can be passed without emitting, the ways to do so.
+        self._passages: dict[str, list[_PathEnd]] = {}
+        for state in diagram.transitions:
+            if state is not None:
+                self._add_state(state)
+        for state in self._passable_states():
+            onward = self._paths_from(state, self._passages[state])
+            self._arrivals[state] += [(target, entries) for _, target, entries in onward]
+        for state in diagram.transitions:
+            self.flat.paths.extend(self._paths_from(state, self._departures[state]))
 
-    @cached_property
-    def plates(self) -> dict[str, Variable]:
-        """Over time, a sequence that has ended stays in one more state, and emits one more symbol."""
-        plates = {}
-        for name, variable in self.variables.items():
-            ending = ["(end)" if "end" in variable.positions else "end"] * (self.has_end and bool(variable.states))
-            plates[name] = replace(variable, states=(*variable.states, *ending), index=STEPS)
-        return plates
-
-    @cached_property
-    def model(self) -> Model:
-        """The same as full tables, in exact fractions."""
-        states, symbols = (len(plate.states) for plate in self.plates.values())
-        if states * (states + symbols) > MAX_TABLE_ENTRIES // 10:
-            raise TooLarge(f"'{self.name}' has too many states to be unrolled; filter, smooth or decode it instead")
-        transitions, origin = np.zeros((states + 1, states), object), Origin(unknown=[0] * bool(self.unlearned))
-        transitions[states - 1, -1] = int(self.has_end)
-        for source, target, uses in self.flat.paths:
-            transitions[source, target] += math.prod(_fractions(block)[entry] for block, entry in uses)
-        transitions, cases = transitions * Fraction(1), np.arange(states)
-        emitted: TabularCPD | DensityCPD
-        if symbols:
-            rows = np.full((states, symbols), Fraction(0))
-            rows[-1, -1] = Fraction(self.has_end)
-            for row, (block, outcomes) in zip(rows, self.flat.emissions, strict=False):
-                row[[self.symbol.positions[outcome or ""] for outcome in outcomes]] = _fractions(block)
-            emitted = TabularCPD((states,), cases, CategoricalRows(rows, origin))
+    def _add_state(self, state: str) -> None:
+        if state in self._diagram.parts:
+            inner = self._diagram.parts[state].flat
+            names = [f"{state}.{name}" for name in inner.names]
         else:
-            block = replace(stacked([choice.block for choice in self.flat.emissions]), origin=origin)
-            assert not isinstance(block, CategoricalRows)
-            emitted = (_SilentAtTheEnd if self.has_end else DensityCPD)((states,), cases % len(block), block)
-        families = {
-            f"{STATE}[0]": Family((), TabularCPD((), cases[:1], CategoricalRows(transitions[-1:], origin))),
-            STATE: Family((STATE,), TabularCPD((states,), cases, CategoricalRows(transitions[:-1], origin)), lags=(1,)),
-            SYMBOL: Family((STATE,), emitted, lags=(0,)),
-        }
-        return Model(self.name, self.plates, families, {})
+            names = [state]
+            inner = FlatDiagram(names, [self._diagram.emissions[state]], [(BOUNDARY, 0, ()), (0, BOUNDARY, ())])
+        offset = len(self.flat.names)
+        self.flat.names.extend(names)
+        self.flat.emissions.extend(inner.emissions)
+        self._arrivals[state], self._departures[state] = [], []
+        for source, target, entries in inner.paths:
+            if source == BOUNDARY and target == BOUNDARY:
+                self._passages.setdefault(state, []).append((BOUNDARY, entries))
+            elif source == BOUNDARY:
+                self._arrivals[state].append((offset + target, entries))
+            elif target == BOUNDARY:
+                self._departures[state].append((offset + source, entries))
+            else:
+                self.flat.paths.append((offset + source, offset + target, entries))
+        self._require_few(len(self.flat.paths))
+
+    def _passable_states(self) -> list[str]:
+        """Return the parts that can be passed without emitting, each after those that it leads to."""
+        if not self._passages:
+            return []
+        graph: nx.DiGraph[str] = nx.DiGraph()
+        graph.add_nodes_from(self._passages)
+        for state in self._passages:
+            targets = self._diagram.transitions[state].outcomes
+            graph.add_edges_from((state, target) for target in targets if target and target in self._passages)
+        if not nx.is_directed_acyclic_graph(graph):
+            states = [edge[0] for edge in nx.find_cycle(graph)]
+            loop = " -> ".join([*states, states[0]])
+            raise ModelError(f"'{self._diagram.name}' can go round without emitting: {loop}")
+        return list(nx.topological_sort(graph))[::-1]
+
+    def _paths_from(self, state: DiagramState, departures: Sequence[_PathEnd]) -> list[Path]:
+        """Return the paths that leave a state in one of these ways, and go on to the next emitting state."""
+        parameters, targets = self._diagram.transitions[state]
+        arrival_count = sum(len(self._arrivals[target]) for target in targets)
+        self._require_few(len(self.flat.paths) + len(departures) * arrival_count)
+        return [
+            (source, reached, (*leaving, (parameters, position), *entering))
+            for source, leaving in departures
+            for position, target in enumerate(targets)
+            for reached, entering in self._arrivals[target]
+        ]
 
     def _require_few(self, paths: int) -> None:
         if paths > MAX_PATHS:
-            raise ModelError(f"'{self.name}' has over {MAX_PATHS:,} transitions")
-
-
-class _SilentAtTheEnd(DensityCPD):
-    """No reading can come from the last state."""
-
-    def log_densities(self, reading: Reading) -> Array:
-        return np.append(super().log_densities(reading)[:-1], -np.inf)
-
-    def log_density(self, parent_states: Sequence[int], reading: Reading) -> float:
-        return float(self.log_densities(reading)[parent_states[0]])
-
-
-def _fractions(block: Parameters) -> Array:
-    assert isinstance(block, CategoricalRows)
-    return np.asarray(block.fractions[0])
+            raise ModelError(f"'{self._diagram.name}' has over {MAX_PATHS:,} transitions")

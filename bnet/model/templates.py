@@ -1,61 +1,116 @@
-"""HMM templates: one slice of variables, repeated in time."""
+"""Making templates, and networks from them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
-from bnet.model.blocks import Parameters
-from bnet.model.dag import Model
-from bnet.model.densities import DensityCPD
-from bnet.model.state_diagrams import SYMBOL, StateDiagram
-from bnet.variables import Index, Variable
+import numpy as np
 
-
-@dataclass(frozen=True, eq=False)
-class Slices:
-    """The variables of `model` are plates over time. Only the first few steps can have tables of their own."""
-
-    name: str
-    model: Model
-
-    @cached_property
-    def variables(self) -> dict[str, Variable]:
-        """Those of one step."""
-        return {name: replace(variable, index=None) for name, variable in self.model.variables.items()}
-
-    @property
-    def plates(self) -> Mapping[str, Variable]:
-        return self.model.variables
-
-    @property
-    def has_end(self) -> bool:
-        return False
-
-    @property
-    def unlearned(self) -> list[str]:
-        return self.model.unlearned
-
-    def with_parameters(self, new: Mapping[Parameters, Parameters]) -> "Slices":
-        return Slices(self.name, self.model.with_parameters(new))
+from bnet.cpds.base import CPD, Replacements, RowCPD
+from bnet.cpds.sparse import SparseTransitionCPD, TiedEmissionCPD
+from bnet.errors import QueryError, did_you_mean
+from bnet.model.builder import ModelBuilder
+from bnet.model.dag import Family, Model, Template
+from bnet.model.state_diagrams import INITIAL_STATE, STATE, SYMBOL, StateDiagram
+from bnet.notation import listing
+from bnet.variables import STEPS, Index, Variable
 
 
-Template = Slices | StateDiagram
+def hidden_markov_model(name: str, variables: Mapping[str, Variable], cpds: Mapping[str, CPD]) -> Model:
+    """Return the model of an HMM, from `State` and `Symbol` and the CPDs of `State[0]`, `State` and `Symbol`."""
+    parents = {INITIAL_STATE: ((), ()), STATE: ((STATE,), (1,)), SYMBOL: ((STATE,), (0,))}
+    families = {key: Family(parents[key][0], cpd, lags=parents[key][1]) for key, cpd in cpds.items()}
+    plates = [replace(variable, index=STEPS) for variable in variables.values()]
+    return ModelBuilder(name).add(plates, families).build(check_members=False)
+
+
+def diagram_template(diagram: StateDiagram) -> Template:
+    """Compile a state diagram to an HMM with sparse, tied CPDs.
+
+    A sequence that has ended stays in one more state, and emits one more symbol.
+    """
+    flat, has_end = diagram.flat, diagram.has_end
+    variables = diagram.variables
+    if has_end:
+        variables = {name: _with_end(variable) for name, variable in variables.items()}
+    size = len(variables[STATE].states)
+
+    transitions = list(dict.fromkeys(choice for each in diagram.nested for choice in each.transitions.values()))
+    compiled = [choice.parameters for choice in transitions]
+    transition_cpd = SparseTransitionCPD((size,), size, has_end, transitions, flat.paths, compiled)
+
+    emissions = list(dict.fromkeys(choice for each in diagram.nested for choice in each.emissions.values()))
+    rows = {choice: row for row, choice in enumerate(emissions)}
+    row_of = np.array([rows[choice] for choice in flat.emissions], int)
+    emission_cpd = TiedEmissionCPD((size,), has_end, emissions, row_of, diagram.symbol.positions)
+
+    cpds = {STATE: transition_cpd, INITIAL_STATE: replace(transition_cpd, sizes=()), SYMBOL: emission_cpd}
+    return Template(diagram.name, hidden_markov_model(diagram.name, variables, cpds), diagram)
+
+
+def model_of_template(template: Template) -> Model:
+    """Return a model that has this template and nothing else."""
+    builder = ModelBuilder()
+    builder.templates[template.name] = template
+    return builder.build()
+
+
+def with_trained_template(model: Model, name: str, trained: Model, new: Replacements) -> Model:
+    """Return the model after one template has been trained, which gave it the model `trained` and the numbers `new`.
+
+    Other diagrams may have that one's parts, or have it as a part, and so they change with it.
+    """
+    templates = dict(model.templates)
+    if templates[name].diagram is None:
+        templates[name] = Template(name, trained)
+        return replace(model, templates=templates)
+    done: dict[StateDiagram, StateDiagram] = {}
+    for key, template in model.templates.items():
+        if template.diagram:
+            templates[key] = diagram_template(template.diagram.with_parameters(new, done))
+    return replace(model, templates=templates)
+
+
+def find_template(model: Model, name: str | None) -> Template:
+    """Return the named template or, without a name, the only one that no other uses."""
+    if not model.templates:
+        raise QueryError("this model has no hmm template")
+    if name is not None:
+        if name not in model.templates:
+            hint = did_you_mean(str(name), model.templates) or f"; there are {listing(model.templates)}"
+            raise QueryError(f"there is no template '{name}'{hint}")
+        return model.templates[name]
+    diagrams = [template.diagram for template in model.templates.values() if template.diagram]
+    parts = {part for diagram in diagrams for part in diagram.parts.values()}
+    outermost = [key for key, template in model.templates.items() if template.diagram not in parts]
+    if len(outermost) > 1:
+        raise QueryError(f"name one of the templates: {listing(outermost)}")
+    return model.templates[outermost[0]]
 
 
 def unrolled(template: Template, steps: int) -> Model:
-    """An ordinary network with plates of so many steps."""
-    model, index = template.model, Index(steps)
-    families = {
-        name: family
-        for name, family in model.families.items()
-        if (max(filter(None, family.lags), default=0) if name in model.variables else model.locate(name)[1] or 0)
-        < steps
-    }
-    if template.has_end and isinstance(emitted := families[SYMBOL].distribution, DensityCPD):
-        # As a file would hold it.
+    """Return an ordinary network, with plates of so many steps."""
+    model = template.dense_model
+    families = {name: family for name, family in model.families.items() if _first_step(model, name) < steps}
+    if template.has_end:
+        # A file cannot say that a state emits nothing, and the network must be one that a file can hold.
+        emitted = families[SYMBOL].distribution.table
         families[SYMBOL] = replace(
-            families[SYMBOL], distribution=DensityCPD(emitted.sizes, emitted.row_of, emitted.rows)
+            families[SYMBOL], distribution=RowCPD.of(emitted.sizes, emitted.row_of, emitted.rows)
         )
-    return Model(
-        template.name, {name: replace(each, index=index) for name, each in model.variables.items()}, families, {}
-    )
+    plates = [replace(plate, index=Index(steps)) for plate in model.variables.values()]
+    return ModelBuilder(template.name).add(plates, families).build(check_members=False)
+
+
+def _first_step(model: Model, name: str) -> int:
+    """Return the first time step that the named family serves."""
+    if name in model.variables:
+        return model.families[name].longest_lag
+    _, step = model.locate(name)
+    return step or 0
+
+
+def _with_end(variable: Variable) -> Variable:
+    if not variable.is_discrete:
+        return variable
+    end = "(end)" if "end" in variable.positions else "end"
+    return variable.with_states([*variable.states, end])

@@ -1,62 +1,75 @@
-"""Checks on a whole model, whatever it was read from."""
+"""Checks on a model, whatever it was read from."""
 
 from collections.abc import Sequence
-from graphlib import CycleError, TopologicalSorter
 
+import networkx as nx
 import numpy as np
 
-from bnet.arrays import configuration_at
-from bnet.diagnostics import Diagnostics, SourceError, Span
-from bnet.model.dag import Cycle, Family, Model
-from bnet.model.tables import RowIndex
+from bnet.arrays import Array, configuration_at
+from bnet.diagnostics import SourceError, Span
+from bnet.errors import ModelError
+from bnet.model.dag import Cycle, Model
 from bnet.notation import listing
 
 MAX_TABLE_ENTRIES = 50_000_000
-_SHOWN_IN_A_CYCLE = 30
 
 
-def report_cycle(model: Model, diagnostics: Diagnostics, *, is_complete: bool = True) -> None:
-    """The model may lack tables, and so its cycles can be reported beside its other errors."""
-    parents: dict[str, set[str]] = {}
-    for child, family in model.families.items():
-        parents.setdefault(model.declared_name(child), set()).update(map(model.declared_name, family.parents))
-    try:
-        TopologicalSorter(parents).prepare()
-    except CycleError as error:
-        path = error.args[1]
-        if any(model.variables[name].index for name in path):
-            # A plate may depend on itself, as long as no member does.
-            path = _cycle_of_members(model) if is_complete and not diagnostics.errors else []
-        if path:
-            _report(path, model.family(path[-1]), diagnostics)
+def find_cycle(model: Model, *, among_members: bool) -> list[str]:
+    """Return a cycle of single variables, from parent to child and ending where it begins, or nothing.
 
-
-def _cycle_of_members(model: Model) -> list[str]:
-    try:
-        model.ancestry(model.names)
-    except Cycle as cycle:
-        return cycle.path
+    A plate may depend on itself as long as no member does. That is only looked into `among_members`, for which every
+    variable needs its family.
+    """
+    if nx.is_directed_acyclic_graph(model.graph):
+        return []
+    single = model.graph.subgraph(model.graph.nodes - model.graph.graph["plates"])
+    starts = [name for name in model.families if name in single]
+    if cycle := first_cycle(single, starts):
+        return cycle
+    if among_members:
+        try:
+            model.ancestry(model.names)
+        except Cycle as found:
+            return found.path
     return []
 
 
-def _report(path: list[str], closing: Family, diagnostics: Diagnostics) -> None:
-    assert closing.span
-    if len(path) > _SHOWN_IN_A_CYCLE:
-        path = [*path[: _SHOWN_IN_A_CYCLE - 3], "...", *path[-2:]]
-    diagnostics.error(closing.span, "the model has a cycle: " + " -> ".join(path))
+def first_cycle(graph: "nx.DiGraph[str]", starts: Sequence[str]) -> list[str]:
+    """Return the first cycle that lies on one of these nodes, as a path that ends where it begins, or nothing."""
+    # From a node on no cycle, `nx.find_cycle` would search all its descendants, and again for the next such node.
+    component_of = {node: component for component in nx.strongly_connected_components(graph) for node in component}
+    for start in starts:
+        if len(component_of[start]) > 1 or graph.has_edge(start, start):
+            component = nx.subgraph_view(graph, filter_node=component_of[start].__contains__)
+            edges = nx.find_cycle(component, start)
+            return [edges[0][0], *(edge[1] for edge in edges)]
+    return []
 
 
-def require_covered(cases: RowIndex, columns: Sequence[tuple[str, Sequence[str]]], span: Span) -> None:
-    """`columns` has the name and states of each parent. A case without a row is marked -1."""
-    missing = np.flatnonzero(cases.row_of < 0)
-    texts = [
-        listing(f"{name} = {states[state]}" for (name, states), state in zip(columns, case, strict=True))
-        for case in (configuration_at(int(position), cases.sizes) for position in missing[:3])
-    ]
+def require_matching_parents(model: Model) -> None:
+    """Refuse a CPD that does not have an axis for the states of each parent."""
+    for name, family in model.families.items():
+        sizes = [len(model.declaration(parent).states) for parent in family.parents]
+        if family.index_axis is not None:
+            index = model.variables[name].index
+            sizes.insert(family.index_axis, index.size if index else 0)
+        if tuple(sizes) != family.distribution.sizes:
+            raise ModelError(f"the table of '{name}' does not fit the states of its parents")
+
+
+def require_covered(row_of: Array, parents: Sequence[tuple[str, Sequence[str]]], span: Span) -> None:
+    """Refuse a table in which a configuration has -1 for its row. `parents` has the name and states of each."""
+    missing = np.flatnonzero(row_of < 0)
+    if not len(missing):
+        return
+    sizes = [len(states) for _, states in parents]
+    texts = []
+    for configuration in missing[:3].tolist():
+        positions = zip(parents, configuration_at(configuration, sizes), strict=True)
+        texts.append(listing(f"{name} = {states[position]}" for (name, states), position in positions))
     if len(missing) > len(texts):
         texts.append(f"{len(missing) - len(texts):,} more")
-    if texts:
-        raise SourceError(span, "no row for " + "; nor for ".join(texts))
+    raise SourceError(span, "no row for " + "; nor for ".join(texts))
 
 
 class SizeBudget:
@@ -66,6 +79,7 @@ class SizeBudget:
         self._left = MAX_TABLE_ENTRIES
 
     def spend(self, entries: int, span: Span) -> None:
+        """Count the entries of one more table, or refuse it at its place."""
         if entries > self._left:
             raise SourceError(span, f"this table takes the model over its limit of {MAX_TABLE_ENTRIES:,} entries")
         self._left -= entries

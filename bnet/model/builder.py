@@ -1,0 +1,107 @@
+"""The one way to make a model: collect its variables and families, join them into a graph, and validate that."""
+
+from collections.abc import Iterable, Mapping
+
+import networkx as nx
+
+from bnet.diagnostics import Diagnostics, Span
+from bnet.errors import ModelError
+from bnet.model.dag import Family, Model, Template
+from bnet.model.validation import find_cycle, require_matching_parents
+from bnet.variables import About, Role, Variable
+
+_NO_LAGS: frozenset[int] = frozenset()
+
+
+class ModelBuilder:
+    """Collects the parts of a model, in any order.
+
+    A reader of a file passes its `diagnostics`, and faults are recorded there at their places, so that even a faulty
+    file gives a partial model. Without them, the first fault raises `ModelError`.
+    """
+
+    def __init__(self, name: str = "", diagnostics: Diagnostics | None = None) -> None:
+        self.name = name
+        self.about = About()
+        self.variables: dict[str, Variable] = {}
+        self.families: dict[str, Family] = {}
+        self.instances: dict[str, str] = {}
+        self.templates: dict[str, Template] = {}
+        self._diagnostics = diagnostics
+
+    def declare(self, variable: Variable, span: Span | None = None) -> None:
+        """Add a variable or a plate."""
+        if variable.name in self.variables:
+            self._refuse(span, f"'{variable.name}' is already declared")
+        elif variable.role is not Role.CHANCE:
+            self._refuse(span, f"'{variable.name}' is a {variable.role.value} node; a model can hold only chance nodes")
+        else:
+            self.variables[variable.name] = variable
+
+    def define(self, name: str, family: Family) -> None:
+        """Give a variable, a plate or one member of a plate its family."""
+        if name in self.families:
+            self._refuse(family.span, f"'{name}' already has a table")
+        else:
+            self.families[name] = family
+
+    def add(self, variables: Iterable[Variable], families: Mapping[str, Family]) -> "ModelBuilder":
+        """Declare the variables, define the families, and return this builder."""
+        for variable in variables:
+            self.declare(variable)
+        for name, family in families.items():
+            self.define(name, family)
+        return self
+
+    def build(self, *, is_complete: bool = True, check_members: bool = True) -> Model:
+        """Return the validated model. Unless it `is_complete`, some variables may lack their families.
+
+        Looking for a cycle among the members of plates unrolls them all. A caller that only changes the lengths of
+        valid plates can leave that out.
+        """
+        graph: nx.DiGraph[str] = nx.DiGraph(name=self.name)
+        model = Model(self.name, self.variables, self.families, graph, self.instances, self.templates, self.about)
+        graph.graph["plates"] = {name for name, variable in model.declarations.items() if variable.index}
+        graph.add_nodes_from(self.variables)
+        _add_edges(graph, model)
+
+        has_faults = self._diagnostics is not None and bool(self._diagnostics.errors)
+        if not has_faults:
+            require_matching_parents(model)
+        if cycle := find_cycle(model, among_members=check_members and is_complete and not has_faults):
+            self._refuse(model.family(cycle[-1]).span, f"the model has a cycle: {_abridged(cycle)}")
+
+        _add_templates(graph, model)
+        nx.freeze(graph)
+        return model
+
+    def _refuse(self, span: Span | None, message: str) -> None:
+        if self._diagnostics is None or span is None:
+            raise ModelError(message)
+        self._diagnostics.error(span, message)
+
+
+def _add_edges(graph: "nx.DiGraph[str]", model: Model) -> None:
+    """Add an edge from each parent's declaration to its child's. A child's edges keep the order of its parents."""
+    lags_of: dict[tuple[str, str], frozenset[int]] = {}
+    for name, family in model.families.items():
+        child = model.declared_name(name)
+        for parent, lag in family.lagged_parents:
+            edge = (model.declared_name(parent), child)
+            lags = lags_of.get(edge, _NO_LAGS)
+            lags_of[edge] = lags if lag is None else lags | {lag}
+    for (parent, child), lags in lags_of.items():
+        graph.add_edge(parent, child, lags=lags)
+
+
+def _add_templates(graph: "nx.DiGraph[str]", model: Model) -> None:
+    graph.add_nodes_from(model.timed)
+    for name, (template, prefix, local_name) in model.timed.items():
+        for parent, lags in template.model.lags_into(local_name).items():
+            graph.add_edge(prefix + parent, name, lags=lags)
+
+
+def _abridged(cycle: list[str]) -> str:
+    if len(cycle) > 30:
+        cycle = [*cycle[:27], "...", *cycle[-2:]]
+    return " -> ".join(cycle)

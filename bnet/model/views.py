@@ -1,0 +1,46 @@
+"""Copies of a model's graph, in the form that `Network.graph` and `HMM.graph` hand out."""
+
+import networkx as nx
+
+from bnet.model.dag import Model, Template
+
+
+def network_graph(model: Model) -> "nx.DiGraph[str]":
+    """Return a node for each declaration outside the templates, and then the nodes of `template_graph`.
+
+    The `lag` of an edge is how far back in a plate it reaches.
+    """
+    graph: nx.DiGraph[str] = nx.DiGraph(name=model.name)
+    for name, variable in model.variables.items():
+        graph.add_node(name, states=variable.states)
+    # The order of the families is that in which the edges were declared.
+    for child in dict.fromkeys(map(model.declared_name, model.families)):
+        for parent, lags in model.lags_into(child).items():
+            graph.add_edge(parent, child, lag=max(lags, default=0))
+    for name, (template, _, local_name) in model.timed.items():
+        graph.add_node(step_name(name, 0), states=template.variables[local_name].states, variable=name, lag=0)
+    _add_time_edges(graph, model, list(model.timed))
+    return graph
+
+
+def template_graph(template: Template) -> "nx.DiGraph[str]":
+    """Return the DAG of one time step: a node `X[t]` for each variable, and one such as `X[t-1]` for each lag."""
+    graph: nx.DiGraph[str] = nx.DiGraph(name=template.name)
+    for name, variable in template.variables.items():
+        graph.add_node(step_name(name, 0), states=variable.states, variable=name, lag=0)
+    _add_time_edges(graph, template.model, list(template.variables))
+    return graph
+
+
+def step_name(name: str, lag: int) -> str:
+    """Return a template's variable so many steps back, as the language writes it."""
+    return f"{name}[t-{lag}]" if lag else f"{name}[t]"
+
+
+def _add_time_edges(graph: "nx.DiGraph[str]", model: Model, names: list[str]) -> None:
+    for child in names:
+        for parent, lags in model.lags_into(child).items():
+            states = graph.nodes[step_name(parent, 0)]["states"]
+            for lag in sorted(lags):
+                graph.add_node(step_name(parent, lag), states=states, variable=parent, lag=lag)
+                graph.add_edge(step_name(parent, lag), step_name(child, 0), lag=lag)
