@@ -1,50 +1,59 @@
-"""Events, and what stands after the bar."""
+"""Events, and the evidence that stands after the bar."""
 
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from typing import TypeVar
 
 from bnet.diagnostics import SourceError, Span
+from bnet.expressions.tree import And, Event, InStates, Not, Or, equals
 from bnet.language import syntax
 from bnet.language.context import Context, Mention, state_of
-from bnet.language.distributions import named_states
-from bnet.model.densities import Reading, Vector
-from bnet.model.events import And, Event, InStates, Not, Or, conjuncts, equals
-from bnet.model.evidence import Evidence, Finding
+from bnet.language.probabilities import named_states
+from bnet.model.evidence import Evidence
+from bnet.model.findings import ContinuousObservation, Finding, VirtualEvidence
 from bnet.model.state_diagrams import STATE
 from bnet.notation import counted, spell
 from bnet.variables import Variable
 
+_Value = TypeVar("_Value")
+
 
 class EventReader:
+    """Reads events, and remembers their variables. With `whole_plates`, a plate can stand where a variable would."""
+
     def __init__(self, context: Context, *, whole_plates: bool = False) -> None:
         self.context, self.whole_plates = context, whole_plates
         # The variables met so far, by the names that they have in the events.
         self.mentions: dict[str, Mention] = {}
 
     def event(self, condition: syntax.Condition) -> Event:
+        """Return the expression tree of a condition."""
         match condition:
             case syntax.Test():
-                return self._test(condition, self.context.mention(condition.reference, whole_plates=self.whole_plates))
+                return self._test(condition)
             case syntax.Negated():
-                operand = self.event(condition.operand)
-                if not isinstance(operand, InStates):
-                    return Not(operand)
-                states = frozenset(range(len(self.mentions[operand.variable].variable.states)))
-                return InStates(operand.variable, states - operand.states)
+                return self._negation(self.event(condition.operand))
             case syntax.Conjunction():
                 return And(tuple(map(self.event, condition.operands)))
             case syntax.Disjunction():
                 return Or(tuple(map(self.event, condition.operands)))
             case syntax.Series():
-                return And(tuple(self.event(test) for test in _tests_of(condition, self.context)))
+                return And(tuple(map(self.event, _tests_of_members(condition, self.context))))
             case syntax.Likelihood() | syntax.Intervention():
                 raise SourceError(condition.span, "this is no event: it can only stand by itself, after the bar")
 
-    def _test(self, test: syntax.Test, mention: Mention) -> InStates:
+    def _negation(self, event: Event) -> Event:
+        if not isinstance(event, InStates):
+            return Not(event)
+        all_states = frozenset(range(len(self.mentions[event.variable].variable.states)))
+        return InStates(event.variable, all_states - event.states)
+
+    def _test(self, test: syntax.Test) -> InStates:
+        mention = self.context.mention(test.reference, whole_plates=self.whole_plates)
         variable = mention.variable
         self.mentions[mention.text] = mention
-        if not variable.states:
+        if not variable.is_discrete:
             example = f"{test.reference.span.text} = 1.5"
             raise SourceError(test.span, f"'{variable.name}' is continuous: it can only be observed, as in {example}")
         if test.states:
@@ -55,118 +64,137 @@ class EventReader:
         return equals(mention.text, variable.true_position)
 
 
-def read_given(conditions: Sequence[syntax.Condition], context: Context) -> Evidence:
+def read_evidence(conditions: Sequence[syntax.Condition], context: Context) -> Evidence:
+    """Return the findings, events and interventions that some conditions state."""
     findings: dict[str, Finding] = {}
-    interventions: dict[str, Finding] = {}
+    interventions: dict[str, int] = {}
     events: list[Event] = []
-    for condition in _parts(conditions, context):
+    for condition in _conjuncts(conditions, context):
         match condition:
             case syntax.Intervention():
-                for part in _parts(condition.conditions, context):
-                    _add(interventions, *_setting(part, context), part.span)
+                for setting in _conjuncts(condition.conditions, context):
+                    name, state = _intervention(setting, context)
+                    _add_once(interventions, name, state, setting.span)
             case syntax.Likelihood():
                 mention = context.mention(condition.reference)
-                _add(findings, mention.name, _weights(condition.weights, mention, context), condition.span)
-            case syntax.Test(states=[value]) if not context.declared(condition.reference).states:
-                series = syntax.Series(condition.span, condition.reference, [value])
-                _add(findings, context.mention(condition.reference).name, _vector(series, context), condition.span)
-            case syntax.Series():
-                _add(findings, context.mention(condition.reference).name, _vector(condition, context), condition.span)
+                _add_once(
+                    findings, mention.name, _virtual_evidence(condition.weights, mention, context), condition.span
+                )
+            case syntax.Test(states=[value]) if not context.declared(condition.reference).is_discrete:
+                mention = context.mention(condition.reference)
+                _add_once(
+                    findings, mention.name, _observation(mention, [value], condition.span, context), condition.span
+                )
+            case syntax.Series(observations=values):
+                mention = context.mention(condition.reference)
+                _add_once(
+                    findings, mention.name, _observation(mention, values, condition.span, context), condition.span
+                )
             case _:
-                events += conjuncts(EventReader(context).event(condition))
-    return Evidence(findings, (), interventions).and_events(events)  # type: ignore[arg-type]
+                events += EventReader(context).event(condition).conjuncts()
+    return Evidence(findings, (), interventions).and_events(events)
 
 
-def read_names(conditions: Sequence[syntax.Condition], context: Context) -> Iterator[Mention]:
+def read_names(conditions: Sequence[syntax.Condition], context: Context) -> list[str]:
+    """Return the variables, members and whole plates in a list that has no states."""
+    names = []
     for condition in conditions:
         if not isinstance(condition, syntax.Test) or condition.states:
             raise SourceError(condition.span, "name variables here, without states")
-        yield context.mention(condition.reference, whole_plates=True)
+        names.append(context.mention(condition.reference, whole_plates=True).name)
+    return names
 
 
-def _parts(conditions: Sequence[syntax.Condition], context: Context) -> Iterator[syntax.Condition]:
+def _conjuncts(conditions: Sequence[syntax.Condition], context: Context) -> Iterator[syntax.Condition]:
+    """Yield the conditions, split at each `and` and into the members of a plate. A list that is left is a vector."""
     for condition in conditions:
         if isinstance(condition, syntax.Conjunction):
-            yield from _parts(condition.operands, context)
+            yield from _conjuncts(condition.operands, context)
         elif isinstance(condition, syntax.Series) and not context.declared(condition.reference).dimensions:
-            yield from _tests_of(condition, context)
+            yield from _tests_of_members(condition, context)
         else:
             yield condition
 
 
-def _tests_of(series: syntax.Series, context: Context) -> list[syntax.Condition]:
+def _tests_of_members(series: syntax.Series, context: Context) -> list[syntax.Condition]:
+    """Return `A[0] = a` and `A[2] = b` for `A = [a, ?, b]`."""
     plate = context.declared(series.reference)
     if plate.index is None or series.reference.subscript:
-        raise SourceError(
-            series.span, "a list of observations is for a whole plate; for a choice of states, use 'in {...}'"
-        )
+        message = "a list of observations is for a whole plate; for a choice of states, use 'in {...}'"
+        raise SourceError(series.span, message)
     if len(series.observations) > plate.index.size:
         members = counted(plate.index.size, "member")
-        raise SourceError(
-            series.span, f"this list has {len(series.observations)} items, but '{plate.name}' has {members}"
-        )
+        message = f"this list has {len(series.observations)} items, but '{plate.name}' has {members}"
+        raise SourceError(series.span, message)
     name = series.reference.name
-    tests: list[syntax.Condition] = [
-        syntax.Test(seen.span, syntax.Reference(name.span, name, syntax.Name(seen.span, plate.index.label(at))), [seen])
-        for at, seen in enumerate(series.observations)
-        if isinstance(seen, syntax.Name)
-    ]
-    if plate.name in context.timed and context.timed[plate.name][0].has_end:
-        tests += _ending(series, context.variables[context.timed[plate.name][1] + STATE])
+    tests: list[syntax.Condition] = []
+    for position, observed in enumerate(series.observations):
+        if isinstance(observed, syntax.Name):
+            member = syntax.Reference(name.span, name, syntax.Name(observed.span, plate.index.label(position)))
+            tests.append(syntax.Test(observed.span, member, [observed]))
+    timed = context.timed.get(plate.name)
+    if timed and timed.template.has_end:
+        tests += _tests_of_ending(series, context.variables[timed.prefix + STATE])
     if not tests:
         raise SourceError(series.span, "this list has nothing but gaps")
     return tests
 
 
-def _ending(series: syntax.Series, state: Variable) -> list[syntax.Condition]:
-    """A whole sequence reaches the end after its last step, and not before."""
+def _tests_of_ending(series: syntax.Series, state: Variable) -> list[syntax.Condition]:
+    """Return the tests that a whole sequence reaches the end after its last step, and not before."""
+    span, steps = series.span, len(series.observations)
 
     def has_ended(step: int) -> syntax.Test:
-        name, at, end = (syntax.Name(series.span, text) for text in (state.name, str(step), state.states[-1]))
-        return syntax.Test(series.span, syntax.Reference(series.span, name, at), [end])
+        member = syntax.Reference(span, syntax.Name(span, state.name), syntax.Name(span, str(step)))
+        return syntax.Test(span, member, [syntax.Name(span, state.states[-1])])
 
-    steps = len(series.observations)
-    is_last_seen = isinstance(series.observations[-1], syntax.Name)
-    return [has_ended(steps)] if is_last_seen else [syntax.Negated(series.span, has_ended(steps - 1)), has_ended(steps)]
+    is_last_step_observed = isinstance(series.observations[-1], syntax.Name)
+    if is_last_step_observed:
+        return [has_ended(steps)]
+    return [syntax.Negated(span, has_ended(steps - 1)), has_ended(steps)]
 
 
-def _add(findings: dict[str, Finding], name: str, finding: Finding, span: Span) -> None:
-    if name in findings:
+def _add_once(values: dict[str, _Value], name: str, value: _Value, span: Span) -> None:
+    if name in values:
         raise SourceError(span, f"'{name}' is given twice")
-    findings[name] = finding
+    values[name] = value
 
 
-def _setting(condition: syntax.Condition, context: Context) -> tuple[str, int]:
+def _intervention(condition: syntax.Condition, context: Context) -> tuple[str, int]:
     event = EventReader(context).event(condition)
     if not isinstance(event, InStates) or len(event.states) != 1:
         raise SourceError(condition.span, "an intervention sets one variable to one state, as in do(A = a)")
-    return event.variable, min(event.states)
+    (state,) = event.states
+    return event.variable, state
 
 
-def _weights(weights: syntax.Named, mention: Mention, context: Context) -> tuple[Fraction, ...]:
-    if not mention.variable.states:
-        raise SourceError(weights.span, f"'{mention.name}' is continuous, so it has no states to weigh")
-    given = {}
-    for state, (_, cell) in zip(named_states(weights, mention.variable), weights.cells, strict=True):
+def _virtual_evidence(written: syntax.Named, mention: Mention, context: Context) -> VirtualEvidence:
+    if not mention.variable.is_discrete:
+        raise SourceError(written.span, f"'{mention.name}' is continuous, so it has no states to weigh")
+    weights = [Fraction(0)] * len(mention.variable.states)
+    for state, (_, cell) in zip(named_states(written, mention.variable), written.cells, strict=True):
         if isinstance(cell, syntax.Keyword) or context.number(cell) < 0:
             raise SourceError(cell.span, "a likelihood is a number, 0 or more")
-        given[state] = context.number(cell)
-    return tuple(given.get(state, Fraction(0)) for state in range(len(mention.variable.states)))
+        weights[state] = context.number(cell)
+    return VirtualEvidence(tuple(weights))
 
 
-def _vector(series: syntax.Series, context: Context) -> Reading:
-    variable = context.declared(series.reference)
-    values = [_reading(each, context) for each in series.observations if isinstance(each, syntax.Name)]
-    if not len(values) == len(series.observations) == (variable.dimensions or 1):
-        raise SourceError(series.span, f"a reading of '{variable.name}' is a list of {variable.dimensions} numbers")
-    return Vector(tuple(values)) if variable.dimensions else values[0]
+def _observation(
+    mention: Mention, written: Sequence[syntax.Name | syntax.Keyword], span: Span, context: Context
+) -> ContinuousObservation:
+    variable = mention.variable
+    values = tuple(_observed_number(each, context) for each in written if isinstance(each, syntax.Name))
+    if not len(values) == len(written) == max(variable.dimensions, 1):
+        raise SourceError(span, f"a reading of '{variable.name}' is a list of {variable.dimensions} numbers")
+    return ContinuousObservation(values, is_vector=variable.dimensions > 0)
 
 
-def _reading(value: syntax.Name, context: Context) -> float:
+def _observed_number(value: syntax.Name, context: Context) -> float:
+    """Return the value of a number or of a constant, which the grammar reads as the name of a state."""
     try:
-        reading = float(value.text)
+        number = float(value.text)
     except ValueError:
         return context.real(syntax.Reference(value.span, value))
-    if not math.isfinite(reading):
+    if not math.isfinite(number):
         raise SourceError(value.span, "a reading is a finite number")
-    return reading
+    return number

@@ -1,22 +1,26 @@
-"""Looking up what the names in a statement or query mean."""
+"""Looking up what the names and numbers in a statement or query mean."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple
 
 from bnet.diagnostics import AlreadyReported, SourceError
 from bnet.errors import did_you_mean
-from bnet.expressions.arithmetic import MAX_DIGITS, calculate, digit_count, too_long
+from bnet.expressions.arithmetic import MAX_DIGITS, too_long
+from bnet.expressions.evaluation import constant_value
+from bnet.expressions.tree import Arithmetic, Constant, Quantity
 from bnet.language import syntax
 from bnet.language.scopes import Scope
-from bnet.model.templates import Template
+from bnet.model.dag import TemplateVariable
 from bnet.variables import Variable
+
+_LARGEST_REAL = 1e150
 
 
 class Mention(NamedTuple):
-    """A single variable or, with a lag, the member of a plate that is so far before the running index."""
+    """A single variable, a whole plate or, with a lag, the member that is so far before the running index."""
 
     variable: Variable
     name: str
@@ -24,36 +28,47 @@ class Mention(NamedTuple):
 
     @property
     def text(self) -> str:
-        return self.name if self.lag is None else f"{self.name}[i{f'-{self.lag}' if self.lag else ''}]"
+        """The mention as the language writes it, with `i` for the running index."""
+        return self.name if self.lag is None else lagged_text(self.name, "i", self.lag)
 
     def members(self) -> list[str]:
-        """Where a whole plate is mentioned, by its name alone, all its members. Else just this name."""
-        return self.variable.members() if self.lag is None and self.name == self.variable.name else [self.name]
+        """Return all the members if it is a whole plate, and else just its name."""
+        is_whole_declaration = self.lag is None and self.name == self.variable.name
+        return self.variable.members() if is_whole_declaration else [self.name]
+
+
+class RunningIndex(NamedTuple):
+    """The letter that runs over a plate's members, in the table of the whole plate."""
+
+    letter: str
+    plate: Variable
 
 
 @dataclass(frozen=True)
 class Context:
+    """The names that are known at one place in a model or a query."""
+
     variables: Mapping[str, Variable]
     constants: Mapping[str, Fraction]
     # Names whose definitions have faults. Further errors about them would only be noise.
     doubtful: Collection[str] = ()
     scope: Scope = field(default_factory=Scope)
-    # In the table of a whole plate: the letter that runs over its members, and the plate.
-    running: tuple[str, Variable] | None = None
-
-    # For each variable of a template: the template, and the prefix of its variables' names.
-    timed: Mapping[str, tuple[Template, str]] = field(default_factory=dict)
+    running: RunningIndex | None = None
+    # Those of the variables that belong to templates.
+    timed: Mapping[str, TemplateVariable] = field(default_factory=dict)
 
     def declared(self, reference: syntax.Reference) -> Variable:
+        """Return the declaration that a reference names. A template's variable may follow the template's name."""
         name = self.scope.resolve(reference).name
-        title, _, local = name.text.partition(".")
-        if name.text not in self.variables and local in self.timed and self.timed[local][0].name == title:
-            return self.variables[local]
-        if name.text not in self.variables:
-            self._undefined(name, "variable", self.variables)
-        return self.variables[name.text]
+        if name.text in self.variables:
+            return self.variables[name.text]
+        template_name, _, local_name = name.text.partition(".")
+        if local_name in self.timed and self.timed[local_name].template.name == template_name:
+            return self.variables[local_name]
+        raise self._undefined(name, "variable", self.variables)
 
     def mention(self, reference: syntax.Reference, *, whole_plates: bool = False) -> Mention:
+        """Return the single variable that a reference names or, if `whole_plates` are allowed, the plate."""
         variable = self.declared(reference)
         reference = self.scope.resolve(reference)
         subscript = reference.subscript
@@ -62,81 +77,90 @@ class Context:
                 raise SourceError(reference.span, f"'{variable.name}' is not a plate")
             return Mention(variable, variable.name)
         if subscript is None:
-            example = f"{variable.name}[{self.running[0]}]" if self.running else variable.member(0)
+            example = f"{variable.name}[{self.running.letter}]" if self.running else variable.member(0)
             advice = "runs over time; name one step" if variable.name in self.timed else "is a plate; name one member"
             raise SourceError(reference.span, f"'{variable.name}' {advice}, such as {example}")
         if self.is_running(subscript):
             return Mention(variable, variable.name, self._lag(reference, variable))
         position = variable.index.position(subscript.text)
         if position is None or reference.lag:
-            raise SourceError(reference.span, variable.no_such_member(reference.span.text.rpartition("[")[2][:-1]))
+            inside_brackets = reference.span.text.rpartition("[")[2].removesuffix("]")
+            raise SourceError(reference.span, variable.no_such_member(inside_brackets))
         return Mention(variable, variable.member(position))
 
     def is_running(self, name: syntax.Name) -> bool:
-        return self.running is not None and name.text == self.running[0] and not name.is_quoted
+        """Return whether a name is the running index."""
+        return self.running is not None and name.text == self.running.letter and not name.is_quoted
+
+    def is_doubtful(self, name: str) -> bool:
+        """Return whether the definition of a name, or of an instance that it belongs to, has a fault."""
+        parts = name.split(".", 100)
+        return any(".".join(parts[:length]) in self.doubtful for length in range(1, len(parts) + 1))
 
     def number(self, expression: syntax.Expression) -> Fraction:
-        try:
-            return self._calculate(expression)
-        except ArithmeticError as error:
-            raise SourceError(expression.span, str(error)) from None
+        """Return the exact value of arithmetic on numbers and constants."""
+        if isinstance(expression, syntax.Number):
+            return Fraction(written_decimal(expression))
+        return constant_value(read_quantity(expression, self._constant))
 
     def real(self, expression: syntax.Expression) -> float:
-        value: Any
-        value = (
-            float(expression.digits)
-            if isinstance(expression, syntax.Number) and not expression.is_percentage
-            else self.number(expression)
-        )
-        if abs(value) > 1e150:
+        """Return the same as a float, which is small enough to be squared."""
+        value: float | Fraction
+        if isinstance(expression, syntax.Number) and not expression.is_percentage:
+            value = float(expression.digits)
+        else:
+            value = self.number(expression)
+        if not -_LARGEST_REAL <= value <= _LARGEST_REAL:
             raise SourceError(expression.span, "this number is over the limit of 1e150")
         return float(value)
 
-    def _calculate(self, expression: syntax.Expression) -> Fraction:
-        match expression:
-            case syntax.Number():
-                return Fraction(written_decimal(expression))
-            case syntax.Operations():
-                value = self.number(expression.first)
-                for operator, operand in expression.rest:
-                    value = calculate(value, operator, self.number(operand))
-                    if digit_count(value) > MAX_DIGITS:
-                        raise too_long()
-                return value
-            case syntax.Reference():
-                name = self.scope.resolve(expression).name
-                if name.text not in self.constants or expression.subscript:
-                    if name.text in self.variables:
-                        raise SourceError(expression.span, f"'{name.text}' is a variable, not a number")
-                    self._undefined(name, "constant", [*self.constants, "uniform", "rest"])
-                return self.constants[name.text]
-            case syntax.Call():
-                raise SourceError(expression.span, "a query cannot stand for a number here")
+    def _constant(self, leaf: syntax.Expression) -> Constant:
+        if isinstance(leaf, syntax.Number):
+            return Constant(self.number(leaf))
+        if not isinstance(leaf, syntax.Reference):
+            raise SourceError(leaf.span, "a query cannot stand for a number here")
+        name = self.scope.resolve(leaf).name
+        if name.text in self.constants and not leaf.subscript:
+            return Constant(self.constants[name.text])
+        if name.text in self.variables:
+            raise SourceError(leaf.span, f"'{name.text}' is a variable, not a number")
+        raise self._undefined(name, "constant", [*self.constants, "uniform", "rest"])
 
     def _lag(self, reference: syntax.Reference, plate: Variable) -> int:
         assert self.running
         assert plate.index
-        if plate.index != self.running[1].index:
-            raise SourceError(reference.span, f"'{plate.name}' and '{self.running[1].name}' have different members")
+        if plate.index != self.running.plate.index:
+            raise SourceError(reference.span, f"'{plate.name}' and '{self.running.plate.name}' have different members")
         lag = reference.lag or "0"
         if not (lag.isdecimal() and len(lag) < 10 and int(lag) < plate.index.size):
             raise SourceError(reference.span, f"a lag is a whole number below the plate's size, {plate.index.size}")
         return int(lag)
 
-    def _undefined(self, name: syntax.Name, kind: str, known: Collection[str]) -> NoReturn:
+    def _undefined(self, name: syntax.Name, kind: str, known: Collection[str]) -> Exception:
         if self.is_doubtful(name.text):
-            raise AlreadyReported
-        if several := [each for each in self.timed if each.endswith("." + name.text)]:
-            raise SourceError(name.span, f"say which template's '{name.text}' is meant, as in {several[-1]}")
+            return AlreadyReported()
+        if qualified := [each for each in self.timed if each.endswith("." + name.text)]:
+            return SourceError(name.span, f"say which template's '{name.text}' is meant, as in {qualified[-1]}")
         nearby = [each.removeprefix(self.scope.prefix) for each in known] if self.scope.prefix else known
-        raise SourceError(name.span, f"there is no {kind} '{name.text}'{did_you_mean(name.text, nearby)}")
+        return SourceError(name.span, f"there is no {kind} '{name.text}'{did_you_mean(name.text, nearby)}")
 
-    def is_doubtful(self, name: str) -> bool:
-        parts = name.split(".", 100)
-        return any(".".join(parts[:length]) in self.doubtful for length in range(1, len(parts) + 1))
+
+def read_quantity(expression: syntax.Expression, read_leaf: Callable[[syntax.Expression], Quantity]) -> Quantity:
+    """Return the expression tree of some arithmetic. `read_leaf` reads each number, name or call in it."""
+    if not isinstance(expression, syntax.Operations):
+        return read_leaf(expression)
+    first = read_quantity(expression.first, read_leaf)
+    operations = tuple((symbol, read_quantity(operand, read_leaf)) for symbol, operand in expression.rest)
+    return Arithmetic(first, operations, expression.span)
+
+
+def lagged_text(plate: str, letter: str, lag: int) -> str:
+    """Return the member of a plate at or before a running index, such as `X[t]` or `X[t-1]`."""
+    return f"{plate}[{letter}-{lag}]" if lag else f"{plate}[{letter}]"
 
 
 def state_of(variable: Variable, name: syntax.Name) -> int:
+    """Return the position of the named state, or raise an error at the name."""
     position = variable.position(name.text)
     if position is None:
         raise SourceError(name.span, variable.no_such_state(name.text))
@@ -144,11 +168,14 @@ def state_of(variable: Variable, name: syntax.Name) -> int:
 
 
 def written_decimal(number: syntax.Number) -> Decimal:
-    """Exactly as written, so that its exponent tells the last digit given."""
+    """Return a number exactly as it is written, so that its exponent tells the last digit given."""
     try:
-        sign, figures, exponent = Decimal(number.digits).as_tuple()
+        sign, figures, written_exponent = Decimal(number.digits).as_tuple()
     except InvalidOperation:
         raise SourceError(number.span, str(too_long())) from None
-    if len(figures) > MAX_DIGITS or abs(int(exponent)) > MAX_DIGITS:
+    exponent = int(written_exponent)
+    if len(figures) > MAX_DIGITS or abs(exponent) > MAX_DIGITS:
         raise SourceError(number.span, str(too_long()))
-    return Decimal((sign, figures, int(exponent) - 2 * number.is_percentage))
+    if number.is_percentage:
+        exponent -= 2
+    return Decimal((sign, figures, exponent))

@@ -1,22 +1,33 @@
 """The constants, index sets and variables of a model, declared in any order."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from fractions import Fraction
-from graphlib import CycleError, TopologicalSorter
-from typing import TypeVar
+from typing import Literal, NamedTuple, TypeVar
+
+import networkx as nx
 
 from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError, Span
 from bnet.errors import did_you_mean
 from bnet.language import syntax
 from bnet.language.context import Context
 from bnet.language.scopes import Expansion, Scope, defined_names
-from bnet.variables import BOOLEAN, Index, Variable
+from bnet.model.validation import first_cycle
+from bnet.variables import BOOLEAN, Categorical, Domain, Index, Real, Variable, binned_domain, discrete_domain
 
 MAX_VARIABLES = 1_000_000
 MAX_DIMENSIONS = 10_000
+_MOST_GATES_SEARCHED = 100
 
 _Statement = TypeVar("_Statement", bound=syntax.Statement)
+_BOOLEAN_DOMAIN = Categorical(BOOLEAN)
+
+
+class Symbol(NamedTuple):
+    """A name that a model defines, with the prefix of its instance or template, and the place of its definition."""
+
+    name: str
+    kind: Literal["variable", "constant", "index", "instance", "component", "template"]
+    span: Span
 
 
 class Declarations:
@@ -29,121 +40,160 @@ class Declarations:
         outer: "Declarations | None" = None,
         time: Index | None = None,
     ) -> None:
-        self.expansion, self.diagnostics, self._time = expansion, diagnostics, time
-        self.doubtful: set[str] = expansion.doubtful | (outer.doubtful if outer else set())
-        self.constants: dict[str, Fraction] = dict(outer.constants) if outer else {}
+        self.expansion, self._diagnostics, self._time = expansion, diagnostics, time
+        self.doubtful: set[str] = set(expansion.doubtful)
+        self.constants: dict[str, Fraction] = {}
+        if outer:
+            self.doubtful |= outer.doubtful
+            self.constants |= outer.constants
         self.indices: dict[str, Index] = {}
         self.variables: dict[str, Variable] = {}
+        # Where each name is first declared, in the order of the text.
         self.spans: dict[str, Span] = {}
-        self._members = 0
-        self._refuse_repeats()
+        self._single_variables = 0
+
+        self._locate_names()
         self._define_constants()
-        for statement, scope in self.each(syntax.IndexSet):
-            labels = self._distinct(statement.labels, "label")
-            self.indices[scope.prefix + statement.name.text] = Index(len(labels), labels)
+        self._define_indices()
         self._declare_variables()
         self._declare_gates()
         self.variables = {name: self.variables[name] for name in self.spans if name in self.variables}
 
     def each(self, kind: type[_Statement]) -> Iterator[tuple[_Statement, Scope]]:
+        """Yield the statements of one kind, with their scopes."""
         return ((statement, scope) for statement, scope in self.expansion.statements if isinstance(statement, kind))
 
     def context(self, scope: Scope) -> Context:
+        """Return the names that a statement in this scope can use."""
         return Context(self.variables, self.constants, self.doubtful, scope)
 
-    def _refuse_repeats(self) -> None:
+    def symbols(self) -> Iterator[Symbol]:
+        """Yield each name that was defined without a fault."""
+        for name, span in self.spans.items():
+            if name in self.variables:
+                yield Symbol(name, "variable", span)
+            elif name in self.constants:
+                yield Symbol(name, "constant", span)
+            elif name in self.indices:
+                yield Symbol(name, "index", span)
+        for name, component in self.expansion.components.items():
+            yield Symbol(name, "component", component.name.span)
+        for name, written in self.expansion.instance_names.items():
+            yield Symbol(name, "instance", written.span)
+
+    def _locate_names(self) -> None:
         for statement, scope in self.expansion.statements:
             for name in defined_names(statement):
-                if earlier := self.spans.get(scope.prefix + name.text):
-                    self.diagnostics.error(name.span, f"'{name.text}' is already declared, at {earlier.place}")
-                    self.doubtful.add(scope.prefix + name.text)
-                self.spans.setdefault(scope.prefix + name.text, name.span)
+                full_name = scope.prefix + name.text
+                if earlier := self.spans.get(full_name):
+                    self._diagnostics.error(name.span, f"'{name.text}' is already declared, at {earlier.place}")
+                    self.doubtful.add(full_name)
+                else:
+                    self.spans[full_name] = name.span
 
     def _define_constants(self) -> None:
+        """Evaluate each constant after those that it uses."""
         definitions = {scope.prefix + const.name.text: (const, scope) for const, scope in self.each(syntax.Const)}
-        needs: dict[str, list[str]] = {}
+        if not definitions:
+            return
+        uses: nx.DiGraph[str] = nx.DiGraph()
+        readable = set()
         for name, (const, scope) in definitions.items():
-            with self.diagnostics.gathering():
-                needs[name] = [scope.resolve(reference).name.text for reference in references(const.value)]
-        try:
-            order = [name for name in TopologicalSorter(needs).static_order() if name in needs]
-        except CycleError as error:
-            path = error.args[1]
-            self.diagnostics.error(self.spans[path[0]], "this constant depends on itself: " + " -> ".join(path[:30]))
-            order = []
-        for name in order:
-            const, scope = definitions[name]
-            with self.diagnostics.gathering():
-                self.constants[name] = self.context(scope).number(const.value)
-            if name not in self.constants:
-                self.doubtful.add(name)
+            with self._diagnostics.gathering():
+                used = [scope.resolve(reference).name.text for reference in _references(const.value)]
+                uses.add_node(name)
+                uses.add_edges_from((other, name) for other in used)
+                readable.add(name)
+        if cycle := first_cycle(uses, list(uses)):
+            self._diagnostics.error(self.spans[cycle[0]], "this constant depends on itself: " + " -> ".join(cycle[:30]))
+        else:
+            for name in filter(readable.__contains__, nx.topological_sort(uses)):
+                self._define_constant(name, *definitions[name])
         self.doubtful |= definitions.keys() - self.constants.keys()
+
+    def _define_constant(self, name: str, const: syntax.Const, scope: Scope) -> None:
+        with self._diagnostics.gathering():
+            self.constants[name] = self.context(scope).number(const.value)
+        if name not in self.constants:
+            self.doubtful.add(name)
+
+    def _define_indices(self) -> None:
+        for statement, scope in self.each(syntax.IndexSet):
+            labels = self._distinct(statement.labels, "label")
+            self.indices[scope.prefix + statement.name.text] = Index(len(labels), labels)
 
     def _declare_variables(self) -> None:
         for var, scope in self.each(syntax.Var):
             for name, size in var.declared:
-                with self.diagnostics.gathering():
-                    self._declare(name, scope, self._kind(var, scope), self._index(size, scope) if size else self._time)
+                with self._diagnostics.gathering():
+                    domain = self._domain(var, self.context(scope))
+                    index = self._index(size, scope) if size else self._time
+                    self._declare(name, scope, domain, index)
                 if scope.prefix + name.text not in self.variables:
                     self.doubtful.add(scope.prefix + name.text)
 
-    def _kind(self, var: syntax.Var, scope: Scope) -> Variable:
-        """A variable without a name, which has what the statement says after the names."""
+    def _domain(self, var: syntax.Var, context: Context) -> Domain:
         match var.states:
-            case syntax.Real(dimensions=size):
-                count = self.context(scope).number(size) if size else Fraction(0)
-                if size and not (count.denominator == 1 and 1 <= count <= MAX_DIMENSIONS):
-                    raise SourceError(size.span, f"the length of a vector is a whole number, up to {MAX_DIMENSIONS:,}")
-                return Variable("", (), dimensions=count.numerator)
+            case None:
+                return _BOOLEAN_DOMAIN
+            case syntax.Real(dimensions=written):
+                if written is None:
+                    return Real()
+                length = context.number(written)
+                if not (length.denominator == 1 and 1 <= length <= MAX_DIMENSIONS):
+                    message = f"the length of a vector is a whole number, up to {MAX_DIMENSIONS:,}"
+                    raise SourceError(written.span, message)
+                return Real(length.numerator)
             case syntax.Bins():
-                edges = [*map(self.context(scope).real, var.states.edges)]
+                edges = [context.real(edge) for edge in var.states.edges]
                 if edges != sorted(set(edges)):
                     raise SourceError(var.states.span, "each edge must be above the one before it")
-                return Variable.binned("", edges)
+                return binned_domain(edges)
             case _:
-                return Variable("", self._distinct(var.states, "state") if var.states else BOOLEAN)
+                return discrete_domain(self._distinct(var.states, "state"))
 
     def _declare_gates(self) -> None:
-        """A `let` over a plate has the members of the plates in its event, which may be others like it."""
         lets = {scope.prefix + let.target.name.text: (let, scope) for let, scope in self.each(syntax.Let)}
-        for name in lets:
-            with self.diagnostics.gathering():
-                let, scope = lets[name]
-                self._declare(let.target.name, scope, Variable("", BOOLEAN), self._index_of_gate(name, lets))
+        for name, (let, scope) in lets.items():
+            with self._diagnostics.gathering():
+                self._declare(let.target.name, scope, _BOOLEAN_DOMAIN, self._index_of_gate(name, lets))
             if name not in self.variables:
                 self.doubtful.add(name)
 
     def _index_of_gate(self, name: str, lets: dict[str, tuple[syntax.Let, Scope]]) -> Index | None:
+        """Return the index of `let A[i]`, which is that of a plate in its event.
+
+        That plate may be another such gate, so this is a breadth-first search for one that is declared already.
+        """
         target = lets[name][0].target
         if target.subscript is None:
             return None
         reached = [name]
         for gate in reached:
             let, scope = lets[gate]
-            for reference in references(let.event):
-                if (
-                    reference.subscript
-                    and let.target.subscript
-                    and reference.subscript.text == let.target.subscript.text
-                ):
-                    plate = scope.resolve(reference).name.text
-                    if plate not in lets or plate in self.variables:
-                        return self.context(scope).declared(reference).index
-                    reached += [] if plate in reached or len(reached) > 100 else [plate]
+            for reference in _references_by_the_running_index(let):
+                plate = scope.resolve(reference).name.text
+                if plate not in lets or plate in self.variables:
+                    return self.context(scope).declared(reference).index
+                if plate not in reached and len(reached) <= _MOST_GATES_SEARCHED:
+                    reached.append(plate)
         raise SourceError(target.span, f"the event must mention a plate by the same index, '{target.subscript.text}'")
 
-    def _declare(self, name: syntax.Name, scope: Scope, kind: Variable, index: Index | None) -> None:
-        plate = name.text.partition("[")[0]
-        if "[" in name.text and (index or (name.text.endswith("]") and scope.prefix + plate in self.spans)):
+    def _declare(self, name: syntax.Name, scope: Scope, domain: Domain, index: Index | None) -> None:
+        plate, bracket, _ = name.text.partition("[")
+        looks_like_member = name.text.endswith("]") and scope.prefix + plate in self.spans
+        if bracket and (index or looks_like_member):
             raise SourceError(name.span, f"the name '{name.text}' would be taken for the member of a plate")
-        if self._members + (index.size if index else 1) > MAX_VARIABLES:
-            raise SourceError(
-                name.span, f"a model can have {MAX_VARIABLES:,} variables, with the members of its plates"
-            )
-        self._members += index.size if index else 1
-        self.variables.setdefault(scope.prefix + name.text, replace(kind, name=scope.prefix + name.text, index=index))
+        count = index.size if index else 1
+        if self._single_variables + count > MAX_VARIABLES:
+            message = f"a model can have {MAX_VARIABLES:,} variables, with the members of its plates"
+            raise SourceError(name.span, message)
+        self._single_variables += count
+        full_name = scope.prefix + name.text
+        self.variables.setdefault(full_name, Variable(full_name, domain, index))
 
     def _index(self, size: syntax.Expression, scope: Scope) -> Index:
+        """Return the index of a plate, from the name of an index set or from its size."""
         context = self.context(scope)
         if self._time:
             raise SourceError(size.span, "a template has no plates; for a vector of readings, write: var X real[3]")
@@ -160,24 +210,34 @@ class Declarations:
         return Index(count.numerator)
 
     def _distinct(self, names: Sequence[syntax.Name], kind: str) -> tuple[str, ...]:
-        first: dict[str, syntax.Name] = {}
+        texts: dict[str, None] = {}
         for name in names:
-            if first.setdefault(name.text, name) is not name:
-                self.diagnostics.error(name.span, f"the {kind} '{name.text}' is listed twice")
-        return tuple(first)
+            if name.text in texts:
+                self._diagnostics.error(name.span, f"the {kind} '{name.text}' is listed twice")
+            texts[name.text] = None
+        return tuple(texts)
 
 
-def references(node: syntax.Expression | syntax.Condition) -> Iterator[syntax.Reference]:
+def _references_by_the_running_index(let: syntax.Let) -> list[syntax.Reference]:
+    """Return the references in a gate's event that have the same subscript as the gate."""
+    letter = let.target.subscript
+    if letter is None:
+        return []
+    return [each for each in _references(let.event) if each.subscript and each.subscript.text == letter.text]
+
+
+def _references(node: syntax.Expression | syntax.Condition) -> Iterator[syntax.Reference]:
     match node:
         case syntax.Reference():
             yield node
         case syntax.Test() | syntax.Series() | syntax.Likelihood():
             yield node.reference
         case syntax.Negated():
-            yield from references(node.operand)
+            yield from _references(node.operand)
         case syntax.Conjunction() | syntax.Disjunction():
-            for operand in node.operands:
-                yield from references(operand)
+            for condition in node.operands:
+                yield from _references(condition)
         case syntax.Operations():
-            for term in (node.first, *(term for _, term in node.rest)):
-                yield from references(term)
+            yield from _references(node.first)
+            for _, operand in node.rest:
+                yield from _references(operand)

@@ -1,105 +1,127 @@
 """The rows of a distribution as the language writes them, with nothing lost."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
 
-import numpy as np
-
+from bnet.cpds.arguments import Argument, Call
+from bnet.cpds.categorical import ROW_TOLERANCE, CategoricalRows
+from bnet.cpds.parameters import Parameters
+from bnet.cpds.sparse import Choice
 from bnet.language.numeric_rows import DecodedRows
-from bnet.language.tokens import KEYWORDS
-from bnet.model.blocks import Parameters
-from bnet.model.densities import GaussianMixture, Poisson
-from bnet.model.state_diagrams import Choice, DiagramState
-from bnet.model.tables import ROW_TOLERANCE, CategoricalRows
+from bnet.language.tokens import KEYWORDS, distribution_terminal
+from bnet.model.state_diagrams import DiagramState
 from bnet.notation import decimal_text, fraction_text, quoted, spell
 from bnet.variables import Variable
 
+# Beyond this, a float cannot hold a sum of counts with two decimals exactly.
+_LARGEST_TOTAL_COUNT = 1e12
 
-def entry_texts(block: Parameters, rows: Sequence[int], variable: Variable, *, named: bool) -> list[str]:
-    if isinstance(block, CategoricalRows):
-        texts = [_discrete(numbers, variable, named) for numbers in _number_texts(block, rows)]
-    elif isinstance(block, Poisson):
-        texts = [f"poisson({decimal_text(rate)})" for rate in block.rates[list(rows)].tolist()]
+
+def entry_texts(parameters: Parameters, rows: Sequence[int], variable: Variable, *, named: bool) -> list[str]:
+    """Return what follows `->` or `=` for each of these rows. With `named`, probabilities have their states' names."""
+    if isinstance(parameters, CategoricalRows):
+        texts = [_categorical_text(numbers, variable, named) for numbers in _number_texts(parameters, rows)]
     else:
-        texts = [_mixture(block, row, variable) for row in rows]
-    return _with_worth(texts, block, rows)
+        texts = [_call_text(parameters.to_arguments(row, variable), variable) for row in rows]
+    return _with_sample_sizes(texts, parameters, rows)
 
 
 def choice_text(choice: Choice, symbol: Variable) -> str:
-    """What follows `->` or `emissions` in a diagram."""
-    if not isinstance(choice.block, CategoricalRows):
-        return entry_texts(choice.block, [0], symbol, named=True)[0]
-    names, (numbers,) = [state_text(outcome, "end") for outcome in choice.outcomes], _number_texts(choice.block, [0])
+    """Return what follows `->` or `emits` in a state diagram."""
+    if not choice.outcomes:
+        return entry_texts(choice.parameters, [0], symbol, named=True)[0]
+    names = [diagram_state_text(outcome, "end") for outcome in choice.outcomes]
+    if len(names) == 1:
+        return names[0]
+    (numbers,) = _number_texts(choice.probabilities, [0])
     pairs = ", ".join(f"{name}: {number}" for name, number in zip(names, numbers, strict=True))
-    return names[0] if len(names) == 1 else _with_worth([f"{{{pairs}}}"], choice.block, [0])[0]
+    return _with_sample_sizes([f"{{{pairs}}}"], choice.parameters, [0])[0]
 
 
-def state_text(state: DiagramState, silent: str) -> str:
-    return silent if state is None else quoted(state) if state in ("start", "end", *KEYWORDS) else spell(state)
-
-
-def _with_worth(texts: list[str], block: Parameters, rows: Sequence[int]) -> list[str]:
-    if block.origin.worth is None:
-        return texts
-    stated = dict(enumerate(block.origin.worth.tolist()))
-    worths = [stated.get(row, np.nan) for row in rows]
-    return [
-        f"{text} worth {decimal_text(worth)}" if worth >= 0 else text for text, worth in zip(texts, worths, strict=True)
-    ]
+def diagram_state_text(state: DiagramState, boundary: str) -> str:
+    """Return the name of a diagram's state, or for None the word `boundary`, which is `start` or `end`."""
+    if state is None:
+        return boundary
+    is_keyword = state in ("start", "end") or state in KEYWORDS or distribution_terminal(state) is not None
+    return quoted(state) if is_keyword else spell(state)
 
 
 def exact_text(value: Fraction) -> str:
-    """A decimal if there is a short one."""
-    return decimal_text(float(value)) if Fraction(repr(float(value))) == value else fraction_text(value)
+    """Return a number as a decimal if there is a short one, and else as a fraction."""
+    has_short_decimal = Fraction(repr(float(value))) == value
+    return decimal_text(float(value)) if has_short_decimal else fraction_text(value)
 
 
-def _number_texts(block: CategoricalRows, rows: Sequence[int]) -> Iterable[list[str]]:
-    if isinstance(block, DecodedRows) and block.has_ratios:
-        written = block.written_fractions(rows)
+def _with_sample_sizes(texts: list[str], parameters: Parameters, rows: Sequence[int]) -> list[str]:
+    """Add `worth` to the text of each row that has an equivalent sample size."""
+    if parameters.origin.equivalent_sample_size is None:
+        return texts
+    sizes = parameters.origin.equivalent_sample_size.tolist()
+    result = []
+    for text, row in zip(texts, rows, strict=True):
+        is_stated = row < len(sizes) and sizes[row] >= 0
+        result.append(f"{text} worth {decimal_text(sizes[row])}" if is_stated else text)
+    return result
+
+
+def _number_texts(parameters: CategoricalRows, rows: Sequence[int]) -> Iterator[list[str]]:
+    """Yield the probabilities of each row: as they were written, or as quotients if they were learned from counts."""
+    if isinstance(parameters, DecodedRows) and parameters.has_ratios:
+        written = parameters.written_fractions(rows)
     else:
-        written = block.written[list(rows)]
+        written = parameters.written[list(rows)]
     if written.dtype == object:
-        return ([*map(exact_text, row if abs(sum(row) - 1) <= ROW_TOLERANCE else row / sum(row))] for row in written)
+        for fractions in written:
+            total = sum(fractions)
+            sums_to_one = abs(total - 1) <= ROW_TOLERANCE
+            yield [exact_text(value) for value in (fractions if sums_to_one else fractions / total)]
+        return
     totals = written.sum(axis=1)
-    are_shares = (abs(totals - 1) < float(ROW_TOLERANCE) / 2) & (written.max(axis=1) <= 1)
-    are_counts = ~are_shares & (written == written.round(2)).all(axis=1) & (totals < 1e12)
-    values = np.where((are_shares | are_counts)[:, None], written, block.floats[list(rows)]).tolist()
-    return (
-        [_quotient(count, total) for count in row] if is_counts else [*map(decimal_text, row)]
-        for row, total, is_counts in zip(values, totals.round(2).tolist(), are_counts.tolist(), strict=True)
-    )
+    are_probabilities = (abs(totals - 1) < float(ROW_TOLERANCE) / 2) & (written.max(axis=1) <= 1)
+    are_counts = (written == written.round(2)).all(axis=1) & (totals < _LARGEST_TOTAL_COUNT)
+    for position, row in enumerate(rows):
+        if are_probabilities[position]:
+            yield [decimal_text(value) for value in written[position].tolist()]
+        elif are_counts[position]:
+            total = float(totals[position].round(2))
+            yield [_quotient_text(count, total) for count in written[position].tolist()]
+        else:
+            yield [decimal_text(value) for value in parameters.floats[row].tolist()]
 
 
-def _quotient(count: float, total: float) -> str:
-    return f"{decimal_text(count)}/{decimal_text(total)}" if 0 < count < total else str(int(count > 0))
+def _quotient_text(count: float, total: float) -> str:
+    if count == 0:
+        return "0"
+    if count >= total:
+        return "1"
+    return f"{decimal_text(count)}/{decimal_text(total)}"
 
 
-def _discrete(numbers: Sequence[str], variable: Variable, named: bool) -> str:
+def _categorical_text(numbers: Sequence[str], variable: Variable, named: bool) -> str:
     """A Boolean variable gets one number, if the other follows from it exactly."""
-    if variable.true_position is not None and ("/" in "".join(numbers) or sum(map(Decimal, numbers)) == 1):
-        return numbers[variable.true_position]
+    if variable.true_position is not None:
+        has_fractions = any("/" in number for number in numbers)
+        if has_fractions or sum(map(Decimal, numbers)) == 1:
+            return numbers[variable.true_position]
     if not named:
         return f"[{', '.join(numbers)}]"
-    pairs = (
-        f"{spell(state)}: {number}" for state, number in zip(variable.states, numbers, strict=True) if number != "0"
-    )
-    return f"{{{', '.join(pairs)}}}"
+    pairs = zip(variable.states, numbers, strict=True)
+    return "{" + ", ".join(f"{spell(state)}: {number}" for state, number in pairs if number != "0") + "}"
 
 
-def _mixture(block: GaussianMixture, row: int, variable: Variable) -> str:
-    def numbers(values: Sequence[float]) -> str:
-        return f"[{', '.join(map(decimal_text, values))}]" if variable.dimensions else decimal_text(values[0])
+def _call_text(call: Call, variable: Variable) -> str:
+    arguments = [_argument_text(argument, variable) for argument in call.arguments]
+    is_mixture_of_vectors = variable.dimensions > 0 and isinstance(call.arguments[0], tuple)
+    if is_mixture_of_vectors:
+        return f"{call.keyword}(\n    " + ",\n    ".join(arguments) + ")"
+    return f"{call.keyword}({', '.join(arguments)})"
 
-    parts = zip(block.weights[row].tolist(), block.means[row].tolist(), block.deviations[row].tolist(), strict=True)
-    normals = [
-        (weight, f"normal({numbers(mean)}, {numbers(deviation)})") for weight, mean, deviation in parts if weight
-    ]
-    if len(normals) == 1:
-        return normals[0][1]
-    gap = "\n    " if variable.dimensions else ""
-    return (
-        f"mixture({gap}"
-        + f",{gap or ' '}".join(f"{decimal_text(weight)}: {normal}" for weight, normal in normals)
-        + ")"
-    )
+
+def _argument_text(argument: Argument, variable: Variable) -> str:
+    if isinstance(argument, tuple):
+        weight, component = argument
+        return f"{decimal_text(weight)}: {_call_text(component, variable)}"
+    if isinstance(argument, list):
+        return f"[{', '.join(map(decimal_text, argument))}]"
+    return decimal_text(argument)

@@ -3,43 +3,53 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from bnet.cpds.base import CPD
+from bnet.cpds.deterministic import DeterministicCPD
+from bnet.cpds.unknown import UnknownCPD
 from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError, Span
 from bnet.errors import did_you_mean
 from bnet.language import syntax
+from bnet.language.causes import read_causal
 from bnet.language.conditions import EventReader
-from bnet.language.context import Context, Mention
+from bnet.language.context import Context, Mention, RunningIndex
 from bnet.language.declarations import Declarations
-from bnet.language.noisy import read_noisy
 from bnet.language.rows import TableReader
 from bnet.language.scopes import Scope
-from bnet.model.blocks import CPD
 from bnet.model.dag import Family
-from bnet.model.gates import DeterministicCPD
-from bnet.model.tables import UnknownCPD
 from bnet.notation import listing, spell
 from bnet.variables import Variable
 
+# What one cause of a compact table counts for in the size budget, in entries.
+_ENTRIES_PER_CAUSE = 20
+
 
 class Families:
+    """Reads every table and gate. One whose rows have faults keeps its parents, with an unknown CPD."""
+
     def __init__(self, declarations: Declarations, diagnostics: Diagnostics) -> None:
-        self.declarations, self.diagnostics = declarations, diagnostics
+        self._declarations, self._diagnostics = declarations, diagnostics
         self.families: dict[str, Family] = {}
         self._tables = TableReader(diagnostics)
         self._defined_at: dict[str, Span] = {}
         # Names that a table with a faulty heading may have been meant for.
         self._perhaps_defined: set[str] = set()
         for statement, scope in declarations.expansion.statements:
-            with diagnostics.gathering():
-                if isinstance(statement, syntax.Let):
-                    self._read_gate(statement, declarations.context(scope))
-                elif isinstance(statement, syntax.Table):
-                    read = self._read_joint if statement.children[1:] else self._read_table
-                    read(statement, declarations.context(scope))
+            if isinstance(statement, syntax.Let | syntax.Table):
+                with diagnostics.gathering():
+                    self._read(statement, declarations.context(scope))
 
     def missing(self) -> dict[str, str]:
-        """What to say of each variable that lacks a table, unless another error explains that."""
-        messages = {name: self._lack(variable) for name, variable in self.declarations.variables.items()}
+        """Return what to say of each variable that lacks a table, unless another error explains that."""
+        messages = {name: self._lack(variable) for name, variable in self._declarations.variables.items()}
         return {name: message for name, message in messages.items() if message}
+
+    def _read(self, statement: syntax.Let | syntax.Table, context: Context) -> None:
+        if isinstance(statement, syntax.Let):
+            self._read_gate(statement, context)
+        elif len(statement.children) > 1:
+            self._read_joint(statement, context)
+        else:
+            self._read_table(statement, context)
 
     def _read_gate(self, let: syntax.Let, context: Context) -> None:
         child, context = self._claim(let.target, context)
@@ -47,37 +57,41 @@ class Families:
         event = reader.event(let.event)
         parents = list(reader.mentions.values())
         _require_distinct(parents, [let.event.span] * len(parents))
-        gate = DeterministicCPD(event, tuple(len(parent.variable.states) for parent in parents))
-        self.families[child.name] = _family(parents, gate, let.span)
+        gate = DeterministicCPD(tuple(len(parent.variable.states) for parent in parents), event)
+        names, lags = _names_and_lags(parents)
+        self.families[child.name] = Family(names, gate, let.span, lags)
 
     def _read_table(self, table: syntax.Table, context: Context) -> None:
         child, context = self._claim(table.children[0], context)
-        is_noisy = isinstance(table.body, syntax.Noisy)
-        index_axis = next((at for at, parent in enumerate(table.parents) if _is_index(parent, context)), None)
-        columns = self._columns(table.parents, context, whole_plates=is_noisy)
-        parents = [column for at, column in enumerate(columns) if at != index_axis]
-        # A stand-in keeps the parents, so that a cycle shows even if the rows have mistakes.
-        self.families[child.name] = _family(parents, UnknownCPD(()), table.span)
-        distribution: CPD
-        if isinstance(table.body, syntax.Noisy):
+        columns = self._columns(table.parents, context, whole_plates=isinstance(table.body, syntax.Causal))
+        index_axis = next((axis for axis, parent in enumerate(table.parents) if _is_index(parent, context)), None)
+        parents = [column for axis, column in enumerate(columns) if axis != index_axis]
+        names, lags = _names_and_lags(parents)
+        # Until the rows are read, this stands in, so that a cycle shows even if they have faults.
+        self.families[child.name] = Family(names, UnknownCPD(()), table.span, lags)
+
+        cpd: CPD
+        if isinstance(table.body, syntax.Causal):
             if index_axis is not None:
                 raise SourceError(table.parents[index_axis].span, "only a table of rows can depend on the index")
-            self._tables.allowance.spend(20 * len(self.families[child.name].parents), table.heading)
-            distribution = read_noisy(table.body, child.variable, parents, context)
+            self._tables.budget.spend(_ENTRIES_PER_CAUSE * len(names), table.heading)
+            cpd = read_causal(table.body, child.variable, parents, context)
         else:
-            distribution = self._tables.conditional(table, child.variable, columns, context)
-        self.families[child.name] = replace(
-            self.families[child.name], distribution=distribution, index_axis=index_axis, body=table.body_span
-        )
+            cpd = self._tables.conditional(table, child.variable, columns, context)
+        tie = _tie(table.children[0], context.scope)
+        self.families[child.name] = Family(names, cpd, table.span, lags, index_axis, body=table.body_span, tie=tie)
 
     def _read_joint(self, table: syntax.Table, context: Context) -> None:
         for reference in table.children:
-            with self.diagnostics.gathering():
+            with self._diagnostics.gathering():
                 self._claim(reference, context)
-        self.families.update(self._tables.joint(table, self._columns(table.children, context), context))
+        children = self._columns(table.children, context)
+        ties = {child.name: _tie(each, context.scope) for child, each in zip(children, table.children, strict=True)}
+        for name, family in self._tables.joint(table, children, context).items():
+            self.families[name] = replace(family, tie=ties[name])
 
     def _claim(self, reference: syntax.Reference, context: Context) -> tuple[Mention, Context]:
-        """The variable that a statement defines, and the context for the rest of the statement."""
+        """Return the variable that a statement defines, and the context for the rest of the statement."""
         try:
             context = _running_over(reference, context)
             child = context.mention(reference)
@@ -94,14 +108,15 @@ class Families:
     def _columns(
         self, references: Sequence[syntax.Reference], context: Context, *, whole_plates: bool = False
     ) -> list[Mention]:
+        """Return the discrete variables whose states the rows of a table name. The running index can be one."""
         columns = []
         for reference in references:
-            with self.diagnostics.gathering():
+            with self._diagnostics.gathering():
                 if _is_index(reference, context):
                     column = _index_column(context)
                 else:
                     column = context.mention(reference, whole_plates=whole_plates)
-                if not column.variable.states:
+                if not column.variable.is_discrete:
                     raise SourceError(reference.span, f"'{column.name}' is continuous, so nothing can depend on it")
                 columns.append(column)
         if len(columns) < len(references):
@@ -110,29 +125,45 @@ class Families:
         return columns
 
     def _lack(self, variable: Variable) -> str | None:
+        """Return the message for a variable, or some members of a plate, with no table."""
         name = variable.name
-        if name in self._perhaps_defined or self.declarations.context(Scope()).is_doubtful(name):
-            return None
-        needed = variable.members()
-        if name in self._defined_at:
-            lags = self.families[name].lags if name in self.families else ()
-            needed = needed[: max((lag or 0 for lag in lags), default=0)]
+        has_own_table = name in self._defined_at
+        if has_own_table:
+            # The table of a whole plate cannot serve the members before its longest lag.
+            first_served = self.families[name].longest_lag if name in self.families else 0
+            needed = [variable.member(position) for position in range(first_served)]
+        else:
+            needed = variable.members()
         missing = [member for member in needed if member not in self._defined_at]
-        if not missing or did_you_mean(name, self._perhaps_defined):
+        if not missing or self._is_explained(name):
             return None
-        if name in self._defined_at:
+        if has_own_table:
             return f"no table for {listing(missing)}, since the table of {name}[i] has a lag"
         subject = listing(missing) if len(missing) < len(needed) else f"'{name}'"
-        return f"no table for {subject}; add P({spell(name)}{'[i]' if variable.index else ''}) = ..."
+        child = f"{spell(name)}[i]" if variable.index else spell(name)
+        return f"no table for {subject}; add P({child}) = ..."
+
+    def _is_explained(self, name: str) -> bool:
+        """Return whether a faulty statement may have been meant to give this variable its table."""
+        if name in self._perhaps_defined or self._declarations.context(Scope()).is_doubtful(name):
+            return True
+        return bool(did_you_mean(name, self._perhaps_defined))
+
+
+def _tie(child: syntax.Reference, scope: Scope) -> str | None:
+    """Return the name by which all instances of a component know one of its tables."""
+    return f"{scope.component}: {child.span.text}" if scope.component else None
 
 
 def _running_over(target: syntax.Reference, context: Context) -> Context:
-    """`i`, or another single letter that names no member, runs over the whole plate."""
+    """Return the context in which `i`, or another single letter that names no member, runs over the whole plate."""
     plate, letter = context.declared(target), target.subscript
-    if not (plate.index and letter) or letter.is_quoted:
+    if plate.index is None or letter is None or letter.is_quoted:
         return context
-    is_free = len(letter.text) == 1 and letter.text.isalpha() and plate.index.position(letter.text) is None
-    return replace(context, running=(letter.text, plate)) if is_free or letter.text == "i" else context
+    is_free_letter = len(letter.text) == 1 and letter.text.isalpha() and plate.index.position(letter.text) is None
+    if is_free_letter or letter.text == "i":
+        return replace(context, running=RunningIndex(letter.text, plate))
+    return context
 
 
 def _is_index(reference: syntax.Reference, context: Context) -> bool:
@@ -140,25 +171,29 @@ def _is_index(reference: syntax.Reference, context: Context) -> bool:
 
 
 def _index_column(context: Context) -> Mention:
+    """Return the running index as a variable whose states are the labels of the members."""
     assert context.running
     letter, plate = context.running
     assert plate.index
-    return Mention(Variable(letter, tuple(map(plate.index.label, range(plate.index.size)))), letter)
+    return Mention(Variable.discrete(letter, plate.index.labels), letter)
 
 
 def _require_distinct(parents: Sequence[Mention], spans: Sequence[Span]) -> None:
     seen: set[str] = set()
-    fixed_of_plate: dict[str, bool] = {}
+    is_fixed_by_plate: dict[str, bool] = {}
     for parent, span in zip(parents, spans, strict=True):
-        names = parent.members() if parent.lag is None else [parent.text]
+        is_fixed = parent.lag is None
+        names = parent.members() if is_fixed else [parent.text]
         if not seen.isdisjoint(names):
             raise SourceError(span, f"'{parent.text}' is listed twice")
-        if fixed_of_plate.setdefault(parent.variable.name, parent.lag is None) != (parent.lag is None):
+        if is_fixed_by_plate.setdefault(parent.variable.name, is_fixed) != is_fixed:
             raise SourceError(span, f"'{parent.variable.name}' is here both by the running index and by a fixed one")
         seen.update(names)
 
 
-def _family(parents: Sequence[Mention], distribution: CPD, span: Span) -> Family:
-    pairs = [(name, parent.lag) for parent in parents for name in parent.members()]
-    lags = tuple(lag for _, lag in pairs) if any(parent.lag is not None for parent in parents) else ()
-    return Family(tuple(name for name, _ in pairs), distribution, span, lags)
+def _names_and_lags(parents: Sequence[Mention]) -> tuple[tuple[str, ...], tuple[int | None, ...]]:
+    """Return the `parents` and `lags` of a family, with each whole plate as its members."""
+    names = tuple(name for parent in parents for name in parent.members())
+    if all(parent.lag is None for parent in parents):
+        return names, ()
+    return names, tuple(parent.lag for parent in parents for _ in parent.members())

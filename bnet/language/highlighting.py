@@ -3,13 +3,15 @@
 from pygments.lexer import RegexLexer, words
 from pygments.token import Comment, Keyword, Name, Number, Operator, Punctuation, String, Text, Whitespace
 
-from bnet.language.tokens import FUNCTIONS, OTHER_WORDS, STATEMENT_WORDS
+from bnet.language.tokens import OTHER_WORDS, STATEMENT_WORDS
 from bnet.variables import BOOLEAN
 
 _WORD_END = r"(?![\w.])"
 
 
 class BnLexer(RegexLexer):
+    """Colours `.bn` text. Any word before a bracket counts as a function, so a new distribution needs no entry."""
+
     name = "bnet"
     aliases = ("bn", "bnet")
     filenames = ("*.bn",)
@@ -20,9 +22,9 @@ class BnLexer(RegexLexer):
             (r"#.*", Comment.Single),
             (r'"(?:[^"\\\n]|\\.)*"?', String.Double),
             (r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?%?", Number),
-            (words(FUNCTIONS, suffix=r"(?=\s*\()"), Name.Builtin),
             (words(STATEMENT_WORDS + OTHER_WORDS, suffix=_WORD_END), Keyword),
             (words(BOOLEAN, suffix=_WORD_END), Keyword.Constant),
+            (r"\w+(?=\s*\()", Name.Builtin),
             (r"\w[\w.]*", Name),
             (r"[-+*/^%=!<>~|?]+", Operator),
             (r"[()\[\]{},;:]", Punctuation),

@@ -136,9 +136,9 @@ _KEYWORD_RULES = "not any gap rest leak uniform percent caret additive multiplic
 BUILDERS: dict[str, Callable[..., Any]] = {
     # Parts of statements
     **dict.fromkeys(_KEYWORD_RULES.split(), _keyword),
-    **dict.fromkeys(["function", "noisy_kind"], _text),
+    "function": _text,
     **dict.fromkeys(["list", "items", "lines"], _list),
-    **dict.fromkeys(["declared", "weight", "share", "cause", "subscript", "price", "fact"], _tuple),
+    **dict.fromkeys(["declared", "weight", "cause", "subscript", "price", "fact"], _tuple),
     **dict.fromkeys(["name", "word"], _name),
     **dict.fromkeys(["reference", "symbol"], _reference),
     # Bulk terminals
@@ -167,10 +167,9 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     # Distributions
     "listed": syntax.Listed,
     "named": syntax.Named,
-    "normal": syntax.Normal,
-    "poisson": syntax.Poisson,
-    "mixture": syntax.Mixture,
-    "noisy": syntax.Noisy,
+    "parametric": lambda span, keyword, arguments: syntax.Parametric(span, str(keyword), arguments),
+    "share": syntax.Share,
+    "causal": lambda span, keyword, causes: syntax.Causal(span, str(keyword), causes),
     "weighed": syntax.Weighed,
     # Numbers and queries
     **dict.fromkeys(["sum", "product", "power"], _operations),

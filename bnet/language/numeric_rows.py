@@ -7,6 +7,7 @@ or a table that may be faulty is parsed into ordinary nodes and read like any ot
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Context as DecimalContext
 from decimal import Decimal
@@ -17,12 +18,14 @@ from itertools import product
 import numpy as np
 
 from bnet.arrays import Array, read_only
+from bnet.cpds.base import RowCPD
+from bnet.cpds.categorical import ROW_TOLERANCE, CategoricalRows, check_rows
+from bnet.cpds.parameters import Origin, Parameters
+from bnet.cpds.registry import ROW_KINDS
 from bnet.diagnostics import MAX_ERRORS, Matches, SourceError
 from bnet.language import distributions, syntax
 from bnet.language.context import Context
 from bnet.language.parser import parse_entry, parse_row
-from bnet.model.densities import DensityCPD, Poisson
-from bnet.model.tables import ROW_TOLERANCE, CategoricalRows, Origin, TabularCPD
 from bnet.variables import Variable
 
 _ROW = re.compile(
@@ -52,9 +55,7 @@ _EXACT = DecimalContext(prec=300)
 _SAFE_TOLERANCE = 0.9 * float(ROW_TOLERANCE)
 
 
-def decode_table(
-    table: syntax.Table, child: Variable, parents: Sequence[Variable], context: Context
-) -> TabularCPD | DensityCPD | None:
+def decode_table(table: syntax.Table, child: Variable, parents: Sequence[Variable], context: Context) -> RowCPD | None:
     """Return the CPD of a table with a bulk body, and raise the faults of its probabilities.
 
     Return None unless the table has one row, of the right form, for each configuration of the parents.
@@ -74,12 +75,12 @@ def decode_table(
     origin = Origin(
         spans=Matches(body, _ROW, _ROW.groupindex["row"]),
         entries=Matches(body, _ROW, _ROW.groupindex["entry"]),
-        worth=np.array([float(text or "nan") for text in worths]) if any(worths) else None,
+        equivalent_sample_size=np.array([float(text or "nan") for text in worths]) if any(worths) else None,
     )
 
     if any(functions):
         density = _density(functions, numbers, child, origin)
-        return None if density is None else DensityCPD(sizes, row_of, density)
+        return None if density is None else RowCPD.of(sizes, row_of, density)
     rows = _categorical_rows(brackets, numbers, child, origin)
     if rows is None:
         return None
@@ -87,10 +88,10 @@ def decode_table(
     def check_exactly(row: int) -> None:
         span = origin.entries[row]
         assert span
-        distributions.read_block([parse_entry(span)], [span], child, context)
+        distributions.read_parameters([parse_entry(span)], [span], child, context)
 
-    check_rows(rows.written, check_exactly)
-    return TabularCPD(sizes, row_of, rows)
+    recheck_doubtful_rows(rows.written, check_exactly)
+    return RowCPD.of(sizes, row_of, rows)
 
 
 def with_ordinary_body(table: syntax.Table) -> syntax.Table:
@@ -103,19 +104,17 @@ def with_ordinary_body(table: syntax.Table) -> syntax.Table:
     return table
 
 
-def check_rows(probabilities: Array, check_exactly: Callable[[int], None]) -> None:
+def recheck_doubtful_rows(probabilities: Array, check_exactly: Callable[[int], None]) -> None:
     """Raise the faults of all rows of a (rows, states) array of floats that are not distributions.
 
-    A vectorised screen passes the rows that are clearly sound. Each other row's number goes to `check_exactly`,
-    which has the last word, and raises a `SourceError` or a group of them.
+    Floats can only pass the rows that are clearly sound. Each other row's number goes to `check_exactly`, which has
+    the last word, and raises a `SourceError` or a group of them.
     """
-    sums_to_one = abs(probabilities.sum(axis=1) - 1) < _SAFE_TOLERANCE
-    is_in_range = (probabilities >= 0) & (probabilities <= 1)
-    if sums_to_one.all() and is_in_range.all():
-        return
-    is_sound = sums_to_one & is_in_range.all(axis=1)
+    doubtful = {invalid.row for invalid in check_rows(probabilities, _SAFE_TOLERANCE)}
+    if probabilities.max() > 1:
+        doubtful.update(np.flatnonzero(probabilities.max(axis=1) > 1).tolist())
     faults: list[Exception] = []
-    for row in np.flatnonzero(~is_sound).tolist():
+    for row in sorted(doubtful):
         try:
             check_exactly(row)
         except* SourceError as group:
@@ -136,14 +135,44 @@ def _row_of(states: Sequence[str], parents: Sequence[Variable]) -> Array | None:
         return None
 
 
-def _density(functions: Sequence[str], numbers: Sequence[str], child: Variable, origin: Origin) -> Poisson | None:
+def _density(functions: Sequence[str], numbers: Sequence[str], child: Variable, origin: Origin) -> Parameters | None:
     """Return the parameters of rows such as `poisson(2.5)`, or None if they need a closer look."""
-    if child.states or set(functions) != {"poisson"}:
+    keyword = functions[0]
+    if child.is_discrete or set(functions) != {keyword} or keyword not in ROW_KINDS:
         return None
-    rates = _floats(numbers, 1)
-    if rates is None or rates.max() >= distributions.MAX_RATE:
+    kind, values = ROW_KINDS[keyword], _floats(numbers, 1)
+    if values is None or len(kind.signatures[keyword] or ()) != 1:
         return None
-    return Poisson(rates[:, 0], origin)
+    arguments = _DecodedArgument(keyword, values)
+    with suppress(_InvalidArgument):
+        return kind.from_arguments(arguments, child).with_origin(origin)
+    return None
+
+
+class _InvalidArgument(Exception):
+    """A kind of distribution has refused a number in one of the rows."""
+
+
+@dataclass(frozen=True)
+class _DecodedArgument:
+    """The `Arguments` of many rows that each have one number. `values` has the shape (rows, 1)."""
+
+    keyword: str
+    values: Array
+    is_unknown: bool = False
+
+    def numbers(self, position: int) -> Array:
+        return self.values
+
+    def require(self, position: int, is_valid: Array, message: str) -> None:
+        if not is_valid.all():
+            raise _InvalidArgument
+
+    def components(self) -> "Sequence[_DecodedArgument]":
+        return ()
+
+    def weights(self) -> Sequence[Fraction]:
+        return ()
 
 
 def _categorical_rows(
@@ -158,7 +187,7 @@ def _categorical_rows(
             for bracket, text in zip(brackets, numbers, strict=True)
         ]
     values = _floats(numbers, len(child.states))
-    return None if values is None else DecodedRows(values, origin, numbers)
+    return None if values is None else DecodedRows(values, numbers, origin=origin)
 
 
 def _with_complement(probability: str, true_position: int) -> str:

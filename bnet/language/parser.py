@@ -17,6 +17,7 @@ from bnet.language.tokens import (
     KEYWORDS,
     OPENERS,
     STATEMENT_WORDS,
+    distribution_terminal,
     grammar,
     opens_block,
     span_of,
@@ -172,6 +173,10 @@ class _Parser:
         self.position += 1
         if token.value in KEYWORDS and not self._is_keyword_here(token, lalr):
             return token.update("NAME")
+        if self.tokens[self.position].value == "(":
+            terminal = distribution_terminal(token.value)
+            if terminal and terminal in lalr.choices():
+                return token.update(terminal)
         return token
 
     def _is_keyword_here(self, word: Token, lalr: InteractiveParser) -> bool:

@@ -1,222 +1,216 @@
-"""A program as `.bn` text."""
+"""A model as `.bn` statements, written from the model alone."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
 import numpy as np
 
-from bnet.diagnostics import Source, Span
+from bnet.cpds.base import TabularCPD
+from bnet.cpds.causal import CausalCPD
+from bnet.cpds.parameters import Parameters
 from bnet.language.about import about_lines
-from bnet.language.document import Document
-from bnet.language.entries import choice_text, entry_texts, exact_text, state_text
-from bnet.language.formatter import formatted
-from bnet.model.blocks import Parameters, blocks_of
-from bnet.model.dag import Family, Model
-from bnet.model.densities import DensityCPD
+from bnet.language.context import lagged_text
+from bnet.language.entries import choice_text, diagram_state_text, entry_texts, exact_text
+from bnet.model.dag import Family, Model, Template
 from bnet.model.evidence import test_text
-from bnet.model.gates import DeterministicCPD
-from bnet.model.noisy import NoisyMaxCPD
 from bnet.model.state_diagrams import StateDiagram
-from bnet.model.tables import TabularCPD
-from bnet.model.templates import Slices, Template
 from bnet.notation import columns, decimal_text, quoted, spell
 from bnet.variables import BOOLEAN, STEPS, Index, Variable
 
 # Larger tables and models list their numbers without the names of the states, which is also far faster to read.
 _MOST_NAMED_ROWS, _MOST_NAMED_STATES, _MOST_NAMED_VARIABLES = 32, 8, 100
+_MOST_CAUSES_ON_A_LINE = 3
+_LARGEST_JOINT_DENOMINATOR = 10**9
 
 
-def document_source(document: Document) -> str:
-    text = unformatted_text(document)
-    return formatted(Source("model", text)) if document.pieces else text
+def model_text(model: Model) -> str:
+    """Return a whole file."""
+    lines = [f"network {spell(model.name)}"] if model.name else []
+    lines += about_lines("", model.about)
+    lines += _variable_lines(model)
+    for template in model.templates.values():
+        lines += ["", template_text(template)]
+    return "\n".join(lines).lstrip() + "\n"
 
 
-def unformatted_text(document: Document) -> str:
-    """Its own text if it has one, which keeps fractions, compact forms and comments, with what was learned."""
-    if not document.pieces:
-        return "\n".join(_model_lines(document.model)).lstrip() + "\n"
-    edits, parts = sorted(dict(_edits(document.model)).items(), key=lambda edit: edit[0].start), []
-    for piece in document.pieces:
-        copied = piece.start
-        for span, text in edits:
-            if span.source is piece.source and piece.start <= span.start < piece.end:
-                parts += [piece.source.text[copied : span.start], text]
-                copied = span.end
-        parts.append(piece.source.text[copied : piece.end])
-    return "".join(parts)
+def template_text(template: Template) -> str:
+    """Return the `hmm` block of a template."""
+    if template.diagram:
+        return diagram_text(template.diagram)
+    return _block_text(template.name, _variable_lines(template.model))
+
+
+def diagram_text(diagram: StateDiagram) -> str:
+    """Return the `hmm` block of a state diagram, without those of its parts."""
+    return _block_text(diagram.name, _diagram_lines(diagram))
 
 
 def declaration_text(variable: Variable, size: str = "") -> str:
-    if variable.edges:
-        kind = f" bins({', '.join(map(decimal_text, variable.edges))})"
-    elif variable.states:
-        kind = "" if variable.states == BOOLEAN else f" {{{', '.join(map(spell, variable.states))}}}"
-    else:
-        kind = f" real[{variable.dimensions}]" if variable.dimensions else " real"
-    return f"var {spell(variable.name)}{f'[{size}]' if size else ''}{kind}"
+    """Return a `var` statement. `size` is what stands in the brackets of a plate."""
+    words = ["var", f"{spell(variable.name)}[{size}]" if size else spell(variable.name)]
+    if not variable.is_discrete:
+        words.append(f"real[{variable.dimensions}]" if variable.dimensions else "real")
+    elif variable.edges:
+        words.append(f"bins({', '.join(map(decimal_text, variable.edges))})")
+    elif variable.states != BOOLEAN:
+        words.append("{" + ", ".join(map(spell, variable.states)) + "}")
+    return " ".join(words)
+
+
+def statement_text(model: Model, name: str) -> str:
+    """Return the table or gate of a single variable or of a whole plate."""
+    family, letter = model.families[name], _running_letter(model, name)
+    if family.distribution.definition is not None and family.span:
+        return family.span.text
+    parents = parent_texts(model, family, letter)
+    if family.index_axis is not None:
+        parents.insert(family.index_axis, letter)
+    is_plate = name in model.variables and model.variables[name].index is not None
+    child = lagged_text(spell(name), letter, 0) if is_plate else model.spell(name)
+    return heading_text(child, parents) + body_text(model, name)
 
 
 def heading_text(child: str, parents: Sequence[str]) -> str:
-    return f"P({child}{' | ' if parents else ''}{', '.join(parents)})"
+    """Return `P(child | parents)`, from names that are already spelt."""
+    return f"P({child} | {', '.join(parents)})" if parents else f"P({child})"
+
+
+def parent_texts(model: Model, family: Family, letter: str) -> list[str]:
+    """Return each parent as a heading writes it, with `letter` as the running index."""
+    return [
+        model.spell(parent) if lag is None else lagged_text(spell(parent), letter, lag)
+        for parent, lag in family.lagged_parents
+    ]
+
+
+def body_text(model: Model, name: str) -> str:
+    """Return all that follows the heading of a family's table."""
+    family, variable = model.families[name], model.declaration(name)
+    cpd = family.distribution
+    if isinstance(cpd, CausalCPD):
+        return " = " + causal_text(model, name, family, cpd)
+    if cpd.is_unlearned and not cpd.parameters:
+        return " = ?"
+    table = cpd.table
+    axes = [model.declaration(parent).states for parent in family.parents]
+    if family.index_axis is not None and variable.index:
+        axes.insert(family.index_axis, variable.index.labels)
+    is_named = has_room_for_names(table.rows, variable) and len(model.variables) <= _MOST_NAMED_VARIABLES
+    rows = table.row_of.tolist()
+    entries = entry_texts(table.rows, rows, variable, named=is_named)
+    if unknown := set(table.rows.origin.unknown):
+        entries = ["?" if row in unknown else entry for row, entry in zip(rows, entries, strict=True)]
+    return rows_text(list(zip(_configurations(axes), entries, strict=True)))
+
+
+def joint_body_text(model: Model, name: str) -> str:
+    """Return the rows of the joint table that a family was derived from, by the chain rule."""
+    last = max((name, *model.families[name].joint_with), key=lambda each: len(model.families[each].parents))
+    names = (*model.families[last].parents, last)
+    joint = np.ones(1, object)
+    for each in names:
+        cpt = model.families[each].distribution.cpt
+        joint = (joint[:, None] * cpt.rows.fractions[cpt.row_of]).ravel()
+    entries = [
+        exact_text(value) if value.denominator < _LARGEST_JOINT_DENOMINATOR else decimal_text(value) for value in joint
+    ]
+    return rows_text(list(zip(_configurations([model.states(each) for each in names]), entries, strict=True)))
 
 
 def rows_text(rows: Sequence[tuple[Sequence[str], str]]) -> str:
-    """What follows a heading. Each row has its patterns and its entry, as they are to be written."""
-    if not rows[0][0]:
-        return f" = {rows[0][1]}"
+    """Return what follows a heading. Each row has its patterns and its entry, as they are to be written."""
+    first_patterns, first_entry = rows[0]
+    if not first_patterns:
+        return f" = {first_entry}"
     cells = [[*(pattern + "," for pattern in patterns[:-1]), patterns[-1], "->"] for patterns, _ in rows]
     lines = [f"{start} {entry}" for start, (_, entry) in zip(columns(cells, gap=" "), rows, strict=True)]
     return "\n  ".join([" {", *lines]) + "\n}"
 
 
-def causes(model: Model, name: str, family: Family) -> list[str]:
-    """Each cause of a noisy table, with its strength. A whole plate is one."""
-    noisy, variable = family.distribution, model.declarations[model.declared_name(name)]
-    assert isinstance(noisy, NoisyMaxCPD)
-    parents: dict[TabularCPD, tuple[str, Variable | None]] = {}
-    for link, parent, text in zip(
-        noisy.links, family.parents, parent_texts(model, family, _letter(model, name)), strict=True
-    ):
-        declared = model.declarations[model.declared_name(parent)]
-        parents[link] = spell(declared.name) if link in parents else text, declared
+def causal_text(model: Model, name: str, family: Family, cpd: CausalCPD) -> str:
+    """Return a call such as `noisy_or(A: 0.9, leak: 0.01)`."""
+    keyword, causes = cpd.keyword(model.declaration(name)), cause_texts(model, name, family, cpd)
+    if len(causes) <= _MOST_CAUSES_ON_A_LINE:
+        return f"{keyword}({', '.join(causes)})"
+    return f"{keyword}(\n  " + ",\n  ".join(causes) + "\n)"
+
+
+def cause_texts(model: Model, name: str, family: Family, cpd: CausalCPD) -> list[str]:
+    """Return each cause with the distribution of its effect. The members of a plate that share a link are one cause."""
+    child, written_parents = model.declaration(name), parent_texts(model, family, _running_letter(model, name))
+    causes: dict[TabularCPD, tuple[str, Variable]] = {}
+    for link, parent, written in zip(cpd.links, family.parents, written_parents, strict=True):
+        declared = model.declaration(parent)
+        is_whole_plate = link in causes
+        causes[link] = (spell(declared.name) if is_whole_plate else written, declared)
     texts = []
-    for link, (text, cause) in (*parents.items(), (noisy.leak, ("leak", None))):
-        acting = range(len(link.rows) - 1)
-        for row, entry in zip(acting, entry_texts(link.rows, acting, variable, named=True), strict=True):
-            event = test_text(cause, text, frozenset(np.flatnonzero(link.row_of == row).tolist())) if cause else text
-            texts.append(f"{event}: {'?' if row in link.rows.origin.unknown else entry}")
-    return texts
+    for link, (written, declared) in causes.items():
+        for row, effect in enumerate(_effect_texts(link, child)):
+            states = frozenset(np.flatnonzero(link.row_of == row).tolist())
+            texts.append(f"{test_text(declared, written, states)}: {effect}")
+    return texts + [f"leak: {effect}" for effect in _effect_texts(cpd.leak, child)]
 
 
-def _letter(model: Model, name: str) -> str:
-    return "t" if model.declarations[model.declared_name(name)].index == STEPS else "i"
+def has_room_for_names(parameters: Parameters, variable: Variable) -> bool:
+    """Return whether a table is small enough to name the state beside each probability."""
+    return len(parameters) <= _MOST_NAMED_ROWS and len(variable.states) <= _MOST_NAMED_STATES
 
 
-def parent_texts(model: Model, family: Family, letter: str) -> list[str]:
-    return [
-        model.spell(parent) if lag is None else f"{spell(parent)}[{letter}{f'-{lag}' if lag else ''}]"
-        for parent, lag in zip(family.parents, family.lags or [None] * len(family.parents), strict=True)
-    ]
+def _effect_texts(link: TabularCPD, child: Variable) -> list[str]:
+    """Return the entry of each row of a link but the last, in which the cause does nothing."""
+    entries = entry_texts(link.rows, range(len(link.rows) - 1), child, named=True)
+    return ["?" if row in link.rows.origin.unknown else entry for row, entry in enumerate(entries)]
 
 
-def statement_text(model: Model, name: str) -> str:
-    """The table of a single variable or of a whole plate, from the model alone."""
-    family, letter = model.families[name], _letter(model, name)
-    if isinstance(family.distribution, DeterministicCPD) and family.span:
-        return family.span.text
-    parents = parent_texts(model, family, letter)
-    if family.index_axis is not None:
-        parents.insert(family.index_axis, letter)
-    is_plate = name in model.variables and model.variables[name].index
-    return heading_text(f"{spell(name)}[{letter}]" if is_plate else model.spell(name), parents) + _body_text(
-        model, name
-    )
+def _configurations(axes: Sequence[Sequence[str]]) -> Iterator[tuple[str, ...]]:
+    """Yield each combination of states as a row writes it, with the last changing fastest."""
+    return product(*([spell(state) for state in states] for states in axes))
 
 
-def noisy_text(model: Model, name: str, family: Family) -> str:
-    assert isinstance(family.distribution, NoisyMaxCPD)
-    true, off = model.declarations[model.declared_name(name)].true_position, family.distribution.weakest_first[0]
-    kind = "noisy_or" if true not in (None, off) else "noisy_min" if off else "noisy_max"
-    listed = causes(model, name, family)
-    return f"{kind}(" + (", ".join(listed) if len(listed) < 4 else "\n  " + ",\n  ".join(listed) + "\n") + ")"
-
-
-def _model_lines(model: Model) -> Iterator[str]:
-    if model.name:
-        yield f"network {spell(model.name)}"
-    yield from about_lines("", model.about)
-    yield from _variable_lines(model)
-    yield from ("\n" + template_text(template) for template in model.templates.values())
-
-
-def template_text(template: Template) -> str:
-    lines = _diagram_lines(template) if isinstance(template, StateDiagram) else _variable_lines(template.model)
-    body = textwrap.indent("\n".join(lines).lstrip(), "  ")
-    return f"hmm {_word(template.name)} {{\n{body}\n}}"
+def _running_letter(model: Model, name: str) -> str:
+    return "t" if model.declaration(name).index == STEPS else "i"
 
 
 def _variable_lines(model: Model) -> Iterator[str]:
-    indices: dict[Index, str] = {STEPS: ""}
-    tables: dict[str, list[str]] = {name: [] for name in model.variables}
+    """Yield each variable's declaration and tables, after an empty line."""
+    # What stands in the brackets of a plate with each index.
+    sizes: dict[Index | None, str] = {None: "", STEPS: ""}
+    family_names: dict[str, list[str]] = {name: [] for name in model.variables}
     for name in model.families:
-        tables[model.declared_name(name)].append(name)
+        family_names[model.declared_name(name)].append(name)
     for name, variable in model.variables.items():
         yield ""
         index = variable.index
-        if index and index not in indices:
-            indices[index] = _word(f"{name}Index") if index.names else str(index.size)
-            yield from [f"index {indices[index]} {{{', '.join(map(spell, index.names))}}}"][: len(index.names)]
-        if not all(isinstance(model.families[each].distribution, DeterministicCPD) for each in tables[name]):
-            yield declaration_text(variable, indices[index] if index else "")
+        if index and index not in sizes:
+            sizes[index] = _word(f"{name}Index") if index.names else str(index.size)
+            if index.names:
+                yield f"index {sizes[index]} {{{', '.join(map(spell, index.names))}}}"
+        is_declared_by_let = all(model.families[each].distribution.definition for each in family_names[name])
+        if not is_declared_by_let:
+            yield declaration_text(variable, sizes[index])
         yield from about_lines(spell(name), variable.about)
-        yield from (statement_text(model, each) for each in tables[name])
+        for each in family_names[name]:
+            yield statement_text(model, each)
 
 
 def _diagram_lines(diagram: StateDiagram) -> Iterator[str]:
     if diagram.emissions:
         yield declaration_text(diagram.symbol)
-    for state, choice in diagram.transitions.items():
-        yield f"{state_text(state, 'start')} -> {choice_text(choice, diagram.symbol)}"
-    for emitting, choice in diagram.emissions.items():
-        yield f"{state_text(emitting, '')} emits {choice_text(choice, diagram.symbol)}"
-    for name, part in diagram.parts.items():
-        yield f"use {quoted(name) if name in ('start', 'end') else _word(name)} = {_word(part.name)}"
+    for source, choice in diagram.transitions.items():
+        yield f"{diagram_state_text(source, 'start')} -> {choice_text(choice, diagram.symbol)}"
+    for state, choice in diagram.emissions.items():
+        yield f"{diagram_state_text(state, 'start')} emits {choice_text(choice, diagram.symbol)}"
+    for state, part in diagram.parts.items():
+        instance = quoted(state) if state in ("start", "end") else _word(state)
+        yield f"use {instance} = {_word(part.name)}"
+
+
+def _block_text(name: str, lines: Iterable[str]) -> str:
+    body = textwrap.indent("\n".join(lines).lstrip(), "  ")
+    return f"hmm {_word(name)} {{\n{body}\n}}"
 
 
 def _word(name: str) -> str:
-    """A name where the grammar allows no bare number."""
+    """Return a name for a place where the grammar allows no bare number."""
     return quoted(name) if name.isdecimal() else spell(name)
-
-
-def _edits(model: Model) -> Iterator[tuple[Span, str]]:
-    """The new text of each row that was learned or, if it has no row of its own, of its whole table."""
-    for template in model.templates.values():
-        if isinstance(template, Slices):
-            yield from _edits(template.model)
-            continue
-        for _, choice in template.choices():
-            if choice.block.origin.fitted and (entry := choice.block.origin.entries[0]):
-                yield entry, choice_text(choice, template.symbol)
-    for name, family in model.families.items():
-        variable = model.variables[model.declared_name(name)]
-        for block in blocks_of(family.distribution):
-            rows, entries = list(block.origin.fitted), block.origin.entries
-            if rows and entries:
-                texts = entry_texts(block, rows, variable, named=_is_small(block, variable))
-                yield from ((span, text) for row, text in zip(rows, texts, strict=True) if (span := entries[row]))
-            elif rows and family.body:
-                yield family.body, _joint_text(model, name) if family.joint_with else _body_text(model, name)
-
-
-def _body_text(model: Model, name: str) -> str:
-    family, variable = model.families[name], model.variables[model.declared_name(name)]
-    table = family.distribution
-    if isinstance(table, NoisyMaxCPD):
-        return " = " + noisy_text(model, name, family)
-    if not isinstance(table, TabularCPD | DensityCPD):
-        return " = ?"
-    axes = [model.variables[model.declared_name(parent)].states for parent in family.parents]
-    if family.index_axis is not None and variable.index:
-        axes.insert(family.index_axis, tuple(map(variable.index.label, range(variable.index.size))))
-    is_named = _is_small(table.rows, variable) and len(model.variables) <= _MOST_NAMED_VARIABLES
-    entries = entry_texts(table.rows, table.row_of.tolist(), variable, named=is_named)
-    if unknown := set(table.rows.origin.unknown):
-        entries = ["?" if row in unknown else entry for row, entry in zip(table.row_of.tolist(), entries, strict=True)]
-    return rows_text(list(zip(product(*([*map(spell, states)] for states in axes)), entries, strict=True)))
-
-
-def _joint_text(model: Model, name: str) -> str:
-    last = max((name, *model.families[name].joint_with), key=lambda each: len(model.families[each].parents))
-    names, masses = (*model.families[last].parents, last), np.ones(1, object)
-    for each in names:
-        table = model.families[each].distribution
-        assert isinstance(table, TabularCPD)
-        masses = (masses[:, None] * table.rows.fractions[table.row_of]).ravel()
-    cases = product(*([*map(spell, model.states(each))] for each in names))
-    texts = [exact_text(mass) if mass.denominator < 10**9 else decimal_text(mass) for mass in masses]
-    return rows_text(list(zip(cases, texts, strict=True)))
-
-
-def _is_small(block: Parameters, variable: Variable) -> bool:
-    return len(block) <= _MOST_NAMED_ROWS and len(variable.states) <= _MOST_NAMED_STATES

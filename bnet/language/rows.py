@@ -7,13 +7,16 @@ from fractions import Fraction
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.cpds.base import CPD, RowCPD, TabularCPD
+from bnet.cpds.categorical import CategoricalRows
+from bnet.cpds.parameters import Origin
+from bnet.cpds.unknown import UnknownCPD
 from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError
 from bnet.language import distributions, syntax
 from bnet.language.context import Context, Mention, state_of
 from bnet.language.numeric_rows import decode_table, with_ordinary_body
+from bnet.language.probabilities import shares
 from bnet.model.dag import Family
-from bnet.model.densities import DensityCPD
-from bnet.model.tables import CategoricalRows, Origin, RowIndex, TabularCPD, UnknownCPD
 from bnet.model.validation import SizeBudget, require_covered
 from bnet.notation import counted, listing
 from bnet.variables import Variable
@@ -26,30 +29,27 @@ class TableReader:
 
     def __init__(self, diagnostics: Diagnostics) -> None:
         self.diagnostics = diagnostics
-        self.allowance = SizeBudget()
+        self.budget = SizeBudget()
 
-    def conditional(
-        self, table: syntax.Table, child: Variable, columns: Sequence[Mention], context: Context
-    ) -> TabularCPD | DensityCPD | UnknownCPD:
+    def conditional(self, table: syntax.Table, child: Variable, columns: Sequence[Mention], context: Context) -> CPD:
         """Return the CPD of `child`. Each row has a pattern for each of the `columns`, which are its parents."""
         if isinstance(table.body, syntax.NumericRows | syntax.NumericEntry):
             decoded = decode_table(table, child, [column.variable for column in columns], context)
             if decoded is not None:
-                self.allowance.spend(len(decoded.row_of) * len(child.states), table.heading)
+                self.budget.spend(len(decoded.row_of) * len(child.states), table.heading)
                 return decoded
             table = with_ordinary_body(table)
         if _is_unknown(table):
             return UnknownCPD(_sizes(columns))
         rows = _rows(table, len(columns))
-        self.allowance.spend(len(rows) * (len(child.states) + child.dimensions), table.heading)
-        index = self._row_index(table, rows, columns, width=max(1, len(child.states)))
+        self.budget.spend(len(rows) * (len(child.states) + child.dimensions), table.heading)
+        row_of = self._match_rows(table, rows, columns, width=max(1, len(child.states)))
         # The numbers are read even if the patterns are faulty, so that all mistakes are reported at once.
-        parameters = distributions.read_block([row.entry for row in rows], [row.span for row in rows], child, context)
-        if index is None:
+        entries, spans = [row.entry for row in rows], [row.span for row in rows]
+        parameters = distributions.read_parameters(entries, spans, child, context)
+        if row_of is None:
             raise AlreadyReported
-        if isinstance(parameters, CategoricalRows):
-            return TabularCPD(index.sizes, index.row_of, parameters)
-        return DensityCPD(index.sizes, index.row_of, parameters)
+        return RowCPD.of(_sizes(columns), row_of, parameters)
 
     def joint(self, table: syntax.Table, children: Sequence[Mention], context: Context) -> dict[str, Family]:
         """Factorise a joint table by the chain rule, so that each variable depends on all those before it."""
@@ -59,7 +59,7 @@ class TableReader:
         count = math.prod(sizes)
         if count > MAX_JOINT_ENTRIES:
             raise SourceError(table.heading, f"a joint table can have {MAX_JOINT_ENTRIES:,} entries")
-        self.allowance.spend(100 * count, table.heading)
+        self.budget.spend(100 * count, table.heading)
         is_unknown = _is_unknown(table)
         cells = [Fraction(1)] * count if is_unknown else self._joint_cells(with_ordinary_body(table), children, context)
 
@@ -71,7 +71,7 @@ class TableReader:
             marginal = joint_rows.sum(axis=1)
             rows = np.array([_normalised(row, total) for row, total in zip(joint_rows, marginal, strict=True)])
             origin = Origin([table.span] * len(rows), unknown=range(len(rows) if is_unknown else 0))
-            cpd = TabularCPD(sizes[:position], np.arange(len(rows)), CategoricalRows(rows, origin))
+            cpd = TabularCPD(sizes[:position], np.arange(len(rows)), CategoricalRows(rows, origin=origin))
             earlier, later = names[:position], names[position + 1 :]
             families[names[position]] = Family(
                 earlier, cpd, table.span, joint_with=earlier + later, body=table.body_span
@@ -87,22 +87,22 @@ class TableReader:
             raise SourceError(
                 table.body.span, "a joint table is 'uniform', or has a row for each combination of states"
             )
-        index = self._row_index(table, table.body, children, width=1)
+        row_of = self._match_rows(table, table.body, children, width=1)
         cells = []
         for row in table.body:
             if not isinstance(row.entry, syntax.Cell):
                 raise SourceError(row.entry.span, "a row of a joint table has one number")
             cells.append(row.entry)
-        if index is None:
+        if row_of is None:
             raise AlreadyReported
-        return distributions.shares([cells[row] for row in index.row_of], table.heading, context)
+        return shares([cells[row] for row in row_of], table.heading, context)
 
-    def _row_index(
+    def _match_rows(
         self, table: syntax.Table, rows: Sequence[syntax.Row], columns: Sequence[Mention], width: int
-    ) -> RowIndex | None:
-        """Give each configuration of the columns to the first row that matches it. Return None after a mistake."""
+    ) -> Array | None:
+        """Return the first row that matches each configuration of the columns, or None after a mistake."""
         sizes = _sizes(columns)
-        self.allowance.spend(math.prod(sizes) * width, table.heading)
+        self.budget.spend(math.prod(sizes) * width, table.heading)
         # NumPy limits the number of axes, so a column with a single state gets none.
         row_of = np.full([size for size in sizes if size > 1], -1, np.int32)
         sound_rows = 0
@@ -110,7 +110,7 @@ class TableReader:
             with self.diagnostics.gathering():
                 # The ellipsis makes this a view even when it is a single element.
                 matches = row_of[(*_selection(row, columns), ...)]
-                self.allowance.spend(matches.size // 20, row.span)
+                self.budget.spend(matches.size // 20, row.span)
                 is_free = matches < 0
                 if not is_free.any():
                     self.diagnostics.warn(row.span, "this row is never used: earlier rows match all its cases")
@@ -119,9 +119,9 @@ class TableReader:
         if sound_rows < len(rows):
             return None
         with self.diagnostics.gathering():
-            index = RowIndex(sizes, row_of.ravel())
-            require_covered(index, [(column.text, column.variable.states) for column in columns], table.heading)
-            return index
+            parents = [(column.text, column.variable.states) for column in columns]
+            require_covered(row_of.ravel(), parents, table.heading)
+            return row_of.ravel()
         return None
 
 
@@ -144,7 +144,7 @@ def _rows(table: syntax.Table, columns: int) -> list[syntax.Row]:
     """Return the rows of a table. The one distribution of a table without parents is a row without patterns."""
     if isinstance(table.body, list):
         return table.body
-    assert not isinstance(table.body, syntax.Noisy | syntax.NumericRows | syntax.NumericEntry)
+    assert not isinstance(table.body, syntax.Causal | syntax.NumericRows | syntax.NumericEntry)
     if columns:
         example = ", ".join("*" * columns)
         raise SourceError(table.body.span, f"a table with parents has rows, as in {{ {example} -> ... }}")

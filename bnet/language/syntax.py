@@ -161,28 +161,22 @@ class Named(Node):
 
 
 @dataclass(slots=True)
-class Normal(Node):
-    """A Gaussian, as in `normal(mean, deviation)`."""
+class Parametric(Node):
+    """A distribution of a named family, as in `normal(0, 1)` or `mixture(0.9: normal(0, 1), ...)`."""
 
-    mean: Cell | Listed
-    deviation: Cell | Listed
-
-
-@dataclass(slots=True)
-class Mixture(Node):
-    """Gaussians with their weights, as in `mixture(0.9: normal(0, 1), ...)`."""
-
-    parts: list[tuple[Cell, Normal]]
+    keyword: str
+    arguments: "list[Cell | Listed | Share]"
 
 
 @dataclass(slots=True)
-class Poisson(Node):
-    """A distribution of counts, as in `poisson(rate)`."""
+class Share(Node):
+    """A component of a mixture with its weight, as in `0.9: normal(0, 1)`."""
 
-    rate: Cell
+    weight: Cell
+    component: Parametric
 
 
-Distribution = Cell | Listed | Named | Normal | Mixture | Poisson
+Distribution = Cell | Listed | Named | Parametric
 
 
 @dataclass(slots=True)
@@ -197,10 +191,10 @@ Entry = Distribution | Weighed
 
 
 @dataclass(slots=True)
-class Noisy(Node):
-    """A noisy-OR, noisy-MAX or noisy-MIN, as in `noisy_or(A: 0.4, leak: 0.01)`."""
+class Causal(Node):
+    """A whole table as a list of causes, as in `noisy_or(A: 0.4, leak: 0.01)`."""
 
-    kind: str
+    keyword: str
     causes: list[tuple[Condition | Keyword, Entry]]
 
 
@@ -289,7 +283,7 @@ class Table(Node):
 
     children: list[Reference]
     parents: list[Reference]
-    body: Entry | Noisy | list[Row] | NumericRows | NumericEntry
+    body: Entry | Causal | list[Row] | NumericRows | NumericEntry
 
     @property
     def body_span(self) -> Span:

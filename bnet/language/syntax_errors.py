@@ -4,7 +4,7 @@ from lark import Token
 
 from bnet.diagnostics import Source, SourceError
 from bnet.errors import did_you_mean
-from bnet.language.tokens import FUNCTIONS, KEYWORDS, grammar, span_of
+from bnet.language.tokens import KEYWORDS, distribution_terminal, function_names, grammar, span_of
 
 _DESCRIPTIONS = {"NAME": "a name", "NUMBER": "a number", "_END": "the end of the line", "$END": "the end of the line"}
 # Whatever else may follow a complete number, name or event: listing them would hide what is missing.
@@ -28,7 +28,9 @@ def unexpected(source: Source, token: Token, previous: Token | None, acceptable:
         return SourceError(span_of(source, previous), _call_message(previous))
     literals = {terminal.pattern.value for terminal in grammar().terminals if terminal.name in acceptable}
     found = f"'{token}'" if token.value else "the end of the line"
-    hint = _hint(token, previous) or did_you_mean(token, sorted(literals & KEYWORDS))
+    keywords = literals & KEYWORDS
+    keywords.update(word for word in function_names() if distribution_terminal(word) in acceptable)
+    hint = _hint(token, previous) or did_you_mean(token, sorted(keywords))
     return SourceError(span_of(source, token), f"expected {_expected(acceptable, literals)}, not {found}{hint}")
 
 
@@ -40,9 +42,9 @@ def _stray_message(character: str) -> str:
 
 
 def _call_message(function: str) -> str:
-    if function in FUNCTIONS:
+    if function in function_names():
         return f"'{function}' cannot be used here"
-    return f"unknown function '{function}'{did_you_mean(function, FUNCTIONS)}"
+    return f"unknown function '{function}'{did_you_mean(function, function_names())}"
 
 
 def _expected(acceptable: set[str], literals: set[str]) -> str:
@@ -55,6 +57,8 @@ def _expected(acceptable: set[str], literals: set[str]) -> str:
         return "a number or a query"
     if "not" in literals:
         return "a variable or an event"
+    if "DISTRIBUTION" in acceptable:
+        return "a distribution, such as normal(0, 1)"
     if "NAME" in acceptable:
         return "a name"
     # Any longer text that is not a keyword is a terminal's regular expression.

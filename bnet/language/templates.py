@@ -5,96 +5,119 @@ from dataclasses import replace
 from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError
 from bnet.errors import did_you_mean
 from bnet.language import syntax
-from bnet.language.declarations import Declarations
+from bnet.language.declarations import Declarations, Symbol
 from bnet.language.diagrams import read_diagram
 from bnet.language.families import Families
 from bnet.language.scopes import MAX_DEPTH, Expansion
-from bnet.model.dag import Model
+from bnet.model.builder import ModelBuilder
+from bnet.model.dag import Family, Model, Template
 from bnet.model.state_diagrams import StateDiagram
-from bnet.model.templates import Slices, Template
-from bnet.model.validation import report_cycle
+from bnet.model.templates import diagram_template
 from bnet.variables import STEPS, Index
 
-# Slices are read as plates of this length, which bounds their lags and the steps with tables of their own.
+# A time step is read as plates of this length, which bounds its lags and the steps with tables of their own.
 _FIRST_STEPS = Index(32)
+_LINES_OF_A_DIAGRAM = (syntax.Var, syntax.Move, syntax.Emission, syntax.Use)
+_LINES_OF_A_STEP = (syntax.Var, syntax.Table, syntax.Let)
 
 
 class Templates:
-    """They may come in any order, and use each other."""
+    """Reads the templates, which may come in any order and use each other. They `are_sound` if none has a fault."""
 
     def __init__(self, outer: Declarations, diagnostics: Diagnostics) -> None:
-        self._outer, self._report = outer, diagnostics
+        self._outer, self._diagnostics = outer, diagnostics
         self._blocks: dict[str, syntax.Hmm] = {}
-        self._read: dict[str, Template | None] = {}
+        # Each template that has been read, or None if it has faults.
+        self._finished: dict[str, Template | None] = {}
+        # The templates that are being read, each of which uses the next.
         self._trail: list[str] = []
         self._depths: dict[str, int] = {}
+        self.symbols: list[Symbol] = []
         for block, _ in outer.each(syntax.Hmm):
-            if self._blocks.setdefault(block.name.text, block) is not block:
-                diagnostics.error(block.name.span, f"the template '{block.name.text}' is defined twice")
+            name = block.name
+            if name.text in self._blocks:
+                diagnostics.error(name.span, f"the template '{name.text}' is defined twice")
+            else:
+                self._blocks[name.text] = block
+                self.symbols.append(Symbol(name.text, "template", name.span))
         self.templates = {name: template for name in self._blocks if (template := self._template(name))}
         self.are_sound = len(self.templates) == len(self._blocks)
 
     def _template(self, name: str) -> Template | None:
-        if name not in self._read:
+        if name not in self._finished:
             self._trail.append(name)
-            template, errors = None, len(self._report.errors)
-            with self._report.gathering():
+            self._finished[name] = None
+            earlier_errors = len(self._diagnostics.errors)
+            with self._diagnostics.gathering():
                 template = self._read_block(self._blocks[name])
-            self._read[self._trail.pop()] = template if len(self._report.errors) == errors else None
-        return self._read[name]
+                if len(self._diagnostics.errors) == earlier_errors:
+                    self._finished[name] = template
+            self._trail.pop()
+        return self._finished[name]
 
     def _read_block(self, block: syntax.Hmm) -> Template:
         is_diagram = any(isinstance(line, syntax.Move) for line in block.body)
-        allowed = (
-            (syntax.Var, syntax.Move, syntax.Emission, syntax.Use)
-            if is_diagram
-            else (syntax.Var, syntax.Table, syntax.Let)
-        )
+        allowed = _LINES_OF_A_DIAGRAM if is_diagram else _LINES_OF_A_STEP
         for line in block.body:
             if not isinstance(line, allowed):
-                raise SourceError(
-                    line.span, "a template has var, P and let lines, or else is a diagram of ->, emits and use"
-                )
-        statements = [line for line in block.body if isinstance(line, syntax.Var | syntax.Table | syntax.Let)]
-        time = None if is_diagram else _FIRST_STEPS
-        declarations = Declarations(Expansion(statements, self._report), self._report, self._outer, time)
+                message = "a template has var, P and let lines, or else is a diagram of ->, emits and use"
+                raise SourceError(line.span, message)
+        statements = [line for line in block.body if isinstance(line, _LINES_OF_A_STEP)]
+        expansion = Expansion(statements, self._diagnostics)
+        declarations = Declarations(expansion, self._diagnostics, self._outer, None if is_diagram else _FIRST_STEPS)
+        self.symbols += [each._replace(name=f"{block.name.text}.{each.name}") for each in declarations.symbols()]
         if is_diagram:
-            return read_diagram(block, declarations, self._part, self._report)
-        return self._slices(block, declarations)
+            return diagram_template(read_diagram(block, declarations, self._part, self._diagnostics))
+        return self._dynamic_network(block.name.text, declarations)
 
     def _part(self, name: syntax.Name) -> StateDiagram:
+        """Return the diagram that the one being read uses as a state."""
         if name.text in self._trail:
             raise SourceError(name.span, "this template uses itself: " + " -> ".join([*self._trail, name.text]))
         if name.text not in self._blocks:
             raise SourceError(name.span, f"there is no template '{name.text}'{did_you_mean(name.text, self._blocks)}")
         part = self._template(name.text) if len(self._trail) < MAX_DEPTH else None
-        depth = self._depths.get(name.text, 1) + 1
-        self._depths[self._trail[-1]] = max(self._depths.get(self._trail[-1], 1), depth)
+        user, depth = self._trail[-1], self._depths.get(name.text, 1) + 1
+        self._depths[user] = max(self._depths.get(user, 1), depth)
         if max(depth, len(self._trail) + 1) > MAX_DEPTH:
             raise SourceError(name.span, f"templates are nested more than {MAX_DEPTH} deep")
         if part is None:
             raise AlreadyReported
-        if not (isinstance(part, StateDiagram) and part.has_end):
+        if part.diagram is None or not part.has_end:
             raise SourceError(name.span, f"only a diagram with an 'end' can be a state, and '{name.text}' is not one")
-        return part
+        return part.diagram
 
-    def _slices(self, block: syntax.Hmm, declarations: Declarations) -> Slices:
-        reader, errors = Families(declarations, self._report), len(self._report.errors)
-        model, missing = Model(block.name.text, declarations.variables, reader.families, {}), reader.missing()
-        for name in model.variables:
-            if name in missing or not (name in model.families or self._report.errors):
-                message = missing.get(name, f"no table for '{name}' at any step; add P({name}[t]) = ...")
-                self._report.error(declarations.spans[name], message.replace("[i]", "[t]"))
-        for name, family in model.families.items():
-            if name in model.variables:
-                is_sound = (
-                    family.index_axis is None and len(family.parents) == len(family.lags) and None not in family.lags
-                )
-            else:
-                step = model.locate(name)[1] or 0
-                is_sound = all((model.locate(parent)[1] or 0) <= step for parent in family.parents)
-            if not (is_sound and model.variables[model.declared_name(name)].index) and family.span:
-                self._report.error(family.span, "a step depends on itself and on earlier steps, as in P(X[t] | X[t-1])")
-        report_cycle(model, self._report, is_complete=len(self._report.errors) == errors)
-        plates = {name: replace(variable, index=STEPS) for name, variable in model.variables.items()}
-        return Slices(block.name.text, replace(model, variables=plates))
+    def _dynamic_network(self, name: str, declarations: Declarations) -> Template:
+        """Return the template of a block that describes one time step."""
+        diagnostics, variables = self._diagnostics, declarations.variables.values()
+        families = Families(declarations, diagnostics)
+        earlier_errors = len(diagnostics.errors)
+        self._report_missing_tables(declarations, families)
+        plates = [replace(variable, index=STEPS) if variable.index else variable for variable in variables]
+        model = ModelBuilder(name, diagnostics).add(plates, families.families).build(check_members=False)
+        for child, family in model.families.items():
+            if family.span and not _looks_back(model, child, family):
+                diagnostics.error(family.span, "a step depends on itself and on earlier steps, as in P(X[t] | X[t-1])")
+        if len(diagnostics.errors) == earlier_errors:
+            # A cycle within a step shows among the members of the first steps.
+            ModelBuilder(name, diagnostics).add(variables, families.families).build()
+        return Template(name, model)
+
+    def _report_missing_tables(self, declarations: Declarations, families: Families) -> None:
+        missing = families.missing()
+        for name in declarations.variables:
+            span = declarations.spans[name]
+            if name in missing:
+                self._diagnostics.error(span, missing[name].replace("[i]", "[t]"))
+            elif name not in families.families and not self._diagnostics.errors:
+                self._diagnostics.error(span, f"no table for '{name}' at any step; add P({name}[t]) = ...")
+
+
+def _looks_back(model: Model, child: str, family: Family) -> bool:
+    """Return whether a family is that of a variable over time, with parents in the same step or in earlier ones."""
+    if model.declaration(child).index is None:
+        return False
+    if child in model.variables:
+        return family.index_axis is None and all(lag is not None for _, lag in family.lagged_parents)
+    step = model.locate(child)[1] or 0
+    return all((model.locate(parent)[1] or 0) <= step for parent in family.parents)

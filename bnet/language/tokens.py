@@ -6,24 +6,15 @@ from collections.abc import Sequence
 
 from lark import Lark, Token
 
+from bnet.cpds.registry import CAUSAL_KINDS, ROW_KINDS
 from bnet.diagnostics import Source, Span
 from bnet.language.grammar import load_grammar
 
 STATEMENT_WORDS = ("network", "import", "const", "index", "var", "let", "component", "use", "expect", "hmm", "about")
 QUERY_FUNCTIONS = ("P", "table", "map", "mpe", "ml", "independent")
-FUNCTIONS = (
-    *QUERY_FUNCTIONS,
-    "do",
-    "likelihood",
-    "normal",
-    "mixture",
-    "poisson",
-    "bins",
-    "noisy_or",
-    "noisy_max",
-    "noisy_min",
-)
+FUNCTIONS = (*QUERY_FUNCTIONS, "do", "likelihood", "bins")
 OTHER_WORDS = ("and", "or", "not", "in", "real", "uniform", "rest", "leak", "emits", "worth", "over", "among", "costs")
+# The words of the grammar itself. Those of the distributions are in their registry.
 KEYWORDS = frozenset(STATEMENT_WORDS + FUNCTIONS + OTHER_WORDS)
 OPENERS, CLOSERS = frozenset("([{"), frozenset(")]}")
 # Each of these stands for a whole list or table body. See the end of grammars/bn.lark.
@@ -32,6 +23,20 @@ BULK_TERMINALS = frozenset(["NAMES", "NUMBERS", "NUMERIC_ENTRY", "NUMERIC_ROWS"]
 
 class BlockOpener(Token):
     """The brace that opens a table, component or template. Newlines count inside it, but not inside a list."""
+
+
+def distribution_terminal(word: str) -> str | None:
+    """Return the terminal for the keyword of a registered distribution, or None for any other word."""
+    if word in ROW_KINDS:
+        return "DISTRIBUTION"
+    if word in CAUSAL_KINDS:
+        return "CAUSAL_MODEL"
+    return None
+
+
+def function_names() -> list[str]:
+    """Return every keyword that a bracket follows."""
+    return [*FUNCTIONS, *ROW_KINDS, *CAUSAL_KINDS]
 
 
 @functools.cache
@@ -130,10 +135,12 @@ def significant_tokens(text: str) -> list[Token]:
 
 
 def span_of(source: Source, token: Token) -> Span:
+    """Return the place of a token."""
     return Span(source, token.start_pos or 0, token.end_pos or 0)
 
 
 def opens_block(token: Token) -> bool:
+    """Return whether a token is the brace of a table, a component or a template."""
     return isinstance(token, BlockOpener)
 
 

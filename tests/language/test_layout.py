@@ -77,7 +77,7 @@ def tables(text):
             continue
         values = parameters.fractions if hasattr(parameters, "fractions") else parameters.rates
         places = [(span.line, span.text) for span in parameters.origin.entries]
-        exact[name] = family.parents, values[cpd.row_of].tolist(), str(parameters.origin.worth), places
+        exact[name] = family.parents, values[cpd.row_of].tolist(), str(parameters.origin.equivalent_sample_size), places
         floats += getattr(parameters, "floats", values).ravel().tolist()
     return model.variables, exact, floats
 
@@ -118,7 +118,7 @@ def outcome(text):
 def test_every_layout_is_decoded_in_bulk_and_gives_the_same_model(chance):
     expected = without_places(tables(TEXT))
     with pytest.MonkeyPatch.context() as patch:
-        patch.delattr(rows.distributions, "read_block")
+        patch.delattr(rows.distributions, "read_parameters")
         assert without_places(tables(laid_out(TEXT, chance))) == expected
 
 
@@ -177,8 +177,9 @@ def test_a_sum_at_the_edge_of_the_tolerance_is_judged_exactly():
 
 def test_only_the_rows_that_fail_the_screen_are_checked_exactly():
     checked = []
-    numeric_rows.check_rows(np.array([[0.5, 0.5], [0.5, 0.6], [1.5, -0.5], [0, 1], [np.nan, 1]]), checked.append)
-    assert checked == [1, 2, 4]
+    probabilities = np.array([[0.5, 0.5], [0.5, 0.6], [1.5, -0.5], [0, 1], [np.nan, 1], [1 + 1e-8, 0]])
+    numeric_rows.recheck_doubtful_rows(probabilities, checked.append)
+    assert checked == [1, 2, 4, 5]
 
 
 @settings(max_examples=40)

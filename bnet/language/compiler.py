@@ -1,0 +1,129 @@
+"""The front end: from `.bn` text to its diagnostics, its symbols and its model."""
+
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+from bnet.diagnostics import Diagnostics, Source, Span
+from bnet.errors import ModelError
+from bnet.language import syntax
+from bnet.language.about import read_about
+from bnet.language.declarations import Declarations, Symbol
+from bnet.language.document import Document
+from bnet.language.expectations import Expectation, read_expectation
+from bnet.language.families import Families
+from bnet.language.imports import ImportReader, Imports, read_from_disk
+from bnet.language.scopes import Expansion
+from bnet.language.templates import Templates
+from bnet.model.builder import ModelBuilder
+from bnet.model.dag import Model
+
+
+class Analysis(NamedTuple):
+    """All that a text says. If there are errors, the document has the parts of the model that could be read.
+
+    Such a partial model has its variables and graph, but may lack tables, and must not be queried.
+    """
+
+    diagnostics: Diagnostics
+    symbols: Sequence[Symbol]
+    document: Document
+
+
+def compile_source(source: Source, *, is_draft: bool = False) -> Document:
+    """Return the document of a text, or raise `ModelError` with all its errors. A draft may lack tables."""
+    analysis = analyse(source, is_draft=is_draft)
+    analysis.diagnostics.raise_errors()
+    return analysis.document
+
+
+def analyse(source: Source, read_import: ImportReader = read_from_disk, *, is_draft: bool = False) -> Analysis:
+    """Read as much of a text as can be read, and raise nothing for its faults.
+
+    `read_import` supplies each imported file, so an editor can pass the ones that are not saved yet.
+    """
+    compiler = _Compiler(is_draft)
+    try:
+        with _without_garbage_collection():
+            document = compiler.read(source, read_import)
+    except ModelError as error:
+        # Reading stops at too many errors, which are all among the diagnostics.
+        if not compiler.diagnostics.errors:
+            compiler.diagnostics.error(Span(source, 0, 0), str(error))
+        document = compiler.declared_only()
+    return Analysis(compiler.diagnostics, compiler.symbols, document)
+
+
+class _Compiler:
+    """Runs the stages in turn, and keeps what each has found in case a later one stops at too many errors."""
+
+    def __init__(self, is_draft: bool) -> None:
+        self._is_draft = is_draft
+        self.diagnostics = Diagnostics()
+        self.symbols: list[Symbol] = []
+        self._declarations: Declarations | None = None
+
+    def read(self, source: Source, read_import: ImportReader) -> Document:
+        imports = Imports(source, self.diagnostics, read_import)
+        # After a file could not be imported, every name from it would be an error too, so later errors are dropped.
+        diagnostics = self.diagnostics if imports.is_complete else Diagnostics()
+        if not imports.statements:
+            diagnostics.error(Span(source, 0, 0), "the model is empty; begin with a variable, as in: var Rain")
+
+        declarations = self._declarations = Declarations(Expansion(imports.statements, diagnostics), diagnostics)
+        self.symbols += declarations.symbols()
+        builder = ModelBuilder(_network_name(declarations, diagnostics), diagnostics)
+        builder.about = read_about(declarations, diagnostics)
+        builder.instances = declarations.expansion.instances
+
+        families = Families(declarations, diagnostics)
+        unfinished = families.missing()
+        if not self._is_draft:
+            for name, message in unfinished.items():
+                diagnostics.error(declarations.spans[name], message)
+        builder.add(declarations.variables.values(), families.families)
+
+        templates = Templates(declarations, diagnostics)
+        self.symbols += templates.symbols
+        builder.templates = templates.templates
+        model = builder.build(is_complete=not unfinished)
+
+        expectations = _expectations(declarations, model, diagnostics) if templates.are_sound else []
+        warnings = diagnostics.warning_texts()
+        return Document(model, warnings, declarations.constants, expectations, imports.pieces, list(unfinished))
+
+    def declared_only(self) -> Document:
+        """Return a document with the variables that were declared before reading stopped, and no tables."""
+        variables = self._declarations.variables if self._declarations else {}
+        model = ModelBuilder().add(variables.values(), {}).build(is_complete=False)
+        return Document(model, unfinished=list(variables))
+
+
+def _network_name(declarations: Declarations, diagnostics: Diagnostics) -> str:
+    names = [statement.name for statement, _ in declarations.each(syntax.Network)]
+    for extra in names[1:]:
+        diagnostics.error(extra.span, f"the network already has a name, at {names[0].span.place}")
+    return names[0].text if names else ""
+
+
+def _expectations(declarations: Declarations, model: Model, diagnostics: Diagnostics) -> list[Expectation]:
+    expectations = []
+    for expect, scope in declarations.each(syntax.Expect):
+        with diagnostics.gathering():
+            context = replace(declarations.context(scope), variables=model.declarations, timed=model.timed)
+            expectations.append(read_expectation(expect, context))
+    return expectations
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Pause the cyclic collector, whose passes over a growing syntax tree free nothing and take a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

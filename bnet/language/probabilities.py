@@ -1,0 +1,113 @@
+"""Written probabilities, as exact fractions that are checked at their places in the text."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from bnet.cpds.categorical import SMALLEST_PROBABILITY, check_rows
+from bnet.diagnostics import SourceError, Span
+from bnet.language import syntax
+from bnet.language.context import Context, state_of
+from bnet.notation import counted, listing, number_text, spell
+from bnet.variables import Variable
+
+_ZERO, _ONE = Fraction(0), Fraction(1)
+# The largest number whose nearest float is 1.
+_ROUNDS_TO_ONE = 1 + Fraction(1, 2**53)
+_MOST_BITS_IN_A_SUM = 100_000
+
+
+def categorical_row(
+    entry: syntax.Cell | syntax.Listed | syntax.Named, variable: Variable, context: Context
+) -> list[Fraction]:
+    """Return the probability of each state of a discrete variable."""
+    states = variable.states
+    match entry:
+        case syntax.Keyword(text="uniform"):
+            return [Fraction(1, len(states))] * len(states)
+        case syntax.Listed():
+            if len(entry.cells) != len(states):
+                raise SourceError(
+                    entry.span,
+                    f"this list has {counted(len(entry.cells), 'number')}, "
+                    f"but '{variable.name}' has {counted(len(states), 'state')}: {listing(states)}",
+                )
+            return shares(entry.cells, entry.span, context)
+        case syntax.Named():
+            positions = named_states(entry, variable)
+            values = shares([cell for _, cell in entry.cells], entry.span, context)
+            by_state = dict(zip(positions, values, strict=True))
+            return [by_state.get(state, _ZERO) for state in range(len(states))]
+        case _:
+            if_true = _probability(entry, context)
+            if variable.true_position is None:
+                example = f"{{{spell(states[0])}: {entry.span.text}, {spell(states[-1])}: rest}}"
+                raise SourceError(entry.span, f"one number is for Boolean variables; name the states, as in {example}")
+            if_false = 1 - if_true
+            _require_representable(if_false, entry.span)
+            return [if_true, if_false] if variable.true_position == 0 else [if_false, if_true]
+
+
+def shares(cells: Sequence[syntax.Cell], span: Span, context: Context) -> list[Fraction]:
+    """Return probabilities that sum to 1, from cells of which one may be `rest`."""
+    rests = [cell for cell in cells if is_rest(cell)]
+    if len(rests) > 1:
+        raise SourceError(rests[1].span, "only one state can take the rest")
+    # Without a `rest`, the row is divided by its sum, which absorbs an excess that is only rounding.
+    limit = _ONE if rests else _ROUNDS_TO_ONE
+    values = [_probability(cell, context, limit) for cell in cells if not is_rest(cell)]
+    total = _sum(values, span)
+    if rests:
+        if total > 1:
+            message = f"the others sum to {number_text(total)}, which leaves less than nothing for 'rest'"
+            raise SourceError(span, message)
+        _require_representable(1 - total, span)
+        values.insert(cells.index(rests[0]), 1 - total)
+    elif any(check_rows(np.array([values], object))):
+        raise SourceError(span, f"these probabilities sum to {float(total):.10g}, not 1")
+    return values
+
+
+def named_states(entry: syntax.Named, variable: Variable) -> list[int]:
+    """Return the position of each state that an entry names, in its order."""
+    positions: dict[int, syntax.Name] = {}
+    for name, _ in entry.cells:
+        position = state_of(variable, name)
+        if position in positions:
+            raise SourceError(name.span, f"the state '{name.text}' is listed twice")
+        positions[position] = name
+    return list(positions)
+
+
+def is_rest(cell: syntax.Cell) -> bool:
+    """Return whether a cell is the word `rest`, which stands for 1 less the others."""
+    return isinstance(cell, syntax.Keyword) and cell.text == "rest"
+
+
+def _probability(cell: syntax.Cell, context: Context, limit: Fraction = _ONE) -> Fraction:
+    if isinstance(cell, syntax.Keyword):
+        raise SourceError(cell.span, f"'{cell.text}' cannot stand here; write a number")
+    value = context.number(cell)
+    if value < 0:
+        raise SourceError(cell.span, f"a probability cannot be negative, and this is {number_text(value)}")
+    if value > limit:
+        may_be_percentage = cell.span.text.isdecimal() and value <= 100
+        hint = f"; did you mean {cell.span.text}%?" if may_be_percentage else ""
+        raise SourceError(cell.span, f"a probability cannot be over 1, and this is {number_text(value)}{hint}")
+    _require_representable(value, cell.span)
+    return value
+
+
+def _sum(values: Sequence[Fraction], span: Span) -> Fraction:
+    total = _ZERO
+    for value in values:
+        total += value
+        if total.denominator.bit_length() > _MOST_BITS_IN_A_SUM:
+            raise SourceError(span, "the sum of these fractions has too many digits")
+    return total
+
+
+def _require_representable(value: Fraction, span: Span) -> None:
+    if value != 0 and float(value) < SMALLEST_PROBABILITY:
+        raise SourceError(span, f"a probability of {number_text(value)} is under the limit of {SMALLEST_PROBABILITY}")

@@ -1,0 +1,65 @@
+"""The text that a document is saved as: its own text, with the numbers that were learned written into it."""
+
+from collections.abc import Iterator
+
+from bnet.diagnostics import Source, Span
+from bnet.language.document import Document
+from bnet.language.entries import choice_text, entry_texts
+from bnet.language.formatter import formatted
+from bnet.language.printer import body_text, has_room_for_names, joint_body_text, model_text
+from bnet.model.dag import Model
+from bnet.model.state_diagrams import StateDiagram
+
+# A place in the source, and the text that replaces it.
+_Edit = tuple[Span, str]
+
+
+def document_source(document: Document) -> str:
+    """Return the text of a document in the standard layout."""
+    text = unformatted_text(document)
+    return formatted(Source("model", text)) if document.pieces else text
+
+
+def unformatted_text(document: Document) -> str:
+    """Return the document's own text if it has one, which keeps its fractions, compact forms and comments."""
+    if not document.pieces:
+        return model_text(document.model)
+    # The instances of a component edit the same place, in the same way.
+    edits = sorted(dict(_edits(document.model)).items(), key=lambda edit: edit[0].start)
+    parts = []
+    for piece in document.pieces:
+        copied_to = piece.start
+        for span, text in edits:
+            if span.source is piece.source and piece.start <= span.start < piece.end:
+                parts += [piece.source.text[copied_to : span.start], text]
+                copied_to = span.end
+        parts.append(piece.source.text[copied_to : piece.end])
+    return "".join(parts)
+
+
+def _edits(model: Model) -> Iterator[_Edit]:
+    for template in model.templates.values():
+        yield from _diagram_edits(template.diagram) if template.diagram else _edits(template.model)
+    for name in model.families:
+        yield from _family_edits(model, name)
+
+
+def _diagram_edits(diagram: StateDiagram) -> Iterator[_Edit]:
+    for choice in diagram.choices():
+        origin = choice.parameters.origin
+        if origin.fitted and (entry := origin.entries[0]):
+            yield entry, choice_text(choice, diagram.symbol)
+
+
+def _family_edits(model: Model, name: str) -> Iterator[_Edit]:
+    """Yield the new text of each row that was learned or, if the rows have no text of their own, of the whole table."""
+    family, variable = model.families[name], model.declaration(name)
+    for parameters in family.distribution.parameters:
+        rows, entries = list(parameters.origin.fitted), parameters.origin.entries
+        if rows and entries:
+            texts = entry_texts(parameters, rows, variable, named=has_room_for_names(parameters, variable))
+            for row, text in zip(rows, texts, strict=True):
+                if entry := entries[row]:
+                    yield entry, text
+        elif rows and family.body:
+            yield family.body, joint_body_text(model, name) if family.joint_with else body_text(model, name)
