@@ -1,41 +1,38 @@
-"""Exact answers for one model: it chooses a method, and never lets impossible evidence pass."""
+"""Exact answers for one model: the engine plans a method, runs it, and never lets impossible evidence pass."""
 
 import math
 from collections.abc import Sequence
 from fractions import Fraction
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.errors import ImpossibleEvidence, QueryError
+from bnet.errors import ImpossibleEvidence
 from bnet.inference.conflicts import minimal_conflict
 from bnet.inference.exact import enumeration
 from bnet.inference.exact.compiled import SECONDS_TO_LOAD_KERNELS, CompiledModel
 from bnet.inference.exact.conditioning import Answer, Conditioning
 from bnet.inference.exact.elimination import Elimination
 from bnet.inference.exact.maximisation import Maximisation
-from bnet.inference.factor_graph import FactorGraph
+from bnet.inference.factor_graph import FactorGraph, no_exact_answer
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT, require_memory
 from bnet.inference.options import AUTO, Options
 from bnet.inference.semirings import EXACT, SCALED, EvidenceProbability, Tensor, Underflow
+from bnet.inference.shapes import FloatMethod, plan_chain, plan_star
 from bnet.model.dag import Model
-from bnet.model.densities import Reading
-from bnet.model.evidence import Evidence, Findings, finding_text
+from bnet.model.evidence import Evidence, finding_text
+from bnet.model.findings import ContinuousObservation, Findings
 from bnet.notation import listing
-
-if TYPE_CHECKING:
-    from bnet.inference.exact.junction_tree import JunctionTree
 
 # What elimination spends on each variable, however small the tables.
 _SECONDS_PER_VARIABLE = 1.5e-4
-# A smaller problem is solved sooner than its zeros are traced.
-_FEWEST_NARROWED = 50
+# A smaller factor graph is solved sooner than its zeros are traced.
+_FEWEST_FOR_PRUNING_STATES = 50
 
 
 class Engine:
-    """Targets are asked for jointly, in one posterior, or `marginals`, in a posterior for each."""
+    """Targets are asked for jointly, in one posterior, or as `marginals`, in a posterior for each."""
 
     def __init__(
         self, model: Model, memory_limit: int = DEFAULT_MEMORY_LIMIT, compiled: CompiledModel | None = None
@@ -44,44 +41,54 @@ class Engine:
         self.compiled = compiled or CompiledModel(model, memory_limit)
 
     def under(self, given: Evidence) -> tuple["Engine", Findings]:
+        """Return an engine and findings that together stand for the evidence, with its events and interventions."""
         model, findings = given.apply(self.model)
         return self.on(model), findings
 
     def on(self, model: Model) -> "Engine":
+        """Return an engine for a model that one query has derived from this one's."""
         return self if model is self.model else Engine(model, self.memory_limit, self.compiled)
 
     def mass(self, findings: Findings, options: Options) -> EvidenceProbability:
-        """The probability of the findings, which may be 0."""
-        return self._answer((), findings, options, marginals=False)[1]
+        """Return the probability of the findings, which may be 0."""
+        _, mass = self._answer((), findings, options, marginals=False)
+        return mass
 
     def posterior(
         self, targets: Sequence[str], findings: Findings, options: Options
     ) -> tuple[Array, EvidenceProbability]:
+        """Return the flat joint posterior of the targets, and the probability of the findings."""
         if len(targets) > 1:
             entries = math.prod(len(self.model.states(name)) for name in targets)
-            require_memory(entries * (EXACT if options.exact else SCALED).bytes_per_entry, self.memory_limit)
+            semiring = EXACT if options.exact else SCALED
+            require_memory(entries * semiring.bytes_per_entry, self.memory_limit)
         (posterior,), mass = self._answer(targets, findings, options, marginals=False)
         if mass.is_zero:
             raise self.impossible(findings)
         return posterior, mass
 
     def posteriors(self, targets: Sequence[str], findings: Findings, options: Options) -> dict[str, Array]:
+        """Return the marginal posterior of each target."""
         posteriors, mass = self._answer(targets, findings, options, marginals=True)
         if mass.is_zero:
             raise self.impossible(findings)
         return dict(zip(targets, posteriors, strict=True))
 
     def likeliest(self, targets: Sequence[str], findings: Findings, options: Options) -> dict[str, int]:
+        """Return the jointly likeliest state of each target."""
         if options.method == "enumeration":
             joint = enumeration.joint(self.model, targets, findings)
             if not joint:
                 raise self.impossible(findings)
-            return dict(zip(targets, max(sorted(joint), key=joint.__getitem__), strict=True))
+            best_states = max(sorted(joint), key=joint.__getitem__)
+            return dict(zip(targets, best_states, strict=True))
         maximisation = Maximisation(self.factor_graph(targets, findings), targets, self.memory_limit)
-        self.posterior((), findings, Options(options.method))
+        self.posterior((), findings, Options(options.method))  # Refuses impossible evidence.
         return maximisation.best()
 
     def impossible(self, findings: Findings) -> ImpossibleEvidence:
+        """Return the error for findings of probability 0, which names as few of them as cannot hold together."""
+
         def is_impossible(names: Sequence[str]) -> bool:
             return self.mass({name: findings[name] for name in names}, AUTO).is_zero
 
@@ -91,37 +98,54 @@ class Engine:
         return ImpossibleEvidence(f"the evidence is impossible; {reason}")
 
     def factor_graph(self, targets: Sequence[str], findings: Findings, *, exact: bool = False) -> FactorGraph:
+        """Return the factors that a query needs, without the impossible states where that pays."""
         factor_graph = FactorGraph(self.model, targets, findings, exact=exact)
-        return (
-            factor_graph.prune_states() if len(factor_graph.tables) >= _FEWEST_NARROWED and not exact else factor_graph
-        )
+        if exact or len(factor_graph.tables) < _FEWEST_FOR_PRUNING_STATES:
+            return factor_graph
+        return factor_graph.prune_states()
 
     def choose(
         self, targets: Sequence[str], findings: Findings, options: Options, *, marginals: bool
-    ) -> "Elimination | Conditioning | JunctionTree":
-        """The way to an answer, planned but not begun. `auto` loads the kernels only if that is sooner."""
+    ) -> Elimination | Conditioning | FloatMethod:
+        """Return the way to an answer, planned but not begun. `auto` loads the kernels only if that is sooner."""
         may_compile = options.method != "elimination" and not options.exact
+        is_compiled = may_compile and self.compiled.build_if_due()
+        if options.method == "auto" and not options.exact and (shape := self._plan_shape(targets, findings, marginals)):
+            return shape
+
         starts_compiled = may_compile and (
-            self.compiled.build_if_due()
-            or options.method == "junction-tree"
-            or len(self.model.ancestry([*targets, *findings])) * _SECONDS_PER_VARIABLE > SECONDS_TO_LOAD_KERNELS
+            is_compiled or options.method == "junction-tree" or self._has_many_variables(targets, findings)
         )
-        if starts_compiled and (propagation := self.compiled.plan(self.model, targets, findings, marginals=marginals)):
-            return propagation
+        if starts_compiled and (tree := self.compiled.plan(self.model, targets, findings, marginals=marginals)):
+            return tree
+
         factor_graph = self.factor_graph(targets, findings, exact=options.exact)
-        elimination = Elimination(factor_graph, () if marginals else factor_graph.free(targets), self.memory_limit)
-        is_slow = (
-            may_compile and not starts_compiled and elimination.seconds(backwards=marginals) > SECONDS_TO_LOAD_KERNELS
-        )
-        if is_slow and (propagation := self.compiled.plan(self.model, targets, findings, marginals=marginals)):
-            return propagation
+        kept = () if marginals else factor_graph.free(targets)
+        elimination = Elimination(factor_graph, kept, self.memory_limit)
+        may_still_compile = may_compile and not starts_compiled
+        is_slow = may_still_compile and elimination.seconds(backwards=marginals) > SECONDS_TO_LOAD_KERNELS
+        if is_slow and (tree := self.compiled.plan(self.model, targets, findings, marginals=marginals)):
+            return tree
         if options.exact or elimination.memory(SCALED, backwards=marginals) <= self.memory_limit:
             return elimination
         return Conditioning.within_limits(elimination, backwards=marginals) or elimination
 
+    def _plan_shape(self, targets: Sequence[str], findings: Findings, marginals: bool) -> FloatMethod | None:
+        """Return a method for the query's special shape, if it has one that no flat network in the kernels beats."""
+        if self.compiled.covers(self.model, targets, findings):
+            return None
+        if star := plan_star(self.model, targets, findings, marginals=marginals):
+            return star
+        fewest_variables = 0 if self.compiled.is_ready else SECONDS_TO_LOAD_KERNELS / _SECONDS_PER_VARIABLE
+        return plan_chain(self.model, targets, findings, marginals, fewest_variables, self.memory_limit)
+
+    def _has_many_variables(self, targets: Sequence[str], findings: Findings) -> bool:
+        return len(self.model.ancestry([*targets, *findings])) * _SECONDS_PER_VARIABLE > SECONDS_TO_LOAD_KERNELS
+
     def _answer(self, targets: Sequence[str], findings: Findings, options: Options, *, marginals: bool) -> Answer:
         if options.method == "enumeration":
-            return self._enumerate(_groups(targets, marginals), findings, options.exact)
+            groups = [[name] for name in targets] if marginals else [targets]
+            return self._enumerate(groups, findings, options.exact)
         chosen = self.choose(targets, findings, options, marginals=marginals)
         if isinstance(chosen, Conditioning):
             return chosen.answer(lambda case: _eliminate(case, targets, marginals))
@@ -129,6 +153,8 @@ class Engine:
             if options.method != "elimination" and not options.exact:
                 self.compiled.went_without(chosen.seconds(backwards=marginals))
             return _eliminate(chosen, targets, marginals)
+        if not self.compiled.is_ready:
+            self.compiled.went_without(0)
         try:
             return chosen.answer()
         except Underflow:
@@ -136,9 +162,11 @@ class Engine:
         return self._answer(targets, findings, Options("elimination"), marginals=marginals)
 
     def _enumerate(self, groups: Sequence[Sequence[str]], findings: Findings, exact: bool) -> Answer:
-        if exact and any(isinstance(finding, Reading) for finding in findings.values()):
-            raise QueryError("a continuous reading has no answer in exact fractions")
+        """Return the joint posterior of each group of targets, by enumeration."""
+        if exact and any(isinstance(finding, ContinuousObservation) for finding in findings.values()):
+            raise no_exact_answer()
         posteriors = []
+        # Even with no targets, the probability of the findings is wanted.
         for group in groups or [()]:
             joint = enumeration.joint(self.model, group, findings)
             combinations = product(*(range(len(self.model.states(name))) for name in group))
@@ -153,10 +181,9 @@ def _eliminate(elimination: Elimination, targets: Sequence[str], marginals: bool
     if not marginals:
         posterior, mass = elimination.posterior()
         return [factor_graph.widened(targets, posterior)], mass
-    posteriors, mass = elimination.marginals(factor_graph.free(targets))
+    of_free_targets, mass = elimination.marginals(factor_graph.free(targets))
     certain = np.array(Fraction(1) if factor_graph.exact else 1.0)
-    return [factor_graph.widened([name], posteriors.get(factor_graph.numbers[name], certain)) for name in targets], mass
-
-
-def _groups(targets: Sequence[str], marginals: bool) -> list[Sequence[str]]:
-    return [[name] for name in targets] if marginals else [targets]
+    posteriors = [
+        factor_graph.widened([name], of_free_targets.get(factor_graph.numbers[name], certain)) for name in targets
+    ]
+    return posteriors, mass

@@ -1,4 +1,4 @@
-"""The part of a model that one question needs, as numbered variables and plain tables."""
+"""The part of a model that one query needs, as numbered variables and plain CPTs."""
 
 import copy
 import math
@@ -9,115 +9,127 @@ from typing import Any
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.cpds.base import TabularCPD
 from bnet.errors import QueryError
 from bnet.inference.factors import Factor, Scope
 from bnet.inference.zeros import possible_states
 from bnet.model.dag import Model
-from bnet.model.densities import DensityCPD, Reading
-from bnet.model.evidence import Findings
-from bnet.model.noisy import NoisyMaxCPD
-from bnet.model.tables import TabularCPD
-from bnet.notation import logarithm
-
-_LARGEST_TABULATED = 2**13
+from bnet.model.findings import ContinuousObservation, Findings, StateObservation, VirtualEvidence
 
 
 class FactorGraph:
-    """Only ancestors of the targets and findings are kept: all other tables would sum to 1.
+    """The factors of the targets, the findings and their ancestors. All other CPTs would sum to 1, and are pruned.
 
-    Variables are numbered parents first, and compact distributions add helper variables among them.
+    Variables are numbered parents first, and compact CPDs add auxiliary variables among them. A continuous variable
+    has no number: its observation is a factor on its parents.
     """
 
     def __init__(
         self, model: Model, targets: Iterable[str], findings: Findings, *, exact: bool = False, tabulating: bool = False
     ) -> None:
-        """With `tabulating`, small noisy tables get no helpers, which would slow a sampler."""
-        self.exact = exact
+        """With `tabulating`, each CPD takes the form that suits a sampler."""
+        self.model, self.exact = model, exact
         self.numbers: dict[str, int] = {}
         self.tables: list[TabularCPD] = []
         self.parents: list[Sequence[int]] = []
         self.sizes: list[int] = []
-        # The name of each variable, or of the one that it helps.
+        # The name of each variable, or of the one whose CPD added it.
         self.owners: list[str] = []
-        # The observed variables, and those with a single state.
+        # The state of each variable that is observed, or that has only one.
         self.known: dict[int, int] = {}
         # For a variable with states that are ruled out, the others. Its size and its axes count only those.
         self.kept: dict[int, Array] = {}
-        # What the likelihood findings and the readings say.
+        # The factors of virtual evidence and of continuous observations.
         self.likelihoods: list[Factor] = []
 
         for name, family in model.ancestry([*targets, *findings]).items():
             parents = [self.numbers[parent] for parent in family.parents]
-            conditional = family.learned(name)
-            if isinstance(conditional, DensityCPD):
-                self._add_reading(conditional, parents, findings[name])
+            cpd, finding = family.learned(name), findings.get(name)
+            if isinstance(finding, ContinuousObservation):
+                if exact:
+                    raise no_exact_answer()
+                self.likelihoods.append(self.likelihood(parents, cpd.table.log_likelihoods(finding.array)[0]))
                 continue
-            if tabulating and isinstance(conditional, NoisyMaxCPD) and conditional.entries <= _LARGEST_TABULATED:
-                conditional = conditional.table
-            number = self.numbers[name] = conditional.expand(parents, self._add)
+            if tabulating:
+                cpd = cpd.for_sampling()
+            number = self.numbers[name] = cpd.add_factors(parents, self._add)
             self.owners += [name] * (number + 1 - len(self.owners))
-            finding = findings.get(name)
-            if isinstance(finding, int):
-                self.known[number] = finding
-            elif isinstance(finding, tuple):
-                weights = np.array(finding, object) if exact else np.array([*map(logarithm, finding)])
+            if isinstance(finding, StateObservation):
+                self.known[number] = finding.state
+            elif isinstance(finding, VirtualEvidence):
+                weights = np.array(finding.weights, object) if exact else finding.log_weights
                 self.likelihoods.append(self.likelihood([number], weights))
 
     def prune_states(self) -> "FactorGraph":
-        """Without the states that zeros rule out. A variable that is left with one becomes known."""
-        narrow, possible = copy.copy(self), possible_states(self.factors())
-        narrow.known = self.known | {v: int(states[0]) for v, states in possible.items() if len(states) == 1}
-        narrow.kept = {variable: states for variable, states in possible.items() if len(states) > 1}
-        narrow.sizes = [len(narrow.kept[v]) if v in narrow.kept else size for v, size in enumerate(self.sizes)]
-        return narrow
+        """Return it without the states that zeros rule out. A variable that is left with one becomes known."""
+        pruned = copy.copy(self)
+        pruned.known, pruned.kept, pruned.sizes = dict(self.known), {}, list(self.sizes)
+        for variable, states in possible_states(self.factors()).items():
+            if len(states) == 1:
+                pruned.known[variable] = int(states[0])
+            else:
+                pruned.kept[variable] = states
+                pruned.sizes[variable] = len(states)
+        return pruned
 
     def assuming(self, positions: Mapping[int, int]) -> "FactorGraph":
+        """Return it with more variables known, each by a position on its axis."""
         factor_graph = copy.copy(self)
         factor_graph.known = {**self.known, **positions}
         return factor_graph
 
     def state(self, variable: int, position: Any) -> Any:
-        """The state at a position on a variable's axis, or at each of an array of them."""
+        """Return the state at a position on a variable's axis, or at each of an array of them."""
         return self.kept[variable][position] if variable in self.kept else position
 
     def scope(self, variables: Iterable[int]) -> Scope:
-        """Variables with a single state have no axis, so any number of them fit in an array."""
+        """Return the variables that have an axis. Those with one state have none, so any number fit in an array."""
         return tuple([variable for variable in variables if self.sizes[variable] > 1])
 
     def free(self, names: Iterable[str]) -> Scope:
+        """Return the numbers of those of the named variables that are not known."""
         return tuple([self.numbers[name] for name in names if self.numbers[name] not in self.known])
 
     def table_factor(self, variable: int) -> Factor:
+        """Return a variable's whole CPT as a factor."""
         table = self.tables[variable]
         values = table.fractions if self.exact else table.floats
         return Factor(self.scope([*self.parents[variable], variable]), values, math.log(table.rows.smallest))
 
     def likelihood(self, variables: Sequence[int], values: Array) -> Factor:
+        """Return a factor from a flat array of log-likelihoods or, if the graph is exact, of fractions."""
         scope = self.scope(variables)
-        return Factor(scope, values.reshape([self.sizes[v] for v in scope]), None)
+        return Factor(scope, values.reshape([self.sizes[variable] for variable in scope]), None)
 
     def factors(self) -> list[Factor]:
-        """Each variable's table in order, then the likelihoods, all cut down to the observed states."""
+        """Return each variable's CPT in order and then the likelihoods, all cut down to the known states."""
         tables = map(self.table_factor, range(len(self.tables)))
         return [factor.keeping(self.kept).fixing(self.known) for factor in (*tables, *self.likelihoods)]
 
     def widened(self, names: Sequence[str], posterior: Array) -> Array:
-        """A flat posterior over all the named variables, from one over those of them that are free."""
+        """Return a flat posterior over all states of the named variables, from one over those that are free."""
         variables = self.scope(self.numbers[name] for name in names)
         if len(variables) == posterior.ndim and self.kept.keys().isdisjoint(variables):
             return posterior.ravel()
         zero = Fraction(0) if posterior.dtype == object else 0.0
         whole = np.full([self.tables[variable].size for variable in variables], zero, posterior.dtype)
-        positions = [[self.known[v]] if v in self.known else range(self.sizes[v]) for v in variables]
-        places = np.ix_(*map(self.state, variables, positions))
-        whole[places] = posterior.reshape([*map(len, positions)])
+        possible = [self._possible_states(variable) for variable in variables]
+        whole[np.ix_(*possible)] = posterior.reshape([len(states) for states in possible])
         return whole.ravel()
 
     def label(self, variable: int) -> str:
+        """Return what a plan calls a variable. One that a CPD added is its owner's name with a number."""
         owner = self.owners[variable]
-        helper = self.numbers[owner] - variable
-        name = f"({owner.rstrip()})" if " " in owner and helper else owner.rstrip()
-        return f"{name}#{helper}" if helper else name
+        label, distance = self.model.label(owner), self.numbers[owner] - variable
+        if distance == 0:
+            return label
+        if " " in label or self.model.is_auxiliary(owner):
+            return f"({label})#{distance}"
+        return f"{label}#{distance}"
+
+    def _possible_states(self, variable: int) -> Any:
+        positions = [self.known[variable]] if variable in self.known else range(self.sizes[variable])
+        return self.state(variable, positions)
 
     def _add(self, table: TabularCPD, parents: Sequence[int]) -> int:
         number, size = len(self.tables), table.size
@@ -128,8 +140,7 @@ class FactorGraph:
             self.known[number] = 0
         return number
 
-    def _add_reading(self, density: DensityCPD, parents: Sequence[int], value: object) -> None:
-        assert isinstance(value, Reading)
-        if self.exact:
-            raise QueryError("a continuous reading has no answer in exact fractions")
-        self.likelihoods.append(self.likelihood(parents, density.log_densities(value)))
+
+def no_exact_answer() -> QueryError:
+    """Return the error for a query in exact fractions that has a continuous observation."""
+    return QueryError("a continuous reading has no answer in exact fractions")

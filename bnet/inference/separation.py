@@ -1,17 +1,23 @@
-"""d-separation, with an open path as the witness when it fails."""
+"""d-separation, with an active trail as the witness when it fails."""
 
 from collections import deque
+from typing import NamedTuple
 
 from bnet.errors import QueryError
 from bnet.model.dag import Model
-from bnet.model.evidence import Findings, is_observed
+from bnet.model.findings import Findings, is_observed
 from bnet.model.queries import Independent
 
-# A variable, and whether the path came to it from one of its parents.
-_Arrival = tuple[str, bool]
+
+class _Arrival(NamedTuple):
+    """A variable on a trail, and whether the trail came to it from one of its parents."""
+
+    name: str
+    from_parent: bool
 
 
 def open_path(model: Model, query: Independent) -> str | None:
+    """Return a shortest active trail between the two variables, or None if they are d-separated."""
     model, findings = query.evidence.apply(model)
     for name in query.first, query.second:
         if is_observed(findings.get(name)):
@@ -20,38 +26,52 @@ def open_path(model: Model, query: Independent) -> str | None:
 
 
 class ActiveTrails:
-    """The shortest open path from one variable to each that it can reach, given some findings."""
+    """The shortest active trail from one variable to each of the `ends`, by a breadth-first Bayes ball.
+
+    `nx.is_d_separator` would say whether there is a trail, but not which.
+    """
 
     def __init__(self, model: Model, start: str, findings: Findings, ends: list[str]) -> None:
-        self._families = model.ancestry([start, *ends, *findings])
-        self._children: dict[str, list[str]] = {name: [] for name in self._families}
-        for name, family in self._families.items():
-            for parent in family.parents:
-                self._children[parent].append(name)
-        # A likelihood opens colliders like any finding, but blocks nothing.
-        self._blocking = {name for name, finding in findings.items() if not isinstance(finding, tuple)}
-        self._informed = model.ancestry(findings).keys()
-        self._before: dict[_Arrival, _Arrival | None] = {(start, False): None}
+        self._model = model
+        self._graph = model.ancestral_graph([start, *ends, *findings])
+        # Virtual evidence opens colliders like any finding, but blocks nothing.
+        self._blocking = {name for name, finding in findings.items() if finding.is_observation}
+        self._open_colliders = model.ancestry(findings).keys()
+        self._before: dict[_Arrival, _Arrival | None] = {_Arrival(start, from_parent=False): None}
         self._first_arrival: dict[str, _Arrival] = {}
         waiting = deque(self._before)
         while waiting:
             arrival = waiting.popleft()
-            self._first_arrival.setdefault(arrival[0], arrival)
-            for following in self._onward(*arrival):
+            self._first_arrival.setdefault(arrival.name, arrival)
+            for following in self._onward(arrival):
                 if following not in self._before:
                     self._before[following] = arrival
                     waiting.append(following)
 
     def to(self, end: str) -> str | None:
-        arrival, words = self._first_arrival.get(end), []
+        """Return the trail to a variable as text, such as `A -> B <- C`, or None if there is none."""
+        backwards = []
+        arrival = self._first_arrival.get(end)
         while arrival:
-            name, from_parent = arrival
-            words += [f"({name.rstrip()})" if " " in name else name, "->" if from_parent else "<-"]
+            backwards.append(self._word(arrival.name))
+            backwards.append("->" if arrival.from_parent else "<-")
             arrival = self._before[arrival]
-        return " ".join(reversed(words[:-1])) or None
+        if not backwards:
+            return None
+        # No edge leads to the start.
+        return " ".join(reversed(backwards[:-1]))
 
-    def _onward(self, name: str, from_parent: bool) -> list[_Arrival]:
-        is_open = name not in self._blocking
-        goes_up = name in self._informed if from_parent else is_open
-        parents = [(parent, False) for parent in self._families[name].parents] if goes_up else []
-        return parents + ([(child, True) for child in self._children[name]] if is_open else [])
+    def _onward(self, arrival: _Arrival) -> list[_Arrival]:
+        name = arrival.name
+        passes = name not in self._blocking
+        reaches_parents = name in self._open_colliders if arrival.from_parent else passes
+        onward = []
+        if reaches_parents:
+            onward += [_Arrival(parent, from_parent=False) for parent in self._graph.predecessors(name)]
+        if passes:
+            onward += [_Arrival(child, from_parent=True) for child in self._graph.successors(name)]
+        return onward
+
+    def _word(self, name: str) -> str:
+        label = self._model.label(name)
+        return f"({label})" if " " in label or self._model.is_auxiliary(name) else label

@@ -100,7 +100,7 @@ def test_the_compiled_schedule_follows_the_bucket_tree_of_its_order(seed):
     compiled = JunctionTree(FlatNetwork.of(factor_graph), factor_graph.known, targets, marginals=False)
 
     tables = [(factor.values, factor.scope) for factor in factor_graph.factors()]
-    tree = BucketTree([scope for _, scope in tables], compiled.order)
+    tree = BucketTree([scope for _, scope in tables], compiled.plan.order.tolist())
     keep = factor_graph.free(targets)
     joint, cliques = eliminate(tree, tables, keep)
     (posterior,), evidence_probability = compiled.answer()

@@ -11,7 +11,7 @@ from tests.networks import cases, grid
 def test_states_that_zeros_rule_out_change_no_answer(method, case):
     spec, targets, evidence = case
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("bnet.inference.engine._FEWEST_NARROWED", 0)
+        patch.setattr("bnet.inference.engine._FEWEST_FOR_PRUNING_STATES", 0)
         net = bnet.loads(spec.text)
         assert net.probability(evidence, method=method) == pytest.approx(float(spec.mass(evidence)), abs=1e-14)
         assume(spec.mass(evidence))

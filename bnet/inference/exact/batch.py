@@ -20,7 +20,6 @@ from bnet.kernels import circuits
 from bnet.kernels.scopes import flat_values
 from bnet.kernels.threads import in_threads
 from bnet.model.dag import Model
-from bnet.model.densities import DensityCPD
 
 # Past this many products for a row, it pays to plan for the missing values of a few rows at a time.
 _MOST_PRODUCTS = 20_000_000
@@ -240,12 +239,11 @@ class _Evaluator:
     def _log_likelihoods(self, name: str, records: Records) -> Array:
         """Return an array of shape (rows, parent configurations) for a continuous leaf or a sparse plate."""
         if name in self._plates:
-            return self._plates[name].log_likelihoods(records.matrices[name], whole=not self._target)
-        density = self._model.family(name).learned(name)
-        assert isinstance(density, DensityCPD)
+            return self._plates[name].log_likelihoods(records.matrices[name], normalised=not self._target)
+        density = self._model.family(name).learned(name).densities
         is_present = records.present(name)
         logs = np.zeros((records.count, len(density.row_of)))
-        logs[is_present] = density.rows.log_densities(records.columns[name][is_present], density.row_of)
+        logs[is_present] = density.log_likelihoods(records.columns[name][is_present])
         return logs
 
     def _codes(self, records: Records) -> Array:

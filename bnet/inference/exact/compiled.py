@@ -5,15 +5,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.factors import Factor
 from bnet.inference.limits import MAX_WORK
 from bnet.inference.semirings import Underflow
 from bnet.model.dag import Model
-from bnet.model.evidence import Findings
-from bnet.notation import logarithm
+from bnet.model.findings import Findings, StateObservation, VirtualEvidence
 
 if TYPE_CHECKING:
     from bnet.inference.exact.junction_tree import FlatNetwork, JunctionTree
@@ -59,6 +56,10 @@ class CompiledModel:
         if not self.is_ready and self._seconds_without >= self._seconds_to_build:
             self.build()
         return self.is_ready
+
+    def covers(self, model: Model, targets: Sequence[str], findings: Findings) -> bool:
+        """Return whether the whole flat model is built, and can serve a query."""
+        return self._whole_network_for(model, targets, findings) is not None
 
     def plan(
         self, model: Model, targets: Sequence[str], findings: Findings, *, marginals: bool
@@ -123,14 +124,13 @@ class CompiledModel:
 
 
 def _numbered_findings(factor_graph: FactorGraph, findings: Findings) -> tuple[dict[int, int], list[Factor]]:
-    """Return the observed states by the variables' numbers, and a factor for each piece of soft evidence."""
+    """Return the observed states by the variables' numbers, and a factor for each piece of virtual evidence."""
     known = {}
     likelihoods = []
     for name, finding in findings.items():
         variable = factor_graph.numbers[name]
-        if isinstance(finding, int):
-            known[variable] = finding
-        elif isinstance(finding, tuple):
-            log_weights = np.array([logarithm(weight) for weight in finding])
-            likelihoods.append(factor_graph.likelihood([variable], log_weights))
+        if isinstance(finding, StateObservation):
+            known[variable] = finding.state
+        elif isinstance(finding, VirtualEvidence):
+            likelihoods.append(factor_graph.likelihood([variable], finding.log_weights))
     return known, likelihoods

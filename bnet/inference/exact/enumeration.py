@@ -8,8 +8,7 @@ from fractions import Fraction
 from bnet.errors import TooLarge
 from bnet.expressions.arithmetic import exponential
 from bnet.model.dag import Family, Model
-from bnet.model.densities import DensityCPD, Reading
-from bnet.model.evidence import Findings, is_observed
+from bnet.model.findings import ContinuousObservation, Finding, Findings, StateObservation, VirtualEvidence, is_observed
 from bnet.notation import number_text
 
 MAX_TERMS = 2**21
@@ -52,26 +51,22 @@ def terms(model: Model, targets: Sequence[str], findings: Findings) -> Iterator[
                 stack.append((assigned + 1, state, product * weights[state]))
 
 
-def local_weights(name: str, family: Family, states: dict[str, int], finding: object) -> Sequence[Fraction]:
+def local_weights(name: str, family: Family, states: dict[str, int], finding: Finding | None) -> Sequence[Fraction]:
     """Return what each state of one variable contributes to a term, given the `states` of its parents.
 
     An observed continuous variable counts as having a single state, whose weight is the density.
     """
-    parent_states = [states[parent] for parent in family.parents]
-    distribution = family.learned(name)
-    if isinstance(distribution, DensityCPD):
-        assert isinstance(finding, Reading)
-        return [exponential(distribution.log_density(parent_states, finding))]
-    return _times_evidence(distribution.row(parent_states), finding)
-
-
-def _times_evidence(row: Sequence[Fraction], finding: object) -> list[Fraction]:
-    """Return a row of a CPT times the likelihood that a finding, if there is one, gives each state."""
-    if finding is None:
-        return list(row)
-    if isinstance(finding, tuple):
-        return [probability * weight for probability, weight in zip(row, finding, strict=True)]
-    return [probability if state == finding else _ZERO for state, probability in enumerate(row)]
+    cpd, parent_states = family.learned(name), [states[parent] for parent in family.parents]
+    if isinstance(finding, ContinuousObservation):
+        return [exponential(cpd.densities.log_density(parent_states, finding.array))]
+    row = cpd.exact_row(parent_states)
+    match finding:
+        case StateObservation():
+            return [probability if state == finding.state else _ZERO for state, probability in enumerate(row)]
+        case VirtualEvidence():
+            return [probability * weight for probability, weight in zip(row, finding.weights, strict=True)]
+        case None:
+            return row
 
 
 def joint(model: Model, targets: Sequence[str], findings: Findings) -> dict[tuple[int, ...], Fraction]:

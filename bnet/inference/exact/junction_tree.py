@@ -63,6 +63,8 @@ class JunctionTree:
     `known` maps the numbers of the observed variables to their states. Nothing large is allocated until `answer`.
     """
 
+    method = "junction-tree"
+
     def __init__(self, network: FlatNetwork, known: Mapping[int, int], targets: Sequence[str], marginals: bool) -> None:
         self.network = network
         self.factor_graph = network.factor_graph
@@ -86,11 +88,10 @@ class JunctionTree:
         # The number of multiplications.
         self.work = int(self.plan.products)
 
-    @property
-    def order(self) -> list[int]:
-        """The variables that are summed out, in order."""
+    def summed_out(self) -> list[str]:
+        """Return the labels of the variables that are summed out, in order."""
         kept = [] if self.marginals else self.targets
-        return [variable for variable in self.plan.order.tolist() if variable not in kept]
+        return [self.factor_graph.label(variable) for variable in self.plan.order.tolist() if variable not in kept]
 
     @property
     def memory(self) -> int:

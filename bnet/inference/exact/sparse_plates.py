@@ -5,58 +5,50 @@ from typing import Any
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.cpds.base import RowCPD
+from bnet.cpds.statistics import Statistic
 from bnet.errors import DataError
 from bnet.model.dag import Model
-from bnet.model.densities import DensityCPD, Poisson, log_factorials
-from bnet.model.tables import CategoricalRows, TabularCPD
 
 
 class SparsePlate:
-    """A plate of Boolean or Poisson leaves that share one CPD, whose parameters are `block`.
+    """A plate of leaves that share one CPD, whose `parameters` can read sparse matrices, as Boolean and Poisson can.
 
-    `rows` has shape (members, parent configurations), and gives the row of `block` that each of them uses.
+    `rows` has shape (members, parent configurations), and gives the row of the parameters that each of them uses.
     """
 
     def __init__(self, model: Model, name: str) -> None:
         self.variable = model.variables[name]
-        cpd = _boolean_or_poisson_cpd(model, name)
-        if cpd is None or model.families[name].lags or _is_named_by_another_family(model, name):
+        family = model.families.get(name)
+        cpd = family.distribution if family and not family.lags else None
+        is_suitable = isinstance(cpd, RowCPD) and cpd.rows.reads_sparse_matrices(self.variable)
+        if family is None or not is_suitable or _is_named_by_another_family(model, name):
             raise DataError(f"a sparse matrix needs Boolean or poisson leaves with one table, and '{name}' is not that")
-        family = model.families[name]
-        self.parents = family.parents
-        self.block = cpd.rows
+        table = family.distribution.table
+        self.parents, self.parameters = family.parents, table.rows
         assert self.variable.index
         members = self.variable.index.size
         if family.index_axis is None:
-            self.rows = np.broadcast_to(cpd.row_of, (members, len(cpd.row_of)))
+            self.rows = np.broadcast_to(table.row_of, (members, len(table.row_of)))
         else:
-            members_first = np.moveaxis(cpd.row_of.reshape(cpd.sizes), family.index_axis, 0)
+            members_first = np.moveaxis(table.row_of.reshape(table.sizes), family.index_axis, 0)
             self.rows = members_first.reshape(members, -1)
 
-    def log_likelihoods(self, matrix: Any, *, whole: bool) -> Array:
+    def log_likelihoods(self, matrix: Any, *, normalised: bool) -> Array:
         """Return an array of shape (cases, parent configurations) for a sparse matrix of shape (cases, members).
 
-        Unless `whole`, a term that is the same for all configurations may be left out.
+        Unless they must be `normalised`, a term that is the same for all configurations may be left out.
         """
-        if isinstance(self.block, Poisson):
-            return _poisson_log_likelihoods(matrix, self.block.rates[self.rows], whole=whole)
-        assert isinstance(self.block, CategoricalRows)
-        true = self.variable.true_position or 0
-        false = 1 - true
-        probabilities = self.block.floats
-        return _bernoulli_log_likelihoods(matrix, probabilities[:, true][self.rows], probabilities[:, false][self.rows])
+        return self.parameters.sparse_log_prob(matrix, self.rows, self.variable, normalised=normalised)
 
-
-def _boolean_or_poisson_cpd(model: Model, name: str) -> TabularCPD | DensityCPD | None:
-    """Return the CPD that a plate's members share, if it is the CPT of a Boolean or a Poisson distribution."""
-    if name not in model.families:
-        return None
-    cpd = model.families[name].distribution
-    if isinstance(cpd, DensityCPD) and isinstance(cpd.rows, Poisson):
-        return cpd
-    if isinstance(cpd, TabularCPD) and model.variables[name].true_position is not None:
-        return cpd
-    return None
+    def statistics(self, matrix: Any, case_weights: Array) -> Statistic:
+        """Return the sufficient statistics of a matrix, whose cases have weights of shape (cases, configurations)."""
+        sums = matrix.T @ case_weights
+        counts = np.broadcast_to(case_weights.sum(axis=0), self.rows.shape)
+        rows, row_count = self.rows.ravel(), len(self.parameters)
+        sums_by_row = np.bincount(rows, sums.ravel(), row_count)
+        counts_by_row = np.bincount(rows, counts.ravel(), row_count)
+        return self.parameters.sparse_statistics(sums_by_row, counts_by_row, self.variable)
 
 
 def _is_named_by_another_family(model: Model, name: str) -> bool:
@@ -65,33 +57,3 @@ def _is_named_by_another_family(model: Model, name: str) -> bool:
         if child != name and any(model.declared_name(member) == name for member in (child, *family.parents)):
             return True
     return False
-
-
-def _poisson_log_likelihoods(counts: Any, rates: Array, *, whole: bool) -> Array:
-    """Return the sum over members of `count * log(rate) - rate`, less `log(count!)` if `whole`."""
-    logs = _sum_of_logs(counts, rates) - rates.sum(axis=0)
-    if whole:
-        factorials = type(counts)((log_factorials(counts.data), counts.indices, counts.indptr), counts.shape)
-        logs -= factorials @ np.ones((counts.shape[1], 1))
-    return np.asarray(logs)
-
-
-def _bernoulli_log_likelihoods(matrix: Any, p_true: Array, p_false: Array) -> Array:
-    """Return the log-probability that all members are false, plus the log-odds of those that are true."""
-    # A member that cannot be false has no odds. It is left out here, and checked below.
-    must_be_true = p_false == 0
-    p_false = np.where(must_be_true, 1, p_false)
-    logs = _sum_of_logs(matrix, p_true / p_false) + np.log(p_false).sum(axis=0)
-    if must_be_true.any():
-        is_impossible = matrix @ must_be_true < must_be_true.sum(axis=0)
-        logs = np.where(is_impossible, -np.inf, logs)
-    return np.asarray(logs)
-
-
-def _sum_of_logs(matrix: Any, factors: Array) -> Array:
-    """Return `matrix @ log(factors)`, in which 0 times the logarithm of 0 counts as 0."""
-    if factors.all():
-        return np.asarray(matrix @ np.log(factors))
-    is_zero = factors == 0
-    meets_a_zero = matrix @ is_zero > 0
-    return np.where(meets_a_zero, -np.inf, matrix @ np.log(np.where(is_zero, 1, factors)))

@@ -1,7 +1,7 @@
 """Estimated answers to the queries of the language. Each probability in a query has a run of its own."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -10,18 +10,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bnet.diagnostics import SourceError
+from bnet.cpds.deterministic import TRUE
 from bnet.errors import ImpossibleEvidence, TooLarge
 from bnet.expressions.arithmetic import calculate, exponential
+from bnet.expressions.evaluation import evaluate
+from bnet.expressions.tree import CERTAIN, Constant, Event, Quantity
 from bnet.inference import answers
 from bnet.inference.engine import Engine
 from bnet.inference.options import Options
 from bnet.inference.sampling.quality import Quality, Trace
 from bnet.inference.sampling.seeds import Seeds
-from bnet.model.events import And, Event
-from bnet.model.evidence import Evidence, Findings, with_gates
-from bnet.model.gates import TRUE
-from bnet.model.queries import Formula, MapQuery, Probability, Quantity
+from bnet.model.evidence import Evidence, with_gates
+from bnet.model.findings import Findings, in_states
+from bnet.model.queries import MapQuery, Probability
 
 if TYPE_CHECKING:
     from bnet.inference.sampling.runs import Run
@@ -47,17 +48,19 @@ class Estimator:
 
     def quantity(self, engine: Engine, query: Quantity) -> Trace:
         """Estimate a probability, or arithmetic on probabilities and numbers."""
-        if isinstance(query, Probability):
-            return self._probability(engine, query.event, query.evidence)
-        if not isinstance(query, Formula):
-            return self._constant(float(query))
-        result = self.quantity(engine, query.first)
-        for operator, operand in query.operations:
+
+        def estimate_of_leaf(leaf: Probability | Constant) -> Trace:
+            if isinstance(leaf, Constant):
+                return self._constant(float(leaf.value))
+            return self._probability(engine, leaf.event, leaf.evidence)
+
+        def combine(left: Trace, operator: str, right: Trace) -> Trace:
             try:
-                result = _combined(result, operator, self.quantity(engine, operand))
+                return _combined(left, operator, right)
             except ArithmeticError as error:
-                raise SourceError(query.span, f"{error}, by the estimates") from None
-        return result
+                raise ArithmeticError(f"{error}, by the estimates") from None
+
+        return evaluate(query, estimate_of_leaf, combine)
 
     def log_probability(self, engine: Engine, findings: Findings, outcome: Findings) -> Trace:
         """Estimate log P(outcome | findings) as log P(outcome, findings) - log P(findings).
@@ -114,17 +117,16 @@ class Estimator:
 
     def _probability(self, engine: Engine, event: Event, evidence: Evidence) -> Trace:
         """Estimate the probability of an event, as the posterior of a Boolean variable that is added for it."""
-        is_always_true = event == And(())
-        if is_always_true:
+        if event == CERTAIN:
             return self.posteriors(engine, [[]], evidence)[0]
         model, (gate,) = with_gates(engine.model, [event])
         (trace,) = self.posteriors(engine.on(model), [[gate]], evidence)
         return trace._replace(values=trace.values[:, [TRUE]], stderr=trace.stderr[:, [TRUE]])
 
-    def _likelihood(self, engine: Engine, states: Findings, findings: Findings) -> Trace:
+    def _likelihood(self, engine: Engine, states: Mapping[str, int], findings: Findings) -> Trace:
         """Estimate P(findings | states), which counts as 0 if the states are impossible."""
         try:
-            return exponentiated(self.log_probability(engine, states, findings))
+            return exponentiated(self.log_probability(engine, in_states(states), findings))
         except ImpossibleEvidence:
             return self._constant(0)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.data.columns import Column, reading_columns
+from bnet.data.columns import Column, continuous_columns
 from bnet.graph.bucket_tree import BucketTree
 from bnet.graph.orders import good_order
 from bnet.inference.engine import Engine
@@ -17,8 +17,8 @@ from bnet.inference.sampling.network import SplitNetwork
 from bnet.inference.sampling.seeds import Seeds
 from bnet.kernels.threads import in_threads
 from bnet.model.dag import Model, require_variables
-from bnet.model.densities import DensityCPD, Reading, reading_array
-from bnet.model.evidence import Evidence, Findings
+from bnet.model.evidence import Evidence
+from bnet.model.findings import ContinuousObservation, Findings
 
 # A clique is held in logarithms, as a table and as cumulative sums, with copies on the way.
 _BYTES_PER_ENTRY = 40
@@ -75,7 +75,7 @@ class _Cases:
         """Return the column of a variable, or one for each dimension of a vector."""
         if name in self._factor_graph.numbers:
             return [Column.coded(name, self._model.states(name), self._states(name))]
-        return reading_columns(name, self._model.variable(name), self._continuous_values(name, rng))
+        return continuous_columns(name, self._model.variable(name), self._continuous_values(name, rng))
 
     def _states(self, name: str) -> Array:
         """Return the state of a discrete variable in each case."""
@@ -89,13 +89,11 @@ class _Cases:
     def _continuous_values(self, name: str, rng: np.random.Generator) -> Array:
         """Return a continuous variable's value in each case: the observed one, or a draw given its parents."""
         finding = self._findings.get(name)
-        if isinstance(finding, Reading):
-            return reading_array(finding).repeat(self._count, axis=0)
+        if isinstance(finding, ContinuousObservation):
+            return finding.array.repeat(self._count, axis=0)
         family = self._model.family(name)
-        density = family.learned(name)
-        assert isinstance(density, DensityCPD)
         parent_states = [self._states(parent) for parent in family.parents]
-        return density.rows.sample(density.rows_for(parent_states, self._count), rng)
+        return family.learned(name).densities.sample(self._count, parent_states, rng)
 
 
 def _posterior_tables(network: SplitNetwork, memory_limit: int) -> Sequence[Factor]:

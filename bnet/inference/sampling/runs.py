@@ -21,7 +21,7 @@ from bnet.inference.sampling.network import SplitNetwork
 from bnet.inference.sampling.quality import Quality, Trace
 from bnet.inference.sampling.seeds import Seeds
 from bnet.inference.sampling.tallies import Summary, outcome_scopes
-from bnet.model.evidence import Findings
+from bnet.model.findings import Findings
 from bnet.notation import counted, number_text
 from bnet.progress import progress
 

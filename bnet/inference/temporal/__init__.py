@@ -1,1 +1,1 @@
-"""Templates, run as scans over sequences of any length."""
+"""Templates as chains of states, run over sequences of any length by forward-backward and Viterbi."""

@@ -1,32 +1,31 @@
-"""A structure with its numbers, laid out for the kernels."""
+"""A state space with its numbers, laid out for the kernels."""
 
 import functools
 import math
-from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.cpds.base import Replacements
+from bnet.cpds.categorical import CategoricalRows
 from bnet.data.records import Records
-from bnet.inference.temporal.slices import slice_state_space
-from bnet.inference.temporal.state_space import StateSpace, diagram_state_space
+from bnet.inference.temporal.state_space import StateSpace
 from bnet.kernels.scans import Moves
-from bnet.model.blocks import Parameters
-from bnet.model.state_diagrams import StateDiagram
-from bnet.model.tables import CategoricalRows
-from bnet.model.templates import Template
 
-# Scaled floats are tried only if no move is less likely than this.
-_LOG_TAME = math.log(1e-80)
+# Scaled floats are tried only if no transition is less likely than this.
+_LOG_RAREST_SCALED = math.log(1e-80)
 # A likelihood below this share of its step's largest counts as this. If that could matter, the guard trips.
 _LOG_FAINTEST = math.log(1e-250)
 _LARGEST_SYMBOL_TABLE = 2**22
 
 
 class Likelihoods(NamedTuple):
-    """Those of step `t` are the row `rows[t]`. Each row's logarithms are less its peak."""
+    """The likelihood of each step's observations under each state. Those of step `t` are in the row `rows[t]`.
+
+    `logs` has the shape (rows, states), and each row is less its largest, which is in `peaks`. `values` is `exp(logs)`.
+    """
 
     logs: Array
     peaks: Array
@@ -34,105 +33,124 @@ class Likelihoods(NamedTuple):
     values: Array
 
     def part(self, first: int, end: int) -> "Likelihoods":
+        """Return those of a run of steps."""
         return self._replace(rows=self.rows[first:end])
 
 
-def state_space_of(template: Template) -> StateSpace:
-    return diagram_state_space(template) if isinstance(template, StateDiagram) else slice_state_space(template)
-
-
 class Chain:
-    """`new` replaces some of the structure's blocks. `start`, `final` and the edges' `logs` are logarithms."""
+    """A Markov chain with emissions. `start`, `final`, `path_logs` and the edges' `logs` are logarithms."""
 
-    def __init__(self, state_space: StateSpace, new: Mapping[Parameters, Parameters] = {}) -> None:
+    def __init__(self, state_space: StateSpace, new: Replacements | None = None) -> None:
+        """During training, `new` replaces some of the state space's parameters."""
+        new = new or {}
         self.state_space, self.size = state_space, state_space.size
-        entries = [
-            block.floats for old in state_space.blocks if isinstance(block := new.get(old, old), CategoricalRows)
-        ]
-        with np.errstate(divide="ignore"):
-            used = np.log(np.concatenate([[], *entries], None))[state_space.entry_of_use]
-        self.path_logs = np.bincount(state_space.path_of_use, used, len(state_space.sources))
         self.sources, self.targets, edge_of_path = state_space.edges
+        self.path_logs = _path_logs(state_space, new)
         self.logs = np.full(len(self.sources), -np.inf)
         if len(self.logs) == len(edge_of_path):
             self.logs[edge_of_path] = self.path_logs
         else:
             np.logaddexp.at(self.logs, edge_of_path, self.path_logs)
+
+        # Which edges come from the start, which go to the end, and which do neither.
         self.is_first, self.is_last = self.sources == self.size, self.targets == self.size
         self.is_inner = ~(self.is_first | self.is_last)
-        start, final = np.full(self.size + 1, -np.inf), np.full(self.size + 1, -np.inf if state_space.has_end else 0.0)
-        start[self.targets[self.is_first]], final[self.sources[self.is_last]] = (
-            self.logs[self.is_first],
-            self.logs[self.is_last],
-        )
-        self.start, self.final, self.log_of_nothing = start[:-1], final[:-1], float(final[-1])
-        self.emitted = {
-            name: each.numbers(state_space.variables[name], new) for name, each in state_space.emission_models.items()
+        start = np.full(self.size + 1, -np.inf)
+        start[self.targets[self.is_first]] = self.logs[self.is_first]
+        final = np.full(self.size + 1, -np.inf if state_space.has_end else 0.0)
+        final[self.sources[self.is_last]] = self.logs[self.is_last]
+        self.start, self.final = start[:-1], final[:-1]
+        # The log-probability of a sequence with no steps.
+        self.log_of_nothing = float(final[-1])
+
+        self.emissions = {
+            name: model.cpd(state_space.variables[name], new) for name, model in state_space.emission_models.items()
         }
-        self.can_use_scaling = self.logs.min(where=self.logs > -np.inf, initial=0) > _LOG_TAME
-        is_mixing = np.count_nonzero(self.logs[self.is_inner] > -np.inf) == self.size**2 and self.final.min() > -np.inf
-        self.is_guarded = not is_mixing
+        self.can_use_scaling = self.logs.min(where=self.logs > -np.inf, initial=0) > _LOG_RAREST_SCALED
+        # Where every state leads to every other, a state that underflows comes back at the next step.
+        is_fully_connected = np.count_nonzero(self.logs[self.is_inner] > -np.inf) == self.size**2
+        self.is_guarded = not (is_fully_connected and self.final.min() > -np.inf)
         self._symbol_tables: dict[str, Likelihoods] = {}
 
     @cached_property
     def transitions(self) -> Moves:
-        return self._moves(self.sources, self.targets, np.exp(self.logs), 0)
+        return self._for_kernels(self.sources, self.targets, np.exp(self.logs), absent=0)
 
     @cached_property
     def reverse_transitions(self) -> Moves:
-        return self._moves(self.targets, self.sources, np.exp(self.logs), 0)
+        return self._for_kernels(self.targets, self.sources, np.exp(self.logs), absent=0)
 
     @cached_property
     def log_transitions(self) -> Moves:
-        return self._moves(self.sources, self.targets, self.logs, -np.inf)
+        return self._for_kernels(self.sources, self.targets, self.logs, absent=-np.inf)
 
     @cached_property
     def log_reverse_transitions(self) -> Moves:
-        return self._moves(self.targets, self.sources, self.logs, -np.inf)
+        return self._for_kernels(self.targets, self.sources, self.logs, absent=-np.inf)
 
     def has_symbol_table(self, records: Records) -> bool:
-        """Whether one small table serves every step."""
-        sizes = [len(self.state_space.variables[name].states) for name in records.columns]
-        return len(sizes) == 1 and 0 < sizes[0] * self.size <= _LARGEST_SYMBOL_TABLE
+        """Return whether one small table serves every step, as it does when one discrete variable is observed."""
+        if len(records.columns) != 1:
+            return False
+        (name,) = records.columns
+        return 0 < len(self.state_space.variables[name].states) * self.size <= _LARGEST_SYMBOL_TABLE
 
     def likelihoods(self, records: Records) -> Likelihoods:
+        """Return the likelihoods of a sequence's observations."""
         if self.has_symbol_table(records):
             ((name, codes),) = records.columns.items()
             if name not in self._symbol_tables:
-                # The last row is for a gap, whose code is -1.
+                # The last row is for a missing value, whose code is -1.
                 symbols = np.append(np.arange(len(self.state_space.variables[name].states)), -1)
-                self._symbol_tables[name] = _scaled(self._logs(name, symbols))
+                self._symbol_tables[name] = _scaled(self._log_likelihoods(name, symbols))
             return self._symbol_tables[name]._replace(rows=np.ascontiguousarray(codes, np.int64))
-        parts = (self._logs(name, values) for name, values in records.columns.items())
-        return _scaled(sum(parts, next(parts)) if records.columns else np.zeros((records.count, self.size)))
+        if not records.columns:
+            return _scaled(np.zeros((records.count, self.size)))
+        of_each_variable = (self._log_likelihoods(name, values) for name, values in records.columns.items())
+        return _scaled(functools.reduce(np.add, of_each_variable))
 
-    def _logs(self, name: str, values: Array) -> Array:
-        """Steps by states."""
+    def _log_likelihoods(self, name: str, values: Array) -> Array:
+        """Return those of one variable's values, as (steps, states). A missing value has 0 for every state."""
         if name in self.state_space.hidden:
-            return np.where((values[:, None] == self.state_space.hidden[name]) | (values[:, None] < 0), 0.0, -np.inf)
-        block, rows = self.emitted[name], self.state_space.emission_models[name].rows
-        if isinstance(block, CategoricalRows):
-            with np.errstate(divide="ignore"):
-                logs, is_gap = np.log(block.floats.T[values]).take(rows, axis=1), values < 0
+            is_allowed = (values[:, None] == self.state_space.hidden[name]) | (values[:, None] < 0)
+            return np.where(is_allowed, 0.0, -np.inf)
+        cpd = self.emissions[name]
+        if self.state_space.variables[name].is_discrete:
+            logs, is_missing = cpd.log_likelihoods(values), values < 0
         else:
-            (used, places), is_gap = np.unique(rows, return_inverse=True), np.isnan(values[:, 0])
-            logs = block.log_densities(np.nan_to_num(values), used).take(places, axis=1)
-        logs[is_gap] = 0
-        return np.asarray(logs)
+            # States often share their densities, which are costly.
+            distinct_rows, places = np.unique(cpd.row_of, return_inverse=True)
+            logs = cpd.rows.log_prob(np.nan_to_num(values), distinct_rows).take(places, axis=1)
+            is_missing = np.isnan(values[:, 0])
+        logs[is_missing] = 0
+        return logs
 
-    def _moves(self, states: Array, others: Array, values: Array, absent: float) -> Moves:
+    def _for_kernels(self, states: Array, others: Array, values: Array, absent: float) -> Moves:
+        """Return the inner edges as compressed sparse rows and, if over a quarter of all pairs, as a matrix too."""
         states, others, values = states[self.is_inner], others[self.is_inner], values[self.is_inner]
-        side = self.size if 4 * len(states) > self.size**2 else 0
-        matrix, order = np.full((side, side), float(absent)), states.argsort(kind="stable")
-        if side:
+        if 4 * len(states) > self.size**2:
+            matrix = np.full((self.size, self.size), float(absent))
             matrix[states, others] = values
+        else:
+            matrix = np.zeros((0, 0))
+        order = states.argsort(kind="stable")
         starts = states[order].searchsorted(np.arange(self.size + 1))
         return Moves(starts.astype(np.uint32), others[order].astype(np.uint32), values[order], matrix)
 
 
+def _path_logs(state_space: StateSpace, new: Replacements) -> Array:
+    """Return the log-probability of each path, which is the sum of those of its entries."""
+    blocks = [cast(CategoricalRows, new.get(block, block)) for block in state_space.transition_parameters]
+    entries = np.concatenate([np.zeros(0), *(block.floats.ravel() for block in blocks)])
+    with np.errstate(divide="ignore"):
+        logs_of_uses = np.log(entries)[state_space.entry_of_use]
+    return np.bincount(state_space.path_of_use, logs_of_uses, len(state_space.sources))
+
+
 def _scaled(logs: Array) -> Likelihoods:
     # NumPy reduces slowly along a short axis.
-    peaks = np.maximum(logs.max(axis=1) if logs.shape[1] > 16 else functools.reduce(np.maximum, logs.T), -1e300)
+    peaks = logs.max(axis=1) if logs.shape[1] > 16 else functools.reduce(np.maximum, logs.T)
+    peaks = np.maximum(peaks, -1e300)
     logs -= peaks[:, None]
     values = np.exp(np.maximum(logs, _LOG_FAINTEST))
     values[logs == -np.inf] = 0

@@ -1,46 +1,56 @@
-"""Any template as one chain of states, with its numbers left open so that training can change them."""
+"""A template as one chain of states, with its numbers left open so that training can change them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.model.blocks import Parameters, stacked
-from bnet.model.state_diagrams import STATE, SYMBOL, StateDiagram
-from bnet.model.tables import CategoricalRows
+from bnet.cpds.base import CPD, Replacements, RowCPD
+from bnet.cpds.categorical import CategoricalRows
+from bnet.cpds.parameters import Parameters
+from bnet.cpds.sparse import SparseTransitionCPD, TiedEmissionCPD
+from bnet.model.state_diagrams import STATE, SYMBOL
 from bnet.variables import Variable
 
 
 class EmissionModel(NamedTuple):
-    """What the states emit for one variable: `rows` counts through the rows of all the blocks.
+    """What the states emit for one variable. `rows` has each state's row, counted through all the `parameters`.
 
-    Where a block of probabilities is over only some of the variable's states, `columns` says which.
+    Where each of the parameters is one row over only some of the variable's states, `columns` says which.
     """
 
-    blocks: Sequence[Parameters]
+    parameters: Sequence[Parameters]
     rows: Array
     columns: Sequence[Sequence[int]] = ()
 
-    def numbers(self, variable: Variable, new: Mapping[Parameters, Parameters]) -> Parameters:
-        blocks = [new.get(block, block) for block in self.blocks]
+    def cpd(self, variable: Variable, new: Replacements) -> RowCPD:
+        """Return P(variable | the chain's state), with some of the parameters replaced."""
+        blocks = [new.get(block, block) for block in self.parameters]
         if not self.columns:
-            return stacked(blocks)
+            return RowCPD.of((len(self.rows),), self.rows, blocks[0].stack(blocks))
         table = np.zeros((len(blocks), len(variable.states)))
         for row, block, columns in zip(table, blocks, self.columns, strict=True):
-            assert isinstance(block, CategoricalRows)
-            row[list(columns)] = block.floats[0]
-        return CategoricalRows(table)
+            row[list(columns)] = cast(CategoricalRows, block).floats[0]
+        return RowCPD.of((len(self.rows),), self.rows, CategoricalRows(table))
+
+
+class Edges(NamedTuple):
+    """The distinct pairs of a source and a target, in order, and the position among them of each path's pair."""
+
+    sources: Array
+    targets: Array
+    of_path: Array
 
 
 @dataclass(frozen=True, eq=False)
 class StateSpace:
-    """A path goes from a source to a target, where `size` stands for the start and for the end.
+    """A chain of `size` states. Each path goes from a source to a target, where `size` stands for the start or end.
 
-    Its probability is the product of the entries that it uses, which count through all the `blocks`.
+    The probability of a path is the product of the entries that it uses. Entries are counted through the flattened
+    `transition_parameters`, and each use of one is listed in `path_of_use` and `entry_of_use`.
     """
 
     variables: Mapping[str, Variable]
@@ -48,44 +58,61 @@ class StateSpace:
     has_end: bool
     sources: Array
     targets: Array
-    blocks: Sequence[Parameters]
+    transition_parameters: Sequence[CategoricalRows]
     path_of_use: Array
     entry_of_use: Array
     # For each hidden variable, its state in each state of the chain.
     hidden: Mapping[str, Array]
     emission_models: Mapping[str, EmissionModel]
+    # For the rows of each table that stands for a compact CPD, that CPD.
+    tabulated: Mapping[Parameters, CPD] = field(default_factory=dict)
 
     @cached_property
-    def edges(self) -> tuple[Array, Array, Array]:
-        """The sources and targets of the distinct pairs, in order, and which of them each path is."""
+    def edges(self) -> Edges:
         pairs, edge_of_path = np.unique(self.sources * (self.size + 1) + self.targets, return_inverse=True)
-        return *np.divmod(pairs, self.size + 1), edge_of_path
+        sources, targets = np.divmod(pairs, self.size + 1)
+        return Edges(sources, targets, edge_of_path)
 
     def labels(self) -> list[str]:
+        """Return the name of each state of the chain, which lists the states of the hidden variables."""
+        if not self.hidden:
+            return [""] * self.size
         columns = [np.array(self.variables[name].states, object)[states] for name, states in self.hidden.items()]
-        return [", ".join(parts) for parts in zip(*columns, strict=True)] if columns else [""] * self.size
+        return [", ".join(names) for names in zip(*columns, strict=True)]
 
 
-def entry_offsets(blocks: Sequence[Parameters]) -> dict[Parameters, int]:
-    sizes = (block.written.size for block in blocks if isinstance(block, CategoricalRows))
-    return dict(zip(blocks, accumulate(sizes, initial=0), strict=False))
+def entry_offsets(blocks: Sequence[CategoricalRows]) -> dict[Parameters, int]:
+    """Return where the entries of each of these parameters begin, when they are all flattened and joined."""
+    offsets: dict[Parameters, int] = {}
+    total = 0
+    for block in blocks:
+        offsets[block] = total
+        total += block.written.size
+    return offsets
 
 
-def diagram_state_space(diagram: StateDiagram) -> StateSpace:
-    flat, size = diagram.flat, diagram.size
-    blocks = list(dict.fromkeys(choice.block for each in diagram.family_tree for choice in each.transitions.values()))
-    offsets, rows = entry_offsets(blocks), {choice: row for row, choice in enumerate(dict.fromkeys(flat.emissions))}
-    sources, targets = np.array([path[:2] for path in flat.paths]).T % (size + 1)
-    columns = [[diagram.symbol.positions[each or ""] for each in choice.outcomes] for choice in rows if choice.outcomes]
+def sparse_state_space(
+    variables: Mapping[str, Variable], transitions: SparseTransitionCPD, emissions: TiedEmissionCPD
+) -> StateSpace:
+    """Return the chain of an HMM whose CPDs are sparse, without ever making their full tables."""
+    size, paths = len(variables[STATE].states), transitions.paths
+    blocks = [choice.probabilities for choice in transitions.choices]
+    offsets = entry_offsets(blocks)
+    offset_of = {compiled: offsets[block] for compiled, block in zip(transitions.compiled, blocks, strict=True)}
+    # The remainder turns the boundary, which is -1, into `size`.
+    sources, targets = np.array([path[:2] for path in paths]).T % (size + 1)
+    path_of_use = np.repeat(np.arange(len(paths)), [len(entries) for _, _, entries in paths])
+    entry_of_use = np.array([offset_of[block] + position for _, _, entries in paths for block, position in entries])
+    columns = [emissions.columns(choice) for choice in emissions.choices] if emissions.symbols else []
     return StateSpace(
-        diagram.variables,
+        variables,
         size,
-        diagram.has_end,
+        transitions.has_end,
         sources,
         targets,
         blocks,
-        np.repeat(np.arange(len(sources)), [len(uses) for _, _, uses in flat.paths]),
-        np.array([offsets[block] + entry for _, _, uses in flat.paths for block, entry in uses]),
-        {STATE: np.arange(size)},
-        {SYMBOL: EmissionModel([choice.block for choice in rows], np.array([*map(rows.get, flat.emissions)]), columns)},
+        path_of_use,
+        entry_of_use,
+        hidden={STATE: np.arange(size)},
+        emission_models={SYMBOL: EmissionModel(emissions.parameters, emissions.row_of, columns)},
     )

@@ -1,9 +1,10 @@
-"""The likeliest paths through a chain, best first."""
+"""The likeliest paths through a chain, best first: Viterbi's algorithm, and a search for detours from its path."""
 
 import heapq
+import itertools
 import math
 from collections.abc import Iterator
-from itertools import count as counter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,42 +14,63 @@ from bnet.inference.temporal.forward_backward import cannot_end, impossible_at
 from bnet.kernels import paths
 
 
+class _Candidate(NamedTuple):
+    """A path that follows `parent` back from the end, turns into `state` at `step`, and takes the best way on."""
+
+    cost: float
+    # It settles ties, so that arrays are never compared.
+    serial: int
+    parent: Array
+    step: int
+    state: int
+
+
 def best_paths(
     chain: Chain, likelihoods: Likelihoods, count: int, beam: float | None, groups: Array | None = None
 ) -> Iterator[tuple[Array, float]]:
-    """Each path with its joint log-probability. A beam that would lose every path is dropped.
+    """Yield up to `count` paths, each with its joint log-probability. A beam that would lose every path is dropped.
 
-    Every later path follows an earlier one back from the end, turns off it, and then takes the best way to the start.
-    With `groups` of states, it turns off only into another group.
+    With `groups`, which has a number for each state, a path turns off another only into a different group.
     """
-    (logs, peaks, rows, _), steps = likelihoods, len(likelihoods.rows)
-    if not steps:
+    steps = len(likelihoods.rows)
+    if steps == 0:
         if chain.log_of_nothing == -math.inf:
             raise cannot_end(0)
         yield np.zeros(0, np.uint32), chain.log_of_nothing
         return
+    if groups is None:
+        groups = np.arange(chain.size)
     scores = np.empty((steps, chain.size))
-    for width in [beam, math.inf] if beam else [math.inf]:
-        log, done = paths.best_scores(
-            chain.log_transitions, chain.start.copy(), logs, peaks, rows, float(width), scores
-        )
-        if done == steps and (totals := log + scores[-1] + chain.final).max() > -math.inf:
-            break
-    else:
-        raise impossible_at(done) if done < steps else cannot_end(steps)
-    groups, order, empty = np.arange(chain.size) if groups is None else groups, counter(), np.empty(steps, np.uint32)
-    lasts = np.argsort(-totals, kind="stable")[:count].tolist()
-    waiting = [(-totals[state], next(order), empty, steps - 1, state) for state in lasts]
-    for left in range(count - 1, -1, -1):
-        if not waiting or waiting[0][0] == math.inf:
+    totals = _forward_maximum(chain, likelihoods, beam, scores)
+
+    serials, no_parent = itertools.count(), np.empty(steps, np.uint32)
+    last_states = np.argsort(-totals, kind="stable")[:count].tolist()
+    waiting = [_Candidate(-totals[state], next(serials), no_parent, steps - 1, state) for state in last_states]
+    for still_wanted in reversed(range(count)):
+        if not waiting or waiting[0].cost == math.inf:
             return
-        cost, _, parent, step, state = heapq.heappop(waiting)
-        path = parent.copy()
-        path[step] = state
-        paths.trace_back(chain.log_reverse_transitions, scores, path, step)
-        yield path, -float(cost)
-        for loss, at, other in (
-            paths.detours(chain.log_reverse_transitions, scores, path, step, groups, left).tolist() if left else ()
-        ):
+        best = heapq.heappop(waiting)
+        path = best.parent.copy()
+        path[best.step] = best.state
+        paths.trace_back(chain.log_reverse_transitions, scores, path, best.step)
+        yield path, -float(best.cost)
+        if still_wanted == 0:
+            return
+        detours = paths.detours(chain.log_reverse_transitions, scores, path, best.step, groups, still_wanted)
+        for loss, step, state in detours.tolist():
             if loss < math.inf:
-                heapq.heappush(waiting, (cost + loss, next(order), path, int(at), int(other)))
+                heapq.heappush(waiting, _Candidate(best.cost + loss, next(serials), path, int(step), int(state)))
+
+
+def _forward_maximum(chain: Chain, likelihoods: Likelihoods, beam: float | None, scores: Array) -> Array:
+    """Fill `scores`, of shape (steps, states), and return the log-probability of the best path to each last state."""
+    logs, peaks, rows, _ = likelihoods
+    width = float(beam or math.inf)
+    shift, done = paths.best_scores(chain.log_transitions, chain.start.copy(), logs, peaks, rows, width, scores)
+    if done == len(rows):
+        totals: Array = shift + scores[-1] + chain.final
+        if totals.max() > -math.inf:
+            return totals
+    if width < math.inf:
+        return _forward_maximum(chain, likelihoods, None, scores)
+    raise impossible_at(done) if done < len(rows) else cannot_end(len(rows))
