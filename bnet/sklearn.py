@@ -20,12 +20,12 @@ from bnet.data.raw_tables import arrow_array
 from bnet.data.reading import Reader
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT
 from bnet.language.document import Document
-from bnet.learning.counting import all_blocks, complete_case_statistics
-from bnet.learning.naive_bayes import BINNINGS, KINDS, Feature, bin_edges, naive_model, naive_selection
+from bnet.learning.counting import complete_case_statistics
+from bnet.learning.naive_bayes import BINNINGS, KINDS, Feature, bin_edges, naive_model, naive_selection, plain_variable
 from bnet.learning.prediction import scores
 from bnet.learning.statistics import Statistics
 from bnet.notation import printable
-from bnet.variables import BOOLEAN, Index, Variable
+from bnet.variables import Index, Variable
 
 __all__ = ["NaiveBayes"]
 
@@ -148,77 +148,82 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _learn(self, X: Any, y: Any, classes: Any, sample_weight: Any, *, is_first: bool) -> "NaiveBayes":
-        title, X = getattr(y, "name", None), self._validated(X, reset=is_first)
-        y = check_X_y(np.zeros((X.shape[0], 1)), y, estimator=self)[1]
+        """Add the sufficient statistics of some rows to those so far, and make the network anew from them all."""
+        target_name = getattr(y, "name", None)
+        X = self._validated(X, reset=is_first)
+        # X may hold text and missing values, so a stand-in of its length is checked with y.
+        _, y = check_X_y(np.zeros((X.shape[0], 1)), y, estimator=self)
         check_classification_targets(y)
         weights = _check_sample_weight(sample_weight, y, dtype=np.float64, ensure_non_negative=True)
         if is_first:
-            self._begin(X, np.unique(y if classes is None else classes), title, weights)
+            self._features = self._first_features(X, weights)
+            self.classes_ = np.unique(y if classes is None else classes)
+            self._target = _target_variable(target_name, self.classes_, self._features)
+            self._statistics = Statistics[int]()
         if not np.isin(y, self.classes_).all():
             raise ValueError(f"y has a class that is not among {self.classes_}; name them all in the first call")
+
         table = self._table(X)
         self._add_categories(table, weights)
         selection = naive_selection(self._target, self._features, self.alpha, self.class_alpha)
-        positions = np.searchsorted(self.classes_, y)
+        class_positions = np.searchsorted(self.classes_, y)
         for records in Reader(table, selection.model, weights=weights, lenient=True):
-            columns = {**records.columns, self._target.name: positions[records.first : records.first + records.count]}
-            self._statistics.absorb(
-                complete_case_statistics(selection.model, selection.names, replace(records, columns=columns)).statistics
-            )
-        blocks = all_blocks(selection.model)
-        statistics = Statistics({blocks[number]: each for number, each in self._statistics.items()})
-        self.network_ = Network(Document(naive_model(selection, statistics, self.alpha)))
+            own_classes = class_positions[records.first : records.first + records.count]
+            labelled = replace(records, columns={**records.columns, self._target.name: own_classes})
+            self._statistics.absorb(complete_case_statistics(selection.model, selection.names, labelled).statistics)
+        self.network_ = Network(Document(naive_model(selection, self._statistics, self.alpha)))
         return self
 
     def _validated(self, X: Any, *, reset: bool) -> Any:
-        """A frame is left as it is, so that each column keeps its type."""
-        if hasattr(X, "columns"):
+        """Return X as an array or a sparse matrix. A frame is left as it is, so that each column keeps its type."""
+        if _is_frame(X):
             return validate_data(self, X, reset=reset, skip_check_array=True)
-        X = np.array(X, object) if isinstance(X, list) and np.asarray(X).dtype.kind == "U" else X
+        if isinstance(X, list) and np.asarray(X).dtype.kind == "U":
+            # Otherwise the numbers beside the text would become text too.
+            X = np.array(X, object)
         return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=None, ensure_all_finite="allow-nan")
 
-    def _begin(self, X: Any, classes: Array, title: object, weights: Array) -> None:
+    def _first_features(self, X: Any, weights: Array) -> list[Feature]:
+        """Return a feature for each column, or one plate for all. Categorical ones have no states yet."""
         if self.binning not in BINNINGS or not (isinstance(self.bins, int | np.integer) and self.bins > 1):
             raise ValueError(f"binning is one of {BINNINGS}, and bins a whole number over 1")
         count, kinds = self.n_features_in_, self._stated_kinds()
-        is_plate = (
-            set(kinds) in ({"bernoulli"}, {"multinomial"}) and count >= _FEWEST_IN_A_PLATE and not hasattr(X, "columns")
-        )
-        if (is_plate or sparse.issparse(X)) and set(kinds) in ({None}, {"bernoulli"}, {"multinomial"}):
-            kind = kinds[0] or "multinomial"
-            self._features = [Feature(Variable("X", BOOLEAN if kind == "bernoulli" else (), Index(count)), kind)]
-        else:
-            names = [*map(spelling.tidy, getattr(self, "feature_names_in_", [f"x{at}" for at in range(count)]))]
-            self._features = [*map(self._feature, names, kinds * (count // len(kinds)), _columns(X), [weights] * count)]
-        name, taken = spelling.tidy(title) if isinstance(title, str) else "", {each.name for each, _ in self._features}
-        while not name or name in taken:
-            name = name + "_" if name else "Class"
-        self.classes_, self._statistics = classes, Statistics[int]()
-        self._target = Variable(name, tuple(printable(spelling.cell_text(each)) or '""' for each in classes.tolist()))
+        if plate_kind := _kind_of_plate(X, set(kinds)):
+            plate = replace(plain_variable("X", plate_kind), index=Index(count))
+            return [Feature(plate, plate_kind)]
+        names = getattr(self, "feature_names_in_", [f"x{position}" for position in range(count)])
+        return [
+            self._feature(spelling.tidy(name), kind, cells, weights)
+            for name, kind, cells in zip(names, kinds, _columns(X), strict=True)
+        ]
 
     def _stated_kinds(self) -> list[str | None]:
-        """For each column, or one for all."""
+        """Return the kind of each column, or None where it is left to the data."""
         kinds, count = self.kinds, self.n_features_in_
         if isinstance(kinds, Mapping):
             names = getattr(self, "feature_names_in_", range(count))
             if unknown := kinds.keys() - {*names, *range(count)}:
                 raise ValueError(f"kinds names columns that X does not have: {unknown}")
-            kinds = [kinds.get(name, kinds.get(at)) for at, name in enumerate(names)]
+            kinds = [kinds.get(name, kinds.get(position)) for position, name in enumerate(names)]
         stated = [kinds] if isinstance(kinds, str | None) else list(kinds)
         if len(stated) not in (1, count) or not set(stated) <= {None, *KINDS}:
             raise ValueError(f"kinds is one of {KINDS}, or has one for each column")
-        return stated
+        return stated * count if len(stated) == 1 else stated
 
     def _feature(self, name: str, kind: str | None, cells: Any, weights: Array) -> Feature:
-        kind = kind or ("gaussian" if pa.types.is_floating(cells.type) else "categorical")
+        if kind is None:
+            kind = "gaussian" if pa.types.is_floating(cells.type) else "categorical"
+        if kind == "categorical":
+            return Feature(Variable.discrete(name, ()), kind)
         if kind == "binned":
-            return Feature(
-                Variable.binned(name, bin_edges(NumberReader().read(cells), weights, self.bins, self.binning)), kind
-            )
-        return Feature(Variable(name, BOOLEAN if kind == "bernoulli" else ()), kind)
+            edges = bin_edges(NumberReader().read(cells), weights, self.bins, self.binning)
+            return Feature(Variable.binned(name, edges), kind)
+        return Feature(plain_variable(name, kind), kind)
 
     def _table(self, X: Any) -> dict[str, Any]:
-        if self._features[0].variable.index:
+        """Return X as a table with the features' names, in which any positive number is true for a Bernoulli one."""
+        is_one_plate = self._features[0].variable.index is not None
+        if is_one_plate:
             matrix = X if sparse.issparse(X) else sparse.csr_array(np.asarray(X, float))
             if matrix.data.min(initial=0) < 0:
                 raise ValueError("Negative values in data cannot be counts; give another kind of feature")
@@ -229,25 +234,57 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         }
 
     def _add_categories(self, table: Mapping[str, Any], weights: Array) -> None:
-        """New ones go last, so that the counts so far only need more columns."""
-        for at, (variable, kind) in enumerate(self._features):
+        """Give the categorical features the states that are new. They go last, so the counts only need more columns."""
+        for position, (variable, kind) in enumerate(self._features):
             if kind != "categorical":
                 continue
-            texts, places = distinct(table[variable.name])
-            seen = [texts[place] for place in np.unique(places[weights > 0]) if not spelling.is_gap(texts[place])]
+            texts, codes = distinct(table[variable.name])
+            seen = [texts[code] for code in np.unique(codes[weights > 0]) if not spelling.is_missing(texts[code])]
             known = spelling.Names(variable.states)
             new = spelling.state_names(text for text in seen if known.find(text) is None)
-            states = variable.states + new or ("?",)
-            self._features[at] = Feature(replace(variable, states=states), kind)
-            if at + 1 in self._statistics:
-                self._statistics[at + 1] = np.pad(self._statistics[at + 1], [(0, 0), (0, len(new))])
+            # A column with no value at all still needs a state.
+            states = (variable.states + new) or ("?",)
+            self._features[position] = Feature(variable.with_states(states), kind)
+            # The statistics of the class come first.
+            key = position + 1
+            if key in self._statistics:
+                self._statistics[key] = np.pad(self._statistics[key], [(0, 0), (0, len(new))])
+
+
+def _is_frame(X: Any) -> bool:
+    return hasattr(X, "columns")
+
+
+def _kind_of_plate(X: Any, kinds: set[str | None]) -> str | None:
+    """Return the kind of all the columns if they are to become one plate, and else None."""
+    if len(kinds) != 1:
+        return None
+    (kind,) = kinds
+    if kind is None and sparse.issparse(X):
+        return "multinomial"
+    is_wide_array = not _is_frame(X) and X.shape[1] >= _FEWEST_IN_A_PLATE
+    if kind in ("bernoulli", "multinomial") and (sparse.issparse(X) or is_wide_array):
+        return kind
+    return None
+
+
+def _target_variable(given_name: object, classes: Array, features: Sequence[Feature]) -> Variable:
+    """Return the class variable, under the name of y or else `Class`, with underscores if a feature has that name."""
+    name = spelling.tidy(given_name) if isinstance(given_name, str) else ""
+    name = name or "Class"
+    taken = {feature.variable.name for feature in features}
+    while name in taken:
+        name += "_"
+    return Variable.discrete(name, [printable(spelling.cell_text(each)) or '""' for each in classes.tolist()])
 
 
 def _columns(X: Any) -> Sequence[Any]:
-    if hasattr(X, "columns"):
-        return (
-            [arrow_array(cells) for _, cells in X.items()]
-            if hasattr(X, "iloc")
-            else [*map(arrow_array, pa.table(X).columns)]
-        )
-    return [*map(arrow_array, (X.toarray() if sparse.issparse(X) else X).T)]
+    """Return each column as an Arrow array."""
+    is_pandas = hasattr(X, "iloc")
+    if is_pandas:
+        columns = [cells for _, cells in X.items()]
+    elif _is_frame(X):
+        columns = pa.table(X).columns
+    else:
+        columns = (X.toarray() if sparse.issparse(X) else X).T
+    return [arrow_array(cells) for cells in columns]

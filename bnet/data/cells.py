@@ -70,7 +70,7 @@ class StateReader:
         index = self._names.find(text)
         if index is not None:
             return index
-        return MISSING if spelling.is_gap(text) else UNKNOWN_STATE
+        return MISSING if spelling.is_missing(text) else UNKNOWN_STATE
 
     def _read_binned(self, cells: Any) -> Array:
         """Return the bin of each cell, which holds either a number or the name of a bin."""
@@ -109,7 +109,7 @@ class NumberReader:
     def read_texts(self, texts: list[str], codes: Array) -> Array:
         """Return the numbers of a column that is dictionary-encoded, as by `distinct`."""
         numerals = [spelling.numeral(text) for text in texts]
-        is_word = [not numeral and not spelling.is_gap(text) for text, numeral in zip(texts, numerals, strict=True)]
+        is_word = [not numeral and not spelling.is_missing(text) for text, numeral in zip(texts, numerals, strict=True)]
         _refuse_first(texts, codes, is_word, "is not a number")
 
         marks = self._possible_marks & spelling.decimal_marks(numeral for numeral in numerals if numeral)

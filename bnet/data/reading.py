@@ -29,7 +29,7 @@ class Reader:
     rows by. A cell that names no state is an error or, if the reader is `lenient`, missing, which `notes` reports.
 
     Attributes:
-        sheet: The raw table.
+        raw_table: The raw table.
         unused: The titles of the columns that match no variable.
         absent: The variables that have no column.
     """
@@ -59,20 +59,20 @@ class Reader:
         wanted = [*self._sparse_plates, *chain.from_iterable(self._titles.values())]
         if isinstance(weights, str):
             wanted.append(weights)
-        self.sheet = table if isinstance(table, RawTable) else open_raw_table(table, wanted, name)
-        self._positions = column_positions(self.sheet, wanted)
+        self.raw_table = table if isinstance(table, RawTable) else open_raw_table(table, wanted, name)
+        self._positions = column_positions(self.raw_table, wanted)
         if isinstance(weights, str):
-            require_column(self.sheet, weights)
+            require_column(self.raw_table, weights)
         if not self._positions:
             raise DataError(
-                f"no column of {self.sheet.name} is named after a variable; it has {listing(self.sheet.header)}, "
-                f"and the model has {listing(model.variables)}"
+                f"no column of {self.raw_table.name} is named after a variable; "
+                f"it has {listing(self.raw_table.header)}, and the model has {listing(model.variables)}"
             )
-        self._label_position = column_positions(self.sheet, [label]).get(label) if label else None
+        self._label_position = column_positions(self.raw_table, [label]).get(label) if label else None
 
         used = {*self._positions.values(), self._label_position}
         self.unused = [
-            title for position, title in enumerate(self.sheet.header) if position not in used and title.strip()
+            title for position, title in enumerate(self.raw_table.header) if position not in used and title.strip()
         ]
         self.absent = [name for name, titles in self._titles.items() if not self._positions.keys() >= set(titles)]
         for unread in (*self.absent, *skipped):
@@ -122,8 +122,8 @@ class Reader:
             positions.append(self._label_position)
 
         first = 0
-        with progress(f"reading {self.sheet.name}") as report:
-            for count, arrays in self.sheet.chunks(positions):
+        with progress(f"reading {self.raw_table.name}") as report:
+            for count, arrays in self.raw_table.chunks(positions):
                 cells = dict(zip(self._positions, arrays, strict=False))
                 labels = None if self._label_position is None else arrays[-1]
                 yield self._records(cells, readers, first, count), labels
@@ -198,12 +198,16 @@ class Reader:
             raise DataError(f"there are more rows than the {counted(len(self._weights), 'weight')}")
         is_valid = (weights >= 0) & (weights < np.inf)
         if not is_valid.all():
-            raise DataError(f"{self.sheet.place(first + int(is_valid.argmin()))}: a weight must be a number, 0 or more")
+            raise DataError(
+                f"{self.raw_table.place(first + int(is_valid.argmin()))}: a weight must be a number, 0 or more"
+            )
         return weights
 
     def _located(self, title: str, row: int, message: str) -> str:
         """Return the message, preceded by the row and the column as the table spells it."""
-        return printable(f"{self.sheet.place(row)}, column '{self.sheet.header[self._positions[title]]}': {message}")
+        return printable(
+            f"{self.raw_table.place(row)}, column '{self.raw_table.header[self._positions[title]]}': {message}"
+        )
 
 
 def _sparse_plates(table: Any, model: Model) -> list[str]:
@@ -232,10 +236,10 @@ def column_positions(table: RawTable, wanted: Sequence[str]) -> dict[str, int]:
     return result
 
 
-def require_column(sheet: RawTable, name: str) -> int:
+def require_column(raw_table: RawTable, name: str) -> int:
     """Return the position of a column in the header, or raise DataError."""
-    position = column_positions(sheet, [name]).get(name)
+    position = column_positions(raw_table, [name]).get(name)
     if position is None:
-        hint = did_you_mean(name, sheet.header) or f"; it has {listing(sheet.header, 20)}"
-        raise DataError(f"{sheet.name} has no column '{name}'{hint}")
+        hint = did_you_mean(name, raw_table.header) or f"; it has {listing(raw_table.header, 20)}"
+        raise DataError(f"{raw_table.name} has no column '{name}'{hint}")
     return position

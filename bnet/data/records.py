@@ -8,8 +8,8 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.model.dag import Model
-from bnet.model.densities import Vector
-from bnet.model.evidence import Finding
+from bnet.model.findings import ContinuousObservation, Finding, Findings, StateObservation, in_state
+from bnet.variables import Variable
 
 
 class FaultyRow(Exception):
@@ -65,10 +65,36 @@ class Records:
         """Return the observed values of one row, as evidence."""
         findings: dict[str, Finding] = {}
         for name, values in self.columns.items():
-            if self.present(name)[row]:
-                is_vector = model.variable(name).dimensions > 0
-                findings[name] = Vector(tuple(values[row].tolist())) if is_vector else values[row].item()
+            if not self.present(name)[row]:
+                continue
+            variable = model.variable(name)
+            if variable.is_discrete:
+                findings[name] = in_state(int(values[row]))
+            else:
+                findings[name] = ContinuousObservation(tuple(values[row].tolist()), is_vector=variable.dimensions > 0)
         return findings
+
+
+def sequence_records(
+    variables: Mapping[str, Variable], places: Mapping[str, tuple[str, int]], findings: Findings, steps: int
+) -> Records:
+    """Return observations as a row for each time step. `places` has the variable and the step of each."""
+    columns: dict[str, Array] = {}
+    for member, finding in findings.items():
+        name, step = places[member]
+        if name not in columns:
+            columns[name] = _all_missing(variables[name], steps)
+        if isinstance(finding, StateObservation):
+            columns[name][step] = finding.state
+        elif isinstance(finding, ContinuousObservation):
+            columns[name][step] = finding.values
+    return Records(steps, columns)
+
+
+def _all_missing(variable: Variable, count: int) -> Array:
+    if variable.is_discrete:
+        return np.full(count, -1)
+    return np.full((count, max(variable.dimensions, 1)), np.nan)
 
 
 def concatenated(parts: Sequence[Records]) -> Records:

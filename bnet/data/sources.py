@@ -33,7 +33,7 @@ class RecordSource:
         try:
             yield from map(function, self._records)
         except FaultyRow as fault:
-            raise type(fault.error)(f"{self.reader.sheet.place(fault.row)}: {fault.error}") from None
+            raise type(fault.error)(f"{self.reader.raw_table.place(fault.row)}: {fault.error}") from None
 
 
 class DaskRecordSource(RecordSource):
@@ -88,7 +88,7 @@ def _open_partition(model: Model, options: dict[str, Any], frame: Any, number: i
     """Read one partition, on a worker."""
     reader = Reader(frame, model, name=f"partition {number}", **options)
     batches = list(reader)
-    return _Partition(reader.sheet.name, batches, reader.notes)
+    return _Partition(reader.raw_table.name, batches, reader.notes)
 
 
 def _run_partition(task: list[Callable[[Records], _Result]], partition: _Partition) -> tuple[list[_Result], list[str]]:

@@ -42,7 +42,7 @@ def _unguarded(text: str) -> str:
     return text[1:] if text.startswith("'") and FORMULA.match(text) else text
 
 
-def is_gap(text: str) -> bool:
+def is_missing(text: str) -> bool:
     """Return whether the text stands for a missing value."""
     return plain(text) in _MISSING_SPELLINGS
 

@@ -1,4 +1,4 @@
-"""Baum-Welch: EM over sequences, for one template or for many that share their blocks."""
+"""Baum-Welch: EM over sequences, for one template or for many that share their parameters."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
@@ -7,33 +7,33 @@ from typing import NamedTuple
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.cpds.base import Replacements
+from bnet.cpds.parameters import Parameters
+from bnet.cpds.statistics import Moments
 from bnet.data.records import Records, concatenated
 from bnet.errors import ImpossibleEvidence, QueryError
-from bnet.inference.temporal.chain import Chain, state_space_of
+from bnet.inference.temporal.chain import Chain
 from bnet.inference.temporal.forward_backward import Smoother, whole_likelihoods
 from bnet.inference.temporal.state_space import StateSpace, entry_offsets
+from bnet.inference.temporal.unrolling import state_space_of
 from bnet.kernels.scans import sums_by_symbol
 from bnet.kernels.threads import in_threads
 from bnet.learning.em import EMOptions, EMRun, run_em
-from bnet.learning.fitting import finish
+from bnet.learning.fitting import Fit, finish
 from bnet.learning.priors import Prior
 from bnet.learning.report import Report
-from bnet.learning.selection import Selection, block_part, cleared
-from bnet.learning.statistics import Moments, Statistics, by_row
+from bnet.learning.selection import Selection
+from bnet.learning.statistics import Statistics
 from bnet.learning.tied import TiedParameters
-from bnet.model.blocks import Parameters
-from bnet.model.densities import GaussianMixture
-from bnet.model.noisy import NoisyMaxCPD
-from bnet.model.state_diagrams import StateDiagram
-from bnet.model.tables import CategoricalRows
-from bnet.model.templates import Slices, Template
-from bnet.variables import Variable
+from bnet.model.dag import Model, Template
+from bnet.model.state_diagrams import STATE, SYMBOL
+from bnet.model.templates import with_trained_template
 
-_NUMBERS_IN_A_LESSON = 2**19
+_NUMBERS_IN_A_BATCH = 2**19
 
 
 class SequenceBatch(NamedTuple):
-    """Sequences of one structure, end to end, with a name for each."""
+    """Sequences of one state space, end to end. Each has a name, and runs from one of the `bounds` to the next."""
 
     state_space: StateSpace
     records: Records
@@ -41,138 +41,172 @@ class SequenceBatch(NamedTuple):
     names: Sequence[str]
 
 
-def lessons(state_space: StateSpace, sequences: Mapping[str, Records]) -> Iterator[SequenceBatch]:
-    """Short sequences are joined, so that their likelihoods are computed together."""
+def sequence_batches(state_space: StateSpace, sequences: Mapping[str, Records]) -> Iterator[SequenceBatch]:
+    """Join short sequences, so that their likelihoods are computed together."""
     groups: list[dict[str, Records]] = []
-    steps = _NUMBERS_IN_A_LESSON
+    steps = 0
     for name, records in sequences.items():
-        if (steps := steps + records.count) * state_space.size > _NUMBERS_IN_A_LESSON:
+        steps += records.count
+        if not groups or steps * state_space.size > _NUMBERS_IN_A_BATCH:
             groups.append({})
             steps = records.count
         groups[-1][name] = records
     for group in groups:
-        bounds = [*accumulate((records.count for records in group.values()), initial=0)]
+        bounds = list(accumulate((records.count for records in group.values()), initial=0))
         yield SequenceBatch(state_space, concatenated(list(group.values())), bounds, list(group))
 
 
 def fit_template(
-    template: Template,
+    model: Model,
+    name: str,
     sequences: Mapping[str, Records],
     only: Sequence[str] | None,
     prior: Prior,
     update: bool,
-    search: EMOptions,
+    options: EMOptions,
     memory_limit: int,
-) -> tuple[Template, dict[Parameters, Parameters], Report]:
-    """The fitted template, what became of its blocks, and the report."""
-    opened: dict[Parameters, Parameters] = {}
-    if isinstance(template, StateDiagram):
-        opened, parts = diagram_parts(template.family_tree, only, prior, update)
-        template = template.with_parameters(opened)
-    else:
-        selection = Selection(template.model, only, prior, update=update, keeping_zeros=True)
-        for name in selection.names:
-            if isinstance(selection.model.families[name].distribution, NoisyMaxCPD):
-                raise QueryError(f"'{name}' has a noisy table, which a template cannot learn; name others with 'only'")
-        template, parts = Slices(template.name, selection.model), selection.parts
-    for name in set(template.unlearned) - {part.name for part in parts}:
-        raise QueryError(f"'{name}' has a '?' too, so it must be learned as well")
-    climb = train(parts, list(lessons(state_space_of(template), sequences)), search, memory_limit)
-    new, unseen, notes = finish(parts, climb, search, lambda *_: "")
-    seen = {name: sum(int(each.present(name).sum()) for each in sequences.values()) for name in template.variables}
-    steps = sum(records.count for records in sequences.values())
-    gaps = {name: steps - count for name, count in seen.items() if 0 < count < steps}
-    hidden = [name for name, count in seen.items() if not count]
-    report = Report(steps, gaps, hidden, unseen, climb.history, climb.converged, notes, "step")
-    return template.with_parameters(new), new | {old: new[block] for old, block in opened.items()}, report
-
-
-def diagram_parts(
-    diagrams: Sequence[StateDiagram], only: Sequence[str] | None, prior: Prior, update: bool
-) -> tuple[dict[Parameters, Parameters], list[TiedParameters]]:
-    """What the blocks to be learned must be replaced by, and their parts. A certain outcome has nothing to learn."""
-    choices = {choice: name for diagram in diagrams for name, choice in diagram.choices()}
-    for name in {*(only or ()), *(prior.alpha if isinstance(prior.alpha, Mapping) else ())} - {*choices.values()}:
-        raise QueryError(f"a state diagram has the variables State and Symbol, and no '{name}'")
-    marked = {name for choice, name in choices.items() if choice.block.origin.unknown}
-    opened, parts = {}, []
-    for (block, outcomes), name in choices.items():
-        if (only is not None and name not in only) or len(outcomes) == 1:
-            continue
-        is_fresh = not (update or (marked if only is None else name in marked))
-        new = cleared(block, 1, keeping_zeros=True) if is_fresh else block
-        variable = Variable(name, tuple(outcome or "end" for outcome in outcomes))
-        previous = new if is_fresh or (update and not block.origin.unknown) else None
-        if part := block_part(name, variable, [new], np.zeros(1, int), prior, update, previous):
-            opened[block] = new
-            parts.append(part)
-    if not parts:
+) -> tuple[Model, Report]:
+    """Return the model with its named template fitted to the sequences, and the report."""
+    template = model.templates[name]
+    if template.diagram:
+        _require_diagram_variables(only, prior)
+    selection = Selection(template.model, only, prior, update=update, keeping_zeros=True)
+    if not selection.groups:
         raise QueryError("there is nothing to learn")
-    return opened, parts
+    if left_out := [each for each in template.model.unlearned if each not in selection.names]:
+        raise QueryError(f"'{left_out[0]}' has a '?' too, so it must be learned as well")
+
+    state_space = state_space_of(Template(name, selection.model, template.diagram))
+    run = train(selection.groups, list(sequence_batches(state_space, sequences)), options, memory_limit)
+    fit = finish(selection.groups, run, options)
+    from_original = fit.new | {old: fit.new[cleared] for old, cleared in selection.cleared.items()}
+    trained = with_trained_template(model, name, selection.model.with_parameters(fit.new), from_original)
+    return trained, _report(template, sequences, run, fit)
 
 
 def train(
-    parts: Sequence[TiedParameters], course: Sequence[SequenceBatch], search: EMOptions, memory_limit: int
+    groups: Sequence[TiedParameters], batches: Sequence[SequenceBatch], options: EMOptions, memory_limit: int
 ) -> EMRun:
-    def expect(new: Mapping[Parameters, Parameters]) -> Statistics[Parameters]:
-        chains = {state_space: Chain(state_space, new) for state_space in {lesson.state_space for lesson in course}}
+    """Run EM on batches of sequences, whose state spaces may differ."""
+    state_spaces = {batch.state_space for batch in batches}
+
+    def e_step(current: Replacements) -> Statistics[Parameters]:
+        compact = {rows: cpd for state_space in state_spaces for rows, cpd in state_space.tabulated.items()}
+        learned = {rows: cpd for rows, cpd in compact.items() if not current.keys().isdisjoint(cpd.parameters)}
+        # A chain knows a compact CPD only by its full table, which is made anew from the current numbers.
+        updated = {rows: cpd.with_parameters(current) for rows, cpd in learned.items()}
+        new = {**current, **{rows: cpd.table.rows for rows, cpd in updated.items()}}
+        chains = {state_space: Chain(state_space, new) for state_space in state_spaces}
+
         total = Statistics[Parameters]()
-        for each in in_threads(lambda lesson: _expected(chains[lesson.state_space], lesson, new, memory_limit), course):
+        for each in in_threads(lambda batch: _expected(chains[batch.state_space], batch, new, memory_limit), batches):
             total.absorb(each)
+        for rows in updated.keys() & total.keys():
+            for parameters, counts in zip(
+                learned[rows].parameters, updated[rows].expected_counts(total.pop(rows)), strict=True
+            ):
+                total.add(parameters, counts)
         return total
 
-    scales = Statistics[Parameters]()
-    for state_space, records, _, _ in course:
+    return run_em(groups, Statistics(), _overall_moments(batches), e_step, options)
+
+
+def _require_diagram_variables(only: Sequence[str] | None, prior: Prior) -> None:
+    """Refuse a name such as `State[0]`, since a diagram's start cannot be learned apart from its other transitions."""
+    names = list(only or ())
+    if isinstance(prior.alpha, Mapping):
+        names += prior.alpha
+    if unknown := [name for name in names if name not in (STATE, SYMBOL)]:
+        raise QueryError(f"a state diagram has the variables State and Symbol, and no '{unknown[0]}'")
+
+
+def _report(template: Template, sequences: Mapping[str, Records], run: EMRun, fit: Fit) -> Report:
+    steps = sum(records.count for records in sequences.values())
+    missing, latent = {}, []
+    for name in template.variables:
+        seen = sum(int(records.present(name).sum()) for records in sequences.values())
+        if seen == 0:
+            latent.append(name)
+        elif seen < steps:
+            missing[name] = steps - seen
+    return Report(steps, missing, latent, fit.unseen, run.history, run.converged, fit.notes, "step")
+
+
+def _overall_moments(batches: Sequence[SequenceBatch]) -> Statistics[Parameters]:
+    """Return, for the parameters of each continuous emission, the moments of all the values of its variable."""
+    overall = Statistics[Parameters]()
+    for state_space, records, _, _ in batches:
         for name in records.columns.keys() & state_space.emission_models.keys():
-            if not state_space.variables[name].states:
-                whole = Moments.whole(records.columns[name][records.present(name)])
-                for block in state_space.emission_models[name].blocks:
-                    scales.add(block, whole)
-    return run_em(parts, Statistics(), scales, expect, search)
+            if not state_space.variables[name].is_discrete:
+                moments = Moments.of_values(records.columns[name][records.present(name)])
+                for parameters in state_space.emission_models[name].parameters:
+                    overall.add(parameters, moments)
+    return overall
 
 
-def _expected(
-    chain: Chain, lesson: SequenceBatch, new: Mapping[Parameters, Parameters], memory_limit: int
-) -> Statistics[Parameters]:
-    state_space, records, bounds, names = lesson
+def _expected(chain: Chain, batch: SequenceBatch, new: Replacements, memory_limit: int) -> Statistics[Parameters]:
+    """Return the expected statistics of one batch, for the parameters that are in `new`."""
+    state_space, records, bounds, names = batch
     smoother, likelihoods = Smoother(chain, counting=True), whole_likelihoods(chain, records, memory_limit)
-    beliefs, statistics = np.empty((records.count, chain.size)), Statistics[Parameters]()
+    beliefs = np.empty((records.count, chain.size))
     for name, (first, end) in zip(names, pairwise(bounds), strict=True):
         try:
             smoother.smooth(likelihoods.part(first, end), beliefs[first:end])
         except ImpossibleEvidence as error:
             raise ImpossibleEvidence(f"{name}: {error}") from None
-    statistics.log_likelihood, edge_of_path = smoother.log_likelihood, state_space.edges[2]
-    shares = np.exp(chain.path_logs - np.maximum(chain.logs, -1e300)[edge_of_path])
-    used = (smoother.edge_counts()[edge_of_path] * shares)[state_space.path_of_use]
-    offsets = entry_offsets(state_space.blocks)
-    counts = np.bincount(
-        state_space.entry_of_use, used, sum(b.written.size for b in offsets if isinstance(b, CategoricalRows))
-    )
-    for block, offset in offsets.items():
-        if block in new and isinstance(block, CategoricalRows):
-            statistics[block] = counts[offset : offset + block.written.size].reshape(block.written.shape)
+
+    statistics = Statistics[Parameters]()
+    statistics.log_likelihood = smoother.log_likelihood
+    statistics.update(_transition_counts(chain, smoother.edge_counts(), new))
     for name in records.columns.keys() & state_space.emission_models.keys():
-        if not new.keys().isdisjoint(state_space.emission_models[name].blocks):
-            _add_emissions(statistics, chain, name, records, beliefs)
+        if new.keys().isdisjoint(state_space.emission_models[name].parameters):
+            continue
+        gather = _symbol_counts if state_space.variables[name].is_discrete else _emission_moments
+        for parameters, statistic in gather(chain, name, records, beliefs):
+            statistics.add(parameters, statistic)
     return statistics
 
 
-def _add_emissions(
-    statistics: Statistics[Parameters], chain: Chain, name: str, records: Records, beliefs: Array
-) -> None:
-    emitter, whole, values = chain.state_space.emission_models[name], chain.emitted[name], records.columns[name]
-    spans = [slice(*pair) for pair in pairwise(accumulate(map(len, emitter.blocks), initial=0))]
-    if isinstance(whole, CategoricalRows):
-        by_state = sums_by_symbol(beliefs, np.ascontiguousarray(values, np.int64), whole.written.shape[1])
-        counts = by_row(by_state.T, emitter.rows, len(whole))
-        for at, (block, rows) in enumerate(zip(emitter.blocks, spans, strict=True)):
-            statistics.add(block, counts[rows][:, list(emitter.columns[at]) if emitter.columns else slice(None)])
-        return
-    present = records.present(name)
-    values, by_state = values[present], beliefs[present].T
-    groups = ((row, values, by_state[emitter.rows == row].sum(axis=0)) for row in set(emitter.rows.tolist()))
-    moments = Moments.of(whole, groups)
-    for block, rows in zip(emitter.blocks, spans, strict=True):
-        part = rows, slice(block.weights.shape[1] if isinstance(block, GaussianMixture) else 1)
-        statistics.add(block, Moments(moments.counts[part], moments.means[part], moments.squares[part]))
+def _transition_counts(chain: Chain, edge_counts: Array, new: Replacements) -> Iterator[tuple[Parameters, Array]]:
+    """Share each edge's count among its paths by their probabilities, and credit it to every entry that they use."""
+    state_space, edge_of_path = chain.state_space, chain.state_space.edges.of_path
+    path_shares = np.exp(chain.path_logs - np.maximum(chain.logs, -1e300)[edge_of_path])
+    path_counts = edge_counts[edge_of_path] * path_shares
+    blocks = state_space.transition_parameters
+    entry_count = sum(block.written.size for block in blocks)
+    counts = np.bincount(state_space.entry_of_use, path_counts[state_space.path_of_use], entry_count)
+    offsets = entry_offsets(blocks)
+    for block in blocks:
+        if block in new:
+            first = offsets[block]
+            yield block, counts[first : first + block.written.size].reshape(block.written.shape)
+
+
+def _symbol_counts(chain: Chain, name: str, records: Records, beliefs: Array) -> Iterator[tuple[Parameters, Array]]:
+    model, cpt = chain.state_space.emission_models[name], chain.emissions[name].cpt
+    symbols = np.ascontiguousarray(records.columns[name], np.int64)
+    (counts,) = cpt.expected_counts(sums_by_symbol(beliefs, symbols, cpt.size).T)
+    for position, (parameters, rows) in enumerate(_with_row_ranges(model.parameters)):
+        columns = list(model.columns[position]) if model.columns else slice(None)
+        yield parameters, counts[rows][:, columns]
+
+
+def _emission_moments(
+    chain: Chain, name: str, records: Records, beliefs: Array
+) -> Iterator[tuple[Parameters, Moments]]:
+    cpd, present = chain.emissions[name].densities, records.present(name)
+    values, by_state = records.columns[name][present], beliefs[present].T
+    by_row = ((row, values, by_state[cpd.row_of == row].sum(axis=0)) for row in set(cpd.row_of.tolist()))
+    moments = cpd.rows.moments(by_row)
+    for parameters, rows in _with_row_ranges(chain.state_space.emission_models[name].parameters):
+        # Stacking has filled the shorter mixtures up with components that are not theirs.
+        components = parameters.empty_statistics().counts.shape[1]
+        yield parameters, moments[rows, :components]
+
+
+def _with_row_ranges(blocks: Sequence[Parameters]) -> Iterator[tuple[Parameters, slice]]:
+    """Yield each of the parameters with the rows that it has once they are all stacked."""
+    first = 0
+    for block in blocks:
+        yield block, slice(first, first + len(block))
+        first += len(block)

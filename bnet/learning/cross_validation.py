@@ -11,7 +11,7 @@ from bnet.data.reading import Reader
 from bnet.data.records import Records
 from bnet.errors import DataError
 from bnet.inference.exact.batch import evaluate
-from bnet.learning.counting import CompleteCaseStatistics, all_blocks, complete_case_statistics
+from bnet.learning.counting import CompleteCaseStatistics, complete_case_statistics
 from bnet.learning.naive_bayes import naive_model
 from bnet.learning.selection import Selection
 from bnet.learning.statistics import Statistics
@@ -22,16 +22,16 @@ class Training:
     """The sufficient statistics of a table, kept apart for each fold of a stratified cross-validation.
 
     Attributes:
-        census: The statistics of all the folds together.
+        statistics: The statistics of all the folds together.
         unlabelled: The number of rows that have a feature but no class, and so are left out.
     """
 
-    def __init__(self, sheet: RawTable, selection: Selection, alpha: float, folds: int) -> None:
+    def __init__(self, raw_table: RawTable, selection: Selection, alpha: float, folds: int) -> None:
         self._selection = selection
         self._alpha = alpha
         self._folds = [CompleteCaseStatistics() for _ in range(folds)]
         self._target = next(iter(selection.model.variables.values()))
-        self._reader = Reader(sheet, selection.model)
+        self._reader = Reader(raw_table, selection.model)
         self.unlabelled = 0
         for records, fold_of in self._batches_with_folds():
             has_any_value = np.logical_or.reduce([records.present(name) for name in records.columns])
@@ -39,22 +39,19 @@ class Training:
             for fold, fold_statistics in enumerate(self._folds):
                 rows = _rows(records, fold_of == fold)
                 fold_statistics.absorb(complete_case_statistics(selection.model, set(selection.names), rows))
-        self.census = CompleteCaseStatistics()
+        self.statistics = CompleteCaseStatistics()
         for fold_statistics in self._folds:
-            self.census.absorb(fold_statistics)
-        if self.census.rows < folds:
-            raise DataError(f"{sheet.name} has {self.census.rows} rows with a class, too few for {folds} folds")
+            self.statistics.absorb(fold_statistics)
+        if self.statistics.rows < folds:
+            raise DataError(f"{raw_table.name} has {self.statistics.rows} rows with a class, too few for {folds} folds")
 
     def model(self, without: int | None = None) -> Model:
         """Return the classifier that is fitted to all the folds, or to all but the one numbered `without`."""
-        blocks = all_blocks(self._selection.model)
-        statistics = Statistics[object]()
+        statistics = Statistics[int]()
         for fold, fold_statistics in enumerate(self._folds):
-            if fold == without:
-                continue
-            for number, statistic in fold_statistics.statistics.items():
-                statistics.add(blocks[number], statistic)
-        return naive_model(self._selection, statistics, self._alpha)  # type: ignore[arg-type]
+            if fold != without:
+                statistics.absorb(fold_statistics.statistics)
+        return naive_model(self._selection, statistics, self._alpha)
 
     def confusion(self, memory_limit: int) -> Array:
         """Return the confusion matrix of the held-out rows, with shape (true classes, predicted classes + 1).

@@ -1,24 +1,25 @@
-"""Expectation-maximisation, for anything that can say what its blocks expect of the data."""
+"""Expectation-maximisation (EM), for any model that can supply the E-step."""
 
 import copy
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.cpds.base import Replacements
+from bnet.cpds.parameters import Learnable, Parameters
 from bnet.errors import QueryError
 from bnet.inference.options import require_whole
-from bnet.learning.statistics import Statistic, Statistics
+from bnet.learning.statistics import Statistics
 from bnet.learning.tied import TiedParameters
-from bnet.model.blocks import Parameters
 from bnet.progress import progress
 
 DEFAULT_ITERATIONS, DEFAULT_RESTARTS = 1000, 5
-# From the current numbers of the blocks that are being learned, to statistics by those original blocks.
-EStep = Callable[[Mapping[Parameters, Parameters]], Statistics[Parameters]]
+# From the current numbers of the parameters that are being learned, to expected statistics by the original ones.
+EStep = Callable[[Replacements], Statistics[Parameters]]
 
 
 @dataclass(frozen=True)
@@ -32,73 +33,74 @@ class EMOptions:
     variance_floor: float | Array = 0
 
     def __post_init__(self) -> None:
-        for name, value, least in (
-            ("restarts", self.restarts, 1),
-            ("iterations", self.iterations, 1),
-            ("seed", self.seed, 0),
-        ):
-            if value is not None:
-                require_whole(name, value, least=least)
+        if self.restarts is not None:
+            require_whole("restarts", self.restarts, least=1)
+        if self.iterations is not None:
+            require_whole("iterations", self.iterations, least=1)
+        if self.seed is not None:
+            require_whole("seed", self.seed)
         if not 0 <= self.tolerance < 1:
             raise QueryError(f"the tolerance lies between 0 and 1, and this is {self.tolerance}")
 
 
 class EMRun(NamedTuple):
-    """`history` has the log-likelihood, with the prior's share, before each iteration."""
+    """The fitted numbers of each group of tied parameters, and the objective before each iteration.
 
-    blocks: list[Parameters]
+    The objective is the log-likelihood of the data and of the prior's pseudo-counts.
+    """
+
+    fitted: list[Learnable]
     history: list[float]
     converged: bool
 
 
 def run_em(
-    parts: Sequence[TiedParameters],
-    first: Statistics[Parameters],
-    scales: Statistics[Parameters],
-    expect: EStep,
-    search: EMOptions,
+    groups: Sequence[TiedParameters],
+    complete_cases: Statistics[Parameters],
+    overall: Statistics[Parameters],
+    e_step: EStep,
+    options: EMOptions,
 ) -> EMRun:
-    """The best of several runs, where a start is random. `first` is what the complete cases say.
+    """Return the best of several runs if a start has to be random, and else the one run.
 
-    `scales` has the moments of all the readings of a density, where those are more than its complete cases.
+    `overall` has the moments of all the values of a density, where those are more than its complete cases.
     """
-    seen, rng = gathered(parts, first), np.random.default_rng(search.seed)
-    is_random = any(part.needs_random_start(statistic) for part, statistic in zip(parts, seen, strict=True))
-    restarts, climbs = search.restarts or (DEFAULT_RESTARTS if is_random else 1), []
+    seen = [(group, group.gather(complete_cases)) for group in groups]
+    is_random = any(group.needs_random_start(statistic) for group, statistic in seen)
+    restarts = options.restarts or (DEFAULT_RESTARTS if is_random else 1)
+    rng, runs = np.random.default_rng(options.seed), []
     with progress("EM") as report:
         for run in range(restarts):
-            blocks = [
-                part.start(each, scales.get(part.template), rng, is_first=not run)
-                for part, each in zip(parts, seen, strict=True)
+            start = [
+                group.start(statistic, overall.get(group.original), rng, is_first=run == 0) for group, statistic in seen
             ]
-            title = f"run {run + 1} of {restarts}, " * (restarts > 1)
-            climbs.append(_climb(parts, blocks, expect, search, lambda text, title=title: report(title + text)))  # type: ignore[misc]
-    return max(climbs, key=lambda climb: climb.history[-1])
+            title = f"run {run + 1} of {restarts}, " if restarts > 1 else ""
+            runs.append(_iterate(groups, start, e_step, options, report, title))
+    return max(runs, key=lambda run: run.history[-1])
 
 
-def gathered(parts: Sequence[TiedParameters], statistics: Statistics[Parameters]) -> list[Statistic]:
-    return [sum((statistics[block] for block in part.blocks if block in statistics), part.nothing()) for part in parts]
+def replacements(groups: Sequence[TiedParameters], fitted: Sequence[Parameters]) -> dict[Parameters, Parameters]:
+    """Return what each member of each group becomes. Each gets a copy, so that it has statistics of its own."""
+    return {member: copy.copy(new) for group, new in zip(groups, fitted, strict=True) for member in group.members}
 
 
-def replacements(parts: Sequence[TiedParameters], blocks: Sequence[Parameters]) -> dict[Parameters, Parameters]:
-    """Each variable gets a block of its own, even where they are equal, to have statistics of its own."""
-    return {old: copy.copy(new) for part, new in zip(parts, blocks, strict=True) for old in part.blocks}
-
-
-def _climb(
-    parts: Sequence[TiedParameters],
-    blocks: list[Parameters],
-    expect: EStep,
-    search: EMOptions,
+def _iterate(
+    groups: Sequence[TiedParameters],
+    current: list[Learnable],
+    e_step: EStep,
+    options: EMOptions,
     report: Callable[[str], None],
+    title: str,
 ) -> EMRun:
-    history = [-math.inf]
-    for iteration in range(search.iterations or DEFAULT_ITERATIONS):
-        statistics = expect(replacements(parts, blocks))
-        history.append(statistics.log_likelihood + sum(map(TiedParameters.log_prior, parts, blocks)))
-        seen = gathered(parts, statistics)
-        blocks = [part.m_step(each, search.variance_floor) for part, each in zip(parts, seen, strict=True)]
-        report(f"iteration {iteration + 1}, log-likelihood {history[-1]:,.3f}")
-        if search.tolerance and history[-1] - history[-2] <= search.tolerance * abs(history[-1]):
-            return EMRun(blocks, history[1:], True)
-    return EMRun(blocks, history[1:], False)
+    history: list[float] = []
+    for iteration in range(options.iterations or DEFAULT_ITERATIONS):
+        statistics = e_step(replacements(groups, current))
+        log_prior = sum(numbers.log_prior(group.prior) for group, numbers in zip(groups, current, strict=True))
+        objective = statistics.log_likelihood + log_prior
+        gain = objective - history[-1] if history else math.inf
+        history.append(objective)
+        current = [group.m_step(group.gather(statistics), options.variance_floor) for group in groups]
+        report(f"{title}iteration {iteration + 1}, log-likelihood {objective:,.3f}")
+        if options.tolerance > 0 and gain <= options.tolerance * abs(objective):
+            return EMRun(current, history, converged=True)
+    return EMRun(current, history, converged=False)

@@ -14,9 +14,9 @@ from bnet.data.cells import BadCell, NumberReader, distinct
 from bnet.data.raw_tables import RawTable
 from bnet.data.reading import require_column
 from bnet.errors import DataError
-from bnet.learning.naive_bayes import Feature, bin_edges
+from bnet.learning.naive_bayes import Feature, bin_edges, plain_variable
 from bnet.notation import counted, listing
-from bnet.variables import BOOLEAN, Variable
+from bnet.variables import Variable
 
 MAX_STATES = 10_000
 # A column of whole numbers with at most this many different values is categorical.
@@ -54,7 +54,7 @@ class _ColumnSummary:
             # The remainder turns the code -1 into the index of the last text.
             counts = np.bincount(codes % len(texts), minlength=len(texts))
             for text, count in zip(texts, counts.tolist(), strict=True):
-                if count and not spelling.is_gap(text):
+                if count and not spelling.is_missing(text):
                     self.texts[text] += count
         if self.is_numeric:
             try:
@@ -121,16 +121,18 @@ class FeatureSchema:
     treatments: dict[str, str]
 
 
-def survey(sheet: RawTable, target: str, kinds: Mapping[str, str], bins: int | None, binning: str) -> FeatureSchema:
+def infer_schema(
+    raw_table: RawTable, target: str, kinds: Mapping[str, str], bins: int | None, binning: str
+) -> FeatureSchema:
     """Read the table once, and return its schema.
 
     `kinds` overrides the guess for some columns, and an empty kind leaves one out. With `bins`, the columns that
     would be guessed to be Gaussian are binned.
     """
-    target_position = require_column(sheet, target)
-    stated_kinds = {require_column(sheet, title): kind for title, kind in kinds.items()}
-    columns = [_ColumnSummary() for _ in sheet.header]
-    for _, arrays in sheet.chunks(range(len(columns))):
+    target_position = require_column(raw_table, target)
+    stated_kinds = {require_column(raw_table, title): kind for title, kind in kinds.items()}
+    columns = [_ColumnSummary() for _ in raw_table.header]
+    for _, arrays in raw_table.chunks(range(len(columns))):
         for position, cells in enumerate(arrays):
             try:
                 columns[position].add(cells)
@@ -142,13 +144,13 @@ def survey(sheet: RawTable, target: str, kinds: Mapping[str, str], bins: int | N
     for position, column in enumerate(columns):
         if position == target_position:
             continue
-        name = spelling.tidy(sheet.header[position])
+        name = spelling.tidy(raw_table.header[position])
         if not name:
             if column.texts:
                 treatments[f"column {position + 1}"] = "left out: it has no name"
             continue
         if name in treatments:
-            raise DataError(f"{sheet.name} has two columns called '{name}'")
+            raise DataError(f"{raw_table.name} has two columns called '{name}'")
         if position in stated_kinds:
             kind, reason = stated_kinds[position], "as asked"
         else:
@@ -162,7 +164,7 @@ def survey(sheet: RawTable, target: str, kinds: Mapping[str, str], bins: int | N
         else:
             treatments[name] = f"left out: {reason}"
 
-    target_variable = _class_variable(spelling.tidy(sheet.header[target_position]), columns[target_position])
+    target_variable = _class_variable(spelling.tidy(raw_table.header[target_position]), columns[target_position])
     return FeatureSchema(target_variable, features, treatments)
 
 
@@ -180,13 +182,13 @@ def _variable(name: str, kind: str, column: _ColumnSummary, bins: int, binning: 
         return _categorical_variable(name, column)
     if kind == "binned":
         return Variable.binned(name, bin_edges(column.numbers, np.ones(len(column.numbers)), bins, binning))
-    return Variable(name, BOOLEAN if kind == "bernoulli" else ())
+    return plain_variable(name, kind)
 
 
 def _categorical_variable(name: str, column: _ColumnSummary) -> Variable:
     if not 0 < len(column.texts) <= MAX_STATES:
         raise DataError(f"the column '{name}' must have between 1 and {MAX_STATES:,} different values")
-    return Variable(name, column.states)
+    return Variable.discrete(name, column.states)
 
 
 def _treatment(feature: Feature) -> str:

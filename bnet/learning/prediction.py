@@ -15,7 +15,7 @@ from bnet.model.dag import Model
 
 
 def scores(model: Model, table: Any, target: str | None, memory_limit: int) -> Iterator[Array]:
-    """A chunk at a time: the target's posteriors or, without one, a column of log-likelihoods.
+    """Yield a chunk at a time: the target's posteriors as (rows, states) or, without one, log-likelihoods (rows, 1).
 
     The target's own column is not looked at.
     """
@@ -27,6 +27,7 @@ def scores(model: Model, table: Any, target: str | None, memory_limit: int) -> I
 
 
 def score_records(model: Model, target: str | None, memory_limit: int, records: Records) -> Array:
+    """Return what `scores` yields, for one chunk."""
     logs = np.concatenate([piece.logs for piece in evaluate(model, records, memory_limit, target=target)])
     if target is None:
         return logs

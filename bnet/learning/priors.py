@@ -1,7 +1,7 @@
 """Dirichlet priors, as counts to add."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -30,27 +30,34 @@ class Prior:
         if not (isinstance(self.ess, Real) and 0 <= self.ess < math.inf):
             raise QueryError(f"ess must be a number, 0 or more, not {self.ess!r}")
 
-    def counts(self, variable: Variable, shares: Array) -> Array:
-        """Rows by states. `shares` has the share of the table's cases that each row serves."""
-        alpha = self.alpha.get(variable.name, 0) if isinstance(self.alpha, Mapping) else self.alpha
-        if isinstance(alpha, Mapping):
-            named = {
-                str(state).lower() if isinstance(state, bool) else str(state): each for state, each in alpha.items()
-            }
-            for state in named.keys() - variable.states:
-                raise QueryError(variable.no_such_state(state))
-            alpha = [named.get(state, 0) for state in variable.states]
-        try:
-            counts = np.broadcast_to(np.array(alpha, float), (len(shares), len(variable.states)))
-        except (TypeError, ValueError):
-            counts = np.array(math.nan)
-        if not ((counts >= 0) & (counts < 1e15)).all():
-            raise QueryError(f"alpha for '{variable.name}' must be a number, 0 or more, or one for each state")
-        counts = counts + self.ess * shares[:, None] / len(variable.states)
+    def counts(self, name: str, states: Sequence[str], shares: Array) -> Array:
+        """Return the counts for one variable's table, as (rows, states).
+
+        `shares` has the share of the parents' configurations that each row serves.
+        """
+        counts: Array = self._alphas(name, states, len(shares)) + self.ess * shares[:, None] / len(states)
         if self.estimate == "mean" or not counts.any():
-            return np.asarray(counts)
+            return counts
         if counts.min() < 1:
-            raise QueryError(
-                f"a MAP estimate needs prior counts of 1 or more, and '{variable.name}' has {counts.min():g}"
-            )
-        return np.asarray(counts - 1)
+            raise QueryError(f"a MAP estimate needs prior counts of 1 or more, and '{name}' has {counts.min():g}")
+        return counts - 1
+
+    def _alphas(self, name: str, states: Sequence[str], rows: int) -> Array:
+        alpha = self.alpha.get(name, 0) if isinstance(self.alpha, Mapping) else self.alpha
+        if isinstance(alpha, Mapping):
+            by_state = {_state_name(state): count for state, count in alpha.items()}
+            if unknown := [state for state in by_state if state not in states]:
+                raise QueryError(Variable.discrete(name, states).no_such_state(unknown[0]))
+            alpha = [by_state.get(state, 0) for state in states]
+        invalid = QueryError(f"alpha for '{name}' must be a number, 0 or more, or one for each state")
+        try:
+            alphas = np.broadcast_to(np.array(alpha, float), (rows, len(states)))
+        except (TypeError, ValueError):
+            raise invalid from None
+        if not ((alphas >= 0) & (alphas < 1e15)).all():
+            raise invalid
+        return alphas
+
+
+def _state_name(state: object) -> str:
+    return str(state).lower() if isinstance(state, bool) else str(state)

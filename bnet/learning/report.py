@@ -8,7 +8,9 @@ from bnet.notation import counted, listing
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """`gaps` counts empty cells by variable, and `unseen` the combinations of its parents that never occurred.
+    """What a fit used: `gaps` counts each variable's missing values, and `hidden` lists the latent variables.
+
+    `unseen` counts the configurations of each variable's parents that never occurred.
 
     If EM ran, `log_likelihoods` has its objective before each iteration: that includes the prior's counts.
     """

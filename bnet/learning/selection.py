@@ -1,22 +1,19 @@
-"""Which numbers of a model are to be learned."""
+"""Which numbers of a network or a template are to be learned."""
 
-import math
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.cpds.base import CPD, ParameterUse
+from bnet.cpds.categorical import CategoricalRows
+from bnet.cpds.parameters import Learnable, Origin, Parameters
+from bnet.cpds.statistics import Statistic
 from bnet.errors import ModelError, QueryError, TooLarge
 from bnet.learning.priors import Prior
-from bnet.learning.statistics import Moments
-from bnet.learning.tied import TiedParameters, remembered
-from bnet.model.blocks import CPD, Parameters, blocks_of, is_unlearned, taken, with_parameters
-from bnet.model.dag import Family, Model
-from bnet.model.densities import DensityCPD, GaussianMixture
-from bnet.model.gates import DeterministicCPD
-from bnet.model.noisy import NoisyMaxCPD
-from bnet.model.tables import CategoricalRows, Origin, TabularCPD, UnknownCPD
+from bnet.learning.tied import TiedParameters, stated_sample_sizes
+from bnet.model.dag import Model
 from bnet.notation import listing, number_text
 from bnet.variables import Variable
 
@@ -24,10 +21,10 @@ MAX_LEARNED_ENTRIES = 5_000_000
 
 
 class Selection:
-    """`model` has a block for everything that is learned, and `parts` say which rows.
+    """`model` has parameters for everything that is learned, and `groups` say which of their rows.
 
-    A table with `?` rows learns those. Any other gets a row for each combination of its parents' states, unless
-    it is being updated. With `keeping_zeros`, such a table also keeps what it rules out, and its unreached rows.
+    A table with `?` rows learns those. Any other is learned afresh, with a row for each configuration of its parents,
+    unless it is being updated. With `keeping_zeros`, such a table keeps what it rules out, and its unreached rows.
     """
 
     def __init__(
@@ -40,121 +37,137 @@ class Selection:
         keeping_zeros: bool = False,
     ) -> None:
         self._prior, self._update, self._keeping_zeros = prior, update, keeping_zeros
-        for name in prior.alpha if isinstance(prior.alpha, Mapping) else ():
-            model.declared_name(name)
-        self.names = self._chosen(model, only)
-        self._previous: dict[Parameters, Parameters] = {}
-        families = dict(model.families)
-        alike: dict[Hashable, list[str]] = {}
-        for name in self.names:
-            family, variable = families[name], model.variables[model.declared_name(name)]
-            families[name] = replace(family, distribution=self._opened(name, family, variable))
-            alike.setdefault((family.body or name, len(family.joint_with) and len(family.parents)), []).append(name)
-        self.model = replace(model, families=families)
-        self.shared = [names for names in alike.values() if len(names) > 1]
-        self.parts = [part for names in alike.values() for part in self._parts(names)]
+        if isinstance(prior.alpha, Mapping):
+            for name in prior.alpha:
+                model.declared_name(name)  # Refuses an unknown name.
+        # The names of the families that are learned.
+        self.names = _with_companions(model, self._chosen(model, only))
+        # For the parameters that are learned afresh in their old form, the copies whose rows are unknown.
+        self.cleared: dict[Parameters, Parameters] = {}
+        self._previous: dict[Parameters, Learnable] = {}
+        self.model = model.with_distributions({name: self._opened(model, name) for name in self.names})
 
-    def _chosen(self, model: Model, only: Sequence[str] | None) -> list[str]:
-        names = [
-            name for name, family in model.families.items() if not isinstance(family.distribution, DeterministicCPD)
-        ]
-        if self._update:
-            names = [name for name in names if name in model.unlearned or _has_worth(model.families[name])]
+        by_tie: dict[tuple[str | None, str | None], list[str]] = {}
+        for name in self.names:
+            tie = model.families[name].tie
+            by_tie.setdefault((tie, name if tie is None else None), []).append(name)
+        # The lists of families that share one table.
+        self.shared = [names for names in by_tie.values() if len(names) > 1]
+        groups = (group for names in by_tie.values() for group in self._groups(names))
+        # Several families can hold the very same parameters, as those of a state diagram do.
+        self.groups = list({group.original: group for group in groups}.values())
+
+    def _chosen(self, model: Model, only: Sequence[str] | None) -> set[str]:
+        candidates = {name for name, family in model.families.items() if self._is_candidate(family.distribution)}
         if only is None:
-            chosen = set(names if self._update else model.unlearned or names)
+            chosen = candidates if self._update or not model.unlearned else set(model.unlearned)
         else:
-            chosen = {name for name in names if name in only or model.declared_name(name) in only}
+            chosen = {name for name in candidates if name in only or model.declared_name(name) in only}
+            chosen_declarations = {model.declared_name(name) for name in chosen}
             for name in only:
-                if name not in chosen and model.declared_name(name) not in map(model.declared_name, chosen):
+                if model.declared_name(name) not in chosen_declarations:
                     reason = "no row of it says what it is worth" if self._update else "it is defined by an event"
                     raise QueryError(f"cannot learn '{name}': {reason}")
         if not chosen:
-            raise QueryError("there is nothing to learn" + ": no row says what it is worth" * self._update)
-        # A joint table, or a component's, is one text for several variables.
-        texts = {model.families[name].body for name in chosen} - {None}
-        return [name for name in names if name in chosen or model.families[name].body in texts]
+            reason = ": no row says what it is worth" if self._update else ""
+            raise QueryError(f"there is nothing to learn{reason}")
+        return chosen
 
-    def _opened(self, name: str, family: Family, variable: Variable) -> CPD:
-        old = family.distribution
-        if isinstance(old, NoisyMaxCPD) or (not isinstance(old, UnknownCPD) and (self._update or is_unlearned(old))):
-            is_fresh = not (self._update or is_unlearned(old))
-            return with_parameters(
-                old, {block: self._cleared(block, len(block) - 1) for block in blocks_of(old) if is_fresh}
-            )
-        assert isinstance(old, TabularCPD | DensityCPD | UnknownCPD)
-        cases = math.prod(old.sizes)
-        if (entries := cases * (len(variable.states) or 2 * variable.dimensions or 2)) > MAX_LEARNED_ENTRIES:
-            raise TooLarge(
-                f"the table of '{name}' would have {number_text(entries)} entries, over the limit of "
-                f"{MAX_LEARNED_ENTRIES:,}; give it fewer parents, rows with '*', or a noisy_or"
-            )
-        origin = Origin([family.span] * cases, unknown=range(cases))
-        block: Parameters
-        if isinstance(old, UnknownCPD):
-            block = (
-                CategoricalRows(np.ones((cases, len(variable.states))))
-                if variable.states
-                else GaussianMixture.standard(cases, 1, variable.dimensions)
-            )
-            block = replace(block, origin=origin)
+    def _is_candidate(self, cpd: CPD) -> bool:
+        if not self._update:
+            return cpd.definition is None
+        return cpd.is_unlearned or any(each.origin.equivalent_sample_size is not None for each in cpd.parameters)
+
+    def _opened(self, model: Model, name: str) -> CPD:
+        """Return a family's CPD with every row that is to be learned afresh marked as unknown."""
+        family, variable = model.families[name], model.declaration(name)
+        cpd = family.distribution
+        has_numbers = bool(cpd.parameters)
+        if has_numbers and (self._update or cpd.is_unlearned):
+            return cpd
+        if cpd.keeps_form_in_learning:
+            for use in cpd.parameter_uses:
+                if use.free_rows and use.parameters not in self.cleared:
+                    self.cleared[use.parameters] = self._forgotten(name, use.parameters, use.free_rows)
+            return cpd.with_parameters(self.cleared)
+        _require_small(name, variable, cpd)
+        table = cpd.with_separate_rows(variable)
+        count = len(table.rows)
+        rows = table.rows.with_origin(Origin([family.span] * count, unknown=range(count)))
+        return replace(table, rows=self._forgotten(name, rows, count) if has_numbers else rows)
+
+    def _forgotten(self, name: str, parameters: Parameters, count: int) -> Learnable:
+        """Return the parameters with their first rows unknown, and remember them as EM's starting point."""
+        old = _learnable(name, parameters)
+        new = old.with_origin(replace(old.origin, unknown=range(count), equivalent_sample_size=None))
+        if self._keeping_zeros:
+            self._previous[new] = new
         else:
-            block = self._cleared(replace(taken(old.rows, old.row_of), origin=origin), cases)
-        return (TabularCPD if variable.states else DensityCPD)(old.sizes, np.arange(cases), block)  # type: ignore[arg-type]
-
-    def _cleared(self, block: Parameters, count: int) -> Parameters:
-        new = cleared(block, count, keeping_zeros=self._keeping_zeros)
-        self._previous[new] = new if self._keeping_zeros else block
+            new = new.forgetting(count)
+            self._previous[new] = old
         return new
 
-    def _parts(self, names: Sequence[str]) -> list[TiedParameters]:
-        model, variable = self.model, self.model.variables[self.model.declared_name(names[0])]
-        families = [model.families[name] for name in names]
-        if len({tuple(model.variables[model.declared_name(p)].states for p in each.parents) for each in families}) > 1:
+    def _groups(self, names: Sequence[str]) -> list[TiedParameters]:
+        """Return a group for each of the parameters of some tied families, if it has rows to learn."""
+        model, name = self.model, names[0]
+        families = [model.families[each] for each in names]
+        parent_states = {tuple(model.declaration(parent).states for parent in family.parents) for family in families}
+        if len(parent_states) > 1:
             raise ModelError(f"{listing(names)} share one table, so their parents must have the same states")
-        parts, table = [], families[0].distribution
-        for blocks in zip(*(blocks_of(family.distribution) for family in families), strict=True):
-            row_of = table.row_of if isinstance(table, TabularCPD | DensityCPD) else np.arange(len(blocks[0]))
-            is_updated = self._update and not blocks[0].origin.unknown
-            previous = self._previous.get(blocks[0], blocks[0] if is_updated else None)
-            part = block_part(names[0], variable, blocks, row_of, self._prior, self._update, previous)
-            parts += [part] if part else []
-        return parts
+        groups = []
+        for uses in zip(*(family.distribution.parameter_uses for family in families), strict=True):
+            rows = self._learned_rows(uses[0])
+            if not rows.any():
+                continue
+            members = [_learnable(name, use.parameters) for use in uses]
+            previous = self._previous.get(members[0])
+            if self._update and not members[0].origin.unknown:
+                previous = members[0]
+            pseudo_counts = self._pseudo_counts(model.declaration(name), members[0], uses[0], rows)
+            groups.append(TiedParameters(name, members, rows, pseudo_counts, previous))
+        return groups
+
+    def _learned_rows(self, use: ParameterUse) -> Array:
+        """Return a mask of the unknown rows and, in an update, of those that say what they are worth."""
+        rows, unknown = np.zeros(len(use.parameters), bool), use.parameters.origin.unknown
+        rows[np.fromiter(unknown, int, len(unknown))] = True
+        if self._update:
+            rows |= stated_sample_sizes(use.parameters) >= 0
+        rows[use.free_rows :] = False
+        return rows
+
+    def _pseudo_counts(self, variable: Variable, parameters: Learnable, use: ParameterUse, rows: Array) -> Statistic:
+        """Return what the rows are worth already, with the counts of the Dirichlet prior if they are categorical."""
+        pseudo_counts = parameters.empty_statistics()
+        if self._update:
+            pseudo_counts = parameters.pseudo_counts(np.nan_to_num(stated_sample_sizes(parameters)))
+        if not isinstance(parameters, CategoricalRows):
+            return pseudo_counts
+        shares = np.bincount(use.row_of, minlength=len(parameters)) / len(use.row_of)
+        dirichlet = self._prior.counts(variable.name, use.outcomes or variable.states, shares)
+        is_open = rows[:, None] & (parameters.floats > 0)
+        return np.where(is_open, dirichlet, 0) + pseudo_counts
 
 
-def cleared(block: Parameters, count: int, *, keeping_zeros: bool) -> Parameters:
-    """With its first rows unknown."""
-    new = replace(block, origin=replace(block.origin, unknown=range(count), worth=None))
-    if isinstance(new, CategoricalRows) and not keeping_zeros:
-        return CategoricalRows(np.where(np.arange(len(new))[:, None] < count, 1.0, new.floats), new.origin)
-    return new
+def _with_companions(model: Model, chosen: set[str]) -> list[str]:
+    """Return the chosen families in order, with the rest of their joint tables and those that are tied to them."""
+    chosen = chosen.union(*(model.families[name].joint_with for name in chosen))
+    ties = {model.families[name].tie for name in chosen} - {None}
+    return [name for name, family in model.families.items() if name in chosen or family.tie in ties]
 
 
-def block_part(
-    name: str,
-    variable: Variable,
-    blocks: Sequence[Parameters],
-    row_of: Array,
-    prior: Prior,
-    update: bool,
-    previous: Parameters | None,
-) -> TiedParameters | None:
-    """It learns the unknown rows and, in an update, those with a worth. There may be none."""
-    block, rows = blocks[0], _mask(blocks[0].origin.unknown, len(blocks[0]))
-    if update and block.origin.worth is not None:
-        rows[np.flatnonzero(block.origin.worth >= 0)] = True
-    if isinstance(block, CategoricalRows):
-        added = prior.counts(variable, np.bincount(row_of, minlength=len(block)) / len(row_of))
-        added = added * (block.floats > 0) * rows[:, None] + (remembered(block) if update else 0)
-    else:
-        added = remembered(block) if update else Moments.empty(block)  # type: ignore[assignment]
-    return TiedParameters(name, blocks, rows, added, previous) if rows.any() else None
+def _require_small(name: str, variable: Variable, cpd: CPD) -> None:
+    # A density is reckoned at a mean and a deviation for each dimension.
+    numbers_in_a_row = len(variable.states) if variable.is_discrete else 2 * max(variable.dimensions, 1)
+    entries = cpd.configurations * numbers_in_a_row
+    if entries > MAX_LEARNED_ENTRIES:
+        raise TooLarge(
+            f"the table of '{name}' would have {number_text(entries)} entries, over the limit of "
+            f"{MAX_LEARNED_ENTRIES:,}; give it fewer parents, rows with '*', or a noisy_or"
+        )
 
 
-def _mask(rows: Collection[int], count: int) -> Array:
-    mask = np.zeros(count, bool)
-    mask[slice(len(rows)) if isinstance(rows, range) else list(rows)] = True
-    return mask
-
-
-def _has_worth(family: Family) -> bool:
-    return any(block.origin.worth is not None for block in blocks_of(family.distribution))
+def _learnable(name: str, parameters: Parameters) -> Learnable:
+    if not isinstance(parameters, Learnable):
+        raise QueryError(f"cannot learn '{name}': {listing(parameters.signatures)} cannot be fitted; use 'only'")
+    return parameters
