@@ -1,4 +1,4 @@
-"""From sound to words: the best paths through the diagram of all sentences."""
+"""From sound to words: the best paths through the diagram of all sentences, by a Viterbi beam search."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.cpds.sparse import BOUNDARY
 from bnet.data.records import Records
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT
 from bnet.inference.temporal.chain import Chain
 from bnet.inference.temporal.forward_backward import whole_likelihoods
-from bnet.inference.temporal.state_space import diagram_state_space
+from bnet.inference.temporal.unrolling import state_space_of
 from bnet.inference.temporal.viterbi import best_paths
 from bnet.model.state_diagrams import SYMBOL, StateDiagram
+from bnet.model.templates import diagram_template
 from bnet.speech.composing import PAUSE, single_word
 from bnet.speech.features import STEP_SECONDS, features
 from bnet.speech.storage import Settings
@@ -22,12 +24,16 @@ _PATHS_FOR_A_SENTENCE = 30
 
 
 class Word(NamedTuple):
+    """A word that was heard, with its start and end in seconds."""
+
     text: str
     start: float
     end: float
 
 
 class Hypothesis(NamedTuple):
+    """A sentence that may have been spoken, with the log-probability of its best path."""
+
     words: list[Word]
     score: float
 
@@ -37,55 +43,74 @@ class Hypothesis(NamedTuple):
 
 
 class Recognizer:
+    """Decodes recordings of sentences or, if they are `isolated`, of one word each."""
+
     def __init__(self, sentence: StateDiagram, settings: Settings, *, isolated: bool = False) -> None:
         words = {name: part for name, part in sentence.parts.items() if name != PAUSE}
         diagram = single_word(words, sentence.parts[PAUSE]) if isolated else sentence
-        self.settings, self.vocabulary, self._chain = settings, words.keys(), Chain(diagram_state_space(diagram))
-        self._names = [name for name in diagram.transitions if name]
-        parts = [diagram.parts[name] for name in self._names]
-        # For each state of the chain: its word, whether a word begins there, and whether it is a pause.
-        self._word_of = np.arange(len(parts)).repeat([part.size for part in parts])
-        firsts = [[target for source, target, _ in part.flat.paths if source < 0] for part in parts]
-        self._is_first = np.concatenate([np.isin(range(part.size), at) for part, at in zip(parts, firsts, strict=True)])
+        self.settings, self.vocabulary = settings, words.keys()
+        self._chain = Chain(state_space_of(diagram_template(diagram)))
+        self._part_names = [name for name in diagram.transitions if name is not None]
+        parts = [diagram.parts[name] for name in self._part_names]
+        # For each state of the chain: its part, whether that part can begin there, and whether it is a pause.
+        self._part_of = np.arange(len(parts)).repeat([part.size for part in parts])
+        self._is_first = np.concatenate([_first_states(part) for part in parts])
         self._is_quiet = np.array([PAUSE in name.split(".") for name in diagram.flat.names])
 
     def recognize(self, samples: Array, count: int = 1) -> list[Hypothesis]:
-        """Up to so many different sentences, best first."""
-        frames = features(samples, self.settings.rate)
-        heard = whole_likelihoods(self._chain, Records(len(frames), {SYMBOL: frames}), DEFAULT_MEMORY_LIMIT)
-        scale, found = self.settings.acoustic_scale, dict[tuple[str, ...], Hypothesis]()
-        heard = heard._replace(logs=heard.logs * scale, peaks=heard.peaks * scale)
-        tries = 1 if count == 1 else count * _PATHS_FOR_A_SENTENCE
-        for path, score in best_paths(self._chain, heard, tries, self.settings.beam, self._word_of):
+        """Return up to `count` different sentences, best first."""
+        frames, scale = features(samples, self.settings.rate), self.settings.acoustic_scale
+        likelihoods = whole_likelihoods(self._chain, Records(len(frames), {SYMBOL: frames}), DEFAULT_MEMORY_LIMIT)
+        likelihoods = likelihoods._replace(logs=likelihoods.logs * scale, peaks=likelihoods.peaks * scale)
+        path_count = 1 if count == 1 else count * _PATHS_FOR_A_SENTENCE
+        best_by_texts: dict[tuple[str, ...], Hypothesis] = {}
+        for path, score in best_paths(self._chain, likelihoods, path_count, self.settings.beam, self._part_of):
             hypothesis = Hypothesis(self._words(path), score)
-            found.setdefault(hypothesis.texts, hypothesis)
-            if len(found) == count:
+            best_by_texts.setdefault(hypothesis.texts, hypothesis)
+            if len(best_by_texts) == count:
                 break
-        return list(found.values())
+        return list(best_by_texts.values())
 
     def _words(self, path: Array) -> list[Word]:
+        """Cut a path where it enters the first state of a word. A word ends before the pause that follows it."""
         is_quiet = self._is_quiet[path]
-        starts = np.flatnonzero(self._is_first[path] & ~is_quiet & np.append(True, path[1:] != path[:-1])).tolist()
-        return [
-            Word(
-                self._names[self._word_of[path[start]]],
-                start * STEP_SECONDS,
-                (end - is_quiet[start:end].sum()) * STEP_SECONDS,
-            )
-            for start, end in pairwise([*starts, len(path)])
-        ]
+        is_entered = np.append(True, path[1:] != path[:-1])
+        starts = np.flatnonzero(is_entered & self._is_first[path] & ~is_quiet).tolist()
+        words = []
+        for start, next_start in pairwise([*starts, len(path)]):
+            end = next_start - is_quiet[start:next_start].sum()
+            words.append(Word(self._part_names[self._part_of[path[start]]], start * STEP_SECONDS, end * STEP_SECONDS))
+        return words
+
+
+def _first_states(diagram: StateDiagram) -> Array:
+    """Return a mask of the states in which a diagram can begin."""
+    firsts = [target for source, target, _ in diagram.flat.paths if source == BOUNDARY]
+    return np.isin(np.arange(diagram.size), firsts)
+
+
+class _Edits(NamedTuple):
+    """The errors of an alignment. The total comes first, so that it decides comparisons."""
+
+    total: int
+    substitutions: int = 0
+    deletions: int = 0
+    insertions: int = 0
 
 
 def word_errors(spoken: tuple[str, ...], heard: tuple[str, ...]) -> Array:
-    """The substitutions, deletions and insertions of an alignment with the fewest."""
-    row = [(inserted, 0, 0, inserted) for inserted in range(len(heard) + 1)]
+    """Return the substitutions, deletions and insertions of an alignment with the least Levenshtein distance."""
+    # The best alignment of the words spoken so far with each beginning of those heard.
+    row = [_Edits(count, insertions=count) for count in range(len(heard) + 1)]
     for word in spoken:
-        above, row = row, [_after(row[0], 2)]
-        for place, other in enumerate(heard):
-            paired = above[place] if word == other else _after(above[place], 1)
-            row.append(min(paired, _after(above[place + 1], 2), _after(row[-1], 3)))
-    return np.array(row[-1][1:])
-
-
-def _after(counts: tuple[int, ...], kind: int) -> tuple[int, int, int, int]:
-    return counts[0] + 1, counts[1] + (kind == 1), counts[2] + (kind == 2), counts[3] + (kind == 3)
+        above = row
+        row = [_Edits(above[0].total + 1, deletions=above[0].deletions + 1)]
+        for place, heard_word in enumerate(heard):
+            paired, up, left = above[place], above[place + 1], row[-1]
+            if word != heard_word:
+                paired = paired._replace(total=paired.total + 1, substitutions=paired.substitutions + 1)
+            deleted = up._replace(total=up.total + 1, deletions=up.deletions + 1)
+            inserted = left._replace(total=left.total + 1, insertions=left.insertions + 1)
+            row.append(min(paired, deleted, inserted))
+    best = row[-1]
+    return np.array([best.substitutions, best.deletions, best.insertions])

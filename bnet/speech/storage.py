@@ -8,17 +8,21 @@ from pathlib import Path
 
 import numpy as np
 
+from bnet.arrays import Array
+from bnet.cpds.categorical import CategoricalRows
+from bnet.cpds.gaussian import GaussianMixture
+from bnet.cpds.parameters import Parameters
+from bnet.cpds.sparse import Choice
 from bnet.errors import BnetError, ModelError
 from bnet.files import read_source, write_text
 from bnet.formats.registry import read_file
-from bnet.language.printer import template_text
-from bnet.model.blocks import Parameters
-from bnet.model.densities import GaussianMixture
+from bnet.language.printer import diagram_text
 from bnet.model.state_diagrams import StateDiagram
-from bnet.model.tables import CategoricalRows
-from bnet.speech.composing import PAUSE, SENTENCE, SOUND
+from bnet.speech.composing import PAUSE, SENTENCE, SOUND, sound_of
 
 _SETTINGS, _PHONES, _WORDS, _SENTENCE = "settings.toml", "phones.bn", "words.bn", "sentence.bn"
+# More digits would only make the files longer.
+_DIGITS_OF_PROBABILITIES, _DIGITS_OF_NORMALS = 7, 4
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Settings:
 
 
 def make_folder(folder: Path) -> None:
+    """Make a folder and its parents, or raise `BnetError`."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -39,44 +44,64 @@ def make_folder(folder: Path) -> None:
 
 
 def save(folder: Path, sentence: StateDiagram, settings: Settings) -> None:
-    rounded = {choice.block: _rounded(choice.block) for each in sentence.family_tree for _, choice in each.choices()}
-    *parts, whole = sentence.with_parameters(rounded).family_tree
-
-    def text(heading: str, diagrams: Sequence[StateDiagram]) -> str:
-        return "\n\n".join([heading, *map(template_text, sorted(diagrams, key=lambda each: each.name))]) + "\n"
-
+    """Write the diagram of all sentences, with its words and phones, into a folder that exists."""
+    rounded = {choice.parameters: _rounded(choice) for diagram in sentence.nested for choice in diagram.choices()}
+    *parts, whole = sentence.with_parameters(rounded).nested
+    phones = [part for part in parts if part.emissions]
+    words = [part for part in parts if not part.emissions]
     texts = {
-        _PHONES: text("# W-AH+N is the phone AH after W and before N.", [each for each in parts if each.emissions]),
-        _WORDS: text(f'import "{_PHONES}"', [each for each in parts if not each.emissions]),
-        _SENTENCE: text(f'import "{_WORDS}"', [whole]),
+        _PHONES: _file_text("# W-AH+N is the phone AH after W and before N.", phones),
+        _WORDS: _file_text(f'import "{_PHONES}"', words),
+        _SENTENCE: _file_text(f'import "{_WORDS}"', [whole]),
         _SETTINGS: "".join(f"{name} = {value}\n" for name, value in asdict(settings).items()),
     }
-    for name, content in texts.items():
-        write_text(folder / name, content)
+    for name, text in texts.items():
+        write_text(folder / name, text)
 
 
 def load(folder: Path) -> tuple[StateDiagram, Settings]:
-    if not os.path.isfile(folder / _SETTINGS):
+    """Return the diagram of all sentences and the settings, or raise `ModelError`."""
+    settings = _load_settings(folder)
+    path = folder / _SENTENCE
+    template = read_file(path).model.templates.get(SENTENCE)
+    sentence = template.diagram if template else None
+    if template is None or sentence is None or sentence.symbol != SOUND or PAUSE not in sentence.parts:
+        raise ModelError(f"{path} needs a diagram {SENTENCE}, of a {PAUSE} and words that emit sounds")
+    if sentence.emissions or template.unlearned:
+        raise ModelError(f"in {path}, every state must be a word, and no number a '?'")
+    return sentence, settings
+
+
+def _load_settings(folder: Path) -> Settings:
+    path = folder / _SETTINGS
+    if not os.path.isfile(path):
         raise ModelError(f"{folder} is not a recogniser: it has no {_SETTINGS}; make one with bnet speech train")
     try:
-        settings = Settings(**tomllib.loads(read_source(folder / _SETTINGS).text))
-        is_sound = settings.rate in range(4000, 48_001) and 0 < settings.acoustic_scale < 1e3 and settings.beam > 0
+        settings = Settings(**tomllib.loads(read_source(path).text))
+        is_valid = settings.rate in range(4000, 48_001) and 0 < settings.acoustic_scale < 1e3 and settings.beam > 0
     except (tomllib.TOMLDecodeError, TypeError):
-        is_sound = False
-    if not is_sound or settings.format != 1:
-        raise ModelError(f"{folder / _SETTINGS} needs format = 1, a rate, and a positive acoustic_scale and beam")
-    sentence = read_file(folder / _SENTENCE).model.templates.get(SENTENCE)
-    if not (isinstance(sentence, StateDiagram) and sentence.symbol == SOUND and PAUSE in sentence.parts):
-        raise ModelError(f"{folder / _SENTENCE} needs a diagram {SENTENCE}, of a {PAUSE} and words that emit sounds")
-    if sentence.emissions or sentence.unlearned:
-        raise ModelError(f"in {folder / _SENTENCE}, every state must be a word, and no number a '?'")
-    return sentence, replace(settings, rate=int(settings.rate))
+        is_valid = False
+    if not is_valid or settings.format != 1:
+        raise ModelError(f"{path} needs format = 1, a rate, and a positive acoustic_scale and beam")
+    return replace(settings, rate=int(settings.rate))
 
 
-def _rounded(block: Parameters) -> Parameters:
-    """More digits would only make the files longer."""
-    digits = np.vectorize(lambda value, count: float(f"{value:.{count}g}"))
-    if isinstance(block, CategoricalRows):
-        return CategoricalRows(digits(block.floats, 7))
-    assert isinstance(block, GaussianMixture)
-    return GaussianMixture(digits(block.weights, 7), digits(block.means, 4), digits(block.deviations, 4))
+def _file_text(heading: str, diagrams: Sequence[StateDiagram]) -> str:
+    in_order = sorted(diagrams, key=lambda diagram: diagram.name)
+    return "\n\n".join([heading, *map(diagram_text, in_order)]) + "\n"
+
+
+def _rounded(choice: Choice) -> Parameters:
+    if choice.outcomes:
+        return CategoricalRows(_significant(choice.probabilities.floats, _DIGITS_OF_PROBABILITIES))
+    sound = sound_of(choice)
+    return GaussianMixture(
+        _significant(sound.weights, _DIGITS_OF_PROBABILITIES),
+        _significant(sound.means, _DIGITS_OF_NORMALS),
+        _significant(sound.deviations, _DIGITS_OF_NORMALS),
+    )
+
+
+def _significant(numbers: Array, digits: int) -> Array:
+    """Return the numbers rounded to so many significant digits."""
+    return np.array([float(f"{number:.{digits}g}") for number in numbers.flat]).reshape(numbers.shape)

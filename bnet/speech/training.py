@@ -1,154 +1,148 @@
 """From recordings and transcripts to phones and words, by a flat start and embedded re-estimation."""
 
+import copy
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.cpds.base import Replacements
+from bnet.cpds.gaussian import GaussianMixture
 from bnet.data.records import Records
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT
-from bnet.inference.temporal.state_space import diagram_state_space
-from bnet.learning.baum_welch import diagram_parts, lessons, train
+from bnet.inference.temporal.unrolling import state_space_of
+from bnet.learning.baum_welch import SequenceBatch, sequence_batches, train
 from bnet.learning.em import EMOptions, replacements
 from bnet.learning.priors import Prior
-from bnet.model.blocks import Parameters
-from bnet.model.densities import GaussianMixture
+from bnet.learning.selection import Selection
 from bnet.model.state_diagrams import SYMBOL, StateDiagram
+from bnet.model.templates import diagram_template
 from bnet.speech import composing
-from bnet.speech.composing import SILENCE
-from bnet.speech.features import STEP_SECONDS, features
+from bnet.speech.augmentation import Recording, training_examples
+from bnet.speech.composing import SILENCE, sound_of
 from bnet.speech.texts import Lexicon
 
-_PLAIN_ITERATIONS, _ITERATIONS, _SPLITS = 8, 3, 3
-_FEWEST_IN_CONTEXT = 10
-_FRAMES_FOR_A_PART = 60
+_MONOPHONE_ITERATIONS, _LATER_ITERATIONS, _SPLITS = 8, 3, 3
+_FEWEST_FOR_A_TRIPHONE = 10
+_FRAMES_FOR_A_COMPONENT = 60
+_LEAST_WEIGHT = 1e-3
+# The two halves of a split component lie this many standard deviations from its mean.
+_SPLIT_DISTANCE = 0.2
 # As a share of the variance of all frames. A high floor keeps the phones from fitting just the voices heard.
 _VARIANCE_FLOOR = 0.25
-_ALTERED_COPIES, _JOINED = 2, 5
-_WARP, _TILT, _NOISE = 0.1, 0.5, (-4, -2)
+# Silence starts out as this share of the frames, those with the least energy.
+_QUIET_SHARE = 0.1
+
+# For each transcript, the frames of its recordings by their names.
+_Corpus = Mapping[tuple[str, ...], Mapping[str, Records]]
 
 
-class Recording(NamedTuple):
-    name: str
-    words: tuple[str, ...]
-    samples: Array
+class AcousticModel(NamedTuple):
+    """The state diagrams of the phones, and of the words that are made of them."""
 
-
-class Trained(NamedTuple):
     phones: dict[str, StateDiagram]
     words: dict[str, StateDiagram]
 
+    def with_parameters(self, new: Replacements) -> "AcousticModel":
+        """Return the model with other numbers. Its words still share their phones."""
+        done: dict[StateDiagram, StateDiagram] = {}
+        phones = {name: phone.with_parameters(new, done) for name, phone in self.phones.items()}
+        words = {name: word.with_parameters(new, done) for name, word in self.words.items()}
+        return AcousticModel(phones, words)
 
-def train_words(recordings: Sequence[Recording], lexicon: Lexicon, rate: int, report: Callable[[str], None]) -> Trained:
-    """Plain phones come first. Then each frequent context gets a copy, and the mixtures grow by splitting."""
-    course: dict[tuple[str, ...], dict[str, Records]] = {}
-    for name, spoken, frames in _heard(recordings, rate):
-        course.setdefault(spoken, {})[name] = Records(len(frames), {SYMBOL: frames})
-    frames = np.concatenate([each.columns[SYMBOL] for group in course.values() for each in group.values()])
-    quietest, floor = frames[frames[:, 0] <= np.quantile(frames[:, 0], 0.1)], _VARIANCE_FLOOR * frames.var(axis=0)
-    names = sorted({phone for pronunciations in lexicon.values() for each in pronunciations for phone in each})
-    phones = {name: composing.phone(name, _normal(frames, floor)) for name in names}
-    phones[SILENCE] = composing.silence(_normal(quietest, floor))
 
-    def reestimated(phones: dict[str, StateDiagram], iterations: int, stage: str) -> Trained:
-        model = Trained(phones, {name: composing.word(name, each, phones) for name, each in lexicon.items()})
-        model, log_likelihood = _reestimated(model, course, EMOptions(1, iterations, 0, variance_floor=floor))
-        report(f"{stage}: log-likelihood {log_likelihood / len(frames):.2f} a frame")
+def train_words(
+    recordings: Sequence[Recording], lexicon: Lexicon, rate: int, report: Callable[[str], None]
+) -> AcousticModel:
+    """Train monophones, then a copy for each frequent triphone, and then mixtures that grow by splitting."""
+    corpus: dict[tuple[str, ...], dict[str, Records]] = {}
+    for name, spoken, frames in training_examples(recordings, rate):
+        corpus.setdefault(spoken, {})[name] = Records(len(frames), {SYMBOL: frames})
+    all_frames = np.concatenate([each.columns[SYMBOL] for group in corpus.values() for each in group.values()])
+    floor = _VARIANCE_FLOOR * all_frames.var(axis=0)
+
+    def trained(phones: dict[str, StateDiagram], iterations: int, stage: str) -> AcousticModel:
+        words = {name: composing.word(name, pronunciations, phones) for name, pronunciations in lexicon.items()}
+        options = EMOptions(restarts=1, iterations=iterations, tolerance=0, variance_floor=floor)
+        model, log_likelihood = _reestimated(AcousticModel(phones, words), corpus, options)
+        report(f"{stage}: log-likelihood {log_likelihood / len(all_frames):.2f} a frame")
         return model
 
-    model = reestimated(phones, _PLAIN_ITERATIONS, "plain phones")
-    contexts = Counter(
-        pair
-        for recording in recordings
-        for name in recording.words
-        for each in lexicon[name]
-        for pair in zip(composing.in_context(each), each, strict=True)
-    )
-    copies = {
-        exact: _copy(model.phones[own], exact)
-        for (exact, own), count in contexts.items()
-        if count >= _FEWEST_IN_CONTEXT
+    model = trained(_flat_start(lexicon, all_frames, floor), _MONOPHONE_ITERATIONS, "plain phones")
+    triphones = {
+        triphone: _untied_copy(model.phones[own], triphone)
+        for triphone, own in _frequent_triphones(recordings, lexicon)
     }
-    model = reestimated(model.phones | copies, _ITERATIONS, "phones in context")
+    model = trained(model.phones | triphones, _LATER_ITERATIONS, "phones in context")
     for split in range(1, _SPLITS + 1):
-        phones = {name: _with_sounds(each, _split) for name, each in model.phones.items()}
-        model = reestimated(phones, _ITERATIONS, f"up to {2**split} normals")
+        phones = {name: _with_split_mixtures(phone) for name, phone in model.phones.items()}
+        model = trained(phones, _LATER_ITERATIONS, f"up to {2**split} normals")
     return model
 
 
-def _heard(recordings: Sequence[Recording], rate: int) -> Iterator[tuple[str, tuple[str, ...], Array]]:
-    """Each recording as it is, and as it might be: among others, with pauses, in another voice and room."""
-    rng, step = np.random.default_rng(0), round(STEP_SECONDS * rate)
-    yield from (
-        (f"{each.name} ({number})", each.words, features(each.samples, rate)) for number, each in enumerate(recordings)
-    )
-    for copy in range(_ALTERED_COPIES):
-        for group in np.array_split(rng.permutation(len(recordings)), -(-len(recordings) // _JOINED)):
-            pieces = []
-            for samples in (recordings[number].samples for number in group):
-                before, after = step * rng.integers(30, size=2) * (rng.random(2) < 0.3)
-                piece = np.pad(
-                    samples / abs(samples).max() * 10 ** rng.uniform(-0.5, 0), (before, after + -len(samples) % step)
-                )
-                pieces.append(np.convolve(piece, [1, rng.uniform(-_TILT, _TILT)], "same"))
-            joined = np.concatenate(pieces)
-            joined += rng.normal(0, 10 ** rng.uniform(*_NOISE), len(joined))
-            frames = features(joined, rate, round(1 + rng.uniform(-_WARP, _WARP), 2))
-            for number, part in zip(
-                group, np.split(frames, np.cumsum([len(each) // step for each in pieces[:-1]])), strict=True
-            ):
-                yield f"{recordings[number].name} ({number}, {copy})", recordings[number].words, part
-
-
-def _reestimated(
-    model: Trained, course: Mapping[tuple[str, ...], Mapping[str, Records]], search: EMOptions
-) -> tuple[Trained, float]:
-    diagrams = [*model.phones.values(), *model.words.values()]
-    opened, parts = diagram_parts(diagrams, None, Prior(alpha=1), update=False)
-    model = _with_blocks(model, opened)
-    structures = {
-        spoken: diagram_state_space(composing.utterance(spoken, model.words, model.phones[SILENCE]))
-        for spoken in course
-    }
-    taught = [lesson for spoken, sequences in course.items() for lesson in lessons(structures[spoken], sequences)]
-    climb = train(parts, taught, search, DEFAULT_MEMORY_LIMIT)
-    return _with_blocks(model, replacements(parts, climb.blocks)), climb.history[-1]
-
-
-def _with_blocks(model: Trained, new: Mapping[Parameters, Parameters]) -> Trained:
-    done: dict[StateDiagram, StateDiagram] = {}
-    return Trained(*({name: each.with_parameters(new, done) for name, each in diagrams.items()} for diagrams in model))
+def _flat_start(lexicon: Lexicon, frames: Array, floor: Array) -> dict[str, StateDiagram]:
+    """Return phones that all have the mean and variance of all the frames, and silence with those of the quietest."""
+    names = sorted({phone for pronunciations in lexicon.values() for each in pronunciations for phone in each})
+    overall = _normal(frames, floor)
+    phones = {name: composing.phone(name, overall) for name in names}
+    energies = frames[:, 0]
+    phones[SILENCE] = composing.silence(_normal(frames[energies <= np.quantile(energies, _QUIET_SHARE)], floor))
+    return phones
 
 
 def _normal(frames: Array, floor: Array) -> GaussianMixture:
-    return GaussianMixture(
-        np.ones((1, 1)), frames.mean(axis=0)[None, None], np.sqrt(frames.var(axis=0) + floor + 1e-9)[None, None]
-    )
+    means, deviations = frames.mean(axis=0), np.sqrt(frames.var(axis=0) + floor + 1e-9)
+    return GaussianMixture(np.ones((1, 1)), means[None, None], deviations[None, None])
 
 
-def _copy(phone: StateDiagram, name: str) -> StateDiagram:
-    return replace(
-        phone.with_parameters({choice.block: replace(choice.block) for _, choice in phone.choices()}), name=name
-    )
+def _frequent_triphones(recordings: Sequence[Recording], lexicon: Lexicon) -> list[tuple[str, str]]:
+    """Return each triphone that is spoken often enough to have a model, with its middle phone."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for recording in recordings:
+        for word in recording.words:
+            for pronunciation in lexicon[word]:
+                counts.update(zip(composing.triphones(pronunciation), pronunciation, strict=True))
+    return [pair for pair, count in counts.items() if count >= _FEWEST_FOR_A_TRIPHONE]
 
 
-def _with_sounds(phone: StateDiagram, change: Callable[[GaussianMixture], GaussianMixture]) -> StateDiagram:
-    return phone.with_parameters(
-        {block: change(block) for block, _ in phone.emissions.values() if isinstance(block, GaussianMixture)}
-    )
+def _reestimated(model: AcousticModel, corpus: _Corpus, options: EMOptions) -> tuple[AcousticModel, float]:
+    """Run Baum-Welch over the diagrams of all the transcripts, and return the model and its log-likelihood."""
+    # This diagram holds the parameters of every word and phone, which the transcripts' diagrams share.
+    every_word = diagram_template(composing.single_word(model.words, model.phones[SILENCE]))
+    selection = Selection(every_word.model, None, Prior(alpha=1), keeping_zeros=True)
+    model = model.with_parameters(selection.cleared)
+    batches: list[SequenceBatch] = []
+    for spoken, sequences in corpus.items():
+        utterance = diagram_template(composing.utterance(spoken, model.words, model.phones[SILENCE]))
+        batches += sequence_batches(state_space_of(utterance), sequences)
+    run = train(selection.groups, batches, options, DEFAULT_MEMORY_LIMIT)
+    return model.with_parameters(replacements(selection.groups, run.fitted)), run.history[-1]
+
+
+def _untied_copy(phone: StateDiagram, name: str) -> StateDiagram:
+    copies = {choice.parameters: copy.copy(choice.parameters) for choice in phone.choices()}
+    return replace(phone.with_parameters(copies), name=name)
+
+
+def _with_split_mixtures(phone: StateDiagram) -> StateDiagram:
+    return phone.with_parameters({choice.parameters: _split(sound_of(choice)) for choice in phone.emissions.values()})
 
 
 def _split(sound: GaussianMixture) -> GaussianMixture:
-    """Each part that has frames enough becomes two, a little apart."""
-    (weights,), (means,), (deviations,) = sound.weights, sound.means, sound.deviations
-    frames = weights * (0 if sound.origin.worth is None else sound.origin.worth[0])
-    copies = np.where(frames >= 2 * _FRAMES_FOR_A_PART, 2, weights > 1e-3)
-    shifts = np.concatenate([[[], [0], [-0.2, 0.2]][count] for count in copies])[:, None]
-    parts = np.arange(len(weights)).repeat(copies)
-    shares = weights[parts] / copies[parts]
-    return GaussianMixture(
-        shares[None] / shares.sum(), (means[parts] + shifts * deviations[parts])[None], deviations[parts][None]
-    )
+    """Make two of each component that has frames enough, a little apart, and drop those that have next to none."""
+    sample_sizes = sound.origin.equivalent_sample_size
+    frames = 0 if sample_sizes is None else sample_sizes[0]
+    weights, means, deviations = [], [], []
+    for weight, mean, deviation in zip(sound.weights[0], sound.means[0], sound.deviations[0], strict=True):
+        if weight * frames >= 2 * _FRAMES_FOR_A_COMPONENT:
+            weights += [weight / 2, weight / 2]
+            means += [mean - _SPLIT_DISTANCE * deviation, mean + _SPLIT_DISTANCE * deviation]
+            deviations += [deviation, deviation]
+        elif weight > _LEAST_WEIGHT:
+            weights.append(weight)
+            means.append(mean)
+            deviations.append(deviation)
+    return GaussianMixture(np.array([weights]) / np.sum(weights), np.array([means]), np.array([deviations]))
