@@ -10,7 +10,8 @@ from bnet.errors import QueryError
 from bnet.inference.options import Options
 from bnet.inference.separation import ActiveTrails
 from bnet.model.dag import Model
-from bnet.model.evidence import Finding, Findings, finding_text
+from bnet.model.evidence import finding_text
+from bnet.model.findings import Finding, Findings, is_observed
 from bnet.notation import as_fractions, number_text
 
 # If a plate has more observed members than this, they count as one finding.
@@ -98,8 +99,7 @@ def _reported_state(subject: Subject, prior: list[Fraction], posterior: list[Fra
 
 def _active_trail(model: Model, source: str, target: str, findings: Findings) -> str | None:
     """Return a trail from the source to the target that the findings leave open, if there is one."""
-    is_target_observed = isinstance(findings.get(target), int)
-    if is_target_observed:
+    if is_observed(findings.get(target)):
         return None
     return ActiveTrails(model, source, findings, [target]).to(target)
 

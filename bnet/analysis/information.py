@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from bnet.analysis.ranking import Ranking, rank_key
-from bnet.analysis.subjects import Subject, is_event
+from bnet.analysis.subjects import Subject
 from bnet.arrays import Array
 from bnet.errors import QueryError
+from bnet.expressions.tree import equals
 from bnet.inference.engine import Engine
 from bnet.inference.options import Options
 from bnet.model.dag import Model
-from bnet.model.densities import DensityCPD
-from bnet.model.events import equals
-from bnet.model.evidence import Findings, is_observed, with_gates
+from bnet.model.evidence import with_gates
+from bnet.model.findings import Findings, in_state, is_observed
 from bnet.notation import number_text
 
 # Fewer bits than this, for each unit of probability that contributes to them, are rounding error.
@@ -66,7 +66,7 @@ def suggestions(
     belief = engine.posterior([target], subject.findings, options)[0].astype(float)
     possible_states = np.flatnonzero(belief).tolist()
     prior = belief[possible_states]
-    cases = [{**subject.findings, target: state} for state in possible_states]
+    cases = [{**subject.findings, target: in_state(state)} for state in possible_states]
 
     items = []
     for name, likelihoods in _likelihoods(engine, candidates, cases, options):
@@ -75,7 +75,7 @@ def suggestions(
 
     # A variable's entropy is its mutual information with itself.
     entropy = _mutual_information(prior, np.eye(len(prior)))
-    title = f"{target.rstrip()} has {number_text(entropy)} bits of uncertainty left"
+    title = f"{engine.model.label(target)} has {number_text(entropy)} bits of uncertainty left"
     header = ["observe", "bits", "cost", "bits for the cost"] if costs else ["observe", "bits"]
     return Ranking(items, header, title)
 
@@ -85,7 +85,7 @@ def _candidates(subject: Subject, among: Sequence[str] | None) -> list[str]:
     model = subject.engine.model
     names = model.members(model.variables if among is None else among)
     unobserved = [name for name in names if not is_observed(subject.findings.get(name))]
-    return [name for name in unobserved if name not in subject.targets and not is_event(model, name)]
+    return [name for name in unobserved if name not in subject.targets and not model.is_auxiliary(name)]
 
 
 def _cost(model: Model, name: str, costs: Mapping[str, float]) -> float | None:
@@ -119,11 +119,10 @@ def _likelihoods(
 
 def _interval_probabilities(model: Model, name: str) -> Array:
     """Return the CPD of a continuous variable as a table of shape (parent configurations, intervals)."""
-    density = model.family(name).learned(name)
-    assert isinstance(density, DensityCPD)
+    density = model.family(name).learned(name).densities
     if model.variable(name).dimensions:
         raise QueryError(f"'{name}' is a vector, whose information cannot be summed; name the candidates")
-    return density.rows.intervals(density.row_of)
+    return density.rows.interval_probabilities(density.row_of)
 
 
 def _mutual_information(prior: Array, likelihoods: Array) -> float:

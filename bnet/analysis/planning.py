@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from bnet.analysis.subjects import probabilities_in
 from bnet.errors import QueryError
+from bnet.expressions.tree import InStates, Not
 from bnet.inference import answers
 from bnet.inference.engine import Engine
 from bnet.inference.exact import enumeration
@@ -15,8 +16,7 @@ from bnet.inference.exact.maximisation import Maximisation
 from bnet.inference.limits import MAX_EXACT_WORK, MAX_WORK
 from bnet.inference.options import DEFAULT_SAMPLES, Options
 from bnet.inference.semirings import EXACT, SCALED
-from bnet.model.events import InStates, Not
-from bnet.model.evidence import Findings, is_observed
+from bnet.model.findings import Findings, is_observed
 from bnet.model.queries import Independent, MapQuery, Posterior, Probability, Query
 from bnet.notation import bytes_text, columns, listing, number_text
 
@@ -150,9 +150,4 @@ def _posterior_cost(engine: Engine, targets: Sequence[str], findings: Findings, 
             work=chosen.cases * chosen.case.work,
             memory=chosen.case.memory(SCALED, backwards=False),
         )
-    return _Cost(
-        method="junction-tree",
-        order=tuple(map(chosen.factor_graph.label, chosen.order)),
-        work=chosen.work,
-        memory=chosen.memory,
-    )
+    return _Cost(chosen.method, tuple(chosen.summed_out()), chosen.work, chosen.memory)

@@ -17,16 +17,16 @@ import numpy as np
 from bnet.analysis.ranking import Ranking, rank_key
 from bnet.analysis.subjects import Subject, conditional_text
 from bnet.arrays import Array, configuration_at
+from bnet.cpds.categorical import CategoricalRows
+from bnet.cpds.deterministic import FALSE, TRUE
 from bnet.errors import QueryError
+from bnet.expressions.tree import equals
 from bnet.inference.exact.elimination import Elimination
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.factors import Factor, aligned
 from bnet.inference.semirings import Semiring
 from bnet.model.dag import Model
-from bnet.model.events import equals
-from bnet.model.evidence import finding_text, with_gates
-from bnet.model.gates import FALSE, TRUE
-from bnet.model.tables import CategoricalRows
+from bnet.model.evidence import state_text, with_gates
 from bnet.notation import number_text
 from bnet.variables import Variable
 
@@ -141,7 +141,7 @@ def _row_sensitivities(
             terms[FALSE] *= -1
             derivative = float(terms.sum())
             if abs(derivative) > _CANCELLED * abs(terms).sum():
-                parameter = conditional_text(finding_text(model, factor_graph.owners[first], state), conditions)
+                parameter = conditional_text(state_text(model, factor_graph.owners[first], state), conditions)
                 if others:
                     parameter += f", as for {len(others):,} more"
                 yield Sensitivity(parameter, float(rows.floats[row, state]), derivative, span.source.name, span.line)
@@ -178,7 +178,7 @@ def _conditions(model: Model, factor_graph: FactorGraph, variable: int, row: int
     shared = []
     for parent, states in zip(parents, configuration_at(configurations, table.sizes), strict=True):
         if (states == states[0]).all():
-            shared.append(finding_text(model, factor_graph.owners[parent], int(states[0])))
+            shared.append(state_text(model, factor_graph.owners[parent], int(states[0])))
 
     is_helper = factor_graph.numbers[factor_graph.owners[variable]] != variable
     if not is_helper:

@@ -8,14 +8,14 @@ from bnet.analysis import workings
 from bnet.analysis.document import Block, Cells, Grid, Heading, line
 from bnet.analysis.subjects import Subject, conditional_text, probabilities_in, probability_text
 from bnet.analysis.trellis import Trellis
+from bnet.expressions.tree import And, Arithmetic, Quantity
 from bnet.inference import answers
 from bnet.inference.engine import Engine
 from bnet.inference.exact import enumeration
 from bnet.inference.options import Options
 from bnet.inference.separation import open_path
-from bnet.model.events import And
-from bnet.model.evidence import finding_text
-from bnet.model.queries import Formula, Independent, MapQuery, Posterior, Probability, Quantity, Query
+from bnet.model.evidence import state_text
+from bnet.model.queries import Independent, MapQuery, Posterior, Probability, Query
 from bnet.notation import as_fractions, counted, listing
 
 # Up to this many terms are enumerated, unless the query names a method.
@@ -151,7 +151,7 @@ def _map_steps(engine: Engine, query: MapQuery, options: Options) -> Iterator[Bl
         count = counted(len(best.states), "variable")
         yield line(f"The other variables are summed out, and {count} maximised in turn.")
 
-    states = listing((finding_text(model, name, state) for name, state in best.states.items()), 20)
+    states = listing((state_text(model, name, state) for name, state in best.states.items()), 20)
     measure = "likelihood" if query.kind == "ml" else "posterior"
     yield Heading("Answer")
     yield line(f"The largest {measure} is ", best.probability, f", for {states}." if states else ".")
@@ -182,7 +182,7 @@ def _formula_steps(engine: Engine, formula: Quantity, options: Options) -> Itera
 
 def _substituted(engine: Engine, quantity: Quantity, options: Options) -> Cells:
     """Return the parts of a formula's text, with the value of each probability in its place."""
-    if not isinstance(quantity, Formula):
+    if not isinstance(quantity, Arithmetic):
         return [answers.quantity(engine, quantity, options)]
     parts = _operand(engine, quantity.first, options)
     for operator, operand in quantity.operations:

@@ -1,16 +1,16 @@
 """A query as target variables and findings, which is the form that every analysis starts from, and its text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from bnet.cpds.deterministic import TRUE
 from bnet.errors import QueryError
+from bnet.expressions.tree import InStates, Quantity
 from bnet.inference.engine import Engine
-from bnet.model.dag import Model
-from bnet.model.events import InStates
-from bnet.model.evidence import EventVariable, Findings, event_text, finding_text, with_gates
-from bnet.model.gates import TRUE
-from bnet.model.queries import Formula, MapQuery, Posterior, Probability, Quantity, Query
+from bnet.model.evidence import event_text, finding_text, state_text, with_gates
+from bnet.model.findings import Findings
+from bnet.model.queries import MapQuery, Posterior, Probability, Query
 from bnet.notation import listing
 
 
@@ -62,13 +62,8 @@ class Subject:
         texts_by_target = []
         for name in self.targets:
             states = range(len(model.states(name)))
-            texts_by_target.append([finding_text(model, name, state) for state in states])
+            texts_by_target.append([state_text(model, name, state) for state in states])
         return [", ".join(texts) for texts in product(*texts_by_target)]
-
-
-def is_event(model: Model, name: str) -> bool:
-    """Return whether a variable is a gate that a query added, to stand for one of its events."""
-    return isinstance(model.variable(name), EventVariable)
 
 
 def probability_text(engine: Engine, query: Probability) -> str:
@@ -81,11 +76,6 @@ def conditional_text(subject: str, conditions: Sequence[str]) -> str:
     return f"P({subject} | {listing(conditions)})" if conditions else f"P({subject})"
 
 
-def probabilities_in(quantity: Quantity) -> Iterator[Probability]:
-    """Yield each probability in a formula, from left to right."""
-    if isinstance(quantity, Probability):
-        yield quantity
-    elif isinstance(quantity, Formula):
-        yield from probabilities_in(quantity.first)
-        for _, operand in quantity.operations:
-            yield from probabilities_in(operand)
+def probabilities_in(quantity: Quantity) -> list[Probability]:
+    """Return each probability in a formula, from left to right."""
+    return [leaf for leaf in quantity.leaves() if isinstance(leaf, Probability)]

@@ -12,8 +12,9 @@ from bnet.analysis.document import Block, Cells, Grid, Heading, line
 from bnet.analysis.subjects import Subject
 from bnet.analysis.workings import as_fraction
 from bnet.inference.options import Options
-from bnet.model.dag import Model
-from bnet.model.evidence import Findings, finding_text
+from bnet.model.dag import Model, Template
+from bnet.model.evidence import finding_text
+from bnet.model.findings import Findings, in_states
 from bnet.notation import as_fractions, counted, listing
 
 _MAX_STEPS = 12
@@ -39,11 +40,12 @@ class Trellis:
         """Return a trellis if the query has findings, and is wholly about one template that has few states."""
         model = subject.engine.model
         step_of = {}
-        owners = set()
+        owners: set[tuple[Template, str] | None] = set()
         for name in (*subject.targets, *subject.findings):
             plate, step = model.locate(name)
             step_of[name] = step or 0
-            owners.add(model.timed.get(plate.name))
+            timed = model.timed.get(plate.name)
+            owners.add((timed.template, timed.prefix) if timed else None)
         if not subject.findings or len(owners) != 1:
             return None
         (owner,) = owners
@@ -128,8 +130,8 @@ class Trellis:
                 row.append(Fraction(0))
                 continue
             findings = dict(self._findings_up_to(step))
-            findings.update(zip(self._interface_at(step), states, strict=True))
-            findings.update(self._engine.likeliest(earlier, findings, self._options))
+            findings.update(in_states(dict(zip(self._interface_at(step), states, strict=True))))
+            findings.update(in_states(self._engine.likeliest(earlier, findings, self._options)))
             row.append(as_fraction(self._engine.mass(findings, self._options)))
         return row
 

@@ -1,17 +1,17 @@
 """The arithmetic behind a posterior: the terms of an enumeration, or the factors of a variable elimination."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import islice, product
 
 from bnet.analysis.document import Block, Cells, Grid, Heading, line
-from bnet.analysis.subjects import Subject, conditional_text, is_event
+from bnet.analysis.subjects import Subject, conditional_text
 from bnet.inference.exact import enumeration
 from bnet.inference.exact.elimination import Elimination
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.semirings import EvidenceProbability, Semiring, Tensor
 from bnet.model.dag import Model
-from bnet.model.evidence import Findings, is_observed
+from bnet.model.findings import ContinuousObservation, is_observed, observed_states
 from bnet.notation import counted, listing
 
 # How many outcomes, terms, factors of a product and entries of a factor are shown.
@@ -35,7 +35,7 @@ def factorisation(subject: Subject) -> Iterator[Block]:
     names = model.ancestry([*subject.targets, *subject.findings])
     yield Heading("The joint probability is a product of the network's tables")
     yield line(_product_text([_cpd_name(model, name) for name in names]))
-    if any(is_event(model, name) for name in names):
+    if any(model.is_auxiliary(name) for name in names):
         yield line("An event in square brackets counts as 1 where it holds, and as 0 elsewhere.")
     if pruned := [name for name in model.names if name not in names]:
         yield line(f"Left out, since nothing asked or observed depends on them: {listing(pruned)}.")
@@ -48,7 +48,7 @@ def enumeration_terms(subject: Subject) -> Iterator[Block]:
     unobserved = [name for name in families if not is_observed(findings.get(name))]
     hidden = [name for name in unobserved if name not in subject.targets]
     state_columns = [name for name in subject.targets if name in unobserved] + hidden
-    factor_columns = [name for name in families if not is_event(model, name)]
+    factor_columns = [name for name in families if not model.is_auxiliary(name)]
     if len(factor_columns) > _MAX_FACTORS:
         factor_columns = []
 
@@ -65,10 +65,12 @@ def enumeration_terms(subject: Subject) -> Iterator[Block]:
             weights = enumeration.local_weights(name, families[name], states, findings.get(name))
             row.append(weights[states[name]])
         rows.append([*row, weight])
-    state_headings = [name.rstrip() for name in state_columns]
+    state_headings = [model.label(name) for name in state_columns]
     factor_headings = [_cpd_name(model, name) for name in factor_columns]
 
-    yield Heading(f"Enumerate the terms, and sum over {listing(hidden)}" if hidden else "Enumerate the terms")
+    yield Heading(
+        f"Enumerate the terms, and sum over {listing(map(model.label, hidden))}" if hidden else "Enumerate the terms"
+    )
     yield Grid([*state_headings, *factor_headings, "product"], rows)
     if left_out:
         yield line(f"... and {counted(left_out, 'more term')}.")
@@ -105,16 +107,17 @@ def elimination_factors(subject: Subject, exact: bool) -> Iterator[Block]:
     yield line("What remains is ", _product_text(remaining))
 
 
-def term_at(subject: Subject, states: Findings) -> Iterator[Block]:
+def term_at(subject: Subject, states: Mapping[str, int]) -> Iterator[Block]:
     """Yield the factors of the one term of the joint in which the unobserved variables have these states."""
     model, findings = subject.engine.model, subject.findings
     families = model.ancestry([*states, *findings])
     # A continuous observation has a single weight, its density, at position 0.
-    positions = {name: state if isinstance(state, int) else 0 for name, state in {**findings, **states}.items()}
+    positions = {**dict.fromkeys(findings, 0), **observed_states(findings), **states}
     rows: list[Cells] = []
     for name, family in islice(families.items(), _MAX_TERMS):
-        value = model.states(name)[positions[name]] if model.states(name) else str(findings[name])
-        weights = enumeration.local_weights(name, family, positions, findings.get(name))
+        finding = findings.get(name)
+        value = finding.text if isinstance(finding, ContinuousObservation) else model.states(name)[positions[name]]
+        weights = enumeration.local_weights(name, family, positions, finding)
         rows.append([_cpd_name(model, name), value, weights[positions[name]]])
     yield Heading("The largest term of that product")
     yield Grid(["factor", "state", "value"], rows)
@@ -151,8 +154,8 @@ def _equations(model: Model, elimination: Elimination) -> tuple[dict[int, str], 
 
 def _cpd_name(model: Model, name: str) -> str:
     """Return `P(name | parents)`, or `[event]` for the indicator of an event."""
-    if is_event(model, name):
-        return f"[{name.rstrip()}]"
+    if model.is_auxiliary(name):
+        return f"[{model.label(name)}]"
     parents = model.family(name).parents
     return f"P({name} | {listing(parents, 5)})" if parents else f"P({name})"
 
@@ -160,7 +163,7 @@ def _cpd_name(model: Model, name: str) -> str:
 def _input_names(model: Model, factor_graph: FactorGraph) -> Iterator[str]:
     """Yield a name for each of `factor_graph.factors()`."""
     for variable, parents in enumerate(factor_graph.parents):
-        if is_event(model, factor_graph.owners[variable]) and len(parents) == 1:
+        if model.is_auxiliary(factor_graph.owners[variable]) and len(parents) == 1:
             yield f"[{factor_graph.label(variable)}]"
         else:
             yield conditional_text(factor_graph.label(variable), [factor_graph.label(parent) for parent in parents])

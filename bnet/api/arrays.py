@@ -2,134 +2,165 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.cpds.base import CPD, RowCPD
+from bnet.cpds.categorical import SMALLEST_PROBABILITY, CategoricalRows, Fault, check_rows
+from bnet.cpds.gaussian import SMALLEST_DEVIATION, GaussianMixture
+from bnet.cpds.parameters import Parameters
+from bnet.cpds.sparse import Choice
 from bnet.errors import ModelError, QueryError
-from bnet.model.blocks import Parameters, taken
-from bnet.model.dag import Family, Model
-from bnet.model.densities import DensityCPD, GaussianMixture
-from bnet.model.state_diagrams import STATE, SYMBOL, Choice, StateDiagram
-from bnet.model.tables import ROW_TOLERANCE, SMALLEST_PROBABILITY, CategoricalRows, TabularCPD
-from bnet.model.templates import Slices, Template
+from bnet.model.dag import Template
+from bnet.model.state_diagrams import INITIAL_STATE, STATE, SYMBOL, DiagramState, StateDiagram
+from bnet.model.templates import diagram_template, hidden_markov_model
 from bnet.notation import CONTROL_CHARACTER
-from bnet.variables import STEPS, Variable
+from bnet.variables import Real, Variable
 
 _NAME = "HMM"
+_LARGEST_NUMBER = 1e150
+
+
+class GaussianArrays(NamedTuple):
+    """The arguments of `HMM.from_arrays` for continuous emissions, as they were given."""
+
+    means: Any
+    deviations: Any
+    weights: Any
 
 
 def template_from(
-    start: Any, transition: Any, emission: Any, normals: tuple[Any, Any, Any], states: Any, symbols: Any
+    start: Any, transition: Any, emission: Any, gaussians: GaussianArrays, states: Any, symbols: Any
 ) -> Template:
-    first = _distributions("start", start, 1)[None]
-    size = first.shape[1]
-    if (emission is None) == (normals[0] is None):
+    """Return the template that the arguments of `HMM.from_arrays` describe. A sparse matrix stays sparse."""
+    initial = _distributions("start", start, axes=1)
+    size = len(initial)
+    if (emission is None) == (gaussians.means is None):
         raise ModelError("give either an emission matrix, or means and deviations")
-    block: Parameters = (
-        _normals(size, *normals) if emission is None else CategoricalRows(_distributions("emission", emission, 2))
-    )
-    if np.shape(transition) != (size, size) or len(block) != size:
-        raise ModelError(f"for {size} states, transition is {size} by {size}, and each state has a row of emissions")
-    names = _names("states", states, size)
-    if isinstance(block, CategoricalRows):
-        symbol = Variable(SYMBOL, _names("symbols", symbols, block.written.shape[1]))
+    emissions: CategoricalRows | GaussianMixture
+    if emission is None:
+        emissions = _gaussian_mixtures(size, gaussians)
     else:
-        symbol = Variable(SYMBOL, (), dimensions=block.means.shape[2] * (block.means.shape[2] > 1))  # type: ignore[union-attr]
+        emissions = CategoricalRows(_distributions("emission", emission, axes=2))
+    if np.shape(transition) != (size, size) or len(emissions) != size:
+        raise ModelError(f"for {size} states, transition is {size} by {size}, and each state has a row of emissions")
+    state_names, symbol = _names("states", states, size), _symbol(emissions, symbols)
+
     if hasattr(transition, "tocsr"):
-        return _diagram(first[0], transition.tocsr(), block, names, symbol)
-    cases, moves = np.arange(size), CategoricalRows(_distributions("transition", transition, 2))
-    emitted = (
-        TabularCPD((size,), cases, block) if isinstance(block, CategoricalRows) else DensityCPD((size,), cases, block)
-    )
-    families = {
-        f"{STATE}[0]": Family((), TabularCPD((), cases[:1], CategoricalRows(first))),
-        STATE: Family((STATE,), TabularCPD((size,), cases, moves), lags=(1,)),
-        SYMBOL: Family((STATE,), emitted, lags=(0,)),
+        return diagram_template(_diagram(initial, transition.tocsr(), emissions, state_names, symbol))
+    transitions = CategoricalRows(_distributions("transition", transition, axes=2))
+    cpds: dict[str, CPD] = {
+        INITIAL_STATE: RowCPD.of((), np.arange(1), CategoricalRows(initial[None])),
+        STATE: RowCPD.of((size,), np.arange(size), transitions),
+        SYMBOL: RowCPD.of((size,), np.arange(size), emissions),
     }
-    plates = {STATE: Variable(STATE, names, STEPS), SYMBOL: Variable(SYMBOL, symbol.states, STEPS, symbol.dimensions)}
-    return Slices(_NAME, Model(_NAME, plates, families, {}))
+    variables = {STATE: Variable.discrete(STATE, state_names), SYMBOL: symbol}
+    return Template(_NAME, hidden_markov_model(_NAME, variables, cpds))
 
 
 def arrays_of(template: Template) -> dict[str, Any]:
-    leaves = [name for name, family in template.model.families.items() if family.lags == (0,)]
-    tables = [family.learned(name) for name, family in template.model.families.items()]
-    if template.has_end or len(template.variables) != 2 or len(tables) != 3 or len(leaves) != 1:
+    """Return the arguments of `HMM.from_arrays` that would make a template, or raise `QueryError` if none would."""
+    model = template.dense_model
+    for name, family in model.families.items():
+        family.learned(name)  # Refuses a CPD that is still to be learned.
+    leaves = [name for name, family in model.families.items() if family.lags == (0,)]
+    if template.has_end or len(template.variables) != 2 or len(model.families) != 3 or len(leaves) != 1:
         raise QueryError("only a template with one hidden variable, one emitted variable and no end is plain arrays")
+    (emitted,) = leaves
     (hidden,) = template.variables.keys() - leaves
-    first, moves, emitted = (
-        template.model.family(name).distribution for name in (f"{hidden}[0]", f"{hidden}[9]", f"{leaves[0]}[0]")
-    )
-    size = len(template.variables[hidden].states)
-    if not (
-        isinstance(first, TabularCPD) and isinstance(moves, TabularCPD) and isinstance(emitted, TabularCPD | DensityCPD)
-    ) or (template.model.families[hidden].lags != (1,) or template.model.families[hidden].parents != (hidden,)):
+    is_first_order = list(model.families[hidden].lagged_parents) == [(hidden, 1)]
+    are_plain_tables = all(isinstance(family.distribution, RowCPD) for family in model.families.values())
+    if not (is_first_order and are_plain_tables):
         raise QueryError("only a first-order template of plain tables is plain arrays")
-    arrays = {"start": first.rows.floats[0].copy(), "transition": moves.floats.reshape(size, size).copy()}
-    block, names = taken(emitted.rows, emitted.row_of), {"states": template.variables[hidden].states}
-    if isinstance(block, GaussianMixture):
-        return {**arrays, "means": block.means, "deviations": block.deviations, "weights": block.weights, **names}
-    if not isinstance(block, CategoricalRows):
-        raise QueryError("counts have no form as plain arrays")
-    return {**arrays, "emission": block.written, **names, "symbols": template.variables[leaves[0]].states}
+
+    initial, transitions = model.family(f"{hidden}[0]").distribution.cpt, model.families[hidden].distribution.cpt
+    chain = {"start": initial.rows.floats[0].copy(), "transition": transitions.rows.floats[transitions.row_of]}
+    table, states = model.families[emitted].distribution.table, template.variables[hidden].states
+    emissions = table.rows.take(table.row_of)
+    if isinstance(emissions, CategoricalRows):
+        return {**chain, "emission": emissions.written, "states": states, "symbols": template.variables[emitted].states}
+    if isinstance(emissions, GaussianMixture):
+        gaussians = GaussianArrays(emissions.means, emissions.deviations, emissions.weights)
+        return {**chain, **gaussians._asdict(), "states": states}
+    raise QueryError(
+        f"only symbols and normals have a form as plain arrays, and these emissions are {emissions.family_name}"
+    )
 
 
-def _diagram(start: Array, matrix: Any, block: Parameters, names: Sequence[str], symbol: Variable) -> StateDiagram:
+def _symbol(emissions: CategoricalRows | GaussianMixture, symbols: Any) -> Variable:
+    if isinstance(emissions, CategoricalRows):
+        return Variable.discrete(SYMBOL, _names("symbols", symbols, emissions.written.shape[1]))
+    length = emissions.means.shape[2]
+    return Variable(SYMBOL, Real(length) if length > 1 else Real())
+
+
+def _diagram(
+    initial: Array, matrix: Any, emissions: Parameters, names: Sequence[str], symbol: Variable
+) -> StateDiagram:
+    """Return the state diagram of a transition matrix in compressed sparse rows."""
+
+    def choice(targets: Array, probabilities: Array) -> Choice:
+        return Choice(CategoricalRows(probabilities[None]), tuple(names[target] for target in targets.tolist()))
+
     matrix = matrix.copy()
     matrix.sum_duplicates()
-    rows = [(np.flatnonzero(start), start[start > 0])]
-    rows += [
-        (matrix.indices[a:b], _distributions("transition", matrix.data[a:b], 1)) for a, b in pairwise(matrix.indptr)
-    ]
-    moves = {
-        source: Choice(CategoricalRows(shares[None]), tuple(names[target] for target in targets.tolist()))
-        for source, (targets, shares) in zip((None, *names), rows, strict=True)
-    }
-    emits = {name: Choice(taken(block, np.array([row])), symbol.states) for row, name in enumerate(names)}
-    return StateDiagram(_NAME, symbol, moves, emits)
+    transitions: dict[DiagramState, Choice] = {None: choice(np.flatnonzero(initial), initial[initial > 0])}
+    for name, (first, end) in zip(names, pairwise(matrix.indptr), strict=True):
+        transitions[name] = choice(matrix.indices[first:end], _distributions("transition", matrix.data[first:end], 1))
+    by_state = {name: Choice(emissions.take(np.array([row])), symbol.states) for row, name in enumerate(names)}
+    return StateDiagram(_NAME, symbol, transitions, by_state)
 
 
 def _numbers(title: str, values: Any) -> Array:
+    invalid = ModelError(f"{title} must be an array of finite numbers")
     try:
         numbers = np.array(values, float)
     except (TypeError, ValueError):
-        numbers = np.array(np.nan)
-    if not (numbers.size and (abs(numbers) <= 1e150).all()):
-        raise ModelError(f"{title} must be an array of finite numbers")
+        raise invalid from None
+    if numbers.size == 0 or not (abs(numbers) <= _LARGEST_NUMBER).all():
+        raise invalid
     return numbers
 
 
-def _distributions(title: str, values: Any, dimensions: int) -> Array:
+def _distributions(title: str, values: Any, axes: int) -> Array:
+    """Return one distribution or, with two axes, one in each row."""
     numbers = _numbers(title, values)
-    if numbers.ndim != dimensions or numbers.min() < 0 or abs(numbers.sum(axis=-1) - 1).max() > ROW_TOLERANCE:
-        shape = "a list" if dimensions == 1 and title != "transition" else "a matrix, each of whose rows is a list"
+    faults = {invalid.fault for invalid in check_rows(np.atleast_2d(numbers))} if numbers.ndim == axes else set()
+    if numbers.ndim != axes or faults - {Fault.TOO_SMALL}:
+        shape = "a list" if title == "start" else "a matrix, each of whose rows is a list"
         raise ModelError(f"{title} must be {shape} of probabilities that sum to 1")
-    if numbers.min(where=numbers > 0, initial=1) < SMALLEST_PROBABILITY:
+    if faults:
         raise ModelError(f"{title} has a probability under the limit of {SMALLEST_PROBABILITY}")
     return numbers
 
 
-def _normals(size: int, means: Any, deviations: Any, weights: Any) -> GaussianMixture:
-    centres, spreads = _numbers("means", means), _numbers("deviations", deviations)
-    shares = np.ones((size, 1)) if weights is None else _distributions("weights", weights, 2)
-    leading = shares.shape[: 1 if weights is None else 2]
-    if (
-        centres.shape[: len(leading)] != leading
-        or centres.ndim > len(leading) + 1
-        or spreads.shape not in ((), centres.shape)
-    ):
-        raise ModelError(
-            "means and deviations have an axis for the states, for any weights' parts, and for any dimensions"
-        )
-    if spreads.min() < 1e-150:
+def _gaussian_mixtures(size: int, given: GaussianArrays) -> GaussianMixture:
+    means, deviations = _numbers("means", given.means), _numbers("deviations", given.deviations)
+    if given.weights is None:
+        weights = np.ones((size, 1))
+        leading_shape: tuple[int, ...] = (size,)
+    else:
+        weights = _distributions("weights", given.weights, axes=2)
+        leading_shape = weights.shape
+    # One more axis may follow, for the dimensions.
+    do_means_fit = leading_shape in (means.shape, means.shape[:-1])
+    if not do_means_fit or deviations.shape not in ((), means.shape):
+        message = "means and deviations have an axis for the states, for any weights' parts, and for any dimensions"
+        raise ModelError(message)
+    if deviations.min() < SMALLEST_DEVIATION:
         raise ModelError("a standard deviation must be positive, and at least 1e-150")
-    arrays = (np.broadcast_to(each, centres.shape).reshape(*shares.shape, -1) for each in (centres, spreads))
-    return GaussianMixture(shares / shares.sum(axis=1, keepdims=True), next(arrays), next(arrays))
+    shape = (*weights.shape, -1)
+    deviations = np.broadcast_to(deviations, means.shape)
+    return GaussianMixture(
+        weights / weights.sum(axis=1, keepdims=True), means.reshape(shape), deviations.reshape(shape)
+    )
 
 
 def _names(title: str, given: Any, count: int) -> tuple[str, ...]:
     names = tuple(map(str, range(count) if given is None else given))
-    if not len(names) == len(set(names)) == count or not all(names) or CONTROL_CHARACTER.search("".join(names)):
+    are_distinct = len(names) == len(set(names)) == count
+    if not are_distinct or "" in names or CONTROL_CHARACTER.search("".join(names)):
         raise ModelError(f"{title} must be {count} different names")
     return names

@@ -16,7 +16,8 @@ from bnet.inference.limits import require_memory
 from bnet.inference.options import Options
 from bnet.inference.separation import open_path
 from bnet.language.document import as_query_errors
-from bnet.model.evidence import Evidence, Findings
+from bnet.model.evidence import Evidence
+from bnet.model.findings import Findings
 from bnet.model.queries import Independent, MapQuery, Posterior, Query
 from bnet.render.documents import document_text
 

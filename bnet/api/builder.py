@@ -1,4 +1,7 @@
-"""Building a network from Python values."""
+"""Building a network from Python values.
+
+They become `.bn` statements, so that a built network has the checks, exact fractions and saved text of a written one.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -60,13 +63,10 @@ class Builder:
         if unknown := [parent for parent in parents if parent not in self._states]:
             raise ModelError(f"add '{unknown[0]}' before its child '{name}'")
         rows = self._rows(name, table, parents)
-        keys = [state for _, entry in rows if isinstance(entry, Mapping) for state in entry]
-        names = (
-            tuple(map(_state_name, states) if states is not None else dict.fromkeys(map(_state_name, keys))) or BOOLEAN
-        )
+        names = _state_names(states, [entry for _, entry in rows])
         texts = [(["*" if state is None else spell(state) for state in key], _entry_text(entry)) for key, entry in rows]
         heading = heading_text(spell(name), [*map(spell, parents)])
-        self._statements.append(declaration_text(Variable(name, names)) + "\n" + heading + rows_text(texts))
+        self._statements.append(declaration_text(Variable.discrete(name, names)) + "\n" + heading + rows_text(texts))
         self._states[name] = names
         return self
 
@@ -83,6 +83,7 @@ class Builder:
         return loads("\n\n".join(self._statements))
 
     def _rows(self, name: str, table: Any, parents: Sequence[str]) -> list[tuple[Sequence[str | None], Any]]:
+        """Return each row's parent states, with None for any state, and its distribution."""
         if not parents or table is None:
             return [((), table)]
         if isinstance(table, Mapping):
@@ -99,17 +100,22 @@ class Builder:
         return list(zip(cases, array.reshape(math.prod(shape), -1), strict=True))
 
 
+def _state_names(states: Sequence[Any] | None, entries: Sequence[Any]) -> tuple[str, ...]:
+    """Return the given states, or else those that the distributions name, or else true and false."""
+    if states is not None:
+        return tuple(map(_state_name, states)) or BOOLEAN
+    named = [_state_name(state) for entry in entries if isinstance(entry, Mapping) for state in entry]
+    return tuple(dict.fromkeys(named)) or BOOLEAN
+
+
 def _state_name(state: object) -> str:
     return str(state).lower() if isinstance(state, bool | np.bool_) else str(state)
 
 
 def _entry_text(entry: Any) -> str:
     if isinstance(entry, Mapping):
-        return (
-            "{"
-            + ", ".join(f"{spell(_state_name(state))}: {_number_text(value)}" for state, value in entry.items())
-            + "}"
-        )
+        cells = [f"{spell(_state_name(state))}: {_number_text(value)}" for state, value in entry.items()]
+        return "{" + ", ".join(cells) + "}"
     if isinstance(entry, list | tuple | np.ndarray):
         return "[" + ", ".join(map(_number_text, entry)) + "]"
     return _number_text(entry)

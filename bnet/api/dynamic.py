@@ -10,15 +10,16 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+import networkx as nx
 import numpy as np
 
-from bnet.api.arrays import arrays_of, template_from
+from bnet.api.arrays import GaussianArrays, arrays_of, template_from
 from bnet.api.sequences import many_sequences, one_sequence, whole_sequence
 from bnet.api.table import Table
 from bnet.arrays import Array
 from bnet.data.columns import joined
 from bnet.data.records import Records
-from bnet.errors import DataError, QueryError, did_you_mean
+from bnet.errors import DataError, QueryError
 from bnet.formats import registry
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT, parse_memory, require_memory
 from bnet.inference.options import require_whole
@@ -27,12 +28,13 @@ from bnet.language.document import Document
 from bnet.learning.em import EMOptions
 from bnet.learning.priors import Prior
 from bnet.learning.report import Report
-from bnet.model.dag import Model
-from bnet.model.state_diagrams import StateDiagram
-from bnet.model.templates import Template, unrolled
+from bnet.model.dag import not_learned
+from bnet.model.templates import find_template, model_of_template, unrolled
+from bnet.model.views import template_graph
 from bnet.notation import listing
 from bnet.render.images import image, write_image
-from bnet.render.templates import TEMPLATE_VIEWS, plot_beliefs, plot_trellis, template_dot
+from bnet.render.sequences import plot_beliefs, plot_trellis
+from bnet.render.templates import TEMPLATE_VIEWS, template_dot
 from bnet.variables import Variable
 
 if TYPE_CHECKING:
@@ -104,8 +106,10 @@ class HMM:
             >>> hmm.viterbi({"Symbol": [1, 1]}).states["State"]
             ['1', '1']
         """
-        template = template_from(start, transition, emission, (means, deviations, weights), states, symbols)
-        return cls(Document(Model("", {}, {}, {}, {template.name: template})), None, DEFAULT_MEMORY_LIMIT)
+        template = template_from(
+            start, transition, emission, GaussianArrays(means, deviations, weights), states, symbols
+        )
+        return cls(Document(model_of_template(template)), None, DEFAULT_MEMORY_LIMIT)
 
     def to_arrays(self) -> dict[str, Any]:
         """Return the arguments of `from_arrays` that would make this HMM, by their names.
@@ -138,6 +142,18 @@ class HMM:
             ('fair', 'loaded')
         """
         return MappingProxyType(self._template.variables)
+
+    @property
+    def graph(self) -> "nx.DiGraph[str]":
+        """A new copy of the DAG of one time step, with a node such as `X[t]` for each variable and `X[t-1]` for a lag.
+
+        A node has the attributes `variable`, `lag` and `states`, and an edge has its parent's `lag`.
+
+        Example:
+            >>> sorted(bnet.example("umbrella").hmm().graph.edges)
+            [('Rain[t-1]', 'Rain[t]'), ('Rain[t]', 'Umbrella[t]')]
+        """
+        return template_graph(self._template)
 
     @property
     def report(self) -> Report | None:
@@ -325,7 +341,7 @@ class HMM:
             [0.667, 0.333]
         """
         from bnet.api.scanning import at_one_step, beliefs_by_variable
-        from bnet.inference.temporal.long_run import stationary
+        from bnet.inference.temporal.stationary import stationary
 
         return at_one_step(beliefs_by_variable(self._chain, stationary(self._chain)[None], Records(1, {})))
 
@@ -345,7 +361,7 @@ class HMM:
             >>> len(rolls), list(rolls)
             (100, ['Die', 'Roll'])
         """
-        from bnet.inference.temporal.long_run import random_sequence
+        from bnet.inference.sampling.sequences import random_sequence
 
         batches = random_sequence(self._chain, steps, seed)
         # Each value is held twice while the batches are joined.
@@ -366,7 +382,7 @@ class HMM:
             >>> sum(len(batch) for batch in bnet.example("casino").hmm().sample_batches(100_000))
             100000
         """
-        from bnet.inference.temporal.long_run import random_sequence
+        from bnet.inference.sampling.sequences import random_sequence
 
         return map(Table, random_sequence(self._chain, steps, seed))
 
@@ -427,18 +443,11 @@ class HMM:
         names = [only] if isinstance(only, str) else only
         if not any(records.count and records.columns for records in data.values()):
             raise DataError("there are no steps to learn from")
-        settings = Prior(alpha, ess, estimate), update, EMOptions(restarts, iterations, tolerance, seed)
-        fitted, new, report = fit_template(self._template, data, names, *settings, self._memory_limit)
-        # Other diagrams may have this one's parts, or have it as a part.
-        done: dict[StateDiagram, StateDiagram] = {}
-        templates = dict(self._document.model.templates)
-        for name, template in templates.items():
-            if isinstance(template, StateDiagram):
-                templates[name] = template.with_parameters(new, done)
-            elif name == self.name:
-                templates[name] = fitted
-        document = replace(self._document, model=replace(self._document.model, templates=templates), warnings=())
-        return HMM(document, self.name, self._memory_limit, report)
+        prior, options = Prior(alpha, ess, estimate), EMOptions(restarts, iterations, tolerance, seed)
+        model, report = fit_template(
+            self._document.model, self.name, data, names, prior, update, options, self._memory_limit
+        )
+        return HMM(replace(self._document, model=model, warnings=()), self.name, self._memory_limit, report)
 
     def with_memory_limit(self, limit: int | str) -> "HMM":
         """Return the same HMM with another limit on the memory for one answer.
@@ -508,10 +517,11 @@ class HMM:
 
     @cached_property
     def _chain(self) -> "Chain":
-        from bnet.inference.temporal.chain import Chain, state_space_of
+        from bnet.inference.temporal.chain import Chain
+        from bnet.inference.temporal.unrolling import state_space_of
 
         if unlearned := self._template.unlearned:
-            raise QueryError(f"the table of '{unlearned[0]}' has a '?'; run fit to learn it from data")
+            raise not_learned(unlearned[0])
         return Chain(state_space_of(self._template))
 
     def _smoothed(self, records: Records) -> Array:
@@ -546,17 +556,3 @@ class HMM:
         if sum(len(variable.states) for variable in self.variables.values()) >= _MOST_STATES_IN_A_NOTEBOOK:
             return None
         return image(template_dot(self._template, None), "svg").decode()
-
-
-def find_template(model: Model, name: str | None) -> Template:
-    """Return the template of this name or, without a name, the only one that is not part of another."""
-    if not model.templates:
-        raise QueryError("this model has no hmm template")
-    used = {part for each in model.templates.values() if isinstance(each, StateDiagram) for part in each.parts.values()}
-    outermost = [title for title, each in model.templates.items() if each not in used]
-    if name is None and len(outermost) > 1:
-        raise QueryError(f"name one of the templates: {listing(outermost)}")
-    if name is not None and name not in model.templates:
-        hint = did_you_mean(str(name), model.templates) or f"; there are {listing(model.templates)}"
-        raise QueryError(f"there is no template '{name}'{hint}")
-    return model.templates[outermost[0] if name is None else name]

@@ -9,13 +9,15 @@ import numpy as np
 
 from bnet.api.results import Assignment, Distribution, Estimate, named_assignment
 from bnet.errors import QueryError, TooLarge, warn
+from bnet.expressions.tree import Quantity
 from bnet.inference import answers
 from bnet.inference.engine import Engine
 from bnet.inference.options import AUTO, Options
 from bnet.inference.sampling.estimates import Estimator, exponentiated
 from bnet.inference.sampling.quality import Trace
-from bnet.model.evidence import Evidence, Findings
-from bnet.model.queries import MapQuery, Posterior, Probability, Quantity, Query
+from bnet.model.evidence import Evidence
+from bnet.model.findings import Findings
+from bnet.model.queries import MapQuery, Posterior, Probability, Query
 from bnet.render import charts
 
 

@@ -8,15 +8,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from bnet.analysis.expectations import failure
 from bnet.api.dynamic import HMM
 from bnet.api.static import Network
-from bnet.diagnostics import Source, diagnostic
+from bnet.diagnostics import Source, error_text
 from bnet.errors import BnetError, QueryError
 from bnet.formats import registry
 from bnet.inference.options import AUTO
-from bnet.language.document import Document, Request, compile_source
+from bnet.language.compiler import compile_source
+from bnet.language.document import Document, Request
 from bnet.language.editing import with_statements
-from bnet.language.printer import template_text, unformatted_text
+from bnet.language.printer import template_text
+from bnet.language.saving import unformatted_text
 from bnet.model.evidence import Evidence as Evidence
 from bnet.render import text
 from bnet.variables import Variable
@@ -74,8 +77,7 @@ def definition(network: Network, name: str) -> str:
     """Return the label, comment and CPD of a variable, or the template that it belongs to."""
     model = network._document.model
     if name in model.timed:
-        template, _ = model.timed[name]
-        return template_text(template)
+        return template_text(model.timed[name].template)
     member = model.members([name])[-1]
     about = model.variable(member).about
     lines = [about.label, about.comment, text.family_text(model, member)]
@@ -112,8 +114,8 @@ def run_expectations(network: Network) -> tuple[int, list[str]]:
     expectations = network._document.expectations
     errors = []
     for expectation in expectations:
-        if failure := expectation.failure(network._engine):
-            errors.append(diagnostic(expectation.span, "error", f"this does not hold: {failure}"))
+        if reason := failure(expectation, network._engine):
+            errors.append(error_text(expectation.span, f"this does not hold: {reason}"))
     return len(expectations), errors
 
 
@@ -139,7 +141,7 @@ def read_request(network: Network, request: str, evidence: Evidence, clauses: Se
 
 def read_evidence(network: Network, evidence: str) -> Evidence:
     """Parse text such as `A = a, not B, do(C)`."""
-    return network._document.given(evidence)
+    return network._document.evidence(evidence)
 
 
 # Standing evidence

@@ -7,7 +7,7 @@ from bnet.arrays import Array
 from bnet.data.raw_tables import open_raw_table
 from bnet.language.document import Document
 from bnet.learning.cross_validation import Training
-from bnet.learning.feature_schema import survey
+from bnet.learning.feature_schema import infer_schema
 from bnet.learning.naive_bayes import naive_selection
 from bnet.learning.report import Report
 from bnet.notation import counted
@@ -33,7 +33,7 @@ class NaiveBayesTraining:
         folds: int,
     ) -> None:
         raw_table = open_raw_table(table, [target])
-        schema = survey(raw_table, target, _kinds_by_column(columns, raw_table.header), bins, binning)
+        schema = infer_schema(raw_table, target, _kinds_by_column(columns, raw_table.header), bins, binning)
         selection = naive_selection(schema.target, schema.features, alpha, class_alpha)
         self.classes = schema.target.states
         self.treatments = schema.treatments
@@ -45,7 +45,7 @@ class NaiveBayesTraining:
 
     def report(self) -> Report:
         """Return the numbers of rows used, of missing values, and of rows without a class."""
-        statistics = self._training.census
+        statistics = self._training.statistics
         missing = {name: statistics.rows - count for name, count in statistics.seen.items() if count < statistics.rows}
         notes = []
         if self._training.unlabelled:

@@ -12,7 +12,7 @@ from bnet.data.records import Records
 from bnet.errors import QueryError, did_you_mean
 from bnet.inference.temporal.chain import Chain
 from bnet.inference.temporal.forward_backward import Filter, of_variable
-from bnet.model.templates import Template
+from bnet.model.dag import Template
 from bnet.notation import columns, listing
 
 _Value = TypeVar("_Value")

@@ -6,8 +6,9 @@ from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
+import networkx as nx
 import numpy as np
 
 from bnet.analysis.classification import Classification, classify
@@ -36,13 +37,11 @@ from bnet.learning.selection import Selection
 from bnet.model.dag import require_variables
 from bnet.model.evidence import Evidence
 from bnet.model.queries import MapQuery, Posterior, Query
+from bnet.model.views import network_graph
 from bnet.render.diagram import Diagram
 from bnet.render.images import image, write_image
 from bnet.render.text import summary
 from bnet.variables import Variable
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 # The command line parses evidence and targets itself, through `bnet.api.front_end`, and passes the result.
 _Given = EvidenceLike | Evidence
@@ -118,11 +117,13 @@ class Network:
     def graph(self) -> "nx.DiGraph[str]":
         """A new copy of the DAG, with an edge from each parent to its child, and one node for a plate.
 
+        The variables of a template have the nodes that `HMM.graph` gives them, such as `Rain[t]` and `Rain[t-1]`.
+
         Example:
             >>> sorted(bnet.example("burglary").graph.predecessors("Alarm"))
             ['Burglary', 'Earthquake']
         """
-        return self._document.model.graph()
+        return network_graph(self._document.model)
 
     @property
     def report(self) -> Report | None:
@@ -777,7 +778,7 @@ class Network:
         return read_given(self._document, given, do)
 
     def _question(self, query: str, given: _Given) -> Query:
-        return self._document.question(query, None if given is None else self._evidence(given))
+        return self._document.query(query, None if given is None else self._evidence(given))
 
     def _subject(self, target: _Target, given: _Given, do: Mapping[str, Any] | None) -> Subject:
         """Return what an explanation is about. A parsed query has its evidence in it already."""
@@ -786,7 +787,7 @@ class Network:
         evidence = self._evidence(given, do)
         if target in self._document.model.discrete:
             return Subject.of(self._engine, Posterior((target,), evidence))
-        return Subject.of(self._engine, self._document.question(f"P({target})", evidence))
+        return Subject.of(self._engine, self._document.query(f"P({target})", evidence))
 
     def _scores(self, table: Any, target: str | None) -> Iterator[Array]:
         from bnet.learning.prediction import scores  # It loads Arrow and the kernels.

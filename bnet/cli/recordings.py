@@ -14,10 +14,11 @@ from bnet.notation import counted, listing
 from bnet.progress import progress
 from bnet.speech import composing, storage
 from bnet.speech.audio import rate_of, read_audio
+from bnet.speech.augmentation import Recording
 from bnet.speech.features import STEP_SECONDS
 from bnet.speech.recognizer import Hypothesis, Recognizer, word_errors
 from bnet.speech.texts import Entry, Lexicon, read_lexicon, read_manifest, read_sentences
-from bnet.speech.training import Recording, train_words
+from bnet.speech.training import train_words
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")

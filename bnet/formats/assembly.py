@@ -8,20 +8,27 @@ import numpy as np
 from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
 from bnet.arrays import Array
-from bnet.diagnostics import AlreadyReported, Diagnostics, Source, SourceError, Span, diagnostic
+from bnet.cpds.base import CPD, TabularCPD
+from bnet.cpds.categorical import SMALLEST_PROBABILITY, CategoricalRows, Fault, check_rows
+from bnet.cpds.parameters import Origin
+from bnet.diagnostics import AlreadyReported, Diagnostics, Source, SourceError, Span, error_text
 from bnet.errors import ModelError, did_you_mean
 from bnet.formats.naming import NAMES_PROPERTY, restored
 from bnet.language.document import Document
 from bnet.language.syntax import Name
-from bnet.model.dag import Family, Model
-from bnet.model.noisy import NoisyMaxCPD
-from bnet.model.tables import SMALLEST_PROBABILITY, CategoricalRows, Origin, TabularCPD
-from bnet.model.validation import SizeBudget, report_cycle, require_covered
+from bnet.model.builder import ModelBuilder
+from bnet.model.dag import Family
+from bnet.model.validation import SizeBudget, require_covered
 from bnet.notation import CONTROL_CHARACTER, counted, multiline, printable
-from bnet.variables import About, Variable
+from bnet.variables import About, Variable, discrete_domain
 
 # Two decimals can leave a row this far from 1, as in 0.33 0.33 0.33.
 _SUM_TOLERANCE = 0.0101
+_FAULT_TEXTS = {
+    Fault.NEGATIVE_OR_NOT_FINITE: "has a number that is negative or not finite",
+    Fault.ALL_ZEROS: "is all zeros, so it is no distribution",
+    Fault.TOO_SMALL: f"has a probability under {SMALLEST_PROBABILITY}",
+}
 # An exponent of -310 or less, which `float` may silently round to 0.
 _UNDERFLOWING_EXPONENT = re.compile(r"-(?<=[0-9.][eE]-)0*+(?:3[1-9][0-9]|[4-9][0-9]{2}|[1-9][0-9]{3})")
 _COORDINATE = re.compile(r"-?[0-9]{1,15}(?:\.[0-9]+)?(?:e-?[0-9]{1,2})?")
@@ -39,8 +46,7 @@ class Assembly:
         self.diagnostics = Diagnostics()
         self.name = ""
         self.about = About()
-        self._variables: dict[str, Variable] = {}
-        self._families: dict[str, Family] = {}
+        self._builder = ModelBuilder(diagnostics=self.diagnostics)
         self._declared_at: dict[str, Span] = {}
         self._with_table: set[str] = set()
         self._originals: dict[str, str] = {}
@@ -60,10 +66,10 @@ class Assembly:
         has_empty_name = not name.text or "" in states
         if has_empty_name or CONTROL_CHARACTER.search("".join([name.text, *states])):
             raise SourceError(name.span, "a name cannot be empty or hold control characters")
-        variable = Variable(name.text, tuple(states), about=about_from(properties))
+        variable = Variable(name.text, discrete_domain(states), about=about_from(properties))
         if not states or len(variable.positions) < len(states):
             raise SourceError(name.span, f"'{name.text}' needs one or more states, each listed once")
-        self._variables[name.text] = variable
+        self._builder.declare(variable, name.span)
         if NAMES_PROPERTY in properties:
             self._originals[name.text] = properties[NAMES_PROPERTY]
 
@@ -106,27 +112,24 @@ class Assembly:
         table = TabularCPD(tuple(len(parent.states) for parent in parents), row_of, self.checked(child, rows, spans))
         if row_of.min() < 0:
             try:
-                require_covered(table, [(parent.name, parent.states) for parent in parents], span)
+                require_covered(row_of, [(parent.name, parent.states) for parent in parents], span)
             except SourceError as error:
                 raise SourceError(span, f"the table of '{child.name}' has {error}") from None
         self.add(variables, table, span)
 
-    def add(self, variables: Sequence[Variable], distribution: TabularCPD | NoisyMaxCPD, span: Span) -> None:
+    def add(self, variables: Sequence[Variable], distribution: CPD, span: Span) -> None:
         """Add a distribution that has been checked already."""
         *parents, child = variables
-        self._families[child.name] = Family(tuple(parent.name for parent in parents), distribution, span)
+        self._builder.define(child.name, Family(tuple(parent.name for parent in parents), distribution, span))
 
     def checked(self, child: Variable, rows: Array, spans: Sequence[Span]) -> CategoricalRows:
         """Return `rows`, of shape (rows, states), as distributions, or raise SourceError for one that cannot be."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            totals = rows.sum(axis=1)
-        if len(rows):
-            # Nearly every table passes these two tests, which are quicker than looking for each kind of fault.
-            sums_to_one = abs(totals - 1).max() <= _SUM_TOLERANCE
-            smallest_nonzero = rows.min(where=rows != 0, initial=1)
-            if not (sums_to_one and smallest_nonzero > 1e-290):
-                self._report_faulty_rows(child, rows, totals, spans)
-        return CategoricalRows(rows, Origin(spans))
+        if invalid := next(check_rows(rows, _SUM_TOLERANCE), None):
+            span, subject = spans[invalid.row], f"a row of '{child.name}'"
+            if invalid.fault is not Fault.WRONG_SUM:
+                raise SourceError(span, f"{subject} {_FAULT_TEXTS[invalid.fault]}")
+            self.diagnostics.warn(span, f"{subject} sums to {invalid.total:g}; each is divided by its sum")
+        return CategoricalRows(rows, origin=Origin(spans))
 
     def document(self) -> Document:
         """Return the finished model with its warnings, or raise ModelError with all the errors found."""
@@ -135,34 +138,20 @@ class Assembly:
                 self.diagnostics.error(span, f"no table for '{name}'")
         if not (self._declared_at or self.diagnostics.errors):
             self.diagnostics.error(Span(self.source, 0, 0), "the file declares no variables")
-        model = Model(printable(self.name.strip()), self._variables, self._families, {}, about=self.about)
-        report_cycle(model, self.diagnostics)
+        self._builder.name, self._builder.about = printable(self.name.strip()), self.about
+        model = self._builder.build()
         self.diagnostics.raise_errors()
         return Document(restored(model, self._originals), self.diagnostics.warning_texts())
 
-    def _report_faulty_rows(self, child: Variable, rows: Array, totals: Array, spans: Sequence[Span]) -> None:
-        """Raise SourceError for a row that cannot be normalised, and warn of one whose sum is far from 1."""
-        smallest = SMALLEST_PROBABILITY * np.maximum(totals, 1)[:, None]
-        for faulty, fault in [
-            (~np.isfinite(totals) | (rows < 0).any(axis=1), "has a number that is negative or not finite"),
-            (totals == 0, "is all zeros, so it is no distribution"),
-            (((rows > 0) & (rows < smallest)).any(axis=1), f"has a probability under {SMALLEST_PROBABILITY}"),
-        ]:
-            if faulty.any():
-                raise SourceError(spans[int(faulty.argmax())], f"a row of '{child.name}' {fault}")
-        if (far := abs(totals - 1) > _SUM_TOLERANCE).any():
-            row = int(far.argmax())
-            self.diagnostics.warn(
-                spans[row], f"a row of '{child.name}' sums to {totals[row]:g}; each is divided by its sum"
-            )
-
     def _variable(self, name: Name) -> Variable:
         """Return the declared variable of this name."""
-        if name.text in self._variables:
-            return self._variables[name.text]
+        if name.text in self._builder.variables:
+            return self._builder.variables[name.text]
         if name.text in self._declared_at:
             raise AlreadyReported
-        raise SourceError(name.span, f"there is no variable '{name.text}'{did_you_mean(name.text, self._variables)}")
+        raise SourceError(
+            name.span, f"there is no variable '{name.text}'{did_you_mean(name.text, self._builder.variables)}"
+        )
 
 
 def numbers(text: str, count: int, span: Span, name: str) -> Array:
@@ -222,7 +211,7 @@ def parse(grammar: Lark, source: Source, text: str, format: str) -> Tree[Token]:
         else:
             start = error.pos_in_stream or 0
             message = f"this is not valid {format}; a bracket or a ';' may be missing"
-        raise ModelError(diagnostic(Span(source, start, start + 1), "error", message)) from None
+        raise ModelError(error_text(Span(source, start, start + 1), message)) from None
 
 
 def without_comments(text: str, strings_or_comments: re.Pattern[str]) -> str:

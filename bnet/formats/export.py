@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from graphlib import TopologicalSorter
+
+import networkx as nx
 
 from bnet.arrays import Array
+from bnet.cpds.base import CPD, RowCPD, TabularCPD
 from bnet.errors import ModelError, TooLarge, warn
 from bnet.formats.naming import NAMES_PROPERTY, Rule, fitting, record
 from bnet.model.dag import Model
-from bnet.model.gates import DeterministicCPD
-from bnet.model.noisy import NoisyMaxCPD
-from bnet.model.tables import TabularCPD
 from bnet.notation import counted, decimal_text, listing, number_text
 from bnet.variables import About
 
@@ -24,7 +23,7 @@ class Node:
     name: str
     states: Sequence[str]
     parents: Sequence["Node"]
-    distribution: TabularCPD | NoisyMaxCPD | DeterministicCPD
+    distribution: CPD
     about: About
     # The original names, as `naming.record` writes them, or empty if none was changed.
     originals: str
@@ -32,12 +31,10 @@ class Node:
     @property
     def table(self) -> TabularCPD:
         """Return the distribution as a full CPT, or raise TooLarge."""
-        if isinstance(self.distribution, TabularCPD):
-            return self.distribution
-        if self.distribution.entries > MAX_ENTRIES:
-            entries = number_text(self.distribution.entries)
-            raise TooLarge(f"as a full table, '{self.name}' would have {entries} entries; save it as .bn")
-        return self.distribution.table
+        entries = self.distribution.configurations * len(self.states)
+        if entries > MAX_ENTRIES and not isinstance(self.distribution, RowCPD):
+            raise TooLarge(f"as a full table, '{self.name}' would have {number_text(entries)} entries; save it as .bn")
+        return self.distribution.cpt
 
     @property
     def rows(self) -> Array:
@@ -84,7 +81,7 @@ def nodes_of(model: Model, target: str, holds_name: Rule = bool, holds_state: Ru
     for name, family in model.ancestry(model.names).items():
         variable = model.variable(name)
         distribution = family.learned(name)
-        if not isinstance(distribution, TabularCPD | NoisyMaxCPD | DeterministicCPD):
+        if not variable.is_discrete:
             raise ModelError(f"{target} cannot hold the continuous variable '{name}'; save it as .bn")
 
         written_name = written_names[name]
@@ -106,4 +103,8 @@ def nodes_of(model: Model, target: str, holds_name: Rule = bool, holds_state: Ru
 
 def parents_first(nodes: Sequence[Node]) -> list[Node]:
     """Return the nodes in a topological order."""
-    return list(TopologicalSorter({node: node.parents for node in nodes}).static_order())
+    graph: nx.DiGraph[Node] = nx.DiGraph()
+    for node in nodes:
+        graph.add_node(node)
+        graph.add_edges_from((parent, node) for parent in node.parents)
+    return list(nx.topological_sort(graph))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from urllib.parse import quote, unquote
 
+from bnet.model.builder import ModelBuilder
 from bnet.model.dag import Model
 from bnet.notation import CONTROL_CHARACTER
 from bnet.variables import Variable
@@ -66,7 +67,9 @@ def restored(model: Model, records: Mapping[str, str]) -> Model:
     for name, family in model.families.items():
         parents = tuple(original_names[parent] for parent in family.parents)
         families[original_names[name]] = replace(family, parents=parents)
-    return replace(model, variables={variable.name: variable for variable in variables.values()}, families=families)
+    builder = ModelBuilder(model.name).add(variables.values(), families)
+    builder.about = model.about
+    return builder.build()
 
 
 def _restored_variable(variable: Variable, text: str) -> Variable:
@@ -81,7 +84,7 @@ def _restored_variable(variable: Variable, text: str) -> Variable:
     if name != variable.name and about.label == name:
         # The label was added on export, to show the original name in other tools.
         about = replace(about, label="")
-    return replace(variable, name=name, states=states, about=about)
+    return replace(variable.with_states(states), name=name, about=about)
 
 
 def _originals(fields: Sequence[str]) -> dict[str, str]:

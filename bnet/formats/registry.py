@@ -7,8 +7,9 @@ from bnet.diagnostics import Source
 from bnet.errors import BnetError, ModelError, did_you_mean
 from bnet.files import bundled, read_source, write_text
 from bnet.formats import bif, net, uai, xdsl, xmlbif
-from bnet.language.document import Document, compile_source
-from bnet.language.printer import document_source
+from bnet.language.compiler import compile_source
+from bnet.language.document import Document
+from bnet.language.saving import document_source
 from bnet.notation import listing
 
 # By extension. Each module has `read(source)`, which returns a Document, and `write(model)`, which yields lines.

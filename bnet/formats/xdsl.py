@@ -9,6 +9,10 @@ from itertools import islice
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.cpds.base import TabularCPD
+from bnet.cpds.categorical import CategoricalRows
+from bnet.cpds.noisy_max import NoisyMaxCPD
+from bnet.cpds.parameters import Origin
 from bnet.diagnostics import Source, SourceError, Span
 from bnet.formats.assembly import Assembly, about_from, numbers
 from bnet.formats.export import Node, nodes_of, parents_first, row_texts
@@ -17,8 +21,6 @@ from bnet.formats.xml import Element, escaped, parse_xml
 from bnet.language.document import Document
 from bnet.language.syntax import Name
 from bnet.model.dag import Model
-from bnet.model.noisy import NoisyMaxCPD
-from bnet.model.tables import CategoricalRows, Origin, TabularCPD
 from bnet.notation import counted
 from bnet.variables import Variable
 
@@ -172,7 +174,7 @@ def _read_noisy_max(assembly: Assembly, node: Element, parents: Sequence[Variabl
 
     leak_row = next(rows)
     leak = _link((), {0: leak_row}, [0] if _has_effect(leak_row) else [], span)
-    return NoisyMaxCPD(tuple(reversed(range(size))), leak, tuple(links))
+    return NoisyMaxCPD.of(range(size)[::-1], leak, links)
 
 
 def _has_effect(row: Array) -> bool:
@@ -187,7 +189,7 @@ def _link(sizes: tuple[int, ...], effects: Mapping[int, Array], active: Sequence
     rows = np.array([*(effects[state] for state in active), off])
     row_of = np.full(len(effects), len(active))
     row_of[list(active)] = range(len(active))
-    return TabularCPD(sizes, row_of, CategoricalRows(rows, Origin([span] * len(active))))
+    return TabularCPD(sizes, row_of, CategoricalRows(rows, origin=Origin([span] * len(active))))
 
 
 def _definition(node: Node) -> tuple[str, dict[str, str]]:

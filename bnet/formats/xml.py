@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn
 from xml.parsers import expat
 
-from bnet.diagnostics import Source, SourceError, Span, diagnostic
+from bnet.diagnostics import Source, SourceError, Span, error_text
 from bnet.errors import ModelError
 from bnet.language.syntax import Name
 
@@ -119,7 +119,7 @@ class _TreeBuilder:
         return Span(self._source, start, start + length)
 
     def _fail(self, message: str) -> NoReturn:
-        raise ModelError(diagnostic(self._here(), "error", message)) from None
+        raise ModelError(error_text(self._here(), message)) from None
 
 
 def _without_declaration(text: str) -> str:

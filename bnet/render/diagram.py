@@ -6,11 +6,14 @@ from collections.abc import Collection, Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
+import networkx as nx
+
 from bnet.errors import QueryError, TooLarge, did_you_mean
 from bnet.inference.engine import Engine
 from bnet.inference.options import AUTO
 from bnet.model.dag import Family, require_variables
 from bnet.model.evidence import Evidence
+from bnet.model.findings import StateObservation, VirtualEvidence
 from bnet.notation import as_fractions, counted, listing
 from bnet.render import distributions, labels
 from bnet.render.colours import BLUE, GREY, INK, ORANGE, PALE_BLUE, PALE_ORANGE
@@ -43,9 +46,9 @@ class Diagram:
         if self._view not in VIEWS:
             raise QueryError(f"a diagram can show {listing(VIEWS)}, but not '{show}'{did_you_mean(self._view, VIEWS)}")
 
-        self._dag = self._model.graph()
+        self._dag = self._model.graph
         drawn = self._neighbourhood(around, radius) if around else self._model.variables
-        self._ids = {name: node for name, node in node_ids(self._dag).items() if name in drawn}
+        self._ids = {name: node for name, node in node_ids(self._model.variables).items() if name in drawn}
         if len(self._ids) > MAX_NODES:
             raise TooLarge(f"a diagram can have {MAX_NODES:,} nodes; draw the part around some variables")
 
@@ -69,14 +72,12 @@ class Diagram:
 
     def _neighbourhood(self, names: Sequence[str], radius: int) -> Collection[str]:
         """Return the nodes within `radius` edges of these variables, whichever way the edges point."""
-        import networkx as nx
-
         if radius < 0:
             raise QueryError("the radius cannot be negative")
         centres = {self._model.declared_name(name) for name in names}
         if timed := sorted(centres - self._model.variables.keys()):
             raise QueryError(f"'{timed[0]}' belongs to a template; use hmm() to draw it, or the hmm commands")
-        return set(nx.multi_source_dijkstra_path_length(self._dag.to_undirected(), centres, cutoff=radius))
+        return set(nx.multi_source_dijkstra_path_length(self._dag.to_undirected(as_view=True), centres, cutoff=radius))
 
     def _representative(self, variable: Variable) -> str:
         """Return the single variable whose numbers a node shows.
@@ -159,7 +160,7 @@ class Diagram:
         notes = []
         if variable.about.label != variable.name:
             notes += textwrap.wrap(variable.about.label, 30, max_lines=3)
-        if kind := distributions.kind_text(family):
+        if kind := distributions.kind_text(variable, family):
             notes.append(kind)
         if evidence := self._evidence_text(variable):
             notes.append(evidence)
@@ -183,12 +184,12 @@ class Diagram:
         match self._evidence.findings.get(name):
             case None:
                 return ""
-            case tuple():
+            case VirtualEvidence():
                 return "likelihood given"
-            case int(state):
+            case StateObservation(state=state):
                 return f"observed: {variable.states[state]}"
-            case value:
-                return f"observed: {value}"
+            case observation:
+                return f"observed: {observation.text}"
 
     def _body(self, name: str, family: Family) -> str:
         """Return the markup for a single variable's posterior or CPD, or "" if the view shows neither."""
@@ -224,11 +225,11 @@ class Diagram:
 
     def _add_edges(self, digraph: "Digraph") -> None:
         """Add the DAG's edges between drawn nodes. An edge that an intervention cuts is dashed."""
-        for parent, child in self._dag.edges:
+        for parent, child, edge in self._dag.edges(data=True):
             if parent not in self._ids or child not in self._ids:
                 continue
             tail, head = self._ids[parent], self._ids[child]
-            lag = self._dag.edges[parent, child]["lag"]
+            lag = max(edge["lags"], default=0)
             if child in self._evidence.interventions:
                 digraph.edge(tail, head, style="dashed", color=GREY, arrowhead="tee")
             elif lag:

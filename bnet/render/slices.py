@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from bnet.model.dag import Model
-from bnet.model.templates import Template
+from bnet.model.dag import Model, Template
 from bnet.render import labels
 from bnet.render.colours import PALE_BLUE, PALE_GREY
 from bnet.render.digraphs import node_ids, styled_digraph

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bnet.errors import QueryError, TooLarge
+from bnet.model.dag import Template
 from bnet.model.state_diagrams import DiagramState, StateDiagram
-from bnet.model.templates import Template
 from bnet.notation import number_text
 from bnet.render import labels
 from bnet.render.colours import GREY, PALE_BLUE
 from bnet.render.digraphs import node_ids, plain_label, styled_digraph
-from bnet.render.distributions import emission_text, transition_probabilities
+from bnet.render.distributions import emission_text
 
 if TYPE_CHECKING:
     from graphviz import Digraph
@@ -32,9 +32,9 @@ class _Arrow(NamedTuple):
 
 def states_digraph(template: Template) -> "Digraph":
     """Return the state diagram of a template. A state that is a diagram itself has a double outline."""
-    if isinstance(template, StateDiagram):
-        notes, arrows = _declared_states(template), _declared_arrows(template)
-        nested = set(template.parts)
+    if diagram := template.diagram:
+        notes, arrows = _declared_states(diagram), _declared_arrows(diagram)
+        nested = set(diagram.parts)
     else:
         notes, arrows = _joint_states_and_arrows(template)
         nested = set()
@@ -67,18 +67,18 @@ def _declared_states(diagram: StateDiagram) -> _Notes:
         emits_own_name = outcomes == (state,)
         if not emits_own_name:
             symbols = [outcome or "" for outcome in outcomes]
-            notes[state] = ["emits " + emission_text(parameters, 0, symbols)]
+            notes[state] = ["emits " + emission_text(parameters, 0, diagram.symbol, symbols)]
     return notes
 
 
 def _declared_arrows(diagram: StateDiagram) -> list[_Arrow]:
     """Return the transitions of a diagram. The only way out of a state needs no label."""
     arrows = []
-    for source, (parameters, targets) in diagram.transitions.items():
-        for target, probability in zip(targets, transition_probabilities(parameters), strict=True):
-            if len(targets) == 1:
+    for source, choice in diagram.transitions.items():
+        for target, probability in zip(choice.outcomes, choice.probabilities.floats[0], strict=True):
+            if len(choice.outcomes) == 1:
                 label = ""
-            elif parameters.origin.unknown:
+            elif choice.parameters.origin.unknown:
                 label = "?"
             else:
                 label = number_text(probability)
@@ -91,7 +91,8 @@ def _joint_states_and_arrows(template: Template) -> tuple[_Notes, list[_Arrow]]:
 
     Both stop at one more than `MAX_ARROWS`, which is enough to tell that there are too many.
     """
-    from bnet.inference.temporal.chain import Chain, state_space_of  # It loads the kernels.
+    from bnet.inference.temporal.chain import Chain
+    from bnet.inference.temporal.unrolling import state_space_of
 
     if template.unlearned:
         raise QueryError("the states of this template can be drawn once it is fitted; draw its slices")
@@ -104,10 +105,9 @@ def _joint_states_and_arrows(template: Template) -> tuple[_Notes, list[_Arrow]]:
         while name in notes or not name:
             name += " "
         notes[name] = []
-        for variable, emission_model in chain.state_space.emission_models.items():
-            symbols = template.variables[variable].states
-            emitted = emission_text(chain.emitted[variable], emission_model.rows[state], symbols)
-            notes[name].append(f"{variable}: {emitted}")
+        for emitted, cpd in chain.emissions.items():
+            variable = template.variables[emitted]
+            notes[name].append(f"{emitted}: {emission_text(cpd.rows, cpd.row_of[state], variable, variable.states)}")
 
     # The numbers of the start and the end are not among these, so `get` gives None for them.
     names = dict(enumerate(notes))

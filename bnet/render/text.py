@@ -7,9 +7,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from bnet.language.printer import heading_text, parent_texts
-from bnet.model.dag import Model
-from bnet.model.state_diagrams import StateDiagram
-from bnet.model.templates import Template
+from bnet.model.dag import Model, Template
 from bnet.notation import columns, counted, fraction_text, listing, number_text
 from bnet.render import distributions
 from bnet.render.colours import BLUE
@@ -81,13 +79,11 @@ def summary(model: Model) -> str:
 
 def overview(model: Model) -> str:
     """Return a table with a line for each variable: its name, its states and its parents."""
-    graph = model.graph()
     rows = [["variable", "states", "parents"]]
     for name, variable in model.variables.items():
         declaration = f"{name}[{variable.index.size}]" if variable.index else name
-        rows.append([declaration, _states_text(variable), listing(graph.predecessors(name))])
-    for name, (template, prefix) in model.timed.items():
-        local_name = name.removeprefix(prefix)
+        rows.append([declaration, _states_text(variable), listing(model.graph.predecessors(name))])
+    for name, (template, _, local_name) in model.timed.items():
         states = _states_text(template.variables[local_name])
         rows.append([f"{name}[t]", states, _template_parents_text(template, local_name)])
     return "\n".join(columns(rows, gap="   "))
@@ -99,7 +95,7 @@ def _states_text(variable: Variable) -> str:
 
 def _template_parents_text(template: Template, name: str) -> str:
     """Return the parents of a template's variable at step `t`, or the state diagram that defines it."""
-    if isinstance(template, StateDiagram):
+    if template.diagram:
         return f"in the diagram {template.name}"
     return listing(parent_texts(template.model, template.model.families[name], "t"))
 

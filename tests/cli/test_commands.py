@@ -76,5 +76,7 @@ def test_draw(run):
 def test_a_small_query_imports_nothing_slow():
     script = "import sys, bnet.cli.main as cli; cli.main(['query', 'asia', 'P(tub)']); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert "numpy" in modules
-    assert not {"numba", "networkx", "rich", "prompt_toolkit", "pygraphviz"} & set(modules)
+    # A model is a networkx graph, so every start imports that.
+    assert {"numpy", "networkx", "lark"} <= set(modules)
+    slow = {"numba", "rich", "prompt_toolkit", "pygraphviz", "graphviz", "matplotlib", "pyarrow", "scipy", "pandas"}
+    assert not slow & set(modules)

@@ -77,7 +77,9 @@ def test_the_order_of_the_numbers(format, text):
 
 
 def test_other_peoples_files(shared, tmp_path):
-    references = sorted((shared / "formats").glob("*/*.marginals.json"))
+    all_references = sorted((shared / "formats").glob("*/*.marginals.json"))
+    # Netica's format is not among those that bnet reads.
+    references = [reference for reference in all_references if reference.parent.name != "dne"]
     assert len(references) > 35
     for reference in references:
         with warnings.catch_warnings(action="ignore", category=bnet.BnetWarning):

@@ -40,7 +40,7 @@ def plan(context: Context, query: str, json: bool = False) -> None:
 )
 def why(context: Context, query: str, json: bool = False) -> None:
     request = front_end.read_request(context.network, query, context.evidence)
-    ranking = context.network.why(request.question, exact=context.options.exact, method=context.options.method)
+    ranking = context.network.why(request.query, exact=context.options.exact, method=context.options.method)
     if json:
         _print_json(context, query, _ranking_fields(ranking, ["finding", "shift", "without", "alone", "path"]))
     else:
@@ -61,7 +61,7 @@ def next_observation(context: Context, query: str, json: bool = False) -> None:
     network, options = context.network, context.options
     request = front_end.read_request(network, query, context.evidence, clauses=["among", "costs"])
     ranking = network.next(
-        request.question, among=request.among or None, costs=request.costs, exact=options.exact, method=options.method
+        request.query, among=request.among or None, costs=request.costs, exact=options.exact, method=options.method
     )
     if json:
         _print_json(context, query, _ranking_fields(ranking, ["variable", "bits", "cost"]))
@@ -85,7 +85,7 @@ def classify(context: Context, query: str, json: bool = False) -> None:
     request = front_end.read_request(context.network, query, context.evidence, clauses=["over"])
     if len(request.over) != 1:
         raise QueryError("name the variable of the hypotheses, as in: classify Prediction over Hypothesis")
-    found = context.network.classify(request.question, over=request.over[0], seed=context.options.seed)
+    found = context.network.classify(request.query, over=request.over[0], seed=context.options.seed)
     if json:
         verdicts = {"map": found.map, "ml": found.ml, "optimal": found.optimal, "gibbs": found.gibbs}
         names = ["state", "hypothesis", "probabilities"]
