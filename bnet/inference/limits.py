@@ -1,4 +1,4 @@
-"""How much memory and work an exact answer may take."""
+"""Limits the memory and work that an exact answer may take."""
 
 import re
 from fractions import Fraction
@@ -9,29 +9,35 @@ from bnet.notation import BYTE_UNITS, bytes_text, number_text
 DEFAULT_MEMORY_LIMIT = 2_000_000_000
 MAX_WORK = 10**12
 MAX_EXACT_WORK = 10**8
-# By the planner's estimate.
+# This is compared with the planner's estimate, and not with a clock.
 MAX_CONDITIONING_SECONDS = 120
 
 
 def parse_memory(limit: int | str) -> int:
-    """Bytes, from a number or from text such as `500MB`, `1.5 G` or `2 GiB`."""
+    """Return a number of bytes, from a number or from text such as `500MB`, `1.5 G` or `2 GiB`."""
     match = re.fullmatch(r"\s*([0-9]{1,20}(?:\.[0-9]+)?)\s*(?:([kmgtp])(i?))?b?\s*", str(limit).lower())
     if not match or float(match[1]) == 0:
         raise QueryError(f"'{limit}' is not an amount of memory, such as 500MB or 8GB")
-    power = [unit[0].lower() for unit in BYTE_UNITS].index(match[2] or "b")
-    return int(Fraction(match[1]) * (1024 if match[3] else 1000) ** power)
+    amount, prefix, binary_mark = match.groups()
+    initials = [unit[0].lower() for unit in BYTE_UNITS]
+    power = initials.index(prefix or "b")
+    base = 1024 if binary_mark else 1000
+    return int(Fraction(amount) * base**power)
 
 
 def require_memory(needed: int, limit: int, *, is_exact: bool = True) -> None:
+    """Raise TooLarge if more than `limit` bytes are needed. If `is_exact`, the message suggests sampling instead."""
     if needed > limit:
+        subject = "an exact answer" if is_exact else "this"
         remedy = ", or estimate the answer with the method 'likelihood-weighting'" if is_exact else ""
         raise TooLarge(
-            f"{'an exact answer' if is_exact else 'this'} needs {bytes_text(needed)} of memory, "
+            f"{subject} needs {bytes_text(needed)} of memory, "
             f"over the limit of {bytes_text(limit)}; raise the limit{remedy}"
         )
 
 
 def require_work(needed: int, *, exact: bool) -> None:
+    """Raise TooLarge if too many multiplications are needed. The limit is lower for `exact` fractions."""
     limit = MAX_EXACT_WORK if exact else MAX_WORK
     if needed > limit:
         remedy = "ask without exact fractions" if exact else "estimate it with the method 'likelihood-weighting'"

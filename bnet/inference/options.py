@@ -1,4 +1,4 @@
-"""How a question is to be answered."""
+"""Holds and checks the options of a query: its method, and when a sampler stops."""
 
 import math
 import re
@@ -32,6 +32,8 @@ class Sampling(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Options:
+    """The options say how to answer a query. `exact` asks for fractions, and the rest are as in `Sampling`."""
+
     method: str = "auto"
     exact: bool = False
     samples: int | None = None
@@ -58,18 +60,19 @@ class Options:
         return self.method in SAMPLERS
 
     def without_sampling(self) -> "Options":
-        """For an explanation, which is always exact."""
+        """Return these options, or the defaults if they name a sampler, since an explanation is never sampled."""
         return AUTO if self.is_sampling else self
 
 
 def parse_count(text: str) -> int:
-    """A whole number as people type it: `100000`, `100,000`, `100_000` or `1e5`."""
+    """Read a whole number as people type it: `100000`, `100,000`, `100_000` or `1e5`."""
     if not re.fullmatch(r"[0-9]{1,18}(?:[,_][0-9]{3}){0,5}|[0-9]{1,3}[eE]1?[0-9]", text):
         raise QueryError(f"'{text}' is not a whole number, such as 5000 or 1e6")
     return int(Decimal(text.replace(",", "")))
 
 
 def require_whole(name: str, value: object, *, least: int = 0) -> None:
+    """Raise a QueryError, which mentions `name`, unless the value is an integer of at least `least`."""
     if not isinstance(value, Integral) or int(value) < least:
         raise QueryError(f"{name} must be a whole number, {least} or more, not {value!r}")
 

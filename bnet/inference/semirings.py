@@ -14,6 +14,8 @@ from bnet.notation import logarithm
 
 # Floats keep their full precision between the exponentials of minus and plus this.
 SAFE_LOG_RANGE = 670.0
+# This much of the range is left free, because a sum of many terms exceeds the largest of them.
+_LOG_HEADROOM = 40
 
 
 class Underflow(Exception):
@@ -21,7 +23,7 @@ class Underflow(Exception):
 
 
 class Tensor(NamedTuple):
-    """The values times `exp(scale)`. The logarithms of the positive values lie between `low` and `high`."""
+    """A tensor stands for `values * exp(scale)`. The logarithms of its positive values lie from `low` to `high`."""
 
     scope: Scope
     values: Array
@@ -31,13 +33,14 @@ class Tensor(NamedTuple):
 
 
 class EvidenceProbability(NamedTuple):
-    """The probability of some findings, or their density if there are readings among them."""
+    """The probability of some findings, or their density if any of them is a continuous observation."""
 
     log: float
     exact: Fraction | None = None
 
     @classmethod
     def of(cls, value: Fraction) -> "EvidenceProbability":
+        """Return the probability that is exactly `value`."""
         return cls(logarithm(value), value)
 
     @property
@@ -45,26 +48,34 @@ class EvidenceProbability(NamedTuple):
         return self.log == -math.inf
 
     def over(self, other: "EvidenceProbability") -> Fraction:
+        """Return this probability divided by another. The ratio is exact if both of them are."""
         if self.exact is not None and other.exact is not None:
             return self.exact / other.exact
         return exponential(self.log - other.log)
 
 
 class Semiring(Protocol):
+    """A semiring holds numbers in one form, and supplies the product and the sum that elimination applies to them."""
+
     # Whether a step holds its whole product in memory.
     dense: bool
     bytes_per_entry: int
 
-    def load(self, factor: Factor) -> Tensor: ...
+    def load(self, factor: Factor) -> Tensor:
+        """Return a factor in this semiring's form."""
 
-    def contract(self, a: Tensor, b: Tensor, keep: Collection[int]) -> Tensor: ...
+    def contract(self, a: Tensor, b: Tensor, keep: Collection[int]) -> Tensor:
+        """Return the product of two tensors, summed over the variables that are not in `keep`."""
 
     def normalise(self, tensor: Tensor) -> tuple[Array, EvidenceProbability]:
-        """The values divided by their sum, if that is positive, and the sum."""
+        """Return the values divided by their sum, if that is positive, and the sum."""
 
 
 class Scaled:
-    """Floats, with bounds that prove that nothing is lost. The bounds are tightened only when they fail."""
+    """Computes in floats, with bounds that prove that nothing is lost, and raises Underflow where they cannot.
+
+    The bounds are tightened only when they fail, since that takes a pass over the values.
+    """
 
     dense = False
     bytes_per_entry = 8
@@ -79,13 +90,15 @@ class Scaled:
         return Tensor(factor.scope, np.asarray(np.exp(logs)), scale, low)
 
     def contract(self, a: Tensor, b: Tensor, keep: Collection[int]) -> Tensor:
-        if a.high + b.high - a.low - b.low > SAFE_LOG_RANGE - 40:
+        log_range = a.high + b.high - a.low - b.low
+        if log_range > SAFE_LOG_RANGE - _LOG_HEADROOM:
             a, b = self.tightened(a), self.tightened(b)
             if a.low + b.low < -SAFE_LOG_RANGE:
                 raise Underflow
         scope, values = sum_product(a.scope, a.values, b.scope, b.values, keep)
-        terms = a.values.size * b.values.size / values.size
-        return Tensor(scope, values, a.scale + b.scale, a.low + b.low, a.high + b.high + math.log(terms))
+        most_terms_per_sum = a.values.size * b.values.size / values.size
+        high = a.high + b.high + math.log(most_terms_per_sum)
+        return Tensor(scope, values, a.scale + b.scale, a.low + b.low, high)
 
     def normalise(self, tensor: Tensor) -> tuple[Array, EvidenceProbability]:
         total = float(tensor.values.sum())
@@ -94,6 +107,7 @@ class Scaled:
         return np.asarray(tensor.values / total), EvidenceProbability(math.log(total) + tensor.scale)
 
     def tightened(self, tensor: Tensor) -> Tensor:
+        """Return the same tensor, rescaled so that its largest value is 1, and with exact bounds."""
         largest = float(tensor.values.max())
         if largest == 0:
             return Tensor(tensor.scope, tensor.values)
@@ -102,7 +116,7 @@ class Scaled:
 
 
 class Logarithmic:
-    """Slower, but no number is too small."""
+    """Computes in logarithms. This is slower than `Scaled`, but no number is too small."""
 
     dense = True
     bytes_per_entry = 8
@@ -113,18 +127,21 @@ class Logarithmic:
     def contract(self, a: Tensor, b: Tensor, keep: Collection[int]) -> Tensor:
         joined = dict.fromkeys(a.scope + b.scope)
         scope = tuple([variable for variable in joined if variable in keep])
-        axes = [*(variable for variable in joined if variable not in keep), *scope]
+        eliminated = [variable for variable in joined if variable not in keep]
+        axes = [*eliminated, *scope]
         terms = np.add(aligned(a.scope, a.values, axes), aligned(b.scope, b.values, axes), order="C")
-        if len(axes) > len(scope):
-            terms = self.reduce(terms.reshape(-1, *terms.shape[len(axes) - len(scope) :]))
+        if eliminated:
+            kept_shape = terms.shape[len(eliminated) :]
+            terms = self.reduce(terms.reshape(-1, *kept_shape))
         values, shift = _shifted(terms)
         return Tensor(scope, values, a.scale + b.scale + shift)
 
     def reduce(self, terms: Array) -> Array:
+        """Sum out the first axis, by log-sum-exp."""
         return np.asarray(np.logaddexp.reduce(terms))
 
     def normalise(self, tensor: Tensor) -> tuple[Array, EvidenceProbability]:
-        """Where floats cannot hold a probability, the array has fractions."""
+        """Return the probabilities and their former sum. If floats cannot hold one of them, the array has fractions."""
         total = float(np.logaddexp.reduce(tensor.values.ravel()))
         if total == -math.inf:
             return np.zeros(tensor.values.shape), EvidenceProbability(total)
@@ -135,13 +152,15 @@ class Logarithmic:
 
 
 class Maximising(Logarithmic):
-    """Takes the largest term in place of the sum."""
+    """Takes the largest term in place of the sum, which makes it the max-sum semiring of MAP queries."""
 
     def reduce(self, terms: Array) -> Array:
         return np.asarray(terms.max(axis=0))
 
 
 class Exact:
+    """Computes in fractions, which are held in arrays of Python objects."""
+
     dense = False
     bytes_per_entry = 400
 
@@ -153,13 +172,16 @@ class Exact:
 
     def normalise(self, tensor: Tensor) -> tuple[Array, EvidenceProbability]:
         total = Fraction(tensor.values.sum())
-        return np.asarray(tensor.values / (total or Fraction(1)), object), EvidenceProbability.of(total)
+        divisor = total if total else Fraction(1)
+        return np.asarray(tensor.values / divisor, object), EvidenceProbability.of(total)
 
 
 SCALED, LOGARITHMIC, MAXIMISING, EXACT = Scaled(), Logarithmic(), Maximising(), Exact()
 
 
 def _shifted(logs: Array) -> tuple[Array, float]:
-    """Logarithms are most precise near 0, so move the largest there."""
+    """Return the logarithms less their largest, and that shift, since they are most precise near 0."""
     largest = float(logs.max())
-    return (np.asarray(logs - largest), largest) if largest > -math.inf else (np.asarray(logs), 0)
+    if largest > -math.inf:
+        return np.asarray(logs - largest), largest
+    return np.asarray(logs), 0
