@@ -5,10 +5,10 @@ import re
 _SPARE = [*'(){}[],;|=*?-^/%#"\\\n\x00é', "->", "0", "1e999", "-1", "i", "rest", "uniform", "not", "P", "var", "real"]
 
 
-def mutated(text, chance):
+def mutated(text, rng):
     pieces = re.findall(r"\w+|\s+|.", text)
-    for _ in range(chance.randint(1, 3)):
-        at = chance.randrange(len(pieces))
-        other = chance.choice(chance.choice([pieces, _SPARE]))
-        pieces[at] = chance.choice(["", other, other, pieces[at] + other])
-    return "".join(pieces[: chance.randrange(len(pieces))] if chance.random() < 0.1 else pieces)
+    for _ in range(rng.randint(1, 3)):
+        at = rng.randrange(len(pieces))
+        other = rng.choice(rng.choice([pieces, _SPARE]))
+        pieces[at] = rng.choice(["", other, other, pieces[at] + other])
+    return "".join(pieces[: rng.randrange(len(pieces))] if rng.random() < 0.1 else pieces)

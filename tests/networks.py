@@ -62,24 +62,24 @@ def _weight(finding, state):
     return finding.weights.get(state, 0) if isinstance(finding, bnet.Likelihood) else finding == state
 
 
-def random_row(chance, size, weights=(0, 0, 1, 2, 3, 5, 7)):
-    row = [chance.choice(weights) for _ in range(size)]
-    row[chance.randrange(size)] += 1
+def random_row(rng, size, weights=(0, 0, 1, 2, 3, 5, 7)):
+    row = [rng.choice(weights) for _ in range(size)]
+    row[rng.randrange(size)] += 1
     return [Fraction(weight, sum(row)) for weight in row]
 
 
-def random_spec(chance, count, sizes=(1, 2, 2, 2, 3), most_parents=3, **row_options):
+def random_spec(rng, count, sizes=(1, 2, 2, 2, 3), most_parents=3, **row_options):
     spec = Spec({}, {}, {})
     for number in range(count):
-        name, size = f"V{number}", chance.choice(sizes)
-        parents = chance.sample(list(spec.states), chance.randint(0, min(number, most_parents)))
+        name, size = f"V{number}", rng.choice(sizes)
+        parents = rng.sample(list(spec.states), rng.randint(0, min(number, most_parents)))
         keys = itertools.product(*(spec.states[parent] for parent in parents))
-        spec.rows[name] = {key: random_row(chance, size, **row_options) for key in keys}
+        spec.rows[name] = {key: random_row(rng, size, **row_options) for key in keys}
         spec.states[name], spec.parents[name] = [f"s{state}" for state in range(size)], parents
     return spec
 
 
-chances = st.randoms(use_true_random=True)
+rngs = st.randoms(use_true_random=True)
 awkward_names = st.sampled_from(
     [
         "a b",
@@ -109,15 +109,15 @@ awkward_names = st.sampled_from(
 @st.composite
 def cases(draw, likelihoods=True, **options):
     """A network with zeros, one-state variables and separate parts; some targets; and evidence."""
-    chance = draw(chances)
-    spec = random_spec(chance, draw(st.integers(1, 7)), **options)
+    rng = draw(rngs)
+    spec = random_spec(rng, draw(st.integers(1, 7)), **options)
     names, given = list(spec.states), {}
-    for name in chance.sample(names, chance.randint(0, min(3, len(names)))):
+    for name in rng.sample(names, rng.randint(0, min(3, len(names)))):
         states = spec.states[name]
-        given[name] = chance.choice(states)
-        if likelihoods and chance.random() < 0.3:
-            given[name] = bnet.Likelihood({state: Fraction(chance.randrange(6), 2) for state in states})
-    return spec, chance.sample(names, chance.randint(1, min(3, len(names)))), given
+        given[name] = rng.choice(states)
+        if likelihoods and rng.random() < 0.3:
+            given[name] = bnet.Likelihood({state: Fraction(rng.randrange(6), 2) for state in states})
+    return spec, rng.sample(names, rng.randint(1, min(3, len(names)))), given
 
 
 def bar(evidence, *others):
@@ -146,20 +146,20 @@ def grid(size):
     return "\n".join(lines)
 
 
-def random_event(chance, spec, depth=2):
+def random_event(rng, spec, depth=2):
     """An event as text, and as a test of an assignment."""
-    if depth == 0 or chance.random() < 0.25:
-        name = chance.choice(list(spec.states))
-        state, some = chance.choice(spec.states[name]), spec.states[name][:2]
-        return chance.choice(
+    if depth == 0 or rng.random() < 0.25:
+        name = rng.choice(list(spec.states))
+        state, some = rng.choice(spec.states[name]), spec.states[name][:2]
+        return rng.choice(
             [
                 (f"{name} = {state}", lambda world: world[name] == state),
                 (f"{name} != {state}", lambda world: world[name] != state),
                 (f"{name} in {{{', '.join(some)}}}", lambda world: world[name] in some),
             ]
         )
-    (first, a), (second, b) = (random_event(chance, spec, depth - 1) for _ in range(2))
-    return chance.choice(
+    (first, a), (second, b) = (random_event(rng, spec, depth - 1) for _ in range(2))
+    return rng.choice(
         [
             (f"({first} and {second})", lambda world: a(world) and b(world)),
             (f"({first} or {second})", lambda world: a(world) or b(world)),

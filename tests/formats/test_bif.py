@@ -7,7 +7,7 @@ from hypothesis import given
 
 import bnet
 from tests.mutation import mutated
-from tests.networks import chances
+from tests.networks import rngs
 
 HEAD = """network demo { property note = "a; b"; }
 variable A { type discrete [ 2 ] { y, n }; }
@@ -67,11 +67,11 @@ def test_faults_are_located(old, new, message):
 
 
 @pytest.mark.filterwarnings("ignore::bnet.BnetWarning")
-@given(chances)
-def test_mutated_text_is_a_network_or_a_model_error(chance):
+@given(rngs)
+def test_mutated_text_is_a_network_or_a_model_error(rng):
     for _ in range(20):
         with contextlib.suppress(bnet.ModelError):
-            for marginal in bnet.loads(mutated(HEAD + ROWS, chance), format="bif").marginals().values():
+            for marginal in bnet.loads(mutated(HEAD + ROWS, rng), format="bif").marginals().values():
                 assert marginal.array.sum() == pytest.approx(1)
 
 

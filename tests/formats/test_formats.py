@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import bnet
 from tests.mutation import mutated
-from tests.networks import awkward_names, built, chances, random_spec
+from tests.networks import awkward_names, built, random_spec, rngs
 
 FORMATS = ["bif", "xmlbif", "net", "xdsl", "uai"]
 ROWS, COLUMNS = ".9 .1 .7 .3 .4 .6 .1 .9", ".9 .7 .4 .1 .1 .3 .6 .9"
@@ -100,10 +100,10 @@ def test_other_peoples_files(shared, tmp_path):
 
 @may_warn
 @pytest.mark.parametrize("format", FORMATS)
-@given(chance=chances, names=st.lists(awkward_names, min_size=10, max_size=10, unique=True))
-def test_awkward_names_and_asymmetric_tables_survive(tmp_path_factory, format, chance, names):
-    net = built(random_spec(chance, chance.randint(1, 5), weights=(0, 1, 3, 7, 10**12, 2**100)), names)
-    path = tmp_path_factory.mktemp("format") / chance.choice([f"m.{format}", f"m.{format.upper()}.gz"])
+@given(rng=rngs, names=st.lists(awkward_names, min_size=10, max_size=10, unique=True))
+def test_awkward_names_and_asymmetric_tables_survive(tmp_path_factory, format, rng, names):
+    net = built(random_spec(rng, rng.randint(1, 5), weights=(0, 1, 3, 7, 10**12, 2**100)), names)
+    path = tmp_path_factory.mktemp("format") / rng.choice([f"m.{format}", f"m.{format.upper()}.gz"])
     net.save(path)
     again = bnet.load(path)
     if format != "uai":
@@ -217,13 +217,13 @@ def test_a_declared_encoding_and_the_limit_on_decompression(tmp_path):
 
 
 @may_warn
-@given(chances)
-def test_a_damaged_file_is_a_network_or_a_located_error(chance):
+@given(rngs)
+def test_a_damaged_file_is_a_network_or_a_located_error(rng):
     noisy = '<noisymax id="C">STATES<strengths>0 1 1 0</strengths>'
     noisy += "<parameters>.5 .5 0 1 .2 .8 0 1 0 1</parameters></noisymax>"
     for format, text in [*SMALL, ("xdsl", xdsl(noisy))]:
         try:
-            assert joint(bnet.loads(mutated(text, chance), format)).sum() == pytest.approx(1)
+            assert joint(bnet.loads(mutated(text, rng), format)).sum() == pytest.approx(1)
         except bnet.ModelError as error:
             assert re.match(r"<text>:\d+:\d+: error: ", str(error))  # noqa: PT017
 

@@ -14,7 +14,7 @@ from bnet.graph.bucket_tree import BucketTree
 from bnet.graph.contraction import Contraction
 from bnet.inference.exact.junction_tree import FlatNetwork, JunctionTree
 from bnet.inference.factor_graph import FactorGraph
-from tests.networks import chances, random_spec
+from tests.networks import random_spec, rngs
 
 VARIABLES = range(12)
 
@@ -53,7 +53,7 @@ def test_the_tree_of_a_chain_with_a_kept_end():
     assert (tree.root.factors, tree.root.children) == ([3, 4], [1])
 
 
-@given(chances)
+@given(rngs)
 def test_separators_are_the_neighbours_at_elimination(rng):
     scopes, order = random_scopes_and_order(rng)
     graph = nx.empty_graph(order)
@@ -67,7 +67,7 @@ def test_separators_are_the_neighbours_at_elimination(rng):
         graph.remove_node(variable)
 
 
-@given(chances)
+@given(rngs)
 def test_the_tree_and_its_contraction_both_give_the_sum_of_products(rng):
     scopes, order = random_scopes_and_order(rng)
     sizes = [rng.randint(2, 3) for _ in VARIABLES]

@@ -74,12 +74,10 @@ def test_numbers_near_the_end_of_floats(method, case):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_large_tables_agree_between_matrix_products_and_the_kernel(seed):
-    chance = random.Random(seed)
-    spec = random_spec(chance, 30, sizes=(2, 3, 5, 7), weights=(0, 1, 2, 3, 4, 5, 6))
+    rng = random.Random(seed)
+    spec = random_spec(rng, 30, sizes=(2, 3, 5, 7), weights=(0, 1, 2, 3, 4, 5, 6))
     net = bnet.loads(spec.text)
-    evidence = {
-        name: bnet.Likelihood({s: chance.random() for s in spec.states[name]}) for name in list(spec.states)[-8:]
-    }
+    evidence = {name: bnet.Likelihood({s: rng.random() for s in spec.states[name]}) for name in list(spec.states)[-8:]}
     eliminated, propagated = (net.marginals(given=evidence, method=method) for method in EXACT_METHODS[2:])
     for name in spec.states:
         np.testing.assert_allclose(eliminated[name].array, propagated[name].array, rtol=1e-10)

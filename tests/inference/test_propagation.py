@@ -21,10 +21,10 @@ from tests.networks import grid
 
 class Dense:
     def __init__(self, seed, sizes, count=9):
-        chance, numbers, builder = random.Random(seed), np.random.default_rng(seed), bnet.Builder()
-        self.sizes, self.operands = [chance.choice(sizes) for _ in range(count)], []
+        rng, numbers, builder = random.Random(seed), np.random.default_rng(seed), bnet.Builder()
+        self.sizes, self.operands = [rng.choice(sizes) for _ in range(count)], []
         for child, size in enumerate(self.sizes):
-            parents = chance.sample(range(child), min(child, chance.randint(1, 3)))
+            parents = rng.sample(range(child), min(child, rng.randint(1, 3)))
             while np.prod([self.sizes[parent] for parent in parents]) * size > 30_000:
                 parents.pop()
             table = numbers.random([*(self.sizes[parent] for parent in parents), size])

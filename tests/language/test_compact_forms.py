@@ -9,12 +9,12 @@ import pytest
 from hypothesis import assume, given
 
 import bnet
-from tests.networks import EXACT_METHODS, Spec, cases, chances, random_event, random_row, random_spec
+from tests.networks import EXACT_METHODS, Spec, cases, random_event, random_row, random_spec, rngs
 
 
-def assert_same_posteriors(text, spec, chance):
+def assert_same_posteriors(text, spec, rng):
     names = list(spec.states)
-    evidence = {name: chance.choice(spec.states[name]) for name in chance.sample(names, 1)}
+    evidence = {name: rng.choice(spec.states[name]) for name in rng.sample(names, 1)}
     assume(spec.mass(evidence))
     net, expected = bnet.loads(text), spec.posterior(names, evidence)
     for method in EXACT_METHODS:
@@ -28,11 +28,11 @@ def add_table(spec, name, states, parents, row):
     spec.states[name], spec.parents[name] = states, parents
 
 
-@given(chances)
-def test_noisy_or(chance):
-    spec = random_spec(chance, chance.randint(1, 4))
-    causes = {name: (chance.choice(states), random_row(chance, 2)[0]) for name, states in spec.states.items()}
-    leak = random_row(chance, 2)[0]
+@given(rngs)
+def test_noisy_or(rng):
+    spec = random_spec(rng, rng.randint(1, 4))
+    causes = {name: (rng.choice(states), random_row(rng, 2)[0]) for name, states in spec.states.items()}
+    leak = random_row(rng, 2)[0]
     listed = ", ".join(f"{name} = {state}: {strength}" for name, (state, strength) in causes.items())
     text = f"{spec.text}\nvar E; P(E | {', '.join(causes)}) = noisy_or({listed}, leak: {leak})"
 
@@ -42,13 +42,13 @@ def test_noisy_or(chance):
         return [1 - off, off]
 
     add_table(spec, "E", ["true", "false"], list(causes), row)
-    assert_same_posteriors(text, spec, chance)
+    assert_same_posteriors(text, spec, rng)
 
 
-@given(chances)
-def test_noisy_max(chance):
-    spec = random_spec(chance, chance.randint(1, 3))
-    pushes = {name: random_row(chance, 3) for name in spec.states}
+@given(rngs)
+def test_noisy_max(rng):
+    spec = random_spec(rng, rng.randint(1, 3))
+    pushes = {name: random_row(rng, 3) for name in spec.states}
     listed = ", ".join(f"{name} = s0: [{', '.join(map(str, row))}]" for name, row in pushes.items())
     text = f"{spec.text}\nvar E {{off, low, high}}; P(E | {', '.join(pushes)}) = noisy_max({listed})"
 
@@ -59,30 +59,30 @@ def test_noisy_max(chance):
         return sums
 
     add_table(spec, "E", ["off", "low", "high"], list(pushes), row)
-    assert_same_posteriors(text, spec, chance)
+    assert_same_posteriors(text, spec, rng)
 
 
-@given(chances)
-def test_let(chance):
-    spec = random_spec(chance, chance.randint(1, 4))
-    event, holds = random_event(chance, spec)
+@given(rngs)
+def test_let(rng):
+    spec = random_spec(rng, rng.randint(1, 4))
+    event, holds = random_event(rng, spec)
     text = f"{spec.text}\nlet E = {event}"
     add_table(spec, "E", ["true", "false"], list(spec.states), lambda world: [holds(world), not holds(world)])
-    assert_same_posteriors(text, spec, chance)
+    assert_same_posteriors(text, spec, rng)
 
 
-@given(chances)
-def test_joint_table(chance):
-    spec = random_spec(chance, chance.randint(2, 3))
+@given(rngs)
+def test_joint_table(rng):
+    spec = random_spec(rng, rng.randint(2, 3))
     declarations = [line for line in spec.text.splitlines() if line.startswith("var")]
     rows = "; ".join(f"{', '.join(world.values())} -> {weight}" for world, weight in spec.worlds())
-    assert_same_posteriors("\n".join([*declarations, f"P({', '.join(spec.states)}) {{ {rows} }}"]), spec, chance)
+    assert_same_posteriors("\n".join([*declarations, f"P({', '.join(spec.states)}) {{ {rows} }}"]), spec, rng)
 
 
-@given(chances)
-def test_a_plate_with_a_lag_and_tables_by_index(chance):
-    first, after = random_row(chance, 2), {state: random_row(chance, 2) for state in "ab"}
-    shown = {(member, state): random_row(chance, 2) for member in "xyz" for state in "ab"}
+@given(rngs)
+def test_a_plate_with_a_lag_and_tables_by_index(rng):
+    first, after = random_row(rng, 2), {state: random_row(rng, 2) for state in "ab"}
+    shown = {(member, state): random_row(rng, 2) for member in "xyz" for state in "ab"}
 
     def rows(table):
         return "; ".join(f"{', '.join(key)} -> [{row[0]}, {row[1]}]" for key, row in table.items())
@@ -100,16 +100,16 @@ def test_a_plate_with_a_lag_and_tables_by_index(chance):
         add_table(spec, f"H[{day}]", ["a", "b"], [f"H[{before}]"], lambda world: after[min(world.values())])
     for day in "xyz":
         add_table(spec, f"S[{day}]", ["a", "b"], [f"H[{day}]"], lambda w, d=day: shown[d, min(w.values())])
-    assert_same_posteriors(text, spec, chance)
+    assert_same_posteriors(text, spec, rng)
 
 
 @pytest.mark.parametrize("method", EXACT_METHODS)
-@given(case=cases(), chance=chances)
-def test_a_reading_weighs_the_states_by_their_densities(method, case, chance):
+@given(case=cases(), rng=rngs)
+def test_a_reading_weighs_the_states_by_their_densities(method, case, rng):
     spec, (parent, *_), evidence = case
     evidence.pop(parent, None)
     assume(spec.mass(evidence))
-    means, reading = {state: chance.randint(-3, 3) for state in spec.states[parent]}, chance.uniform(-4, 4)
+    means, reading = {state: rng.randint(-3, 3) for state in spec.states[parent]}, rng.uniform(-4, 4)
     rows = "; ".join(f"{s} -> mixture(1/4: normal({m}, 2), rest: normal(1, 0.5))" for s, m in means.items())
     net = bnet.loads(f"{spec.text}\nvar T real; P(T | {parent}) {{ {rows} }}")
     densities = {

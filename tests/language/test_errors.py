@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import bnet
 from bnet.formats.registry import example_names, example_path
 from tests.mutation import mutated
-from tests.networks import chances
+from tests.networks import rngs
 
 BAD = Path(__file__).with_name("bad")
 LOCATED = r"^<text>:\d+:\d+: error: "
@@ -78,10 +78,10 @@ def loads_or_locates(text):
 
 
 @pytest.mark.filterwarnings("ignore::bnet.BnetWarning")
-@given(chances)
-def test_a_mutated_model_is_a_network_or_a_located_error(chance):
-    for text in chance.sample(TEXTS, 5):
-        if not (net := loads_or_locates(mutated(text, chance))):
+@given(rngs)
+def test_a_mutated_model_is_a_network_or_a_located_error(rng):
+    for text in rng.sample(TEXTS, 5):
+        if not (net := loads_or_locates(mutated(text, rng))):
             continue
         if net._document.model.unlearned:
             with pytest.raises(bnet.QueryError, match="run fit"):
@@ -111,8 +111,8 @@ def answer_or_refusal(net, query, **options):
     return "a number", [float(answer)]
 
 
-@given(chances)
-def test_a_mutated_query_is_answered_or_refused(chance):
+@given(rngs)
+def test_a_mutated_query_is_answered_or_refused(rng):
     net = bnet.loads(SAMPLE)
     queries = [
         line.removeprefix("expect ").rpartition(")")[0] + ")"
@@ -120,7 +120,7 @@ def test_a_mutated_query_is_answered_or_refused(chance):
         if line.startswith("expect")
     ]
     for query in queries:
-        text, exact = mutated(query, chance), chance.random() < 0.3
+        text, exact = mutated(query, rng), rng.random() < 0.3
         kind, numbers = answer_or_refusal(net, text, exact=exact)
         expected_kind, expected = answer_or_refusal(net, text, exact=exact, method="enumeration")
         assert kind == expected_kind

@@ -14,7 +14,7 @@ from bnet.diagnostics import Diagnostics
 from bnet.language import numeric_rows, rows, tokens
 from bnet.language.tokens import CLOSERS, OPENERS, opens_block, tokenize
 from tests.mutation import mutated
-from tests.networks import chances
+from tests.networks import rngs
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnet.BnetWarning")
 
@@ -48,7 +48,7 @@ SPACES = [" ", "\t", "   ", " \t", "\N{NO-BREAK SPACE}"]
 NEWLINES = ["\n", "\r\n", "\n\n", ' # x -> [1, 0]; "}\n', "\n\t# 1/2, (\n"]
 
 
-def laid_out(text, chance):
+def laid_out(text, rng):
     """Return the same tokens with other spaces, line ends and comments between them."""
     parts, brackets = [], []
     for token in tokenize(text):
@@ -57,11 +57,11 @@ def laid_out(text, chance):
         elif token in CLOSERS:
             brackets.pop()
         is_separator = token.type in ("NEWLINE", "SEMICOLON")
-        parts.append(chance.choice([*NEWLINES, ";", " ;\n"]) if is_separator else token)
+        parts.append(rng.choice([*NEWLINES, ";", " ;\n"]) if is_separator else token)
         is_in_list = bool(brackets) and not opens_block(brackets[-1])
-        if is_in_list and token in (",", *OPENERS) and chance.random() < 0.3:
-            parts.append(chance.choice(NEWLINES))
-        parts.append(chance.choice(SPACES))
+        if is_in_list and token in (",", *OPENERS) and rng.random() < 0.3:
+            parts.append(rng.choice(NEWLINES))
+        parts.append(rng.choice(SPACES))
     return "".join(parts)
 
 
@@ -114,12 +114,12 @@ def outcome(text):
 
 
 @settings(max_examples=25)
-@given(chances)
-def test_every_layout_is_decoded_in_bulk_and_gives_the_same_model(chance):
+@given(rngs)
+def test_every_layout_is_decoded_in_bulk_and_gives_the_same_model(rng):
     expected = without_places(tables(TEXT))
     with pytest.MonkeyPatch.context() as patch:
         patch.delattr(rows.distributions, "read_parameters")
-        assert without_places(tables(laid_out(TEXT, chance))) == expected
+        assert without_places(tables(laid_out(TEXT, rng))) == expected
 
 
 def test_fractions_are_exact():
@@ -153,13 +153,13 @@ def test_a_model_printed_without_its_text_keeps_its_fractions(tmp_path):
     ],
 )
 @settings(max_examples=5)
-@given(chance=chances)
-def test_every_layout_gives_the_same_error_at_the_same_tokens(old, new, place, message, chance):
+@given(rng=rngs)
+def test_every_layout_gives_the_same_error_at_the_same_tokens(old, new, place, message, rng):
     text, patch = TEXT.replace(old, new), pytest.MonkeyPatch()
     ((found_place, found_message),) = expected = errors(text, patch)
     assert found_place == place
     assert message in found_message
-    assert errors(laid_out(text, chance), patch) == expected
+    assert errors(laid_out(text, rng), patch) == expected
 
 
 @pytest.mark.parametrize(
@@ -183,9 +183,9 @@ def test_only_the_rows_that_fail_the_screen_are_checked_exactly():
 
 
 @settings(max_examples=40)
-@given(chances)
-def test_bulk_terminals_agree_with_ordinary_tokens_on_damaged_text(chance):
-    text = mutated(chance.choice([TEXT, laid_out(TEXT, chance)]), chance)
+@given(rngs)
+def test_bulk_terminals_agree_with_ordinary_tokens_on_damaged_text(rng):
+    text = mutated(rng.choice([TEXT, laid_out(TEXT, rng)]), rng)
     # A bulk terminal takes any word(number), so an unknown word is reported later, with other errors in its wake.
     assume(set(re.findall(r"(\w+)\s*\(", text)) <= {"P", "poisson"})
     result, floats = outcome(text)

@@ -16,7 +16,7 @@ from bnet.files import bundled
 from bnet.formats.registry import example_names, example_path
 from bnet.language.formatter import formatted
 from bnet.language.tokens import KEYWORDS, tokenize
-from tests.networks import awkward_names, built, cases, chances, renaming
+from tests.networks import awkward_names, built, cases, renaming, rngs
 
 FROZEN = Path(__file__).parents[1] / "formats" / "frozen" / "version1.bn"
 MODELS = [FROZEN, *map(example_path, example_names())]
@@ -32,10 +32,10 @@ def meaning(text):
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
 @settings(max_examples=5)
-@given(chance=chances)
-def test_formatting_undoes_spacing_keeps_every_token_and_is_idempotent(path, chance):
+@given(rng=rngs)
+def test_formatting_undoes_spacing_keeps_every_token_and_is_idempotent(path, rng):
     text = path.read_text(encoding="utf-8")
-    spaced = "".join(token + " " * chance.randint(1, 3) for token in tokenize(text))
+    spaced = "".join(token + " " * rng.randint(1, 3) for token in tokenize(text))
     assert fmt(spaced) == fmt(text) == fmt(fmt(text))
     assert meaning(fmt(text)) == meaning(text)
 

@@ -5,15 +5,15 @@ import pytest
 from hypothesis import assume, given
 
 import bnet
-from tests.networks import EXACT_METHODS, bar, cases, chain, chances, random_event, random_spec
+from tests.networks import EXACT_METHODS, bar, cases, chain, random_event, random_spec, rngs
 
 
 @pytest.mark.parametrize("method", EXACT_METHODS)
-@given(chance=chances)
-def test_events_and_interventions(method, chance):
-    spec = random_spec(chance, chance.randint(1, 5))
-    (asked, is_asked), (seen, is_seen) = random_event(chance, spec), random_event(chance, spec)
-    do = {name: chance.choice(spec.states[name]) for name in list(spec.states)[1:2] if chance.random() < 0.5}
+@given(rng=rngs)
+def test_events_and_interventions(method, rng):
+    spec = random_spec(rng, rng.randint(1, 5))
+    (asked, is_asked), (seen, is_seen) = random_event(rng, spec), random_event(rng, spec)
+    do = {name: rng.choice(spec.states[name]) for name in list(spec.states)[1:2] if rng.random() < 0.5}
     query = f"P({asked}{bar({}, seen, *(f'do({name} = {state})' for name, state in do.items()))})"
     worlds = [(world, weight) for world, weight in spec.worlds(do=do) if is_seen(world)]
     mass, net = sum(weight for _, weight in worlds), bnet.loads(spec.text)
@@ -37,10 +37,10 @@ def test_maximum_likelihood_ignores_the_prior(case):
     assert best.probability == likelihoods[best.states[target]] == max(likelihoods.values())
 
 
-@given(chances)
-def test_independence_is_d_separation(chance):
-    net = bnet.loads(random_spec(chance, 8, most_parents=2).text)
-    first, second, *observed = chance.sample(list(net.variables), chance.randint(2, 5))
+@given(rngs)
+def test_independence_is_d_separation(rng):
+    net = bnet.loads(random_spec(rng, 8, most_parents=2).text)
+    first, second, *observed = rng.sample(list(net.variables), rng.randint(2, 5))
     answer = net.ask(f"independent({first}, {second}{bar({}, *observed)})")
     assert bool(answer) == nx.is_d_separator(net.graph, first, second, set(observed))
     if not answer:

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 
 import bnet
-from tests.networks import chances, random_spec
+from tests.networks import random_spec, rngs
 
 PAIR = "var A {a, b}; var B {x, y}; P(A) = ?; P(B | A) = ?"
 FROZEN = Path(__file__).parents[1] / "formats" / "frozen" / "version1.bn"
@@ -17,8 +17,8 @@ may_warn = pytest.mark.filterwarnings("ignore::bnet.BnetWarning")
 
 
 def with_gaps(table, share, seed=0):
-    chance = random.Random(seed)
-    return {name: [None if chance.random() < share else cell for cell in table[name]] for name in table}
+    rng = random.Random(seed)
+    return {name: [None if rng.random() < share else cell for cell in table[name]] for name in table}
 
 
 def reloaded(net, tmp_path):
@@ -31,10 +31,10 @@ def never_falls(net):
     return len(history) > 1 and (np.diff(history) >= -1e-11 * abs(history[0])).all()
 
 
-@given(chances)
-def test_complete_data_give_the_smoothed_counts_as_exact_fractions(tmp_path_factory, chance):
-    spec = random_spec(chance, 4)
-    table, weights = bnet.loads(spec.text).sample(30, seed=1), [chance.randrange(3) + 1 for _ in range(30)]
+@given(rngs)
+def test_complete_data_give_the_smoothed_counts_as_exact_fractions(tmp_path_factory, rng):
+    spec = random_spec(rng, 4)
+    table, weights = bnet.loads(spec.text).sample(30, seed=1), [rng.randrange(3) + 1 for _ in range(30)]
     fitted = reloaded(bnet.loads(spec.text).fit(table, alpha=0.5, weights=weights), tmp_path_factory.mktemp("fit"))
     for name, parents in spec.parents.items():
         counts = Counter()
@@ -48,9 +48,9 @@ def test_complete_data_give_the_smoothed_counts_as_exact_fractions(tmp_path_fact
 
 
 @may_warn
-@given(chances)
-def test_em_ends_where_its_expected_counts_give_its_own_tables(chance):
-    spec = random_spec(chance, 3, sizes=(2, 3), weights=(1, 2, 5))
+@given(rngs)
+def test_em_ends_where_its_expected_counts_give_its_own_tables(rng):
+    spec = random_spec(rng, 3, sizes=(2, 3), weights=(1, 2, 5))
     table = with_gaps(bnet.loads(spec.text).sample(40, seed=1), 0.3)
     fitted = bnet.loads(spec.text).fit(table, alpha=1, tolerance=1e-15)
     rows = [
@@ -151,9 +151,9 @@ def test_priors():
 
 
 @settings(max_examples=10)
-@given(chances)
-def test_updating_a_saved_model_equals_fitting_all_the_data(tmp_path_factory, chance):
-    text = random_spec(chance, 3, sizes=(2, 3), weights=(1, 2)).text + "\nvar T real; P(T | V0) { * -> normal(5, 2) }"
+@given(rngs)
+def test_updating_a_saved_model_equals_fitting_all_the_data(tmp_path_factory, rng):
+    text = random_spec(rng, 3, sizes=(2, 3), weights=(1, 2)).text + "\nvar T real; P(T | V0) { * -> normal(5, 2) }"
     net, table = bnet.loads(text), bnet.loads(text).sample(200, seed=1).to_pandas()
     first = reloaded(net.fit(table[:120], alpha=1), tmp_path_factory.mktemp("fit"))
     updated, whole = first.fit(table[120:], update=True), net.fit(table, alpha=1)

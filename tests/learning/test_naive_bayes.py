@@ -14,10 +14,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import bnet
 from bnet.sklearn import NaiveBayes
 
-chance = np.random.default_rng(1)
-CLASSES, WEIGHTS = chance.integers(3, size=300), chance.random(300)
-COUNTS = chance.poisson(0.4 + CLASSES[:, None] * chance.random(120) / 8)
-CATEGORIES, REALS = COUNTS[:, :6].clip(max=2), chance.normal(CLASSES[:, None], [1, 20, 0.1], (300, 3))
+rng = np.random.default_rng(1)
+CLASSES, WEIGHTS = rng.integers(3, size=300), rng.random(300)
+COUNTS = rng.poisson(0.4 + CLASSES[:, None] * rng.random(120) / 8)
+CATEGORIES, REALS = COUNTS[:, :6].clip(max=2), rng.normal(CLASSES[:, None], [1, 20, 0.1], (300, 3))
 
 
 @pytest.mark.filterwarnings("ignore::bnet.BnetWarning")

@@ -9,16 +9,16 @@ import pytest
 from hypothesis import given
 
 import bnet
-from tests.networks import chances, random_spec
+from tests.networks import random_spec, rngs
 
 
 @pytest.mark.parametrize("weights", [(0, 1, 2, 5), (1, 10**120, 10**280)])
-@given(chance=chances)
-def test_each_row_equals_the_joint_table(weights, chance):
-    spec = random_spec(chance, chance.randint(1, 5), weights=weights)
-    net, target = bnet.loads(spec.text), chance.choice(list(spec.states))
-    shares = {name: chance.choice([0, 0.5, 1, 1]) for name in spec.states}
-    rows = [{v: chance.choice(spec.states[v]) for v in shares if chance.random() < shares[v]} for _ in range(6)]
+@given(rng=rngs)
+def test_each_row_equals_the_joint_table(weights, rng):
+    spec = random_spec(rng, rng.randint(1, 5), weights=weights)
+    net, target = bnet.loads(spec.text), rng.choice(list(spec.states))
+    shares = {name: rng.choice([0, 0.5, 1, 1]) for name in spec.states}
+    rows = [{v: rng.choice(spec.states[v]) for v in shares if rng.random() < shares[v]} for _ in range(6)]
     logs = [math.log(m.numerator) - math.log(m.denominator) if (m := spec.mass(row)) else -math.inf for row in rows]
 
     def table():
@@ -36,9 +36,9 @@ def test_each_row_equals_the_joint_table(weights, chance):
 
 @pytest.mark.parametrize("name", ["alarm", "pigs", "link"])
 def test_published_networks_with_gaps(shared, name):
-    net, chance = bnet.load(shared / "networks" / f"{name}.bif.gz"), np.random.default_rng(1)
+    net, rng = bnet.load(shared / "networks" / f"{name}.bif.gz"), np.random.default_rng(1)
     frame = net.sample(9 if name == "link" else 150, seed=1).to_pandas()
-    frame, target = frame.mask(chance.random(frame.shape) < 0.2), list(net.variables)[20]
+    frame, target = frame.mask(rng.random(frame.shape) < 0.2), list(net.variables)[20]
     posteriors, logs = net.predict_proba(frame, target), net.log_likelihood(frame)
     for at in 0, len(frame) // 2, len(frame) - 1:
         row = frame.iloc[at].dropna()

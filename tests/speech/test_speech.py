@@ -42,10 +42,10 @@ def test_real_digits_alone_and_joined(run, shared):
         ]
         == 0
     )
-    test, strings, chance = takes(range(5)), [], random.Random(1)
+    test, strings, rng = takes(range(5)), [], random.Random(1)
     assert max(error_rate(run, test), error_rate(run, test, "--isolated")) <= 3.5
     for number in range(40):
-        paths, words = zip(*chance.sample(test, chance.randint(3, 6)), strict=True)
+        paths, words = zip(*rng.sample(test, rng.randint(3, 6)), strict=True)
         soundfile.write(f"{number}.wav", np.concatenate([soundfile.read(path)[0] for path in paths]), 8000)
         strings.append((f"{number}.wav", " ".join(words)))
     assert error_rate(run, strings) <= 8
@@ -65,8 +65,8 @@ def test_a_stored_recogniser_reads_any_usual_file(run, rate, depth, channels):
 
 
 def test_times_alternatives_and_isolated_words(run):
-    chance = np.random.default_rng(3)
-    first, second = hum(["eye"], chance), hum(["ooh"], chance)
+    rng = np.random.default_rng(3)
+    first, second = hum(["eye"], rng), hum(["ooh"], rng)
     soundfile.write("a.wav", np.concatenate([np.zeros(4000), first, np.zeros(4000), second]), 8000)
     fields = (
         run("speech", "recognize", FROZEN, "a.wav", "--times")[1]
@@ -86,12 +86,12 @@ def test_times_alternatives_and_isolated_words(run):
 
 
 def test_faulty_files_are_named_and_the_others_are_done(run):
-    chance = np.random.default_rng(1)
+    rng = np.random.default_rng(1)
     for name, sound in {
-        "good": hum(["e"], chance),
+        "good": hum(["e"], rng),
         "silent": np.zeros(8000),
         "none": np.zeros(0),
-        "short": chance.random(60),
+        "short": rng.random(60),
     }.items():
         soundfile.write(f"{name}.wav", sound, 8000)
     Path("text.wav").write_text("not a recording")

@@ -13,18 +13,18 @@ from hypothesis import given
 from scipy import sparse, stats
 
 import bnet
-from tests.networks import chances, random_row
+from tests.networks import random_row, rngs
 
 STEPS = 4
 
 
-def random_template(chance, weights):
+def random_template(rng, weights):
     """Up to three variables with lags of up to two, and tables of their own for the first steps."""
-    names, lines = "ABC"[: chance.randint(1, 3)], []
+    names, lines = "ABC"[: rng.randint(1, 3)], []
     for number, name in enumerate(names):
         choices = [(other, lag) for other in names for lag in range(3) if lag or other < name]
-        parents = chance.sample(choices, chance.randint(number == 0, 2))
-        own = max((lag for _, lag in parents), default=0) + (chance.random() < 0.2)
+        parents = rng.sample(choices, rng.randint(number == 0, 2))
+        own = max((lag for _, lag in parents), default=0) + (rng.random() < 0.2)
         for step in [*range(own), "t"]:
             texts = [
                 f"{p}[t-{lag}]" if step == "t" else f"{p}[{step - lag}]"
@@ -32,7 +32,7 @@ def random_template(chance, weights):
                 if step == "t" or lag <= step
             ]
             rows = [
-                f"{', '.join(key)} -> " * bool(key) + f"[{', '.join(map(str, random_row(chance, 2, weights)))}]"
+                f"{', '.join(key)} -> " * bool(key) + f"[{', '.join(map(str, random_row(rng, 2, weights)))}]"
                 for key in itertools.product("xy", repeat=len(texts))
             ]
             lines.append(
@@ -43,15 +43,15 @@ def random_template(chance, weights):
     return "\n".join(["hmm T {", f"var {', '.join(names)} {{x, y}}", *lines, "}"])
 
 
-def random_sequence(chance, hmm):
-    return {name: [chance.choice(["x", "y", None, None]) for _ in range(STEPS)] for name in hmm.variables}
+def random_sequence(rng, hmm):
+    return {name: [rng.choice(["x", "y", None, None]) for _ in range(STEPS)] for name in hmm.variables}
 
 
 @pytest.mark.parametrize("weights", [(0, 1, 2, 5), (0, 1, 10**60, 10**200)])
-@given(chance=chances)
-def test_scans_equal_the_unrolled_network(weights, chance):
-    hmm = bnet.loads(random_template(chance, weights)).hmm()
-    seen, net = random_sequence(chance, hmm), hmm.unroll(STEPS + 1)
+@given(rng=rngs)
+def test_scans_equal_the_unrolled_network(weights, rng):
+    hmm = bnet.loads(random_template(rng, weights)).hmm()
+    seen, net = random_sequence(rng, hmm), hmm.unroll(STEPS + 1)
     assert hmm.log_likelihood(seen) == pytest.approx(net.log_probability(seen), abs=1e-9)
     if hmm.log_likelihood(seen) == -math.inf:
         for scan in hmm.filter, hmm.smooth, hmm.viterbi:
@@ -70,10 +70,10 @@ def test_scans_equal_the_unrolled_network(weights, chance):
         assert beliefs[0] == pytest.approx(whole[f"{name}[{STEPS}]"].array, abs=1e-10)
 
 
-@given(chances)
-def test_the_best_paths_are_the_largest_entries_of_the_joint_table(chance):
-    hmm = bnet.loads(random_template(chance, (0, 1, 2, 5))).hmm()
-    seen, net = random_sequence(chance, hmm), hmm.unroll(STEPS)
+@given(rngs)
+def test_the_best_paths_are_the_largest_entries_of_the_joint_table(rng):
+    hmm = bnet.loads(random_template(rng, (0, 1, 2, 5))).hmm()
+    seen, net = random_sequence(rng, hmm), hmm.unroll(STEPS)
     if mass := net.probability(seen):
         paths = hmm.best_paths(seen, 6)
         joint = net.query([f"{name}[{step}]" for name in paths[0].states for step in range(STEPS)], given=seen)
@@ -83,10 +83,10 @@ def test_the_best_paths_are_the_largest_entries_of_the_joint_table(chance):
         assert [mass * joint[key] for key in dict.fromkeys(keys)] == pytest.approx(largest)
 
 
-@given(chances)
-def test_a_step_of_baum_welch_equals_one_of_em_on_the_unrolled_network(tmp_path_factory, chance):
-    hmm, folder = bnet.loads(random_template(chance, (1, 2, 5))).hmm(), tmp_path_factory.mktemp("hmm")
-    sequences = [{name: [chance.choice("xy") for _ in range(STEPS)] for name in hmm.variables} for _ in range(5)]
+@given(rngs)
+def test_a_step_of_baum_welch_equals_one_of_em_on_the_unrolled_network(tmp_path_factory, rng):
+    hmm, folder = bnet.loads(random_template(rng, (1, 2, 5))).hmm(), tmp_path_factory.mktemp("hmm")
+    sequences = [{name: [rng.choice("xy") for _ in range(STEPS)] for name in hmm.variables} for _ in range(5)]
     hmm.fit(sequences, alpha=1, iterations=1).save(folder / "fitted.bn")
     hmm.unroll(STEPS).save(folder / "unrolled.bn")
     table = {name: np.array([each[name] for each in sequences]) for name in hmm.variables}
@@ -94,18 +94,17 @@ def test_a_step_of_baum_welch_equals_one_of_em_on_the_unrolled_network(tmp_path_
     assert [*map(bnet.load(folder / "fitted.bn").hmm().log_likelihood, sequences)] == pytest.approx(expected)
 
 
-def random_diagrams(chance):
+def random_diagrams(rng):
     """Each is a state's moves and its role: a row over two symbols, or an earlier diagram. Some can be skipped."""
     diagrams = []
-    for _ in range(chance.randint(1, 3)):
+    for _ in range(rng.randint(1, 3)):
         roles = {
-            s: chance.randrange(len(diagrams)) if diagrams and chance.random() < 0.6 else random_row(chance, 2)
-            for s in "pq"
+            s: rng.randrange(len(diagrams)) if diagrams and rng.random() < 0.6 else random_row(rng, 2) for s in "pq"
         }
         back = ["p"] if isinstance(roles["p"], list) else []
         targets = {"start": ["p", "q", "end"], "p": [*back, "q", "end"], "q": [*back, "end"]}
         moves = {
-            state: dict(zip(to, random_row(chance, len(to), (1, 2, 3)), strict=True)) for state, to in targets.items()
+            state: dict(zip(to, random_row(rng, len(to), (1, 2, 3)), strict=True)) for state, to in targets.items()
         }
         diagrams.append((moves, roles))
     return diagrams
@@ -125,7 +124,7 @@ def diagram_text(diagrams):
     return "\n".join(lines)
 
 
-def chance_of(diagrams, number, symbols, state="start"):
+def probability_of(diagrams, number, symbols, state="start"):
     """That the diagram, on leaving a state, emits just these symbols and ends."""
     (moves, roles), total = diagrams[number], Fraction(0)
     for target, share in moves[state].items():
@@ -134,21 +133,22 @@ def chance_of(diagrams, number, symbols, state="start"):
         elif isinstance(role := roles[target], int):
             cuts = range(len(symbols) + 1)
             total += share * sum(
-                chance_of(diagrams, role, symbols[:c]) * chance_of(diagrams, number, symbols[c:], target) for c in cuts
+                probability_of(diagrams, role, symbols[:c]) * probability_of(diagrams, number, symbols[c:], target)
+                for c in cuts
             )
         elif symbols:
-            total += share * role["xy".index(symbols[0])] * chance_of(diagrams, number, symbols[1:], target)
+            total += share * role["xy".index(symbols[0])] * probability_of(diagrams, number, symbols[1:], target)
     return total
 
 
-@given(chances)
-def test_composed_diagrams(chance):
-    diagrams, symbols = random_diagrams(chance), chance.choices("xy", k=chance.randint(1, 3))
+@given(rngs)
+def test_composed_diagrams(rng):
+    diagrams, symbols = random_diagrams(rng), rng.choices("xy", k=rng.randint(1, 3))
     net, last = bnet.loads(diagram_text(diagrams)), len(diagrams) - 1
-    hmm, expected = net.hmm(f"D{last}"), chance_of(diagrams, last, symbols)
+    hmm, expected = net.hmm(f"D{last}"), probability_of(diagrams, last, symbols)
     assert net.ask(f"P(D{last}.Symbol = [{', '.join(symbols)}])", exact=True) == expected
     assert math.exp(hmm.log_likelihood({"Symbol": symbols})) == pytest.approx(float(expected))
-    assert math.exp(hmm.log_likelihood({})) == pytest.approx(float(chance_of(diagrams, last, [])))
+    assert math.exp(hmm.log_likelihood({})) == pytest.approx(float(probability_of(diagrams, last, [])))
 
 
 def test_samples_of_composed_diagrams_follow_them_and_training_recovers_them(tmp_path):
@@ -157,7 +157,7 @@ def test_samples_of_composed_diagrams_follow_them_and_training_recovers_them(tmp
     sequences = [{"Symbol": hmm.sample(100, seed=seed)["Symbol"]} for seed in range(1500)]
     counts = Counter("".join(each["Symbol"]) for each in sequences)
     for symbols, count in counts.most_common(5):
-        assert count / 1500 == pytest.approx(chance_of(diagrams, len(diagrams) - 1, symbols), abs=0.03)
+        assert count / 1500 == pytest.approx(probability_of(diagrams, len(diagrams) - 1, symbols), abs=0.03)
     fitted = hmm.fit(sequences[:300], iterations=15)
     fitted.save(tmp_path / "fitted.bn")
     again, history = bnet.load(tmp_path / "fitted.bn").hmm(hmm.name), fitted.report.log_likelihoods
@@ -165,21 +165,21 @@ def test_samples_of_composed_diagrams_follow_them_and_training_recovers_them(tmp
     assert (np.diff([*history, sum(map(again.log_likelihood, sequences[:300]))]) > 0).all()
 
 
-def peers(kind, chance, zeros, states=5):
-    start, moves = chance.dirichlet(np.ones(states)), chance.dirichlet(np.ones(states), states)
+def peers(kind, rng, zeros, states=5):
+    start, moves = rng.dirichlet(np.ones(states)), rng.dirichlet(np.ones(states), states)
     moves = np.triu(moves) / np.triu(moves).sum(axis=1, keepdims=True) if zeros else moves
     options = {"n_components": states, "n_iter": 1, "init_params": "", "implementation": "log"}
     if kind == "categorical":
         peer = CategoricalHMM(**options)
-        peer.emissionprob_ = chance.dirichlet(np.ones(4), states)
+        peer.emissionprob_ = rng.dirichlet(np.ones(4), states)
         arrays = {"emission": peer.emissionprob_}
     elif kind == "gaussian":
         peer = GaussianHMM(covars_prior=0, **options)
-        arrays = {"means": chance.normal(0, 9, (states, 3)), "deviations": chance.uniform(0.3, 1, (states, 3))}
+        arrays = {"means": rng.normal(0, 9, (states, 3)), "deviations": rng.uniform(0.3, 1, (states, 3))}
     else:
         peer = GMMHMM(n_mix=2, covariance_type="diag", **options)
-        peer.weights_ = chance.dirichlet([9, 9], states)
-        arrays = {"means": chance.normal(0, 2, (states, 2, 3)), "deviations": chance.uniform(1, 2, (states, 2, 3))}
+        peer.weights_ = rng.dirichlet([9, 9], states)
+        arrays = {"means": rng.normal(0, 2, (states, 2, 3)), "deviations": rng.uniform(1, 2, (states, 2, 3))}
         arrays["weights"] = peer.weights_
     if "means" in arrays:
         peer.means_, peer.covars_ = arrays["means"].copy(), arrays["deviations"] ** 2
@@ -200,10 +200,10 @@ def test_sizes_around_the_width_of_vector_registers(states, zeros):
 @pytest.mark.parametrize("unit", [1e-140, 1, 1e140])
 @pytest.mark.parametrize(("centre", "apart"), [(0, 1), (0, 30), (0, 1e4), (0, 1e9), (1e9, 1)])
 def test_vector_readings_keep_their_precision_at_any_scale(unit, centre, apart):
-    chance, even = np.random.default_rng(1), np.full(4, 0.25)
-    means, deviations = unit * chance.normal(centre, apart, (4, 3)), unit * chance.uniform(0.5, 2, (4, 3))
+    rng, even = np.random.default_rng(1), np.full(4, 0.25)
+    means, deviations = unit * rng.normal(centre, apart, (4, 3)), unit * rng.uniform(0.5, 2, (4, 3))
     hmm = bnet.HMM.from_arrays(even, np.tile(even, (4, 1)), means=means, deviations=deviations)
-    readings = chance.normal(means, deviations, (3, 4, 3)).reshape(-1, 3)
+    readings = rng.normal(means, deviations, (3, 4, 3)).reshape(-1, 3)
     logs = stats.norm.logpdf(readings[:, None], means, deviations).sum(axis=2) + np.log(even)
     expected = np.logaddexp.reduce(logs, axis=1).sum()
     assert hmm.log_likelihood({"Symbol": readings}) == pytest.approx(expected, abs=1e-10, rel=0)
