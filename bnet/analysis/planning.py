@@ -67,16 +67,16 @@ class _Cost(NamedTuple):
     memory: int
 
 
-def plan(engine: Engine, question: Query, options: Options) -> Plan:
+def plan(engine: Engine, query: Query, options: Options) -> Plan:
     """Return the plan of a query or, if it takes several computations, of the largest."""
-    if isinstance(question, Posterior | MapQuery):
-        engine, findings = engine.under(question.evidence)
-        maximising = isinstance(question, MapQuery) and question.kind != "ml"
-        return _plan(engine, question.targets, findings, options, maximising=maximising)
+    if isinstance(query, Posterior | MapQuery):
+        engine, findings = engine.under(query.evidence)
+        maximising = isinstance(query, MapQuery) and query.kind != "ml"
+        return _plan(engine, query.targets, findings, options, maximising=maximising)
 
     plans = []
-    if not isinstance(question, Independent):
-        for probability in probabilities_in(question):
+    if not isinstance(query, Independent):
+        for probability in probabilities_in(query):
             plans += _probability_plans(engine, probability, options)
     if not plans:
         raise QueryError("this needs no inference, so it has no plan")

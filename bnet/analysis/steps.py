@@ -26,19 +26,19 @@ _MAX_HYPOTHESES = 4096
 _MAX_WRITTEN_TERMS = 4
 
 
-def worked_solution(engine: Engine, question: Query, options: Options) -> Iterator[Block]:
+def worked_solution(engine: Engine, query: Query, options: Options) -> Iterator[Block]:
     """Yield the headings, lines and tables that lead to the answer of any query."""
-    match question:
+    match query:
         case Independent():
-            yield from _independence_steps(engine, question)
+            yield from _independence_steps(engine, query)
         case MapQuery():
-            yield from _map_steps(engine, question, options)
+            yield from _map_steps(engine, query, options)
         case Posterior():
-            yield from _posterior_steps(Subject.of(engine, question), options)
+            yield from _posterior_steps(Subject.of(engine, query), options)
         case Probability():
-            yield from _probability_steps(engine, question, options)
+            yield from _probability_steps(engine, query, options)
         case _:
-            yield from _formula_steps(engine, question, options)
+            yield from _formula_steps(engine, query, options)
 
 
 def _probability_steps(engine: Engine, query: Probability, options: Options) -> Iterator[Block]:
@@ -57,7 +57,7 @@ def _sequence_trellis(engine: Engine, query: Probability, options: Options) -> T
     if query.evidence or not isinstance(query.event, And) or not engine.model.templates:
         return None
     engine, findings = answers.as_findings(engine, {}, query.event)
-    if engine.mass(findings, options).is_zero:
+    if engine.evidence_probability(findings, options).is_zero:
         return None
     return Trellis.of(Subject(engine, targets=(), findings=findings, interventions=()), options)
 

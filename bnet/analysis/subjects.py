@@ -33,18 +33,18 @@ class Subject:
     focus: int | None = None
 
     @classmethod
-    def of(cls, engine: Engine, question: Query) -> "Subject":
+    def of(cls, engine: Engine, query: Query) -> "Subject":
         """Return the subject of a query for a probability, a posterior or the likeliest states."""
-        if not isinstance(question, Probability | Posterior | MapQuery):
+        if not isinstance(query, Probability | Posterior | MapQuery):
             raise QueryError("this needs a variable or an event, such as: Burglary | Alarm")
-        evidence = question.evidence
+        evidence = query.evidence
         # The texts of the interventions come first.
         interventions = tuple(evidence.texts(engine.model)[: len(evidence.interventions)])
         engine, findings = engine.under(evidence)
-        if not isinstance(question, Probability):
-            return cls(engine, question.targets, findings, interventions)
+        if not isinstance(query, Probability):
+            return cls(engine, query.targets, findings, interventions)
 
-        event = question.event
+        event = query.event
         if isinstance(event, InStates) and len(event.states) == 1:
             (state,) = event.states
             return cls(engine, (event.variable,), findings, interventions, focus=state)

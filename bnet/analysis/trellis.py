@@ -132,7 +132,7 @@ class Trellis:
             findings = dict(self._findings_up_to(step))
             findings.update(in_states(dict(zip(self._interface_at(step), states, strict=True))))
             findings.update(in_states(self._engine.likeliest(earlier, findings, self._options)))
-            row.append(as_fraction(self._engine.mass(findings, self._options)))
+            row.append(as_fraction(self._engine.evidence_probability(findings, self._options)))
         return row
 
 

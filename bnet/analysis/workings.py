@@ -173,8 +173,8 @@ def _input_names(model: Model, factor_graph: FactorGraph) -> Iterator[str]:
 
 def _factor_table(model: Model, factor_graph: FactorGraph, tensor: Tensor, semiring: Semiring) -> Grid:
     """Return the first entries of a factor, with its variables in the order of the model."""
-    normalised, mass = semiring.normalise(tensor)
-    total = as_fraction(mass)
+    normalised, evidence_probability = semiring.normalise(tensor)
+    total = as_fraction(evidence_probability)
     scope = sorted(tensor.scope)
     values = normalised.transpose([tensor.scope.index(variable) for variable in scope]).flat
     configurations = product(*(model.states(factor_graph.owners[variable]) for variable in scope))

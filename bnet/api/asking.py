@@ -24,64 +24,64 @@ from bnet.render.documents import document_text
 Reply = Fraction | Estimate | Distribution | Assignment | Independence
 
 
-def reply(engine: Engine, question: Query, options: Options) -> Reply:
+def reply(engine: Engine, query: Query, options: Options) -> Reply:
     """Return the answer to a query of any kind."""
-    match question:
+    match query:
         case Posterior():
-            return distribution(engine, question, options)
+            return distribution(engine, query, options)
         case MapQuery():
-            return assignment(engine, question, options)
+            return assignment(engine, query, options)
         case Independent():
-            return Independence(open_path(engine.model, question))
+            return Independence(open_path(engine.model, query))
     with as_query_errors():
-        if options.is_sampling and any(probabilities_in(question)):
-            return estimating.quantity(engine, question, options)
-        return answers.quantity(engine, question, options)
+        if options.is_sampling and any(probabilities_in(query)):
+            return estimating.quantity(engine, query, options)
+        return answers.quantity(engine, query, options)
 
 
-def distribution(engine: Engine, question: Posterior, options: Options) -> Distribution:
+def distribution(engine: Engine, query: Posterior, options: Options) -> Distribution:
     """Return the joint posterior of the query's targets."""
     if options.is_sampling:
-        return estimating.distributions(engine, [question.targets], question.evidence, options)[0]
-    declarations = tuple(map(engine.model.variable, question.targets))
-    values = answers.posterior(engine, question, options)
-    return Distribution(question.targets, declarations, values, options.exact)
+        return estimating.distributions(engine, [query.targets], query.evidence, options)[0]
+    declarations = tuple(map(engine.model.variable, query.targets))
+    values = answers.posterior(engine, query, options)
+    return Distribution(query.targets, declarations, values, options.exact)
 
 
-def assignment(engine: Engine, question: MapQuery, options: Options) -> Assignment:
+def assignment(engine: Engine, query: MapQuery, options: Options) -> Assignment:
     """Return the jointly most probable states of the query's targets."""
     if options.is_sampling:
-        return estimating.assignment(engine, question, options)
-    best = answers.likeliest(engine, question, options)
-    return named_assignment(engine.model, question, *best, exact=options.exact)
+        return estimating.assignment(engine, query, options)
+    best = answers.likeliest(engine, query, options)
+    return named_assignment(engine.model, query, *best, exact=options.exact)
 
 
-def marginals(engine: Engine, targets: Sequence[str], given: Evidence, options: Options) -> dict[str, Distribution]:
+def marginals(engine: Engine, targets: Sequence[str], evidence: Evidence, options: Options) -> dict[str, Distribution]:
     """Return the posterior of each target, all from one pass of inference or one run of a sampler."""
     if options.is_sampling and targets:
-        estimates = estimating.distributions(engine, [(name,) for name in targets], given, options)
+        estimates = estimating.distributions(engine, [(name,) for name in targets], evidence, options)
         return dict(zip(targets, estimates, strict=True))
     declarations = engine.model.discrete
-    engine, findings = engine.under(given)
+    engine, findings = engine.under(evidence)
     return {
         name: Distribution((name,), (declarations[name],), values, options.exact)
         for name, values in engine.posteriors(targets, findings, options).items()
     }
 
 
-def probability(engine: Engine, given: Evidence, outcome: Findings, options: Options, *, log: bool) -> float:
+def probability(engine: Engine, evidence: Evidence, outcome: Findings, options: Options, *, log: bool) -> float:
     """Return the probability or density of an outcome given the evidence, or with `log` its natural logarithm."""
     if options.is_sampling:
-        return estimating.probability(engine, given, outcome, options, log=log)
-    logarithm = answers.log_probability(*engine.under(given), outcome, options)
+        return estimating.probability(engine, evidence, outcome, options, log=log)
+    logarithm = answers.log_probability(*engine.under(evidence), outcome, options)
     return logarithm if log else as_float(exponential(logarithm))
 
 
-def sample(engine: Engine, given: Evidence, count: int, seed: int | None) -> Table:
+def sample(engine: Engine, evidence: Evidence, count: int, seed: int | None) -> Table:
     """Return independent cases as one table, if that fits within the memory limit."""
     from bnet.inference.sampling.generation import generate  # It loads the kernels.
 
-    batches = generate(engine, given, count, seed)
+    batches = generate(engine, evidence, count, seed)
     discrete_count = len(engine.model.discrete)
     continuous_count = len(engine.model.names) - discrete_count
     bytes_per_row = discrete_count + 8 * continuous_count
@@ -89,15 +89,15 @@ def sample(engine: Engine, given: Evidence, count: int, seed: int | None) -> Tab
     return Table(filled(batches, count))
 
 
-def sample_batches(engine: Engine, given: Evidence, count: int, seed: int | None) -> Iterator[Table]:
+def sample_batches(engine: Engine, evidence: Evidence, count: int, seed: int | None) -> Iterator[Table]:
     """Return the cases of `sample` a batch at a time."""
     from bnet.inference.sampling.generation import generate  # It loads the kernels.
 
-    return map(Table, generate(engine, given, count, seed))
+    return map(Table, generate(engine, evidence, count, seed))
 
 
-def steps(engine: Engine, query: str, question: Query, options: Options, format: str) -> str:
+def steps(engine: Engine, text: str, query: Query, options: Options, format: str) -> str:
     """Return the worked solution of a query, whose text is `query`, in one of the document formats."""
-    blocks = worked_solution(engine, question, options.without_sampling())
+    blocks = worked_solution(engine, query, options.without_sampling())
     with as_query_errors():
-        return document_text(query.strip(), blocks, format, options.exact)
+        return document_text(text.strip(), blocks, format, options.exact)

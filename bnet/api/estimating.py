@@ -22,10 +22,10 @@ from bnet.render import charts
 
 
 def distributions(
-    engine: Engine, groups: Sequence[tuple[str, ...]], given: Evidence, options: Options
+    engine: Engine, groups: Sequence[tuple[str, ...]], evidence: Evidence, options: Options
 ) -> list[Distribution]:
     """Estimate the joint posterior of each group of variables, all from one run."""
-    traces = Estimator(options).posteriors(engine, groups, given)
+    traces = Estimator(options).posteriors(engine, groups, evidence)
     _warn_if_doubtful(traces[0])
     return [
         Distribution(group, tuple(map(engine.model.variable, group)), trace.values[-1], trace=trace)
@@ -33,44 +33,42 @@ def distributions(
     ]
 
 
-def assignment(engine: Engine, question: MapQuery, options: Options) -> Assignment:
+def assignment(engine: Engine, query: MapQuery, options: Options) -> Assignment:
     """Estimate the jointly most probable states of the query's targets."""
-    states, trace = Estimator(options).likeliest(engine, question)
-    return named_assignment(engine.model, question, states, Fraction(trace.value), trace=_warn_if_doubtful(trace))
+    states, trace = Estimator(options).likeliest(engine, query)
+    return named_assignment(engine.model, query, states, Fraction(trace.value), trace=_warn_if_doubtful(trace))
 
 
-def quantity(engine: Engine, question: Quantity, options: Options) -> Estimate:
+def quantity(engine: Engine, query: Quantity, options: Options) -> Estimate:
     """Estimate a probability, or a formula of probabilities."""
-    return Estimate(_warn_if_doubtful(Estimator(options).quantity(engine, question)))
+    return Estimate(_warn_if_doubtful(Estimator(options).quantity(engine, query)))
 
 
-def probability(engine: Engine, given: Evidence, outcome: Findings, options: Options, *, log: bool) -> Estimate:
+def probability(engine: Engine, evidence: Evidence, outcome: Findings, options: Options, *, log: bool) -> Estimate:
     """Estimate the probability or density of an outcome given the evidence, or with `log` its natural logarithm."""
-    trace = Estimator(options).log_probability(*engine.under(given), outcome)
+    trace = Estimator(options).log_probability(*engine.under(evidence), outcome)
     return Estimate(_warn_if_doubtful(trace if log else exponentiated(trace)))
 
 
-def plot_convergence(
-    engine: Engine, query: str, question: Query, options: Options, path: Path
-) -> Distribution | Estimate:
+def plot_convergence(engine: Engine, text: str, query: Query, options: Options, path: Path) -> Distribution | Estimate:
     """Estimate a probability or a distribution, and plot the run beside the exact answer if that is feasible."""
     if not options.is_sampling:
         raise QueryError("a convergence plot needs a sampling method, such as 'likelihood-weighting'")
     reply: Distribution | Estimate
     exact = None
-    if isinstance(question, Posterior):
-        (reply,) = distributions(engine, [question.targets], question.evidence, options)
+    if isinstance(query, Posterior):
+        (reply,) = distributions(engine, [query.targets], query.evidence, options)
         names = [outcome if isinstance(outcome, str) else ", ".join(outcome) for outcome in reply]
         with suppress(TooLarge):
-            exact = answers.posterior(engine, question, AUTO).astype(float)
-    elif isinstance(question, Probability):
-        reply, names = quantity(engine, question, options), ["probability"]
+            exact = answers.posterior(engine, query, AUTO).astype(float)
+    elif isinstance(query, Probability):
+        reply, names = quantity(engine, query, options), ["probability"]
         with suppress(TooLarge):
-            exact = np.array([answers.quantity(engine, question, AUTO)], float)
+            exact = np.array([answers.quantity(engine, query, AUTO)], float)
     else:
         raise QueryError("a convergence plot is of one probability or distribution, such as P(A | B)")
     assert reply._trace
-    charts.plot_convergence(path, query.strip(), names, reply._trace, exact)
+    charts.plot_convergence(path, text.strip(), names, reply._trace, exact)
     return reply
 
 

@@ -135,11 +135,11 @@ def _observation(variable: Variable, value: Any) -> ContinuousObservation:
 
 
 def _virtual_evidence(variable: Variable, likelihood: Likelihood) -> VirtualEvidence:
-    given = likelihood.weights
-    if not isinstance(given, Mapping):
+    stated = likelihood.weights
+    if not isinstance(stated, Mapping):
         raise QueryError("a likelihood weighs states, as in Likelihood({'true': 0.8, 'false': 0.2})")
-    weights = {state_position(variable, state): _number(weight, "a likelihood") for state, weight in given.items()}
-    if len(weights) < len(given) or any(weight < 0 for weight in weights.values()):
+    weights = {state_position(variable, state): _number(weight, "a likelihood") for state, weight in stated.items()}
+    if len(weights) < len(stated) or any(weight < 0 for weight in weights.values()):
         raise QueryError(f"a likelihood for '{variable.name}' names each state once, with a weight of 0 or more")
     return VirtualEvidence(tuple(weights.get(state, Fraction(0)) for state in range(len(variable.states))))
 

@@ -273,7 +273,7 @@ def unrounded_probability(assignment: Assignment) -> Fraction:
 
 def named_assignment(
     model: Model,
-    question: MapQuery,
+    query: MapQuery,
     states: Mapping[str, int],
     value: Fraction,
     *,
@@ -282,7 +282,7 @@ def named_assignment(
 ) -> Assignment:
     """Return the result of a MAP query, given the position of each variable's state."""
     names = {name: model.states(name)[state] for name, state in states.items()}
-    return Assignment(names, value, exact, "likelihood" if question.kind == "ml" else "probability", trace)
+    return Assignment(names, value, exact, "likelihood" if query.kind == "ml" else "probability", trace)
 
 
 @dataclass(frozen=True, repr=False)

@@ -161,8 +161,8 @@ class Network:
         names = read_names(self._document.model, targets)
         if not names:
             raise QueryError("name at least one variable")
-        question = Posterior(names, self._evidence(given, do))
-        return asking.distribution(self._engine, question, Options(method, False, **sampling))
+        query = Posterior(names, self._evidence(given, do))
+        return asking.distribution(self._engine, query, Options(method, False, **sampling))
 
     def marginals(
         self,
@@ -299,7 +299,7 @@ class Network:
             >>> bnet.example("leukemia").ask("P(Ill | Test = positive)", exact=True)
             Fraction(49, 235)
         """
-        reply = asking.reply(self._engine, self._question(query, given), Options(method, exact, **sampling))
+        reply = asking.reply(self._engine, self._parse_query(query, given), Options(method, exact, **sampling))
         if isinstance(reply, Fraction) and not (exact or as_fraction):
             return as_float(reply)
         return reply
@@ -367,9 +367,9 @@ class Network:
             >>> bnet.example("grade").plot_convergence("P(Grade = A)", "run.svg", samples=5000, seed=1).samples
             5000
         """
-        question = self._question(query, given)
+        parsed = self._parse_query(query, given)
         options = Options(method, False, **sampling)
-        return estimating.plot_convergence(self._engine, query, question, options, Path(path))
+        return estimating.plot_convergence(self._engine, query, parsed, options, Path(path))
 
     def steps(
         self, query: str, *, given: _Given = None, exact: bool = False, method: str = "auto", format: str = "text"
@@ -390,7 +390,7 @@ class Network:
             >>> solution.splitlines()[-1].strip()
             'P(Ill | Test = positive) = 49/235'
         """
-        return asking.steps(self._engine, query, self._question(query, given), Options(method, exact), format)
+        return asking.steps(self._engine, query, self._parse_query(query, given), Options(method, exact), format)
 
     def plan(
         self, query: str, *, given: _Given = None, exact: bool = False, method: str = "auto", samples: int | None = None
@@ -412,7 +412,7 @@ class Network:
             >>> bnet.example("burglary").plan("P(Burglary | JohnCalls)").pruned
             ('MaryCalls',)
         """
-        return plan(self._engine, self._question(query, given), Options(method, exact, samples))
+        return plan(self._engine, self._parse_query(query, given), Options(method, exact, samples))
 
     def why(
         self,
@@ -490,7 +490,7 @@ class Network:
             >>> first.parameter, round(first.derivative, 2)
             ('P(Burglary)', 16.03)
         """
-        return sensitivities(Subject.of(self._engine, self._question(query, given)))
+        return sensitivities(Subject.of(self._engine, self._parse_query(query, given)))
 
     def classify(
         self,
@@ -777,7 +777,7 @@ class Network:
             return given
         return read_given(self._document, given, do)
 
-    def _question(self, query: str, given: _Given) -> Query:
+    def _parse_query(self, query: str, given: _Given) -> Query:
         return self._document.query(query, None if given is None else self._evidence(given))
 
     def _subject(self, target: _Target, given: _Given, do: Mapping[str, Any] | None) -> Subject:

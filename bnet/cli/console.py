@@ -54,10 +54,12 @@ def showing_warnings() -> Iterator[None]:
 
 
 def is_interactive() -> bool:
+    """Return whether standard input is a terminal."""
     return sys.stdin.isatty()
 
 
 def wants_colour(stream: TextIO) -> bool:
+    """Return whether the stream is a terminal, and NO_COLOR does not forbid colour."""
     return stream.isatty() and not os.environ.get("NO_COLOR")
 
 

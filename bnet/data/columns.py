@@ -36,9 +36,11 @@ def number_names(name: str, variable: Variable) -> list[str]:
     return [f"{name}[{dimension}]" for dimension in range(variable.dimensions)]
 
 
-def continuous_columns(name: str, variable: Variable, readings: Array) -> list[Column]:
+def continuous_columns(name: str, variable: Variable, observations: Array) -> list[Column]:
     """Split the values of a continuous variable, of shape (rows, dimensions), into columns."""
-    return [Column(title, (), values) for title, values in zip(number_names(name, variable), readings.T, strict=True)]
+    return [
+        Column(title, (), values) for title, values in zip(number_names(name, variable), observations.T, strict=True)
+    ]
 
 
 def joined(parts: Sequence[Column]) -> Column:

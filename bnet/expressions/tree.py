@@ -53,6 +53,8 @@ class InStates(Event):
 
 @dataclass(frozen=True)
 class Not(Event):
+    """The operand does not hold."""
+
     operand: Event
 
     @property
@@ -62,6 +64,8 @@ class Not(Event):
 
 @dataclass(frozen=True)
 class And(Event):
+    """All of the operands hold."""
+
     operands: tuple[Event, ...]
 
     @property
@@ -75,6 +79,8 @@ class And(Event):
 
 @dataclass(frozen=True)
 class Or(Event):
+    """At least one of the operands holds."""
+
     operands: tuple[Event, ...]
 
     @property
@@ -84,6 +90,8 @@ class Or(Event):
 
 @dataclass(frozen=True)
 class Constant(Quantity):
+    """The value is this number, whatever the evidence."""
+
     value: Fraction
 
 

@@ -90,6 +90,7 @@ class _NumberStream:
         return Name(span, str(int(text)))
 
     def take_count(self) -> int:
+        """Return the next number, which must be whole."""
         return int(self.take_integer().text)
 
     def take_list(self) -> list[Name]:

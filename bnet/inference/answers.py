@@ -64,11 +64,11 @@ def probability(engine: Engine, findings: Findings, event: Event, options: Optio
         marginal, _ = engine.posterior([event.variable], findings, options)
         shares = as_fractions(marginal.tolist())
         return sum((shares[state] for state in event.states), Fraction(0))
-    _, mass = engine.posterior((), findings, options)
+    _, evidence_probability = engine.posterior((), findings, options)
     if event == CERTAIN:
         return Fraction(1)
     joint_engine, joint_findings = as_findings(engine, findings, event)
-    ratio = joint_engine.mass(joint_findings, options).over(mass)
+    ratio = joint_engine.evidence_probability(joint_findings, options).over(evidence_probability)
     if ratio > _NEARLY_CERTAIN and not options.exact:
         # A ratio of floats cannot tell how far it is from 1, so take a gate after all if one fits.
         with suppress(TooLarge):
@@ -95,11 +95,11 @@ def log_probability(engine: Engine, findings: Findings, outcome: Findings, optio
     states = observed_states(outcome)
     if len(states) == len(outcome):
         return logarithm(probability(engine, findings, conjunction(states), options))
-    _, mass = engine.posterior((), findings, options)
+    _, evidence_probability = engine.posterior((), findings, options)
     both = merged(findings, outcome)
     if both is None:
         return -math.inf
-    return engine.mass(both, options).log - mass.log
+    return engine.evidence_probability(both, options).log - evidence_probability.log
 
 
 def merged(findings: Findings, outcome: Findings) -> Findings | None:
@@ -141,13 +141,13 @@ def _maximum_likelihood(engine: Engine, query: MapQuery, options: Options) -> Be
     engine, findings = engine.under(query.evidence)
     engine = with_flat_roots(engine, query.targets)
     prior, _ = engine.posterior(query.targets, {}, options)
-    updated, mass = engine.posterior(query.targets, findings, options)
+    updated, evidence_probability = engine.posterior(query.targets, findings, options)
     ratios = [Fraction(after) / Fraction(before) if before else 0 for before, after in zip(prior, updated, strict=True)]
     best = ratios.index(max(ratios))
     sizes = [len(engine.model.states(name)) for name in query.targets]
     states = dict(zip(query.targets, configuration_at(best, sizes), strict=True))
-    evidence_probability = mass.over(EvidenceProbability.of(Fraction(1)))
-    return Best(states, ratios[best] * evidence_probability)
+    total = evidence_probability.over(EvidenceProbability.of(Fraction(1)))
+    return Best(states, ratios[best] * total)
 
 
 def _negated(engine: Engine, event: Event) -> Event:

@@ -40,19 +40,19 @@ class Engine:
         self.model, self.memory_limit = model, memory_limit
         self.compiled = compiled or CompiledModel(model, memory_limit)
 
-    def under(self, given: Evidence) -> tuple["Engine", Findings]:
+    def under(self, evidence: Evidence) -> tuple["Engine", Findings]:
         """Return an engine and findings that together stand for the evidence, with its events and interventions."""
-        model, findings = given.apply(self.model)
+        model, findings = evidence.apply(self.model)
         return self.on(model), findings
 
     def on(self, model: Model) -> "Engine":
         """Return an engine for a model that one query has derived from this one's."""
         return self if model is self.model else Engine(model, self.memory_limit, self.compiled)
 
-    def mass(self, findings: Findings, options: Options) -> EvidenceProbability:
+    def evidence_probability(self, findings: Findings, options: Options) -> EvidenceProbability:
         """Return the probability of the findings, which may be 0."""
-        _, mass = self._answer((), findings, options, marginals=False)
-        return mass
+        _, evidence_probability = self._answer((), findings, options, marginals=False)
+        return evidence_probability
 
     def posterior(
         self, targets: Sequence[str], findings: Findings, options: Options
@@ -62,15 +62,15 @@ class Engine:
             entries = math.prod(len(self.model.states(name)) for name in targets)
             semiring = EXACT if options.exact else SCALED
             require_memory(entries * semiring.bytes_per_entry, self.memory_limit)
-        (posterior,), mass = self._answer(targets, findings, options, marginals=False)
-        if mass.is_zero:
+        (posterior,), evidence_probability = self._answer(targets, findings, options, marginals=False)
+        if evidence_probability.is_zero:
             raise self.impossible(findings)
-        return posterior, mass
+        return posterior, evidence_probability
 
     def posteriors(self, targets: Sequence[str], findings: Findings, options: Options) -> dict[str, Array]:
         """Return the marginal posterior of each target."""
-        posteriors, mass = self._answer(targets, findings, options, marginals=True)
-        if mass.is_zero:
+        posteriors, evidence_probability = self._answer(targets, findings, options, marginals=True)
+        if evidence_probability.is_zero:
             raise self.impossible(findings)
         return dict(zip(targets, posteriors, strict=True))
 
@@ -90,7 +90,7 @@ class Engine:
         """Return the error for findings of probability 0, which names as few of them as cannot hold together."""
 
         def is_impossible(names: Sequence[str]) -> bool:
-            return self.mass({name: findings[name] for name in names}, AUTO).is_zero
+            return self.evidence_probability({name: findings[name] for name in names}, AUTO).is_zero
 
         conflict = minimal_conflict(list(findings), is_impossible)
         texts = listing((finding_text(self.model, name, findings[name]) for name in conflict), limit=50)
@@ -171,19 +171,19 @@ class Engine:
             joint = enumeration.joint(self.model, group, findings)
             combinations = product(*(range(len(self.model.states(name))) for name in group))
             weights = np.array([joint.get(each, Fraction(0)) for each in combinations])
-            posterior, mass = EXACT.normalise(Tensor((), weights))
+            posterior, evidence_probability = EXACT.normalise(Tensor((), weights))
             posteriors.append(posterior)
-        return posteriors[: len(groups)], mass
+        return posteriors[: len(groups)], evidence_probability
 
 
 def _eliminate(elimination: Elimination, targets: Sequence[str], marginals: bool) -> Answer:
     factor_graph = elimination.factor_graph
     if not marginals:
-        posterior, mass = elimination.posterior()
-        return [factor_graph.widened(targets, posterior)], mass
-    of_free_targets, mass = elimination.marginals(factor_graph.free(targets))
+        posterior, evidence_probability = elimination.posterior()
+        return [factor_graph.widened(targets, posterior)], evidence_probability
+    of_free_targets, evidence_probability = elimination.marginals(factor_graph.free(targets))
     certain = np.array(Fraction(1) if factor_graph.exact else 1.0)
     posteriors = [
         factor_graph.widened([name], of_free_targets.get(factor_graph.numbers[name], certain)) for name in targets
     ]
-    return posteriors, mass
+    return posteriors, evidence_probability

@@ -27,7 +27,7 @@ class FactorGraph:
     def __init__(
         self, model: Model, targets: Iterable[str], findings: Findings, *, exact: bool = False, tabulating: bool = False
     ) -> None:
-        """With `tabulating`, each CPD takes the form that suits a sampler."""
+        """Build the factors that the query needs. With `tabulating`, each CPD takes the form that suits a sampler."""
         self.model, self.exact = model, exact
         self.numbers: dict[str, int] = {}
         self.tables: list[TabularCPD] = []

@@ -1,1 +1,1 @@
-"""The .bn language: from text to a checked model or question, and back to text."""
+"""The .bn language: from text to a checked model or query, and back to text."""

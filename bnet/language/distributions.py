@@ -138,7 +138,7 @@ class _WrittenArguments:
         return self.call.keyword
 
     def numbers(self, position: int) -> Array:
-        """A single number serves every dimension of a vector."""
+        """Return an argument with a number for each dimension. A single number serves them all."""
         argument, count = self.call.arguments[position], max(self.variable.dimensions, 1)
         cells = argument.cells if isinstance(argument, syntax.Listed) else [argument] * count
         expressions = [cell for cell in cells if not isinstance(cell, syntax.Keyword | syntax.Share)]

@@ -99,7 +99,7 @@ def _quotient_text(count: float, total: float) -> str:
 
 
 def _categorical_text(numbers: Sequence[str], variable: Variable, named: bool) -> str:
-    """A Boolean variable gets one number, if the other follows from it exactly."""
+    """Return a row as text. A Boolean variable gets one number, if the other follows from it exactly."""
     if variable.true_position is not None:
         has_fractions = any("/" in number for number in numbers)
         if has_fractions or sum(map(Decimal, numbers)) == 1:

@@ -172,14 +172,14 @@ def _transition_counts(chain: Chain, edge_counts: Array, new: Replacements) -> I
     state_space, edge_of_path = chain.state_space, chain.state_space.edges.of_path
     path_shares = np.exp(chain.path_logs - np.maximum(chain.logs, -1e300)[edge_of_path])
     path_counts = edge_counts[edge_of_path] * path_shares
-    blocks = state_space.transition_parameters
-    entry_count = sum(block.written.size for block in blocks)
+    parameter_sets = state_space.transition_parameters
+    entry_count = sum(parameters.written.size for parameters in parameter_sets)
     counts = np.bincount(state_space.entry_of_use, path_counts[state_space.path_of_use], entry_count)
-    offsets = entry_offsets(blocks)
-    for block in blocks:
-        if block in new:
-            first = offsets[block]
-            yield block, counts[first : first + block.written.size].reshape(block.written.shape)
+    offsets = entry_offsets(parameter_sets)
+    for parameters in parameter_sets:
+        if parameters in new:
+            first = offsets[parameters]
+            yield parameters, counts[first : first + parameters.written.size].reshape(parameters.written.shape)
 
 
 def _symbol_counts(chain: Chain, name: str, records: Records, beliefs: Array) -> Iterator[tuple[Parameters, Array]]:
@@ -204,9 +204,9 @@ def _emission_moments(
         yield parameters, moments[rows, :components]
 
 
-def _with_row_ranges(blocks: Sequence[Parameters]) -> Iterator[tuple[Parameters, slice]]:
+def _with_row_ranges(parameter_sets: Sequence[Parameters]) -> Iterator[tuple[Parameters, slice]]:
     """Yield each of the parameters with the rows that it has once they are all stacked."""
     first = 0
-    for block in blocks:
-        yield block, slice(first, first + len(block))
-        first += len(block)
+    for parameters in parameter_sets:
+        yield parameters, slice(first, first + len(parameters))
+        first += len(parameters)

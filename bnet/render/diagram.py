@@ -38,11 +38,11 @@ class Diagram:
     """
 
     def __init__(
-        self, engine: Engine, given: Evidence, show: str | None = None, around: Sequence[str] = (), radius: int = 1
+        self, engine: Engine, evidence: Evidence, show: str | None = None, around: Sequence[str] = (), radius: int = 1
     ) -> None:
         self._model = require_variables(engine.model)
-        self._evidence = given
-        self._view = show or ("posteriors" if given else "structure")
+        self._evidence = evidence
+        self._view = show or ("posteriors" if evidence else "structure")
         if self._view not in VIEWS:
             raise QueryError(f"a diagram can show {listing(VIEWS)}, but not '{show}'{did_you_mean(self._view, VIEWS)}")
 
@@ -54,7 +54,7 @@ class Diagram:
 
         # For each node, how many of its variables have a finding or an intervention.
         self._evidence_counts = Counter(
-            self._model.declared_name(name) for name in [*given.findings, *given.interventions]
+            self._model.declared_name(name) for name in [*evidence.findings, *evidence.interventions]
         )
         self._representatives = {name: self._representative(self._model.variables[name]) for name in self._ids}
         self._posteriors = self._infer_posteriors(engine) if self._view == "posteriors" else {}

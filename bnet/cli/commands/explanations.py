@@ -21,6 +21,7 @@ _QUERY = words("query", "QUERY", 'such as "P(Burglary | JohnCalls)"')
     repl=Repl("[QUERY]", completes="queries"),
 )
 def plan(context: Context, query: str, json: bool = False) -> None:
+    """Print how a query would be answered, and at what cost."""
     network, options = context.network, context.options
     query = context.query_or_last(query)
     found = network.plan(
@@ -39,6 +40,7 @@ def plan(context: Context, query: str, json: bool = False) -> None:
     repl=Repl("X [| EVIDENCE]"),
 )
 def why(context: Context, query: str, json: bool = False) -> None:
+    """Print the findings, ranked by their influence on the target."""
     request = front_end.read_request(context.network, query, context.evidence)
     ranking = context.network.why(request.query, exact=context.options.exact, method=context.options.method)
     if json:
@@ -58,6 +60,7 @@ def why(context: Context, query: str, json: bool = False) -> None:
     ),
 )
 def next_observation(context: Context, query: str, json: bool = False) -> None:
+    """Print the variables that could be observed, ranked by their value of information."""
     network, options = context.network, context.options
     request = front_end.read_request(network, query, context.evidence, clauses=["among", "costs"])
     ranking = network.next(
@@ -82,6 +85,7 @@ def next_observation(context: Context, query: str, json: bool = False) -> None:
     repl=Repl("X over H [| EVIDENCE]", details="H is the variable whose states are the hypotheses."),
 )
 def classify(context: Context, query: str, json: bool = False) -> None:
+    """Print what each of the four classifiers predicts."""
     request = front_end.read_request(context.network, query, context.evidence, clauses=["over"])
     if len(request.over) != 1:
         raise QueryError("name the variable of the hypotheses, as in: classify Prediction over Hypothesis")
@@ -101,6 +105,7 @@ def classify(context: Context, query: str, json: bool = False) -> None:
     repl=Repl("[QUERY]", completes="queries"),
 )
 def sensitivity(context: Context, query: str, json: bool = False) -> None:
+    """Print the model's parameters, ranked by the derivative of a probability with respect to each."""
     network = context.network
     query = context.query_or_last(query)
     ranking = network.sensitivity(query, given=context.evidence)

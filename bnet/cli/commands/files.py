@@ -52,6 +52,7 @@ def _draw_in_repl(session: Session, request: str) -> None:
     ),
 )
 def draw(context: Context, output: str, show: str | None, around: Sequence[str], radius: int = 1) -> None:
+    """Write a diagram of the model."""
     network = context.network
     if not network.variables:
         view = "slices" if show == "structure" else show
@@ -92,6 +93,7 @@ def _sample_in_repl(session: Session, request: str) -> None:
     ),
 )
 def sample(context: Context, count: int, output: str | None, seed: int | None) -> None:
+    """Write cases that are drawn from the model under the evidence."""
     network = context.network
     if network.variables or context.given_text:
         batches = network.sample_batches(count, given=context.evidence, seed=seed)
@@ -109,6 +111,7 @@ def sample(context: Context, count: int, output: str | None, seed: int | None) -
     ],
 )
 def convert(context: Context, output: str) -> None:
+    """Write the model in another format."""
     context.network.save(output)
 
 
@@ -118,6 +121,7 @@ def convert(context: Context, output: str) -> None:
     repl=Repl("FILE", completes="files"),
 )
 def save(session: Session, name: str) -> None:
+    """Write the session's model to a file."""
     if not name:
         raise QueryError("name a file, as in: save model.bn")
     path = typed_path(name)
@@ -135,6 +139,7 @@ def save(session: Session, name: str) -> None:
     ],
 )
 def fmt(context: Context, models: list[str], check: bool) -> None:
+    """Lay out .bn files in the standard way."""
     for name in models:
         with context.continuing_after_errors():
             path = model_path(name)

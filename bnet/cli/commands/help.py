@@ -18,6 +18,7 @@ _QUERY_EXAMPLES = [
 
 @command("help", "list the commands, or explain one", repl=Repl("[COMMAND]", completes="commands"))
 def show_help(_: Session, name: str) -> None:
+    """List the commands of the REPL, or explain one."""
     commands = repl_commands()
     if not name:
         console.result(_overview())
@@ -38,4 +39,5 @@ def _overview() -> str:
 
 @command("quit", "leave, as Ctrl-D does", repl=Repl())
 def leave(session: Session, _: str) -> None:
+    """End the session."""
     session.is_over = session.may_discard("quit")

@@ -73,6 +73,7 @@ group(
     shell=[*ON_MODEL, _SEQUENCE, _BELIEFS_OUTPUT, _NAME],
 )
 def filter_sequence(context: Context, sequence: str, output: str | None, name: str | None) -> None:
+    """Report the filtered belief at each step of a sequence."""
     hmm = context.network.hmm(name)
     # A chart needs all the steps at once. A table is written as it is read, in memory that does not grow.
     batches = [hmm.filter(sequence)] if _is_picture(output) else hmm.filter_batches(sequence)
@@ -85,6 +86,7 @@ def filter_sequence(context: Context, sequence: str, output: str | None, name: s
     shell=[*ON_MODEL, _SEQUENCE, _BELIEFS_OUTPUT, _NAME],
 )
 def smooth(context: Context, sequence: str, output: str | None, name: str | None) -> None:
+    """Report the smoothed belief at each step of a sequence."""
     hmm = context.network.hmm(name)
     _output_beliefs(hmm, "smoothed", [hmm.smooth(sequence)], output)
 
@@ -95,12 +97,14 @@ def smooth(context: Context, sequence: str, output: str | None, name: str | None
     shell=[*ON_MODEL, _OPTIONAL_SEQUENCE, _BELIEFS_OUTPUT, _NAME, _steps_option(default=1)],
 )
 def predict(context: Context, sequence: str, output: str | None, name: str | None, count: int) -> None:
+    """Report the beliefs at the steps that follow a sequence."""
     hmm = context.network.hmm(name)
     _output_beliefs(hmm, "predicted", [hmm.predict(sequence or {}, count)], output, is_forecast=True)
 
 
 @command("hmm likelihood", "the logarithm of the probability of a sequence", shell=[*ON_MODEL, _SEQUENCE, _NAME])
 def likelihood(context: Context, sequence: str, name: str | None) -> None:
+    """Print the log-likelihood of a sequence."""
     console.result(f"log-likelihood {context.network.hmm(name).log_likelihood(sequence):.10g}")
 
 
@@ -119,6 +123,7 @@ def likelihood(context: Context, sequence: str, name: str | None) -> None:
 def viterbi(
     context: Context, sequence: str, output: str | None, name: str | None, best: int, beam: float | None
 ) -> None:
+    """Report the most probable paths of hidden states."""
     hmm = context.network.hmm(name)
     if output and _is_picture(output):
         hmm.draw(output, given=sequence, show="trellis")
@@ -137,6 +142,7 @@ def viterbi(
 
 @command("hmm stationary", "the share of each state in the long run", shell=[*ON_MODEL, _NAME])
 def stationary(context: Context, name: str | None) -> None:
+    """Print the stationary distribution of the hidden states."""
     hmm = context.network.hmm(name)
     rows = []
     for variable, shares in hmm.stationary().items():
@@ -157,6 +163,7 @@ def stationary(context: Context, name: str | None) -> None:
     ],
 )
 def sample(context: Context, output: str | None, name: str | None, seed: int | None, count: int) -> None:
+    """Write a sequence that is drawn from a template."""
     batches = context.network.hmm(name).sample_batches(count, seed=seed)
     _output_steps(map(columns_of, batches), output)
 
@@ -167,6 +174,7 @@ def sample(context: Context, output: str | None, name: str | None, seed: int | N
     shell=[*ON_MODEL, arguments.output("a model file", required=True), _NAME, _steps_option(default=3)],
 )
 def unroll(context: Context, output: str, name: str | None, count: int) -> None:
+    """Write some steps of a template as an ordinary network."""
     context.network.hmm(name).unroll(count).save(output)
 
 
@@ -182,6 +190,7 @@ def unroll(context: Context, output: str, name: str | None, count: int) -> None:
     ],
 )
 def draw(context: Context, sequence: str, output: str, name: str | None, show: str | None) -> None:
+    """Write a diagram of a template, or of its inference on a sequence."""
     context.network.hmm(name).draw(output, given=sequence or None, show=show)
 
 
@@ -197,6 +206,7 @@ def draw(context: Context, sequence: str, output: str, name: str | None, show: s
     ],
 )
 def fit(context: Context, sequence: str, output: str | None, name: str | None, only: list[str], **options: Any) -> None:
+    """Train a template by Baum-Welch."""
     hmm = context.network.hmm(name)
     if output:
         require_writable(Path(output))

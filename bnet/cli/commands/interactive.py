@@ -13,4 +13,5 @@ from bnet.cli.table import command
     shell=[MEMORY_LIMIT, Argument("model", nargs="?", metavar="MODEL", help=MODEL_HELP)],
 )
 def repl(context: Context, model: str | None) -> None:
+    """Read and run lines from a prompt or a pipe."""
     context.has_failed = not run_repl(Session(context.memory_limit), model)

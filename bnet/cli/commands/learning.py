@@ -46,6 +46,7 @@ from bnet.notation import columns
     ],
 )
 def fit(context: Context, table: str, output: str, weights: str | None, only: list[str], **options: Any) -> None:
+    """Learn a model's parameters from a table."""
     require_writable(Path(output))
     network = context.network
     fitted: Network | HMM
@@ -86,6 +87,7 @@ def naive_bayes(
     folds: int | None,
     **columns_by_kind: list[str],
 ) -> None:
+    """Learn a naive Bayes classifier from a table."""
     from bnet.api.naive_bayes import NaiveBayesTraining  # It loads Arrow.
 
     require_writable(Path(output))
@@ -136,6 +138,7 @@ def _confusion_text(counts: Array, classes: Sequence[str]) -> str:
     ],
 )
 def predict(context: Context, table: str, target: str | None, log_likelihood: bool, output: str | None) -> None:
+    """Write a prediction or a score for each row of a table."""
     network = context.network
     if log_likelihood or not target:
         logarithms = network.log_likelihood_batches(table)

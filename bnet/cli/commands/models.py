@@ -16,6 +16,7 @@ from bnet.notation import counted, listing
 
 @command("load", "open a file or a bundled model, and forget the evidence", repl=Repl("MODEL", completes="models"))
 def load(session: Session, name: str) -> None:
+    """Open a model in the session, and forget the evidence."""
     if not name:
         raise QueryError(f"name a file, or a bundled model: {listing(example_names(), 50)}")
     if not session.may_discard("load"):
@@ -32,6 +33,7 @@ def load(session: Session, name: str) -> None:
 
 @command("reload", "read the file again, and keep the evidence that still fits", repl=Repl())
 def reload(session: Session, _: str) -> None:
+    """Read the session's model again, and keep the evidence that still fits."""
     if session.model_name is None:
         raise QueryError("no file has been loaded")
     if session.may_discard("reload"):
@@ -40,6 +42,7 @@ def reload(session: Session, _: str) -> None:
 
 @command("show", "list the variables, or show the tables of these", repl=Repl("[VARIABLES]"))
 def show(context: Context, names: str) -> None:
+    """Print the model's variables, or the CPDs of those that are named."""
     network = context.network
     if not names:
         context.report(front_end.overview(network))
@@ -60,6 +63,7 @@ def _check_in_repl(session: Session, _: str) -> None:
     repl=Repl(summary="run the model's expect lines", run=_check_in_repl),
 )
 def check(context: Context, models: list[str]) -> None:
+    """Report the errors and warnings of models, and run their `expect` lines."""
     for name in models:
         with context.continuing_after_errors():
             if not _run_expectations(name, open_model(name, context.memory_limit)):

@@ -28,6 +28,7 @@ from bnet.render.documents import WRITERS
     ],
 )
 def query(context: Context, queries: list[str], plot: str | None, json: bool, steps: bool, format: str) -> None:
+    """Print the answer to each query."""
     has_several = len(queries) > 1
     if plot and (has_several or steps):
         raise QueryError("--plot takes one query, and no --steps")
@@ -67,6 +68,7 @@ def answer(context: Context, query: str, *, plot: str | None = None, json: bool 
     repl=Repl("[VARIABLES]"),
 )
 def marginals(context: Context, names: str, json: bool = False) -> None:
+    """Print the posterior of each named variable, or of every variable."""
     targets = front_end.read_discrete_names(context.network, names)
     if not targets:
         raise QueryError("only discrete variables have marginals")
@@ -89,6 +91,7 @@ def marginals(context: Context, names: str, json: bool = False) -> None:
     ),
 )
 def steps(context: Context, request: str) -> None:
+    """Show the worked solution of a query."""
     format, _, query = request.partition(" ")
     if format not in WRITERS:
         format, query = "text", request
@@ -101,6 +104,7 @@ def steps(context: Context, request: str) -> None:
     repl=Repl("FILE [QUERY]", completes="files"),
 )
 def plot(context: Context, request: str) -> None:
+    """Write a chart of how a sampler's estimate converges."""
     match = re.fullmatch(r"""(?P<file>"[^"]*"|\S+)\s*(?P<query>.*)""", request, re.DOTALL)
     if not match:
         raise QueryError("name a file, as in: plot run.svg P(A | B)")

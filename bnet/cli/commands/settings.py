@@ -26,6 +26,7 @@ _SAMPLER_SETTINGS = tuple(Sampling.__annotations__)
     ),
 )
 def observe(session: Session, evidence: str) -> None:
+    """Add findings to the session's evidence, or list them."""
     if evidence:
         session.standing = front_end.observe(session.network, session.standing, evidence)
     _print_evidence(session)
@@ -33,6 +34,7 @@ def observe(session: Session, evidence: str) -> None:
 
 @command("forget", "drop the evidence about these variables, or all of it", repl=Repl("[VARIABLES]"))
 def forget(session: Session, names: str) -> None:
+    """Drop the evidence about the named variables, or all of it."""
     network = session.network
     session.standing = front_end.forget(network, session.standing, names) if names else Evidence()
     _print_evidence(session)
@@ -53,6 +55,7 @@ def _print_evidence(session: Session) -> None:
     ),
 )
 def method(session: Session, request: str) -> None:
+    """Set the session's method of inference, or show it."""
     words = request.replace("=", " ").split()
     if words:
         name = session.options.method if words[0] in _SAMPLER_SETTINGS else words.pop(0)
@@ -75,6 +78,7 @@ def _read_setting(key: str, value: str) -> Any:
 
 @command("exact", "answer in fractions, or stop doing so", repl=Repl("[on|off]", completes=("on", "off")))
 def exact(session: Session, setting: str) -> None:
+    """Turn answers in exact fractions on or off."""
     meanings = {"on": True, "off": False, "": not session.options.exact}
     if setting.lower() not in meanings:
         raise QueryError("write 'exact on' or 'exact off'")

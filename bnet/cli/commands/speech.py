@@ -30,6 +30,7 @@ group("speech", "train and run a small speech recogniser")
     ],
 )
 def train(context: Context, **options: Any) -> None:
+    """Train a recogniser on recordings and their transcripts."""
     with _needing_the_extra():
         from bnet.cli import recordings
 
@@ -47,6 +48,7 @@ def train(context: Context, **options: Any) -> None:
     ],
 )
 def recognize(context: Context, **options: Any) -> None:
+    """Print the words that a recogniser hears in each recording."""
     with _needing_the_extra():
         from bnet.cli import recordings
 
@@ -55,6 +57,7 @@ def recognize(context: Context, **options: Any) -> None:
 
 @command("speech score", "measure the word error rate", shell=[*_ON_RECOGNIZER, _MANIFEST])
 def score(context: Context, **options: Any) -> None:
+    """Print a recogniser's word error rate."""
     with _needing_the_extra():
         from bnet.cli import recordings
 

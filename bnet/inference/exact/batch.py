@@ -77,7 +77,7 @@ def require_possible(model: Model, records: Records, logs: Array, memory_limit: 
     findings = records.findings(model, row)
     engine = Engine(model, memory_limit)
     # The findings leave out sparse plates, so they may be possible by themselves.
-    is_explained = engine.mass(findings, AUTO).is_zero
+    is_explained = engine.evidence_probability(findings, AUTO).is_zero
     reason = str(engine.impossible(findings)) if is_explained else "the evidence is impossible"
     raise FaultyRow(records.first + row, ImpossibleEvidence(f"{reason}; fitting with an alpha leaves no zeros"))
 

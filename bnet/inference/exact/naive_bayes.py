@@ -49,7 +49,7 @@ class NaiveBayesQuery:
         log_joint = np.concatenate(terms).T.copy().sum(axis=1)
         largest = float(log_joint.max())
         scale = largest if largest > -np.inf else 0.0
-        posterior, mass = LOGARITHMIC.normalise(Tensor((0,), log_joint - scale, scale))
+        posterior, evidence_probability = LOGARITHMIC.normalise(Tensor((0,), log_joint - scale, scale))
         if self._targets:
-            return [posterior], mass
-        return [] if self._marginals else [np.ones(1)], mass
+            return [posterior], evidence_probability
+        return [] if self._marginals else [np.ones(1)], evidence_probability

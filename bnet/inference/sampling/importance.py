@@ -65,11 +65,7 @@ class IndependentSampler:
 
 
 class Rejection(IndependentSampler):
-    """Rejection sampling.
-
-    A sample is kept with the probability that drawing the observed variables too would give the evidence. Soft
-    evidence and densities are first divided by their largest values, to make them probabilities.
-    """
+    """Rejection sampling draws every variable, and keeps the samples that agree with the evidence."""
 
     def __init__(self, network: SplitNetwork, seeds: Seeds) -> None:
         super().__init__(network, seeds)
@@ -92,11 +88,7 @@ class _Pilot(NamedTuple):
 
 
 class LikelihoodWeighting(IndependentSampler):
-    """Likelihood weighting.
-
-    The weights that a run has seen cannot tell of large ones that it has missed. So its errors also rest on a pilot
-    run, which draws from a proposal that leans towards the evidence and does find them.
-    """
+    """Likelihood weighting draws the unobserved variables, and weights each sample by the evidence."""
 
     def summarise(self, tally: Tally) -> Summary:
         if self._pilot is None:

@@ -152,7 +152,7 @@ class Run:
         """Return the error for a run in which no sample had weight. Exact inference says why, if it can."""
         reason = "it is impossible or very rare"
         with suppress(TooLarge):
-            probability = self.engine.mass(self.findings, AUTO)
+            probability = self.engine.evidence_probability(self.findings, AUTO)
             if probability.is_zero:
                 return self.engine.impossible(self.findings)
             reason = f"its probability is {number_text(exponential(probability.log))}"

@@ -85,6 +85,7 @@ class Tally(NamedTuple):
 
 
 def total(tallies: Sequence[Tally]) -> Tally:
+    """Return the sum of one or more tallies."""
     return functools.reduce(Tally.plus, tallies)
 
 

@@ -140,8 +140,8 @@ class Chain:
 
 def _path_logs(state_space: StateSpace, new: Replacements) -> Array:
     """Return the log-probability of each path, which is the sum of those of its entries."""
-    blocks = [cast(CategoricalRows, new.get(block, block)) for block in state_space.transition_parameters]
-    entries = np.concatenate([np.zeros(0), *(block.floats.ravel() for block in blocks)])
+    parameter_sets = [cast(CategoricalRows, new.get(old, old)) for old in state_space.transition_parameters]
+    entries = np.concatenate([np.zeros(0), *(parameters.floats.ravel() for parameters in parameter_sets)])
     with np.errstate(divide="ignore"):
         logs_of_uses = np.log(entries)[state_space.entry_of_use]
     return np.bincount(state_space.path_of_use, logs_of_uses, len(state_space.sources))

@@ -28,12 +28,12 @@ class EmissionModel(NamedTuple):
 
     def cpd(self, variable: Variable, new: Replacements) -> RowCPD:
         """Return P(variable | the chain's state), with some of the parameters replaced."""
-        blocks = [new.get(block, block) for block in self.parameters]
+        parameter_sets = [new.get(old, old) for old in self.parameters]
         if not self.columns:
-            return RowCPD.of((len(self.rows),), self.rows, blocks[0].stack(blocks))
-        table = np.zeros((len(blocks), len(variable.states)))
-        for row, block, columns in zip(table, blocks, self.columns, strict=True):
-            row[list(columns)] = cast(CategoricalRows, block).floats[0]
+            return RowCPD.of((len(self.rows),), self.rows, parameter_sets[0].stack(parameter_sets))
+        table = np.zeros((len(parameter_sets), len(variable.states)))
+        for row, parameters, columns in zip(table, parameter_sets, self.columns, strict=True):
+            row[list(columns)] = cast(CategoricalRows, parameters).floats[0]
         return RowCPD.of((len(self.rows),), self.rows, CategoricalRows(table))
 
 
@@ -81,13 +81,13 @@ class StateSpace:
         return [", ".join(names) for names in zip(*columns, strict=True)]
 
 
-def entry_offsets(blocks: Sequence[CategoricalRows]) -> dict[Parameters, int]:
+def entry_offsets(parameter_sets: Sequence[CategoricalRows]) -> dict[Parameters, int]:
     """Return where the entries of each of these parameters begin, when they are all flattened and joined."""
     offsets: dict[Parameters, int] = {}
     total = 0
-    for block in blocks:
-        offsets[block] = total
-        total += block.written.size
+    for parameters in parameter_sets:
+        offsets[parameters] = total
+        total += parameters.written.size
     return offsets
 
 
@@ -96,13 +96,17 @@ def sparse_state_space(
 ) -> StateSpace:
     """Return the chain of an HMM whose CPDs are sparse, without ever making their full tables."""
     size, paths = len(variables[STATE].states), transitions.paths
-    blocks = [choice.probabilities for choice in transitions.choices]
-    offsets = entry_offsets(blocks)
-    offset_of = {compiled: offsets[block] for compiled, block in zip(transitions.compiled, blocks, strict=True)}
+    parameter_sets = [choice.probabilities for choice in transitions.choices]
+    offsets = entry_offsets(parameter_sets)
+    offset_of = {
+        compiled: offsets[parameters] for compiled, parameters in zip(transitions.compiled, parameter_sets, strict=True)
+    }
     # The remainder turns the boundary, which is -1, into `size`.
     sources, targets = np.array([path[:2] for path in paths]).T % (size + 1)
     path_of_use = np.repeat(np.arange(len(paths)), [len(entries) for _, _, entries in paths])
-    entry_of_use = np.array([offset_of[block] + position for _, _, entries in paths for block, position in entries])
+    entry_of_use = np.array(
+        [offset_of[parameters] + position for _, _, entries in paths for parameters, position in entries]
+    )
     columns = [emissions.columns(choice) for choice in emissions.choices] if emissions.symbols else []
     return StateSpace(
         variables,
@@ -110,7 +114,7 @@ def sparse_state_space(
         transitions.has_end,
         sources,
         targets,
-        blocks,
+        parameter_sets,
         path_of_use,
         entry_of_use,
         hidden={STATE: np.arange(size)},

@@ -69,7 +69,7 @@ class _JointStates:
         # Whatever has children is part of the state, even if the sequence happens to observe it.
         self._hidden = [name for name in model.variables if model.graph.out_degree(name) > 0]
         self._last_tick = max(0, *(self._in_state(name, steps) for name, steps in early_steps.items()))
-        self._digits = self._remembered()
+        self._digits = self._lagged_variables()
         self._sizes = [self._last_tick + 1, *(len(model.variables[name].states) for name, _ in self._digits)]
         # The codes must fit in 64 bits.
         self._require_few(math.prod(self._sizes) // 2**30)
@@ -116,7 +116,7 @@ class _JointStates:
         """
         return steps_back - 1 if child in self._hidden else steps_back
 
-    def _remembered(self) -> list[_Lagged]:
+    def _lagged_variables(self) -> list[_Lagged]:
         """Return each hidden variable at each lag that a state holds."""
         longest = dict.fromkeys(self._hidden, 0)
         for families in self._families:
@@ -157,7 +157,7 @@ class _JointStates:
             chosen = np.flatnonzero(ticks == tick)
             parent_states = [states[parent][chosen] for parent in parents]
             rows[chosen] = first_rows[table.rows] + table.rows_for(parent_states, len(chosen))
-        if len({block.family_name for block in first_rows}) > 1:
+        if len({parameters.family_name for parameters in first_rows}) > 1:
             raise ModelError(f"'{name}' has one kind of distribution at some steps, and another at others")
         return EmissionModel(list(first_rows), rows)
 
