@@ -100,8 +100,8 @@ class CategoricalRows(Learnable):
         return CategoricalRows(self.floats[rows])
 
     @classmethod
-    def stack(cls, blocks: Sequence["CategoricalRows"]) -> "CategoricalRows":
-        return CategoricalRows(np.concatenate([block.floats for block in blocks]))
+    def stack(cls, parts: Sequence["CategoricalRows"]) -> "CategoricalRows":
+        return CategoricalRows(np.concatenate([part.floats for part in parts]))
 
     def log_prob(self, values: Array, rows: Array) -> Array:
         with np.errstate(divide="ignore"):

@@ -79,18 +79,18 @@ class GaussianMixture(Density, Learnable):
         return " + ".join(terms)
 
     @classmethod
-    def stack(cls, blocks: Sequence[Self]) -> Self:
+    def stack(cls, parts: Sequence[Self]) -> Self:
         """Return all the rows as one. Components of weight 0 fill up the shorter mixtures."""
-        components = max(block.weights.shape[1] for block in blocks)
-        stacked = cls.standard(sum(map(len, blocks)), components, blocks[0].means.shape[2])
+        components = max(part.weights.shape[1] for part in parts)
+        stacked = cls.standard(sum(map(len, parts)), components, parts[0].means.shape[2])
         stacked.weights[:] = 0
         first = 0
-        for block in blocks:
-            rows, own_components = block.weights.shape
+        for part in parts:
+            rows, own_components = part.weights.shape
             place = (slice(first, first + rows), slice(own_components))
-            stacked.weights[place] = block.weights
-            stacked.means[place] = block.means
-            stacked.deviations[place] = block.deviations
+            stacked.weights[place] = part.weights
+            stacked.means[place] = part.means
+            stacked.deviations[place] = part.deviations
             first += rows
         return stacked
 

@@ -114,9 +114,9 @@ class Parameters(ABC):
         return type(self)(**{name: array[rows] for name, array in self.arrays.items()})
 
     @classmethod
-    def stack(cls, blocks: Sequence[Self]) -> "Parameters":
+    def stack(cls, parts: Sequence[Self]) -> "Parameters":
         """Return the rows of all these parameters as one, with no origin."""
-        arrays = [block.arrays for block in blocks]
+        arrays = [part.arrays for part in parts]
         joined: dict[str, Any] = {name: np.concatenate([each[name] for each in arrays]) for name in arrays[0]}
         return cls(**joined)
 

@@ -14,7 +14,7 @@ from bnet.variables import Variable
 
 @dataclass(frozen=True, eq=False)
 class UnknownCPD(CPD):
-    """It takes no room until it is learned, as a CPT or, for a continuous child, as normal distributions."""
+    """A CPD with no numbers yet. It is learned as a CPT or, for a continuous child, as normal distributions."""
 
     @property
     def table(self) -> RowCPD:

@@ -1,5 +1,6 @@
 """What stands after `=` or `->` in a table: one distribution for each row, read into parameters."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -114,7 +115,9 @@ def _require_signature(call: syntax.Parametric) -> None:
     if names is not None:
         if len(call.arguments) != len(names) or any(isinstance(each, syntax.Share) for each in call.arguments):
             usage = f"{call.keyword}({', '.join(names)})"
-            raise SourceError(call.span, f"{call.keyword} takes {counted(len(names), 'argument')}: {usage}")
+            may_have_decimal_comma = len(call.arguments) > len(names) and re.search("[0-9],[0-9]", call.span.text)
+            hint = "; decimals take a point, as in 0.5" if may_have_decimal_comma else ""
+            raise SourceError(call.span, f"{call.keyword} takes {counted(len(names), 'argument')}: {usage}{hint}")
         return
     components = [keyword for keyword in signatures if signatures[keyword] is not None]
     for argument in call.arguments:

@@ -111,8 +111,9 @@ def recheck_doubtful_rows(probabilities: Array, check_exactly: Callable[[int], N
     the last word, and raises a `SourceError` or a group of them.
     """
     doubtful = {invalid.row for invalid in check_rows(probabilities, _SAFE_TOLERANCE)}
-    if probabilities.max() > 1:
-        doubtful.update(np.flatnonzero(probabilities.max(axis=1) > 1).tolist())
+    is_over_one = probabilities > 1
+    if is_over_one.any():
+        doubtful.update(np.flatnonzero(is_over_one.any(axis=1)).tolist())
     faults: list[Exception] = []
     for row in sorted(doubtful):
         try:

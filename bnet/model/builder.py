@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 import networkx as nx
 
 from bnet.diagnostics import Diagnostics, Span
-from bnet.errors import ModelError
+from bnet.errors import ModelError, QueryError
 from bnet.model.dag import Family, Model, Template
-from bnet.model.validation import find_cycle, require_matching_parents
+from bnet.model.validation import find_cycle, require_families, require_matching_parents
 from bnet.variables import About, Role, Variable
 
 _NO_LAGS: frozenset[int] = frozenset()
@@ -63,11 +63,16 @@ class ModelBuilder:
         model = Model(self.name, self.variables, self.families, graph, self.instances, self.templates, self.about)
         graph.graph["plates"] = {name for name, variable in model.declarations.items() if variable.index}
         graph.add_nodes_from(self.variables)
-        _add_edges(graph, model)
+        try:
+            _add_edges(graph, model)
+        except QueryError as unknown_name:
+            raise ModelError(str(unknown_name)) from None
 
         has_faults = self._diagnostics is not None and bool(self._diagnostics.errors)
         if not has_faults:
             require_matching_parents(model)
+            if is_complete:
+                require_families(model)
         if cycle := find_cycle(model, among_members=check_members and is_complete and not has_faults):
             self._refuse(model.family(cycle[-1]).span, f"the model has a cycle: {_abridged(cycle)}")
 

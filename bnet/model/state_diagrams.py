@@ -61,6 +61,7 @@ class StateDiagram:
 
     @cached_property
     def flat(self) -> FlatDiagram:
+        """The same diagram with its parts written out and its silent states removed."""
         if self.size > MAX_STATES:
             raise ModelError(f"'{self.name}' has over {MAX_STATES:,} states")
         return _Flattening(self).flat

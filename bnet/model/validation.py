@@ -46,6 +46,13 @@ def first_cycle(graph: "nx.DiGraph[str]", starts: Sequence[str]) -> list[str]:
     return []
 
 
+def require_families(model: Model) -> None:
+    """Refuse a single variable that has no family. The members of a plate can have theirs in several ways."""
+    for name, variable in model.variables.items():
+        if variable.index is None and name not in model.families:
+            raise ModelError(f"no table for '{name}'")
+
+
 def require_matching_parents(model: Model) -> None:
     """Refuse a CPD that does not have an axis for the states of each parent."""
     for name, family in model.families.items():

@@ -14,6 +14,7 @@ from bnet.graph.bucket_tree import BucketTree
 from bnet.graph.contraction import Contraction
 from bnet.inference.exact.junction_tree import FlatNetwork, JunctionTree
 from bnet.inference.factor_graph import FactorGraph
+from bnet.model.findings import in_state
 from tests.networks import random_spec, rngs
 
 VARIABLES = range(12)
@@ -95,13 +96,14 @@ def test_the_compiled_schedule_follows_the_bucket_tree_of_its_order(seed):
     spec = random_spec(rng, rng.randint(6, 20), sizes=(2, 3, 4), weights=(1, 2, 3, 5, 7))
     names = rng.sample(list(spec.states), 6)
     targets = names[: rng.randint(0, 2)]
-    findings = {name: rng.randrange(len(spec.states[name])) for name in names[2:]}
+    findings = {name: in_state(rng.randrange(len(spec.states[name]))) for name in names[2:]}
     factor_graph = FactorGraph(bnet.loads(spec.text)._engine.model, targets, findings)
     compiled = JunctionTree(FlatNetwork.of(factor_graph), factor_graph.known, targets, marginals=False)
 
     tables = [(factor.values, factor.scope) for factor in factor_graph.factors()]
-    tree = BucketTree([scope for _, scope in tables], compiled.plan.order.tolist())
     keep = factor_graph.free(targets)
+    order = [variable for variable in compiled.plan.order.tolist() if variable not in keep]
+    tree = BucketTree([scope for _, scope in tables], order)
     joint, cliques = eliminate(tree, tables, keep)
     (posterior,), evidence_probability = compiled.answer()
     np.testing.assert_allclose(posterior, joint.ravel() / joint.sum(), rtol=1e-10)
