@@ -54,8 +54,11 @@ class Selection:
         # The lists of families that share one table.
         self.shared = [names for names in by_tie.values() if len(names) > 1]
         groups = (group for names in by_tie.values() for group in self._groups(names))
-        # Several families can hold the very same parameters, as those of a state diagram do.
-        self.groups = list({group.original: group for group in groups}.values())
+        # Several families can hold the very same parameters, as those of a state diagram do. The first names them.
+        distinct: dict[Parameters, TiedParameters] = {}
+        for group in groups:
+            distinct.setdefault(group.original, group)
+        self.groups = list(distinct.values())
 
     def _chosen(self, model: Model, only: Sequence[str] | None) -> set[str]:
         candidates = {name for name, family in model.families.items() if self._is_candidate(family.distribution)}
