@@ -10,6 +10,7 @@ from bnet.api.loading import example, from_pgmpy, from_pyagrum, load, loads
 from bnet.api.results import Assignment, Distribution, Estimate, Independence
 from bnet.api.static import Network
 from bnet.api.table import Table
+from bnet.compat import addresses as _addresses
 from bnet.errors import BnetError, BnetWarning, DataError, ImpossibleEvidence, ModelError, QueryError, TooLarge
 
 __all__ = [
@@ -35,3 +36,6 @@ __all__ = [
     "load",
     "loads",
 ]
+
+# Pickles of format 1 name modules and classes that are not in the code.
+_addresses.install()

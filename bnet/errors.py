@@ -7,8 +7,10 @@ import warnings
 from collections.abc import Iterable
 from itertools import islice
 
+from bnet.pickling import Pickled
 
-class BnetError(Exception):
+
+class BnetError(Pickled, Exception):
     """The base of every error that bnet raises."""
 
 
@@ -32,7 +34,7 @@ class TooLarge(BnetError):
     """The answer needs more memory or work than is allowed."""
 
 
-class BnetWarning(UserWarning):
+class BnetWarning(Pickled, UserWarning):
     """Something is allowed, but probably not what was meant."""
 
 

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, check_X_y, validate_data
 
+from bnet import compat
 from bnet.api.static import Network
 from bnet.arrays import Array
 from bnet.data import spelling
@@ -141,6 +142,22 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Return the attributes, with the private ones that fitting sets as the arguments of `compat.restore`."""
+        state = dict(super().__getstate__())
+        private = {name: state.pop(name) for name in ("_target", "_features", "_statistics") if name in state}
+        # A first fit that failed may have left some of them, which the next fit sets anew.
+        if "network_" in state:
+            state["_learned"] = compat.arguments_for("NaiveBayes statistics", private)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        attributes = dict(state)
+        # In format 1, the private attributes are among the others.
+        if "_learned" in attributes:
+            attributes.update(compat.restore(*attributes.pop("_learned")))
+        super().__setstate__(attributes)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

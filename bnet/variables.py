@@ -11,13 +11,14 @@ from itertools import pairwise
 
 from bnet.errors import QueryError, did_you_mean
 from bnet.notation import decimal_text, listing
+from bnet.pickling import Pickled
 
 BOOLEAN = ("true", "false")
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,15}")
 
 
 @dataclass(frozen=True)
-class Index:
+class Index(Pickled):
     """The labels of a plate's members: names, or else the numbers from 0."""
 
     size: int
@@ -51,7 +52,7 @@ STEPS = Index(1_000_001)
 
 
 @dataclass(frozen=True)
-class About:
+class About(Pickled):
     """What people and editors keep beside a variable or a network. No answer depends on it."""
 
     label: str = ""
@@ -123,7 +124,7 @@ class Role(Enum):
 
 
 @dataclass(frozen=True)
-class Variable:
+class Variable(Pickled):
     """A declared variable, which is a plate if it has an index. A continuous one has no `states`."""
 
     name: str

@@ -11,13 +11,14 @@ from bnet.errors import QueryError
 from bnet.inference import answers
 from bnet.inference.options import AUTO, require_whole
 from bnet.notation import columns, listing, number_text
+from bnet.pickling import Pickled
 
 # A score of at least this fraction of the best one ties with it.
 _TIED = 1 - 1e-12
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verdict(Pickled):
     """The prediction of one classifier.
 
     Attributes:
@@ -34,7 +35,7 @@ class Verdict:
 
 
 @dataclass(frozen=True, repr=False)
-class Classification:
+class Classification(Pickled):
     """The predictions of four classifiers for one variable. It prints as a table.
 
     Attributes:

@@ -13,13 +13,14 @@ from bnet.model.dag import Model
 from bnet.model.evidence import finding_text
 from bnet.model.findings import Finding, Findings, is_observed
 from bnet.notation import as_fractions, number_text
+from bnet.pickling import Pickled
 
 # If a plate has more observed members than this, they count as one finding.
 _MAX_SEPARATE_MEMBERS = 20
 
 
 @dataclass(frozen=True)
-class Influence:
+class Influence(Pickled):
     """The effect of one finding on a posterior.
 
     Attributes:

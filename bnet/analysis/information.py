@@ -17,13 +17,14 @@ from bnet.model.dag import Model
 from bnet.model.evidence import with_gates
 from bnet.model.findings import Findings, in_state, is_observed
 from bnet.notation import number_text
+from bnet.pickling import Pickled
 
 # Fewer bits than this, for each unit of probability that contributes to them, are rounding error.
 _NEGLIGIBLE = 1e-14
 
 
 @dataclass(frozen=True)
-class Suggestion:
+class Suggestion(Pickled):
     """A variable that could be observed next.
 
     Attributes:

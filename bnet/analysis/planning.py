@@ -19,13 +19,14 @@ from bnet.inference.semirings import EXACT, SCALED
 from bnet.model.findings import Findings, is_observed
 from bnet.model.queries import Independent, MapQuery, Posterior, Probability, Query
 from bnet.notation import bytes_text, columns, listing, number_text
+from bnet.pickling import Pickled
 
 # Samplers work in batches of about this size, however many samples they draw.
 _SAMPLE_BATCH_BYTES = 2**21
 
 
 @dataclass(frozen=True, repr=False)
-class Plan:
+class Plan(Pickled):
     """How a query would be answered, and at what cost. It prints as a table.
 
     Attributes:

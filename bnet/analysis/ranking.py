@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Protocol, Self, TypeVar
 
 from bnet.notation import columns
+from bnet.pickling import Pickled
 
 _MAX_PRINTED = 15
 
@@ -18,7 +19,7 @@ class Ranked(Protocol):
 _Item = TypeVar("_Item", bound=Ranked)
 
 
-class Ranking(tuple[_Item, ...]):
+class Ranking(Pickled, tuple[_Item, ...]):
     """A tuple of items, best first, that prints as a title and a table of the first few."""
 
     _header: Sequence[str]

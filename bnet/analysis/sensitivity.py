@@ -28,6 +28,7 @@ from bnet.inference.semirings import Semiring
 from bnet.model.dag import Model
 from bnet.model.evidence import state_text, with_gates
 from bnet.notation import number_text
+from bnet.pickling import Pickled
 from bnet.variables import Variable
 
 # A derivative that is this small, relative to the terms that it is the difference of, is rounding error.
@@ -37,7 +38,7 @@ _MAX_SCALE = Fraction(10**300)
 
 
 @dataclass(frozen=True)
-class Sensitivity:
+class Sensitivity(Pickled):
     """The derivative of a probability with respect to one parameter of the model.
 
     As the parameter changes, the others in its row keep their proportions, and the row still sums to 1.

@@ -17,10 +17,11 @@ from bnet.api.static import Network
 from bnet.errors import ModelError
 from bnet.language.printer import declaration_text, heading_text, rows_text
 from bnet.notation import fraction_text, spell
+from bnet.pickling import Pickled
 from bnet.variables import BOOLEAN, Variable
 
 
-class Builder:
+class Builder(Pickled):
     """Builds a network from Python values. Variables are added one by one, parents first, and checked by `build`.
 
     Args:

@@ -32,6 +32,7 @@ from bnet.model.dag import not_learned
 from bnet.model.templates import find_template, model_of_template, unrolled
 from bnet.model.views import template_graph
 from bnet.notation import listing
+from bnet.pickling import Pickled
 from bnet.render.images import image, write_image
 from bnet.render.sequences import plot_beliefs, plot_trellis
 from bnet.render.templates import TEMPLATE_VIEWS, template_dot
@@ -46,7 +47,7 @@ _STEPS_IN_A_BATCH = 2**14
 _MOST_STATES_IN_A_NOTEBOOK = 150
 
 
-class HMM:
+class HMM(Pickled):
     """A hidden Markov model or dynamic Bayesian network: immutable, picklable, and safe to use from several threads.
 
     An HMM comes from `Network.hmm` or from `HMM.from_arrays`.
@@ -545,9 +546,6 @@ class HMM:
             raise QueryError(f"a beam is a positive number, not {beam!r}")
         likelihoods = whole_likelihoods(self._chain, records, self._memory_limit)
         return list(best_paths(self._chain, likelihoods, count, beam))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return HMM, (self._document, self.name, self._memory_limit, self._report)
 
     def __repr__(self) -> str:
         return f"<HMM {self.name} over {listing(self.variables)}>"

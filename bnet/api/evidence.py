@@ -14,13 +14,14 @@ from bnet.language.document import Document
 from bnet.model.dag import Model
 from bnet.model.evidence import Evidence
 from bnet.model.findings import ContinuousObservation, Finding, VirtualEvidence, in_state
+from bnet.pickling import Pickled
 from bnet.variables import Variable
 
 EvidenceLike = Mapping[str, Any] | str | None
 
 
 @dataclass(frozen=True)
-class Likelihood:
+class Likelihood(Pickled):
     """Virtual evidence: how probable something that was seen is under each state of a variable.
 
     Args:

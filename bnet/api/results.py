@@ -15,6 +15,7 @@ from bnet.inference.sampling.quality import Trace
 from bnet.model.dag import Model
 from bnet.model.queries import MapQuery
 from bnet.notation import as_fractions, columns, counted, logarithm
+from bnet.pickling import Pickled
 from bnet.render import text
 from bnet.variables import Variable
 
@@ -25,7 +26,7 @@ class _NoSuchOutcome(QueryError, KeyError):
     __str__ = Exception.__str__
 
 
-class _MaybeEstimated:
+class _MaybeEstimated(Pickled):
     """The diagnostics of a result that may come from a sampler."""
 
     __slots__ = ()
@@ -94,9 +95,6 @@ class Estimate(float, _MaybeEstimated):
         estimate = super().__new__(cls, trace.value)
         estimate._trace = trace
         return estimate
-
-    def __getnewargs__(self) -> tuple[Any]:
-        return (self._trace,)
 
     @property
     def stderr(self) -> float:
@@ -286,7 +284,7 @@ def named_assignment(
 
 
 @dataclass(frozen=True, repr=False)
-class Independence:
+class Independence(Pickled):
     """The result of a d-separation test, which is true if the DAG makes two variables independent.
 
     If it does not, `path` is an active path between them.

@@ -14,6 +14,7 @@ from bnet.inference.temporal.chain import Chain
 from bnet.inference.temporal.forward_backward import Filter, of_variable
 from bnet.model.dag import Template
 from bnet.notation import columns, listing
+from bnet.pickling import Pickled
 
 _Value = TypeVar("_Value")
 
@@ -65,7 +66,7 @@ def at_one_step(beliefs: Mapping[str, Array]) -> Mapping[str, Array]:
 
 
 @dataclass(frozen=True, repr=False)
-class StatePath:
+class StatePath(Pickled):
     """A path of the hidden variables, as `HMM.viterbi` returns it.
 
     `states` maps each hidden variable to its state at each step, and `positions` to an array of those states' numbers.
@@ -98,7 +99,7 @@ class StatePath:
         return "\n".join([*lines, f"with a joint log-probability of {self.log_probability:.7g}"])
 
 
-class Tracker:
+class Tracker(Pickled):
     """An online filter, as `HMM.track` returns it: the forward algorithm, one step at a time.
 
     Example:
@@ -142,3 +143,9 @@ class Tracker:
         step = whole_sequence(self._template, {name: [value] for name, value in (observation or {}).items()})
         records = Records(1, step.columns)
         return at_one_step(beliefs_by_variable(self._filter.chain, self._filter.beliefs(records), records))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Take the attributes in a pickle of format 1."""
+        from bnet.compat.format1 import upgraded_tracker
+
+        vars(self).update(vars(upgraded_tracker(state)))

@@ -38,6 +38,7 @@ from bnet.model.dag import require_variables
 from bnet.model.evidence import Evidence
 from bnet.model.queries import MapQuery, Posterior, Query
 from bnet.model.views import network_graph
+from bnet.pickling import Pickled
 from bnet.render.diagram import Diagram
 from bnet.render.images import image, write_image
 from bnet.render.text import summary
@@ -50,7 +51,7 @@ _Target = str | Query
 _LARGEST_IN_A_NOTEBOOK = 150
 
 
-class Network:
+class Network(Pickled):
     """A Bayesian network: immutable, picklable, and safe to query from several threads.
 
     A network comes from `bnet.load`, `bnet.loads`, `bnet.example` or a `bnet.Builder`.
@@ -793,9 +794,6 @@ class Network:
         from bnet.learning.prediction import scores  # It loads Arrow and the kernels.
 
         return scores(self._document.model, table, target, self._engine.memory_limit)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Network, (self._document, self._engine.memory_limit, self._report)
 
     def __repr__(self) -> str:
         title = f"Network {self.name}" if self.name else "Network"

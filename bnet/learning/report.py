@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bnet.notation import counted, listing
+from bnet.pickling import Pickled
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
+class Report(Pickled):
     """What a fit used: `gaps` counts each variable's missing values, and `hidden` lists the latent variables.
 
     `unseen` counts the configurations of each variable's parents that never occurred.

@@ -306,6 +306,7 @@ ASKERS = {
     "classification": ask_classification,
     "table": ask_table,
     "variable": ask_variable,
+    "index": lambda index, subject: [index.size, index.names],
     "variables": lambda variables, subject: {name: ask_variable(each) for name, each in variables.items()},
     "mapping": lambda mapping, subject: mapping,
     "evidence": lambda given, subject: bnet.example(subject).marginals(given=given),

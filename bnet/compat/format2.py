@@ -1,0 +1,286 @@
+"""Format 2: the kinds of object that a pickle can hold, and the payload of each.
+
+A payload has only built-in values, fractions and NumPy arrays. `format2_models` has those of variables and models.
+Users keep these payloads, so a key can be added, if its reader has a default for it, but never renamed or removed.
+"""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from bnet import errors
+from bnet.analysis.classification import Classification, Verdict
+from bnet.analysis.influence import Influence
+from bnet.analysis.information import Suggestion
+from bnet.analysis.planning import Plan
+from bnet.analysis.ranking import Ranking
+from bnet.analysis.sensitivity import Sensitivity
+from bnet.api import results
+from bnet.api.builder import Builder
+from bnet.api.dynamic import HMM
+from bnet.api.evidence import Likelihood
+from bnet.api.results import Assignment, Distribution, Estimate, Independence
+from bnet.api.static import Network
+from bnet.api.table import Table, columns_of
+from bnet.compat.format2_models import Payload, read_document, read_variable, write_document, write_variable
+from bnet.cpds.statistics import Moments
+from bnet.data.columns import Column
+from bnet.inference.sampling.quality import Quality, Trace
+from bnet.language.document import Document
+from bnet.learning.naive_bayes import Feature
+from bnet.learning.report import Report
+from bnet.learning.statistics import Statistics
+from bnet.model.templates import find_template, model_of_template
+from bnet.variables import About, Index
+
+# Importing `bnet.api.scanning` loads the kernels, so it waits until one of its objects is read.
+if TYPE_CHECKING:
+    from bnet.api.scanning import StatePath, Tracker
+
+
+class Kind(NamedTuple):
+    """How the objects of one class become payloads, and payloads become such objects."""
+
+    write: Callable[[Any], Any]
+    read: Callable[[Any], Any]
+
+
+def _by_fields(result_class: Any) -> Kind:
+    """Return the kind of a dataclass of plain values. Its payload has each field, without any leading underscore."""
+    field_of = {field.name.removeprefix("_"): field.name for field in fields(result_class)}
+
+    def write(result: object) -> Payload:
+        return {key: getattr(result, field) for key, field in field_of.items()}
+
+    def read(payload: Payload) -> object:
+        return result_class(**{field_of[key]: value for key, value in payload.items()})
+
+    return Kind(write, read)
+
+
+def _by_arguments(error_class: Callable[..., BaseException]) -> Kind:
+    """Return the kind of an error or a warning, whose payload is its arguments."""
+    return Kind(lambda error: error.args, lambda arguments: error_class(*arguments))
+
+
+_REPORT = _by_fields(Report)
+_QUALITY = _by_fields(Quality)
+_VERDICT = _by_fields(Verdict)
+
+
+# Models.
+
+
+def _write_network(network: Network) -> Payload:
+    return {
+        "document": write_document(network._document),
+        "memory_limit": network._engine.memory_limit,
+        "report": _write_report(network.report),
+    }
+
+
+def _read_network(payload: Payload) -> Network:
+    return Network(read_document(payload["document"]), payload["memory_limit"], _read_report(payload["report"]))
+
+
+def _write_hmm(hmm: HMM) -> Payload:
+    return {
+        "document": write_document(hmm._document),
+        "template": hmm.name,
+        "memory_limit": hmm._memory_limit,
+        "report": _write_report(hmm.report),
+    }
+
+
+def _read_hmm(payload: Payload) -> HMM:
+    document = read_document(payload["document"])
+    return HMM(document, payload["template"], payload["memory_limit"], _read_report(payload["report"]))
+
+
+def _write_report(report: Report | None) -> Any:
+    return None if report is None else _REPORT.write(report)
+
+
+def _read_report(payload: Payload | None) -> Any:
+    return None if payload is None else _REPORT.read(payload)
+
+
+def _write_builder(builder: Builder) -> Payload:
+    return {"statements": builder._statements, "states": builder._states}
+
+
+def _read_builder(payload: Payload) -> Builder:
+    builder = Builder()
+    builder._statements, builder._states = list(payload["statements"]), dict(payload["states"])
+    return builder
+
+
+def _write_tracker(tracker: "Tracker") -> Payload:
+    forward = tracker._filter
+    return {
+        "document": write_document(Document(model_of_template(tracker._template))),
+        "steps": forward.steps,
+        "log_likelihood": forward.log_likelihood,
+        "in_logs": forward.in_logs,
+        "next_belief": forward._predicted,
+        "last_belief": forward._last,
+    }
+
+
+def _read_tracker(payload: Payload) -> "Tracker":
+    from bnet.compat.trackers import resumed_tracker
+
+    template = find_template(read_document(payload["document"]).model, None)
+    progress = (payload["steps"], payload["log_likelihood"], payload["in_logs"])
+    return resumed_tracker(template, *progress, payload["next_belief"], payload["last_belief"])
+
+
+def _write_naive_bayes(attributes: dict[str, Any]) -> Payload:
+    """Return what `partial_fit` goes on from, given an estimator's attributes. Statistics are listed by variable."""
+    statistics = {}
+    for position, statistic in attributes["_statistics"].items():
+        is_moments = isinstance(statistic, Moments)
+        statistics[position] = (statistic.counts, statistic.means, statistic.squares) if is_moments else statistic
+    return {
+        "target": write_variable(attributes["_target"]),
+        "features": [(write_variable(variable), kind) for variable, kind in attributes["_features"]],
+        "statistics": statistics,
+    }
+
+
+def _read_naive_bayes(payload: Payload) -> dict[str, Any]:
+    statistics = Statistics[int]()
+    for position, statistic in payload["statistics"].items():
+        statistics[position] = Moments(*statistic) if isinstance(statistic, tuple) else statistic
+    return {
+        "_target": read_variable(payload["target"]),
+        "_features": [Feature(read_variable(variable), kind) for variable, kind in payload["features"]],
+        "_statistics": statistics,
+    }
+
+
+# Results.
+
+
+def _write_trace(trace: Trace | None) -> Payload | None:
+    if trace is None:
+        return None
+    quality = _QUALITY.write(trace.quality)
+    return {"quality": quality, "samples": trace.samples, "values": trace.values, "stderr": trace.stderr}
+
+
+def _read_trace(payload: Payload | None) -> Any:
+    if payload is None:
+        return None
+    return Trace(_QUALITY.read(payload["quality"]), payload["samples"], payload["values"], payload["stderr"])
+
+
+def _write_distribution(distribution: Distribution) -> Payload:
+    return {
+        "names": distribution.variables,
+        "variables": [write_variable(variable) for variable in distribution._declarations],
+        "values": distribution._values,
+        "exact": distribution._exact,
+        "trace": _write_trace(distribution._trace),
+    }
+
+
+def _read_distribution(payload: Payload) -> Distribution:
+    variables = tuple(map(read_variable, payload["variables"]))
+    return Distribution(payload["names"], variables, payload["values"], payload["exact"], _read_trace(payload["trace"]))
+
+
+def _write_assignment(assignment: Assignment) -> Payload:
+    return {
+        "states": assignment.states,
+        "value": assignment._value,
+        "exact": assignment._exact,
+        "measure": assignment._measure,
+        "trace": _write_trace(assignment._trace),
+    }
+
+
+def _read_assignment(payload: Payload) -> Assignment:
+    trace = _read_trace(payload["trace"])
+    return Assignment(payload["states"], payload["value"], payload["exact"], payload["measure"], trace)
+
+
+def _write_classification(classification: Classification) -> Payload:
+    return {field.name: _VERDICT.write(getattr(classification, field.name)) for field in fields(classification)}
+
+
+def _read_classification(payload: Payload) -> Classification:
+    return Classification(**{rule: _VERDICT.read(verdict) for rule, verdict in payload.items()})
+
+
+def _write_ranking(ranking: Ranking[Any]) -> Payload:
+    kinds = [type(item).__name__ for item in ranking]
+    items = [(kind, KINDS[kind].write(item)) for kind, item in zip(kinds, ranking, strict=True)]
+    return {"items": items, "header": ranking._header, "title": ranking._title}
+
+
+def _read_ranking(payload: Payload) -> Ranking[Any]:
+    items = [KINDS[kind].read(item) for kind, item in payload["items"]]
+    return Ranking(items, payload["header"], payload["title"])
+
+
+def _write_table(table: Table) -> Payload:
+    return {column.name: (column.states, column.values) for column in columns_of(table)}
+
+
+def _read_table(payload: Payload) -> Table:
+    return Table([Column(name, states, values) for name, (states, values) in payload.items()])
+
+
+def _write_path(path: "StatePath") -> Payload:
+    return {"states": dict(path.states), "positions": dict(path.positions), "log_probability": path.log_probability}
+
+
+def _read_path(payload: Payload) -> "StatePath":
+    from bnet.api.scanning import StatePath
+
+    return StatePath(payload["states"], payload["positions"], payload["log_probability"])
+
+
+def _no_such_variable(*arguments: object) -> BaseException:
+    from bnet.api.scanning import _NoSuchVariable
+
+    return _NoSuchVariable(*arguments)
+
+
+# Each has the name of its class. If a class is renamed, both names must be listed.
+KINDS: dict[str, Kind] = {
+    "Network": Kind(_write_network, _read_network),
+    "HMM": Kind(_write_hmm, _read_hmm),
+    "Builder": Kind(_write_builder, _read_builder),
+    "Tracker": Kind(_write_tracker, _read_tracker),
+    "Variable": Kind(write_variable, read_variable),
+    "About": _by_fields(About),
+    "Index": _by_fields(Index),
+    "Likelihood": _by_fields(Likelihood),
+    "Distribution": Kind(_write_distribution, _read_distribution),
+    "Assignment": Kind(_write_assignment, _read_assignment),
+    "Estimate": Kind(lambda estimate: _write_trace(estimate._trace), lambda trace: Estimate(_read_trace(trace))),
+    "Independence": _by_fields(Independence),
+    "Table": Kind(_write_table, _read_table),
+    "StatePath": Kind(_write_path, _read_path),
+    "Report": _REPORT,
+    "Plan": _by_fields(Plan),
+    "Ranking": Kind(_write_ranking, _read_ranking),
+    "Influence": _by_fields(Influence),
+    "Suggestion": _by_fields(Suggestion),
+    "Sensitivity": _by_fields(Sensitivity),
+    "Classification": Kind(_write_classification, _read_classification),
+    "Verdict": _VERDICT,
+    "BnetError": _by_arguments(errors.BnetError),
+    "ModelError": _by_arguments(errors.ModelError),
+    "QueryError": _by_arguments(errors.QueryError),
+    "DataError": _by_arguments(errors.DataError),
+    "ImpossibleEvidence": _by_arguments(errors.ImpossibleEvidence),
+    "TooLarge": _by_arguments(errors.TooLarge),
+    "BnetWarning": _by_arguments(errors.BnetWarning),
+    "_NoSuchOutcome": _by_arguments(results._NoSuchOutcome),
+    "_NoSuchVariable": _by_arguments(_no_such_variable),
+    # An estimator is pickled under its own class, which may be a user's. This kind is its private attributes.
+    "NaiveBayes statistics": Kind(_write_naive_bayes, _read_naive_bayes),
+}

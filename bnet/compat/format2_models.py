@@ -1,0 +1,338 @@
+"""The payloads of variables and models in format 2. They say what a model is, and hold nothing that can be worked out.
+
+What several parts of a model can share is listed once, and referred to by its position in one of three lists:
+
+- `sources`: the name and text of each file. A place in one is (source, start, end).
+- `parameters`: the arrays of one family of distributions, with where their rows were written and how they were learned.
+- `diagrams`: the state diagrams, each after its parts.
+
+A kind of distribution is known by its keyword in the language, so one that is registered needs nothing here.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any, TypeVar, cast
+
+from bnet.compat.expect_lines import ExpectLines
+from bnet.cpds.base import CPD, RowCPD, TabularCPD
+from bnet.cpds.categorical import CategoricalRows
+from bnet.cpds.causal import CausalCPD
+from bnet.cpds.deterministic import DeterministicCPD
+from bnet.cpds.parameters import Origin, Parameters
+from bnet.cpds.registry import CAUSAL_KINDS, ROW_KINDS
+from bnet.cpds.sparse import Choice
+from bnet.cpds.unknown import UnknownCPD
+from bnet.diagnostics import Matches, Source, Span
+from bnet.errors import BnetError
+from bnet.expressions.tree import And, Event, InStates, Not, Or
+from bnet.language.document import Document
+from bnet.language.numeric_rows import DecodedRows
+from bnet.model.builder import ModelBuilder
+from bnet.model.dag import Family, Model, Template
+from bnet.model.state_diagrams import StateDiagram
+from bnet.model.templates import diagram_template
+from bnet.variables import About, Categorical, Domain, Index, Real, Role, Variable, discrete_domain
+
+Payload = dict[str, Any]
+_Place = tuple[int, int, int]
+_Item = TypeVar("_Item")
+
+_NOTHING_ABOUT = About()
+
+
+def write_document(document: Document) -> Payload:
+    """Return the payload of a model with its constants and text. Its warnings were for whoever read that text."""
+    writer = _Writer()
+    return {
+        "model": writer.model(document.model),
+        "constants": dict(document.constants),
+        "text": [writer.place(piece) for piece in document.pieces],
+        "diagrams": writer.diagrams,
+        "parameters": writer.parameters,
+        "sources": [(source.name, source.text) for source in writer.source_numbers],
+    }
+
+
+def read_document(payload: Payload) -> Document:
+    """Return the document that a payload describes."""
+    reader = _Reader(payload)
+    pieces = [cast(Span, reader.span(place)) for place in payload["text"]]
+    model = reader.model(payload["model"])
+    return Document(model, constants=payload["constants"], expectations=ExpectLines(pieces), pieces=pieces)
+
+
+def write_variable(variable: Variable) -> Payload:
+    """Return the payload of a variable. It has `states` or `dimensions`, and other keys only where they apply."""
+    payload: Payload = {"name": variable.name}
+    if variable.is_discrete:
+        payload["states"] = variable.states
+    else:
+        payload["dimensions"] = variable.dimensions
+    if variable.edges:
+        payload["edges"] = variable.edges
+    if variable.index:
+        payload["index"] = (variable.index.size, variable.index.names)
+    if variable.about != _NOTHING_ABOUT:
+        payload["about"] = _write_about(variable.about)
+    if variable.role is not Role.CHANCE:
+        payload["role"] = variable.role.value
+    return payload
+
+
+def read_variable(payload: Payload) -> Variable:
+    """Return the variable that a payload describes."""
+    domain: Domain
+    if "dimensions" in payload:
+        domain = Real(payload["dimensions"])
+    elif "edges" in payload:
+        domain = Categorical(payload["states"], payload["edges"])
+    else:
+        domain = discrete_domain(payload["states"])
+    index = Index(*payload["index"]) if "index" in payload else None
+    about = About(*payload["about"]) if "about" in payload else _NOTHING_ABOUT
+    role = Role(payload["role"]) if "role" in payload else Role.CHANCE
+    return Variable(payload["name"], domain, index, about, role)
+
+
+class _Writer:
+    """Makes the payloads of the parts of one document, and gathers the lists that they refer to."""
+
+    def __init__(self) -> None:
+        self.source_numbers: dict[Source, int] = {}
+        self.parameters: list[Payload] = []
+        self.diagrams: list[Payload] = []
+        self._numbers: dict[Parameters | StateDiagram, int] = {}
+
+    def model(self, model: Model) -> Payload:
+        return {
+            "name": model.name,
+            "about": _write_about(model.about),
+            "variables": [write_variable(variable) for variable in model.variables.values()],
+            "families": {name: self._family(model, name) for name in model.families},
+            "instances": dict(model.instances),
+            "templates": {name: self._template(template) for name, template in model.templates.items()},
+        }
+
+    def place(self, span: Span | None) -> _Place | None:
+        if span is None:
+            return None
+        return self.source_numbers.setdefault(span.source, len(self.source_numbers)), span.start, span.end
+
+    def _places(self, spans: Sequence[Span | None]) -> Payload | list[tuple[_Place | None, int]]:
+        """Return the places of some rows: as a pattern that finds them, or as runs of rows with the same place."""
+        if isinstance(spans, Matches):
+            pattern = (spans._pattern.pattern, spans._pattern.flags)
+            return {"within": self.place(spans._within), "pattern": pattern, "group": spans._group}
+        return [(self.place(span), len(list(run))) for span, run in groupby(spans)]
+
+    def _family(self, model: Model, name: str) -> Payload:
+        family = model.families[name]
+        return {
+            "parents": family.parents,
+            "distribution": self._cpd(family.distribution, model.declaration(name)),
+            "lags": family.lags,
+            "index_axis": family.index_axis,
+            "joint_with": family.joint_with,
+            "tie": family.tie,
+            "statement": self.place(family.span),
+            "body": self.place(family.body),
+        }
+
+    def _cpd(self, cpd: CPD, child: Variable) -> tuple[Any, ...]:
+        """Return the form of a CPD, followed by what that form is made of."""
+        match cpd:
+            case RowCPD():
+                return "rows", *self._table(cpd)
+            case CausalCPD():
+                # The members of a plate share one link.
+                numbers = {link: number for number, link in enumerate(dict.fromkeys(cpd.links))}
+                links, link_of = [self._table(link) for link in numbers], [numbers[link] for link in cpd.links]
+                return "causes", cpd.keyword(child), self._table(cpd.leak), links, link_of
+            case DeterministicCPD():
+                return "event", cpd.sizes, _write_event(cpd.event)
+            case UnknownCPD():
+                return "unknown", cpd.sizes
+            case _:
+                raise TypeError(f"cannot pickle the {type(cpd).__name__} of '{child.name}'")
+
+    def _table(self, table: RowCPD) -> tuple[Any, ...]:
+        return table.sizes, table.row_of, self._parameters_number(table.rows)
+
+    def _parameters_number(self, parameters: Parameters) -> int:
+        if parameters not in self._numbers:
+            origin = parameters.origin
+            self._numbers[parameters] = len(self.parameters)
+            self.parameters.append(
+                {
+                    "family": parameters.family_name,
+                    "arrays": parameters.arrays,
+                    "rows": self._places(origin.spans),
+                    "entries": self._places(origin.entries),
+                    "unknown": origin.unknown,
+                    "fitted": origin.fitted,
+                    "worth": origin.equivalent_sample_size,
+                }
+            )
+        return self._numbers[parameters]
+
+    def _template(self, template: Template) -> Payload:
+        if template.diagram:
+            return {"diagram": self._diagram_number(template.diagram)}
+        return {"model": self.model(template.model)}
+
+    def _diagram_number(self, diagram: StateDiagram) -> int:
+        if diagram not in self._numbers:
+            payload = {
+                "name": diagram.name,
+                "symbol": write_variable(diagram.symbol),
+                "transitions": {state: self._choice(choice) for state, choice in diagram.transitions.items()},
+                "emissions": {state: self._choice(choice) for state, choice in diagram.emissions.items()},
+                "parts": {state: self._diagram_number(part) for state, part in diagram.parts.items()},
+            }
+            self._numbers[diagram] = len(self.diagrams)
+            self.diagrams.append(payload)
+        return self._numbers[diagram]
+
+    def _choice(self, choice: Choice) -> tuple[Any, ...]:
+        return self._parameters_number(choice.parameters), choice.outcomes
+
+
+class _Reader:
+    """Makes the parts of one document from their payloads, beginning with the lists that those refer to."""
+
+    def __init__(self, document: Payload) -> None:
+        self._sources = [Source(name, text) for name, text in document["sources"]]
+        self._parameters = [self._read_parameters(payload) for payload in document["parameters"]]
+        self._diagrams: list[StateDiagram] = []
+        for payload in document["diagrams"]:
+            self._diagrams.append(self._diagram(payload))
+
+    def model(self, payload: Payload) -> Model:
+        builder = ModelBuilder(payload["name"])
+        builder.about = About(*payload["about"])
+        builder.instances = payload["instances"]
+        builder.templates = {name: self._template(name, each) for name, each in payload["templates"].items()}
+        for variable in payload["variables"]:
+            builder.declare(read_variable(variable))
+        for name, family in payload["families"].items():
+            # A member of a plate can have a family of its own.
+            child = builder.variables.get(name) or builder.variables[name.partition("[")[0]]
+            builder.define(name, self._family(family, child))
+        return builder.build(check_members=False)
+
+    def span(self, place: _Place | None) -> Span | None:
+        if place is None:
+            return None
+        source, start, end = place
+        return Span(self._sources[source], start, end)
+
+    def _spans(self, places: Payload | list[tuple[_Place | None, int]]) -> Sequence[Span | None]:
+        if isinstance(places, dict):
+            return Matches(cast(Span, self.span(places["within"])), re.compile(*places["pattern"]), places["group"])
+        spans: list[Span | None] = []
+        for place, count in places:
+            spans += [self.span(place)] * count
+        return spans
+
+    def _family(self, payload: Payload, child: Variable) -> Family:
+        return Family(
+            payload["parents"],
+            self._cpd(payload["distribution"], child),
+            span=self.span(payload["statement"]),
+            lags=payload["lags"],
+            index_axis=payload["index_axis"],
+            joint_with=payload["joint_with"],
+            body=self.span(payload["body"]),
+            tie=payload["tie"],
+        )
+
+    def _cpd(self, payload: tuple[Any, ...], child: Variable) -> CPD:
+        match payload:
+            case "rows", sizes, row_of, number:
+                return RowCPD.of(sizes, row_of, self._parameters[number])
+            case "causes", keyword, leak, links, link_of:
+                distinct = [self._cpt(*link) for link in links]
+                kind = _registered(CAUSAL_KINDS, keyword)
+                return kind.from_causes(keyword, child, self._cpt(*leak), [distinct[number] for number in link_of])
+            case "event", sizes, event:
+                return DeterministicCPD(sizes, _read_event(event))
+            case "unknown", sizes:
+                return UnknownCPD(sizes)
+            case _:
+                raise _too_new(payload[0])
+
+    def _cpt(self, sizes: tuple[int, ...], row_of: Any, number: int) -> TabularCPD:
+        return TabularCPD(sizes, row_of, cast(CategoricalRows, self._parameters[number]))
+
+    def _read_parameters(self, payload: Payload) -> Parameters:
+        kind: type[Parameters]
+        if payload["family"] != "categorical":
+            kind = _registered(ROW_KINDS, payload["family"])
+        elif "texts" in payload["arrays"]:
+            kind = DecodedRows
+        else:
+            kind = CategoricalRows
+        spans, entries = self._spans(payload["rows"]), self._spans(payload["entries"])
+        origin = Origin(spans, entries, payload["unknown"], payload["fitted"], payload["worth"])
+        return kind(**payload["arrays"], origin=origin)
+
+    def _template(self, name: str, payload: Payload) -> Template:
+        if "diagram" in payload:
+            return diagram_template(self._diagrams[payload["diagram"]])
+        return Template(name, self.model(payload["model"]))
+
+    def _diagram(self, payload: Payload) -> StateDiagram:
+        return StateDiagram(
+            payload["name"],
+            read_variable(payload["symbol"]),
+            transitions={state: self._choice(*choice) for state, choice in payload["transitions"].items()},
+            emissions={state: self._choice(*choice) for state, choice in payload["emissions"].items()},
+            parts={state: self._diagrams[number] for state, number in payload["parts"].items()},
+        )
+
+    def _choice(self, number: int, outcomes: tuple[str | None, ...]) -> Choice:
+        return Choice(self._parameters[number], outcomes)
+
+
+def _write_about(about: About) -> tuple[Any, ...]:
+    return about.label, about.comment, about.position
+
+
+def _write_event(event: Event) -> tuple[Any, ...]:
+    """Return an event as its operator, followed by its operands."""
+    match event:
+        case InStates():
+            return "in", event.variable, sorted(event.states)
+        case Not():
+            return "not", _write_event(event.operand)
+        case And():
+            return "and", *map(_write_event, event.operands)
+        case Or():
+            return "or", *map(_write_event, event.operands)
+        case _:
+            raise TypeError(f"cannot pickle an event with {type(event).__name__}")
+
+
+def _read_event(payload: tuple[Any, ...]) -> Event:
+    match payload:
+        case "in", variable, states:
+            return InStates(variable, frozenset(states))
+        case "not", operand:
+            return Not(_read_event(operand))
+        case "and", *operands:
+            return And(tuple(map(_read_event, operands)))
+        case "or", *operands:
+            return Or(tuple(map(_read_event, operands)))
+        case _:
+            raise _too_new(payload[0])
+
+
+def _registered(kinds: Mapping[str, _Item], keyword: str) -> _Item:
+    if keyword not in kinds:
+        raise _too_new(keyword)
+    return kinds[keyword]
+
+
+def _too_new(word: str) -> BnetError:
+    return BnetError(f"the model in this pickle uses '{word}', which this release of bnet does not have; upgrade bnet")
