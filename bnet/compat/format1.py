@@ -23,6 +23,7 @@ from bnet.cpds.poisson import Poisson
 from bnet.cpds.unknown import UnknownCPD
 from bnet.diagnostics import Span
 from bnet.expressions.tree import Event
+from bnet.language.compiler import without_garbage_collection
 from bnet.language.document import Document
 from bnet.language.numeric_rows import DecodedRows
 from bnet.model import dag, state_diagrams
@@ -257,7 +258,8 @@ class Program(Document):
     """The first argument of `Network` and of `HMM`. It turns into its base class when it is filled in."""
 
     def __setstate__(self, old: Mapping[str, Any]) -> None:
-        model, pieces = old["model"].upgraded, old["pieces"]
+        with without_garbage_collection():
+            model, pieces = old["model"].upgraded, old["pieces"]
         super().__init__(model, constants=old["constants"], expectations=ExpectLines(pieces), pieces=pieces)
         object.__setattr__(self, "__class__", Document)
 

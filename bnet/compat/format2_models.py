@@ -26,6 +26,7 @@ from bnet.cpds.unknown import UnknownCPD
 from bnet.diagnostics import Matches, Source, Span
 from bnet.errors import BnetError
 from bnet.expressions.tree import And, Event, InStates, Not, Or
+from bnet.language.compiler import without_garbage_collection
 from bnet.language.document import Document
 from bnet.language.numeric_rows import DecodedRows
 from bnet.model.builder import ModelBuilder
@@ -41,6 +42,7 @@ _Item = TypeVar("_Item")
 _NOTHING_ABOUT = About()
 
 
+@without_garbage_collection()
 def write_document(document: Document) -> Payload:
     """Return the payload of a model with its constants and text. Its warnings were for whoever read that text."""
     writer = _Writer()
@@ -54,6 +56,7 @@ def write_document(document: Document) -> Payload:
     }
 
 
+@without_garbage_collection()
 def read_document(payload: Payload) -> Document:
     """Return the document that a payload describes."""
     reader = _Reader(payload)

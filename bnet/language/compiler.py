@@ -46,7 +46,7 @@ def analyse(source: Source, read_import: ImportReader = read_from_disk, *, is_dr
     """
     compiler = _Compiler(is_draft)
     try:
-        with _without_garbage_collection():
+        with without_garbage_collection():
             document = compiler.read(source, read_import)
     except ModelError as error:
         # Reading stops at too many errors, which are all among the diagnostics.
@@ -118,8 +118,8 @@ def _expectations(declarations: Declarations, model: Model, diagnostics: Diagnos
 
 
 @contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """Pause the cyclic collector, whose passes over a growing syntax tree free nothing and take a third of the time."""
+def without_garbage_collection() -> Iterator[None]:
+    """Pause the cyclic collector, whose passes over a growing model free nothing and take a third of the time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
