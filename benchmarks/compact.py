@@ -8,7 +8,7 @@ from benchmarks.harness import fastest, heading, isolated, row
 def compact(_folder):
     """Time a noisy-OR of many causes and a plate of many observations, each at two sizes."""
     heading("Compact forms", "Model", "Size", "Seconds", "Seconds at a tenth", "Ratio", "MB")
-    for title, solve, size in ("Noisy-OR", _solve_noisy_or, 1000), ("Observed plate", _solve_plate, 50_000):
+    for title, solve, size in ("Noisy-OR", solve_noisy_or, 1000), ("Observed plate", solve_plate, 50_000):
         small = isolated(_seconds, solve, size // 10)
         large = isolated(_seconds, solve, size)
         row(title, f"{size:,}", large.result, small.result, large.result / small.result, large.megabytes)
@@ -20,7 +20,7 @@ def _seconds(solve, size):
     return fastest(solve, size, runs=3).seconds
 
 
-def _solve_noisy_or(size):
+def solve_noisy_or(size):
     """Load a noisy-OR of `size` causes, and check the posterior of one cause against its closed form."""
     import bnet
 
@@ -37,7 +37,7 @@ def _solve_noisy_or(size):
     assert math.isclose(posterior, prior * effect_given_cause / effect)
 
 
-def _solve_plate(size):
+def solve_plate(size):
     """Load a plate of `size` children, and check that observations which cancel out leave the parent's prior."""
     import bnet
 

@@ -54,7 +54,7 @@ def words(_folder):
     import bnet
     from bnet.sklearn import NaiveBayes
 
-    counts, classes = _random_documents()
+    counts, classes = random_documents()
 
     def fit_and_predict(classifier):
         return classifier.fit(counts, classes).predict_proba(counts)
@@ -156,7 +156,7 @@ def _timed_agrum_scoring(path, frame, target):
     return timed(score)
 
 
-def _random_documents():
+def random_documents():
     """Return a sparse matrix of word counts, of shape (DOCUMENTS, VOCABULARY), and the class of each document."""
     from scipy import sparse
 

@@ -22,7 +22,7 @@ def loading(folder):
 
     import bnet
 
-    texts = {"chain of 20,000": _chain_text(20_000), "50,000 Poisson rows": _naive_bayes_text(5_000, 10)}
+    texts = {"chain of 20,000": chain_text(20_000), "50,000 Poisson rows": naive_bayes_text(5_000, 10)}
     heading("Loading, in ms", "Network", "pyAgrum, BIF", "bnet, BIF", "Ratio", "bnet, .bn", "Ratio")
     for name in NETWORKS:
         with unzipped(folder / f"{name}.bif.gz") as bif_path:
@@ -46,7 +46,7 @@ def _compare_layouts(texts):
         row(name, *(1000 * call.seconds for call in calls))
 
 
-def _chain_text(length):
+def chain_text(length):
     """Return the `.bn` text of a chain of Boolean variables."""
     lines = ["var X0", "P(X0) = 0.5"]
     for number in range(1, length):
@@ -54,7 +54,7 @@ def _chain_text(length):
     return "\n".join(lines) + "\n"
 
 
-def _naive_bayes_text(word_count, class_count):
+def naive_bayes_text(word_count, class_count):
     """Return the `.bn` text of a naive Bayes model, with a Poisson distribution for each word in each class."""
     words = [f"w{number}" for number in range(word_count)]
     classes = [f"c{number}" for number in range(class_count)]

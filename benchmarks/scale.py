@@ -59,7 +59,7 @@ def linear(_folder):
     """Time the way from text to all marginals, on chains and polytrees of growing size."""
     time_columns = [f"{count:,} variables, s" for count in VARIABLE_COUNTS]
     heading("Long models", "Shape", *time_columns, "Growth to 10,000", "Growth to 100,000")
-    for title, shape in ("Chain", _chain), ("Polytree", _polytree):
+    for title, shape in ("Chain", _chain), ("Polytree", polytree):
         small, middle, large = (isolated(_seconds_to_marginals, shape, count).result for count in VARIABLE_COUNTS)
         row(title, small, middle, large, middle / small, large / middle)
 
@@ -154,7 +154,7 @@ def _chain(count):
     return [[variable - 1] if variable > 0 else [] for variable in range(count)]
 
 
-def _polytree(count):
+def polytree(count):
     """Return the parents of each variable of a random polytree, in which none has more than two."""
     rng = random.Random(1)
     parents = [[] for _ in range(count)]
@@ -167,7 +167,7 @@ def _polytree(count):
     return parents
 
 
-def _model_text(parents_of):
+def model_text(parents_of):
     """Return the `.bn` text of a network of Boolean variables that have these parents, and random CPTs."""
     rng = random.Random(1)
     lines = [f"var X{variable}" for variable in range(len(parents_of))]
@@ -186,7 +186,7 @@ def _seconds_to_marginals(shape, count):
     """Return the mean time to load and compile a model, and to find its marginals with a tenth of it observed."""
     import bnet
 
-    text = _model_text(shape(count))
+    text = model_text(shape(count))
     given = {f"X{variable}": True for variable in range(0, count, 10)}
 
     def solve():

@@ -57,12 +57,12 @@ def speech(folder):
 
     heading("Word error, %", "Test", "bnet", "hmmlearn, own features", "hmmlearn, normalised by recording")
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        training_seconds, training_megabytes = isolated(_train, training)
+        training_seconds, training_megabytes = isolated(train, training)
         row("Takes 0-4", *_error_rates(training, test))
 
         strings = _write_digit_strings(test)
         audio_seconds = sum(soundfile.info(path).duration for path, _ in strings)
-        decoding = isolated(_score, strings)
+        decoding = isolated(score, strings)
         string_error_rate, decoding_seconds = decoding.result
         row(f"{DIGIT_STRINGS} strings of 3 to 6 of those", string_error_rate, "", "")
 
@@ -70,7 +70,7 @@ def speech(folder):
         for speaker in sorted({each.speaker for each in recordings}):
             others = [each for each in training if each.speaker != speaker]
             own = [each for each in recordings if each.speaker == speaker]
-            _train(others)
+            train(others)
             unseen_speaker_rates.append(_error_rates(others, own))
             row(f"All takes of {speaker}, left out", *unseen_speaker_rates[-1])
         row("Mean of those four", *np.mean(unseen_speaker_rates, axis=0))
@@ -94,7 +94,7 @@ def _write_digit_strings(recordings):
     return utterances
 
 
-def _utterances(recordings):
+def utterances_of(recordings):
     return [(each.path, each.word) for each in recordings]
 
 
@@ -113,15 +113,15 @@ def _run_speech_command(*arguments):
     return output.getvalue(), seconds
 
 
-def _train(recordings):
+def train(recordings):
     """Train the recogniser "digits" in the working directory, and return the seconds that it took."""
     Path("digits.dict").write_text(LEXICON)
-    _write_list(_utterances(recordings))
+    _write_list(utterances_of(recordings))
     _, seconds = _run_speech_command("train", "list.csv", "--lexicon", "digits.dict", "-o", "digits")
     return seconds
 
 
-def _score(utterances):
+def score(utterances):
     """Return the word error rate in percent of the recogniser "digits", and the seconds that decoding took."""
     _write_list(utterances)
     output, seconds = _run_speech_command("score", "digits", "list.csv")
@@ -138,7 +138,7 @@ def _error_rates(training, test):
     from bnet.speech.audio import read_audio
     from bnet.speech.features import features
 
-    our_rate, _ = _score(_utterances(test))
+    our_rate, _ = score(utterances_of(test))
     own = {each: features(read_audio(each.path, SAMPLE_RATE), SAMPLE_RATE) for each in [*training, *test]}
     normalised = {each: frames - frames.mean(axis=0) for each, frames in own.items()}
     return our_rate, _hmmlearn_error_rate(own, training, test), _hmmlearn_error_rate(normalised, training, test)

@@ -44,7 +44,7 @@ def lengths(_folder):
         row(f"{states:,}", 1000 * seconds, 1e9 * seconds / (BANDED_STEPS * BANDED_SUCCESSORS * states))
 
 
-def _random_parameters(states):
+def random_parameters(states):
     """Return the initial distribution, the transition matrix and the emission matrix of a dense HMM."""
     rng = np.random.default_rng(1)
     start = rng.dirichlet(np.ones(states))
@@ -63,10 +63,10 @@ def _compare_with_hmmlearn(states, steps):
 
     def new_peer():
         model = CategoricalHMM(states, n_iter=1, init_params="", implementation="scaling")
-        model.startprob_, model.transmat_, model.emissionprob_ = _random_parameters(states)
+        model.startprob_, model.transmat_, model.emissionprob_ = random_parameters(states)
         return model
 
-    hmm = bnet.HMM.from_arrays(*_random_parameters(states))
+    hmm = bnet.HMM.from_arrays(*random_parameters(states))
     symbols = np.random.default_rng(2).integers(SYMBOLS, size=(steps, 1))
     sequence = {"Symbol": symbols}
     our_jobs = {
@@ -92,7 +92,7 @@ def _measure_long_sequence(method, steps):
     """Return the seconds that a method of `HMM` takes, and the most megabytes that the call itself allocates."""
     import bnet
 
-    hmm = bnet.HMM.from_arrays(*_random_parameters(4))
+    hmm = bnet.HMM.from_arrays(*random_parameters(4))
     run = getattr(hmm, method)
     sequence = {"Symbol": np.random.default_rng(2).integers(SYMBOLS, size=steps)}
     seconds = fastest(run, sequence, runs=4).seconds
