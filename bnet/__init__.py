@@ -3,15 +3,19 @@
 Only the names in `__all__` are public. The submodules are not.
 """
 
-from bnet.api.builder import Builder
-from bnet.api.dynamic import HMM
-from bnet.api.evidence import Likelihood
-from bnet.api.loading import example, from_pgmpy, from_pyagrum, load, loads
-from bnet.api.results import Assignment, Distribution, Estimate, Independence
-from bnet.api.static import Network
-from bnet.api.table import Table
-from bnet.compat import addresses as _addresses
-from bnet.errors import BnetError, BnetWarning, DataError, ImpossibleEvidence, ModelError, QueryError, TooLarge
+from bnet.collector import without_garbage_collection as _without_garbage_collection
+
+# With NumPy and networkx, these imports make over 100,000 objects, none of which is garbage.
+with _without_garbage_collection():
+    from bnet.api.builder import Builder
+    from bnet.api.dynamic import HMM
+    from bnet.api.evidence import Likelihood
+    from bnet.api.loading import example, from_pgmpy, from_pyagrum, load, loads
+    from bnet.api.results import Assignment, Distribution, Estimate, Independence
+    from bnet.api.static import Network
+    from bnet.api.table import Table
+    from bnet.compat import addresses as _addresses
+    from bnet.errors import BnetError, BnetWarning, DataError, ImpossibleEvidence, ModelError, QueryError, TooLarge
 
 __all__ = [
     "HMM",

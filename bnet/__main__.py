@@ -1,5 +1,5 @@
 """Runs the command line, as `python -m bnet`."""
 
-from bnet.cli.main import main
+from bnet.cli.main import run
 
-raise SystemExit(main())
+run()

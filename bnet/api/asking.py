@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from bnet.analysis.steps import worked_solution
-from bnet.analysis.subjects import probabilities_in
 from bnet.api import estimating
 from bnet.api.results import Assignment, Distribution, Estimate, Independence, as_float, named_assignment
 from bnet.api.table import Table
@@ -18,8 +16,7 @@ from bnet.inference.separation import open_path
 from bnet.language.document import as_query_errors
 from bnet.model.evidence import Evidence
 from bnet.model.findings import Findings
-from bnet.model.queries import Independent, MapQuery, Posterior, Query
-from bnet.render.documents import document_text
+from bnet.model.queries import Independent, MapQuery, Posterior, Probability, Query
 
 Reply = Fraction | Estimate | Distribution | Assignment | Independence
 
@@ -34,7 +31,7 @@ def reply(engine: Engine, query: Query, options: Options) -> Reply:
         case Independent():
             return Independence(open_path(engine.model, query))
     with as_query_errors():
-        if options.is_sampling and any(probabilities_in(query)):
+        if options.is_sampling and any(isinstance(leaf, Probability) for leaf in query.leaves()):
             return estimating.quantity(engine, query, options)
         return answers.quantity(engine, query, options)
 
@@ -98,6 +95,9 @@ def sample_batches(engine: Engine, evidence: Evidence, count: int, seed: int | N
 
 def steps(engine: Engine, text: str, query: Query, options: Options, format: str) -> str:
     """Return the worked solution of a query, whose text is `query`, in one of the document formats."""
+    from bnet.analysis.steps import worked_solution
+    from bnet.render.documents import document_text
+
     blocks = worked_solution(engine, query, options.without_sampling())
     with as_query_errors():
         return document_text(text.strip(), blocks, format, options.exact)

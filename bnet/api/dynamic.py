@@ -1,4 +1,4 @@
-"""The public `HMM`. Its methods import the kernels when they are first called."""
+"""The public `HMM`. So that bnet starts quickly, its methods import what they need when they are called."""
 
 import math
 import os
@@ -25,17 +25,12 @@ from bnet.inference.limits import DEFAULT_MEMORY_LIMIT, parse_memory, require_me
 from bnet.inference.options import require_whole
 from bnet.language.declarations import MAX_VARIABLES
 from bnet.language.document import Document
-from bnet.learning.em import EMOptions
-from bnet.learning.priors import Prior
 from bnet.learning.report import Report
 from bnet.model.dag import not_learned
 from bnet.model.templates import find_template, model_of_template, unrolled
 from bnet.model.views import template_graph
 from bnet.notation import listing
 from bnet.pickling import Pickled
-from bnet.render.images import image, write_image
-from bnet.render.sequences import plot_beliefs, plot_trellis
-from bnet.render.templates import TEMPLATE_VIEWS, template_dot
 from bnet.variables import Variable
 
 if TYPE_CHECKING:
@@ -439,6 +434,8 @@ class HMM(Pickled):
             [0.5, 0.5]
         """
         from bnet.learning.baum_welch import fit_template
+        from bnet.learning.em import EMOptions
+        from bnet.learning.priors import Prior
 
         data = many_sequences(self._template, sequences)
         names = [only] if isinstance(only, str) else only
@@ -481,6 +478,10 @@ class HMM(Pickled):
         Example:
             >>> bnet.example("casino").hmm().draw("casino.svg", show="states")
         """
+        from bnet.render.images import write_image
+        from bnet.render.sequences import plot_beliefs, plot_trellis
+        from bnet.render.templates import TEMPLATE_VIEWS, template_dot
+
         view = show or None
         if view is None and given is not None:
             view = "posteriors"
@@ -551,6 +552,9 @@ class HMM(Pickled):
         return f"<HMM {self.name} over {listing(self.variables)}>"
 
     def _repr_svg_(self) -> str | None:
+        from bnet.render.images import image
+        from bnet.render.templates import template_dot
+
         if sum(len(variable.states) for variable in self.variables.values()) >= _MOST_STATES_IN_A_NOTEBOOK:
             return None
         return image(template_dot(self._template, None), "svg").decode()

@@ -7,7 +7,7 @@ from typing import Any
 from bnet.api.static import Network
 from bnet.errors import warn
 from bnet.files import text_source
-from bnet.formats import peers, registry
+from bnet.formats import registry
 from bnet.language.document import Document
 
 
@@ -58,6 +58,8 @@ def from_pgmpy(model: Any) -> Network:
         >>> list(bnet.from_pgmpy(bnet.example("leukemia").to_pgmpy()).variables)
         ['Ill', 'Test']
     """
+    from bnet.formats import peers
+
     return _network(peers.from_pgmpy(model))
 
 
@@ -74,6 +76,8 @@ def from_pyagrum(model: Any) -> Network:
         >>> list(bnet.from_pyagrum(bnet.example("leukemia").to_pyagrum()).variables)
         ['Ill', 'Test']
     """
+    from bnet.formats import peers
+
     return _network(peers.from_pyagrum(model))
 
 

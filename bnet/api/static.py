@@ -1,4 +1,4 @@
-"""The public `Network`."""
+"""The public `Network`. So that a query starts quickly, each other method imports what it needs when it is called."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,17 +6,11 @@ from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import networkx as nx
 import numpy as np
 
-from bnet.analysis.classification import Classification, classify
-from bnet.analysis.influence import Influence, influences
-from bnet.analysis.information import Suggestion, suggestions
-from bnet.analysis.planning import Plan, plan
-from bnet.analysis.sensitivity import Sensitivity, sensitivities
-from bnet.analysis.subjects import Subject
 from bnet.api import asking, estimating
 from bnet.api.dynamic import HMM
 from bnet.api.evidence import EvidenceLike, read_findings, read_given, read_names
@@ -24,25 +18,28 @@ from bnet.api.results import Assignment, Distribution, as_float
 from bnet.api.table import Table
 from bnet.arrays import Array
 from bnet.errors import QueryError
-from bnet.formats import peers, registry
+from bnet.formats import registry
 from bnet.inference.engine import Engine
 from bnet.inference.exact.compiled import CompiledModel
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT, parse_memory
 from bnet.inference.options import Options, Sampling
 from bnet.language.document import Document
-from bnet.learning.em import EMOptions
-from bnet.learning.priors import Prior
 from bnet.learning.report import Report
-from bnet.learning.selection import Selection
 from bnet.model.dag import require_variables
 from bnet.model.evidence import Evidence
 from bnet.model.queries import MapQuery, Posterior, Query
 from bnet.model.views import network_graph
 from bnet.pickling import Pickled
-from bnet.render.diagram import Diagram
-from bnet.render.images import image, write_image
 from bnet.render.text import summary
 from bnet.variables import Variable
+
+if TYPE_CHECKING:
+    from bnet.analysis.classification import Classification
+    from bnet.analysis.influence import Influence
+    from bnet.analysis.information import Suggestion
+    from bnet.analysis.planning import Plan
+    from bnet.analysis.sensitivity import Sensitivity
+    from bnet.analysis.subjects import Subject
 
 # The command line parses evidence and targets itself, through `bnet.api.front_end`, and passes the result.
 _Given = EvidenceLike | Evidence
@@ -395,7 +392,7 @@ class Network(Pickled):
 
     def plan(
         self, query: str, *, given: _Given = None, exact: bool = False, method: str = "auto", samples: int | None = None
-    ) -> Plan:
+    ) -> "Plan":
         """Return how a query would be answered, and at what cost, without answering it.
 
         The plan has `method`, `pruned`, `order`, `work` in multiplications, `memory` in bytes, and `feasible`.
@@ -413,6 +410,8 @@ class Network(Pickled):
             >>> bnet.example("burglary").plan("P(Burglary | JohnCalls)").pruned
             ('MaryCalls',)
         """
+        from bnet.analysis.planning import plan
+
         return plan(self._engine, self._parse_query(query, given), Options(method, exact, samples))
 
     def why(
@@ -423,7 +422,7 @@ class Network(Pickled):
         do: Mapping[str, Any] | None = None,
         exact: bool = False,
         method: str = "auto",
-    ) -> Sequence[Influence]:
+    ) -> Sequence["Influence"]:
         """Rank the observations by how far each moves the posterior of a target.
 
         Each item has the `finding`, its `shift` (the total variation distance between the posteriors with and
@@ -440,6 +439,8 @@ class Network(Pickled):
             >>> bnet.example("burglary").why("Burglary", given="JohnCalls, MaryCalls")[0].path
             'MaryCalls <- Alarm <- Burglary'
         """
+        from bnet.analysis.influence import influences
+
         return influences(self._subject(target, given, do), Options(method, exact).without_sampling())
 
     def next(
@@ -452,7 +453,7 @@ class Network(Pickled):
         costs: Mapping[str, float] | None = None,
         exact: bool = False,
         method: str = "auto",
-    ) -> Sequence[Suggestion]:
+    ) -> Sequence["Suggestion"]:
         """Rank the unobserved variables by their mutual information with a target, divided by their cost.
 
         Each item has the `variable`, its `bits` of information, and its `cost`.
@@ -470,11 +471,13 @@ class Network(Pickled):
             >>> bnet.example("burglary").next("Burglary", given="JohnCalls")[0].variable
             'Alarm'
         """
+        from bnet.analysis.information import suggestions
+
         candidates = [among] if isinstance(among, str) else among
         options = Options(method, exact).without_sampling()
         return suggestions(self._subject(target, given, do), candidates, costs or {}, options)
 
-    def sensitivity(self, query: str, *, given: _Given = None) -> Sequence[Sensitivity]:
+    def sensitivity(self, query: str, *, given: _Given = None) -> Sequence["Sensitivity"]:
         """Rank the entries of the CPTs by the size of a probability's derivative with respect to each.
 
         Each item has the `parameter`, its `value`, the `derivative`, and the `file` and `line` where it is written.
@@ -491,7 +494,9 @@ class Network(Pickled):
             >>> first.parameter, round(first.derivative, 2)
             ('P(Burglary)', 16.03)
         """
-        return sensitivities(Subject.of(self._engine, self._parse_query(query, given)))
+        from bnet.analysis.sensitivity import sensitivities
+
+        return sensitivities(self._subject(self._parse_query(query, given), None, None))
 
     def classify(
         self,
@@ -501,7 +506,7 @@ class Network(Pickled):
         given: _Given = None,
         do: Mapping[str, Any] | None = None,
         seed: int | None = None,
-    ) -> Classification:
+    ) -> "Classification":
         """Return what the MAP, maximum-likelihood, Bayes-optimal and Gibbs classifiers say about a variable.
 
         They are `map`, `ml`, `optimal` and `gibbs`, each with its `state`, `probabilities` and `hypothesis`.
@@ -520,6 +525,8 @@ class Network(Pickled):
             >>> verdicts.map.state, verdicts.optimal.state
             ('no', 'yes')
         """
+        from bnet.analysis.classification import classify
+
         return classify(self._subject(target, given, do), over, seed)
 
     def fit(
@@ -566,7 +573,10 @@ class Network(Pickled):
             >>> fitted.ask("P(Grade = B)")
             0.5
         """
-        from bnet.learning.fitting import fit_network  # It loads Arrow.
+        from bnet.learning.em import EMOptions
+        from bnet.learning.fitting import fit_network
+        from bnet.learning.priors import Prior
+        from bnet.learning.selection import Selection
 
         model = require_variables(self._document.model)
         memory_limit = self._engine.memory_limit
@@ -727,6 +737,9 @@ class Network(Pickled):
         Example:
             >>> bnet.example("burglary").draw("burglary.svg", given="JohnCalls")
         """
+        from bnet.render.diagram import Diagram
+        from bnet.render.images import write_image
+
         centres = [around] if isinstance(around, str) else list(around)
         if show is None and given is not None:
             show = "posteriors"
@@ -759,6 +772,8 @@ class Network(Pickled):
             >>> list(bnet.example("leukemia").to_pgmpy().edges)
             [('Ill', 'Test')]
         """
+        from bnet.formats import peers
+
         return peers.to_pgmpy(self._document.model)
 
     def to_pyagrum(self) -> Any:
@@ -771,6 +786,8 @@ class Network(Pickled):
             >>> bnet.example("burglary").to_pyagrum().size()
             5
         """
+        from bnet.formats import peers
+
         return peers.to_pyagrum(self._document.model)
 
     def _evidence(self, given: _Given, do: Mapping[str, Any] | None = None) -> Evidence:
@@ -781,8 +798,10 @@ class Network(Pickled):
     def _parse_query(self, query: str, given: _Given) -> Query:
         return self._document.query(query, None if given is None else self._evidence(given))
 
-    def _subject(self, target: _Target, given: _Given, do: Mapping[str, Any] | None) -> Subject:
+    def _subject(self, target: _Target, given: _Given, do: Mapping[str, Any] | None) -> "Subject":
         """Return what an explanation is about. A parsed query has its evidence in it already."""
+        from bnet.analysis.subjects import Subject
+
         if not isinstance(target, str):
             return Subject.of(self._engine, target)
         evidence = self._evidence(given, do)
@@ -791,7 +810,7 @@ class Network(Pickled):
         return Subject.of(self._engine, self._document.query(f"P({target})", evidence))
 
     def _scores(self, table: Any, target: str | None) -> Iterator[Array]:
-        from bnet.learning.prediction import scores  # It loads Arrow and the kernels.
+        from bnet.learning.prediction import scores
 
         return scores(self._document.model, table, target, self._engine.memory_limit)
 
@@ -800,6 +819,9 @@ class Network(Pickled):
         return f"<{title} with {summary(self._document.model)}>"
 
     def _repr_svg_(self) -> str | None:
+        from bnet.render.diagram import Diagram
+        from bnet.render.images import image
+
         if not self.variables:
             last_template = list(self._document.model.templates)[-1]
             return self.hmm(last_template)._repr_svg_()

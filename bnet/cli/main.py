@@ -1,9 +1,11 @@
 """The `bnet` command, and its exit status."""
 
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from bnet.cli import console
 from bnet.cli.context import Invocation
@@ -11,12 +13,20 @@ from bnet.cli.parsers import call_of, shell_parser
 from bnet.errors import BnetError
 
 
+def run() -> NoReturn:
+    """Run the command line as the whole of a process."""
+    # The imported modules live until the end, so the garbage collector need not visit them, not even at exit.
+    gc.freeze()
+    sys.exit(main())
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return 0, or 1 if it failed, or 130 if it was interrupted. Wrong usage exits with 2."""
     for stream in sys.stdin, sys.stdout:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    call = call_of(shell_parser().parse_args(argv))
+    words = sys.argv[1:] if argv is None else argv
+    call = call_of(shell_parser(words[0] if words else None).parse_args(words))
     try:
         with console.showing_warnings():
             invocation = Invocation(**call.settings)

@@ -1,11 +1,11 @@
 """The argparse parsers that are derived from the table of commands."""
 
 from argparse import Action, ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from bnet.cli.arguments import Argument, OneOf
-from bnet.cli.table import COMMANDS, Command
+from bnet.cli.table import COMMANDS, Command, load_commands
 from bnet.errors import QueryError
 from bnet.formats.registry import example_names
 
@@ -18,8 +18,8 @@ class Call(NamedTuple):
     settings: dict[str, Any]
 
 
-def shell_parser() -> ArgumentParser:
-    """Return the parser of the `bnet` command."""
+def shell_parser(first_word: str | None = None) -> ArgumentParser:
+    """Return the parser of the `bnet` command. If the first word of the line names a command, it knows only that."""
     parser = ArgumentParser(
         prog="bnet",
         description="Check, question, fit and draw Bayesian networks.",
@@ -27,14 +27,19 @@ def shell_parser() -> ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
-    _add_commands(parser, group="", in_repl=False)
+    load_commands(until=first_word)
+    commands = [command for command in _commands_in("") if command.name == first_word]
+    if not commands:
+        load_commands()
+        commands = _commands_in("")
+    _add_commands(parser, commands, in_repl=False)
     return parser
 
 
 def repl_parser(group: str) -> ArgumentParser:
     """Return the parser of a group's subcommands at the REPL, where they take no settings."""
     parser = _ReplParser(prog=group, allow_abbrev=False)
-    _add_commands(parser, group, in_repl=True)
+    _add_commands(parser, _commands_in(group), in_repl=True)
     return parser
 
 
@@ -47,15 +52,18 @@ def call_of(parsed: Namespace) -> Call:
     return Call(function, keywords, settings)
 
 
-def _add_commands(parent: ArgumentParser, group: str, *, in_repl: bool) -> None:
+def _commands_in(group: str) -> list[Command]:
+    """Return the shell's subcommands of a group or, for "", its outermost commands, as far as they are loaded."""
+    return [each for each in COMMANDS.values() if each.name.rpartition(" ")[0] == group and each.shell is not None]
+
+
+def _add_commands(parent: ArgumentParser, commands: Sequence[Command], *, in_repl: bool) -> None:
     subparsers = parent.add_subparsers(required=True, metavar="COMMAND")
-    for command in COMMANDS.values():
-        its_group, _, word = command.name.rpartition(" ")
-        if its_group != group or command.shell is None:
-            continue
+    for command in commands:
+        _, _, word = command.name.rpartition(" ")
         parser = subparsers.add_parser(word, help=command.summary, description=command.summary, allow_abbrev=False)
         if command.function is None:
-            _add_commands(parser, command.name, in_repl=in_repl)
+            _add_commands(parser, _commands_in(command.name), in_repl=in_repl)
         else:
             _add_arguments(parser, command, in_repl=in_repl)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from bnet.cli import console
 from bnet.cli.commands.queries import answer
 from bnet.cli.session import Session
-from bnet.cli.table import COMMANDS, repl_commands, run_in_repl
+from bnet.cli.table import load_commands, repl_commands, run_in_repl
 from bnet.errors import BnetError, QueryError, did_you_mean
 from bnet.language.editing import is_statement
 from bnet.language.tokens import QUERY_FUNCTIONS, STATEMENT_WORDS, is_incomplete
@@ -45,7 +45,7 @@ def execute(session: Session, entry: str) -> None:
         session.add(entry)
     elif name in repl_commands():
         run_in_repl(session, name, rest)
-    elif f"hmm {word}" in COMMANDS and not session.defines(word):
+    elif f"hmm {word}" in load_commands() and not session.defines(word):
         run_in_repl(session, "hmm", entry)
     elif is_statement(entry):
         session.add(entry)

@@ -9,6 +9,7 @@ A command is one function with the decorator `command`, in a module of `bnet.cli
 The shell passes its arguments by keyword, and the REPL passes the rest of the line. A failure is a `BnetError`.
 """
 
+import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
@@ -47,6 +48,17 @@ class Command:
 
 
 COMMANDS: dict[str, Command] = {}
+# The modules of `bnet.cli.commands`. Importing one enters its commands in the table, and help lists them in this order.
+_TOPICS = ("models", "settings", "queries", "explanations", "interactive", "files", "learning", "hmm", "speech", "help")
+
+
+def load_commands(until: str | None = None) -> dict[str, Command]:
+    """Fill the table and return it. To start sooner, stop once it has the command that is named by `until`."""
+    for topic in _TOPICS:
+        if until in COMMANDS:
+            break
+        importlib.import_module(f"bnet.cli.commands.{topic}")
+    return COMMANDS
 
 
 def command(
@@ -68,7 +80,7 @@ def group(name: str, summary: str, *, repl: Repl | None = None) -> None:
 
 def repl_commands() -> dict[str, Repl]:
     """Return the REPL's commands by name."""
-    return {name: each.repl for name, each in COMMANDS.items() if each.repl}
+    return {name: each.repl for name, each in load_commands().items() if each.repl}
 
 
 def repl_help(name: str) -> tuple[str, str]:

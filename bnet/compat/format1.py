@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 
 from bnet import variables
 from bnet.arrays import Array
+from bnet.collector import without_garbage_collection
 from bnet.compat.expect_lines import ExpectLines
 from bnet.cpds import parameters, sparse
 from bnet.cpds.base import CPD, RowCPD
@@ -23,7 +24,6 @@ from bnet.cpds.poisson import Poisson
 from bnet.cpds.unknown import UnknownCPD
 from bnet.diagnostics import Span
 from bnet.expressions.tree import Event
-from bnet.language.compiler import without_garbage_collection
 from bnet.language.document import Document
 from bnet.language.numeric_rows import DecodedRows
 from bnet.model import dag, state_diagrams

@@ -14,6 +14,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any, TypeVar, cast
 
+from bnet.collector import without_garbage_collection
 from bnet.compat.expect_lines import ExpectLines
 from bnet.cpds.base import CPD, RowCPD, TabularCPD
 from bnet.cpds.categorical import CategoricalRows
@@ -26,7 +27,6 @@ from bnet.cpds.unknown import UnknownCPD
 from bnet.diagnostics import Matches, Source, Span
 from bnet.errors import BnetError
 from bnet.expressions.tree import And, Event, InStates, Not, Or
-from bnet.language.compiler import without_garbage_collection
 from bnet.language.document import Document
 from bnet.language.numeric_rows import DecodedRows
 from bnet.model.builder import ModelBuilder

@@ -244,6 +244,6 @@ class DensityCPD(RowCPD):
         """Return the log-density of one value, of shape (1, dimensions), under one configuration."""
         return float(self.rows.log_prob(value, np.array([self.row_for(parent_states)]))[0, 0])
 
-    def sample(self, count: int, parent_states: Sequence[Array], rng: np.random.Generator) -> Array:
+    def sample(self, count: int, parent_states: Sequence[Array], rng: "np.random.Generator") -> Array:
         """Return a random value for each of `count` cases, as (cases, dimensions)."""
         return self.rows.sample(self.rows_for(parent_states, count), rng)

@@ -148,7 +148,7 @@ class CategoricalRows(Learnable):
         return CategoricalRows(np.where(changed[:, None], counts, self.floats))
 
     def initialise(
-        self, statistics: Array, rows: Array, overall: Moments | None, rng: np.random.Generator, *, at_random: bool
+        self, statistics: Array, rows: Array, overall: Moments | None, rng: "np.random.Generator", *, at_random: bool
     ) -> "CategoricalRows":
         numbers = statistics + 1
         if at_random:

@@ -105,7 +105,7 @@ class GaussianMixture(Density, Learnable):
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(np.exp(logs - largest[..., None]).sum(axis=2)) + largest)
 
-    def sample(self, rows: Array, rng: np.random.Generator) -> Array:
+    def sample(self, rows: Array, rng: "np.random.Generator") -> Array:
         cumulative = self.weights.cumsum(axis=1)
         thresholds = (cumulative / cumulative[:, -1:])[rows]
         components = np.count_nonzero(rng.random((len(rows), 1)) >= thresholds, axis=1)
@@ -163,7 +163,7 @@ class GaussianMixture(Density, Learnable):
         )
 
     def initialise(
-        self, statistics: Moments, rows: Array, overall: Moments | None, rng: np.random.Generator, *, at_random: bool
+        self, statistics: Moments, rows: Array, overall: Moments | None, rng: "np.random.Generator", *, at_random: bool
     ) -> Self:
         """Centre each row on its own cases, or else on all values, and scatter the components that would coincide."""
         if overall is None:

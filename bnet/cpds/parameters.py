@@ -125,7 +125,6 @@ class Parameters(ABC):
         return replace(self, origin=origin)
 
 
-@dataclass(frozen=True, eq=False)
 class Learnable(Parameters):
     """Parameters that can be estimated from their statistics. `rows` is always a mask of those that are learned."""
 
@@ -146,7 +145,13 @@ class Learnable(Parameters):
 
     @abstractmethod
     def initialise(
-        self, statistics: Statistic, rows: Array, overall: Moments | None, rng: np.random.Generator, *, at_random: bool
+        self,
+        statistics: Statistic,
+        rows: Array,
+        overall: Moments | None,
+        rng: "np.random.Generator",
+        *,
+        at_random: bool,
     ) -> "Learnable":
         """Return where EM starts. `overall` has the moments of all values, where those are more than the statistics."""
 
@@ -167,14 +172,13 @@ class Learnable(Parameters):
         return self
 
 
-@dataclass(frozen=True, eq=False)
 class Density(Parameters):
     """Distributions of a continuous variable. Their sufficient statistics are `Moments`."""
 
     is_discrete = False
 
     @abstractmethod
-    def sample(self, rows: Array, rng: np.random.Generator) -> Array:
+    def sample(self, rows: Array, rng: "np.random.Generator") -> Array:
         """Return a random value from each of the chosen rows, as (chosen rows, dimensions)."""
 
     def text(self, row: int, child: Variable) -> str:
@@ -220,7 +224,6 @@ class Density(Parameters):
         return weights[:, None]
 
 
-@dataclass(frozen=True, eq=False)
 class LearnableDensity(Density, Learnable):
     """A family of densities of one number, which is fitted from the mean and variance of each row's values."""
 
@@ -249,7 +252,7 @@ class LearnableDensity(Density, Learnable):
         return self._with_moments(changed, means, np.maximum(variances, variance_floor))
 
     def initialise(
-        self, statistics: Moments, rows: Array, overall: Moments | None, rng: np.random.Generator, *, at_random: bool
+        self, statistics: Moments, rows: Array, overall: Moments | None, rng: "np.random.Generator", *, at_random: bool
     ) -> Self:
         if overall is None:
             overall = statistics.pooled((0, 1))

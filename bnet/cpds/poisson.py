@@ -41,7 +41,7 @@ class Poisson(LearnableDensity):
             logs = counts * np.where(counts == 0, 0, np.log(rates)) - rates - _log_factorials(counts)
         return np.where(values < 0, -np.inf, logs)
 
-    def sample(self, rows: Array, rng: np.random.Generator) -> Array:
+    def sample(self, rows: Array, rng: "np.random.Generator") -> Array:
         return np.asarray(rng.poisson(self.rates[rows]), float)[:, None]
 
     def interval_probabilities(self, rows: Array) -> Array:

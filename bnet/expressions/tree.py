@@ -55,6 +55,8 @@ class InStates(Event):
 class Not(Event):
     """The operand does not hold."""
 
+    """The operand does not hold."""
+
     operand: Event
 
     @property
@@ -64,6 +66,8 @@ class Not(Event):
 
 @dataclass(frozen=True)
 class And(Event):
+    """All the operands hold."""
+
     """All of the operands hold."""
 
     operands: tuple[Event, ...]
@@ -81,6 +85,8 @@ class And(Event):
 class Or(Event):
     """At least one of the operands holds."""
 
+    """At least one of the operands holds."""
+
     operands: tuple[Event, ...]
 
     @property
@@ -90,6 +96,8 @@ class Or(Event):
 
 @dataclass(frozen=True)
 class Constant(Quantity):
+    """An exact number."""
+
     """The value is this number, whatever the evidence."""
 
     value: Fraction

@@ -1,26 +1,27 @@
 """Chooses the reader or writer for a model file, and finds the bundled models."""
 
+import importlib
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
 from bnet.diagnostics import Source
 from bnet.errors import BnetError, ModelError, did_you_mean
 from bnet.files import bundled, read_source, write_text
-from bnet.formats import bif, net, uai, xdsl, xmlbif
 from bnet.language.compiler import compile_source
 from bnet.language.document import Document
 from bnet.language.saving import document_source
 from bnet.notation import listing
 
-# By extension. Each module has `read(source)`, which returns a Document, and `write(model)`, which yields lines.
-_MODULES: dict[str, Any] = {
-    "bif": bif,
-    "xmlbif": xmlbif,
-    "bifxml": xmlbif,
-    "xml": xmlbif,
-    "net": net,
-    "xdsl": xdsl,
-    "uai": uai,
+# The module of `bnet.formats` for each extension, which is imported when it is first needed. Each has `read(source)`,
+# which returns a Document, and `write(model)`, which yields lines.
+_MODULES = {
+    "bif": "bif",
+    "xmlbif": "xmlbif",
+    "bifxml": "xmlbif",
+    "xml": "xmlbif",
+    "net": "net",
+    "xdsl": "xdsl",
+    "uai": "uai",
 }
 FORMATS = ("bn", *_MODULES)
 
@@ -46,7 +47,7 @@ def read_text(source: Source, format: str) -> Document:
         raise ModelError(f"{source.name} is empty")
     if format == "bif" and source.text.lstrip().startswith("<"):
         format = "xmlbif"  # Weka gives its XML this extension.
-    document: Document = compile_source(source) if format == "bn" else _MODULES[format].read(source)
+    document: Document = compile_source(source) if format == "bn" else _module(format).read(source)
     return document
 
 
@@ -63,7 +64,7 @@ def write_document(path: Path, document: Document) -> None:
     if format == "bn":
         write_text(path, document_source(document))
     else:
-        lines = _MODULES[format].write(document.model)
+        lines = _module(format).write(document.model)
         write_text(path, "\n".join([*lines, ""]))
 
 
@@ -79,6 +80,10 @@ def example_path(name: str) -> Path:
         hint = did_you_mean(name, names) or f"; they are {listing(names, limit=50)}"
         raise ModelError(f"there is no bundled model '{name}'{hint}")
     return bundled("models") / f"{name}.bn"
+
+
+def _module(format: str) -> ModuleType:
+    return importlib.import_module(f"bnet.formats.{_MODULES[format]}")
 
 
 def _extensions() -> str:

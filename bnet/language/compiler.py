@@ -1,11 +1,10 @@
 """The front end: from `.bn` text to its diagnostics, its symbols and its model."""
 
-import gc
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from bnet.collector import without_garbage_collection
 from bnet.diagnostics import Diagnostics, Source, Span
 from bnet.errors import ModelError
 from bnet.language import syntax
@@ -115,15 +114,3 @@ def _expectations(declarations: Declarations, model: Model, diagnostics: Diagnos
             context = replace(declarations.context(scope), variables=model.declarations, timed=model.timed)
             expectations.append(read_expectation(expect, context))
     return expectations
-
-
-@contextmanager
-def without_garbage_collection() -> Iterator[None]:
-    """Pause the cyclic collector, whose passes over a growing model free nothing and take a third of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

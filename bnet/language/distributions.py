@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -127,8 +127,7 @@ def _require_signature(call: syntax.Parametric) -> None:
         _require_signature(argument.component)
 
 
-@dataclass(frozen=True)
-class _WrittenArguments:
+class _WrittenArguments(NamedTuple):
     """The `Arguments` of one row, whose form has been checked against its signature."""
 
     call: syntax.Parametric

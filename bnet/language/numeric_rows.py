@@ -14,6 +14,7 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -154,8 +155,7 @@ class _InvalidArgument(Exception):
     """A kind of distribution has refused a number in one of the rows."""
 
 
-@dataclass(frozen=True)
-class _DecodedArgument:
+class _DecodedArgument(NamedTuple):
     """The `Arguments` of many rows that each have one number. `values` has the shape (rows, 1)."""
 
     keyword: str

@@ -1,4 +1,7 @@
-"""The syntax tree. Names in it are text that has not been looked up yet."""
+"""The syntax tree. Names in it are text that has not been looked up yet.
+
+The nodes have no generated comparison or `repr`, since making those for so many classes would slow every start.
+"""
 
 import re
 from dataclasses import dataclass
@@ -8,14 +11,14 @@ from bnet.diagnostics import Span
 _CLOSING_BRACKET = re.compile(r"(?:\s|#.*)*\)")
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Node:
     """A piece of syntax, with its place in the source."""
 
     span: Span
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Name(Node):
     """A name, without its quotes if it has any."""
 
@@ -34,7 +37,7 @@ class Keyword(Node):
         return self.span.text
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Reference(Node):
     """A variable or a constant, as in `A`, `A[3]` or, with a lag, `A[t-1]`."""
 
@@ -46,7 +49,7 @@ class Reference(Node):
 # Events
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Test(Node):
     """The event `A` if there are no states, and else `A = a` or `A in {a, b}`."""
 
@@ -54,7 +57,7 @@ class Test(Node):
     states: list[Name]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Series(Node):
     """Observations of the members of a plate, as in `A = [a, ?, b]`."""
 
@@ -62,7 +65,7 @@ class Series(Node):
     observations: list[Name | Keyword]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Likelihood(Node):
     """Soft evidence, as in `A = likelihood(a: 2, b: 1)`."""
 
@@ -70,28 +73,28 @@ class Likelihood(Node):
     weights: "Named"
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Intervention(Node):
     """An intervention, as in `do(A = a)`."""
 
     conditions: "list[Condition]"
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Negated(Node):
     """An event after `not`, or one written with `!=`."""
 
     operand: "Condition"
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Conjunction(Node):
     """Events joined by `and`."""
 
     operands: "list[Condition]"
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Disjunction(Node):
     """Events joined by `or`."""
 
@@ -103,7 +106,7 @@ Condition = Test | Series | Likelihood | Intervention | Negated | Conjunction | 
 # Numbers and queries
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Number(Node):
     """A literal number, as it was written."""
 
@@ -111,7 +114,7 @@ class Number(Node):
     is_percentage: bool = False
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Operations(Node):
     """Arithmetic from left to right: the first operand, and then each operator with its operand."""
 
@@ -119,7 +122,7 @@ class Operations(Node):
     rest: "list[tuple[str, Expression]]"
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Call(Node):
     """A query, as in `P(targets | given)` or `map(targets | given)`."""
 
@@ -131,7 +134,7 @@ class Call(Node):
 Expression = Number | Reference | Operations | Call
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Request(Node):
     """The arguments of a command, as in `A | B among C, D costs C: 5`."""
 
@@ -146,21 +149,21 @@ class Request(Node):
 Cell = Expression | Keyword
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Listed(Node):
     """Numbers in order, as in `[0.2, rest]`."""
 
     cells: list[Cell]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Named(Node):
     """Numbers by the names of states, as in `{a: 0.2, b: rest}`."""
 
     cells: list[tuple[Name, Cell]]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Parametric(Node):
     """A distribution of a named family, as in `normal(0, 1)` or `mixture(0.9: normal(0, 1), ...)`."""
 
@@ -168,7 +171,7 @@ class Parametric(Node):
     arguments: "list[Cell | Listed | Share]"
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Share(Node):
     """A component of a mixture with its weight, as in `0.9: normal(0, 1)`."""
 
@@ -179,7 +182,7 @@ class Share(Node):
 Distribution = Cell | Listed | Named | Parametric
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Weighed(Node):
     """A distribution with its equivalent sample size, as in `0.3 worth 10`."""
 
@@ -190,7 +193,7 @@ class Weighed(Node):
 Entry = Distribution | Weighed
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Causal(Node):
     """A whole table as a list of causes, as in `noisy_or(A: 0.4, leak: 0.01)`."""
 
@@ -198,7 +201,7 @@ class Causal(Node):
     causes: list[tuple[Condition | Keyword, Entry]]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Row(Node):
     """One row of a table, as in `a, * -> 0.3`."""
 
@@ -217,21 +220,21 @@ class NumericEntry(Node):
 # Statements
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Network(Node):
     """The name of the model, as in `network Alarm`."""
 
     name: Name
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Import(Node):
     """Another file, as in `import "parts.bn"`."""
 
     path: Name
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Const(Node):
     """A named number, as in `const error = 2%`."""
 
@@ -239,7 +242,7 @@ class Const(Node):
     value: Expression
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class IndexSet(Node):
     """The labels of a plate's members, as in `index Words {a, b}`."""
 
@@ -247,21 +250,21 @@ class IndexSet(Node):
     labels: list[Name]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Real(Node):
     """The domain of a continuous variable, as in `real` or `real[3]`."""
 
     dimensions: Expression | None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Bins(Node):
     """States that are intervals of a number, as in `bins(0, 10)`."""
 
     edges: list[Expression]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Var(Node):
     """Variables, as in `var A, B[3] {a, b}`. Each name comes with the size or index set of its plate, if any."""
 
@@ -269,7 +272,7 @@ class Var(Node):
     states: list[Name] | Real | Bins | None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Let(Node):
     """A deterministic Boolean variable, as in `let A = B or C`."""
 
@@ -277,7 +280,7 @@ class Let(Node):
     event: Condition
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Table(Node):
     """A CPD, as in `P(A | B) { ... }`, or with several children a joint table."""
 
@@ -299,7 +302,7 @@ class Table(Node):
         return self.children[0].span.through(last.span)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Component(Node):
     """Statements for reuse, as in `component Pump(wear) { ... }`."""
 
@@ -308,7 +311,7 @@ class Component(Node):
     body: "list[Statement]"
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Use(Node):
     """Instances of a component or a template, as in `use Left, Right = Pump(0.1)`."""
 
@@ -317,7 +320,7 @@ class Use(Node):
     arguments: list[Expression]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Expect(Node):
     """A check on a query's answer, as in `expect P(A) > 0.5`."""
 
@@ -327,7 +330,7 @@ class Expect(Node):
     expected: Expression | Listed | None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class About(Node):
     """Facts about a variable or, without a subject, the network. A text is as it was typed, in its quotes."""
 
@@ -335,7 +338,7 @@ class About(Node):
     facts: list[tuple[Name, str | Listed]]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Move(Node):
     """The transitions of some states of a diagram, as in `a -> {a: 0.9, b: 0.1}`."""
 
@@ -344,7 +347,7 @@ class Move(Node):
     worth: Expression | None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Emission(Node):
     """The emissions of some states of a diagram, as in `a emits normal(0, 1)`."""
 
@@ -352,7 +355,7 @@ class Emission(Node):
     entry: Entry
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Hmm(Node):
     """A template, as in `hmm Weather { ... }`: either one time step or a state diagram."""
 
@@ -360,7 +363,7 @@ class Hmm(Node):
     body: "list[Statement | Move | Emission]"
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Broken(Node):
     """A statement with a syntax error. It may have been meant to define any of these names."""
 

@@ -49,7 +49,9 @@ class TiedParameters:
         """Return whether even the first run of EM has to start at random."""
         return self.previous is None and (self.original.has_latent_components or not self._has_cases(seen))
 
-    def start(self, seen: Statistic, overall: Moments | None, rng: np.random.Generator, *, is_first: bool) -> Learnable:
+    def start(
+        self, seen: Statistic, overall: Moments | None, rng: "np.random.Generator", *, is_first: bool
+    ) -> Learnable:
         """Return where a run of EM starts: at the earlier numbers, or else at what the complete cases say.
 
         Where there are no such cases, and on a restart, the start is random, since EM never leaves a symmetry.

@@ -12,7 +12,7 @@ from prompt_toolkit.output import DummyOutput
 from bnet.cli import prompt, session
 from bnet.cli.completion import SessionCompleter
 from bnet.cli.repl import execute
-from bnet.cli.table import COMMANDS, repl_commands
+from bnet.cli.table import load_commands, repl_commands
 from bnet.errors import BnetError
 
 
@@ -69,7 +69,8 @@ def test_ctrl_c_stops_only_the_command(repl, monkeypatch):
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setitem(COMMANDS, "marginals", replace(COMMANDS["marginals"], function=interrupted))
+    commands = load_commands()
+    monkeypatch.setitem(commands, "marginals", replace(commands["marginals"], function=interrupted))
     assert repl("burglary", "marginals", "P(Burglary)")[1:] == (
         "P(Burglary) = 0.001\n",
         "burglary: 5 variables\ninterrupted\n",
