@@ -134,7 +134,8 @@ class CategoricalRows(Learnable):
         return np.column_stack([trues, falses] if child.true_position == 0 else [falses, trues])
 
     def sample_sizes(self, statistics: Array) -> Array:
-        return np.asarray(rounded_counts(statistics).sum(axis=1))
+        # This is a sum along the last axis, which `sum` does slowly when that is short.
+        return np.asarray(np.einsum("rs->r", statistics))
 
     def pseudo_counts(self, sample_sizes: Array) -> Array:
         return np.asarray(self.floats * sample_sizes[:, None])

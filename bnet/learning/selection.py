@@ -132,8 +132,8 @@ class Selection:
 
     def _learned_rows(self, use: ParameterUse) -> Array:
         """Return a mask of the unknown rows and, in an update, of those that say what they are worth."""
-        rows, unknown = np.zeros(len(use.parameters), bool), use.parameters.origin.unknown
-        rows[np.fromiter(unknown, int, len(unknown))] = True
+        count, unknown = len(use.parameters), use.parameters.origin.unknown
+        rows = np.ones(count, bool) if len(unknown) == count else np.isin(np.arange(count), list(unknown))
         if self._update:
             rows |= stated_sample_sizes(use.parameters) >= 0
         rows[use.free_rows :] = False
