@@ -47,18 +47,11 @@ Path = tuple[int, int, tuple[Entry, ...]]
 
 
 @dataclass(frozen=True, eq=False)
-class SparseTransitionCPD(CPD):
-    """The transition model or, with no parent, the initial distribution of a chain with `size` states.
+class _DiagramCPD(CPD):
+    """A CPD that is made of the choices of a state diagram, and learns them."""
 
-    The probability of a transition is the sum over its paths. With an end, the last state stands for it.
-    """
-
-    size: int
     has_end: bool
     choices: Sequence[Choice]
-    # All the diagram's paths, whose entries name the parameters as they were compiled.
-    paths: Sequence[Path]
-    compiled: Sequence[Parameters]
 
     keeps_form_in_learning = True
 
@@ -72,6 +65,19 @@ class SparseTransitionCPD(CPD):
 
     def with_parameters(self, new: Replacements) -> Self:
         return replace(self, choices=[choice.with_parameters(new) for choice in self.choices])
+
+
+@dataclass(frozen=True, eq=False)
+class SparseTransitionCPD(_DiagramCPD):
+    """The transition model or, with no parent, the initial distribution of a chain with `size` states.
+
+    The probability of a transition is the sum over its paths. With an end, the last state stands for it.
+    """
+
+    size: int
+    # All the diagram's paths, whose entries name the parameters as they were compiled.
+    paths: Sequence[Path]
+    compiled: Sequence[Parameters]
 
     @cached_property
     def table(self) -> TabularCPD:
@@ -94,29 +100,15 @@ class SparseTransitionCPD(CPD):
 
 
 @dataclass(frozen=True, eq=False)
-class TiedEmissionCPD(CPD):
-    """What each state emits: `row_of` has the position of its choice. With an end, one more state stands for it.
+class TiedEmissionCPD(_DiagramCPD):
+    """The emission model. `row_of` has the position of each state's choice.
 
-    `symbols` has the position of each symbol, and is empty if the emissions are continuous.
+    With an end, one more state stands for it. `symbols` has the position of each symbol, and is empty
+    if the emissions are continuous.
     """
 
-    has_end: bool
-    choices: Sequence[Choice]
     row_of: Array
     symbols: Mapping[str, int]
-
-    keeps_form_in_learning = True
-
-    @cached_property
-    def parameter_uses(self) -> Sequence[ParameterUse]:
-        return [choice.use for choice in self.choices]
-
-    @property
-    def parameters(self) -> Sequence[Parameters]:
-        return [choice.parameters for choice in self.choices]
-
-    def with_parameters(self, new: Replacements) -> Self:
-        return replace(self, choices=[choice.with_parameters(new) for choice in self.choices])
 
     def columns(self, choice: Choice) -> list[int]:
         """Return the positions of the symbols that a choice is over."""

@@ -136,8 +136,11 @@ class Engine:
             return None
         if star := plan_star(self.model, targets, findings, marginals=marginals):
             return star
-        fewest_variables = 0 if self.compiled.is_ready else SECONDS_TO_LOAD_KERNELS / _SECONDS_PER_VARIABLE
-        return plan_chain(self.model, targets, findings, marginals, fewest_variables, self.memory_limit)
+        fewest_variables = 0 if self.compiled.repays_kernels else SECONDS_TO_LOAD_KERNELS / _SECONDS_PER_VARIABLE
+        chain = plan_chain(self.model, targets, findings, marginals, fewest_variables, self.memory_limit)
+        if chain is not None:
+            self.compiled.went_without(SECONDS_TO_LOAD_KERNELS)  # It has loaded them, so only flattening is left.
+        return chain
 
     def _has_many_variables(self, targets: Sequence[str], findings: Findings) -> bool:
         return len(self.model.ancestry([*targets, *findings])) * _SECONDS_PER_VARIABLE > SECONDS_TO_LOAD_KERNELS
@@ -159,7 +162,9 @@ class Engine:
             return chosen.answer()
         except Underflow:
             pass  # Leaving the handler first frees the memory of the failed attempt.
-        return self._answer(targets, findings, Options("elimination"), marginals=marginals)
+        # A junction tree can prove a zero that forward-backward cannot, and elimination can work in logarithms.
+        fallback = "elimination" if chosen.method == "junction-tree" else "junction-tree"
+        return self._answer(targets, findings, Options(fallback), marginals=marginals)
 
     def _enumerate(self, groups: Sequence[Sequence[str]], findings: Findings, exact: bool) -> Answer:
         """Return the joint posterior of each group of targets, by enumeration."""

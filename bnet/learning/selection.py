@@ -53,12 +53,10 @@ class Selection:
             by_tie.setdefault((tie, name if tie is None else None), []).append(name)
         # The lists of families that share one table.
         self.shared = [names for names in by_tie.values() if len(names) > 1]
-        groups = (group for names in by_tie.values() for group in self._groups(names))
-        # Several families can hold the very same parameters, as those of a state diagram do. The first names them.
-        distinct: dict[Parameters, TiedParameters] = {}
-        for group in groups:
-            distinct.setdefault(group.original, group)
-        self.groups = list(distinct.values())
+        self._group_of: dict[Parameters, TiedParameters] = {}
+        for names in by_tie.values():
+            self._add_groups(names)
+        self.groups = list(self._group_of.values())
 
     def _chosen(self, model: Model, only: Sequence[str] | None) -> set[str]:
         candidates = {name for name, family in model.families.items() if self._is_candidate(family.distribution)}
@@ -110,15 +108,17 @@ class Selection:
             self._previous[new] = old
         return new
 
-    def _groups(self, names: Sequence[str]) -> list[TiedParameters]:
-        """Return a group for each of the parameters of some tied families, if it has rows to learn."""
+    def _add_groups(self, names: Sequence[str]) -> None:
+        """Add a group for each of the parameters of some tied families, if it has rows to learn."""
         model, name = self.model, names[0]
         families = [model.families[each] for each in names]
         parent_states = {tuple(model.declaration(parent).states for parent in family.parents) for family in families}
         if len(parent_states) > 1:
             raise ModelError(f"{listing(names)} share one table, so their parents must have the same states")
-        groups = []
         for uses in zip(*(family.distribution.parameter_uses for family in families), strict=True):
+            # Several families can hold the very same parameters, as those of a state diagram do.
+            if uses[0].parameters in self._group_of:
+                continue
             rows = self._learned_rows(uses[0])
             if not rows.any():
                 continue
@@ -127,8 +127,7 @@ class Selection:
             if self._update and not members[0].origin.unknown:
                 previous = members[0]
             pseudo_counts = self._pseudo_counts(model.declaration(name), members[0], uses[0], rows)
-            groups.append(TiedParameters(name, members, rows, pseudo_counts, previous))
-        return groups
+            self._group_of[members[0]] = TiedParameters(name, members, rows, pseudo_counts, previous)
 
     def _learned_rows(self, use: ParameterUse) -> Array:
         """Return a mask of the unknown rows and, in an update, of those that say what they are worth."""

@@ -36,7 +36,7 @@ def diagram_template(diagram: StateDiagram) -> Template:
 
     transitions = list(dict.fromkeys(choice for each in diagram.nested for choice in each.transitions.values()))
     compiled = [choice.parameters for choice in transitions]
-    transition_cpd = SparseTransitionCPD((size,), size, has_end, transitions, flat.paths, compiled)
+    transition_cpd = SparseTransitionCPD((size,), has_end, transitions, size, flat.paths, compiled)
 
     emissions = list(dict.fromkeys(choice for each in diagram.nested for choice in each.emissions.values()))
     rows = {choice: row for row, choice in enumerate(emissions)}

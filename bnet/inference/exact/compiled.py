@@ -51,6 +51,11 @@ class CompiledModel:
         """Record the time that a query took because the model was not built."""
         self._seconds_without += max(seconds, self._least_seconds)
 
+    @property
+    def repays_kernels(self) -> bool:
+        """Whether the queries so far justify loading the kernels, even if not yet flattening the model."""
+        return self.is_ready or self._seconds_without >= SECONDS_TO_LOAD_KERNELS
+
     def build_if_due(self) -> bool:
         """Build once the time spent without it would have paid for it, and return `is_ready`."""
         if not self.is_ready and self._seconds_without >= self._seconds_to_build:
