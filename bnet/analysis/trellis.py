@@ -44,8 +44,8 @@ class Trellis:
         for name in (*subject.targets, *subject.findings):
             plate, step = model.locate(name)
             step_of[name] = step or 0
-            timed = model.timed.get(plate.name)
-            owners.add((timed.template, timed.prefix) if timed else None)
+            in_template = model.template_variables.get(plate.name)
+            owners.add((in_template.template, in_template.prefix) if in_template else None)
         if not subject.findings or len(owners) != 1:
             return None
         (owner,) = owners

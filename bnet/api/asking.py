@@ -58,10 +58,11 @@ def marginals(engine: Engine, targets: Sequence[str], evidence: Evidence, option
     if options.is_sampling and targets:
         estimates = estimating.distributions(engine, [(name,) for name in targets], evidence, options)
         return dict(zip(targets, estimates, strict=True))
-    declarations = engine.model.discrete
+    # The steps of templates are not listed among the discrete variables.
+    listed, look_up = engine.model.discrete, engine.model.variable
     engine, findings = engine.under(evidence)
     return {
-        name: Distribution((name,), (declarations[name],), values, options.exact)
+        name: Distribution((name,), (listed.get(name) or look_up(name),), values, options.exact)
         for name, values in engine.posteriors(targets, findings, options).items()
     }
 

@@ -87,7 +87,7 @@ def _entries(model: Model, values: Mapping[str, Any]) -> Iterator[tuple[str, Var
     if not hasattr(values, "items"):
         raise QueryError("evidence maps variables to states, as in {'Rain': True}")
     for name, value in values.items():
-        if name in model.timed:
+        if name in model.template_variables:
             raise QueryError(f"'{name}' runs over time; name its steps, give the evidence as text, or use hmm()")
         variable = model.variables.get(name) or model.variable(_text(name))
         is_whole_plate = variable.index is not None and variable.name == name

@@ -4,6 +4,7 @@ The command line holds `Network` and `HMM` objects. It passes evidence and parse
 them, so this module is all that it knows of how a model is represented.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +24,8 @@ from bnet.language.saving import unformatted_text
 from bnet.model.evidence import Evidence as Evidence
 from bnet.render import text
 from bnet.variables import Variable
+
+_PROBABILITY = re.compile(r"P\s*\((?P<inside>.*)\)", re.DOTALL)
 
 # Opening and editing models
 
@@ -76,8 +79,8 @@ def overview(network: Network) -> str:
 def definition(network: Network, name: str) -> str:
     """Return the label, comment and CPD of a variable, or the template that it belongs to."""
     model = network._document.model
-    if name in model.timed:
-        return template_text(model.timed[name].template)
+    if name in model.template_variables:
+        return template_text(model.template_variables[name].template)
     member = model.members([name])[-1]
     about = model.variable(member).about
     lines = [about.label, about.comment, text.family_text(model, member)]
@@ -131,11 +134,16 @@ def read_discrete_names(network: Network, names: str) -> list[str]:
     """Return the single discrete variables that a list stands for or, if it is empty, all of them."""
     model = network._document.model
     members = model.members(read_names(network, names)) if names else model.names
-    return [name for name in members if name in model.discrete]
+    return [name for name in members if model.variable(name).is_discrete]
 
 
 def read_request(network: Network, request: str, evidence: Evidence, clauses: Sequence[str] = ()) -> Request:
-    """Parse text such as `A | B among C, D costs C: 5`, which may have only the clauses that are named."""
+    """Parse text such as `A | B among C, D costs C: 5`, which may have only the clauses that are named.
+
+    The target and its evidence may also stand in `P(...)`, as they do in a query.
+    """
+    if as_probability := _PROBABILITY.fullmatch(request.strip()):
+        request = as_probability["inside"]
     return network._document.request(request, evidence, clauses=clauses)
 
 

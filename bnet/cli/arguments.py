@@ -34,14 +34,16 @@ class OneOf:
         self.required = required
 
 
-class _JoinWords(Action):
+class JoinWords(Action):
+    """Stores the words of an argument as one text."""
+
     def __call__(self, parser: ArgumentParser, namespace: Namespace, values: Any, option_string: Any = None) -> None:
         setattr(namespace, self.dest, " ".join(values))
 
 
 def words(name: str, metavar: str, help: str, *, required: bool = True) -> Argument:
     """Return a positional argument whose words are joined into one text, as if typed at the REPL."""
-    return Argument(name, nargs="+" if required else "*", action=_JoinWords, metavar=metavar, help=help)
+    return Argument(name, nargs="+" if required else "*", action=JoinWords, metavar=metavar, help=help)
 
 
 def flag(option: str, help: str) -> Argument:

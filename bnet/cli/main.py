@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from bnet.cli import console
 from bnet.cli.context import Invocation
-from bnet.cli.parsers import call_of, shell_parser
+from bnet.cli.parsers import call_of, parse_shell_line
 from bnet.errors import BnetError
 
 
@@ -25,8 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in sys.stdin, sys.stdout:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    words = sys.argv[1:] if argv is None else argv
-    call = call_of(shell_parser(words[0] if words else None).parse_args(words))
+    call = call_of(parse_shell_line(sys.argv[1:] if argv is None else argv))
     try:
         with console.showing_warnings():
             invocation = Invocation(**call.settings)

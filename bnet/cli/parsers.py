@@ -4,7 +4,7 @@ from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
-from bnet.cli.arguments import Argument, OneOf
+from bnet.cli.arguments import Argument, JoinWords, OneOf
 from bnet.cli.table import COMMANDS, Command, load_commands
 from bnet.errors import QueryError
 from bnet.formats.registry import example_names
@@ -43,11 +43,26 @@ def repl_parser(group: str) -> ArgumentParser:
     return parser
 
 
+def parse_shell_line(words: Sequence[str]) -> Namespace:
+    """Parse the arguments of `bnet`. The words of a command's text may stand on both sides of its options."""
+    parser = shell_parser(words[0] if words else None)
+    parsed, left_over = parser.parse_known_args(words)
+    if not left_over:
+        return parsed
+    values = vars(parsed)
+    text_name = values["_text"]
+    if text_name is None or any(word.startswith("-") for word in left_over):
+        parser.error(f"unrecognized arguments: {' '.join(left_over)}")
+    values[text_name] = " ".join([values[text_name], *left_over]).strip()
+    return parsed
+
+
 def call_of(parsed: Namespace) -> Call:
     """Sort the values that a parser has found into keywords and settings."""
     keywords = vars(parsed).copy()
     function = keywords.pop("_function")
     settings = {name: keywords.pop(name) for name in keywords.pop("_settings")}
+    del keywords["_text"]
     keywords.pop("version", None)
     return Call(function, keywords, settings)
 
@@ -87,7 +102,15 @@ def _add_arguments(parser: ArgumentParser, command: Command, *, in_repl: bool) -
                 add(exclusive.add_argument, argument)
         else:
             add(parser.add_argument, entry)
-    parser.set_defaults(_function=command.function, _settings=settings)
+    parser.set_defaults(_function=command.function, _settings=settings, _text=_name_of_text(command))
+
+
+def _name_of_text(command: Command) -> str | None:
+    """Return the name of the argument whose words are joined into one text, if the command has one."""
+    for entry in command.shell or ():
+        if isinstance(entry, Argument) and entry.keywords.get("action") is JoinWords:
+            return entry.flags[0]
+    return None
 
 
 class _ReplParser(ArgumentParser):

@@ -338,4 +338,5 @@ def _registered(kinds: Mapping[str, _Item], keyword: str) -> _Item:
 
 
 def _too_new(word: str) -> BnetError:
-    return BnetError(f"the model in this pickle uses '{word}', which this release of bnet does not have; upgrade bnet")
+    advice = "upgrade bnet, or first import the module that registers it"
+    return BnetError(f"the model in this pickle uses '{word}', which this release of bnet does not have; {advice}")

@@ -14,6 +14,7 @@ from bnet.arrays import Array
 from bnet.cpds.arguments import Arguments, Call
 from bnet.cpds.statistics import Moments, Statistic
 from bnet.diagnostics import Span
+from bnet.errors import DataError
 from bnet.variables import Variable
 
 # A case that weighs less than this share of the heaviest is left out of a row's moments.
@@ -40,7 +41,8 @@ class Origin:
 class Parameters(ABC):
     """Distributions of one family, one in each row. Each field of a subclass is an array whose first axis is rows.
 
-    They are compared by identity: CPDs that hold the same object have tied parameters.
+    Pickles store the fields by name, so a released name must stay. They are compared by identity: CPDs that
+    hold the same object have tied parameters.
     """
 
     origin: Origin = field(default=Origin(), kw_only=True)
@@ -126,7 +128,7 @@ class Parameters(ABC):
 
 
 class Learnable(Parameters):
-    """Parameters that can be estimated from their statistics. `rows` is always a mask of those that are learned."""
+    """Parameters that can be estimated from their statistics. Here `rows` is a mask of those that are learned."""
 
     @abstractmethod
     def sample_sizes(self, statistics: Statistic) -> Array:
@@ -215,9 +217,17 @@ class Density(Parameters):
         for row, values, weights in groups:
             kept = weights > _NEGLIGIBLE_WEIGHT * weights.max(initial=0)
             if kept.any():
-                kept_values = values[kept]
+                kept_values = self.transformed(values[kept])
                 moments.set_row(row, kept_values, self.component_weights(row, kept_values, weights[kept]))
         return moments
+
+    def transformed(self, values: Array) -> Array:
+        """Return the function of the values whose moments are sufficient statistics, such as their logarithm."""
+        return values
+
+    def overall_moments(self, values: Array) -> Moments:
+        """Return the moments of values, of shape (cases, dimensions), whose rows are not known, as one row."""
+        return Moments.of_values(self.transformed(values))
 
     def component_weights(self, row: int, values: Array, weights: Array) -> Array:
         """Return how the weight of each value divides among the components of a row, as (cases, components)."""
@@ -225,7 +235,10 @@ class Density(Parameters):
 
 
 class LearnableDensity(Density, Learnable):
-    """A family of densities of one number, which is fitted from the mean and variance of each row's values."""
+    """A family of densities of one number, for which the mean and variance of the `transformed` values are sufficient.
+
+    A family that needs other statistics subclasses `Density` and `Learnable`, as `GaussianMixture` does.
+    """
 
     @classmethod
     @abstractmethod
@@ -234,7 +247,7 @@ class LearnableDensity(Density, Learnable):
 
     @abstractmethod
     def to_moments(self) -> tuple[Array, Array]:
-        """Return the mean and the variance of each row."""
+        """Return the mean and the variance of the transformed values under each row."""
 
     def sample_sizes(self, statistics: Moments) -> Array:
         return np.asarray(statistics.counts.sum(axis=1))
@@ -265,6 +278,8 @@ class LearnableDensity(Density, Learnable):
 
     def _with_moments(self, rows: Array, means: Array, variances: Array) -> Self:
         fitted = self.from_moments(means[rows], variances[rows]).arrays
+        if not all(np.isfinite(array).all() for array in fitted.values()):
+            raise DataError(f"no {self.family_name} distribution fits these values; some may be outside its range")
         arrays = {name: array.astype(float) for name, array in self.arrays.items()}
         for name, array in arrays.items():
             array[rows] = fitted[name]

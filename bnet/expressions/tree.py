@@ -55,8 +55,6 @@ class InStates(Event):
 class Not(Event):
     """The operand does not hold."""
 
-    """The operand does not hold."""
-
     operand: Event
 
     @property
@@ -67,8 +65,6 @@ class Not(Event):
 @dataclass(frozen=True)
 class And(Event):
     """All the operands hold."""
-
-    """All of the operands hold."""
 
     operands: tuple[Event, ...]
 
@@ -85,8 +81,6 @@ class And(Event):
 class Or(Event):
     """At least one of the operands holds."""
 
-    """At least one of the operands holds."""
-
     operands: tuple[Event, ...]
 
     @property
@@ -97,8 +91,6 @@ class Or(Event):
 @dataclass(frozen=True)
 class Constant(Quantity):
     """An exact number."""
-
-    """The value is this number, whatever the evidence."""
 
     value: Fraction
 

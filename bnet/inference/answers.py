@@ -127,7 +127,7 @@ def with_flat_roots(engine: Engine, names: Sequence[str]) -> Engine:
     model = engine.model
     roots = [name for name in names if not model.family(name).parents]
     flat = {name: Family((), TabularCPD.uniform(len(model.states(name)))) for name in roots}
-    return engine.on(model.overriding(flat))
+    return engine.on(model.with_families(flat))
 
 
 def conjunction(states: Mapping[str, int]) -> Event:

@@ -14,11 +14,10 @@ from bnet.inference.semirings import EvidenceProbability
 from bnet.model.builder import ModelBuilder
 from bnet.model.dag import Family, Model, Template
 from bnet.model.findings import Findings
+from bnet.model.templates import looks_back
 
 # With fewer, elimination takes no longer.
 _FEWEST_LEAVES, _FEWEST_STEPS = 8, 200
-# Forward-backward needs a state of the chain for each step that has a table of its own.
-_MOST_EARLY_STEPS = 32
 
 
 class FloatMethod(Protocol):
@@ -101,29 +100,19 @@ def _as_template(model: Model, plates: set[str]) -> Template | None:
     if len({variable.index for variable in variables}) > 1 or not has_lags or not nx.is_weakly_connected(graph):
         return None
     families = _families_of(model, plates)
-    if not plates.issubset(families) or not all(_looks_back(model, *item) for item in families.items()):
+    if not plates.issubset(families) or any(family.distribution.is_unlearned for family in families.values()):
+        return None
+    if not all(looks_back(model, name, family) for name, family in families.items()):
         return None
     return Template(model.name, ModelBuilder(model.name).add(variables, families).build(check_members=False))
 
 
 def _families_of(model: Model, plates: set[str]) -> dict[str, Family]:
     """Return the families of these connected plates and of their members, by the names that queries use."""
-    timed = model.timed.get(min(plates))
+    timed = model.template_variables.get(min(plates))
     if timed is None:
         families = dict(model.families)
     else:
         own = timed.template.dense_model.families
         families = {timed.prefix + name: family.with_prefix(timed.prefix) for name, family in own.items()}
     return {name: family for name, family in families.items() if model.declared_name(name) in plates}
-
-
-def _looks_back(model: Model, name: str, family: Family) -> bool:
-    """Return whether a family is learned, and depends only on its own step and on the few before it."""
-    if family.distribution.is_unlearned:
-        return False
-    if name in model.declarations:
-        is_lagged = all(lag is not None for _, lag in family.lagged_parents)
-        return is_lagged and family.index_axis is None and family.longest_lag < _MOST_EARLY_STEPS
-    step = model.locate(name)[1] or 0
-    parent_steps = [model.locate(parent)[1] or 0 for parent in family.parents]
-    return max(parent_steps, default=0) <= step < _MOST_EARLY_STEPS

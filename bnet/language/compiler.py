@@ -111,6 +111,8 @@ def _expectations(declarations: Declarations, model: Model, diagnostics: Diagnos
     expectations = []
     for expect, scope in declarations.each(syntax.Expect):
         with diagnostics.gathering():
-            context = replace(declarations.context(scope), variables=model.declarations, timed=model.timed)
+            context = replace(
+                declarations.context(scope), variables=model.declarations, template_variables=model.template_variables
+            )
             expectations.append(read_expectation(expect, context))
     return expectations

@@ -132,9 +132,9 @@ def _tests_of_members(series: syntax.Series, context: Context) -> list[syntax.Co
         if isinstance(observed, syntax.Name):
             member = syntax.Reference(name.span, name, syntax.Name(observed.span, plate.index.label(position)))
             tests.append(syntax.Test(observed.span, member, [observed]))
-    timed = context.timed.get(plate.name)
-    if timed and timed.template.has_end:
-        tests += _tests_of_ending(series, context.variables[timed.prefix + STATE])
+    in_template = context.template_variables.get(plate.name)
+    if in_template and in_template.template.has_end:
+        tests += _tests_of_ending(series, context.variables[in_template.prefix + STATE])
     if not tests:
         raise SourceError(series.span, "this list has nothing but gaps")
     return tests

@@ -55,7 +55,7 @@ class Context:
     scope: Scope = field(default_factory=Scope)
     running: RunningIndex | None = None
     # Those of the variables that belong to templates.
-    timed: Mapping[str, TemplateVariable] = field(default_factory=dict)
+    template_variables: Mapping[str, TemplateVariable] = field(default_factory=dict)
 
     def declared(self, reference: syntax.Reference) -> Variable:
         """Return the declaration that a reference names. A template's variable may follow the template's name."""
@@ -63,7 +63,7 @@ class Context:
         if name.text in self.variables:
             return self.variables[name.text]
         template_name, _, local_name = name.text.partition(".")
-        if local_name in self.timed and self.timed[local_name].template.name == template_name:
+        if local_name in self.template_variables and self.template_variables[local_name].template.name == template_name:
             return self.variables[local_name]
         raise self._undefined(name, "variable", self.variables)
 
@@ -78,7 +78,11 @@ class Context:
             return Mention(variable, variable.name)
         if subscript is None:
             example = f"{variable.name}[{self.running.letter}]" if self.running else variable.member(0)
-            advice = "runs over time; name one step" if variable.name in self.timed else "is a plate; name one member"
+            advice = (
+                "runs over time; name one step"
+                if variable.name in self.template_variables
+                else "is a plate; name one member"
+            )
             raise SourceError(reference.span, f"'{variable.name}' {advice}, such as {example}")
         if self.is_running(subscript):
             return Mention(variable, variable.name, self._lag(reference, variable))
@@ -139,7 +143,7 @@ class Context:
     def _undefined(self, name: syntax.Name, kind: str, known: Collection[str]) -> Exception:
         if self.is_doubtful(name.text):
             return AlreadyReported()
-        if qualified := [each for each in self.timed if each.endswith("." + name.text)]:
+        if qualified := [each for each in self.template_variables if each.endswith("." + name.text)]:
             return SourceError(name.span, f"say which template's '{name.text}' is meant, as in {qualified[-1]}")
         nearby = [each.removeprefix(self.scope.prefix) for each in known] if self.scope.prefix else known
         return SourceError(name.span, f"there is no {kind} '{name.text}'{did_you_mean(name.text, nearby)}")

@@ -19,6 +19,8 @@ from bnet.language.probabilities import categorical_row, is_rest, named_states, 
 from bnet.notation import counted
 from bnet.variables import Variable
 
+_NOT_NUMBERS = syntax.Parametric | syntax.Share
+
 
 def read_parameters(
     entries: Sequence[syntax.Entry], spans: Sequence[Span], variable: Variable, context: Context
@@ -100,10 +102,12 @@ def _density(entry: syntax.Distribution, variable: Variable, context: Context, *
     """Return the row of a continuous variable. A bare `?` stands for a normal distribution."""
     if isinstance(entry, syntax.Parametric):
         kind = ROW_KINDS[entry.keyword]
-        if kind.allows_vectors or not variable.dimensions:
-            _require_signature(entry)
-            return kind.from_arguments(_WrittenArguments(entry, variable, context, is_unknown), variable)
-    elif is_unknown:
+        if variable.dimensions and not kind.allows_vectors:
+            advice = "give it normal(mean, deviation) or a mixture"
+            raise SourceError(entry.span, f"'{variable.name}' is a vector, and {entry.keyword} is not; {advice}")
+        _require_signature(entry)
+        return kind.from_arguments(_WrittenArguments(entry, variable, context, is_unknown), variable)
+    if is_unknown:
         return GaussianMixture.standard(1, 1, variable.dimensions)
     raise SourceError(entry.span, f"'{variable.name}' is continuous; give it normal(mean, deviation) or a mixture")
 
@@ -113,7 +117,7 @@ def _require_signature(call: syntax.Parametric) -> None:
     signatures = ROW_KINDS[call.keyword].signatures
     names = signatures[call.keyword]
     if names is not None:
-        if len(call.arguments) != len(names) or any(isinstance(each, syntax.Share) for each in call.arguments):
+        if len(call.arguments) != len(names) or any(isinstance(each, _NOT_NUMBERS) for each in call.arguments):
             usage = f"{call.keyword}({', '.join(names)})"
             may_have_decimal_comma = len(call.arguments) > len(names) and re.search("[0-9],[0-9]", call.span.text)
             hint = "; decimals take a point, as in 0.5" if may_have_decimal_comma else ""
@@ -121,10 +125,11 @@ def _require_signature(call: syntax.Parametric) -> None:
         return
     components = [keyword for keyword in signatures if signatures[keyword] is not None]
     for argument in call.arguments:
-        if not (isinstance(argument, syntax.Share) and argument.component.keyword in components):
+        component = argument.component if isinstance(argument, syntax.Share) else None
+        if not (isinstance(component, syntax.Parametric) and component.keyword in components):
             usage = f"{call.keyword}(0.9: {components[0]}(...), ...)"
             raise SourceError(argument.span, f"expected a weight and a {components[0]} here, as in {usage}")
-        _require_signature(argument.component)
+        _require_signature(component)
 
 
 class _WrittenArguments(NamedTuple):
@@ -143,7 +148,9 @@ class _WrittenArguments(NamedTuple):
         """Return an argument with a number for each dimension. A single number serves them all."""
         argument, count = self.call.arguments[position], max(self.variable.dimensions, 1)
         cells = argument.cells if isinstance(argument, syntax.Listed) else [argument] * count
-        expressions = [cell for cell in cells if not isinstance(cell, syntax.Keyword | syntax.Share)]
+        expressions = [
+            cell for cell in cells if not isinstance(cell, syntax.Keyword | syntax.Parametric | syntax.Share)
+        ]
         if not len(expressions) == len(cells) == count:
             raise SourceError(argument.span, f"'{self.variable.name}' needs {counted(count, 'number')} here")
         return np.array([[self.context.real(expression) for expression in expressions]])
@@ -153,9 +160,8 @@ class _WrittenArguments(NamedTuple):
             raise SourceError(self.call.arguments[position].span, message)
 
     def components(self) -> "Sequence[_WrittenArguments]":
-        return [
-            _WrittenArguments(each.component, self.variable, self.context, self.is_unknown) for each in self._shares
-        ]
+        calls = [share.component for share in self._shares if isinstance(share.component, syntax.Parametric)]
+        return [self._replace(call=call) for call in calls]
 
     def weights(self) -> Sequence[Fraction]:
         return shares([share.weight for share in self._shares], self.call.span, self.context)

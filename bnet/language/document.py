@@ -46,7 +46,7 @@ class Document:
     @property
     def context(self) -> Context:
         """The names that a query can use."""
-        return Context(self.model.declarations, self.constants, timed=self.model.timed)
+        return Context(self.model.declarations, self.constants, template_variables=self.model.template_variables)
 
     def query(self, text: str, standing: Evidence | None = None) -> Query:
         """Read a query such as `P(A | B)`, which takes the `standing` evidence as given too."""

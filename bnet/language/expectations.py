@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
 
 from bnet.diagnostics import SourceError, Span
 from bnet.expressions.tree import Quantity
@@ -16,7 +16,8 @@ from bnet.notation import counted
 from bnet.variables import Variable
 
 
-class Expectation(NamedTuple):
+@dataclass(frozen=True)
+class Expectation:
     """A query, and what its answer should be."""
 
     span: Span

@@ -13,7 +13,7 @@ from bnet.language.about import about_lines
 from bnet.language.context import lagged_text
 from bnet.language.entries import choice_text, diagram_state_text, entry_texts, exact_text
 from bnet.model.dag import Family, Model, Template
-from bnet.model.evidence import test_text
+from bnet.model.evidence import membership_text
 from bnet.model.state_diagrams import StateDiagram
 from bnet.notation import columns, decimal_text, quoted, spell
 from bnet.variables import BOOLEAN, STEPS, Index, Variable
@@ -148,7 +148,7 @@ def cause_texts(model: Model, name: str, family: Family, cpd: CausalCPD) -> list
     for link, (written, declared) in causes.items():
         for row, effect in enumerate(_effect_texts(link, child)):
             states = frozenset(np.flatnonzero(link.row_of == row).tolist())
-            texts.append(f"{test_text(declared, written, states)}: {effect}")
+            texts.append(f"{membership_text(declared, written, states)}: {effect}")
     return texts + [f"leak: {effect}" for effect in _effect_texts(cpd.leak, child)]
 
 

@@ -69,17 +69,17 @@ class QueryReader:
 
     def _members(self, variable: Variable, evidence: Evidence) -> list[str]:
         """Return a declaration's single variables. Those of a template's are the steps that the evidence spans."""
-        if variable.name not in self.context.timed:
+        if variable.name not in self.context.template_variables:
             return variable.members()
-        template = self.context.timed[variable.name].template
+        template = self.context.template_variables[variable.name].template
         steps = 0
         for name in evidence.names:
             plate, _, label = name.partition("[")
-            timed = self.context.timed.get(plate)
-            if timed is None or timed.template is not template:
+            in_template = self.context.template_variables.get(plate)
+            if in_template is None or in_template.template is not template:
                 continue
             step = int(label.removesuffix("]"))
-            end_state = in_state(len(template.variables[timed.local_name].states))
+            end_state = in_state(len(template.variables[in_template.local_name].states))
             is_past_the_end = template.has_end and evidence.findings.get(name) == end_state
             steps = max(steps, step if is_past_the_end else step + 1)
         return [variable.member(step) for step in range(steps)]

@@ -168,7 +168,7 @@ class Parametric(Node):
     """A distribution of a named family, as in `normal(0, 1)` or `mixture(0.9: normal(0, 1), ...)`."""
 
     keyword: str
-    arguments: "list[Cell | Listed | Share]"
+    arguments: "list[Cell | Listed | Parametric | Share]"
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -176,7 +176,7 @@ class Share(Node):
     """A component of a mixture with its weight, as in `0.9: normal(0, 1)`."""
 
     weight: Cell
-    component: Parametric
+    component: Parametric | Cell
 
 
 Distribution = Cell | Listed | Named | Parametric

@@ -57,8 +57,6 @@ def _expected(acceptable: set[str], literals: set[str]) -> str:
         return "a number or a query"
     if "not" in literals:
         return "a variable or an event"
-    if "DISTRIBUTION" in acceptable:
-        return "a distribution, such as normal(0, 1)"
     if "NAME" in acceptable:
         return "a name"
     # Any longer text that is not a keyword is a terminal's regular expression.

@@ -10,13 +10,13 @@ from bnet.language.diagrams import read_diagram
 from bnet.language.families import Families
 from bnet.language.scopes import MAX_DEPTH, Expansion
 from bnet.model.builder import ModelBuilder
-from bnet.model.dag import Family, Model, Template
+from bnet.model.dag import Template
 from bnet.model.state_diagrams import StateDiagram
-from bnet.model.templates import diagram_template
+from bnet.model.templates import MAX_EARLY_STEPS, diagram_template, looks_back
 from bnet.variables import STEPS, Index
 
 # A time step is read as plates of this length, which bounds its lags and the steps with tables of their own.
-_FIRST_STEPS = Index(32)
+_FIRST_STEPS = Index(MAX_EARLY_STEPS)
 _LINES_OF_A_DIAGRAM = (syntax.Var, syntax.Move, syntax.Emission, syntax.Use)
 _LINES_OF_A_STEP = (syntax.Var, syntax.Table, syntax.Let)
 
@@ -96,7 +96,8 @@ class Templates:
         plates = [replace(variable, index=STEPS) if variable.index else variable for variable in variables]
         model = ModelBuilder(name, diagnostics).add(plates, families.families).build(check_members=False)
         for child, family in model.families.items():
-            if family.span and not _looks_back(model, child, family):
+            runs_over_time = model.declaration(child).index is not None
+            if family.span and not (runs_over_time and looks_back(model, child, family)):
                 diagnostics.error(family.span, "a step depends on itself and on earlier steps, as in P(X[t] | X[t-1])")
         if len(diagnostics.errors) == earlier_errors:
             # A cycle within a step shows among the members of the first steps.
@@ -111,13 +112,3 @@ class Templates:
                 self._diagnostics.error(span, missing[name].replace("[i]", "[t]"))
             elif name not in families.families and not self._diagnostics.errors:
                 self._diagnostics.error(span, f"no table for '{name}' at any step; add P({name}[t]) = ...")
-
-
-def _looks_back(model: Model, child: str, family: Family) -> bool:
-    """Return whether a family is that of a variable over time, with parents in the same step or in earlier ones."""
-    if model.declaration(child).index is None:
-        return False
-    if child in model.variables:
-        return family.index_axis is None and all(lag is not None for _, lag in family.lagged_parents)
-    step = model.locate(child)[1] or 0
-    return all((model.locate(parent)[1] or 0) <= step for parent in family.parents)

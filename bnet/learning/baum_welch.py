@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.base import Replacements
-from bnet.cpds.parameters import Parameters
+from bnet.cpds.parameters import Density, Parameters
 from bnet.cpds.statistics import Moments
 from bnet.data.records import Records, concatenated
 from bnet.errors import ImpossibleEvidence, QueryError
@@ -138,8 +138,9 @@ def _overall_moments(batches: Sequence[SequenceBatch]) -> Statistics[Parameters]
     for state_space, records, _, _ in batches:
         for name in records.columns.keys() & state_space.emission_models.keys():
             if not state_space.variables[name].is_discrete:
-                moments = Moments.of_values(records.columns[name][records.present(name)])
-                for parameters in state_space.emission_models[name].parameters:
+                densities = cast(Sequence[Density], state_space.emission_models[name].parameters)
+                moments = densities[0].overall_moments(records.columns[name][records.present(name)])
+                for parameters in densities:
                     overall.add(parameters, moments)
     return overall
 

@@ -12,7 +12,7 @@ from bnet.arrays import Array
 from bnet.cpds.base import RowCPD
 from bnet.cpds.deterministic import FALSE, TRUE
 from bnet.cpds.parameters import Parameters
-from bnet.cpds.statistics import Moments, Statistic
+from bnet.cpds.statistics import Statistic
 from bnet.data.records import Records
 from bnet.expressions.evaluation import holds_in_cases
 from bnet.inference.exact.sparse_plates import SparsePlate
@@ -77,7 +77,8 @@ def complete_case_statistics(model: Model, learned: Collection[str], records: Re
         result.needs_em |= cpd.rows.has_latent_components
         result.statistics.add(positions[cpd.rows], _counted(model, name, family, records, is_complete))
         if lacks_parents and not is_plate and not cpd.rows.is_discrete:
-            result.overall.add(positions[cpd.rows], Moments.of_values(records.columns[name][is_observed]))
+            overall = cpd.densities.rows.overall_moments(records.columns[name][is_observed])
+            result.overall.add(positions[cpd.rows], overall)
     return result
 
 

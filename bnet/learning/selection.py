@@ -47,14 +47,11 @@ class Selection:
         self._previous: dict[Parameters, Learnable] = {}
         self.model = model.with_distributions({name: self._opened(model, name) for name in self.names})
 
-        by_tie: dict[tuple[str | None, str | None], list[str]] = {}
-        for name in self.names:
-            tie = model.families[name].tie
-            by_tie.setdefault((tie, name if tie is None else None), []).append(name)
+        tied_families = _by_tie(model, self.names)
         # The lists of families that share one table.
-        self.shared = [names for names in by_tie.values() if len(names) > 1]
+        self.shared = [names for names in tied_families if len(names) > 1]
         self._group_of: dict[Parameters, TiedParameters] = {}
-        for names in by_tie.values():
+        for names in tied_families:
             self._add_groups(names)
         self.groups = list(self._group_of.values())
 
@@ -67,12 +64,16 @@ class Selection:
             chosen_declarations = {model.declared_name(name) for name in chosen}
             for name in only:
                 if model.declared_name(name) not in chosen_declarations:
-                    reason = "no row of it says what it is worth" if self._update else "it is defined by an event"
-                    raise QueryError(f"cannot learn '{name}': {reason}")
+                    raise QueryError(f"cannot learn '{name}': {self._why_not_learned(model, name)}")
         if not chosen:
             reason = ": no row says what it is worth" if self._update else ""
             raise QueryError(f"there is nothing to learn{reason}")
         return chosen
+
+    def _why_not_learned(self, model: Model, name: str) -> str:
+        if name not in model.families and name not in model.declarations:
+            return f"it has no table of its own; name its plate, '{model.declared_name(name)}'"
+        return "no row of it says what it is worth" if self._update else "it is defined by an event"
 
     def _is_candidate(self, cpd: CPD) -> bool:
         if not self._update:
@@ -112,9 +113,7 @@ class Selection:
         """Add a group for each of the parameters of some tied families, if it has rows to learn."""
         model, name = self.model, names[0]
         families = [model.families[each] for each in names]
-        parent_states = {tuple(model.declaration(parent).states for parent in family.parents) for family in families}
-        if len(parent_states) > 1:
-            raise ModelError(f"{listing(names)} share one table, so their parents must have the same states")
+        _require_alike(model, names)
         for uses in zip(*(family.distribution.parameter_uses for family in families), strict=True):
             # Several families can hold the very same parameters, as those of a state diagram do.
             if uses[0].parameters in self._group_of:
@@ -156,6 +155,38 @@ def _with_companions(model: Model, chosen: set[str]) -> list[str]:
     chosen = chosen.union(*(model.families[name].joint_with for name in chosen))
     ties = {model.families[name].tie for name in chosen} - {None}
     return [name for name, family in model.families.items() if name in chosen or family.tie in ties]
+
+
+def _by_tie(model: Model, names: Sequence[str]) -> list[list[str]]:
+    """Return the families in lists that share one table. Most lists have just one."""
+    first_with_tie: dict[str, str] = {}
+    lists: dict[str, list[str]] = {}
+    for name in names:
+        tie = model.families[name].tie
+        first = name if tie is None else first_with_tie.setdefault(tie, name)
+        lists.setdefault(first, []).append(name)
+    return list(lists.values())
+
+
+def _require_alike(model: Model, names: Sequence[str]) -> None:
+    """Refuse families that share one table, if its rows or columns would mean different things for them."""
+    first, *others = names
+    parent_states = [model.declaration(parent).states for parent in model.families[first].parents]
+    for other in others:
+        if [model.declaration(parent).states for parent in model.families[other].parents] != parent_states:
+            raise ModelError(f"{listing(names)} share one table, so their parents must have the same states")
+        if not _have_same_columns(model.declaration(first), model.declaration(other)):
+            raise ModelError(f"{listing(names)} share one table, so they must have the same states, in one order")
+
+
+def _have_same_columns(one: Variable, other: Variable) -> bool:
+    """Return whether two variables have as many states, and any state of both is at the same position in each."""
+    if (len(one.states), one.dimensions) != (len(other.states), other.dimensions):
+        return False
+    positions = {state.lower(): position for position, state in enumerate(one.states)}
+    return one.states == other.states or all(
+        positions.get(state.lower(), position) == position for position, state in enumerate(other.states)
+    )
 
 
 def _require_small(name: str, variable: Variable, cpd: CPD) -> None:

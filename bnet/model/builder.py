@@ -100,8 +100,8 @@ def _add_edges(graph: "nx.DiGraph[str]", model: Model) -> None:
 
 
 def _add_templates(graph: "nx.DiGraph[str]", model: Model) -> None:
-    graph.add_nodes_from(model.timed)
-    for name, (template, prefix, local_name) in model.timed.items():
+    graph.add_nodes_from(model.template_variables)
+    for name, (template, prefix, local_name) in model.template_variables.items():
         for parent, lags in template.model.lags_into(local_name).items():
             graph.add_edge(prefix + parent, name, lags=lags)
 

@@ -103,28 +103,28 @@ class Model:
     overridden: frozenset[str] = frozenset()
 
     @cached_property
-    def timed(self) -> dict[str, TemplateVariable]:
+    def template_variables(self) -> dict[str, TemplateVariable]:
         """Each variable of a template, by the name that queries use for it."""
         if not self.templates:
             return {}
         uses = Counter(self.variables.keys())
         for template in self.templates.values():
             uses.update(template.plates.keys())
-        timed = {}
+        by_name = {}
         for template in self.templates.values():
             is_ambiguous = any(uses[name] > 1 for name in template.plates)
             prefix = f"{template.name}." if is_ambiguous else ""
             for name in template.plates:
-                timed[prefix + name] = TemplateVariable(template, prefix, name)
-        return timed
+                by_name[prefix + name] = TemplateVariable(template, prefix, name)
+        return by_name
 
     @cached_property
     def declarations(self) -> Mapping[str, Variable]:
         """`variables`, and the plates of the templates."""
-        if not self.timed:
+        if not self.template_variables:
             return self.variables
         declarations = dict(self.variables)
-        for name, (template, _, local_name) in self.timed.items():
+        for name, (template, _, local_name) in self.template_variables.items():
             declarations[name] = replace(template.plates[local_name], name=name)
         return declarations
 
@@ -152,7 +152,7 @@ class Model:
 
     def locate(self, name: str) -> tuple[Variable, int | None]:
         """Return the declaration of a single variable, and its position if it is the member of a plate."""
-        variable = self.declarations.get(name)
+        variable = self.variables.get(name) or self.declarations.get(name)
         if variable and not variable.index:
             return variable, None
         if variable:
@@ -215,8 +215,8 @@ class Model:
             return self.families[name]
         plate, position = self.locate(name)
         assert position is not None
-        if plate.name in self.timed:
-            template, prefix, _ = self.timed[plate.name]
+        if plate.name in self.template_variables:
+            template, prefix, _ = self.template_variables[plate.name]
             return template.dense_model.family(name.removeprefix(prefix)).with_prefix(prefix)
         family = self.families[plate.name]
         if family.lags:
@@ -237,8 +237,8 @@ class Model:
     def ancestry(self, names: Iterable[str]) -> dict[str, Family]:
         """Return the families of these single variables and of all their ancestors, parents first.
 
-        This is a depth-first postorder against the edges of `graph`. networkx has none that starts from several nodes,
-        or that can unroll a plate as it goes.
+        This is a depth-first postorder against the edges of `graph` or, in a model with plates, against those of the
+        members' families. networkx has none that starts from several nodes, or that can unroll a plate as it goes.
         """
         finished: dict[str, Family] = {}
         path: dict[str, Family] = {}
@@ -273,7 +273,7 @@ class Model:
 
     # Models that share this one's graph.
 
-    def overriding(self, families: Mapping[str, Family], added: Iterable[Variable] = ()) -> "Model":
+    def with_families(self, families: Mapping[str, Family], added: Iterable[Variable] = ()) -> "Model":
         """Return the model of one query, with some families replaced and variables added. Nothing is copied."""
         return replace(
             self,

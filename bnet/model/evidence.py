@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 
 from bnet.cpds.base import TabularCPD
-from bnet.cpds.deterministic import FALSE, TRUE, DeterministicCPD
+from bnet.cpds.deterministic import TRUE, DeterministicCPD
 from bnet.errors import QueryError
 from bnet.expressions.tree import And, Event, InStates, Not, Or, equals
 from bnet.model.dag import Family, Model
@@ -82,7 +82,7 @@ class Evidence:
         if not (self.events or self.interventions):
             return model, self.findings
         fixed = {name: _intervened_family(model, name, state) for name, state in self.interventions.items()}
-        model, gates = with_gates(model.overriding(fixed), self.events)
+        model, gates = with_gates(model.with_families(fixed), self.events)
         return model, {**self.findings, **dict.fromkeys(gates, in_state(TRUE))}
 
     def texts(self, model: Model) -> list[str]:
@@ -104,7 +104,7 @@ def with_gates(model: Model, events: Iterable[Event]) -> tuple[Model, list[str]]
         parents = event.variables
         sizes = tuple(len(model.states(parent)) for parent in parents)
         families[name] = Family(parents, DeterministicCPD(sizes, event))
-    return model.overriding(families, variables), list(families)
+    return model.with_families(families, variables), list(families)
 
 
 def finding_text(model: Model, name: str, finding: Finding) -> str:
@@ -122,8 +122,6 @@ def finding_text(model: Model, name: str, finding: Finding) -> str:
 
 def state_text(model: Model, name: str, state: int) -> str:
     """Return the event that a variable is in the state at this position, as a query writes it."""
-    if model.is_auxiliary(name):
-        return f"not ({model.label(name)})" if state == FALSE else model.label(name)
     return event_text(model, equals(name, state))
 
 
@@ -143,10 +141,13 @@ def event_text(model: Model, event: Event) -> str:
             return " or ".join(map(operand_text, event.operands))
         case _:
             assert isinstance(event, InStates)
-            return test_text(model.variable(event.variable), model.spell(event.variable), event.states)
+            if model.is_auxiliary(event.variable):
+                label = model.label(event.variable)
+                return label if TRUE in event.states else f"not ({label})"
+            return membership_text(model.variable(event.variable), model.spell(event.variable), event.states)
 
 
-def test_text(variable: Variable, name: str, states: frozenset[int]) -> str:
+def membership_text(variable: Variable, name: str, states: frozenset[int]) -> str:
     """Return the shortest way to write that a variable, spelt as `name`, is in one of these states."""
     if len(states) == 1 and variable.true_position is not None:
         return name if variable.true_position in states else f"not {name}"

@@ -14,6 +14,9 @@ from bnet.model.state_diagrams import INITIAL_STATE, STATE, SYMBOL, StateDiagram
 from bnet.notation import listing
 from bnet.variables import STEPS, Index, Variable
 
+# A lag, and a step that has a table of its own, must be below this.
+MAX_EARLY_STEPS = 32
+
 
 def hidden_markov_model(name: str, variables: Mapping[str, Variable], cpds: Mapping[str, CPD]) -> Model:
     """Return the model of an HMM, from `State` and `Symbol` and the CPDs of `State[0]`, `State` and `Symbol`."""
@@ -99,6 +102,16 @@ def unrolled(template: Template, steps: int) -> Model:
         )
     plates = [replace(plate, index=Index(steps)) for plate in model.variables.values()]
     return ModelBuilder(template.name).add(plates, families).build(check_members=False)
+
+
+def looks_back(model: Model, name: str, family: Family) -> bool:
+    """Return whether the family of a plate, or of one member, depends only on its own step and on the few before."""
+    if name in model.declarations:
+        is_lagged = all(lag is not None for _, lag in family.lagged_parents)
+        return is_lagged and family.index_axis is None and family.longest_lag < MAX_EARLY_STEPS
+    step = model.locate(name)[1] or 0
+    parent_steps = [model.locate(parent)[1] or 0 for parent in family.parents]
+    return max(parent_steps, default=0) <= step < MAX_EARLY_STEPS
 
 
 def _first_step(model: Model, name: str) -> int:

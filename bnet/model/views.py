@@ -17,9 +17,9 @@ def network_graph(model: Model) -> "nx.DiGraph[str]":
     for child in dict.fromkeys(map(model.declared_name, model.families)):
         for parent, lags in model.lags_into(child).items():
             graph.add_edge(parent, child, lag=max(lags, default=0))
-    for name, (template, _, local_name) in model.timed.items():
+    for name, (template, _, local_name) in model.template_variables.items():
         graph.add_node(step_name(name, 0), states=template.variables[local_name].states, variable=name, lag=0)
-    _add_time_edges(graph, model, list(model.timed))
+    _add_time_edges(graph, model, list(model.template_variables))
     return graph
 
 

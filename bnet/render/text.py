@@ -83,7 +83,7 @@ def overview(model: Model) -> str:
     for name, variable in model.variables.items():
         declaration = f"{name}[{variable.index.size}]" if variable.index else name
         rows.append([declaration, _states_text(variable), listing(model.graph.predecessors(name))])
-    for name, (template, _, local_name) in model.timed.items():
+    for name, (template, _, local_name) in model.template_variables.items():
         states = _states_text(template.variables[local_name])
         rows.append([f"{name}[t]", states, _template_parents_text(template, local_name)])
     return "\n".join(columns(rows, gap="   "))

@@ -178,3 +178,29 @@ def test_explanations_and_many_small_queries_import_nothing_slow():
     script = f"import sys, bnet.cli.main as cli; assert not any(map(cli.main, {commands})); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numba", "pyarrow", "matplotlib", "scipy", "soundfile", "rich", "prompt_toolkit"} & set(modules)
+
+
+def test_the_words_of_a_text_may_stand_on_both_sides_of_an_option(run):
+    expected = run("next", "burglary", "Burglary", "among", "Alarm", "--given", "JohnCalls")
+    assert expected[0] == 0
+    assert run("next", "burglary", "Burglary", "--given", "JohnCalls", "among", "Alarm") == expected
+    assert run("marginals", "burglary", "--json", "Alarm") == run("marginals", "burglary", "Alarm", "--json")
+    status, _, messages = run("marginals", "burglary", "Alarm", "--jsn")
+    assert (status, "unrecognized arguments: --jsn" in messages) == (2, True)
+
+
+def test_an_explanation_takes_its_target_with_or_without_p(run):
+    expected = run("why", "burglary", "Burglary | JohnCalls")
+    assert expected[0] == 0
+    assert run("why", "burglary", "P(Burglary | JohnCalls)") == expected
+
+
+def test_next_names_a_compound_event_by_its_text(run_json):
+    summary = run_json("next", "burglary", "Burglary or Earthquake")["summary"]
+    assert summary.startswith("Burglary or Earthquake has 0.02945 bits")
+
+
+def test_the_steps_of_a_template_have_marginals(run_json):
+    marginals = run_json("marginals", "umbrella", "Rain[0], Rain[1]", "--given", "Umbrella[0]")["marginals"]
+    rain = [marginal["distribution"][0]["probability"] for marginal in marginals.values()]
+    assert rain == pytest.approx([9 / 11, 9 / 11 * 0.7 + 2 / 11 * 0.3])

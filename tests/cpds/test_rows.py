@@ -48,3 +48,19 @@ def test_the_table_of_a_compact_cpd_has_the_rows_of_its_definition(statement):
     exact = [cpd.exact_row(states) for states in product(*map(range, cpd.sizes))]
     assert len(exact) == 6
     assert cpd.cpt.rows.floats[cpd.cpt.row_of] == pytest.approx(np.array(exact, float), rel=1e-14, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("domain", "entry", "message"),
+    [
+        ("real", "normal(1)", r"normal takes 2 arguments: normal\(mean, deviation\)"),
+        ("real", "normal(mean: 0, sd: 1)", "normal takes 2 arguments"),
+        ("real", "normal(poisson(1), 1)", "normal takes 2 arguments"),
+        ("real", "mixture(normal(0, 1))", "expected a weight and a normal"),
+        ("real", "mixture(1: poisson(2))", "expected a weight and a normal"),
+        ("real[2]", "poisson(2)", "'X' is a vector, and poisson is not"),
+    ],
+)
+def test_arguments_that_do_not_fit_a_signature_are_refused(domain, entry, message):
+    with pytest.raises(bnet.ModelError, match=message):
+        bnet.loads(f"var X {domain}; P(X) = {entry}")

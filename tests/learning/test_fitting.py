@@ -191,3 +191,15 @@ def test_the_commands(run, shared):
     scored = pd.read_csv("out.csv")
     assert scored["PlayTennis"].tolist() == ["No", "Yes", "Yes"]
     assert scored["P(PlayTennis = No)"].tolist() == pytest.approx([486 / 611, 5 / 14, 1 / 4])
+
+
+@pytest.mark.parametrize("declaration", ["{false, true}", "{x, y, z}", "real"])
+def test_variables_that_share_a_table_must_have_the_same_states(declaration):
+    network = bnet.loads(f"component C(X) {{ P(X) = ? }}; var A; var B {declaration}; use a = C(A); use b = C(B)")
+    with pytest.raises(bnet.ModelError, match="A, B share one table, so they must have the same states"):
+        network.fit({"A": [True, True]})
+
+
+def test_a_member_without_a_table_of_its_own_cannot_be_learned_alone():
+    with pytest.raises(bnet.QueryError, match="no table of its own; name its plate, 'X'"):
+        bnet.loads("var X[3]; P(X[i]) = 0.5").fit({"X[2]": [True]}, only="X[2]")

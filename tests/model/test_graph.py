@@ -101,3 +101,10 @@ def test_the_builder_refuses_an_invalid_model(families, variables, message):
 def test_an_event_in_a_query_cannot_be_taken_for_a_variable():
     network = bnet.loads('var "event 1", B; P("event 1") = 0.25; P(B) = 0.5')
     assert network.ask('P("event 1" | "event 1" or B)') == pytest.approx(0.25 / 0.625)
+
+
+def test_a_variable_of_a_component_is_not_hidden_by_that_of_a_template():
+    network = bnet.loads(
+        "component C() { var R; P(R) = 0.1 }; use H = C(); var R; P(R) = 0.2; hmm H { var R; P(R[t]) = 0.5 }"
+    )
+    assert {name: marginal["true"] for name, marginal in network.marginals().items()} == {"H.R": 0.1, "R": 0.2}
