@@ -159,3 +159,13 @@ def test_it_is_drawn_and_explained(tmp_path):
 def test_it_is_pickled():
     copy = pickle.loads(pickle.dumps(bnet.loads(KNOWN)))
     assert copy.ask("P(Worn | Life = 0.5)") == pytest.approx(worn_given(0.5), rel=1e-12)
+
+
+def test_its_pickle_needs_it_to_be_registered(monkeypatch):
+    rows = "{ true -> exponential(2); false -> exponential(1) }"
+    data = pickle.dumps(bnet.loads(f"var Busy; P(Busy) = 0.5; var Wait real; P(Wait | Busy) {rows}"))
+    assert pickle.loads(data).ask("P(Busy | Wait = 1)") == pytest.approx(2 / (2 + np.e))
+    with monkeypatch.context() as patch:
+        patch.delitem(ROW_KINDS, "exponential")
+        with pytest.raises(bnet.BnetError, match="uses 'exponential', which this release of bnet does not have"):
+            pickle.loads(data)

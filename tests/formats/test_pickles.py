@@ -8,7 +8,6 @@ import pickletools
 import re
 import subprocess
 import sys
-from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
@@ -20,9 +19,6 @@ import bnet
 from bnet import compat
 from bnet.api import front_end
 from bnet.compat.format2 import KINDS
-from bnet.cpds import registry
-from bnet.cpds.arguments import Call
-from bnet.cpds.parameters import Density
 from bnet.sklearn import NaiveBayes
 from tests.formats.pickle_answers import answers
 
@@ -182,35 +178,6 @@ def test_what_a_model_shares_stays_shared():
     parts = {part for template in templates.values() for part in template.diagram.parts.values()}
     assert parts
     assert parts <= {template.diagram for template in templates.values()}
-
-
-def test_a_registered_kind_of_distribution_can_be_pickled(monkeypatch):
-    @dataclass(frozen=True, eq=False)
-    class Exponential(Density):
-        rates: np.ndarray
-
-        signatures = {"exponential": ["rate"]}  # noqa: RUF012
-
-        @classmethod
-        def from_arguments(cls, arguments, child):
-            return cls(arguments.numbers(0)[:, 0])
-
-        def to_arguments(self, row, child):
-            return Call("exponential", [float(self.rates[row])])
-
-        def log_prob(self, values, rows):
-            return np.log(self.rates[rows]) - values * self.rates[rows]
-
-        def sample(self, rows, rng):
-            return rng.exponential(1 / self.rates[rows])[:, None]
-
-    with monkeypatch.context() as patch:
-        patch.setitem(registry.ROW_KINDS, "exponential", Exponential)
-        rows = "{ true -> exponential(2); false -> exponential(1) }"
-        data = pickle.dumps(bnet.loads(f"var Busy; P(Busy) = 0.5; var Wait real; P(Wait | Busy) {rows}"))
-        assert pickle.loads(data).ask("P(Busy | Wait = 1)") == pytest.approx(2 / (2 + np.e))
-    with pytest.raises(bnet.BnetError, match="uses 'exponential', which this release of bnet does not have"):
-        pickle.loads(data)
 
 
 class OwnError(bnet.QueryError):
