@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bnet.arrays import Array, read_only
-from bnet.cpds.parameters import NEGLIGIBLE_SHARE, Learnable
+from bnet.cpds.parameters import NEGLIGIBLE_SHARE, Learnable, SparseMatrixParameters
 from bnet.cpds.statistics import Moments, rounded_counts, weighted_log_sum
 from bnet.variables import Variable
 
@@ -61,7 +61,7 @@ def check_rows(rows: Array, tolerance: float | Fraction = ROW_TOLERANCE) -> Iter
 
 
 @dataclass(frozen=True, eq=False)
-class CategoricalRows(Learnable):
+class CategoricalRows(Learnable, SparseMatrixParameters):
     """A distribution over the states in each row. Its sufficient statistics are counts of the same shape.
 
     `written` has the shape (rows, states), and its rows are not yet divided by their sums. It holds fractions, or

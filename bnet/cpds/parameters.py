@@ -58,15 +58,6 @@ class Parameters(ABC):
         """The name of their family of distributions. Only the rows of one family can be stacked."""
         return next(iter(self.signatures), "categorical")
 
-    @classmethod
-    def from_arguments(cls, arguments: Arguments, child: Variable) -> Self:
-        """Return the rows that these arguments describe. If those are unknown, any valid row will do."""
-        raise NotImplementedError
-
-    def to_arguments(self, row: int, child: Variable) -> Call:
-        """Return one row as `from_arguments` would read it, with nothing lost."""
-        raise NotImplementedError
-
     @abstractmethod
     def log_prob(self, values: Array, rows: Array) -> Array:
         """Return the log-probability or log-density of each value under each chosen row, as (cases, chosen rows).
@@ -86,22 +77,6 @@ class Parameters(ABC):
     def has_latent_components(self) -> bool:
         """Whether a row is a mixture, so that even complete cases must be fitted by EM."""
         return False
-
-    def reads_sparse_matrices(self, child: Variable) -> bool:
-        """Return whether the two methods that follow are implemented, for a plate of this variable."""
-        return False
-
-    def sparse_log_prob(self, matrix: Any, rows: Array, child: Variable, *, normalised: bool) -> Array:
-        """Return the log-probability of each case of a sparse matrix of shape (cases, members).
-
-        `rows` is (members, configurations), and the result (cases, configurations). Unless it must be
-        `normalised`, a term that all the configurations share may be left out.
-        """
-        raise NotImplementedError
-
-    def sparse_statistics(self, sums: Array, counts: Array, child: Variable) -> Statistic:
-        """Return the sufficient statistics, from each row's weighted sum of values and count of cases."""
-        raise NotImplementedError
 
     @property
     def arrays(self) -> dict[str, Any]:
@@ -125,6 +100,26 @@ class Parameters(ABC):
     def with_origin(self, origin: Origin) -> Self:
         """Return the same numbers, as a new object with another origin."""
         return replace(self, origin=origin)
+
+
+class SparseMatrixParameters(Parameters):
+    """Parameters that can score and count a plate whose members are all observed, as a sparse matrix."""
+
+    def reads_sparse_matrices(self, child: Variable) -> bool:
+        """Return whether the entries of such a matrix can stand for the values of this variable."""
+        return True
+
+    @abstractmethod
+    def sparse_log_prob(self, matrix: Any, rows: Array, child: Variable, *, normalised: bool) -> Array:
+        """Return the log-probability of each case of a sparse matrix of shape (cases, members).
+
+        `rows` is (members, configurations), and the result (cases, configurations). Unless it must be
+        `normalised`, a term that all the configurations share may be left out.
+        """
+
+    @abstractmethod
+    def sparse_statistics(self, sums: Array, counts: Array, child: Variable) -> Statistic:
+        """Return the sufficient statistics, from each row's weighted sum of values and count of cases."""
 
 
 class Learnable(Parameters):
@@ -178,6 +173,15 @@ class Density(Parameters):
     """Distributions of a continuous variable. Their sufficient statistics are `Moments`."""
 
     is_discrete = False
+
+    @classmethod
+    @abstractmethod
+    def from_arguments(cls, arguments: Arguments, child: Variable) -> Self:
+        """Return the rows that these arguments describe. If those are unknown, any valid row will do."""
+
+    @abstractmethod
+    def to_arguments(self, row: int, child: Variable) -> Call:
+        """Return one row as `from_arguments` would read it, with nothing lost."""
 
     @abstractmethod
     def sample(self, rows: Array, rng: "np.random.Generator") -> Array:

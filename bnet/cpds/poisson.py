@@ -9,7 +9,7 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.cpds.arguments import Arguments, Call
 from bnet.cpds.categorical import sparse_log_product
-from bnet.cpds.parameters import LearnableDensity
+from bnet.cpds.parameters import LearnableDensity, SparseMatrixParameters
 from bnet.cpds.registry import register
 from bnet.cpds.statistics import Moments, weighted_log_sum
 from bnet.variables import Variable
@@ -17,7 +17,7 @@ from bnet.variables import Variable
 
 @register
 @dataclass(frozen=True, eq=False)
-class Poisson(LearnableDensity):
+class Poisson(LearnableDensity, SparseMatrixParameters):
     """A rate in each row. A count need not be whole, since weights such as tf-idf often stand for counts."""
 
     rates: Array
@@ -61,9 +61,6 @@ class Poisson(LearnableDensity):
     def log_prior(self, pseudo_counts: Moments) -> float:
         cases, means = pseudo_counts.counts.ravel(), pseudo_counts.means.ravel()
         return weighted_log_sum(cases * means, self.rates) - float(cases @ self.rates)
-
-    def reads_sparse_matrices(self, child: Variable) -> bool:
-        return True
 
     def sparse_log_prob(self, matrix: Any, rows: Array, child: Variable, *, normalised: bool) -> Array:
         rates = self.rates[rows]

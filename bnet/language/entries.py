@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
+from typing import cast
 
 from bnet.cpds.arguments import Argument, Call
 from bnet.cpds.categorical import ROW_TOLERANCE, CategoricalRows
-from bnet.cpds.parameters import Parameters
+from bnet.cpds.parameters import Density, Parameters
 from bnet.cpds.sparse import Choice
 from bnet.language.numeric_rows import DecodedRows
 from bnet.language.tokens import KEYWORDS, distribution_terminal
@@ -23,7 +24,7 @@ def entry_texts(parameters: Parameters, rows: Sequence[int], variable: Variable,
     if isinstance(parameters, CategoricalRows):
         texts = [_categorical_text(numbers, variable, named) for numbers in _number_texts(parameters, rows)]
     else:
-        texts = [_call_text(parameters.to_arguments(row, variable), variable) for row in rows]
+        texts = [_call_text(cast(Density, parameters).to_arguments(row, variable), variable) for row in rows]
     return _with_sample_sizes(texts, parameters, rows)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.base import RowCPD
+from bnet.cpds.parameters import SparseMatrixParameters
 from bnet.cpds.statistics import Statistic
 from bnet.errors import DataError
 from bnet.model.dag import Model
@@ -20,11 +21,16 @@ class SparsePlate:
     def __init__(self, model: Model, name: str) -> None:
         self.variable = model.variables[name]
         family = model.families.get(name)
-        cpd = family.distribution if family and not family.lags else None
-        is_suitable = isinstance(cpd, RowCPD) and cpd.rows.reads_sparse_matrices(self.variable)
-        if family is None or not is_suitable or _is_named_by_another_family(model, name):
-            raise DataError(f"a sparse matrix needs Boolean or poisson leaves with one table, and '{name}' is not that")
-        table = family.distribution.table
+        unsuitable = DataError(
+            f"a sparse matrix needs Boolean or poisson leaves with one table, and '{name}' is not that"
+        )
+        if family is None or family.lags or _is_named_by_another_family(model, name):
+            raise unsuitable
+        table = family.distribution
+        if not (isinstance(table, RowCPD) and isinstance(table.rows, SparseMatrixParameters)):
+            raise unsuitable
+        if not table.rows.reads_sparse_matrices(self.variable):
+            raise unsuitable
         self.parents, self.parameters = family.parents, table.rows
         assert self.variable.index
         members = self.variable.index.size
