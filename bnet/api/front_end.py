@@ -4,7 +4,6 @@ The command line holds `Network` and `HMM` objects. It passes evidence and parse
 them, so this module is all that it knows of how a model is represented.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -24,8 +23,6 @@ from bnet.language.saving import unformatted_text
 from bnet.model.evidence import Evidence as Evidence
 from bnet.render import text
 from bnet.variables import Variable
-
-_PROBABILITY = re.compile(r"P\s*\((?P<inside>.*)\)", re.DOTALL)
 
 # Opening and editing models
 
@@ -138,12 +135,7 @@ def read_discrete_names(network: Network, names: str) -> list[str]:
 
 
 def read_request(network: Network, request: str, evidence: Evidence, clauses: Sequence[str] = ()) -> Request:
-    """Parse text such as `A | B among C, D costs C: 5`, which may have only the clauses that are named.
-
-    The target and its evidence may also stand in `P(...)`, as they do in a query.
-    """
-    if as_probability := _PROBABILITY.fullmatch(request.strip()):
-        request = as_probability["inside"]
+    """Parse text such as `A | B among C, D costs C: 5`, which may have only the clauses that are named."""
     return network._document.request(request, evidence, clauses=clauses)
 
 
