@@ -140,3 +140,8 @@ def _scientific(value: Fraction) -> str:
         mantissa = 1
         exponent += 1
     return f"{mantissa:g}e{int(exponent)}"
+
+
+def lagged_text(plate: str, letter: str, lag: int) -> str:
+    """Return the member of a plate at or before a running index, such as `X[t]` or `X[t-1]`."""
+    return f"{plate}[{letter}-{lag}]" if lag else f"{plate}[{letter}]"

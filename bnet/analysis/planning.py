@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from bnet.analysis.subjects import probabilities_in
 from bnet.errors import QueryError
 from bnet.expressions.tree import InStates, Not
 from bnet.inference import answers
@@ -17,7 +16,7 @@ from bnet.inference.limits import MAX_EXACT_WORK, MAX_WORK
 from bnet.inference.options import DEFAULT_SAMPLES, Options
 from bnet.inference.semirings import EXACT, SCALED
 from bnet.model.findings import Findings, is_observed
-from bnet.model.queries import Independent, MapQuery, Posterior, Probability, Query
+from bnet.model.queries import Independent, MapQuery, Posterior, Probability, Query, probabilities_in
 from bnet.notation import bytes_text, columns, listing, number_text
 from bnet.pickling import Pickled
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from bnet.analysis import workings
 from bnet.analysis.document import Block, Cells, Grid, Heading, line
-from bnet.analysis.subjects import Subject, conditional_text, probabilities_in, probability_text
+from bnet.analysis.subjects import Subject, conditional_text, probability_text
 from bnet.analysis.trellis import Trellis
 from bnet.expressions.tree import And, Arithmetic, Quantity
 from bnet.inference import answers
@@ -15,7 +15,7 @@ from bnet.inference.exact import enumeration
 from bnet.inference.options import Options
 from bnet.inference.separation import open_path
 from bnet.model.evidence import state_text
-from bnet.model.queries import Independent, MapQuery, Posterior, Probability, Query
+from bnet.model.queries import Independent, MapQuery, Posterior, Probability, Query, probabilities_in
 from bnet.notation import as_fractions, counted, listing
 
 # Up to this many terms are enumerated, unless the query names a method.

@@ -6,7 +6,7 @@ from itertools import product
 
 from bnet.cpds.deterministic import TRUE
 from bnet.errors import QueryError
-from bnet.expressions.tree import InStates, Quantity
+from bnet.expressions.tree import InStates
 from bnet.inference.engine import Engine
 from bnet.model.evidence import event_text, finding_text, state_text, with_gates
 from bnet.model.findings import Findings
@@ -74,8 +74,3 @@ def probability_text(engine: Engine, query: Probability) -> str:
 def conditional_text(subject: str, conditions: Sequence[str]) -> str:
     """Return `P(subject | conditions)`, without the bar if there are no conditions."""
     return f"P({subject} | {listing(conditions)})" if conditions else f"P({subject})"
-
-
-def probabilities_in(quantity: Quantity) -> list[Probability]:
-    """Return each probability in a formula, from left to right."""
-    return [leaf for leaf in quantity.leaves() if isinstance(leaf, Probability)]

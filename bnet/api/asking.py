@@ -16,7 +16,7 @@ from bnet.inference.separation import open_path
 from bnet.language.document import as_query_errors
 from bnet.model.evidence import Evidence
 from bnet.model.findings import Findings
-from bnet.model.queries import Independent, MapQuery, Posterior, Probability, Query
+from bnet.model.queries import Independent, MapQuery, Posterior, Query, probabilities_in
 
 Reply = Fraction | Estimate | Distribution | Assignment | Independence
 
@@ -31,7 +31,7 @@ def reply(engine: Engine, query: Query, options: Options) -> Reply:
         case Independent():
             return Independence(open_path(engine.model, query))
     with as_query_errors():
-        if options.is_sampling and any(isinstance(leaf, Probability) for leaf in query.leaves()):
+        if options.is_sampling and probabilities_in(query):
             return estimating.quantity(engine, query, options)
         return answers.quantity(engine, query, options)
 
@@ -58,7 +58,7 @@ def marginals(engine: Engine, targets: Sequence[str], evidence: Evidence, option
     if options.is_sampling and targets:
         estimates = estimating.distributions(engine, [(name,) for name in targets], evidence, options)
         return dict(zip(targets, estimates, strict=True))
-    # The steps of templates are not listed among the discrete variables.
+    # A look-up for every target would slow all marginals measurably, so only the steps of templates get one.
     listed, look_up = engine.model.discrete, engine.model.variable
     engine, findings = engine.under(evidence)
     return {
@@ -95,7 +95,7 @@ def sample_batches(engine: Engine, evidence: Evidence, count: int, seed: int | N
 
 
 def steps(engine: Engine, text: str, query: Query, options: Options, format: str) -> str:
-    """Return the worked solution of a query, whose text is `query`, in one of the document formats."""
+    """Return the worked solution of a query, which was typed as `text`, in one of the document formats."""
     from bnet.analysis.steps import worked_solution
     from bnet.render.documents import document_text
 

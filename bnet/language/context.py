@@ -14,6 +14,7 @@ from bnet.expressions.tree import Arithmetic, Constant, Quantity
 from bnet.language import syntax
 from bnet.language.scopes import Scope
 from bnet.model.dag import TemplateVariable
+from bnet.notation import lagged_text
 from bnet.variables import Variable
 
 _LARGEST_REAL = 1e150
@@ -156,11 +157,6 @@ def read_quantity(expression: syntax.Expression, read_leaf: Callable[[syntax.Exp
     first = read_quantity(expression.first, read_leaf)
     operations = tuple((symbol, read_quantity(operand, read_leaf)) for symbol, operand in expression.rest)
     return Arithmetic(first, operations, expression.span)
-
-
-def lagged_text(plate: str, letter: str, lag: int) -> str:
-    """Return the member of a plate at or before a running index, such as `X[t]` or `X[t-1]`."""
-    return f"{plate}[{letter}-{lag}]" if lag else f"{plate}[{letter}]"
 
 
 def state_of(variable: Variable, name: syntax.Name) -> int:

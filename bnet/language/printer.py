@@ -10,12 +10,11 @@ from bnet.cpds.base import TabularCPD
 from bnet.cpds.causal import CausalCPD
 from bnet.cpds.parameters import Parameters
 from bnet.language.about import about_lines
-from bnet.language.context import lagged_text
 from bnet.language.entries import choice_text, diagram_state_text, entry_texts, exact_text
 from bnet.model.dag import Family, Model, Template
 from bnet.model.evidence import membership_text
 from bnet.model.state_diagrams import StateDiagram
-from bnet.notation import columns, decimal_text, quoted, spell
+from bnet.notation import columns, decimal_text, lagged_text, quoted, spell
 from bnet.variables import BOOLEAN, STEPS, Index, Variable
 
 # Larger tables and models list their numbers without the names of the states, which is also far faster to read.

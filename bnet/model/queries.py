@@ -42,3 +42,8 @@ class Independent:
 
 
 Query = Quantity | Posterior | MapQuery | Independent
+
+
+def probabilities_in(quantity: Quantity) -> list[Probability]:
+    """Return each probability in a formula, from left to right."""
+    return [leaf for leaf in quantity.leaves() if isinstance(leaf, Probability)]

@@ -3,6 +3,7 @@
 import networkx as nx
 
 from bnet.model.dag import Model, Template
+from bnet.notation import lagged_text
 
 
 def network_graph(model: Model) -> "nx.DiGraph[str]":
@@ -18,7 +19,7 @@ def network_graph(model: Model) -> "nx.DiGraph[str]":
         for parent, lags in model.lags_into(child).items():
             graph.add_edge(parent, child, lag=max(lags, default=0))
     for name, (template, _, local_name) in model.template_variables.items():
-        graph.add_node(step_name(name, 0), states=template.variables[local_name].states, variable=name, lag=0)
+        graph.add_node(lagged_text(name, "t", 0), states=template.variables[local_name].states, variable=name, lag=0)
     _add_time_edges(graph, model, list(model.template_variables))
     return graph
 
@@ -27,20 +28,15 @@ def template_graph(template: Template) -> "nx.DiGraph[str]":
     """Return the DAG of one time step: a node `X[t]` for each variable, and one such as `X[t-1]` for each lag."""
     graph: nx.DiGraph[str] = nx.DiGraph(name=template.name)
     for name, variable in template.variables.items():
-        graph.add_node(step_name(name, 0), states=variable.states, variable=name, lag=0)
+        graph.add_node(lagged_text(name, "t", 0), states=variable.states, variable=name, lag=0)
     _add_time_edges(graph, template.model, list(template.variables))
     return graph
-
-
-def step_name(name: str, lag: int) -> str:
-    """Return a template's variable so many steps back, as the language writes it."""
-    return f"{name}[t-{lag}]" if lag else f"{name}[t]"
 
 
 def _add_time_edges(graph: "nx.DiGraph[str]", model: Model, names: list[str]) -> None:
     for child in names:
         for parent, lags in model.lags_into(child).items():
-            states = graph.nodes[step_name(parent, 0)]["states"]
+            states = graph.nodes[lagged_text(parent, "t", 0)]["states"]
             for lag in sorted(lags):
-                graph.add_node(step_name(parent, lag), states=states, variable=parent, lag=lag)
-                graph.add_edge(step_name(parent, lag), step_name(child, 0), lag=lag)
+                graph.add_node(lagged_text(parent, "t", lag), states=states, variable=parent, lag=lag)
+                graph.add_edge(lagged_text(parent, "t", lag), lagged_text(child, "t", 0), lag=lag)
