@@ -10,8 +10,12 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREA
 
 from benchmarks import compact, exact, growth, learning, loading, sampling, scale, speech, startup, temporal
 
-PARTS = [
+# These take `(folder, quick)`, and the others only the folder.
+QUICK_PARTS = [
     exact.marginals,
+]
+PARTS = [
+    *QUICK_PARTS,
     exact.target,
     scale.threads,
     scale.memory,
@@ -45,7 +49,8 @@ def main():
         epilog="parts:\n" + "\n".join(f"  {name:10} {part.__doc__}" for name, part in parts.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts), metavar="PART")
+    parser.add_argument("--only", nargs="+", choices=parts, metavar="PART")
+    parser.add_argument("--quick", action="store_true", help="run only the main parts, on fewer and smaller cases")
     parser.add_argument(
         "--networks",
         type=Path,
@@ -56,8 +61,12 @@ def main():
     if not (arguments.networks / "alarm.bif.gz").is_file():
         parser.error(f"there is no alarm.bif.gz in {arguments.networks}; give --networks")
     warnings.filterwarnings("ignore", "rows for combinations that never occur")
-    for name in arguments.only:
-        parts[name](arguments.networks)
+    default_parts = QUICK_PARTS if arguments.quick else PARTS
+    for part in [parts[name] for name in arguments.only] if arguments.only else default_parts:
+        if part in QUICK_PARTS:
+            part(arguments.networks, arguments.quick)
+        else:
+            part(arguments.networks)
 
 
 if __name__ == "__main__":

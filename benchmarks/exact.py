@@ -10,7 +10,7 @@ from benchmarks.engines import ENGINES, agrum_network
 from benchmarks.harness import geometric_mean, heading, isolated, row, timed
 
 NETWORKS = ["alarm", "hepar2", "win95pts", "water", "andes", "pathfinder", "pigs", "barley", "diabetes", "munin"]
-WARM_UP_QUERIES, TIMED_QUERIES = 5, 60
+WARM_UP_QUERIES, TIMED_QUERIES, QUICK_QUERIES = 5, 60, 10
 # pyAgrum reads a BIF file's numbers in single precision.
 TOLERANCE = 1e-5
 
@@ -29,13 +29,15 @@ class Comparison(NamedTuple):
         return None if milliseconds is None else milliseconds / self.bnet_ms
 
 
-def marginals(folder):
+def marginals(folder, quick):
     """Time all marginals, beside pyAgrum's two exact engines."""
     peers = ["Lazy", "Shafer-Shenoy"]
     heading("All marginals, in ms", "Network", "bnet", *peers, "Times faster", "bnet, MB", "Largest difference")
     speedups = []
     for name in NETWORKS:
-        result = _compare(folder / f"{name}.bif.gz", peers, one_target=False)
+        result = _compare(
+            folder / f"{name}.bif.gz", peers, one_target=False, count=QUICK_QUERIES if quick else TIMED_QUERIES
+        )
         speedup = min(result.speedup(peer) for peer in peers if result.peer_ms[peer] is not None)
         speedups.append(speedup)
         difference = f"{result.largest_difference:.0e}"
@@ -75,9 +77,9 @@ def random_queries(path, one_target):
     return queries
 
 
-def _compare(path, peers, one_target):
+def _compare(path, peers, one_target, count=TIMED_QUERIES):
     """Put the same queries to bnet and to each peer, in a process of its own. Exit if their answers disagree."""
-    queries = random_queries(path, one_target)
+    queries = random_queries(path, one_target)[: WARM_UP_QUERIES + count]
     ours = isolated(_run_queries, "bnet", path, queries)
     our_answers, our_ms = ours.result
     peer_ms, differences = {}, []
