@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from bnet.cli.main import main
+from bnet.kernels import loading
 
 settings.register_profile(
     "quick", max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -20,6 +21,31 @@ def shared():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no ../shared")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def new_process(monkeypatch):
+    """Start each test as if no kernels were loaded and all were cached, so that its path depends on no other test."""
+    monkeypatch.setattr(loading, "history", loading.History())
+    monkeypatch.setattr(loading, "_is_cached", lambda module: True)
+
+
+@pytest.fixture
+def use_kernels(new_process):
+    """Return a function that makes all later jobs of the test use their kernels (True) or go without (False)."""
+    return lambda forced: setattr(loading.history, "forced", forced)
+
+
+@pytest.fixture
+def with_kernels(use_kernels):
+    """Make every job use its kernels, however small it is."""
+    use_kernels(True)
+
+
+@pytest.fixture(params=[True, False], ids=["kernels", "numpy"])
+def both_paths(request, use_kernels):
+    """Run the test twice: with the kernels, and without them."""
+    use_kernels(request.param)
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from bnet.diagnostics import error_text
 from bnet.errors import QueryError
 from bnet.formats import registry
 from bnet.inference.options import AUTO
-from bnet.language.document import Document, Request
+from bnet.language.document import Request
 from bnet.language.printer import template_text
 from bnet.language.standing import StandingEvidence as StandingEvidence
 from bnet.model.evidence import Evidence as Evidence
@@ -40,7 +40,7 @@ class Loaded(NamedTuple):
 def open_network(path: Path, memory_limit: int) -> Loaded:
     """Read a model file."""
     document = registry.read_file(path)
-    return Loaded(_network(document, memory_limit), document.warnings)
+    return Loaded(Network(document, memory_limit), document.warnings)
 
 
 def draft_of(network: Network | None) -> "Draft":
@@ -52,17 +52,12 @@ def draft_of(network: Network | None) -> "Draft":
 
 def network_of_draft(draft: "Draft", memory_limit: int) -> Network:
     """Return the model that a draft has so far. Some variables may still lack a CPT."""
-    return _network(draft.document, memory_limit)
+    return Network(draft.document, memory_limit)
 
 
 def network_of(hmm: HMM) -> Network:
     """Return the whole model that a template belongs to."""
-    return _network(hmm._document, hmm._memory_limit)
-
-
-def _network(document: Document, memory_limit: int) -> Network:
-    # A person asks too few queries to repay loading the kernels for small ones.
-    return Network(document, memory_limit, expects_loops=False)
+    return Network(hmm._document, hmm._memory_limit)
 
 
 # Describing models

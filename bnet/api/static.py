@@ -21,7 +21,6 @@ from bnet.arrays import Array
 from bnet.errors import QueryError, did_you_mean
 from bnet.formats import registry
 from bnet.inference.engine import Engine
-from bnet.inference.exact.compiled import CompiledModel
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT, parse_memory
 from bnet.inference.options import Options, Sampling
 from bnet.language.document import Document
@@ -85,13 +84,10 @@ class Network(Pickled):
         document: Document,
         memory_limit: int = DEFAULT_MEMORY_LIMIT,
         report: Report | None = None,
-        *,
-        expects_loops: bool = True,
     ) -> None:
-        """Wrap a document. This is not public. With `expects_loops`, a run of small queries soon loads the kernels."""
-        compiled = CompiledModel(document.model, memory_limit, expects_loops=expects_loops)
+        """Wrap a document. This is not public."""
         self._document = document
-        self._engine = Engine(document.model, memory_limit, compiled)
+        self._engine = Engine(document.model, memory_limit)
         self._report = report
 
     @property
@@ -703,6 +699,7 @@ class Network(Pickled):
             >>> net.compile() is net
             True
         """
+        self._engine.compiled.always_uses_kernels = True
         self._engine.compiled.build()
         return self
 

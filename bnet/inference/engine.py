@@ -11,7 +11,7 @@ from bnet.arrays import Array
 from bnet.errors import ImpossibleEvidence
 from bnet.inference.conflicts import minimal_conflict
 from bnet.inference.exact import enumeration
-from bnet.inference.exact.compiled import SECONDS_TO_LOAD_KERNELS, CompiledModel
+from bnet.inference.exact.compiled import CompiledModel
 from bnet.inference.exact.conditioning import Answer, Conditioning
 from bnet.inference.exact.elimination import Elimination
 from bnet.inference.exact.maximisation import Maximisation
@@ -22,6 +22,7 @@ from bnet.inference.options import AUTO, Options
 from bnet.inference.outliers import has_lost_digits, rescale_outliers
 from bnet.inference.semirings import EXACT, SCALED, EvidenceProbability, Underflow
 from bnet.inference.shapes import FloatMethod, plan_chain, plan_star
+from bnet.kernels.loading import JUNCTION_TREE, SCANS
 from bnet.model.dag import Model
 from bnet.model.evidence import Evidence, finding_text
 from bnet.model.findings import ContinuousObservation, Findings
@@ -29,6 +30,8 @@ from bnet.notation import listing
 
 # What elimination spends on each variable, however small the tables.
 _SECONDS_PER_VARIABLE = 1.5e-4
+# What the methods for a star and a chain spend on each finding.
+_SECONDS_PER_FINDING = 1e-5
 # A smaller factor graph is solved sooner than its zeros are traced.
 _FEWEST_FOR_PRUNING_STATES = 50
 
@@ -130,7 +133,7 @@ class Engine:
         kept = () if marginals else factor_graph.free(targets)
         elimination = Elimination(factor_graph, kept, self.memory_limit)
         may_still_compile = may_compile and not starts_compiled
-        is_slow = may_still_compile and elimination.seconds(backwards=marginals) > SECONDS_TO_LOAD_KERNELS
+        is_slow = may_still_compile and JUNCTION_TREE.repays(elimination.seconds(backwards=marginals))
         if is_slow and (tree := self.compiled.plan(self.model, targets, findings, marginals=marginals)):
             return tree
         if options.exact or elimination.memory(SCALED, backwards=marginals) <= self.memory_limit:
@@ -143,14 +146,14 @@ class Engine:
             return None
         if star := plan_star(self.model, targets, findings, marginals=marginals):
             return star
-        fewest_variables = 0 if self.compiled.repays_kernels else SECONDS_TO_LOAD_KERNELS / _SECONDS_PER_VARIABLE
+        fewest_variables = 0 if SCANS.repays(0) else SCANS.seconds_to_load() / _SECONDS_PER_VARIABLE
         chain = plan_chain(self.model, targets, findings, marginals, fewest_variables, self.memory_limit)
         if chain is not None:
-            self.compiled.went_without(SECONDS_TO_LOAD_KERNELS)  # It has loaded them, so only flattening is left.
+            SCANS.mark_loaded()
         return chain
 
     def _has_many_variables(self, targets: Sequence[str], findings: Findings) -> bool:
-        return len(self.model.ancestry([*targets, *findings])) * _SECONDS_PER_VARIABLE > SECONDS_TO_LOAD_KERNELS
+        return JUNCTION_TREE.repays(len(self.model.ancestry([*targets, *findings])) * _SECONDS_PER_VARIABLE)
 
     def _answer(self, targets: Sequence[str], findings: Findings, options: Options, *, marginals: bool) -> Answer:
         if options.method == "enumeration":
@@ -178,10 +181,11 @@ class Engine:
             return chosen.answer(lambda case: _eliminate(case, targets, marginals))
         if isinstance(chosen, Elimination):
             if options.method != "elimination" and not options.exact:
-                self.compiled.went_without(chosen.seconds(backwards=marginals))
+                to_plan = len(chosen.factor_graph.tables) * _SECONDS_PER_VARIABLE
+                self.compiled.went_without(to_plan + chosen.seconds(backwards=marginals))
             return _eliminate(chosen, targets, marginals)
-        if not self.compiled.is_ready:
-            self.compiled.went_without(0)
+        if chosen.method != "junction-tree":
+            self.compiled.went_without(_SECONDS_PER_VARIABLE + len(findings) * _SECONDS_PER_FINDING)
         try:
             return chosen.answer()
         except Underflow:

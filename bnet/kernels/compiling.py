@@ -3,9 +3,7 @@
 import contextlib
 import functools
 import sys
-import zlib
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -15,6 +13,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
 from bnet.kernels.caching import KernelCache
+from bnet.kernels.loading import checksum_of_kernels
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -68,18 +67,11 @@ def _compile(function: _Function, **options: Any) -> _Function:
 def _compile_with_cache(function: _Function, **options: Any) -> _Function:
     """Return a dispatcher that keeps its machine code on disk, if numba finds a folder that it can write to."""
     # Numba names the cached code after the function, and does not notice a change in the files that it calls into.
-    function.__qualname__ += f"_{_checksum_of_kernels():08x}"
+    function.__qualname__ += f"_{checksum_of_kernels()}"
     dispatcher = _compile(function, **options)
     with contextlib.suppress(RuntimeError):
         cast(Any, dispatcher)._cache = KernelCache(function)
     return dispatcher
-
-
-@functools.cache
-def _checksum_of_kernels() -> int:
-    """Return a checksum of the source of this whole package."""
-    paths = sorted(Path(__file__).parent.glob("*.py"))
-    return zlib.crc32(b"".join(path.read_bytes() for path in paths))
 
 
 class _Dispatcher(CPUDispatcher):  # type: ignore[misc]

@@ -37,7 +37,9 @@ def test_nothing_that_is_handed_out_can_change_the_network(net):
     assert (len(net.graph), net.query("Burglary")["true"]) == (5, pytest.approx(0.001))
 
 
-def test_threads_get_their_own_answers_while_the_network_moves_to_the_kernels(net):
+def test_threads_get_their_own_answers_while_the_network_moves_to_the_kernels(net, monkeypatch):
+    monkeypatch.setattr("bnet.kernels.loading._SECONDS_TO_IMPORT_NUMBA", 0)
+
     def alarm(number):
         return net.marginals(given={"Burglary": bool(number % 2), "Earthquake": False})["Alarm"]["true"]
 

@@ -1,5 +1,6 @@
-"""A model prepared for the compiled kernels, and the decision of when that is worth the time to load them."""
+"""A model prepared for the compiled kernels, and the decision of when to flatten it."""
 
+import math
 import threading
 from collections.abc import Sequence
 from functools import cached_property
@@ -9,16 +10,17 @@ from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.factors import Factor
 from bnet.inference.limits import MAX_WORK
 from bnet.inference.semirings import Underflow
+from bnet.kernels.loading import JUNCTION_TREE, KernelGroup
 from bnet.model.dag import Model
 from bnet.model.findings import Findings, StateObservation, VirtualEvidence
 
 if TYPE_CHECKING:
     from bnet.inference.exact.junction_tree import FlatNetwork, JunctionTree
 
-SECONDS_TO_LOAD_KERNELS = 1.0
 _SECONDS_TO_FLATTEN_VARIABLE = 3e-5
-# In a program a query counts for at least this, so that a loop of small ones moves to the kernels soon.
-_LEAST_SECONDS_IN_LOOPS = 0.07
+_SECONDS_TO_FLATTEN_ENTRY = 2e-8
+# Once the kernels are loaded, a model that flattens within this time does so at its first query.
+_NEGLIGIBLE_SECONDS = 0.005
 _BYTES_PER_FLAT_ENTRY = 24
 
 
@@ -29,12 +31,12 @@ class CompiledModel:
     serve, it flattens the part of the model that the query needs.
     """
 
-    def __init__(self, model: Model, memory_limit: int, *, expects_loops: bool = False) -> None:
+    def __init__(self, model: Model, memory_limit: int) -> None:
         self.model = model
         self.memory_limit = memory_limit
         self.is_ready = False
+        self.always_uses_kernels = False
         self._whole: FlatNetwork | None = None
-        self._least_seconds = _LEAST_SECONDS_IN_LOOPS if expects_loops else 0.0
         self._seconds_without = 0.0
         self._lock = threading.Lock()
 
@@ -47,18 +49,18 @@ class CompiledModel:
                     self._load_kernels()
             self.is_ready = True
 
+    def uses_kernels(self, group: KernelGroup, seconds_without: float) -> bool:
+        """Return `group.choose` for a job on this model. After `Network.compile`, every job repays its kernels."""
+        return group.choose(math.inf if self.always_uses_kernels else seconds_without)
+
     def went_without(self, seconds: float) -> None:
         """Record the time that a query took because the model was not built."""
-        self._seconds_without += max(seconds, self._least_seconds)
-
-    @property
-    def repays_kernels(self) -> bool:
-        """Whether the queries so far justify loading the kernels, even if not yet flattening the model."""
-        return self.is_ready or self._seconds_without >= SECONDS_TO_LOAD_KERNELS
+        self._seconds_without += seconds
+        JUNCTION_TREE.went_without(seconds)
 
     def build_if_due(self) -> bool:
-        """Build once the time spent without it would have paid for it, and return `is_ready`."""
-        if not self.is_ready and self._seconds_without >= self._seconds_to_build:
+        """Build once the queries so far would have paid for the kernels and for flattening. Return `is_ready`."""
+        if not self.is_ready and JUNCTION_TREE.repays(0) and self._repays_flattening():
             self.build()
         return self.is_ready
 
@@ -80,7 +82,7 @@ class CompiledModel:
             known, likelihoods = _numbered_findings(network.factor_graph, findings)
         else:
             factor_graph = FactorGraph(model, targets, findings)
-            self.went_without(SECONDS_TO_LOAD_KERNELS + len(factor_graph.tables) * _SECONDS_TO_FLATTEN_VARIABLE)
+            self._seconds_without += _seconds_to_flatten(factor_graph)
             network = self._flattened(factor_graph)
             if network is None:
                 return None
@@ -117,17 +119,38 @@ class CompiledModel:
         """Return a factor graph in flat arrays, or None if they would not fit in memory or would lose a probability."""
         from bnet.inference.exact.junction_tree import FlatNetwork  # It loads the kernels.
 
+        JUNCTION_TREE.mark_loaded()
         if any(table.rows.underflows for table in factor_graph.tables):
             return None
-        entries = sum(len(table.row_of) * table.size for table in factor_graph.tables)
-        if entries * _BYTES_PER_FLAT_ENTRY > self.memory_limit:
+        if _flat_entries(factor_graph) * _BYTES_PER_FLAT_ENTRY > self.memory_limit:
             return None
         return FlatNetwork.of(factor_graph)
 
+    def _repays_flattening(self) -> bool:
+        affordable = self._seconds_without + _NEGLIGIBLE_SECONDS
+        # Even counting the entries takes time for each variable.
+        if self._variable_count * _SECONDS_TO_FLATTEN_VARIABLE > affordable:
+            return False
+        return self._seconds_to_flatten_whole <= affordable
+
     @cached_property
-    def _seconds_to_build(self) -> float:
-        count = sum(variable.index.size if variable.index else 1 for variable in self.model.variables.values())
-        return SECONDS_TO_LOAD_KERNELS + count * _SECONDS_TO_FLATTEN_VARIABLE
+    def _variable_count(self) -> int:
+        return sum(variable.index.size if variable.index else 1 for variable in self.model.variables.values())
+
+    @cached_property
+    def _seconds_to_flatten_whole(self) -> float:
+        if self.model.unlearned:
+            return 0.0
+        return _seconds_to_flatten(FactorGraph(self.model, self.model.discrete_names, {}))
+
+
+def _flat_entries(factor_graph: FactorGraph) -> int:
+    return sum(len(table.row_of) * table.size for table in factor_graph.tables)
+
+
+def _seconds_to_flatten(factor_graph: FactorGraph) -> float:
+    for_variables = len(factor_graph.tables) * _SECONDS_TO_FLATTEN_VARIABLE
+    return for_variables + _flat_entries(factor_graph) * _SECONDS_TO_FLATTEN_ENTRY
 
 
 def _numbered_findings(factor_graph: FactorGraph, findings: Findings) -> tuple[dict[int, int], list[Factor]]:

@@ -1,0 +1,119 @@
+"""The decision of whether a job repays loading its kernels. This module does not import numba.
+
+The rule is that of the ski rental problem: go without the kernels until the time lost, with that of the job at hand,
+would have paid for them. A process then takes at most about twice as long as if it had known all its jobs in advance.
+"""
+
+import contextlib
+import functools
+import os
+import sys
+import zlib
+from pathlib import Path
+
+_SECONDS_TO_IMPORT_NUMBA = 0.8
+_SECONDS_TO_READ_CACHE = 0.2
+_FOLDER = Path(__file__).parent
+
+
+class KernelGroup:
+    """The kernels that one kind of job needs.
+
+    Args:
+        modules: The modules of this package whose kernels the job always calls from Python.
+        seconds_to_compile: About how long those take to compile.
+    """
+
+    def __init__(self, *modules: str, seconds_to_compile: float) -> None:
+        self.modules = modules
+        self.seconds_to_compile = seconds_to_compile
+
+    @property
+    def is_loaded(self) -> bool:
+        """Whether a job in this process has turned to these kernels."""
+        return self in history.loaded
+
+    def seconds_to_load(self) -> float:
+        """Return about how long a job would now wait for these kernels."""
+        if self.is_loaded:
+            return 0.0
+        to_import = 0.0 if history.loaded else _SECONDS_TO_IMPORT_NUMBA
+        is_cached = all(_is_cached(module) for module in self.modules)
+        return to_import + (_SECONDS_TO_READ_CACHE if is_cached else self.seconds_to_compile)
+
+    def repays(self, seconds_without: float) -> bool:
+        """Return whether a job that takes so long without these kernels should use them. This records nothing."""
+        if history.forced is not None:
+            return history.forced
+        if self.is_loaded:
+            return True
+        seconds_lost = history.seconds_without.get(self, 0.0) + seconds_without
+        # A short process does not even look at the disk.
+        return seconds_lost >= _SECONDS_TO_READ_CACHE and seconds_lost >= self.seconds_to_load()
+
+    def choose(self, seconds_without: float) -> bool:
+        """Return `repays` for a job that is about to run, and record the choice."""
+        if self.repays(seconds_without):
+            self.mark_loaded()
+            return True
+        self.went_without(seconds_without)
+        return False
+
+    def went_without(self, seconds: float) -> None:
+        """Record the time that a job took without these kernels."""
+        history.seconds_without[self] = history.seconds_without.get(self, 0.0) + seconds
+
+    def mark_loaded(self) -> None:
+        """Record that a job is about to call these kernels, so that later jobs get them for nothing."""
+        history.loaded.add(self)
+
+
+class History:
+    """What this process has done with each group. An update that is lost between threads only delays the loading.
+
+    Args:
+        forced: For tests, the answer that `KernelGroup.repays` gives for every job.
+    """
+
+    def __init__(self, forced: bool | None = None) -> None:
+        self.forced = forced
+        self.loaded: set[KernelGroup] = set()
+        self.seconds_without: dict[KernelGroup, float] = {}
+
+
+history = History()
+
+JUNCTION_TREE = KernelGroup("propagation", seconds_to_compile=15)
+CIRCUITS = KernelGroup("circuits", seconds_to_compile=3)
+SCANS = KernelGroup("scans", seconds_to_compile=3)
+
+
+@functools.cache
+def checksum_of_kernels() -> str:
+    """Return a checksum of the source of this whole package, which is part of the name of each cached kernel."""
+    source = b"".join(path.read_bytes() for path in sorted(_FOLDER.glob("*.py")))
+    return f"{zlib.crc32(source):08x}"
+
+
+@functools.cache
+def _is_cached(module: str) -> bool:
+    """Return whether numba seems to have saved a kernel of a module. A wrong guess only costs time."""
+    python = f"py{sys.version_info.major}{sys.version_info.minor}"
+    pattern = f"{module}.*_{checksum_of_kernels()}-*.{python}*.nbi"
+    for folder in _cache_folders():
+        with contextlib.suppress(OSError):
+            if any(folder.glob(pattern)):
+                return True
+    return False
+
+
+def _cache_folders() -> list[Path]:
+    """Return the folders in which numba may keep this package's machine code."""
+    import hashlib
+
+    import platformdirs
+
+    subfolder = f"{_FOLDER.name}_{hashlib.sha1(os.fsencode(_FOLDER), usedforsecurity=False).hexdigest()}"
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        return [Path(chosen, subfolder)]
+    return [_FOLDER / "__pycache__", platformdirs.user_cache_path("numba", appauthor=False) / subfolder]
