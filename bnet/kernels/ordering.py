@@ -85,14 +85,34 @@ def min_fill_order(scopes: Scopes, tables: Array, sizes: Array, last: Array, pas
         last: The variables that must come at the end of the order.
         passes: The cost of inference, as a multiple of the order's work.
     """
+    best = Order(np.empty(0, np.int64), _INTRACTABLE_WORK, -1)
+    attempt, links, edges_searched = 0, 0, 0
+    while True:
+        order, links = greedy_order(scopes, tables, sizes, last, attempt, best.work, links)
+        if order.work < best.work:
+            best = order
+        attempt += 1
+        # An edge has two links, and a vertex costs about an eighth as much as an edge.
+        edges_searched += links // 2 + len(sizes) // 8 + 1
+        budget = min(passes * best.work * _SEARCH_SHARE / _PRODUCTS_PER_EDGE, _MAX_EDGES_SEARCHED)
+        if edges_searched > budget or best.work == _INTRACTABLE_WORK:
+            return best
+
+
+@kernel(allocates=True, internal=True)
+def greedy_order(
+    scopes: Scopes, tables: Array, sizes: Array, last: Array, attempt: int, work_limit: float, expected_links: int
+) -> tuple[Order, int]:
+    """Return the order of one numbered attempt of `min_fill_order`, and the number of links that its graph came to.
+
+    The order is left unfinished once its work reaches `work_limit`. Any guess will do for `expected_links`.
+    """
     count = len(sizes)
     capacity = 64
     for table in tables:
         axes = scopes.starts[table + 1] - scopes.starts[table]
         capacity += 2 * axes * axes
-    best = Order(np.empty(0, np.int64), _INTRACTABLE_WORK, -1)
-    attempt = 0
-    edges_searched = 0
+    capacity = max(capacity, 2 * expected_links)
     while True:
         graph = _Graph(
             np.zeros((count, _VERTEX_COLUMNS), np.int64),
@@ -104,18 +124,10 @@ def min_fill_order(scopes: Scopes, tables: Array, sizes: Array, last: Array, pas
         _build_moral_graph(graph, scopes, tables, sizes, last, attempt)
         variables = np.empty(count, np.int64)
         neighbours = np.empty(count, np.int64)
-        eliminated, work, width = _eliminate_greedily(graph, sizes, variables, neighbours, best.work)
-        if eliminated < 0:
-            capacity *= 4
-            continue
-        if work < best.work:
-            best = Order(variables[:eliminated], work, width)
-        attempt += 1
-        # An edge has two links, and a vertex costs about an eighth as much as an edge.
-        edges_searched += graph.links[0, 0] // 2 + count // 8 + 1
-        budget = min(passes * best.work * _SEARCH_SHARE / _PRODUCTS_PER_EDGE, _MAX_EDGES_SEARCHED)
-        if edges_searched > budget or best.work == _INTRACTABLE_WORK:
-            return best
+        eliminated, work, width = _eliminate_greedily(graph, sizes, variables, neighbours, work_limit)
+        if eliminated >= 0:
+            return Order(variables[:eliminated], work, width), graph.links[0, 0]
+        capacity *= 4
 
 
 @kernel(allocates=False, internal=True)
