@@ -35,9 +35,9 @@ _VERTEX_COLUMNS = 8
 # The columns of `_Graph.links`.
 _NEIGHBOUR, _NEXT_LINK = range(2)
 
-# The score of a vertex that is not in the graph, and that of one which must wait for all the others.
+# The score of a vertex that is not in the graph, and what is added for one which must wait for the others.
 _ABSENT_SCORE = 2**62
-_LAST_SCORE = _ABSENT_SCORE - 1
+_LAST_SCORE = 2**61
 
 
 class Order(NamedTuple):
@@ -277,10 +277,9 @@ def _fixed_point_log(size: int) -> int:
 @kernel(allocates=False, internal=True)
 def _score(vertices: Array, vertex: int) -> int:
     """Return a vertex's priority: its jittered fill, with the size of its clique in the low ten bits to break ties."""
-    if vertices[vertex, _GOES_LAST]:
-        return _LAST_SCORE
+    delay = _LAST_SCORE if vertices[vertex, _GOES_LAST] else 0
     fill = min(vertices[vertex, _FILL], 2**40) * vertices[vertex, _JITTER]
-    return int(fill * 1024 + min(vertices[vertex, _LOG_CLIQUE_SIZE], 1023))
+    return int(delay + fill * 1024 + min(vertices[vertex, _LOG_CLIQUE_SIZE], 1023))
 
 
 @kernel(allocates=False, internal=True)
