@@ -11,7 +11,7 @@ from bnet.inference.engine import Engine
 from bnet.inference.exact import enumeration
 from bnet.inference.exact.conditioning import Conditioning
 from bnet.inference.exact.elimination import Elimination
-from bnet.inference.exact.maximisation import Maximisation
+from bnet.inference.likeliest import choose_maximiser
 from bnet.inference.limits import MAX_EXACT_WORK, MAX_WORK
 from bnet.inference.options import DEFAULT_SAMPLES, Options
 from bnet.inference.semirings import EXACT, SCALED
@@ -114,23 +114,17 @@ def _plan(
         is_feasible = enumeration.excess(model, targets, findings) is None
         return Plan(options.method, pruned, unobserved, terms * len(kept), memory, is_feasible)
 
-    cost = _map_cost(engine, targets, findings) if maximising else _posterior_cost(engine, targets, findings, options)
+    cost = (_map_cost if maximising else _posterior_cost)(engine, targets, findings, options)
     work_limit = MAX_EXACT_WORK if options.exact else MAX_WORK
     feasible = cost.memory <= engine.memory_limit and cost.work <= work_limit
     return Plan(cost.method, pruned, cost.order, cost.work, cost.memory, feasible)
 
 
-def _map_cost(engine: Engine, targets: Sequence[str], findings: Findings) -> _Cost:
-    """Return the cost of summing out the other variables, and then maximising over the targets."""
-    maximisation = Maximisation(engine.factor_graph(targets, findings), targets, engine.memory_limit)
-    summation = maximisation.summation
-    variables = [*summation.plan.order, *maximisation.plan.order]
-    return _Cost(
-        method="elimination",
-        order=tuple(map(maximisation.factor_graph.label, variables)),
-        work=summation.work + maximisation.plan.work,
-        memory=max(summation.memory(SCALED, backwards=False), maximisation.memory),
-    )
+def _map_cost(engine: Engine, targets: Sequence[str], findings: Findings, options: Options) -> _Cost:
+    """Return the cost of the method that is chosen for the likeliest states."""
+    chosen = choose_maximiser(engine, targets, findings, options)
+    order = tuple(map(chosen.factor_graph.label, chosen.eliminated_variables()))
+    return _Cost(chosen.method, order, chosen.work, chosen.memory)
 
 
 def _posterior_cost(engine: Engine, targets: Sequence[str], findings: Findings, options: Options) -> _Cost:

@@ -11,6 +11,7 @@ from itertools import product
 from bnet.analysis.document import Block, Cells, Grid, Heading, line
 from bnet.analysis.subjects import Subject
 from bnet.analysis.workings import as_fraction, as_shown
+from bnet.inference.likeliest import likeliest_states
 from bnet.inference.options import Options
 from bnet.model.dag import Model, Template
 from bnet.model.evidence import finding_text
@@ -134,7 +135,7 @@ class Trellis:
                 continue
             findings = dict(self._findings_up_to(step))
             findings.update(in_states(dict(zip(self._interface_at(step), states, strict=True))))
-            findings.update(in_states(self._engine.likeliest(earlier, findings, self._options)))
+            findings.update(in_states(likeliest_states(self._engine, earlier, findings, self._options).states))
             row.append(as_fraction(self._engine.evidence_probability(findings, self._options)))
         return row
 

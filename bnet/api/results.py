@@ -1,7 +1,8 @@
 """The public classes of the results of queries."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import product
 from typing import Any
@@ -10,7 +11,8 @@ import numpy as np
 
 from bnet.api.evidence import state_position
 from bnet.arrays import Array
-from bnet.errors import QueryError
+from bnet.errors import QueryError, TooLarge
+from bnet.inference.answers import DeferredPosterior
 from bnet.inference.sampling.quality import Trace
 from bnet.model.dag import Model
 from bnet.model.queries import MapQuery
@@ -18,6 +20,9 @@ from bnet.notation import as_fractions, columns, counted, logarithm
 from bnet.pickling import Pickled
 from bnet.render import text
 from bnet.variables import Variable
+
+# The measure of an assignment whose posterior probability was not computed.
+_JOINT = "joint probability"
 
 
 class _NoSuchOutcome(QueryError, KeyError):
@@ -212,9 +217,12 @@ def outcomes(distribution: Distribution) -> list[text.Outcome]:
     return [*map(text.Outcome, states, as_fractions(distribution._values.tolist()), errors)]
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Assignment(_MaybeEstimated):
     """The jointly most probable states of some variables. `states` maps each variable to its state.
+
+    Their probability is computed when it is first read, since that can take far longer than finding them. Where it
+    would take more than a few seconds, the printed form gives their joint probability with the evidence instead.
 
     Example:
         >>> bnet.example("grade").most_likely()
@@ -223,7 +231,7 @@ class Assignment(_MaybeEstimated):
     """
 
     states: dict[str, str]
-    _value: Fraction
+    _value: Fraction | DeferredPosterior
     _exact: bool = False
     _measure: str = "probability"
     _trace: Trace | None = None
@@ -242,11 +250,15 @@ class Assignment(_MaybeEstimated):
     def probability(self) -> float | Fraction:
         """The posterior probability of the states or, from the query `ml(...)`, their likelihood.
 
+        Raises:
+            TooLarge: The probability of the evidence is over the limits, though the states were not.
+
         Example:
             >>> bnet.example("grade").ask("map(Grade)", exact=True).probability
             Fraction(2, 5)
         """
-        return self._value if self._exact else as_float(self._value)
+        value = unrounded_probability(self)
+        return value if self._exact else as_float(value)
 
     @property
     def log_probability(self) -> float:
@@ -256,30 +268,67 @@ class Assignment(_MaybeEstimated):
             >>> round(bnet.example("grade").most_likely().log_probability, 3)
             -0.916
         """
-        return logarithm(self._value)
+        return logarithm(unrounded_probability(self))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Assignment):
+            return NotImplemented
+        return self is other or (self.states == other.states and vars(settled(self)) == vars(settled(other)))
 
     def __repr__(self) -> str:
         lines = columns([[name, "=", state] for name, state in self.states.items()], gap=" ")
-        value = text.answer_text(self._value, self._exact, self.stderr)
-        return "\n".join([*lines, f"with {self._measure} {value}", *footer(self)])
+        number, is_joint = quick_probability(self)
+        value = text.answer_text(number, self._exact, self.stderr)
+        if is_joint:
+            lines.append(f"with joint probability {value}, together with the evidence")
+            lines.append("The posterior probability was not computed, as the evidence is too costly to sum over.")
+        else:
+            lines.append(f"with {self._measure} {value}")
+        return "\n".join([*lines, *footer(self)])
 
 
 def unrounded_probability(assignment: Assignment) -> Fraction:
     """Return an assignment's probability, even one too small or too near 1 for a float."""
-    return assignment._value
+    if assignment._measure == _JOINT:
+        raise TooLarge("the probability of the evidence was over the limits when these states were stored")
+    return assignment._value if isinstance(assignment._value, Fraction) else assignment._value.value
+
+
+def quick_probability(assignment: Assignment) -> tuple[Fraction, bool]:
+    """Return the number to show for an assignment, and whether it is the joint probability, as the other is costly."""
+    value = assignment._value
+    if isinstance(value, Fraction):
+        return value, assignment._measure == _JOINT
+    with suppress(TooLarge):
+        if value.is_quick:
+            return value.value, False
+    return value.joint, True
+
+
+def settled(assignment: Assignment) -> Assignment:
+    """Return an assignment with its probability computed or, if that is over the limits, with the joint one."""
+    value = assignment._value
+    if isinstance(value, Fraction):
+        return assignment
+    try:
+        return replace(assignment, _value=value.value)
+    except TooLarge:
+        return replace(assignment, _value=value.joint, _measure=_JOINT)
 
 
 def named_assignment(
     model: Model,
     query: MapQuery,
     states: Mapping[str, int],
-    value: Fraction,
+    value: Fraction | DeferredPosterior,
     *,
     exact: bool = False,
     trace: Trace | None = None,
 ) -> Assignment:
     """Return the result of a MAP query, given the position of each variable's state."""
-    names = {name: model.states(name)[state] for name, state in states.items()}
+    # A look-up for every target would take longer than a compiled MPE, so only the steps of templates get one.
+    listed, look_up = model.discrete, model.variable
+    names = {name: (listed.get(name) or look_up(name)).states[state] for name, state in states.items()}
     return Assignment(names, value, exact, "likelihood" if query.kind == "ml" else "probability", trace)
 
 

@@ -15,7 +15,7 @@ from bnet.api.results import (
     as_float,
     footer,
     outcomes,
-    unrounded_probability,
+    quick_probability,
 )
 from bnet.cli import console
 from bnet.notation import columns, fraction_text, logarithm
@@ -65,7 +65,9 @@ def reply_fields(reply: Reply, exact: bool) -> dict[str, Any]:
         fields = {"variables": reply.variables, "distribution": _outcome_fields(reply, exact)}
         return fields | _sampler_fields(reply)
     if isinstance(reply, Assignment):
-        fields = {"states": reply.states, **_number_fields("probability", unrounded_probability(reply), exact)}
+        value, is_joint = quick_probability(reply)
+        fields = {"states": reply.states, "probability": None, "log_probability": None}
+        fields |= _number_fields("joint_probability" if is_joint else "probability", value, exact)
     else:
         fields = _number_fields("value", Fraction(reply), exact)
     error = {"stderr": reply.stderr} if reply.samples else {}

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from bnet.arrays import Array, configuration_at
@@ -15,10 +16,12 @@ from bnet.cpds.base import TabularCPD
 from bnet.cpds.deterministic import TRUE
 from bnet.diagnostics import SourceError
 from bnet.errors import QueryError, TooLarge, warn
-from bnet.expressions.arithmetic import calculate
+from bnet.expressions.arithmetic import calculate, exponential
 from bnet.expressions.evaluation import evaluate
 from bnet.expressions.tree import CERTAIN, And, Constant, Event, InStates, Not, Or, Quantity, equals
 from bnet.inference.engine import Engine
+from bnet.inference.exact.maximisation import Maximum
+from bnet.inference.likeliest import is_quick_to_sum, likeliest_states
 from bnet.inference.options import Options
 from bnet.inference.rounding import ENOUGH_DIGITS, Rounded
 from bnet.model.dag import Family
@@ -35,11 +38,47 @@ _IN_FRACTIONS = Options(exact=True)
 _MOST_VARIABLES_IN_FRACTIONS, _MEMORY_FOR_FRACTIONS = 200, 5_000_000
 
 
+class DeferredPosterior:
+    """The posterior probability of the likeliest states, computed when it is first read.
+
+    It needs P(findings), a sum that can be far harder than the maximum. Threads that read it at once each compute it.
+    """
+
+    def __init__(self, engine: Engine, findings: Findings, maximum: Maximum, options: Options) -> None:
+        self._engine, self._findings, self._maximum, self._options = engine, findings, maximum, options
+
+    @property
+    def joint(self) -> Fraction:
+        """The probability of the states and the findings together."""
+        return exponential(self._maximum.log_joint)
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether `value` is known, or will take no more than a few seconds."""
+        return "value" in vars(self) or self._maximum.sum_is_quick or is_quick_to_sum(self._engine, self._findings)
+
+    @cached_property
+    def value(self) -> Fraction:
+        """The posterior probability. Raise `TooLarge` if it is over the limits."""
+        engine, findings, states = self._engine, self._findings, self._maximum.states
+        if len(states) > 1:
+            evidence_probability = engine.evidence_probability(findings, self._options)
+            ratio = exponential(self._maximum.log_joint - evidence_probability.log)
+            # A ratio of floats keeps neither the distance from 1, nor any digits where outliers make them huge.
+            if ratio < _NEARLY_CERTAIN and evidence_probability.long_log is None:
+                return ratio
+        return probability(engine, findings, conjunction(states), self._options)
+
+
 class Best(NamedTuple):
     """The likeliest state of each target, with their posterior probability or their likelihood."""
 
     states: dict[str, int]
-    probability: Fraction
+    value: Fraction | DeferredPosterior
+
+    @property
+    def probability(self) -> Fraction:
+        return self.value if isinstance(self.value, Fraction) else self.value.value
 
 
 def quantity(engine: Engine, query: Quantity, options: Options) -> Fraction:
@@ -165,8 +204,10 @@ def likeliest(engine: Engine, query: MapQuery, options: Options) -> Best:
         exact = _if_cheap(engine, names, lambda small: _maximum_likelihood(small, query, _IN_FRACTIONS))
         return exact or Best(best.states, without_rounding(best.probability))
     engine, findings = engine.under(query.evidence)
-    states = engine.likeliest(query.targets, findings, options)
-    return Best(states, probability(engine, findings, conjunction(states), options))
+    maximum = likeliest_states(engine, query.targets, findings, options)
+    if options.exact or options.method == "enumeration":
+        return Best(maximum.states, probability(engine, findings, conjunction(maximum.states), options))
+    return Best(maximum.states, DeferredPosterior(engine, findings, maximum, options))
 
 
 def with_flat_roots(engine: Engine, names: Sequence[str]) -> Engine:

@@ -1,7 +1,7 @@
 """Exact answers for one model: the engine plans a method, runs it, and never lets impossible evidence pass."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from itertools import product
 
@@ -14,7 +14,6 @@ from bnet.inference.exact import enumeration
 from bnet.inference.exact.compiled import CompiledModel
 from bnet.inference.exact.conditioning import Answer, Conditioning
 from bnet.inference.exact.elimination import Elimination
-from bnet.inference.exact.maximisation import Maximisation
 from bnet.inference.factor_graph import FactorGraph, no_exact_answer
 from bnet.inference.factors import Factor
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT, require_memory
@@ -79,28 +78,15 @@ class Engine:
             raise self.impossible(findings)
         return dict(zip(targets, posteriors, strict=True))
 
-    def likeliest(self, targets: Sequence[str], findings: Findings, options: Options) -> dict[str, int]:
-        """Return the jointly likeliest state of each target."""
-        if options.method == "enumeration":
-            joint, _ = enumeration.joint(self.model, targets, findings)
-            if not joint:
-                raise self.impossible(findings)
-            best_states = max(sorted(joint), key=joint.__getitem__)
-            return dict(zip(targets, best_states, strict=True))
-        maximisation = Maximisation(self.factor_graph(targets, findings), targets, self.memory_limit)
-        _, evidence_probability = self.posterior((), findings, Options(options.method))  # Refuses impossible evidence.
-        if evidence_probability.long_log is not None:
-            model, log_scale = rescale_outliers(self.model, findings)
-            rescaled = evidence_probability.times_exp(log_scale.copy_negate())
-            factor_graph = FactorGraph(model, targets, findings, precise=has_lost_digits(rescaled.log, len(findings)))
-            maximisation = Maximisation(factor_graph, targets, self.memory_limit)
-        return maximisation.best()
+    def impossible(self, findings: Findings, test: Callable[[Findings], bool] | None = None) -> ImpossibleEvidence:
+        """Return the error for findings of probability 0, which names as few of them as cannot hold together.
 
-    def impossible(self, findings: Findings) -> ImpossibleEvidence:
-        """Return the error for findings of probability 0, which names as few of them as cannot hold together."""
+        `test` says whether some of the findings are impossible. The default computes their probability.
+        """
 
         def is_impossible(names: Sequence[str]) -> bool:
-            return self.evidence_probability({name: findings[name] for name in names}, AUTO).is_zero
+            chosen = {name: findings[name] for name in names}
+            return test(chosen) if test else self.evidence_probability(chosen, AUTO).is_zero
 
         conflict = minimal_conflict(list(findings), is_impossible)
         texts = listing((finding_text(self.model, name, findings[name]) for name in conflict), limit=50)

@@ -85,6 +85,7 @@ history = History()
 
 JUNCTION_TREE = KernelGroup("propagation", seconds_to_compile=15)
 CIRCUITS = KernelGroup("circuits", seconds_to_compile=3)
+MAXIMISATION = KernelGroup("costs", "partitioning", "buckets", seconds_to_compile=10)
 SCANS = KernelGroup("scans", seconds_to_compile=3)
 
 

@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.factors import Factor
@@ -22,6 +22,14 @@ _SECONDS_TO_FLATTEN_ENTRY = 2e-8
 # Once the kernels are loaded, a model that flattens within this time does so at its first query.
 _NEGLIGIBLE_SECONDS = 0.005
 _BYTES_PER_FLAT_ENTRY = 24
+
+
+class FlatQuery(NamedTuple):
+    """A query's CPTs in flat arrays, its observed states by the variables' numbers, and its other findings."""
+
+    network: "FlatNetwork"
+    known: dict[int, int]
+    likelihoods: list[Factor]
 
 
 class CompiledModel:
@@ -44,7 +52,7 @@ class CompiledModel:
         """Flatten the whole model and load the kernels, unless that is done or a CPT is still to be learned."""
         with self._lock:
             if not self.is_ready and not self.model.unlearned:
-                self._whole = self._flattened(FactorGraph(self.model, self.model.discrete_names, {}))
+                self._whole = self._flat_model
                 if self._whole is not None:
                     self._load_kernels()
             self.is_ready = True
@@ -66,7 +74,7 @@ class CompiledModel:
 
     def covers(self, model: Model, targets: Sequence[str], findings: Findings) -> bool:
         """Return whether the whole flat model is built, and can serve a query."""
-        return self._whole_network_for(model, targets, findings) is not None
+        return self._whole is not None and self._serves(self._whole, model, targets, findings)
 
     def plan(
         self, model: Model, targets: Sequence[str], findings: Findings, *, marginals: bool
@@ -77,16 +85,11 @@ class CompiledModel:
         """
         from bnet.inference.exact.junction_tree import JunctionTree  # It loads the kernels.
 
-        network = self._whole_network_for(model, targets, findings)
-        if network is not None:
-            known, likelihoods = _numbered_findings(network.factor_graph, findings)
-        else:
-            factor_graph = FactorGraph(model, targets, findings)
-            self._seconds_without += _seconds_to_flatten(factor_graph)
-            network = self._flattened(factor_graph)
-            if network is None:
-                return None
-            known, likelihoods = factor_graph.known, factor_graph.likelihoods
+        JUNCTION_TREE.mark_loaded()
+        flat = self._flat_query(self._whole, model, targets, findings)
+        if flat is None:
+            return None
+        network, known, likelihoods = flat
         try:
             tree = JunctionTree(network.with_likelihoods(likelihoods), known, targets, marginals)
         except Underflow:
@@ -95,31 +98,53 @@ class CompiledModel:
             return None
         return tree
 
+    def flatten(self, model: Model, targets: Sequence[str], findings: Findings) -> FlatQuery | None:
+        """Return a query in flat arrays, or None if they would not fit in memory or would lose a probability.
+
+        This loads no junction tree. The whole model is flattened and kept if the query names much of it.
+        """
+        whole = self._whole
+        if whole is None and model is self.model and not model.unlearned:
+            names_much = 2 * (len(targets) + len(findings)) >= self._variable_count
+            if (names_much and not model.templates) or self._repays_flattening():
+                whole = self._flat_model
+        return self._flat_query(whole, model, targets, findings)
+
     def _load_kernels(self) -> None:
         """Answer an empty query, so that the first real one does not wait."""
         tree = self.plan(self.model, (), {}, marginals=False)
         if tree is not None:
             tree.answer()
 
-    def _whole_network_for(self, model: Model, targets: Sequence[str], findings: Findings) -> "FlatNetwork | None":
-        """Return the whole flat model if it is built and has every variable of the query.
+    def _flat_query(
+        self, whole: "FlatNetwork | None", model: Model, targets: Sequence[str], findings: Findings
+    ) -> FlatQuery | None:
+        """Return a query on the whole flat model if that serves, and else on the part of the model that it needs."""
+        if whole is not None and self._serves(whole, model, targets, findings):
+            return FlatQuery(whole, *_numbered_findings(whole.factor_graph, findings))
+        factor_graph = FactorGraph(model, targets, findings)
+        self._seconds_without += _seconds_to_flatten(factor_graph)
+        network = self._flattened(factor_graph)
+        return None if network is None else FlatQuery(network, factor_graph.known, factor_graph.likelihoods)
+
+    def _serves(self, whole: "FlatNetwork", model: Model, targets: Sequence[str], findings: Findings) -> bool:
+        """Return whether the whole flat model has every variable of the query.
 
         It lacks the continuous variables, and the time steps of templates.
         """
-        if self._whole is None or model is not self.model:
-            return None
-        names = self._whole.factor_graph.numbers.keys()
-        if not findings.keys() <= names:
-            return None
-        if model.templates and not set(targets) <= names:
-            return None
-        return self._whole
+        names = whole.factor_graph.numbers.keys()
+        if model is not self.model or not findings.keys() <= names:
+            return False
+        return not model.templates or set(targets) <= names
+
+    @cached_property
+    def _flat_model(self) -> "FlatNetwork | None":
+        return self._flattened(FactorGraph(self.model, self.model.discrete_names, {}))
 
     def _flattened(self, factor_graph: FactorGraph) -> "FlatNetwork | None":
         """Return a factor graph in flat arrays, or None if they would not fit in memory or would lose a probability."""
         from bnet.inference.exact.junction_tree import FlatNetwork  # It loads the kernels.
 
-        JUNCTION_TREE.mark_loaded()
         if any(table.rows.underflows for table in factor_graph.tables):
             return None
         if _flat_entries(factor_graph) * _BYTES_PER_FLAT_ENTRY > self.memory_limit:

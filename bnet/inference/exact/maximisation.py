@@ -1,6 +1,8 @@
 """MAP by variable elimination: sum out the other variables, maximise over the targets, and trace back."""
 
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,12 +12,30 @@ from bnet.graph.orders import good_order
 from bnet.inference.exact.elimination import Elimination, execute
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.factors import Factor, aligned, sliced
-from bnet.inference.limits import require_memory, require_work
+from bnet.inference.limits import MAX_WORK, require_memory, require_work
 from bnet.inference.semirings import MAXIMISING, PRECISE_MAXIMISING, SCALED, Semiring, Tensor
+
+# A rough timing of the max-product pass, which has no matrix products to speed it up.
+_SECONDS_PER_PRODUCT = 1e-8
+
+
+class Maximum(NamedTuple):
+    """The likeliest state of each target.
+
+    Attributes:
+        log_joint: The logarithm of P(states, findings). If it is -inf, the findings are impossible.
+        sum_is_quick: Whether the method has shown that P(findings) takes no longer than the states did.
+    """
+
+    states: dict[str, int]
+    log_joint: float
+    sum_is_quick: bool = True
 
 
 class Maximisation:
     """Two plans: the `summation`, and then a max-product `plan` over the tables that the summation leaves."""
+
+    method = "elimination"
 
     def __init__(self, factor_graph: FactorGraph, targets: Sequence[str], memory_limit: int) -> None:
         self.factor_graph = factor_graph
@@ -29,17 +49,35 @@ class Maximisation:
         self.plan = Contraction(scopes, factor_graph.sizes, order.variables)
 
     @property
-    def memory(self) -> int:
-        """The bytes that the max-product pass needs. It keeps every table for the trace back."""
-        return self.plan.peak_entries(keeping=True, dense=True) * self._semiring.bytes_per_entry
+    def work(self) -> int:
+        """The number of multiplications in both passes."""
+        return self.summation.work + self.plan.work
 
-    def best(self) -> dict[str, int]:
-        """Return the targets' likeliest joint state. It means nothing if the findings are impossible."""
-        require_memory(self.memory, self.memory_limit)
+    @property
+    def memory(self) -> int:
+        """The bytes that the larger pass needs."""
+        return max(self.summation.memory(SCALED, backwards=False), self._memory_to_maximise)
+
+    @property
+    def seconds(self) -> float:
+        """A rough estimate of the running time, which is infinite if the plans are over the limits."""
+        if self.memory > self.memory_limit or self.work > MAX_WORK:
+            return math.inf
+        return self.summation.seconds(backwards=False) + self.plan.work * _SECONDS_PER_PRODUCT
+
+    def eliminated_variables(self) -> list[int]:
+        """Return the variables in the order of their elimination."""
+        return [*self.summation.plan.order, *self.plan.order]
+
+    def best(self) -> Maximum:
+        """Return the targets' likeliest joint state, or raise `TooLarge` if the plans are over the limits."""
+        require_memory(self._memory_to_maximise, self.memory_limit)
         require_work(self.plan.work, exact=False, precise=self.factor_graph.precise)
         semiring = self._semiring
-        inputs = [semiring.load(factor) for factor in self.summation.run(self._summed_factors, backwards=False)]
+        factors, log_scale = self.summation.run(self._summed_factors, backwards=False)
+        inputs = [semiring.load(factor) for factor in factors]
         tensors = execute(self.plan, inputs, semiring.load(self.summation.one), semiring, keeping=True)
+        _, largest = semiring.normalise(tensors[self.plan.remaining[0]])
 
         positions = dict(self.factor_graph.known)
         for step in reversed(self.plan.steps):
@@ -51,14 +89,20 @@ class Maximisation:
         for name in self.targets:
             variable = self.factor_graph.numbers[name]
             states[name] = int(self.factor_graph.state(variable, positions[variable]))
-        return states
+        return Maximum(states, largest.log + log_scale)
 
-    def _summed_factors(self, semiring: Semiring) -> list[Factor]:
-        """Run the summation, and return the tables that it leaves, without their scales, which move no maximum."""
+    @property
+    def _memory_to_maximise(self) -> int:
+        """The bytes that the max-product pass needs. It keeps every table for the trace back."""
+        return self.plan.peak_entries(keeping=True, dense=True) * self._semiring.bytes_per_entry
+
+    def _summed_factors(self, semiring: Semiring) -> tuple[list[Factor], float]:
+        """Run the summation, and return the tables that it leaves, and the logarithm of their scale."""
         tensors = self.summation.forwards(semiring, keeping=False)
         remaining = [tensors[table] for table in self.summation.plan.remaining]
         floor = 0 if semiring is SCALED else None
-        return [Factor(tensor.scope, tensor.values, floor) for tensor in remaining]
+        factors = [Factor(tensor.scope, tensor.values, floor) for tensor in remaining]
+        return factors, sum(tensor.scale for tensor in remaining)
 
 
 def _with_determined_variables(factor_graph: FactorGraph, variables: Sequence[int]) -> tuple[int, ...]:

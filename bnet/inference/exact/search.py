@@ -1,0 +1,168 @@
+"""MAP in the compiled kernels: bucket elimination where it is cheap, and branch and bound for the rest."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from bnet.arrays import Array
+from bnet.errors import TooLarge
+from bnet.inference.exact.compiled import FlatQuery
+from bnet.inference.exact.maximisation import Maximum
+from bnet.inference.exact.solvers import AndOrSolver, BranchingSolver, Solver, by_elimination, eliminated
+from bnet.inference.factors import folded
+from bnet.inference.limits import MAX_SEARCH_WORK, require_memory
+from bnet.inference.outliers import LARGEST_PRECISE_LOG
+from bnet.inference.semirings import Underflow
+from bnet.kernels.buckets import remaining_costs, trace_back
+from bnet.kernels.costs import Costs, query_costs
+from bnet.kernels.narrowing import Domains
+from bnet.kernels.partitioning import plan_buckets, summed_first_order
+from bnet.kernels.scopes import flat_scopes, flat_values, joined_scopes
+from bnet.notation import number_text
+from bnet.progress import progress
+
+# Up to this many joint states in all the buckets, elimination ends before a search would have begun to pay.
+_QUICK_ELIMINATION = 1e6
+# Otherwise only the buckets with at most this many are eliminated before the search.
+_SMALL_BUCKET = 64.0
+# A search is far slower at a sum than at a maximum, so larger buckets are summed beforehand.
+_SMALL_SUMMED_BUCKET = 2.0**18
+# The solver with the higher lower bound gets this many times the work of the other.
+_LEADER_SHARE = 3
+# A cost, its place while the table is cut down, and its copy in the elimination.
+_BYTES_PER_INPUT_ENTRY = 24
+_BYTES_PER_ENTRY = 8
+
+
+class Search:
+    """A plan for the targets' likeliest joint state.
+
+    With `any_state`, all possible states count as equally likely, which shows soonest whether there is one.
+    """
+
+    def __init__(self, query: FlatQuery, targets: Sequence[str], memory_limit: int, *, any_state: bool = False) -> None:
+        self.factor_graph = query.network.factor_graph
+        self.targets, self.memory_limit = targets, memory_limit
+        self._variables = np.fromiter(map(self.factor_graph.numbers.__getitem__, targets), np.int64, len(targets))
+        self._log_scale, self._is_capped = 0.0, False
+        self._costs, self._domains = self._query_costs(query)
+        if any_state:
+            self._costs.values[self._costs.values < math.inf] = 0
+            self._costs.is_summed[:] = False
+            self._is_capped = False
+
+        order, _ = summed_first_order(self._costs, 0, _QUICK_ELIMINATION)
+        self._buckets = plan_buckets(self._costs, order.variables, math.inf, math.inf, False)
+        self.needs_search = order.work >= _QUICK_ELIMINATION or self._elimination_memory > memory_limit
+        if self.needs_search:
+            self._plan_small_buckets()
+
+    @property
+    def method(self) -> str:
+        return "branch-and-bound" if self.needs_search else "elimination"
+
+    @property
+    def work(self) -> int:
+        """The number of operations or, for a search, the number at which it gives up."""
+        return MAX_SEARCH_WORK if self.needs_search else int(self._buckets.work)
+
+    @property
+    def memory(self) -> int:
+        """The bytes that are needed. A search may take all that it is allowed."""
+        return max(self._elimination_memory, self.memory_limit if self.needs_search else 0)
+
+    @property
+    def searches_sums(self) -> bool:
+        """Whether some variables that are summed out are left to the search."""
+        is_summed = self._costs.is_summed
+        return bool(self.needs_search and is_summed.sum() > is_summed[self._buckets.variables].sum())
+
+    def eliminated_variables(self) -> list[int]:
+        """Return, in order, the variables that are eliminated before any search."""
+        return list(self._buckets.variables.tolist())
+
+    def elimination_is_within(self, products: float) -> bool:
+        """Return whether an order is at hand in which elimination alone takes fewer than so many products."""
+        order, _ = summed_first_order(self._costs, 0, products)
+        return order.work < products
+
+    def best(self) -> Maximum:
+        """Return the targets' likeliest joint state.
+
+        Raise `TooLarge` if that cannot be proved within the limits, and `Underflow` if it rests on a capped cost.
+        """
+        require_memory(self._elimination_memory, self.memory_limit)
+        costs, buckets = self._costs, self._buckets
+        if self.needs_search:
+            values = eliminated(costs, buckets)
+            rest = remaining_costs(costs, buckets, values)
+            positions, cost = _solve(rest, self.memory_limit - self._elimination_memory)
+            trace_back(costs, buckets, values, positions)
+        else:
+            positions, cost = by_elimination(costs, buckets)
+        if self._is_capped and LARGEST_PRECISE_LOG / 2 < cost < math.inf:
+            raise Underflow
+        places = self._domains.starts + positions
+        states = dict(zip(self.targets, self._domains.states[places[self._variables]].tolist(), strict=True))
+        return Maximum(states, self._log_scale - cost, sum_is_quick=not self.needs_search)
+
+    @property
+    def _elimination_memory(self) -> int:
+        return int(len(self._costs.values) * _BYTES_PER_INPUT_ENTRY + self._buckets.entries * _BYTES_PER_ENTRY)
+
+    def _query_costs(self, query: FlatQuery) -> tuple[Costs, Domains]:
+        """Return the costs of the query, with those of the likelihoods measured from their least, and capped.
+
+        Shifting a huge cost would swamp the others in rounding. The best states stay best unless they meet a cap.
+        """
+        network, known, likelihoods = query
+        scopes, likelihood_costs = network.scopes, np.zeros(0)
+        if likelihoods:
+            factors = folded(likelihoods)
+            added = flat_scopes([each.scope for each in factors], self.factor_graph.sizes)
+            logs = flat_values([each.logarithms() for each in factors])
+            largest = np.nan_to_num(np.maximum.reduceat(logs, added.offsets[:-1]), neginf=0)
+            scopes, likelihood_costs = joined_scopes(scopes, added), np.repeat(largest, np.diff(added.offsets)) - logs
+            is_huge = (likelihood_costs > LARGEST_PRECISE_LOG) & (likelihood_costs < math.inf)
+            likelihood_costs[is_huge] = LARGEST_PRECISE_LOG
+            self._log_scale, self._is_capped = float(largest.sum()), bool(is_huge.any())
+        observed = np.fromiter(known, np.int64, len(known))
+        states = np.fromiter(known.values(), np.int64, len(known))
+        return query_costs(
+            scopes, network.supports, network.values, likelihood_costs, observed, states, self._variables
+        )
+
+    def _plan_small_buckets(self) -> None:
+        """Plan to eliminate the variables whose buckets are small, and those only."""
+        order = self._buckets.variables
+        summed_limit = _SMALL_SUMMED_BUCKET
+        while True:
+            limit = min(_SMALL_BUCKET, summed_limit)
+            self._buckets = plan_buckets(self._costs, order, limit, summed_limit, False)
+            if summed_limit < 1 or 2 * self._elimination_memory <= self.memory_limit:
+                return
+            summed_limit /= 16
+
+
+def _solve(costs: Costs, memory_limit: int) -> tuple[Array, float]:
+    """Return the best states and their cost, from whichever solver finishes first as they take turns."""
+    if costs.constant == math.inf or len(costs.values) == 0:
+        return np.zeros(len(costs.is_summed), np.int64), costs.constant
+    solvers: list[Solver] = [AndOrSolver(costs, memory_limit * 7 // 8)]
+    if not costs.is_summed.any():
+        solvers.insert(0, BranchingSolver(costs, memory_limit // 8))
+    with progress("searching") as report:
+        while (work := sum(solver.work for solver in solvers)) < MAX_SEARCH_WORK:
+            able = [solver for solver in solvers if not solver.has_given_up]
+            if not able:
+                break
+            bound = max(solver.lower_bound for solver in able)
+            solver = min(able, key=lambda each: each.work / (_LEADER_SHARE if each.lower_bound == bound else 1))
+            if solution := solver.advance(work):
+                return solution
+            report(f"{work / MAX_SEARCH_WORK:.0%} of the work allowed")
+    raise TooLarge(
+        f"no states were proved to be the likeliest within the limits on memory and on work "
+        f"({number_text(MAX_SEARCH_WORK)} operations); observe more variables, or raise the limit on memory"
+    )

@@ -1,0 +1,270 @@
+"""Two searches for the states of least cost, which advance in short turns so that they can share the time.
+
+Both deepen iteratively: they look below a ceiling that is just above their lower bound, where much can be cut off, and
+raise it each time that nothing is there. Work is counted in operations that take about a nanosecond.
+"""
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from bnet.arrays import Array
+from bnet.kernels import and_or, branching
+from bnet.kernels.buckets import eliminate, trace_back
+from bnet.kernels.costs import Costs
+from bnet.kernels.ordering import Order
+from bnet.kernels.partitioning import Buckets, plan_buckets, summed_first_order
+
+# Ctrl-C is heard only between calls of kernels, or while they run in another thread.
+_SHORTEST_TURN, _LONGEST_TURN = 1_000_000, 100_000_000
+_BYTES_PER_ENTRY = 8
+
+_FIRST_STEP = 0.25
+_MOST_ROOT_SWEEPS = 20
+_FIRST_BUCKET_LIMIT = 256.0
+_BUCKET_GROWTH = 4
+# Exact elimination takes over once it needs no more than this many times the work so far.
+_EXACT_WORK_RATIO = 4
+# The work that the other solver may do before any is spent on elimination orders.
+_HEAD_START = 1e6
+# No order is finished whose buckets would have more joint states than this.
+_HOPELESS_ORDER = 1e60
+_WORK_PER_LINK = 300
+_WORK_PER_CACHE_SLOT = 200
+
+
+class Solution(NamedTuple):
+    """A state for each variable, and their cost. If that is infinite, no states are possible."""
+
+    states: Array
+    cost: float
+
+
+class Solver(Protocol):
+    """A search, with its work so far and the lower bound that it has proved."""
+
+    work: float
+    lower_bound: float
+    has_given_up: bool
+
+    def advance(self, total_work: float) -> Solution | None:
+        """Take a turn, given the work of all solvers so far. Return the best states once they are proved."""
+
+
+class _Deepening:
+    """Chooses ceilings so that each search takes a few times the work of the one before."""
+
+    def __init__(self) -> None:
+        self.step = _FIRST_STEP
+        self._last_work = math.inf
+
+    def record_failure(self, work: float) -> None:
+        if work < 2 * self._last_work:
+            self.step *= 1.5
+        elif work > 6 * self._last_work:
+            self.step /= 1.5
+        self._last_work = work
+
+
+class BranchingSolver:
+    """Branch and bound with soft arc consistency. It suits networks with many zeros, and cannot sum."""
+
+    def __init__(self, costs: Costs, memory_limit: int) -> None:
+        self.work, self.lower_bound, self.has_given_up = 0.0, costs.constant, False
+        self._costs, self._memory_limit = costs, memory_limit
+        self._turns = self._search()
+
+    def advance(self, total_work: float) -> Solution | None:
+        return next(self._turns, None)
+
+    def _search(self) -> Iterator[Solution | None]:
+        costs = self._costs
+        sizes, members = costs.scopes.sizes, costs.scopes.members
+        cell_count = len(costs.scopes.offsets) + int(sizes.sum() + sizes[members].sum())
+        # Each decision changes each cell at most once. Memory that is never reached is never resident.
+        trail_length = min(cell_count * (len(sizes) + 2), self._memory_limit // branching.CHANGE.itemsize)
+        if trail_length < 2 * cell_count:
+            self.has_given_up = True
+            return
+        records = np.zeros(1, branching.PROGRESS)
+        progress = records[0]
+        trail = np.empty(trail_length, branching.CHANGE)
+        search = branching.new_search(costs, records, np.empty(len(sizes), branching.DECISION), trail)
+        cells = search.shifts.cells
+
+        for _ in range(_MOST_ROOT_SWEEPS):
+            before = cells[branching.BOUND]
+            branching.restart(search, math.inf)
+            if not branching.propagate(search):
+                yield Solution(search.best_states, math.inf)
+            if cells[branching.BOUND] - before < _FIRST_STEP / 10:
+                break
+        self.work += progress["work"]
+        root_cells, bound, deepening = cells.copy(), float(cells[branching.BOUND]), _Deepening()
+        progress["best_cost"] = math.inf
+        while bound < math.inf:
+            self.lower_bound, work_before = costs.constant + bound, self.work
+            cells[:] = root_cells
+            branching.restart(search, bound + deepening.step)
+            while not branching.advance(search, _turn_length(self.work)):
+                self.work += progress["work"]
+                self.has_given_up = progress["trail_length"] + cell_count > trail_length
+                yield None
+            self.work += progress["work"]
+            if progress["best_cost"] < math.inf:
+                break
+            bound = float(progress["least_cut"])
+            deepening.record_failure(self.work - work_before)
+            yield None
+        yield Solution(search.best_states, costs.constant + float(progress["best_cost"]))
+
+
+class AndOrSolver:
+    """AND/OR branch and bound, in rounds with ever larger mini-buckets, which end in exact elimination if it fits."""
+
+    def __init__(self, costs: Costs, memory_limit: int) -> None:
+        self.work, self.lower_bound, self.has_given_up = _HEAD_START, -math.inf, False
+        self._costs, self._memory_limit = costs, memory_limit
+        self._total_work = 0.0
+        self._order = Order(np.zeros(0, np.int64), _HOPELESS_ORDER, 0)
+        self._attempts, self._ordering_work = 0, 0.0
+        self._deepening = _Deepening()
+        self._turns = self._rounds()
+
+    def advance(self, total_work: float) -> Solution | None:
+        self._total_work = total_work
+        return next(self._turns, None)
+
+    def _rounds(self) -> Iterator[Solution | None]:
+        costs, limit = self._costs, _FIRST_BUCKET_LIMIT
+        while True:
+            yield from self._improve_order()
+            if self._order.work >= _HOPELESS_ORDER:
+                break
+            exact = self._plan(math.inf)
+            bounds = self._plan(limit)
+            is_affordable = exact.work <= _EXACT_WORK_RATIO * max(self._total_work, bounds.work)
+            if is_affordable and exact.entries * _BYTES_PER_ENTRY <= self._memory_limit:
+                yield by_elimination(costs, exact)
+            while not self._leaves_room(bounds) and limit > 1:
+                limit /= 2
+                bounds = self._plan(limit)
+            if not self._leaves_room(bounds):
+                break
+            growths = (growth for growth in (_BUCKET_GROWTH, 2) if self._leaves_room(self._plan(limit * growth)))
+            growth = next(growths, 1)
+            if growth == 1 and exact.entries * _BYTES_PER_ENTRY <= self._memory_limit:
+                yield by_elimination(costs, exact)
+            yield from self._search(bounds, exact, math.inf if growth == 1 else bounds.work + _SHORTEST_TURN)
+            limit *= growth
+        self.has_given_up = True
+
+    def _improve_order(self) -> Iterator[None]:
+        """Try more elimination orders, until they have had a share of the work."""
+        while self._ordering_work < self.work / 4:
+            order, links = summed_first_order(self._costs, self._attempts, self._order.work)
+            self._attempts += 1
+            self._ordering_work += links * _WORK_PER_LINK
+            self.work += links * _WORK_PER_LINK
+            if order.work < self._order.work:
+                self._order = order
+            if self._attempts % 16 == 0:
+                yield None
+
+    def _plan(self, limit: float) -> Buckets:
+        return plan_buckets(self._costs, self._order.variables, limit, limit, True)
+
+    def _leaves_room(self, bounds: Buckets) -> bool:
+        """Return whether the mini-buckets leave a quarter of the memory for the cache."""
+        return bounds.entries * _BYTES_PER_ENTRY <= self._memory_limit * 3 / 4
+
+    def _search(self, bounds: Buckets, exact: Buckets, effort: float) -> Iterator[Solution | None]:
+        """Eliminate the mini-buckets, and search on their bounds until that has taken about `effort`."""
+        costs = self._costs
+        values = eliminated(costs, bounds)
+        self.work += bounds.work
+        bound = _remaining_cost(costs, bounds, values)
+        self.lower_bound = max(self.lower_bound, bound)
+        slots = min(effort / _WORK_PER_CACHE_SLOT, (self._memory_limit - values.nbytes) / and_or.SLOT.itemsize)
+        search = _and_or_search(costs, bounds, exact, values, slots)
+        root = len(bounds.variables)
+        end = self.work + effort
+        while self.lower_bound < math.inf:
+            ceiling, work_before = self.lower_bound + self._deepening.step - bound, self.work
+            for _ in self._solve_subtree(search, root, ceiling):
+                if self.work > end:
+                    return
+                yield None
+            excess = float(search.nodes[root]["least"])
+            if search.nodes[root]["best"] != and_or.NONE:
+                yield from self._read_solution(search, excess)
+                yield Solution(search.states[:-1], bound + excess)
+            self.lower_bound = bound + excess
+            self._deepening.record_failure(self.work - work_before)
+        yield Solution(search.states[:-1], math.inf)
+
+    def _solve_subtree(self, search: and_or.AndOrSearch, top: int, ceiling: float) -> Iterator[None]:
+        bucket = and_or.NONE
+        while True:
+            bucket, work = and_or.advance(search, top, bucket, ceiling, _turn_length(self.work))
+            self.work += work
+            if bucket == and_or.NONE:
+                return
+            yield None
+
+    def _read_solution(self, search: and_or.AndOrSearch, excess: float) -> Iterator[None]:
+        """Set the best states, whose excess is known. Subproblems that the cache lacks are solved again."""
+        bucket = len(search.bounds.variables)
+        while (bucket := and_or.read_solution(search, bucket - 1)) != and_or.NONE:
+            yield from self._solve_subtree(search, bucket, excess + 1e-6)
+            node = search.nodes[bucket]
+            search.states[node["variable"]] = node["best"]
+
+
+def eliminated(costs: Costs, buckets: Buckets) -> Array:
+    """Return the entries of all the tables of a plan. A long run leaves the calling thread free to hear Ctrl-C."""
+    stopped = np.zeros(1, np.int64)
+    if buckets.work <= _LONGEST_TURN:
+        return eliminate(costs, buckets, stopped)
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(eliminate, costs, buckets, stopped).result()
+        finally:
+            stopped[0] = True
+
+
+def by_elimination(costs: Costs, buckets: Buckets) -> Solution:
+    """Return the best states, from a plan that eliminates all the variables and splits no bucket."""
+    values = eliminated(costs, buckets)
+    states = np.zeros(len(costs.is_summed), np.int64)
+    trace_back(costs, buckets, values, states)
+    return Solution(states, _remaining_cost(costs, buckets, values))
+
+
+def _remaining_cost(costs: Costs, buckets: Buckets, values: Array) -> float:
+    """Return the result of an elimination of all the variables, which leaves only scalars."""
+    return costs.constant + float(values[buckets.scopes.offsets[buckets.remaining]].sum())
+
+
+def _and_or_search(costs: Costs, bounds: Buckets, exact: Buckets, values: Array, slots: float) -> and_or.AndOrSearch:
+    """Return a search that has not begun, with a cache of at most so many slots."""
+    sizes = costs.scopes.sizes
+    nodes = np.zeros(len(bounds.variables) + 1, and_or.NODE)
+    and_or.build_pseudo_tree(bounds, exact, costs.is_summed, nodes)
+    return and_or.AndOrSearch(
+        bounds=bounds,
+        values=values,
+        contexts=exact.scopes,
+        first_context=int(exact.messages[0]),
+        nodes=nodes,
+        excesses=np.empty(sizes.sum() + 1),
+        states=np.zeros(len(sizes) + 1, np.int64),
+        cache=np.zeros(2 ** int(math.log2(max(slots, 1))), and_or.SLOT),
+    )
+
+
+def _turn_length(work_so_far: float) -> int:
+    return int(min(max(work_so_far / 8, _SHORTEST_TURN), _LONGEST_TURN))
