@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from numba.core import caching
+from numba.core.runtime import rtsys
 
 from bnet.checksums import read_intact, with_checksum
 
@@ -17,6 +18,13 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
         super().__init__(function)
         source_stamp = self._impl.locator.get_source_stamp()
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, source_stamp)
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        """Return the saved machine code for one signature, or None."""
+        # Numba would first import all that it needs for compiling, which takes far longer than loading.
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Save the machine code for one signature, if the disk takes it."""

@@ -79,6 +79,30 @@ def test_a_full_disk_only_costs_time(cache, monkeypatch):
     assert not list(cache.glob("*/*"))
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.uint32, np.float64, np.bool_])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_entries_are_found_as_numpy_finds_them(cache, dtype, order):
+    def shuffle(array, last, unsigned):
+        array[last, unsigned, -2] = array[0, last, unsigned]
+        array[1][-1][unsigned] = 1.0
+        return array[-2, 1, last]
+
+    array = np.arange(24).reshape(2, 3, 4).astype(dtype, order=order)
+    expected = array.copy()
+    assert kernel(allocates=False)(shuffle)(array, -1, np.uint8(2)) == shuffle(expected, -1, np.uint8(2))
+    assert (array == expected).all()
+
+
+def test_an_internal_kernel_serves_other_kernels_and_refuses_python(cache):
+    @kernel(allocates=True, internal=True)
+    def ramp(size):
+        return np.arange(size)
+
+    assert kernel(allocates=True)(lambda size: ramp(size + 1))(2).tolist() == [0, 1, 2]
+    with pytest.raises(TypeError):
+        ramp(2)
+
+
 def test_other_code_still_compiles(cache):
     assert new_kernel()(1) == 1234567
     scope = {}
