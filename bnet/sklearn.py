@@ -20,7 +20,7 @@ from bnet.data.cells import NumberReader, distinct, is_numeric
 from bnet.data.frames import arrow_array, titled_columns
 from bnet.data.reading import Reader
 from bnet.errors import warn
-from bnet.inference.limits import DEFAULT_MEMORY_LIMIT
+from bnet.inference.engine import Engine
 from bnet.language.document import Document
 from bnet.learning import categories
 from bnet.learning.counting import complete_case_statistics
@@ -135,7 +135,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         table, model = self._table(self._validated(X, reset=False)), self.network_._document.model
-        return np.concatenate(list(scores(model, table, self._target.name, DEFAULT_MEMORY_LIMIT)))
+        return np.concatenate(list(scores(Engine(model), table, self._target.name)))
 
     def predict(self, X: Any) -> Array:
         """Return the most probable class for each row.

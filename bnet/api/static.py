@@ -590,7 +590,7 @@ class Network(Pickled):
         names = None if only is None else listed_names(only)
         selection = Selection(model, names, Prior(alpha, ess, estimate), update=update)
         em_options = EMOptions(restarts, iterations, tolerance, seed)
-        fitted, report = fit_network(selection, table, weights, em_options, memory_limit)
+        fitted, report = fit_network(selection, table, weights, em_options, self._engine)
         return Network(replace(self._document, model=fitted, warnings=()), memory_limit, report)
 
     def predict_proba(self, table: Any, target: str) -> Array:
@@ -828,7 +828,7 @@ class Network(Pickled):
     def _scores(self, table: Any, target: str | None) -> Iterator[Array]:
         from bnet.learning.prediction import scores
 
-        return scores(self._document.model, table, target, self._engine.memory_limit)
+        return scores(self._engine, table, target)
 
     def __repr__(self) -> str:
         title = f"Network {self.name}" if self.name else "Network"

@@ -65,13 +65,12 @@ class Records:
         """Return the observed values of one row, as evidence."""
         findings: dict[str, Finding] = {}
         for name, values in self.columns.items():
-            if not self.present(name)[row]:
-                continue
-            variable = model.variable(name)
-            if variable.is_discrete:
-                findings[name] = in_state(int(values[row]))
-            else:
-                findings[name] = ContinuousObservation(tuple(values[row].tolist()), is_vector=variable.dimensions > 0)
+            if values.ndim == 1:
+                if (state := values.item(row)) >= 0:
+                    findings[name] = in_state(state)
+            elif not np.isnan(values[row, 0]):
+                is_vector = model.variable(name).dimensions > 0
+                findings[name] = ContinuousObservation(tuple(values[row].tolist()), is_vector)
         return findings
 
 

@@ -44,6 +44,10 @@ class Engine:
         self.model, self.memory_limit = model, memory_limit
         self.compiled = compiled or CompiledModel(model, memory_limit)
 
+    def __reduce__(self) -> tuple[type["Engine"], tuple[Model, int]]:
+        """Send only the model and the limit to the workers of a cluster."""
+        return Engine, (self.model, self.memory_limit)
+
     def under(self, evidence: Evidence) -> tuple["Engine", Findings]:
         """Return an engine and findings that together stand for the evidence, with its events and interventions."""
         model, findings = evidence.apply(self.model)

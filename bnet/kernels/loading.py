@@ -86,6 +86,7 @@ history = History()
 JUNCTION_TREE = KernelGroup("propagation", seconds_to_compile=15)
 CIRCUITS = KernelGroup("circuits", seconds_to_compile=3)
 MAXIMISATION = KernelGroup("costs", "partitioning", "buckets", seconds_to_compile=10)
+ROW_ELIMINATION = KernelGroup("row_elimination", seconds_to_compile=3)
 SCANS = KernelGroup("scans", seconds_to_compile=3)
 
 

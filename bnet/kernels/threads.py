@@ -30,9 +30,14 @@ def short_runs(steps: int, work_in_a_step: int, *, backwards: bool = False) -> I
     length = max(1, _WORK_IN_A_CALL // work_in_a_step)
     firsts = range(0, steps, length)
     for first in reversed(firsts) if backwards else firsts:
-        if _worker.abandoned.is_set():
-            raise CancelledError
+        stop_if_abandoned()
         yield slice(first, first + length)
+
+
+def stop_if_abandoned() -> None:
+    """Raise CancelledError in a thread of a pool whose results nobody waits for, as after Ctrl-C."""
+    if _worker.abandoned.is_set():
+        raise CancelledError
 
 
 def thread_count() -> int:

@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,12 +14,12 @@ from bnet.cpds.parameters import Parameters
 from bnet.cpds.statistics import Statistic
 from bnet.data.records import Records
 from bnet.expressions.evaluation import holds_in_cases
+from bnet.inference.engine import Engine
 from bnet.inference.exact.sparse_plates import SparsePlate
+from bnet.inference.rows.planner import evaluate, require_possible
+from bnet.inference.rows.task import Evaluation
 from bnet.learning.statistics import Statistics, all_parameters
 from bnet.model.dag import Family, Model
-
-if TYPE_CHECKING:
-    from bnet.inference.exact.batch import Evaluation
 
 
 @dataclass
@@ -82,17 +81,16 @@ def complete_case_statistics(model: Model, learned: Collection[str], records: Re
     return result
 
 
-def expected_statistics(model: Model, memory_limit: int, records: Records) -> Statistics[int]:
+def expected_statistics(engine: Engine, records: Records) -> Statistics[int]:
     """Return the statistics that the records are expected to have under the model, which is the E-step of EM."""
-    from bnet.inference.exact.batch import evaluate, require_possible  # It loads the kernels.
-
+    model = engine.model
     statistics, positions = Statistics[int](), _positions(model)
-    for piece in evaluate(model, with_gates_filled(model, records), memory_limit, counting=True):
+    for piece in evaluate(engine, with_gates_filled(model, records), counting=True):
         weights = np.ones(piece.records.count) if piece.records.weights is None else piece.records.weights
         logs = np.where(weights > 0, piece.logs[:, 0], 0)
-        require_possible(model, piece.records, logs, memory_limit)
+        require_possible(engine, piece.records, logs)
         statistics.log_likelihood += float(weights @ logs)
-        for table, counts in zip(piece.factor_graph.tables, piece.counts, strict=True):
+        for table, counts in piece.counts.items():
             if table.rows in positions:
                 statistics.add(positions[table.rows], table.expected_counts(counts)[0])
         for name in piece.cases:
@@ -148,7 +146,7 @@ def _counted(model: Model, name: str, family: Family, records: Records, is_compl
     return SparsePlate(model, name).statistics(records.matrices[name], case_weights)
 
 
-def _expected_of_leaf(model: Model, name: str, piece: "Evaluation") -> tuple[Parameters, Statistic]:
+def _expected_of_leaf(model: Model, name: str, piece: Evaluation) -> tuple[Parameters, Statistic]:
     """Return the parameters of a continuous variable or of a sparse plate, and their expected statistics."""
     records, case_weights = piece.records, piece.cases[name]
     if name in records.matrices:

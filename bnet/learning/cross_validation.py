@@ -10,7 +10,8 @@ from bnet.data.raw_tables import RawTable
 from bnet.data.reading import Reader
 from bnet.data.records import Records
 from bnet.errors import DataError
-from bnet.inference.exact.batch import evaluate
+from bnet.inference.engine import Engine
+from bnet.inference.rows.planner import evaluate
 from bnet.learning.counting import CompleteCaseStatistics, complete_case_statistics
 from bnet.learning.naive_bayes import naive_model
 from bnet.learning.selection import Selection
@@ -60,15 +61,13 @@ class Training:
         """
         target = self._target.name
         class_count = len(self._target.states)
-        models = [self.model(without=fold) for fold in range(len(self._folds))]
+        engines = [Engine(self.model(without=fold), memory_limit) for fold in range(len(self._folds))]
         counts = np.zeros((class_count, class_count + 1), int)
         for records, fold_of in self._batches_with_folds():
             for fold in np.unique(fold_of[fold_of >= 0]):
                 held_out = _rows(records, fold_of == fold)
                 feature_columns = {name: values for name, values in held_out.columns.items() if name != target}
-                batches = evaluate(
-                    models[fold], replace(held_out, columns=feature_columns), memory_limit, target=target
-                )
+                batches = evaluate(engines[fold], replace(held_out, columns=feature_columns), target=target)
                 log_probabilities = np.concatenate([batch.logs for batch in batches])
                 is_possible = log_probabilities.max(axis=1) > -np.inf
                 predicted = np.where(is_possible, log_probabilities.argmax(axis=1), class_count)

@@ -11,6 +11,7 @@ from bnet.cpds.base import Replacements
 from bnet.cpds.parameters import Parameters
 from bnet.data.sources import RecordSource, open_source
 from bnet.errors import DataError, warn
+from bnet.inference.engine import Engine
 from bnet.learning.counting import CompleteCaseStatistics, complete_case_statistics, expected_statistics, states_in
 from bnet.learning.em import EMOptions, EMRun, count_once, run_em
 from bnet.learning.latent import latent_after_fit
@@ -23,7 +24,7 @@ from bnet.notation import counted, listing
 
 
 def fit_network(
-    selection: Selection, table: Any, weights: Any, options: EMOptions, memory_limit: int
+    selection: Selection, table: Any, weights: Any, options: EMOptions, engine: Engine
 ) -> tuple[Model, Report]:
     """Return the model with the selected numbers fitted to a table, and the report."""
     model, groups, parameters = selection.model, selection.groups, all_parameters(selection.model)
@@ -34,7 +35,7 @@ def fit_network(
 
     def e_step(current: Replacements) -> Statistics[Parameters]:
         total = Statistics[int]()
-        of_records = functools.partial(expected_statistics, model.with_parameters(current), memory_limit)
+        of_records = functools.partial(expected_statistics, engine.on(model.with_parameters(current)))
         for statistics in source.map(of_records):
             total.absorb(statistics)
         return by_parameters(total, parameters)

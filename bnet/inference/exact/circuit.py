@@ -1,6 +1,7 @@
 """An elimination as an arithmetic circuit: a list of single products for `bnet.kernels.circuits`."""
 
 import functools
+from collections.abc import Iterator
 from itertools import accumulate
 
 import numpy as np
@@ -15,14 +16,16 @@ class ArithmeticCircuit:
     """The circuit that sums all variables but `keep` out of the product of some tables.
 
     Each entry of each table of the `plan` has a slot. Slot 0 holds a 1, and table `t` begins at `first_slots[t]`.
-    Making a circuit only plans it: the large arrays are built when they are first read.
+    Making a circuit only plans it: the large arrays are built when they are first read. `runs` is as for `good_order`.
     """
 
-    def __init__(self, scopes: tuple[Scope, ...], sizes: tuple[int, ...], keep: Scope) -> None:
-        order = good_order(scopes, sizes, keep, runs=1000)
+    def __init__(self, scopes: tuple[Scope, ...], sizes: tuple[int, ...], keep: Scope, runs: int) -> None:
+        order = good_order(scopes, sizes, keep, runs)
         self.sizes = sizes
         self.plan = Contraction(scopes, sizes, order.variables, join=False)
+        self.work = self.plan.work
         self.first_slots = list(accumulate(self.plan.entries, initial=1))
+        self.input_slots = self.first_slots[self.plan.inputs] - 1
         # The inputs keep the order of their axes. For the results, any order will do.
         result_scopes = [tuple(scope) for scope in self.plan.scopes[self.plan.inputs :]]
         self._scopes = [*scopes, *result_scopes]
@@ -38,7 +41,7 @@ class ArithmeticCircuit:
 
         A step with one operand leaves the last column at 0, and so multiplies by the 1 in that slot.
         """
-        products = np.zeros((self.plan.work, 3), np.uint32)
+        products = np.zeros((self.work, 3), np.uint32)
         first = 0
         for result, step in enumerate(self.plan.steps, self.plan.inputs):
             tables = (result, *step.operands)
@@ -55,6 +58,37 @@ class ArithmeticCircuit:
         """The first slot and the size of each table that is left at the end. Their product is the result."""
         roots = [(self.first_slots[table], self.plan.entries[table]) for table in self.plan.remaining]
         return np.array(roots, int).reshape(-1, 2)
+
+    def forwards(self, inputs: Array) -> tuple[Array, Array]:
+        """Evaluate the circuit in NumPy, in logarithms, from inputs of shape (input slots, rows).
+
+        Return all the slots, as (slots, rows), and the result, as (rows, states of the kept variables).
+        """
+        slots = np.zeros((self.slots, inputs.shape[1]))
+        slots[1 : 1 + len(inputs)] = inputs
+        for results, left, right in self._steps():
+            slots[results] = np.logaddexp.reduce(slots[left] + slots[right], axis=1)
+        result = sum((slots[first : first + length] for first, length in self.roots.tolist()), slots[:1])
+        return slots, result.T
+
+    def backwards(self, slots: Array, weights: Array) -> Array:
+        """Return the posterior of each input slot times its row's weight, as (input slots, rows), after `forwards`."""
+        posteriors = np.zeros_like(slots)
+        posteriors[self.roots[:, 0]] = weights
+        for results, left, right in reversed(list(self._steps())):
+            totals = np.where(slots[results] > -np.inf, slots[results], 0)
+            shares = np.exp(slots[left] + slots[right] - totals[:, None]) * posteriors[results, None]
+            np.add.at(posteriors, left, shares)
+            np.add.at(posteriors, right, shares)
+        return posteriors[1 : 1 + self.input_slots]
+
+    def _steps(self) -> Iterator[tuple[slice, Array, Array]]:
+        """Yield the slots of each step's result, and those of its two operands as (result's entries, terms)."""
+        first = 0
+        for result, step in enumerate(self.plan.steps, self.plan.inputs):
+            products = self.products[first : first + step.products].reshape(self.plan.entries[result], -1, 3)
+            yield slice(self.first_slots[result], self.first_slots[result + 1]), products[..., 1], products[..., 2]
+            first += step.products
 
     def _slots_of(self, table: int) -> Array:
         """Return the slot of each entry of a table, in the table's shape."""

@@ -1,0 +1,232 @@
+"""A plan for each row of data, made and run by a kernel. Importing this module imports numba."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import pairwise
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from bnet.arrays import Array
+from bnet.data.records import Records
+from bnet.inference.engine import Engine
+from bnet.inference.factor_graph import FactorGraph
+from bnet.inference.rows.queries import SECONDS_PER_VARIABLE, RowQueries
+from bnet.inference.rows.task import NUMBERS_IN_A_JOB, Cost, Evaluation, Method, Task, stacked_codes, weights_of
+from bnet.kernels import row_elimination
+from bnet.kernels.loading import JUNCTION_TREE
+from bnet.kernels.row_elimination import ANSWERED, TOO_LARGE, UNDERFLOWED, Numbers, Results
+from bnet.kernels.row_plans import NONE, Tables, empty_plan
+from bnet.kernels.scopes import flat_scopes, flat_values
+from bnet.kernels.threads import stop_if_abandoned, thread_count
+from bnet.model.dag import Model
+
+# Rough timings, which only steer the choice of a method.
+_SECONDS_PER_PRODUCT = 2e-9
+_SECONDS_PER_TREE = 1e-4
+_TREE_SECONDS_PER_VARIABLE = 1e-6
+# What a job spends in Python on each table, if it is counting.
+_SECONDS_TO_COUNT_TABLE = 1e-5
+_SECONDS_IN_A_JOB = 0.03
+# Whatever else a row would cost, the kernel takes no more products than this.
+_MOST_PRODUCTS = 2**22
+# A product, its place, and at most one entry of a message.
+_BYTES_PER_PRODUCT = 20
+# The time is estimated from the plans of one row in so many, up to a limit.
+_ROWS_FOR_A_SAMPLE = 16
+_MOST_SAMPLES = 64
+_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+
+
+class _FlatModel:
+    """The CPTs of some variables and of their ancestors, followed by a table for each leaf, in the kernel's form."""
+
+    def __init__(self, model: Model, names: Sequence[str], leaves: Mapping[str, Sequence[str]]) -> None:
+        self.names, self.leaves = set(names), list(leaves)
+        self.graph = graph = FactorGraph(model, names, {})
+        parents = [*graph.parents, *([graph.numbers[name] for name in each] for each in leaves.values())]
+        families = [[*each, variable] for variable, each in enumerate(parents)]
+        scopes = flat_scopes(families, [*graph.sizes, *[1] * len(leaves)])
+        self.values = flat_values([cpt.floats for cpt in graph.tables])
+        self.underflows = any(cpt.rows.underflows for cpt in graph.tables)
+
+        cpt_count = len(graph.tables)
+        has_zeros, none_kept = np.zeros((2, len(families)), bool)
+        has_zeros[:cpt_count] = np.minimum.reduceat(self.values, scopes.offsets[:cpt_count]) == 0
+        self.tables = Tables(scopes, cpt_count, int(scopes.offsets[-1]) - len(self.values), has_zeros, none_kept)
+        self.has_children = np.zeros(len(families), bool)
+        self.has_children[[parent for each in parents for parent in each]] = True
+
+    def log_values(self) -> Array:
+        """Return the logarithms of `values`, which are right even where those underflow."""
+        if self.underflows:
+            return flat_values([cpt.logs for cpt in self.graph.tables])
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.values))
+
+
+# Flattening takes as long as hundreds of rows, so each engine's last flat model is kept.
+_flat_models: WeakKeyDictionary[Engine, _FlatModel] = WeakKeyDictionary()
+
+
+def _flat_model(task: Task) -> _FlatModel:
+    """Return a flat model that serves the task, without many variables that it does not need."""
+    if task.counting or task.model.unlearned:
+        return _FlatModel(task.model, [*task.needed, *task.coded], task.leaves)
+    # Columns that happen to be empty are included, since the next table's may not be.
+    names = [*task.needed, *task.discrete]
+    flat = _flat_models.get(task.engine)
+    is_suitable = flat and flat.leaves == list(task.leaves) and len(flat.names) <= 2 * len(names)
+    if not (flat and is_suitable and flat.names.issuperset(names)):
+        flat = _flat_models[task.engine] = _FlatModel(task.model, names, task.leaves)
+    return flat
+
+
+class SeparatePlans(Method):
+    """Each row's own missing values are eliminated. A row that leaves much to sum out is given to `RowQueries`."""
+
+    name = "a plan for each row"
+    is_compiled = True
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._flat = _flat_model(task)
+        self._queries = RowQueries(task)
+        numbers = self._flat.graph.numbers
+        self._coded = np.array([numbers[name] for name in task.coded], int)
+        self._target = numbers[task.target] if task.target else NONE
+        self._tables = self._flat.tables
+        if task.counting:
+            # A circuit counts every variable that has a child, and EM must take the same steps by either method.
+            self._tables = self._tables._replace(is_kept=self._flat.has_children)
+
+        self.variable_count = len(self._tables.is_kept)
+        self._needs_circuits = task.counting or bool(task.plates)
+        if self._needs_circuits or not JUNCTION_TREE.repays(0):
+            self._seconds_per_query = _SECONDS_PER_TREE + self.variable_count * SECONDS_PER_VARIABLE
+        else:
+            self._seconds_per_query = _SECONDS_PER_TREE + self.variable_count * _TREE_SECONDS_PER_VARIABLE
+        # A junction tree multiplies faster than this kernel does, but takes longer to set up.
+        by_time = _MOST_PRODUCTS if self._needs_circuits else int(2 * self._seconds_per_query / _SECONDS_PER_PRODUCT)
+        by_memory = task.engine.memory_limit // (_BYTES_PER_PRODUCT * thread_count())
+        self._most_products = max(1, min(by_time, by_memory, _MOST_PRODUCTS))
+
+    @cached_property
+    def seconds(self) -> float:
+        rows = self._task.records.count
+        if rows < _ROWS_FOR_A_SAMPLE:
+            return rows * self.variable_count * row_elimination.PRODUCTS_PER_VARIABLE * _SECONDS_PER_PRODUCT
+        _, planned = self._plan_sample(min(rows // _ROWS_FOR_A_SAMPLE, _MOST_SAMPLES))
+        # The plan of a row that is too large was given up, so its products are only a lower bound.
+        products = np.minimum(planned.products, self._most_products) + planned.overheads
+        passes = 2 if self._task.counting else 1
+        queries = np.count_nonzero(planned.outcomes == TOO_LARGE)
+        of_sample = passes * float(products.sum()) * _SECONDS_PER_PRODUCT + queries * self._seconds_per_query
+        return of_sample * rows / len(products)
+
+    @property
+    def job_size(self) -> int:
+        task = self._task
+        for_counts = self.variable_count * _SECONDS_TO_COUNT_TABLE if task.counting else 0
+        by_time = self.seconds / max(_SECONDS_IN_A_JOB, 10 * for_counts)
+        by_memory = task.records.count * (self.variable_count + self._tables.row_stride) / NUMBERS_IN_A_JOB
+        # A power of two of equal jobs keeps the threads equally busy.
+        jobs = 1 << math.ceil(math.log2(max(by_time, by_memory, 1)))
+        return math.ceil(task.records.count / jobs)
+
+    def cost(self) -> Cost:
+        records = self._task.records
+        rows, planned = self._plan_sample(min(records.count, _MOST_SAMPLES))
+        costs = [
+            self._queries.cost_of_row(records.part(row, row + 1))
+            if outcome == TOO_LARGE
+            else Cost(int(products), int(products) * _BYTES_PER_PRODUCT)
+            for row, outcome, products in zip(rows.tolist(), planned.outcomes, planned.products, strict=True)
+        ]
+        return Cost(sum(cost.work for cost in costs) * records.count // len(costs), max(cost.memory for cost in costs))
+
+    def run(self, records: Records) -> Evaluation:
+        task, flat, tables = self._task, self._flat, self._tables
+        likelihoods = task.likelihoods(records)
+        log_likelihoods = np.hstack([np.zeros((records.count, 0)), *likelihoods.scaled]).ravel()
+        if task.leaves:
+            has_zeros = [logs.min() == -np.inf for logs in likelihoods.scaled]
+            tables = tables._replace(has_zeros=np.append(tables.has_zeros[: tables.cpt_count], has_zeros))
+        count_size = len(flat.values) + len(log_likelihoods) if task.counting else 0
+        results = _results(records.count, np.zeros((records.count, task.target_states)), np.zeros(count_size))
+        codes, weights = self._codes(records, slice(None)), weights_of(records)
+
+        def eliminate(tables: Tables, rows: Array) -> None:
+            if not flat.underflows:
+                values = np.append(flat.values, np.exp(log_likelihoods)) if task.leaves else flat.values
+                self._run_kernel(tables, codes, weights, rows, values, results, in_logs=False)
+                rows = rows[results.outcomes[rows] == UNDERFLOWED]
+            if len(rows) > 0:
+                values = np.append(flat.log_values(), log_likelihoods)
+                self._run_kernel(tables, codes, weights, rows, values, results, in_logs=True)
+
+        eliminate(tables, np.arange(records.count))
+        if task.counting and (results.outcomes != ANSWERED).any():
+            # Barren variables tell EM nothing, and without them a row may be small enough.
+            eliminate(tables._replace(is_kept=flat.tables.is_kept), np.flatnonzero(results.outcomes))
+        task.unscale(records, results.logs, likelihoods)
+
+        evaluation = self._evaluation(records, results)
+        for row in np.flatnonzero(results.outcomes).tolist():
+            stop_if_abandoned()
+            if self._needs_circuits:
+                evaluation.set_row(row, self._queries.run(records.part(row, row + 1)))
+            else:
+                evaluation.logs[row] = self._queries.logs(records, row)
+        return evaluation
+
+    def _evaluation(self, records: Records, results: Results) -> Evaluation:
+        """Return the kernel's results, with the counts cut up by table."""
+        evaluation = Evaluation(records, results.logs, {}, {})
+        if not self._task.counting:
+            return evaluation
+        offsets, cpt_count = self._tables.scopes.offsets.tolist(), self._tables.cpt_count
+        evaluation.add_counts(
+            (cpt, results.counts[first:end].reshape(-1, cpt.size))
+            for cpt, (first, end) in zip(self._flat.graph.tables, pairwise(offsets), strict=False)
+        )
+        start = offsets[cpt_count]
+        by_row = results.counts[start:].reshape(records.count, self._tables.row_stride)
+        for name, (first, end) in zip(self._task.leaves, pairwise(offsets[cpt_count:]), strict=True):
+            evaluation.cases[name] = by_row[:, first - start : end - start]
+        return evaluation
+
+    def _plan_sample(self, count: int) -> tuple[Array, Results]:
+        """Plan some rows without running them. They are spread over the table so as to fall in with no period."""
+        records = self._task.records
+        rows = np.arange(count)
+        if count < records.count:
+            rows = (rows * _GOLDEN_RATIO % 1 * records.count).astype(int)
+        results = _results(count, np.zeros((0, 1)), np.zeros(0))
+        # Planning reads only the zeros of the CPTs.
+        codes, values = self._codes(records, rows), self._flat.values
+        self._run_kernel(self._tables, codes, np.ones(count), np.arange(count), values, results, in_logs=False)
+        return rows, results
+
+    def _codes(self, records: Records, rows: Array | slice) -> Array:
+        """Return some rows' codes as (rows, variables). The variable of a leaf has the code 0 where it is present."""
+        of_columns = stacked_codes(records, self._task.coded)[:, rows]
+        codes = np.full((self.variable_count, of_columns.shape[1]), -1, of_columns.dtype)
+        codes[self._coded] = of_columns
+        for variable, name in enumerate(self._task.leaves, self._tables.cpt_count):
+            codes[variable] = 0 if name in records.matrices else records.present(name)[rows] - 1
+        return codes.T.astype(np.int32, order="C")
+
+    def _run_kernel(
+        self, tables: Tables, codes: Array, weights: Array, rows: Array, values: Array, out: Results, *, in_logs: bool
+    ) -> None:
+        plan = empty_plan(tables.scopes, self._most_products)
+        numbers = Numbers(values, np.empty(self._most_products), np.empty(self._most_products), in_logs)
+        while len(rows) > 0:
+            stop_if_abandoned()
+            rows = rows[row_elimination.run(tables, codes, weights, rows, self._target, plan, numbers, out) :]
+
+
+def _results(row_count: int, logs: Array, counts: Array) -> Results:
+    return Results(np.zeros(row_count, np.int8), np.zeros(row_count), np.zeros(row_count), logs, counts)

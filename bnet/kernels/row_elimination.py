@@ -1,0 +1,222 @@
+"""Variable elimination for many rows of data, each by a plan of its own, and backwards for the expected counts of EM.
+
+As in `circuits`, no value is over 1, so whatever underflows is negligible beside a result over 1e-250. A row with a
+smaller result in any of its components is reported, so that the caller can run it again in logarithms.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bnet.arrays import Array
+from bnet.kernels.compiling import kernel
+from bnet.kernels.row_plans import NONE, Plan, Tables, add_messages, find_places, list_factors, narrow, observe
+
+# What can become of a row.
+ANSWERED, UNDERFLOWED, TOO_LARGE = 0, 1, 2
+# Planning takes about as long as this many products for each variable, and for each message.
+PRODUCTS_PER_VARIABLE, PRODUCTS_PER_MESSAGE = 15, 100
+
+_SMALLEST_SAFE = 1e-250
+# A running product is moved into a sum of logarithms once it is below this.
+_SMALLEST_PRODUCT = 1e-50
+# A call returns after about this many products, so that Ctrl-C is heard.
+_PRODUCTS_IN_A_CALL = 2**24
+
+
+class Results(NamedTuple):
+    """The arrays that receive the results.
+
+    Attributes:
+        outcomes: (rows,) What became of each row.
+        products: (rows,) The number of products in each row's plan.
+        overheads: (rows,) The time that it took to plan each row, as a number of products.
+        logs: (rows, target's states) log P(row), or else log P(row, target's state) plus a constant for each row.
+            If this has no rows, the rows are only planned.
+        counts: Empty, or else like the tables' values. Each entry gains the weighted posterior probability that a row
+            used that value. Rows that are impossible, or that are not answered, add nothing.
+    """
+
+    outcomes: Array
+    products: Array
+    overheads: Array
+    logs: Array
+    counts: Array
+
+
+class Numbers(NamedTuple):
+    """The entries of the tables, with room for those of the messages and of the buckets' products."""
+
+    values: Array
+    messages: Array
+    products: Array
+    in_logs: bool
+
+
+@kernel(allocates=False)
+def run(
+    tables: Tables, codes: Array, weights: Array, rows: Array, target: int, plan: Plan, numbers: Numbers, out: Results
+) -> int:
+    """Evaluate the first few of some rows, and return how many.
+
+    Args:
+        tables: The network.
+        codes: (rows, variables) The data, as state codes, with -1 for a missing value.
+        weights: (rows,) The weight of each row in the counts.
+        rows: The positions of the rows to evaluate.
+        target: The variable whose posterior is wanted, or NONE.
+        plan: Space for a plan. A row that needs more products than it has `places` is too large.
+        numbers: The tables' values. Its other arrays are as long as `plan.places`.
+        out: Receives the results.
+    """
+    zero = -np.inf if numbers.in_logs else 0.0
+    is_counting = len(out.counts) > 0
+    spent = 0.0
+    for position in range(len(rows)):
+        if spent > _PRODUCTS_IN_A_CALL:
+            return position
+        row = rows[position]
+        observe(tables, codes[row], target, plan)
+        cost, products, is_possible, first, end = 0.0, 0.0, True, 0, 0
+        # Tracing all the zeros pays only if the first plan is costly.
+        for attempt in range(2):
+            cost += len(plan.variables) * PRODUCTS_PER_VARIABLE
+            is_possible = narrow(tables, numbers.values, zero, plan, attempt == 1)
+            if not is_possible:
+                break
+            first = list_factors(tables, row, target, plan)
+            end, products = add_messages(plan, first, target)
+            cost += (end - first) * PRODUCTS_PER_MESSAGE
+            if products <= min(4 * cost, len(plan.places)):
+                break
+        is_too_large = is_possible and products > len(plan.places)
+        out.outcomes[row] = TOO_LARGE if is_too_large else ANSWERED
+        out.products[row], out.overheads[row] = products, cost
+        spent += cost + min(products, len(plan.places))
+        if is_too_large or len(out.logs) == 0:
+            continue
+
+        logs = out.logs[row]
+        for state in range(len(logs)):
+            logs[state] = -np.inf
+        if not is_possible:
+            continue
+        end_product = _forwards(plan, numbers, first, end, is_counting)
+        log_probability = _multiply_roots(plan, numbers, end)
+        if np.isnan(log_probability):
+            out.outcomes[row] = UNDERFLOWED
+        elif target == NONE:
+            logs[0] = log_probability
+            if is_counting and log_probability > -np.inf:
+                _backwards(plan, numbers, end, end_product, weights[row], out.counts)
+        elif log_probability > -np.inf:
+            # An open target is eliminated last, so its product is still there.
+            variable = plan.variables[target]
+            for index in range(variable.count):
+                value = numbers.products[index] if numbers.in_logs else np.log(numbers.products[index])
+                logs[plan.states[variable.first_state + index]] = value if variable.count > 1 else 0.0
+    return len(rows)
+
+
+@kernel(allocates=False, internal=True)
+def _forwards(plan: Plan, numbers: Numbers, first: int, end: int, keeps_products: bool) -> int:
+    """Compute the messages `factors[first:end]`. Return the end of their products, which overlap unless kept."""
+    places, start = plan.places, 0
+    for number in range(first, end):
+        message = plan.factors[number]
+        count = plan.variables[plan.axes[message.first_axis - 1].variable].count
+        product = numbers.products[start:]
+        product[0], filled = 0.0 if numbers.in_logs else 1.0, 1
+        for position in range(message.first_operand, message.end_operand):
+            operand = plan.factors[plan.operands[position]]
+            source = numbers.messages if operand.is_message else numbers.values
+            find_places(plan, plan.operands[position], message.first_axis - 1, operand.span)
+            # The product so far is constant along the new axes, so it repeats.
+            earlier = 0
+            for entry in range(filled, operand.span):
+                product[np.uint64(entry)] = product[np.uint64(earlier)]
+                earlier = earlier + 1 if earlier + 1 < filled else 0
+            filled = operand.span
+            if numbers.in_logs:
+                for entry in range(filled):
+                    product[entry] += source[places[entry]]
+            else:
+                for entry in range(filled):
+                    product[entry] *= source[places[entry]]
+        for entry in range(message.entries):
+            numbers.messages[np.uint64(message.base + entry)] = _sum(product, entry * count, count, numbers.in_logs)
+        if keeps_products:
+            start += filled
+    return start
+
+
+@kernel(allocates=False, internal=True)
+def _sum(terms: Array, first: int, count: int, in_logs: bool) -> float:
+    """Return the sum of `count` terms from `first` on."""
+    total = terms[np.uint64(first)]
+    for offset in range(1, count):
+        term = terms[np.uint64(first + offset)]
+        total = np.logaddexp(total, term) if in_logs else total + term
+    return total  # type: ignore[no-any-return]
+
+
+@kernel(allocates=False, internal=True)
+def _multiply_roots(plan: Plan, numbers: Numbers, end: int) -> float:
+    """Return the logarithm of the product of the factors that have no axes, or NaN if one is beyond the safe range."""
+    log_sum, product = 0.0, 1.0
+    for number in range(end):
+        factor = plan.factors[number]
+        if factor.is_used:
+            continue
+        value = numbers.messages[factor.base] if factor.is_message else numbers.values[factor.base]
+        if numbers.in_logs:
+            log_sum += value
+            continue
+        # A component that lacks some of its CPTs, as only its zeros matter, can sum to more than 1.
+        if not _SMALLEST_SAFE <= value < np.inf:
+            return np.nan
+        product *= min(value, 2.0)
+        if not _SMALLEST_PRODUCT <= product <= 2:
+            log_sum, product = log_sum + np.log(product), 1.0
+    return log_sum + np.log(product)  # type: ignore[no-any-return]
+
+
+@kernel(allocates=False, internal=True)
+def _backwards(plan: Plan, numbers: Numbers, end: int, end_product: int, weight: float, counts: Array) -> None:
+    """Add the weighted posterior of each table's entries to `counts`.
+
+    Each message is replaced by the posterior of its variables, from which its bucket gets that of the whole clique.
+    """
+    places, messages = plan.places, numbers.messages
+    for number in range(end - 1, -1, -1):
+        factor = plan.factors[number]
+        if not factor.is_message:
+            if not factor.is_used:
+                counts[factor.base] += weight
+            continue
+        count = plan.variables[plan.axes[factor.first_axis - 1].variable].count
+        filled = factor.entries * count
+        end_product -= filled
+        posterior = numbers.products[end_product:]
+        for entry in range(factor.entries):
+            share = messages[factor.base + entry] if factor.is_used else weight
+            total = _sum(posterior, entry * count, count, numbers.in_logs)
+            for index in range(entry * count, (entry + 1) * count):
+                conditional = np.exp(posterior[index] - total) if numbers.in_logs else posterior[index] / total
+                posterior[index] = conditional * share if share > 0 else 0.0
+
+        for position in range(factor.end_operand - 1, factor.first_operand - 1, -1):
+            operand = plan.factors[plan.operands[position]]
+            # The axes that only later operands have are summed out.
+            earlier = 0
+            for entry in range(operand.span, filled):
+                posterior[np.uint64(earlier)] += posterior[np.uint64(entry)]
+                earlier = earlier + 1 if earlier + 1 < operand.span else 0
+            filled = operand.span
+            if operand.is_message:
+                for entry in range(operand.entries):
+                    messages[operand.base + entry] = 0.0
+            sums = messages if operand.is_message else counts
+            find_places(plan, plan.operands[position], factor.first_axis - 1, filled)
+            for entry in range(filled):
+                sums[places[entry]] += posterior[entry]

@@ -1,0 +1,419 @@
+"""Planning variable elimination for one row of data, in about the time that it takes to read the row.
+
+Where most values are observed, the missing ones fall into small connected components. The planner drops the barren
+variables, rules out states by the zeros in the tables, and orders the rest greedily. It allocates nothing: each row's
+plan overwrites the last in a `Plan`. `row_elimination` runs it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bnet.arrays import Array
+from bnet.kernels.compiling import kernel
+from bnet.kernels.scopes import Scopes
+
+NONE = -1
+# No clique has more axes than this, since each has two states or more.
+_MOST_AXES = 32
+
+
+class Tables(NamedTuple):
+    """The tables of a network. Table `v` belongs to variable `v`, which is its last axis, and parents come first.
+
+    The CPTs are followed by likelihoods, which differ from row to row. The variable of a likelihood has one state.
+
+    Attributes:
+        scopes: The layout of the tables, with the likelihoods of the first row.
+        cpt_count: The number of CPTs.
+        row_stride: The distance from one row's likelihoods to those of the next.
+        has_zeros: (tables,) Whether each table can have a zero.
+        is_kept: (tables,) Whether each variable takes part even in a row where it is barren.
+    """
+
+    scopes: Scopes
+    cpt_count: int
+    row_stride: int
+    has_zeros: Array
+    is_kept: Array
+
+
+def _record(integers: str, flags: str = "", floats: str = "") -> np.dtype[np.void]:
+    kinds = (floats, np.float64), (integers, np.int64), (flags, np.bool_)
+    return np.dtype([(name, kind) for names, kind in kinds for name in names.split()], align=True)
+
+
+# A variable's possible states are `states[first_state : first_state + count]`, and it is open if there are several.
+# `last_axis` begins a linked list of the axes that it has in factors. `stride` is 0 outside `find_places`.
+_VARIABLE = _record(
+    "first_state count last_axis stride visited_at narrowed_at checked_at",
+    flags="is_needed is_satisfied is_queued is_eliminated",
+    floats="score",
+)
+# A factor is a table, cut down to the possible states, or a message. Its first entry is at `base`, among the tables'
+# values or the messages. `span` is the size of its bucket's product once the factor has been multiplied in.
+# A message is the sum over the axis before its `first_axis` of the product of `operands[first_operand:end_operand]`.
+_FACTOR = _record(
+    "base entries first_axis end_axis span first_operand end_operand", flags="is_message is_used is_required"
+)
+_AXIS = _record("variable stride factor previous")
+
+
+class Plan(NamedTuple):
+    """The plan for one row, as arrays of the records above, with the scratch space for making it.
+
+    `places` receives the result of `find_places`, and its length limits the size of a clique.
+    """
+
+    variables: Array
+    factors: Array
+    axes: Array
+    operands: Array
+    states: Array
+    queue: Array
+    remaining: Array
+    places: Array
+
+
+def empty_plan(scopes: Scopes, most_products: int) -> Plan:
+    """Return the space for any plan of up to so many products."""
+    count = len(scopes.sizes)
+    variables = np.zeros(count, _VARIABLE)
+    variables["first_state"] = np.cumsum(scopes.sizes) - scopes.sizes
+    return Plan(
+        variables,
+        factors=np.empty(2 * count, _FACTOR),
+        axes=np.empty(len(scopes.members) + _MOST_AXES * count, _AXIS),
+        operands=np.empty(2 * count, np.int64),
+        states=np.empty(scopes.sizes.sum(), np.int64),
+        queue=np.empty(count + 1, np.int64),
+        remaining=np.empty(count, np.int64),
+        places=np.empty(most_products, np.uint32),
+    )
+
+
+@kernel(allocates=False, internal=True)
+def observe(tables: Tables, codes: Array, target: int, plan: Plan) -> None:
+    """Begin a plan from a row's `codes` (variables,). Only the ancestors of what is observed or asked are needed."""
+    scopes, variables = tables.scopes, plan.variables
+    for number in range(len(variables)):
+        variable = variables[number]
+        variable.is_needed = (codes[number] >= 0) | tables.is_kept[number] | (number == target)
+        variable.is_satisfied = False
+        variable.checked_at = 0
+    for number in range(len(variables) - 1, -1, -1):
+        variable = variables[number]
+        if not variable.is_needed:
+            variable.count = 1
+            continue
+        for axis in range(scopes.starts[number], scopes.starts[number + 1] - 1):
+            variables[scopes.members[axis]].is_needed = True
+        if codes[number] >= 0:
+            variable.count, variable.narrowed_at = 1, 1
+            plan.states[variable.first_state] = codes[number]
+        else:
+            variable.count, variable.narrowed_at = scopes.sizes[number], 0
+            for state in range(variable.count):
+                plan.states[variable.first_state + state] = state
+
+
+@kernel(allocates=False, internal=True)
+def narrow(tables: Tables, values: Array, zero: float, plan: Plan, is_thorough: bool) -> bool:
+    """Rule out the states for which some CPT has only zeros. Return False if that shows the row to be impossible.
+
+    One sweep reads the CPTs with at most one open variable. If it `is_thorough`, sweeps in alternate directions read
+    all CPTs until nothing changes, which is generalised arc consistency.
+    """
+    scopes, variables, factor = tables.scopes, plan.variables, plan.factors[0]
+    clock, is_forwards = 1, True
+    while True:
+        clock_before = clock
+        for position in range(tables.cpt_count):
+            table = position if is_forwards else tables.cpt_count - 1 - position
+            child = variables[table]
+            if not (tables.has_zeros[table] and child.is_needed) or child.is_satisfied:
+                continue
+            if is_thorough:
+                narrowed_at = 0
+                for axis in range(scopes.starts[table], scopes.starts[table + 1]):
+                    narrowed_at = max(narrowed_at, variables[scopes.members[axis]].narrowed_at)
+                if narrowed_at <= child.checked_at:
+                    continue
+            _cut_table(scopes, table, plan, 0, 0)
+            child.is_satisfied = factor.end_axis <= 1
+            if factor.end_axis == 0:
+                if values[factor.base] == zero:
+                    return False
+            elif factor.entries > len(plan.places):
+                child.is_satisfied = False
+            elif child.is_satisfied or is_thorough:
+                clock = _drop_unsupported(values, zero, plan, clock)
+                if clock == NONE:
+                    return False
+                child.checked_at = clock
+        if not is_thorough or clock == clock_before:
+            return True
+        is_forwards = not is_forwards
+
+
+@kernel(allocates=False, internal=True)
+def _drop_unsupported(values: Array, zero: float, plan: Plan, clock: int) -> int:
+    """Drop the states for which factor 0 has only zeros. Return the clock, advanced at each change, or NONE."""
+    factor = plan.factors[0]
+    find_places(plan, 0, 0, factor.entries)
+    inner = 1
+    for axis in range(factor.end_axis):
+        variable = plan.variables[plan.axes[axis].variable]
+        count, kept = variable.count, 0
+        for position in range(count):
+            is_supported, first = False, position * inner
+            while first < factor.entries and not is_supported:
+                for entry in range(first, first + inner):
+                    if values[plan.places[entry]] != zero:
+                        is_supported = True
+                        break
+                first += inner * count
+            plan.states[variable.first_state + kept] = plan.states[variable.first_state + position]
+            kept += is_supported
+        if kept == 0:
+            return NONE
+        if kept < count:
+            clock += 1
+            variable.count, variable.narrowed_at = kept, clock
+        inner *= count
+    return clock
+
+
+@kernel(allocates=False, internal=True)
+def _cut_table(scopes: Scopes, table: int, plan: Plan, number: int, first_axis: int) -> None:
+    """Make factor `number` from a table, with an axis for each open variable."""
+    base, entries, end_axis = scopes.offsets[table], 1, first_axis
+    for member in range(scopes.starts[table], scopes.starts[table + 1]):
+        variable = plan.variables[scopes.members[member]]
+        base += plan.states[variable.first_state] * scopes.strides[member]
+        entries *= variable.count
+        # Writing the axis in any case, and keeping it only if it is open, saves a branch that cannot be predicted.
+        axis = plan.axes[end_axis]
+        axis.variable, axis.stride = scopes.members[member], scopes.strides[member]
+        end_axis += variable.count > 1
+    factor = plan.factors[number]
+    factor.base, factor.entries, factor.first_axis, factor.end_axis = base, entries, first_axis, end_axis
+    factor.is_message, factor.is_used = False, False
+
+
+@kernel(allocates=False, internal=True)
+def find_places(plan: Plan, number: int, first_axis: int, span: int) -> None:
+    """Set `places[:span]` to where a factor has its value for each joint state of the axes from `first_axis` on.
+
+    The first axis changes fastest.
+    """
+    factor, places = plan.factors[number], plan.places
+    for axis in range(factor.first_axis, factor.end_axis):
+        plan.variables[plan.axes[axis].variable].stride = plan.axes[axis].stride
+    places[0] = factor.base
+    filled, axis = 1, first_axis
+    while filled < span:
+        variable = plan.variables[plan.axes[axis].variable]
+        first = variable.first_state
+        for position in range(1, variable.count):
+            distance = position if factor.is_message else plan.states[first + position] - plan.states[first]
+            shift, copy = distance * variable.stride, position * filled
+            for entry in range(filled):
+                places[np.uint64(copy + entry)] = places[entry] + shift
+        variable.stride = 0
+        filled *= variable.count
+        axis += 1
+
+
+@kernel(allocates=False, internal=True)
+def list_factors(tables: Tables, row: int, target: int, plan: Plan) -> int:
+    """Make a factor of each table that bears on the answer, and return their number.
+
+    With a target, a table outside its component matters only if it might still make the row impossible.
+    """
+    variables = plan.variables
+    for number in range(len(variables)):
+        variables[number].last_axis, variables[number].visited_at = NONE, NONE
+    count, end_axis = 0, 0
+    for table in range(len(variables)):
+        if not variables[table].is_needed:
+            continue
+        _cut_table(tables.scopes, table, plan, count, end_axis)
+        factor = plan.factors[count]
+        if table >= tables.cpt_count:
+            factor.base += row * tables.row_stride
+        factor.is_required = target == NONE or (tables.has_zeros[table] and not variables[table].is_satisfied)
+        if factor.is_required or factor.entries > 1:
+            _link(plan, count)
+            count, end_axis = count + 1, factor.end_axis
+    if target != NONE:
+        _require_component(plan, target)
+        for number in range(count):
+            plan.factors[number].is_used = not plan.factors[number].is_required
+    return count
+
+
+@kernel(allocates=False, internal=True)
+def _link(plan: Plan, number: int) -> None:
+    """Add each axis of a factor to its variable's list."""
+    for position in range(plan.factors[number].first_axis, plan.factors[number].end_axis):
+        axis = plan.axes[position]
+        variable = plan.variables[axis.variable]
+        axis.factor, axis.previous = number, variable.last_axis
+        variable.last_axis = position
+
+
+@kernel(allocates=False, internal=True)
+def _require_component(plan: Plan, target: int) -> None:
+    """Mark the factors that are connected to the target by open variables, in a depth-first search."""
+    plan.queue[0], waiting = target, 1
+    plan.variables[target].visited_at = 0
+    while waiting > 0:
+        waiting -= 1
+        link = plan.variables[plan.queue[waiting]].last_axis
+        while link != NONE:
+            factor = plan.factors[plan.axes[link].factor]
+            factor.is_required = True
+            for axis in range(factor.first_axis, factor.end_axis):
+                neighbour = plan.axes[axis].variable
+                if plan.variables[neighbour].visited_at == NONE:
+                    plan.variables[neighbour].visited_at = 0
+                    plan.queue[waiting] = neighbour
+                    waiting += 1
+            link = plan.axes[link].previous
+
+
+@kernel(allocates=False, internal=True)
+def add_messages(plan: Plan, table_count: int, target: int) -> tuple[int, float]:
+    """Add a message for each open variable, the target's last. Return the number of factors, and of products.
+
+    A variable whose clique lies within one factor is eliminated at once. When there is none, the one with the best
+    score goes. Planning stops as soon as there are more products than `places`.
+    """
+    variables, queue, remaining = plan.variables, plan.queue, plan.remaining
+    # The variables whose scores are out of date wait in a circular queue.
+    head, tail = 0, 0
+    for number in range(len(variables)):
+        if variables[number].last_axis != NONE and number != target:
+            variables[number].is_queued, variables[number].is_eliminated = True, False
+            queue[tail], remaining[tail] = number, number
+            tail += 1
+    remaining_count, count, clock, products = tail, table_count, 0, 0.0
+    is_target_left = target != NONE and variables[target].count > 1
+    end_operand, end_entry = 0, 0
+    while True:
+        is_forced = head == tail
+        if is_forced:
+            chosen, remaining_count = _best_remaining(plan, remaining_count)
+            if chosen == NONE:
+                if not is_target_left:
+                    return count, products
+                chosen, is_target_left = target, False
+        else:
+            chosen = queue[head]
+            head = head + 1 if head + 1 < len(queue) else 0
+            variables[chosen].is_queued = False
+
+        end = _gather_bucket(plan, chosen, end_operand)
+        if end == end_operand:
+            variables[chosen].is_eliminated = True
+            continue
+        clock += 1
+        clique, largest, total = _measure_clique(plan, chosen, end_operand, end, clock)
+        if clique > largest and not is_forced:
+            variables[chosen].score = clique / variables[chosen].count / total
+            continue
+        if products + clique > len(plan.places):
+            return count, products + clique
+        clock += 1
+        products += _add_message(plan, chosen, count, end_operand, end, end_entry, clock)
+        message = plan.factors[count]
+        count, end_operand, end_entry = count + 1, end, end_entry + message.entries
+        for axis in range(message.first_axis, message.end_axis):
+            neighbour = plan.axes[axis].variable
+            if neighbour != target and not variables[neighbour].is_queued:
+                variables[neighbour].is_queued = True
+                queue[tail] = neighbour
+                tail = tail + 1 if tail + 1 < len(queue) else 0
+
+
+@kernel(allocates=False, internal=True)
+def _best_remaining(plan: Plan, count: int) -> tuple[int, int]:
+    """Drop the eliminated from `remaining[:count]`. Return the variable with the least score, and how many are left."""
+    best, least, kept = NONE, np.inf, 0
+    for position in range(count):
+        number = plan.remaining[position]
+        variable = plan.variables[number]
+        if not variable.is_eliminated:
+            plan.remaining[kept] = number
+            kept += 1
+            if best == NONE or variable.score < least:
+                best, least = number, variable.score
+    return best, kept
+
+
+@kernel(allocates=False, internal=True)
+def _gather_bucket(plan: Plan, number: int, first: int) -> int:
+    """Put a variable's unused factors in `operands` from `first` on, and return their end. Unlink the used ones."""
+    variable = plan.variables[number]
+    end, link, later = first, variable.last_axis, NONE
+    while link != NONE:
+        axis = plan.axes[link]
+        if not plan.factors[axis.factor].is_used:
+            plan.operands[end] = axis.factor
+            end, later = end + 1, link
+        elif later == NONE:
+            variable.last_axis = axis.previous
+        else:
+            plan.axes[later].previous = axis.previous
+        link = axis.previous
+    return end
+
+
+@kernel(allocates=False, internal=True)
+def _measure_clique(plan: Plan, number: int, first: int, end: int, clock: int) -> tuple[float, int, int]:
+    """Return the entries of the product of `operands[first:end]`, of the largest of them, and of them all."""
+    clique, largest, total = 1.0, 0, 0
+    for operand in range(first, end):
+        factor = plan.factors[plan.operands[operand]]
+        largest, total = max(largest, factor.entries), total + factor.entries
+        for axis in range(factor.first_axis, factor.end_axis):
+            variable = plan.variables[plan.axes[axis].variable]
+            clique *= variable.count if variable.visited_at != clock else 1
+            variable.visited_at = clock
+    return clique, largest, total
+
+
+@kernel(allocates=False, internal=True)
+def _add_message(plan: Plan, number: int, result: int, first: int, end: int, base: int, clock: int) -> int:
+    """Make factor `result` the message that sums a variable out of `operands[first:end]`. Return its products.
+
+    The operands are sorted smallest first, and the product gains axes only as they call for them.
+    """
+    factors, operands, eliminated = plan.factors, plan.operands, plan.variables[number]
+    for unsorted in range(first + 1, end):
+        operand, position = operands[unsorted], unsorted
+        while position > first and factors[operands[position - 1]].entries > factors[operand].entries:
+            operands[position] = operands[position - 1]
+            position -= 1
+        operands[position] = operand
+
+    first_axis = factors[result - 1].end_axis + 1
+    plan.axes[first_axis - 1].variable = number
+    eliminated.visited_at, eliminated.is_eliminated = clock, True
+    end_axis, entries, products = first_axis, 1, 0
+    for position in range(first, end):
+        factor = factors[operands[position]]
+        for axis in range(factor.first_axis, factor.end_axis):
+            variable = plan.variables[plan.axes[axis].variable]
+            if variable.visited_at != clock:
+                variable.visited_at = clock
+                plan.axes[end_axis].variable, plan.axes[end_axis].stride = plan.axes[axis].variable, entries
+                end_axis, entries = end_axis + 1, entries * variable.count
+        factor.span, factor.is_used = entries * eliminated.count, True
+        products += factor.span
+    message = factors[result]
+    message.base, message.entries, message.first_axis, message.end_axis = base, entries, first_axis, end_axis
+    message.first_operand, message.end_operand, message.is_message, message.is_used = first, end, True, False
+    _link(plan, result)
+    return products
