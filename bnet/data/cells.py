@@ -1,5 +1,6 @@
 """Converts the cells of one column, given as an Arrow array, to state indices or to numbers."""
 
+import functools
 import math
 from collections.abc import Sequence
 from contextlib import suppress
@@ -27,6 +28,12 @@ class BadCell(Exception):
         self.row = row
 
 
+@functools.lru_cache(256)
+def code_type(state_count: int) -> np.dtype[Any]:
+    """Return the smallest type that holds the index of any state, MISSING and UNKNOWN_STATE."""
+    return np.min_scalar_type(-state_count - 1)
+
+
 def distinct(cells: Any) -> tuple[list[str], Array]:
     """Dictionary-encode a column: return its distinct texts, and for each cell the index of its text.
 
@@ -52,8 +59,14 @@ def _encoded(cells: Any) -> tuple[Any, Array]:
     if not pa.types.is_signed_integer(codes.type):
         codes = codes.cast(pa.int32())
     if codes.null_count:
-        codes = codes.fill_null(-1)
+        codes = codes.fill_null(_minus_one(codes.type))
     return cells.dictionary, codes.to_numpy()
+
+
+@functools.cache
+def _minus_one(integer_type: Any) -> Any:
+    """Return -1 as a scalar of Arrow, which takes longer to make than a short column does to fill."""
+    return pa.scalar(-1, integer_type)
 
 
 def _texts(values: Any) -> list[str]:
@@ -88,7 +101,7 @@ class StateReader:
 
     def read(self, cells: Any) -> Array:
         """Return for each cell the index of its state, MISSING or UNKNOWN_STATE, in the smallest type that fits."""
-        dtype = np.min_scalar_type(-len(self.variable.states) - 1)
+        dtype = code_type(len(self.variable.states))
         if self.variable.edges:
             return self._read_binned(cells).astype(dtype)
         dictionary, codes = _encoded(cells)

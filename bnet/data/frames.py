@@ -14,6 +14,7 @@ from bnet.notation import listing
 
 # How many labels of a Series are searched for names, beyond the number of names.
 _SPARE_LABELS = 1000
+_PANDAS_ARRAYS = ("Categorical", "ArrowStringArray")
 _ARROW_EXTENSIONS_OF_SCALARS = ("arrow.bool8", "arrow.json", "arrow.uuid")
 
 
@@ -27,7 +28,7 @@ def titled_columns(table: Any, wanted: Collection[str] = ()) -> Iterable[tuple[A
     if isinstance(table, Mapping):
         return table.items()
     if hasattr(table, "iloc"):
-        return list(table.items()) if table.ndim == 2 else _pandas_series_columns(table, wanted)
+        return _pandas_frame_columns(table) if table.ndim == 2 else _pandas_series_columns(table, wanted)
     if _is_polars(table) and hasattr(table, "collect"):
         raise DataError("a LazyFrame has no rows yet; call its collect()")
     if _is_polars(table) and hasattr(table, "get_columns"):
@@ -45,6 +46,8 @@ def titled_columns(table: Any, wanted: Collection[str] = ()) -> Iterable[tuple[A
 
 def is_column(cells: Any) -> bool:
     """Return whether the object holds a cell for each row."""
+    if type(cells).__name__ in _PANDAS_ARRAYS:
+        return True
     is_one_value = isinstance(cells, str | bytes | Mapping | set | frozenset) or getattr(cells, "ndim", 1) == 0
     return hasattr(cells, "__len__") and not is_one_value and not hasattr(type(cells), "columns")
 
@@ -101,6 +104,19 @@ def arrow_array(cells: Any) -> Any:
         # The cells are of mixed types, or of one that Arrow lacks, so they are read as text.
         values = cells.to_pylist() if hasattr(cells, "to_pylist") else cells
         return _as_text(values)
+
+
+def _pandas_frame_columns(frame: Any) -> Iterable[tuple[Any, Any]]:
+    """Return the columns of a frame, the ordinary ones as the arrays that it holds, since a Series is slow to make."""
+    if not hasattr(frame, "_iter_column_arrays"):  # It is not a public method.
+        return list(frame.items())
+    columns = []
+    for position, cells in enumerate(frame._iter_column_arrays()):
+        is_ordinary = type(cells).__name__ in _PANDAS_ARRAYS or (
+            type(cells) is np.ndarray and cells.dtype.kind in "Obif"
+        )
+        columns.append(cells if is_ordinary else frame.iloc[:, position])
+    return zip(frame.columns.tolist(), columns, strict=True)
 
 
 def _as_text(values: Iterable[Any]) -> Any:
@@ -169,6 +185,10 @@ def _converted(cells: Any) -> Any:
     """Return a column of any library as an Arrow array, which may be chunked."""
     if isinstance(cells, pa.Array | pa.ChunkedArray):
         return cells
+    if type(cells).__name__ == "ArrowStringArray":
+        return cells.__arrow_array__()
+    if isinstance(cells, list | np.ndarray):
+        return pa.array(cells, from_pandas=True)
     type_name = str(getattr(cells, "dtype", ""))
     if _is_polars(cells):
         # Arrow has no integers of 128 bits, and would take Python's objects for their addresses.
@@ -195,7 +215,9 @@ def _categorical(cells: Any) -> Any:
 def _plainly_stored(array: Any) -> Any:
     """Return the same values in one piece, and in a layout that Arrow's kernels take. Bytes are read as UTF-8."""
     if isinstance(array, pa.ChunkedArray):
-        array = array.combine_chunks()
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if isinstance(array, pa.StringArray | pa.LargeStringArray | pa.BooleanArray | pa.NumericArray):
+        return array
     if pa.types.is_run_end_encoded(array.type):
         return _plainly_stored(pc.run_end_decode(array))
     if pa.types.is_dictionary(array.type):

@@ -1,7 +1,7 @@
 """Opens files, dicts and data frames alike as a header and chunks of cells that are not yet interpreted."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from bnet.data.categoricals import as_categorical
 from bnet.data.delimited import DelimitedFile
 from bnet.data.frames import arrow_array, is_column, is_matrix, titled_columns
 from bnet.data.thousands import ThousandsPoints
@@ -20,6 +21,8 @@ _MIN_CHUNK_ROWS, _MAX_CHUNK_ROWS = 256, 2**18
 _FIRST_CELLS = 100
 # A chunk's number of rows, and an Arrow array or sparse matrix for each column that was asked for.
 _Chunk = tuple[int, list[Any]]
+# The states of some columns, by position.
+_States = Mapping[int, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,20 @@ class RawTable:
     # Maps a row's index to the number that messages give it, such as its line in a file.
     row_number: Callable[[int], int] = int
     thousands_points: ThousandsPoints | None = None
+    # For a table in memory, `stored_chunks` with the `states` of `chunks`.
+    chunks_in_memory: Callable[[Sequence[int], _States], Iterator[_Chunk]] | None = None
 
-    def chunks(self, positions: Sequence[int], verbatim: Collection[int] = ()) -> Iterator[_Chunk]:
+    def chunks(
+        self, positions: Sequence[int], verbatim: Collection[int] = (), states: _States | None = None
+    ) -> Iterator[_Chunk]:
         """Yield the chunks of the columns at `positions`.
 
         A text file's number such as `3.750` is spelt anew if its point groups thousands, except in the columns at
-        the positions `verbatim`, which hold names.
+        the positions `verbatim`, which hold names. A column whose `states` are given may come as a `Categorical`.
         """
+        if self.chunks_in_memory:
+            yield from self.chunks_in_memory(positions, states or {})
+            return
         first = 0
         numeric = set(positions).difference(verbatim)
         for count, arrays in self.stored_chunks(positions):
@@ -110,9 +120,11 @@ def _of_columns(name: str, given: Iterable[tuple[Any, Any]]) -> RawTable:
         raise DataError(f"the columns differ in length, from {min(lengths):,} to {max(lengths):,} cells")
     row_count = max(lengths, default=0)
 
-    def chunks(positions: Sequence[int]) -> Iterator[_Chunk]:
+    def chunks(positions: Sequence[int], states: _States) -> Iterator[_Chunk]:
         step = _rows_in_a_chunk(len(positions))
-        arrays = [arrow_array(columns[position]) for position in positions]
+        arrays = [
+            (at in states and as_categorical(columns[at], states[at])) or arrow_array(columns[at]) for at in positions
+        ]
         if 0 < row_count <= step:
             yield row_count, arrays  # Slicing would copy a sparse matrix.
             return
@@ -123,9 +135,11 @@ def _of_columns(name: str, given: Iterable[tuple[Any, Any]]) -> RawTable:
         cells = columns[position]
         if is_matrix(cells):
             return pa.nulls(0)
+        if hasattr(cells, "categories") or isinstance(cells, np.ndarray):
+            return arrow_array(cells[:_FIRST_CELLS])
         return arrow_array(cells.head(_FIRST_CELLS) if hasattr(cells, "head") else list(islice(cells, _FIRST_CELLS)))
 
-    return RawTable(name, header, chunks, first_cells)
+    return RawTable(name, header, lambda positions: chunks(positions, {}), first_cells, chunks_in_memory=chunks)
 
 
 def _rows_in_a_chunk(columns: int) -> int:

@@ -3,17 +3,20 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, pairwise, product
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
 
 from bnet.arrays import Array, without_duplicates
 from bnet.data import spelling
+from bnet.data.categoricals import Categorical
 from bnet.data.cells import MISSING, UNKNOWN_STATE, BadCell, NumberReader, StateReader, distinct
 from bnet.data.columns import number_names
 from bnet.data.frames import is_matrix, with_index_as_columns
 from bnet.data.joined_sequences import JoinedSequences
+from bnet.data.plain_states import read_plain_states
 from bnet.data.raw_tables import RawTable, open_raw_table
 from bnet.data.records import Records
 from bnet.data.thousands import may_be_grouped
@@ -21,6 +24,7 @@ from bnet.errors import DataError, did_you_mean
 from bnet.model.dag import Model
 from bnet.notation import counted, listing, printable
 from bnet.progress import progress
+from bnet.variables import Variable
 
 _MAX_NAMES_COMPARED = 100
 _MAX_SPELLING_NOTES = 5
@@ -55,12 +59,9 @@ class Reader:
         self._lenient = lenient
         self._weights = weights
         self._sparse_plates = _sparse_plates(table, model)
-        # The titles of the columns of each variable to be read. Only a vector has more than one.
-        self._titles: dict[str, list[str]] = {}
-        for variable in model.variables.values():
-            if variable.name not in self._sparse_plates:
-                for member in variable.members():
-                    self._titles[member] = number_names(member, variable)
+        # The variables to be read.
+        layout = _layout(model, self._sparse_plates)
+        self._titles, self._discrete, self._states = dict(layout.titles), dict(layout.discrete), dict(layout.states)
 
         wanted = [*self._sparse_plates, *chain.from_iterable(self._titles.values())]
         if isinstance(weights, str):
@@ -83,8 +84,11 @@ class Reader:
         self._unused_positions = [at for at, title in enumerate(header) if at not in used and title.strip()]
         self.unused = [header[position] for position in self._unused_positions if position >= self._index_levels]
         self._note_on_sequences: str | None = None
-        self.absent = [name for name, titles in self._titles.items() if not self._positions.keys() >= set(titles)]
+        lacking = set(wanted).difference(self._positions)
+        self.absent = [name for name, titles in self._titles.items() if not lacking.isdisjoint(titles)]
         for unread in (*self.absent, *skipped):
+            self._discrete.pop(unread, None)
+            self._states.pop(unread, None)
             for title in self._titles.pop(unread, ()):
                 self._positions.pop(title, None)
         self._unknown_state_counts: Counter[str] = Counter()
@@ -156,19 +160,23 @@ class Reader:
 
     def _chunks(self, others: Sequence[int] = ()) -> Iterator[tuple[Records, dict[int, Any]]]:
         """Yield the records of each chunk, with the cells of the columns at the positions `others`."""
-        readers: dict[str, NumberReader | StateReader] = {title: NumberReader() for title in self._positions}
-        for name in self._titles:
-            if self.model.states(name):
-                readers[name] = StateReader(self.model.variable(name))
+        readers: dict[str, NumberReader | StateReader] = {}
         positions = [*self._positions.values(), *others]
-        numeric = {position for title, position in self._positions.items() if self._holds_numbers(title)}
+        verbatim = set(positions)
+        if self.raw_table.thousands_points:
+            verbatim -= {position for title, position in self._positions.items() if self._holds_numbers(title)}
+        states = {self._positions[name]: each for name, each in self._states.items()}
+        for position in others:
+            states.pop(position, None)
+        unbinned = {name: self._discrete[name] for name in self._states}
 
         first = 0
         with progress(f"reading {self.raw_table.name}") as report:
-            for count, arrays in self.raw_table.chunks(positions, verbatim=set(positions) - numeric):
+            for count, arrays in self.raw_table.chunks(positions, verbatim, states):
                 cells = dict(zip(self._positions, arrays, strict=False))
                 other_cells = dict(zip(others, arrays[len(cells) :], strict=True))
-                yield self._records(cells, readers, first, count), other_cells
+                values = read_plain_states(unbinned, cells, count)
+                yield self._records(cells, values, readers, first, count), other_cells
                 first += count
                 report(counted(first, "row"))
         if isinstance(self._weights, np.ndarray) and len(self._weights) != first:
@@ -176,19 +184,28 @@ class Reader:
 
     def _holds_numbers(self, title: str) -> bool:
         """Return whether a cell such as `3.750` in the column is a quantity, as opposed to the name of a state."""
-        if title not in self._titles or not self.model.states(title):
-            return True
-        variable = self.model.variable(title)
-        return bool(variable.edges) or may_be_grouped(variable.states)
+        variable = self._discrete.get(title)
+        return variable is None or bool(variable.edges) or may_be_grouped(variable.states)
 
     def _records(
-        self, cells: Mapping[str, Any], readers: Mapping[str, NumberReader | StateReader], first: int, count: int
+        self,
+        cells: Mapping[str, Any],
+        values: dict[str, Array],
+        readers: dict[str, NumberReader | StateReader],
+        first: int,
+        count: int,
     ) -> Records:
-        """Encode a chunk of `count` rows, which starts at row `first` of the table. The mappings are by title."""
-        values = {}
+        """Encode a chunk of `count` rows, which starts at row `first` of the table. The mappings are by title.
+
+        `values` has the columns that are read already. Any other gets one of the `readers` for all its chunks.
+        """
         for title, column in cells.items():
-            if title in self._sparse_plates:
+            if title in values or title in self._sparse_plates:
                 continue
+            if title not in readers:
+                readers[title] = StateReader(self._discrete[title]) if title in self._discrete else NumberReader()
+            if isinstance(column, Categorical):
+                column = column.to_arrow()
             try:
                 if is_matrix(column):
                     raise BadCell(0, "a sparse matrix is for a whole plate")
@@ -200,7 +217,7 @@ class Reader:
             except (pa.ArrowException, OverflowError) as error:
                 raise self._unreadable(self._positions[title], error) from None
         columns = {
-            name: values[name] if self.model.states(name) else self._continuous_values(titles, values, first)
+            name: values[name] if name in self._discrete else self._continuous_values(titles, values, first)
             for name, titles in self._titles.items()
         }
         matrices = {name: self._plate_matrix(name, cells[name]) for name in self._sparse_plates}
@@ -269,6 +286,37 @@ class Reader:
         )
 
 
+class _Layout(NamedTuple):
+    """What a table may hold about each single variable of a model."""
+
+    # The titles of its columns. Only a vector has more than one.
+    titles: dict[str, list[str]]
+    # The declarations of the discrete variables, and the states of those whose states are not bins.
+    discrete: dict[str, Variable]
+    states: dict[str, tuple[str, ...]]
+
+
+# Working out a layout takes as long as reading a short table.
+_layouts: WeakKeyDictionary[Model, _Layout] = WeakKeyDictionary()
+
+
+def _layout(model: Model, sparse_plates: Collection[str]) -> _Layout:
+    """Return the layout of all the variables but some plates."""
+    if not sparse_plates and model in _layouts:
+        return _layouts[model]
+    layout = _Layout({}, {}, {})
+    for variable in model.variables.values():
+        for member in () if variable.name in sparse_plates else variable.members():
+            layout.titles[member] = number_names(member, variable)
+            if variable.states:
+                layout.discrete[member] = variable
+            if variable.states and not variable.edges:
+                layout.states[member] = variable.states
+    if not sparse_plates:
+        _layouts[model] = layout
+    return layout
+
+
 def _sparse_plates(table: Any, model: Model) -> list[str]:
     """Return the plates that a dict of columns gives whole, each as one sparse matrix."""
     if not isinstance(table, Mapping):
@@ -279,6 +327,9 @@ def _sparse_plates(table: Any, model: Model) -> list[str]:
 
 def column_positions(table: RawTable, wanted: Sequence[str]) -> dict[str, int]:
     """Return the position in the header of each wanted name that has a column. An exact spelling beats a loose one."""
+    by_title = {title: position for position, title in enumerate(table.header)}
+    if len(by_title) == len(table.header) and by_title.keys() <= set(wanted):
+        return by_title
     names = spelling.Names(wanted)
     candidates: dict[str, list[int]] = {}
     for position, title in enumerate(table.header):

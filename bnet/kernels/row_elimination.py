@@ -10,12 +10,13 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.kernels.compiling import kernel
-from bnet.kernels.row_plans import NONE, Plan, Tables, add_messages, find_places, list_factors, narrow, observe
+from bnet.kernels.row_plans import Plan, add_messages, find_places, list_factors, narrow, observe
+from bnet.kernels.row_selection import NONE, Selection, Tables, select
 
 # What can become of a row.
 ANSWERED, UNDERFLOWED, TOO_LARGE = 0, 1, 2
-# Planning takes about as long as this many products for each variable, and for each message.
-PRODUCTS_PER_VARIABLE, PRODUCTS_PER_MESSAGE = 15, 100
+# Planning takes about as long as this many products for each variable of the network, and for each chosen table.
+PRODUCTS_PER_VARIABLE, _PRODUCTS_PER_TABLE = 5, 40
 
 _SMALLEST_SAFE = 1e-250
 # A running product is moved into a sum of logarithms once it is below this.
@@ -55,7 +56,15 @@ class Numbers(NamedTuple):
 
 @kernel(allocates=False)
 def run(
-    tables: Tables, codes: Array, weights: Array, rows: Array, target: int, plan: Plan, numbers: Numbers, out: Results
+    tables: Tables,
+    codes: Array,
+    weights: Array,
+    rows: Array,
+    target: int,
+    selection: Selection,
+    plan: Plan,
+    numbers: Numbers,
+    out: Results,
 ) -> int:
     """Evaluate the first few of some rows, and return how many.
 
@@ -65,7 +74,8 @@ def run(
         weights: (rows,) The weight of each row in the counts.
         rows: The positions of the rows to evaluate.
         target: The variable whose posterior is wanted, or NONE.
-        plan: Space for a plan. A row that needs more products than it has `places` is too large.
+        selection: Space for a row's selection.
+        plan: Space for its plan. A row that needs more products than it has `places` is too large.
         numbers: The tables' values. Its other arrays are as long as `plan.places`.
         out: Receives the results.
     """
@@ -76,17 +86,18 @@ def run(
         if spent > _PRODUCTS_IN_A_CALL:
             return position
         row = rows[position]
-        observe(tables, codes[row], target, plan)
-        cost, products, is_possible, first, end = 0.0, 0.0, True, 0, 0
+        first, missing_count, lookup_count = select(tables, numbers.values, zero, codes[row], row, target, selection)
+        chosen, missing = selection.tables[:first], selection.variables[:missing_count]
+        cost, products, is_possible, end = len(plan.variables) * PRODUCTS_PER_VARIABLE, 0.0, True, 0
         # Tracing all the zeros pays only if the first plan is costly.
         for attempt in range(2):
-            cost += len(plan.variables) * PRODUCTS_PER_VARIABLE
-            is_possible = narrow(tables, numbers.values, zero, plan, attempt == 1)
+            cost += first * _PRODUCTS_PER_TABLE
+            observe(tables.scopes, missing, plan)
+            is_possible = narrow(tables, numbers.values, zero, codes[row], chosen, plan, attempt == 1)
             if not is_possible:
                 break
-            first = list_factors(tables, row, target, plan)
-            end, products = add_messages(plan, first, target)
-            cost += (end - first) * PRODUCTS_PER_MESSAGE
+            list_factors(tables, codes[row], row, chosen, missing, plan)
+            end, products = add_messages(plan, missing, first, target)
             if products <= min(4 * cost, len(plan.places)):
                 break
         is_too_large = is_possible and products > len(plan.places)
@@ -102,13 +113,16 @@ def run(
         if not is_possible:
             continue
         end_product = _forwards(plan, numbers, first, end, is_counting)
-        log_probability = _multiply_roots(plan, numbers, end)
+        lookups = selection.lookups[:lookup_count]
+        log_probability = _multiply_roots(plan, numbers, end, lookups)
         if np.isnan(log_probability):
             out.outcomes[row] = UNDERFLOWED
         elif target == NONE:
             logs[0] = log_probability
             if is_counting and log_probability > -np.inf:
                 _backwards(plan, numbers, end, end_product, weights[row], out.counts)
+                for place in lookups:
+                    out.counts[place] += weights[row]
         elif log_probability > -np.inf:
             # An open target is eliminated last, so its product is still there.
             variable = plan.variables[target]
@@ -161,22 +175,24 @@ def _sum(terms: Array, first: int, count: int, in_logs: bool) -> float:
 
 
 @kernel(allocates=False, internal=True)
-def _multiply_roots(plan: Plan, numbers: Numbers, end: int) -> float:
-    """Return the logarithm of the product of the factors that have no axes, or NaN if one is beyond the safe range."""
+def _multiply_roots(plan: Plan, numbers: Numbers, end: int, lookups: Array) -> float:
+    """Return the logarithm of the product of the lookups and the factors without axes, or NaN if one is too small."""
     log_sum, product = 0.0, 1.0
-    for number in range(end):
-        factor = plan.factors[number]
-        if factor.is_used:
+    for number in range(end + len(lookups)):
+        if number >= end:
+            value = numbers.values[np.uint64(lookups[np.uint64(number - end)])]
+        elif plan.factors[number].is_used:
             continue
-        value = numbers.messages[factor.base] if factor.is_message else numbers.values[factor.base]
+        else:
+            source = numbers.messages if plan.factors[number].is_message else numbers.values
+            value = source[plan.factors[number].base]
         if numbers.in_logs:
             log_sum += value
             continue
-        # A component that lacks some of its CPTs, as only its zeros matter, can sum to more than 1.
-        if not _SMALLEST_SAFE <= value < np.inf:
+        if value < _SMALLEST_SAFE:
             return np.nan
-        product *= min(value, 2.0)
-        if not _SMALLEST_PRODUCT <= product <= 2:
+        product *= value
+        if product < _SMALLEST_PRODUCT:
             log_sum, product = log_sum + np.log(product), 1.0
     return log_sum + np.log(product)  # type: ignore[no-any-return]
 

@@ -1,8 +1,8 @@
 """Planning variable elimination for one row of data, in about the time that it takes to read the row.
 
-Where most values are observed, the missing ones fall into small connected components. The planner drops the barren
-variables, rules out states by the zeros in the tables, and orders the rest greedily. It allocates nothing: each row's
-plan overwrites the last in a `Plan`. `row_elimination` runs it.
+Where most values are observed, the missing ones fall into small connected components. The planner takes the tables that
+`row_selection` chose, rules out states by their zeros, and orders the variables greedily. It allocates nothing: each
+row's plan overwrites the last in a `Plan`. `row_elimination` runs it.
 """
 
 from typing import NamedTuple
@@ -11,31 +11,11 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.kernels.compiling import kernel
+from bnet.kernels.row_selection import NONE, Tables
 from bnet.kernels.scopes import Scopes
 
-NONE = -1
 # No clique has more axes than this, since each has two states or more.
 _MOST_AXES = 32
-
-
-class Tables(NamedTuple):
-    """The tables of a network. Table `v` belongs to variable `v`, which is its last axis, and parents come first.
-
-    The CPTs are followed by likelihoods, which differ from row to row. The variable of a likelihood has one state.
-
-    Attributes:
-        scopes: The layout of the tables, with the likelihoods of the first row.
-        cpt_count: The number of CPTs.
-        row_stride: The distance from one row's likelihoods to those of the next.
-        has_zeros: (tables,) Whether each table can have a zero.
-        is_kept: (tables,) Whether each variable takes part even in a row where it is barren.
-    """
-
-    scopes: Scopes
-    cpt_count: int
-    row_stride: int
-    has_zeros: Array
-    is_kept: Array
 
 
 def _record(integers: str, flags: str = "", floats: str = "") -> np.dtype[np.void]:
@@ -47,15 +27,13 @@ def _record(integers: str, flags: str = "", floats: str = "") -> np.dtype[np.voi
 # `last_axis` begins a linked list of the axes that it has in factors. `stride` is 0 outside `find_places`.
 _VARIABLE = _record(
     "first_state count last_axis stride visited_at narrowed_at checked_at",
-    flags="is_needed is_satisfied is_queued is_eliminated",
+    flags="is_queued is_eliminated",
     floats="score",
 )
 # A factor is a table, cut down to the possible states, or a message. Its first entry is at `base`, among the tables'
 # values or the messages. `span` is the size of its bucket's product once the factor has been multiplied in.
 # A message is the sum over the axis before its `first_axis` of the product of `operands[first_operand:end_operand]`.
-_FACTOR = _record(
-    "base entries first_axis end_axis span first_operand end_operand", flags="is_message is_used is_required"
-)
+_FACTOR = _record("base entries first_axis end_axis span first_operand end_operand", flags="is_message is_used")
 _AXIS = _record("variable stride factor previous")
 
 
@@ -85,7 +63,7 @@ def empty_plan(scopes: Scopes, most_products: int) -> Plan:
         factors=np.empty(2 * count, _FACTOR),
         axes=np.empty(len(scopes.members) + _MOST_AXES * count, _AXIS),
         operands=np.empty(2 * count, np.int64),
-        states=np.empty(scopes.sizes.sum(), np.int64),
+        states=np.zeros(scopes.sizes.sum(), np.int64),
         queue=np.empty(count + 1, np.int64),
         remaining=np.empty(count, np.int64),
         places=np.empty(most_products, np.uint32),
@@ -93,67 +71,45 @@ def empty_plan(scopes: Scopes, most_products: int) -> Plan:
 
 
 @kernel(allocates=False, internal=True)
-def observe(tables: Tables, codes: Array, target: int, plan: Plan) -> None:
-    """Begin a plan from a row's `codes` (variables,). Only the ancestors of what is observed or asked are needed."""
-    scopes, variables = tables.scopes, plan.variables
-    for number in range(len(variables)):
-        variable = variables[number]
-        variable.is_needed = (codes[number] >= 0) | tables.is_kept[number] | (number == target)
-        variable.is_satisfied = False
-        variable.checked_at = 0
-    for number in range(len(variables) - 1, -1, -1):
-        variable = variables[number]
-        if not variable.is_needed:
-            variable.count = 1
-            continue
-        for axis in range(scopes.starts[number], scopes.starts[number + 1] - 1):
-            variables[scopes.members[axis]].is_needed = True
-        if codes[number] >= 0:
-            variable.count, variable.narrowed_at = 1, 1
-            plan.states[variable.first_state] = codes[number]
-        else:
-            variable.count, variable.narrowed_at = scopes.sizes[number], 0
-            for state in range(variable.count):
-                plan.states[variable.first_state + state] = state
+def observe(scopes: Scopes, missing: Array, plan: Plan) -> None:
+    """Begin a plan in which all states of some `missing` variables are possible."""
+    for number in missing:
+        variable = plan.variables[number]
+        variable.count, variable.narrowed_at = scopes.sizes[number], 0
+        for state in range(variable.count):
+            plan.states[variable.first_state + state] = state
 
 
 @kernel(allocates=False, internal=True)
-def narrow(tables: Tables, values: Array, zero: float, plan: Plan, is_thorough: bool) -> bool:
-    """Rule out the states for which some CPT has only zeros. Return False if that shows the row to be impossible.
+def narrow(tables: Tables, values: Array, zero: float, codes: Array, chosen: Array, plan: Plan, fully: bool) -> bool:
+    """Rule out the states for which a `chosen` CPT has only zeros. Return False if that leaves a variable with none.
 
-    One sweep reads the CPTs with at most one open variable. If it `is_thorough`, sweeps in alternate directions read
-    all CPTs until nothing changes, which is generalised arc consistency.
+    One sweep reads the CPTs with one open variable. To do it `fully`, sweeps in alternate directions read all of them
+    until nothing changes, which is generalised arc consistency.
     """
     scopes, variables, factor = tables.scopes, plan.variables, plan.factors[0]
-    clock, is_forwards = 1, True
+    clock, sweep = 0, 0
     while True:
         clock_before = clock
-        for position in range(tables.cpt_count):
-            table = position if is_forwards else tables.cpt_count - 1 - position
-            child = variables[table]
-            if not (tables.has_zeros[table] and child.is_needed) or child.is_satisfied:
+        for position in range(len(chosen)):
+            table = chosen[position if sweep % 2 == 0 else len(chosen) - 1 - position]
+            if not tables.has_zeros[table] or table >= tables.cpt_count:
                 continue
-            if is_thorough:
-                narrowed_at = 0
+            _cut_table(scopes, codes, table, plan, 0, 0)
+            is_due = factor.end_axis == 1 or fully
+            if sweep > 0:
+                is_due = False
                 for axis in range(scopes.starts[table], scopes.starts[table + 1]):
-                    narrowed_at = max(narrowed_at, variables[scopes.members[axis]].narrowed_at)
-                if narrowed_at <= child.checked_at:
-                    continue
-            _cut_table(scopes, table, plan, 0, 0)
-            child.is_satisfied = factor.end_axis <= 1
-            if factor.end_axis == 0:
-                if values[factor.base] == zero:
-                    return False
-            elif factor.entries > len(plan.places):
-                child.is_satisfied = False
-            elif child.is_satisfied or is_thorough:
+                    member = scopes.members[axis]
+                    is_due |= codes[member] < 0 and variables[member].narrowed_at > variables[table].checked_at
+            if is_due and factor.entries <= len(plan.places):
                 clock = _drop_unsupported(values, zero, plan, clock)
                 if clock == NONE:
                     return False
-                child.checked_at = clock
-        if not is_thorough or clock == clock_before:
+                variables[table].checked_at = clock
+        if not fully or clock == clock_before:
             return True
-        is_forwards = not is_forwards
+        sweep += 1
 
 
 @kernel(allocates=False, internal=True)
@@ -185,17 +141,19 @@ def _drop_unsupported(values: Array, zero: float, plan: Plan, clock: int) -> int
 
 
 @kernel(allocates=False, internal=True)
-def _cut_table(scopes: Scopes, table: int, plan: Plan, number: int, first_axis: int) -> None:
+def _cut_table(scopes: Scopes, codes: Array, table: int, plan: Plan, number: int, first_axis: int) -> None:
     """Make factor `number` from a table, with an axis for each open variable."""
     base, entries, end_axis = scopes.offsets[table], 1, first_axis
-    for member in range(scopes.starts[table], scopes.starts[table + 1]):
-        variable = plan.variables[scopes.members[member]]
-        base += plan.states[variable.first_state] * scopes.strides[member]
-        entries *= variable.count
-        # Writing the axis in any case, and keeping it only if it is open, saves a branch that cannot be predicted.
-        axis = plan.axes[end_axis]
-        axis.variable, axis.stride = scopes.members[member], scopes.strides[member]
-        end_axis += variable.count > 1
+    for position in range(np.uint64(scopes.starts[table]), np.uint64(scopes.starts[table + 1])):
+        member, stride = scopes.members[position], scopes.strides[position]
+        variable, code = plan.variables[np.uint64(member)], codes[np.uint64(member)]
+        # Doing the same for observed and missing variables saves branches that could not be predicted.
+        first_possible, possible = plan.states[np.uint64(variable.first_state)], variable.count
+        base += (first_possible if code < 0 else code) * stride
+        count = possible if code < 0 else 1
+        axis = plan.axes[np.uint64(end_axis)]
+        axis.variable, axis.stride = member, stride
+        entries, end_axis = entries * count, end_axis + (count > 1)
     factor = plan.factors[number]
     factor.base, factor.entries, factor.first_axis, factor.end_axis = base, entries, first_axis, end_axis
     factor.is_message, factor.is_used = False, False
@@ -226,31 +184,17 @@ def find_places(plan: Plan, number: int, first_axis: int, span: int) -> None:
 
 
 @kernel(allocates=False, internal=True)
-def list_factors(tables: Tables, row: int, target: int, plan: Plan) -> int:
-    """Make a factor of each table that bears on the answer, and return their number.
-
-    With a target, a table outside its component matters only if it might still make the row impossible.
-    """
-    variables = plan.variables
-    for number in range(len(variables)):
-        variables[number].last_axis, variables[number].visited_at = NONE, NONE
-    count, end_axis = 0, 0
-    for table in range(len(variables)):
-        if not variables[table].is_needed:
-            continue
-        _cut_table(tables.scopes, table, plan, count, end_axis)
-        factor = plan.factors[count]
-        if table >= tables.cpt_count:
-            factor.base += row * tables.row_stride
-        factor.is_required = target == NONE or (tables.has_zeros[table] and not variables[table].is_satisfied)
-        if factor.is_required or factor.entries > 1:
-            _link(plan, count)
-            count, end_axis = count + 1, factor.end_axis
-    if target != NONE:
-        _require_component(plan, target)
-        for number in range(count):
-            plan.factors[number].is_used = not plan.factors[number].is_required
-    return count
+def list_factors(tables: Tables, codes: Array, row: int, chosen: Array, missing: Array, plan: Plan) -> None:
+    """Make a factor of each `chosen` table, for the row at this position."""
+    for variable in missing:
+        plan.variables[variable].last_axis, plan.variables[variable].visited_at = NONE, NONE
+    end_axis = 0
+    for number in range(len(chosen)):
+        _cut_table(tables.scopes, codes, chosen[number], plan, number, end_axis)
+        if chosen[number] >= tables.cpt_count:
+            plan.factors[number].base += row * tables.row_stride
+        _link(plan, number)
+        end_axis = plan.factors[number].end_axis
 
 
 @kernel(allocates=False, internal=True)
@@ -264,27 +208,7 @@ def _link(plan: Plan, number: int) -> None:
 
 
 @kernel(allocates=False, internal=True)
-def _require_component(plan: Plan, target: int) -> None:
-    """Mark the factors that are connected to the target by open variables, in a depth-first search."""
-    plan.queue[0], waiting = target, 1
-    plan.variables[target].visited_at = 0
-    while waiting > 0:
-        waiting -= 1
-        link = plan.variables[plan.queue[waiting]].last_axis
-        while link != NONE:
-            factor = plan.factors[plan.axes[link].factor]
-            factor.is_required = True
-            for axis in range(factor.first_axis, factor.end_axis):
-                neighbour = plan.axes[axis].variable
-                if plan.variables[neighbour].visited_at == NONE:
-                    plan.variables[neighbour].visited_at = 0
-                    plan.queue[waiting] = neighbour
-                    waiting += 1
-            link = plan.axes[link].previous
-
-
-@kernel(allocates=False, internal=True)
-def add_messages(plan: Plan, table_count: int, target: int) -> tuple[int, float]:
+def add_messages(plan: Plan, missing: Array, table_count: int, target: int) -> tuple[int, float]:
     """Add a message for each open variable, the target's last. Return the number of factors, and of products.
 
     A variable whose clique lies within one factor is eliminated at once. When there is none, the one with the best
@@ -293,7 +217,7 @@ def add_messages(plan: Plan, table_count: int, target: int) -> tuple[int, float]
     variables, queue, remaining = plan.variables, plan.queue, plan.remaining
     # The variables whose scores are out of date wait in a circular queue.
     head, tail = 0, 0
-    for number in range(len(variables)):
+    for number in missing:
         if variables[number].last_axis != NONE and number != target:
             variables[number].is_queued, variables[number].is_eliminated = True, False
             queue[tail], remaining[tail] = number, number

@@ -17,7 +17,8 @@ from bnet.inference.rows.task import NUMBERS_IN_A_JOB, Cost, Evaluation, Method,
 from bnet.kernels import row_elimination
 from bnet.kernels.loading import JUNCTION_TREE
 from bnet.kernels.row_elimination import ANSWERED, TOO_LARGE, UNDERFLOWED, Numbers, Results
-from bnet.kernels.row_plans import NONE, Tables, empty_plan
+from bnet.kernels.row_plans import empty_plan
+from bnet.kernels.row_selection import NONE, Tables, empty_selection, linked_tables
 from bnet.kernels.scopes import flat_scopes, flat_values
 from bnet.kernels.threads import stop_if_abandoned, thread_count
 from bnet.model.dag import Model
@@ -34,8 +35,10 @@ _MOST_PRODUCTS = 2**22
 # A product, its place, and at most one entry of a message.
 _BYTES_PER_PRODUCT = 20
 # The time is estimated from the plans of one row in so many, up to a limit.
-_ROWS_FOR_A_SAMPLE = 16
+_ROWS_FOR_A_SAMPLE = 32
 _MOST_SAMPLES = 64
+# There is no sample if even a query for each row would be done within this time.
+_SECONDS_WORTH_A_SAMPLE = 0.25
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
@@ -50,13 +53,7 @@ class _FlatModel:
         scopes = flat_scopes(families, [*graph.sizes, *[1] * len(leaves)])
         self.values = flat_values([cpt.floats for cpt in graph.tables])
         self.underflows = any(cpt.rows.underflows for cpt in graph.tables)
-
-        cpt_count = len(graph.tables)
-        has_zeros, none_kept = np.zeros((2, len(families)), bool)
-        has_zeros[:cpt_count] = np.minimum.reduceat(self.values, scopes.offsets[:cpt_count]) == 0
-        self.tables = Tables(scopes, cpt_count, int(scopes.offsets[-1]) - len(self.values), has_zeros, none_kept)
-        self.has_children = np.zeros(len(families), bool)
-        self.has_children[[parent for each in parents for parent in each]] = True
+        self.tables = linked_tables(scopes, self.values, len(graph.tables))
 
     def log_values(self) -> Array:
         """Return the logarithms of `values`, which are right even where those underflow."""
@@ -99,14 +96,15 @@ class SeparatePlans(Method):
         self._tables = self._flat.tables
         if task.counting:
             # A circuit counts every variable that has a child, and EM must take the same steps by either method.
-            self._tables = self._tables._replace(is_kept=self._flat.has_children)
+            self._tables = self._tables._replace(is_kept=np.diff(self._tables.first_links) > 1)
 
         self.variable_count = len(self._tables.is_kept)
         self._needs_circuits = task.counting or bool(task.plates)
+        self._seconds_per_tree = _SECONDS_PER_TREE + self.variable_count * _TREE_SECONDS_PER_VARIABLE
         if self._needs_circuits or not JUNCTION_TREE.repays(0):
             self._seconds_per_query = _SECONDS_PER_TREE + self.variable_count * SECONDS_PER_VARIABLE
         else:
-            self._seconds_per_query = _SECONDS_PER_TREE + self.variable_count * _TREE_SECONDS_PER_VARIABLE
+            self._seconds_per_query = self._seconds_per_tree
         # A junction tree multiplies faster than this kernel does, but takes longer to set up.
         by_time = _MOST_PRODUCTS if self._needs_circuits else int(2 * self._seconds_per_query / _SECONDS_PER_PRODUCT)
         by_memory = task.engine.memory_limit // (_BYTES_PER_PRODUCT * thread_count())
@@ -115,7 +113,8 @@ class SeparatePlans(Method):
     @cached_property
     def seconds(self) -> float:
         rows = self._task.records.count
-        if rows < _ROWS_FOR_A_SAMPLE:
+        is_small = not self._needs_circuits and rows * self._seconds_per_tree < _SECONDS_WORTH_A_SAMPLE
+        if is_small or rows < _ROWS_FOR_A_SAMPLE:
             return rows * self.variable_count * row_elimination.PRODUCTS_PER_VARIABLE * _SECONDS_PER_PRODUCT
         _, planned = self._plan_sample(min(rows // _ROWS_FOR_A_SAMPLE, _MOST_SAMPLES))
         # The plan of a row that is too large was given up, so its products are only a lower bound.
@@ -221,11 +220,12 @@ class SeparatePlans(Method):
     def _run_kernel(
         self, tables: Tables, codes: Array, weights: Array, rows: Array, values: Array, out: Results, *, in_logs: bool
     ) -> None:
-        plan = empty_plan(tables.scopes, self._most_products)
+        selection, plan = empty_selection(self.variable_count), empty_plan(tables.scopes, self._most_products)
         numbers = Numbers(values, np.empty(self._most_products), np.empty(self._most_products), in_logs)
         while len(rows) > 0:
             stop_if_abandoned()
-            rows = rows[row_elimination.run(tables, codes, weights, rows, self._target, plan, numbers, out) :]
+            done = row_elimination.run(tables, codes, weights, rows, self._target, selection, plan, numbers, out)
+            rows = rows[done:]
 
 
 def _results(row_count: int, logs: Array, counts: Array) -> Results:

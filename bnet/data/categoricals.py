@@ -1,0 +1,70 @@
+"""Columns of states in memory, coded without Arrow, whose conversions take longer than a short column is worth."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bnet.arrays import Array
+
+# A code is one signed byte.
+_MOST_STATES_FOR_OBJECTS = 127
+_MISSING_AS_BYTE = 255
+_CACHED_DOMAINS = 2048
+
+
+@dataclass(slots=True)
+class Categorical:
+    """A column as the index of each cell's text, or -1 if it is missing."""
+
+    texts: tuple[str, ...]
+    codes: Array
+
+    def __getitem__(self, rows: slice) -> "Categorical":
+        return Categorical(self.texts, self.codes[rows])
+
+    def to_arrow(self) -> Any:
+        """Return the same cells as an Arrow array."""
+        indices = pa.array(self.codes, mask=self.codes < 0)
+        return pa.DictionaryArray.from_arrays(indices, pa.array(self.texts, pa.string()), safe=False)
+
+
+def as_categorical(cells: Any, states: tuple[str, ...]) -> Categorical | None:
+    """Return a column that is expected to hold these states as a `Categorical`, or None if only Arrow can read it."""
+    if type(cells).__name__ == "Categorical":
+        texts = _category_texts(cells.categories, states)
+        return None if texts is None else Categorical(texts, cells.codes)
+    holds_objects = type(cells) is list or (type(cells) is np.ndarray and cells.dtype.kind in "OU")
+    if not holds_objects or len(states) > _MOST_STATES_FOR_OBJECTS:
+        return None
+    try:
+        codes = bytearray(map(_byte_of_cell(states).__getitem__, cells if type(cells) is list else cells.tolist()))
+    except (KeyError, TypeError):
+        return None
+    return Categorical(states, np.frombuffer(codes, np.int8))
+
+
+def _category_texts(categories: Any, states: tuple[str, ...]) -> tuple[str, ...] | None:
+    """Return the categories of a pandas column, if they are all texts."""
+    array = categories.array
+    if type(array).__name__ == "ArrowStringArray":
+        texts = array.__arrow_array__()
+        return states if texts.equals(_in_arrow(states)) else tuple(texts.to_numpy().tolist())
+    if categories.dtype.kind == "O" and all(isinstance(text, str) and text.isprintable() for text in categories):
+        return tuple(categories)
+    return None
+
+
+@functools.lru_cache(_CACHED_DOMAINS)
+def _in_arrow(states: tuple[str, ...]) -> Any:
+    return pa.chunked_array([states], pa.large_string())
+
+
+@functools.lru_cache(_CACHED_DOMAINS)
+def _byte_of_cell(states: tuple[str, ...]) -> dict[object, int]:
+    """Return the code of each state's exact name, and of the usual gaps. A NaN is found only by its identity."""
+    codes: dict[object, int] = {state: index for index, state in enumerate(states)}
+    return codes | dict.fromkeys([None, "", np.nan, math.nan], _MISSING_AS_BYTE)
