@@ -48,6 +48,25 @@ def both_paths(request, use_kernels):
     use_kernels(request.param)
 
 
+@pytest.fixture(params=["circuit", "circuit in numpy", "separate", "separate but small", "queries"])
+def every_row_method(request, monkeypatch):
+    """Run the test once for each method of evaluating the rows of a table, whatever the planner would choose."""
+    from bnet.inference.rows import planner, queries, separate, shared
+
+    def choose(task, is_running):
+        if request.param.startswith("circuit"):
+            method = shared.SharedPlan(task)
+            method.is_compiled = request.param == "circuit"
+            return method
+        return queries.RowQueries(task) if request.param == "queries" else separate.SeparatePlans(task)
+
+    monkeypatch.setattr(planner, "choose", choose)
+    if request.param == "separate but small":
+        # The kernel then passes many rows on.
+        monkeypatch.setattr(separate, "_MOST_PRODUCTS", 8)
+    return request.param
+
+
 @pytest.fixture
 def run(capsys, monkeypatch, tmp_path):
     """Run the command line in an empty folder, and return its status, output and messages."""

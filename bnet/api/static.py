@@ -22,7 +22,7 @@ from bnet.errors import QueryError, did_you_mean
 from bnet.formats import registry
 from bnet.inference.engine import Engine
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT, parse_memory
-from bnet.inference.options import Options, Sampling
+from bnet.inference.options import AUTO, Options, Sampling
 from bnet.language.document import Document
 from bnet.learning.report import Report
 from bnet.model.dag import require_variables
@@ -397,7 +397,14 @@ class Network(Pickled):
         return asking.steps(self._engine, query, self._parse_query(query, given), Options(method, exact), format)
 
     def plan(
-        self, query: str, *, given: _Given = None, exact: bool = False, method: str = "auto", samples: int | None = None
+        self,
+        query: str,
+        *,
+        given: _Given = None,
+        exact: bool = False,
+        method: str = "auto",
+        samples: int | None = None,
+        table: Any = None,
     ) -> "Plan":
         """Return how a query would be answered, and at what cost, without answering it.
 
@@ -407,10 +414,13 @@ class Network(Pickled):
             query: A query, as for `ask`.
             given: Evidence to add to the query's own, as for `ask`.
             samples: The number of samples, if the method is a sampler.
+            table: Data, as for `fit`. The plan is then that of `predict_proba` for the query `P(target)`, or that of
+                `log_likelihood` for an empty query. It says whether the rows share one circuit.
             exact, method: See `Network`.
 
         Raises:
-            QueryError: The query does not fit the model, or needs no inference.
+            QueryError: The query does not fit the model, or needs no inference, or a table comes with other options.
+            DataError: The table cannot be read.
 
         Example:
             >>> bnet.example("burglary").plan("P(Burglary | JohnCalls)").pruned
@@ -418,7 +428,15 @@ class Network(Pickled):
         """
         from bnet.analysis.planning import plan
 
-        return plan(self._engine, self._parse_query(query, given), Options(method, exact, samples))
+        options = Options(method, exact, samples)
+        if table is None:
+            return plan(self._engine, self._parse_query(query, given), options)
+
+        from bnet.analysis.table_plans import table_plan, target_of
+
+        if options != AUTO or self._evidence(given):
+            raise QueryError("the rows of a table are scored in one way, so their plan takes no evidence or method")
+        return table_plan(self._engine, table, target_of(self._parse_query(query, None)) if query else None)
 
     def why(
         self,

@@ -3,9 +3,9 @@
 Importing numba is slow, so import these modules only when they are needed.
 
 A junction tree query goes through `narrowing` (pruning), `ordering` (min-fill) and `scheduling` (bucket elimination)
-to `propagation`, which runs each step with `contracting` and `blocks`. `circuits` evaluates an arithmetic circuit for
-many rows of data. `sampling`, `gibbs` and `beliefs` serve the samplers, and `scans` (forward-backward) and `paths`
-(Viterbi) serve HMMs.
+to `propagation`, which runs each step with `contracting` and `blocks`. `circuits` evaluates one arithmetic circuit for
+many rows of data, and `row_elimination` runs a plan for each row, from `row_selection` and `row_plans`. `sampling`,
+`gibbs` and `beliefs` serve the samplers, and `scans` (forward-backward) and `paths` (Viterbi) serve HMMs.
 
 Kernels check neither shapes nor bounds. They spell out loops that NumPy would write as one expression, because numba
 compiles a loop much sooner, and because an expression would allocate its result.

@@ -19,6 +19,8 @@ ANSWERED, UNDERFLOWED, TOO_LARGE = 0, 1, 2
 PRODUCTS_PER_VARIABLE, _PRODUCTS_PER_TABLE = 5, 40
 
 _SMALLEST_SAFE = 1e-250
+# Underflow cannot have touched the digits of a result over this.
+_SMALLEST_EXACT = 1e-290
 # A running product is moved into a sum of logarithms once it is below this.
 _SMALLEST_PRODUCT = 1e-50
 # A call returns after about this many products, so that Ctrl-C is heard.
@@ -123,13 +125,25 @@ def run(
                 _backwards(plan, numbers, end, end_product, weights[row], out.counts)
                 for place in lookups:
                     out.counts[place] += weights[row]
-        elif log_probability > -np.inf:
-            # An open target is eliminated last, so its product is still there.
-            variable = plan.variables[target]
-            for index in range(variable.count):
-                value = numbers.products[index] if numbers.in_logs else np.log(numbers.products[index])
-                logs[plan.states[variable.first_state + index]] = value if variable.count > 1 else 0.0
+        elif log_probability > -np.inf and not _write_posterior(plan, numbers, target, logs):
+            out.outcomes[row] = UNDERFLOWED
     return len(rows)
+
+
+@kernel(allocates=False, internal=True)
+def _write_posterior(plan: Plan, numbers: Numbers, target: int, logs: Array) -> bool:
+    """Set the `logs` of the target's possible states. Return False if one that matters may have underflowed."""
+    variable = plan.variables[target]
+    if variable.count == 1:
+        logs[plan.states[variable.first_state]] = 0.0
+        return True
+    least, most = np.inf, 0.0
+    for position in range(variable.count):
+        # The target is eliminated last, so its product is still there.
+        value = numbers.products[position]
+        logs[plan.states[variable.first_state + position]] = value if numbers.in_logs else np.log(value)
+        least, most = min(least, value), max(most, value)
+    return numbers.in_logs or least >= _SMALLEST_EXACT or most >= _SMALLEST_PRODUCT
 
 
 @kernel(allocates=False, internal=True)

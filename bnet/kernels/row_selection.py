@@ -137,7 +137,7 @@ def _find_needed(tables: Tables, codes: Array, target: int, chosen: Selection) -
     first = len(codes)
     for position in range(count - 1, -1, -1):
         variable = missing[position]
-        mark = np.int64(tables.is_kept[variable] | (variable == target))
+        mark = _NEEDED if tables.is_kept[variable] or variable == target else 0
         for link in range(np.uint64(tables.first_links[variable] + 1), np.uint64(tables.first_links[variable + 1])):
             mark |= marks[np.uint64(tables.links[link, 0])]
         marks[variable] = mark

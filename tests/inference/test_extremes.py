@@ -39,6 +39,7 @@ def test_networks_with_tiny_entries_agree_with_fractions(method, case):
     assert log_of(joint[tuple(best.states.values())]) == near(log_of(max(joint.values())))
 
 
+@pytest.mark.usefixtures("every_row_method")
 @given(case=cases(likelihoods=False, weights=EXTREME_WEIGHTS))
 def test_rows_of_a_table_with_tiny_entries_agree_with_fractions(case):
     spec, (target, *_), evidence = case

@@ -186,6 +186,7 @@ def test_a_sparse_matrix_means_its_dense_form_however_it_is_stored(kind):
 
 @pytest.mark.parametrize("declaration", ["var W[2]; P(W[i] | C) = ?", "var W[2] real; P(W[i] | C) { * -> poisson(?) }"])
 @pytest.mark.parametrize("listed", [[1.0, 1, 1, 1], [-1.0, 3, 1, 1]])
+@pytest.mark.usefixtures("every_row_method")
 def test_a_network_adds_up_an_entry_that_a_sparse_matrix_lists_twice(declaration, listed):
     net = bnet.loads(f"var C; P(C) = ?; {declaration}")
     matrix = sparse.csr_array((listed, [0, 0, 1, 1], [0, 2, 3, 4]), shape=(3, 2))

@@ -12,6 +12,7 @@ import bnet
 from tests.networks import random_spec, rngs
 
 
+@pytest.mark.usefixtures("every_row_method")
 @pytest.mark.parametrize("weights", [(0, 1, 2, 5), (1, 10**120, 10**280)])
 @given(rng=rngs)
 def test_each_row_equals_the_joint_table(weights, rng):
@@ -47,6 +48,7 @@ def test_published_networks_with_gaps(shared, name):
         assert posteriors[at] == pytest.approx(expected.array, abs=1e-9)
 
 
+@pytest.mark.usefixtures("every_row_method")
 def test_two_thousand_findings_cancel_in_prediction_and_in_em():
     net = bnet.loads("var A, X[2000]; P(A) = 0.3; P(X[i] | A) { true -> 0.1; false -> 0.9 }")
     table = {"X": np.array([[True] * 1000 + [False] * 1000, [False] * 2000])}

@@ -12,20 +12,21 @@ from bnet.cli.table import Repl, command
 from bnet.errors import QueryError
 
 _QUERY = words("query", "QUERY", 'such as "P(Burglary | JohnCalls)"')
+_TABLE = Argument("--table", metavar="TABLE", help='plan P(X) for each of its rows, or with "" their log-likelihoods')
 
 
 @command(
     "plan",
     "show the method, order, work and memory of a query, without running it",
-    shell=[*ON_MODEL, _QUERY, given(), METHOD, EXACT, SAMPLES, JSON],
+    shell=[*ON_MODEL, _QUERY, given(), METHOD, EXACT, SAMPLES, JSON, _TABLE],
     repl=Repl("[QUERY]", completes="queries"),
 )
-def plan(context: Context, query: str, json: bool = False) -> None:
+def plan(context: Context, query: str, json: bool = False, table: str | None = None) -> None:
     """Print how a query would be answered, and at what cost."""
     network, options = context.network, context.options
-    query = context.query_or_last(query)
+    query = context.query_or_last(query) if table is None else query
     found = network.plan(
-        query, given=context.evidence, exact=options.exact, method=options.method, samples=options.samples
+        query, given=context.evidence, exact=options.exact, method=options.method, samples=options.samples, table=table
     )
     if json:
         _print_json(context, query, _fields(found, ["method", "pruned", "order", "work", "memory", "feasible"]))

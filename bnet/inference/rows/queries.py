@@ -16,6 +16,7 @@ from bnet.inference.rows.shared import SharedPlan
 from bnet.inference.rows.task import Cost, Evaluation, Method, Task
 from bnet.inference.semirings import SCALED
 from bnet.kernels.loading import CIRCUITS
+from bnet.notation import logarithm
 
 # What a row takes for each variable, if Python plans it.
 SECONDS_PER_VARIABLE = 1.5e-4
@@ -76,7 +77,7 @@ class RowQueries(Method):
             posterior, _ = task.engine.posterior([task.target], findings, AUTO)
         except ImpossibleEvidence:
             return np.full(task.target_states, -np.inf)
-        return np.log(posterior, out=np.full(len(posterior), -np.inf), where=posterior > 0)
+        return np.array([logarithm(probability) for probability in posterior.tolist()])
 
     def _circuit(self, record: Records) -> SharedPlan:
         task = self._task

@@ -133,7 +133,8 @@ class SharedPlan(Method):
         return max(self._lanes, min(most_rows, by_memory, by_time))
 
     def cost(self) -> Cost:
-        return Cost(self.circuit.work * self._task.records.count, self._memory)
+        to_multiply_roots = len(self.circuit.plan.remaining) * self._task.target_states
+        return Cost((self.circuit.work + to_multiply_roots) * self._task.records.count, self._memory)
 
     def run(self, records: Records) -> Evaluation:
         task = self._task
