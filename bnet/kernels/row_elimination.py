@@ -10,13 +10,15 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.kernels.compiling import kernel
-from bnet.kernels.row_plans import Plan, add_messages, find_places, list_factors, narrow, observe
+from bnet.kernels.row_plans import Plan, add_messages, find_places, find_steps, list_factors, narrow, observe
 from bnet.kernels.row_selection import NONE, Selection, Tables, select
 
 # What can become of a row.
 ANSWERED, UNDERFLOWED, TOO_LARGE = 0, 1, 2
-# Planning takes about as long as this many products for each variable of the network, and for each chosen table.
-PRODUCTS_PER_VARIABLE, _PRODUCTS_PER_TABLE = 5, 40
+# Planning takes about as long as this many products: for each variable of the network, for each chosen table, and
+# for each entry of a table whose zeros are traced.
+PRODUCTS_PER_VARIABLE, _PRODUCTS_PER_TABLE, _PRODUCTS_PER_TRACED_ENTRY = 12, 100, 3
+_ROWS_ALIKE = 8
 
 _SMALLEST_SAFE = 1e-250
 # Underflow cannot have touched the digits of a result over this.
@@ -83,29 +85,34 @@ def run(
     """
     zero = -np.inf if numbers.in_logs else 0.0
     is_counting = len(out.counts) > 0
-    spent = 0.0
+    spent, traces_fully = 0.0, False
     for position in range(len(rows)):
         if spent > _PRODUCTS_IN_A_CALL:
             return position
         row = rows[position]
         first, missing_count, lookup_count = select(tables, numbers.values, zero, codes[row], row, target, selection)
         chosen, missing = selection.tables[:first], selection.variables[:missing_count]
-        cost, products, is_possible, end = len(plan.variables) * PRODUCTS_PER_VARIABLE, 0.0, True, 0
-        # Tracing all the zeros pays only if the first plan is costly.
-        for attempt in range(2):
-            cost += first * _PRODUCTS_PER_TABLE
+        # Rows tend to be alike, so one that needed all its zeros traced spares the next few a first attempt.
+        traces_fully &= position % _ROWS_ALIKE != 0
+        overhead, end, products = len(plan.variables) * PRODUCTS_PER_VARIABLE, 0, 0.0
+        while True:
             observe(tables.scopes, missing, plan)
-            is_possible = narrow(tables, numbers.values, zero, codes[row], chosen, plan, attempt == 1)
+            is_possible = narrow(tables, numbers.values, zero, codes[row], chosen, plan, traces_fully)
             if not is_possible:
+                products = 0.0
                 break
             list_factors(tables, codes[row], row, chosen, missing, plan)
             end, products = add_messages(plan, missing, first, target)
-            if products <= min(4 * cost, len(plan.places)):
+            to_plan, to_trace = first * _PRODUCTS_PER_TABLE, _products_to_trace(tables, chosen, plan)
+            overhead += to_plan + (to_trace if traces_fully else 0)
+            is_cheap = products <= min(2 * (to_plan + to_trace), len(plan.places))
+            if is_cheap or traces_fully or not 0 < to_trace < len(plan.places):
                 break
-        is_too_large = is_possible and products > len(plan.places)
+            traces_fully = True
+        is_too_large = products > len(plan.places)
         out.outcomes[row] = TOO_LARGE if is_too_large else ANSWERED
-        out.products[row], out.overheads[row] = products, cost
-        spent += cost + min(products, len(plan.places))
+        out.products[row], out.overheads[row] = products, overhead
+        spent += overhead + min(products, len(plan.places))
         if is_too_large or len(out.logs) == 0:
             continue
 
@@ -131,6 +138,15 @@ def run(
 
 
 @kernel(allocates=False, internal=True)
+def _products_to_trace(tables: Tables, chosen: Array, plan: Plan) -> int:
+    """Return about how long it takes, in products, to trace the zeros in the factors of the chosen tables."""
+    entries = 0
+    for number in range(len(chosen)):
+        entries += plan.factors[number].entries if tables.has_zeros[chosen[number]] else 0
+    return entries * _PRODUCTS_PER_TRACED_ENTRY
+
+
+@kernel(allocates=False, internal=True)
 def _write_posterior(plan: Plan, numbers: Numbers, target: int, logs: Array) -> bool:
     """Set the `logs` of the target's possible states. Return False if one that matters may have underflowed."""
     variable = plan.variables[target]
@@ -149,43 +165,57 @@ def _write_posterior(plan: Plan, numbers: Numbers, target: int, logs: Array) -> 
 @kernel(allocates=False, internal=True)
 def _forwards(plan: Plan, numbers: Numbers, first: int, end: int, keeps_products: bool) -> int:
     """Compute the messages `factors[first:end]`. Return the end of their products, which overlap unless kept."""
-    places, start = plan.places, 0
+    start = 0
     for number in range(first, end):
         message = plan.factors[number]
-        count = plan.variables[plan.axes[message.first_axis - 1].variable].count
-        product = numbers.products[start:]
-        product[0], filled = 0.0 if numbers.in_logs else 1.0, 1
-        for position in range(message.first_operand, message.end_operand):
-            operand = plan.factors[plan.operands[position]]
+        variable = plan.variables[plan.axes[message.first_axis - 1].variable]
+        count = np.uint64(variable.count)
+        product, sums = numbers.products[start:], numbers.messages[message.base :]
+        for position in range(count):
+            product[position] = 0.0 if numbers.in_logs else 1.0
+        filled = 1
+        for index in range(message.first_operand, message.end_operand):
+            operand = plan.factors[plan.operands[index]]
             source = numbers.messages if operand.is_message else numbers.values
-            find_places(plan, plan.operands[position], message.first_axis - 1, operand.span)
-            # The product so far is constant along the new axes, so it repeats.
-            earlier = 0
-            for entry in range(filled, operand.span):
-                product[np.uint64(entry)] = product[np.uint64(earlier)]
-                earlier = earlier + 1 if earlier + 1 < filled else 0
+            find_places(plan, plan.operands[index], message.first_axis, operand.span)
+            find_steps(plan, plan.operands[index], message.first_axis - 1)
+            # The product so far is constant along the new axes. Going backwards reads it before it is overwritten.
+            earlier = filled
+            for entry in range(operand.span - 1, -1, -1):
+                earlier = earlier - 1 if earlier > 0 else filled - 1
+                old, new = np.uint64(earlier) * count, np.uint64(entry) * count
+                place = np.uint64(plan.places[np.uint64(entry)])
+                if numbers.in_logs:
+                    for position in range(count):
+                        product[new + position] = product[old + position] + source[place + plan.steps[position]]
+                else:
+                    total = 0.0
+                    for position in range(count):
+                        term = product[old + position] * source[place + plan.steps[position]]
+                        product[new + position] = term
+                        total += term
+                    sums[np.uint64(entry)] = total
             filled = operand.span
-            if numbers.in_logs:
-                for entry in range(filled):
-                    product[entry] += source[places[entry]]
-            else:
-                for entry in range(filled):
-                    product[entry] *= source[places[entry]]
-        for entry in range(message.entries):
-            numbers.messages[np.uint64(message.base + entry)] = _sum(product, entry * count, count, numbers.in_logs)
+        if numbers.in_logs:
+            for entry in range(filled):
+                sums[entry] = _sum(product, entry * variable.count, variable.count, True)
         if keeps_products:
-            start += filled
+            start += filled * variable.count
     return start
 
 
 @kernel(allocates=False, internal=True)
 def _sum(terms: Array, first: int, count: int, in_logs: bool) -> float:
     """Return the sum of `count` terms from `first` on."""
-    total = terms[np.uint64(first)]
-    for offset in range(1, count):
-        term = terms[np.uint64(first + offset)]
-        total = np.logaddexp(total, term) if in_logs else total + term
-    return total  # type: ignore[no-any-return]
+    total, largest = 0.0, -np.inf
+    for index in range(first, first + count):
+        total, largest = total + terms[index], max(largest, terms[index])
+    if not in_logs or largest == -np.inf:
+        return total
+    total = 0.0
+    for index in range(first, first + count):
+        total += np.exp(terms[index] - largest)
+    return largest + np.log(total)  # type: ignore[no-any-return]
 
 
 @kernel(allocates=False, internal=True)
@@ -238,11 +268,11 @@ def _backwards(plan: Plan, numbers: Numbers, end: int, end_product: int, weight:
         for position in range(factor.end_operand - 1, factor.first_operand - 1, -1):
             operand = plan.factors[plan.operands[position]]
             # The axes that only later operands have are summed out.
-            earlier = 0
-            for entry in range(operand.span, filled):
+            span, earlier = operand.span * count, 0
+            for entry in range(span, filled):
                 posterior[np.uint64(earlier)] += posterior[np.uint64(entry)]
-                earlier = earlier + 1 if earlier + 1 < operand.span else 0
-            filled = operand.span
+                earlier = earlier + 1 if earlier + 1 < span else 0
+            filled = span
             if operand.is_message:
                 for entry in range(operand.entries):
                     messages[operand.base + entry] = 0.0

@@ -31,7 +31,7 @@ _VARIABLE = _record(
     floats="score",
 )
 # A factor is a table, cut down to the possible states, or a message. Its first entry is at `base`, among the tables'
-# values or the messages. `span` is the size of its bucket's product once the factor has been multiplied in.
+# values or the messages. `span` is the size of its bucket's message if it were the bucket's last factor.
 # A message is the sum over the axis before its `first_axis` of the product of `operands[first_operand:end_operand]`.
 _FACTOR = _record("base entries first_axis end_axis span first_operand end_operand", flags="is_message is_used")
 _AXIS = _record("variable stride factor previous")
@@ -40,7 +40,8 @@ _AXIS = _record("variable stride factor previous")
 class Plan(NamedTuple):
     """The plan for one row, as arrays of the records above, with the scratch space for making it.
 
-    `places` receives the result of `find_places`, and its length limits the size of a clique.
+    `places` receives the result of `find_places`, and its length limits the size of a clique. `steps` receives that of
+    `find_steps`.
     """
 
     variables: Array
@@ -51,6 +52,7 @@ class Plan(NamedTuple):
     queue: Array
     remaining: Array
     places: Array
+    steps: Array
 
 
 def empty_plan(scopes: Scopes, most_products: int) -> Plan:
@@ -67,6 +69,7 @@ def empty_plan(scopes: Scopes, most_products: int) -> Plan:
         queue=np.empty(count + 1, np.int64),
         remaining=np.empty(count, np.int64),
         places=np.empty(most_products, np.uint32),
+        steps=np.empty(scopes.sizes.max(initial=0), np.uint64),
     )
 
 
@@ -184,6 +187,17 @@ def find_places(plan: Plan, number: int, first_axis: int, span: int) -> None:
 
 
 @kernel(allocates=False, internal=True)
+def find_steps(plan: Plan, number: int, axis: int) -> None:
+    """Set `steps` to the distance in a factor from the first possible state of an axis to each."""
+    factor, variable = plan.factors[number], plan.variables[plan.axes[axis].variable]
+    first = variable.first_state
+    for position in range(variable.count):
+        distance = position if factor.is_message else plan.states[first + position] - plan.states[first]
+        plan.steps[position] = distance * variable.stride
+    variable.stride = 0
+
+
+@kernel(allocates=False, internal=True)
 def list_factors(tables: Tables, codes: Array, row: int, chosen: Array, missing: Array, plan: Plan) -> None:
     """Make a factor of each `chosen` table, for the row at this position."""
     for variable in missing:
@@ -211,8 +225,8 @@ def _link(plan: Plan, number: int) -> None:
 def add_messages(plan: Plan, missing: Array, table_count: int, target: int) -> tuple[int, float]:
     """Add a message for each open variable, the target's last. Return the number of factors, and of products.
 
-    A variable whose clique lies within one factor is eliminated at once. When there is none, the one with the best
-    score goes. Planning stops as soon as there are more products than `places`.
+    A variable whose clique lies within one factor is eliminated at once. When there is none, the one goes whose
+    message is smallest beside its largest factor. Planning stops as soon as there are more products than `places`.
     """
     variables, queue, remaining = plan.variables, plan.queue, plan.remaining
     # The variables whose scores are out of date wait in a circular queue.
@@ -243,9 +257,9 @@ def add_messages(plan: Plan, missing: Array, table_count: int, target: int) -> t
             variables[chosen].is_eliminated = True
             continue
         clock += 1
-        clique, largest, total = _measure_clique(plan, chosen, end_operand, end, clock)
+        clique, largest = _measure_clique(plan, chosen, end_operand, end, clock)
         if clique > largest and not is_forced:
-            variables[chosen].score = clique / variables[chosen].count / total
+            variables[chosen].score = clique / variables[chosen].count / largest
             continue
         if products + clique > len(plan.places):
             return count, products + clique
@@ -295,17 +309,17 @@ def _gather_bucket(plan: Plan, number: int, first: int) -> int:
 
 
 @kernel(allocates=False, internal=True)
-def _measure_clique(plan: Plan, number: int, first: int, end: int, clock: int) -> tuple[float, int, int]:
-    """Return the entries of the product of `operands[first:end]`, of the largest of them, and of them all."""
-    clique, largest, total = 1.0, 0, 0
+def _measure_clique(plan: Plan, number: int, first: int, end: int, clock: int) -> tuple[float, int]:
+    """Return the entries of the product of `operands[first:end]`, and of the largest of them."""
+    clique, largest = 1.0, 0
     for operand in range(first, end):
         factor = plan.factors[plan.operands[operand]]
-        largest, total = max(largest, factor.entries), total + factor.entries
+        largest = max(largest, factor.entries)
         for axis in range(factor.first_axis, factor.end_axis):
             variable = plan.variables[plan.axes[axis].variable]
             clique *= variable.count if variable.visited_at != clock else 1
             variable.visited_at = clock
-    return clique, largest, total
+    return clique, largest
 
 
 @kernel(allocates=False, internal=True)
@@ -334,8 +348,8 @@ def _add_message(plan: Plan, number: int, result: int, first: int, end: int, bas
                 variable.visited_at = clock
                 plan.axes[end_axis].variable, plan.axes[end_axis].stride = plan.axes[axis].variable, entries
                 end_axis, entries = end_axis + 1, entries * variable.count
-        factor.span, factor.is_used = entries * eliminated.count, True
-        products += factor.span
+        factor.span, factor.is_used = entries, True
+        products += entries * eliminated.count
     message = factors[result]
     message.base, message.entries, message.first_axis, message.end_axis = base, entries, first_axis, end_axis
     message.first_operand, message.end_operand, message.is_message, message.is_used = first, end, True, False

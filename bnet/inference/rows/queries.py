@@ -1,26 +1,30 @@
 """A query for each row of data, for a few rows without the kernels, and for rows that leave much to sum out."""
 
 import math
+import threading
+from contextlib import nullcontext, suppress
 from functools import cached_property
 
 import numpy as np
 
 from bnet.arrays import Array
 from bnet.data.records import Records
-from bnet.errors import ImpossibleEvidence
-from bnet.inference.exact.conditioning import Conditioning
+from bnet.inference.exact.conditioning import Answer, Conditioning
 from bnet.inference.exact.elimination import Elimination
 from bnet.inference.options import AUTO
 from bnet.inference.outliers import require_in_range
 from bnet.inference.rows.shared import SharedPlan
 from bnet.inference.rows.task import Cost, Evaluation, Method, Task
-from bnet.inference.semirings import SCALED
+from bnet.inference.semirings import SCALED, Underflow
 from bnet.kernels.loading import CIRCUITS
+from bnet.model.findings import Findings
 from bnet.notation import logarithm
 
 # What a row takes for each variable, if Python plans it.
 SECONDS_PER_VARIABLE = 1.5e-4
 _ROWS_FOR_COST = 8
+# A larger junction tree has threads of its own.
+_MOST_PRODUCTS_SIDE_BY_SIDE = 4_000_000
 
 
 class RowQueries(Method):
@@ -32,6 +36,9 @@ class RowQueries(Method):
 
     def __init__(self, task: Task) -> None:
         self._task = task
+        self._targets = [task.target] if task.target else []
+        # One query may take all the memory that is allowed.
+        self._large_query = threading.Lock()
 
     @cached_property
     def seconds(self) -> float:
@@ -49,8 +56,7 @@ class RowQueries(Method):
         task = self._task
         if task.counting or task.plates:
             return self._circuit(record).cost()
-        targets = [task.target] if task.target else []
-        chosen = task.engine.choose(targets, record.findings(task.model, 0), AUTO, marginals=False)
+        chosen = task.engine.choose(self._targets, record.findings(task.model, 0), AUTO, marginals=False)
         if isinstance(chosen, Conditioning):
             return Cost(chosen.cases * chosen.case.work, chosen.case.memory(SCALED, backwards=False))
         if isinstance(chosen, Elimination):
@@ -59,25 +65,39 @@ class RowQueries(Method):
 
     def run(self, records: Records) -> Evaluation:
         """Return the evaluation of one row."""
-        if self._task.counting or self._task.plates:
+        task = self._task
+        if not (task.counting or task.plates):
+            return Evaluation(records, self.logs(records.findings(task.model, 0))[None], {}, {})
+        with self._large_query:
             circuit = self._circuit(records)
             if circuit.is_compiled:
                 CIRCUITS.mark_loaded()
             return circuit.run(records)
-        return Evaluation(records, self.logs(records, 0)[None], {}, {})
 
-    def logs(self, records: Records, row: int) -> Array:
-        """Return the engine's answer for a row: the logarithms of the target's posterior, or that of the row."""
-        task, findings = self._task, records.findings(self._task.model, row)
-        if not task.target:
-            logs = np.array([task.engine.evidence_probability(findings, AUTO).log])
-            require_in_range(logs)
-            return logs
-        try:
-            posterior, _ = task.engine.posterior([task.target], findings, AUTO)
-        except ImpossibleEvidence:
+    def logs(self, findings: Findings) -> Array:
+        """Return the logarithms of the target's posterior, or else that of the findings' probability."""
+        task = self._task
+        posteriors, evidence_probability = self._answer(findings)
+        if evidence_probability.is_zero:
             return np.full(task.target_states, -np.inf)
-        return np.array([logarithm(probability) for probability in posterior.tolist()])
+        if task.target:
+            return np.array([logarithm(probability) for probability in posteriors[0].tolist()])
+        logs = np.array([evidence_probability.log])
+        if task.leaves:
+            require_in_range(logs)
+        return logs
+
+    def _answer(self, findings: Findings) -> Answer:
+        """Return the engine's answer. Threads run small junction trees side by side, and anything else in turn."""
+        task, engine = self._task, self._task.engine
+        tree = None
+        if engine.compiled.covers(task.model, self._targets, findings):
+            tree = engine.compiled.plan(task.model, self._targets, findings, marginals=False)
+        if tree is not None:
+            with suppress(Underflow), self._large_query if tree.work > _MOST_PRODUCTS_SIDE_BY_SIDE else nullcontext():
+                return tree.answer()
+        with self._large_query:
+            return engine.answer(self._targets, findings, AUTO, marginals=False)
 
     def _circuit(self, record: Records) -> SharedPlan:
         task = self._task

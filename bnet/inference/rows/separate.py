@@ -22,23 +22,24 @@ from bnet.kernels.row_selection import NONE, Tables, empty_selection, linked_tab
 from bnet.kernels.scopes import flat_scopes, flat_values
 from bnet.kernels.threads import stop_if_abandoned, thread_count
 from bnet.model.dag import Model
+from bnet.model.findings import Findings, in_state
 
 # Rough timings, which only steer the choice of a method.
-_SECONDS_PER_PRODUCT = 2e-9
-_SECONDS_PER_TREE = 1e-4
-_TREE_SECONDS_PER_VARIABLE = 1e-6
+_SECONDS_PER_PRODUCT = 1e-9
+_SECONDS_PER_TREE = 5e-5
+_TREE_SECONDS_PER_VARIABLE = 5e-7
 # What a job spends in Python on each table, if it is counting.
 _SECONDS_TO_COUNT_TABLE = 1e-5
 _SECONDS_IN_A_JOB = 0.03
 # Whatever else a row would cost, the kernel takes no more products than this.
-_MOST_PRODUCTS = 2**22
+_MOST_PRODUCTS = 2**24
 # A product, its place, and at most one entry of a message.
 _BYTES_PER_PRODUCT = 20
 # The time is estimated from the plans of one row in so many, up to a limit.
 _ROWS_FOR_A_SAMPLE = 32
 _MOST_SAMPLES = 64
 # There is no sample if even a query for each row would be done within this time.
-_SECONDS_WORTH_A_SAMPLE = 0.25
+_SECONDS_WORTH_A_SAMPLE = 0.02
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
@@ -51,6 +52,7 @@ class _FlatModel:
         parents = [*graph.parents, *([graph.numbers[name] for name in each] for each in leaves.values())]
         families = [[*each, variable] for variable, each in enumerate(parents)]
         scopes = flat_scopes(families, [*graph.sizes, *[1] * len(leaves)])
+        self.owners = np.array(graph.owners, object)
         self.values = flat_values([cpt.floats for cpt in graph.tables])
         self.underflows = any(cpt.rows.underflows for cpt in graph.tables)
         self.tables = linked_tables(scopes, self.values, len(graph.tables))
@@ -177,8 +179,14 @@ class SeparatePlans(Method):
             if self._needs_circuits:
                 evaluation.set_row(row, self._queries.run(records.part(row, row + 1)))
             else:
-                evaluation.logs[row] = self._queries.logs(records, row)
+                findings = records.findings(task.model, row) if task.leaves else self._findings(codes[row])
+                evaluation.logs[row] = self._queries.logs(findings)
         return evaluation
+
+    def _findings(self, codes: Array) -> Findings:
+        """Return the evidence in one row's codes, in a time that does not count the missing values."""
+        observed = np.flatnonzero(codes >= 0)
+        return dict(zip(self._flat.owners[observed].tolist(), map(in_state, codes[observed].tolist()), strict=True))
 
     def _evaluation(self, records: Records, results: Results) -> Evaluation:
         """Return the kernel's results, with the counts cut up by table."""
