@@ -8,11 +8,13 @@ from pathlib import Path
 # The libraries read these when they are imported.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
 
-from benchmarks import compact, exact, growth, learning, loading, sampling, scale, speech, startup, temporal
+from benchmarks import compact, exact, growth, learning, loading, rows, sampling, scale, speech, startup, temporal
 
 # These take `(folder, quick)`, and the others only the folder.
 QUICK_PARTS = [
     exact.marginals,
+    rows.scoring,
+    rows.em,
 ]
 PARTS = [
     *QUICK_PARTS,
@@ -30,8 +32,6 @@ PARTS = [
     sampling.sampling,
     sampling.adaptive,
     sampling.hard,
-    learning.em,
-    learning.scoring,
     learning.words,
     learning.streaming,
     temporal.hmms,

@@ -14,8 +14,11 @@ from bnet.arrays import Array
 from bnet.data.categoricals import Categorical
 from bnet.data.cells import code_type, distinct
 from bnet.data.values import MISSING, UNKNOWN_STATE, state_index
+from bnet.kernels.threads import in_threads
 from bnet.variables import Variable
 
+# Fewer cells than this are read sooner than a thread is started.
+CELLS_FOR_THREADS = 2**19
 _CELLS_IN_A_BLOCK = 2**16
 # This bounds the table of all pairs of a column and a text.
 _COLUMNS_IN_A_BLOCK = 64
@@ -43,7 +46,8 @@ def read_plain_states(variables: Mapping[str, Variable], columns: Mapping[str, A
 
     width = min(max(1, _CELLS_IN_A_BLOCK // count), _COLUMNS_IN_A_BLOCK)
     blocks = [titles[first : first + width] for titles in by_type.values() for first in range(0, len(titles), width)]
-    for block in map(read_block, blocks):
+    is_large = count * len(variables) >= CELLS_FOR_THREADS
+    for block in in_threads(read_block, blocks) if is_large else map(read_block, blocks):
         indices.update(block)
     return indices
 

@@ -4,9 +4,11 @@ import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
+from bnet.data.plain_states import CELLS_FOR_THREADS
 from bnet.data.reading import Reader
 from bnet.data.records import FaultyRow, Records
 from bnet.errors import DataError
+from bnet.kernels.threads import one_ahead
 from bnet.model.dag import Model
 
 _Result = TypeVar("_Result")
@@ -31,9 +33,15 @@ class RecordSource:
     def map(self, function: Callable[[Records], _Result]) -> Iterator[_Result]:
         """Yield the function's result for each batch. The error in a FaultyRow is raised with its row number."""
         try:
-            yield from map(function, self._records)
+            yield from map(function, self._batches())
         except FaultyRow as fault:
             raise type(fault.error)(f"{self.reader.raw_table.place(fault.row)}: {fault.error}") from None
+
+    def _batches(self) -> Iterable[Records]:
+        """Return the records. While a large batch is in use, the next is being read."""
+        if isinstance(self._records, list):
+            return self._records
+        return one_ahead(iter(self._records), lambda batch: batch.count * len(batch.columns) >= CELLS_FOR_THREADS)
 
 
 class DaskRecordSource(RecordSource):

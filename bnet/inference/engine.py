@@ -59,7 +59,7 @@ class Engine:
 
     def evidence_probability(self, findings: Findings, options: Options) -> EvidenceProbability:
         """Return the probability of the findings, which may be 0."""
-        _, evidence_probability = self._answer((), findings, options, marginals=False)
+        _, evidence_probability = self.answer((), findings, options, marginals=False)
         return evidence_probability
 
     def posterior(
@@ -70,14 +70,14 @@ class Engine:
             entries = math.prod(len(self.model.states(name)) for name in targets)
             semiring = EXACT if options.exact else SCALED
             require_memory(entries * semiring.bytes_per_entry, self.memory_limit)
-        (posterior,), evidence_probability = self._answer(targets, findings, options, marginals=False)
+        (posterior,), evidence_probability = self.answer(targets, findings, options, marginals=False)
         if evidence_probability.is_zero:
             raise self.impossible(findings)
         return posterior, evidence_probability
 
     def posteriors(self, targets: Sequence[str], findings: Findings, options: Options) -> dict[str, Array]:
         """Return the marginal posterior of each target."""
-        posteriors, evidence_probability = self._answer(targets, findings, options, marginals=True)
+        posteriors, evidence_probability = self.answer(targets, findings, options, marginals=True)
         if evidence_probability.is_zero:
             raise self.impossible(findings)
         return dict(zip(targets, posteriors, strict=True))
@@ -145,7 +145,8 @@ class Engine:
     def _has_many_variables(self, targets: Sequence[str], findings: Findings) -> bool:
         return JUNCTION_TREE.repays(len(self.model.ancestry([*targets, *findings])) * _SECONDS_PER_VARIABLE)
 
-    def _answer(self, targets: Sequence[str], findings: Findings, options: Options, *, marginals: bool) -> Answer:
+    def answer(self, targets: Sequence[str], findings: Findings, options: Options, *, marginals: bool) -> Answer:
+        """Return the flat posteriors and the probability of the findings. If that is 0, they mean nothing."""
         if options.method == "enumeration":
             groups = [[name] for name in targets] if marginals else [targets]
             return self._enumerate(groups, findings, options.exact)

@@ -17,8 +17,12 @@ from bnet.kernels.row_selection import NONE, Selection, Tables, select
 ANSWERED, UNDERFLOWED, TOO_LARGE = 0, 1, 2
 # Planning takes about as long as this many products: for each variable of the network, for each chosen table, and
 # for each entry of a table whose zeros are traced.
-PRODUCTS_PER_VARIABLE, _PRODUCTS_PER_TABLE, _PRODUCTS_PER_TRACED_ENTRY = 12, 100, 3
-_ROWS_ALIKE = 8
+PRODUCTS_PER_VARIABLE, _PRODUCTS_PER_TABLE, _PRODUCTS_PER_TRACED_ENTRY = 12, 150, 4
+# Zeros are traced if that takes at most one part in so many of the row's products.
+_SHARE_FOR_TRACING = 4
+# Planning is slow if it takes over one part in so many of the products that a row may have.
+_SHARE_FOR_A_TRY = 24
+_MOST_FAILURES, _ROWS_FOR_A_TRY = 2, 16
 
 _SMALLEST_SAFE = 1e-250
 # Underflow cannot have touched the digits of a result over this.
@@ -34,7 +38,7 @@ class Results(NamedTuple):
 
     Attributes:
         outcomes: (rows,) What became of each row.
-        products: (rows,) The number of products in each row's plan.
+        products: (rows,) The number of products in each row's plan, up to the limit.
         overheads: (rows,) The time that it took to plan each row, as a number of products.
         logs: (rows, target's states) log P(row), or else log P(row, target's state) plus a constant for each row.
             If this has no rows, the rows are only planned.
@@ -85,41 +89,34 @@ def run(
     """
     zero = -np.inf if numbers.in_logs else 0.0
     is_counting = len(out.counts) > 0
-    spent, traces_fully = 0.0, False
+    spent, failures = 0.0, 0
     for position in range(len(rows)):
         if spent > _PRODUCTS_IN_A_CALL:
             return position
         row = rows[position]
         first, missing_count, lookup_count = select(tables, numbers.values, zero, codes[row], row, target, selection)
-        chosen, missing = selection.tables[:first], selection.variables[:missing_count]
-        # Rows tend to be alike, so one that needed all its zeros traced spares the next few a first attempt.
-        traces_fully &= position % _ROWS_ALIKE != 0
-        overhead, end, products = len(plan.variables) * PRODUCTS_PER_VARIABLE, 0, 0.0
-        while True:
-            observe(tables.scopes, missing, plan)
-            is_possible = narrow(tables, numbers.values, zero, codes[row], chosen, plan, traces_fully)
-            if not is_possible:
-                products = 0.0
-                break
-            list_factors(tables, codes[row], row, chosen, missing, plan)
-            end, products = add_messages(plan, missing, first, target)
-            to_plan, to_trace = first * _PRODUCTS_PER_TABLE, _products_to_trace(tables, chosen, plan)
-            overhead += to_plan + (to_trace if traces_fully else 0)
-            is_cheap = products <= min(2 * (to_plan + to_trace), len(plan.places))
-            if is_cheap or traces_fully or not 0 < to_trace < len(plan.places):
-                break
-            traces_fully = True
+        overhead = len(plan.variables) * PRODUCTS_PER_VARIABLE
+        # Rows tend to be alike. After several that were too large, few of those that are slow to plan get a try.
+        is_slow_to_plan = first * _PRODUCTS_PER_TABLE * _SHARE_FOR_A_TRY > len(plan.places) and not is_counting
+        if is_slow_to_plan and failures >= _MOST_FAILURES and position % _ROWS_FOR_A_TRY != 0:
+            end, products, to_plan = 0, np.inf, 0
+        else:
+            chosen, missing = selection.tables[:first], selection.variables[:missing_count]
+            end, products, to_plan = _plan_row(
+                tables, numbers.values, zero, codes[row], row, target, chosen, missing, plan
+            )
         is_too_large = products > len(plan.places)
+        failures = failures + 1 if is_too_large else min(failures, _MOST_FAILURES) // 2
         out.outcomes[row] = TOO_LARGE if is_too_large else ANSWERED
-        out.products[row], out.overheads[row] = products, overhead
-        spent += overhead + min(products, len(plan.places))
+        out.products[row], out.overheads[row] = min(products, len(plan.places)), overhead + to_plan
+        spent += out.products[row] + out.overheads[row]
         if is_too_large or len(out.logs) == 0:
             continue
 
         logs = out.logs[row]
         for state in range(len(logs)):
             logs[state] = -np.inf
-        if not is_possible:
+        if end == NONE:
             continue
         end_product = _forwards(plan, numbers, first, end, is_counting)
         lookups = selection.lookups[:lookup_count]
@@ -138,12 +135,37 @@ def run(
 
 
 @kernel(allocates=False, internal=True)
-def _products_to_trace(tables: Tables, chosen: Array, plan: Plan) -> int:
-    """Return about how long it takes, in products, to trace the zeros in the factors of the chosen tables."""
-    entries = 0
-    for number in range(len(chosen)):
-        entries += plan.factors[number].entries if tables.has_zeros[chosen[number]] else 0
-    return entries * _PRODUCTS_PER_TRACED_ENTRY
+def _plan_row(
+    tables: Tables,
+    values: Array,
+    zero: float,
+    codes: Array,
+    row: int,
+    target: int,
+    chosen: Array,
+    missing: Array,
+    plan: Plan,
+) -> tuple[int, float, int]:
+    """Return the number of factors in a row's plan, its products, and the time that it took to make, as products.
+
+    There are NONE if the row is seen to be impossible. All the zeros are traced only if the first plan is costly.
+    """
+    to_plan, to_trace, spent, traces_fully = len(chosen) * _PRODUCTS_PER_TABLE, 0, 0, False
+    while True:
+        spent += to_plan + to_trace
+        observe(tables.scopes, missing, plan)
+        if not narrow(tables, values, zero, codes, chosen, plan, traces_fully):
+            return NONE, 0.0, spent
+        list_factors(tables, codes, row, chosen, missing, plan)
+        end, products = add_messages(plan, missing, len(chosen), target)
+        if traces_fully:
+            return end, products, spent
+        for number in range(len(chosen)):
+            if tables.has_zeros[chosen[number]]:
+                to_trace += plan.factors[number].entries * _PRODUCTS_PER_TRACED_ENTRY
+        if to_trace == 0 or _SHARE_FOR_TRACING * (to_plan + to_trace) > min(products, len(plan.places)):
+            return end, products, spent
+        traces_fully = True
 
 
 @kernel(allocates=False, internal=True)

@@ -1,13 +1,13 @@
 """Running long jobs in kernels, which release the GIL: in a thread pool, and so that Ctrl-C can stop them."""
 
+import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from itertools import chain, islice
-from typing import TypeVar
-
-import numba
+from typing import Any, TypeVar
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
@@ -42,7 +42,24 @@ def stop_if_abandoned() -> None:
 
 def thread_count() -> int:
     """Return the number of threads to use: NUMBA_NUM_THREADS if it is set, or else the number of cores."""
-    return int(numba.config.NUMBA_NUM_THREADS)
+    if config := getattr(sys.modules.get("numba"), "config", None):
+        return int(config.NUMBA_NUM_THREADS)
+    # Reading a table uses threads too, and is no reason to import numba.
+    setting = os.environ.get("NUMBA_NUM_THREADS", "")
+    if setting.isdecimal() and int(setting) > 0:
+        return int(setting)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def one_ahead(results: Iterator[_Result], is_slow: Callable[[_Result], bool]) -> Iterator[_Result]:
+    """Yield the results of an iterator. After one that `is_slow`, another thread makes the next while it is in use."""
+    end = object()
+    with ThreadPoolExecutor(1) as pool:
+        result: Any = next(results, end)
+        while result is not end:
+            coming = pool.submit(next, results, end) if is_slow(result) and thread_count() > 1 else None
+            yield result
+            result = coming.result() if coming else next(results, end)
 
 
 def in_threads(function: Callable[[_Job], _Result], jobs: Iterable[_Job]) -> Iterator[_Result]:

@@ -12,6 +12,7 @@ from bnet.data.sources import RecordSource, open_source
 from bnet.errors import warn
 from bnet.inference.engine import Engine
 from bnet.inference.rows.planner import evaluate, require_possible
+from bnet.inference.rows.task import Evaluation
 
 
 def scores(engine: Engine, table: Any, target: str | None) -> Iterator[Array]:
@@ -33,12 +34,15 @@ def open_for_scoring(engine: Engine, table: Any, target: str | None) -> RecordSo
 
 def score_records(engine: Engine, target: str | None, records: Records) -> Array:
     """Return what `scores` yields, for one chunk."""
-    logs = np.concatenate([piece.logs for piece in evaluate(engine, records, target=target)])
-    if target is None:
-        return logs
+    pieces = evaluate(engine, records, target=target)
+    return np.concatenate([piece.logs if target is None else _posteriors(engine, piece) for piece in pieces])
+
+
+def _posteriors(engine: Engine, piece: Evaluation) -> Array:
+    """Return the target's posteriors as (rows, states), or refuse the first row that is impossible."""
     # NumPy reduces far faster along the long axis.
-    by_state = logs.T.copy()
+    by_state = piece.logs.T.copy()
     peaks = by_state.max(axis=0)
-    require_possible(engine, records, peaks)
+    require_possible(engine, piece.records, peaks)
     shares = np.exp(by_state - peaks)
     return np.asarray((shares / shares.sum(axis=0)).T)

@@ -157,6 +157,41 @@ def test_jobs_in_threads_give_what_one_job_does(monkeypatch):
     assert net.fit(frame, alpha=1, iterations=2).report.log_likelihoods == pytest.approx(whole[1], rel=1e-12)
 
 
+@pytest.mark.usefixtures("both_paths")
+def test_a_column_whose_first_value_comes_late_is_used():
+    net = bnet.example("leukemia")
+    posteriors = net.predict_proba({"Test": [None] * 2000 + ["positive"]}, "Ill")
+    assert posteriors[[0, -1], 0] == pytest.approx([0.008, net.query("Ill", given={"Test": "positive"})["true"]])
+
+
+def test_reading_ahead_in_threads_keeps_the_rows_and_their_errors_in_order(monkeypatch):
+    net = bnet.example("monty_hall")
+    frame = with_gaps(net, 1500, 0.2).astype("str")
+    expected = net.predict_proba(frame, "Car")
+    monkeypatch.setattr("bnet.kernels.threads.thread_count", lambda: 2)
+    for name in "raw_tables.CELLS_IN_A_CHUNK", "sources.CELLS_FOR_THREADS", "plain_states.CELLS_FOR_THREADS":
+        monkeypatch.setattr(f"bnet.data.{name}", 1)
+    monkeypatch.setattr("bnet.data.plain_states._CELLS_IN_A_BLOCK", 1)
+    np.testing.assert_allclose(net.predict_proba(frame, "Car"), expected, rtol=1e-12)
+    frame.loc[[700, 1400], ["Pick", "Opens"]] = "A"
+    with pytest.raises(bnet.ImpossibleEvidence, match="row 700:"):
+        net.predict_proba(frame, "Car")
+    frame.loc[[300, 600], "Pick"] = "D"
+    with pytest.raises(bnet.DataError, match="row 300,"):
+        net.fit(frame)
+
+
+@pytest.mark.parametrize("name", ["link", "munin1"])
+def test_rows_that_are_mostly_missing_agree_with_queries(shared, name):
+    net = bnet.load(shared / "networks" / f"{name}.bif.gz").compile()
+    target = list(net.variables)[20]
+    frame = with_gaps(net, 40, 0.9).drop(columns=target)
+    rows = evidence_of(frame)
+    assert net.log_likelihood(frame) == pytest.approx([net.log_probability(row) for row in rows], abs=1e-9)
+    expected = [net.query(target, given=row).array for row in rows]
+    np.testing.assert_allclose(net.predict_proba(frame, target), expected, atol=1e-9)
+
+
 def test_the_rows_share_a_plan_only_where_that_is_cheaper(shared, use_kernels):
     net = bnet.load(shared / "networks" / "barley.bif.gz")
     scattered = with_gaps(net, 30_000, 0.2)

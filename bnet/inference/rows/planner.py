@@ -14,6 +14,7 @@ from bnet.inference.rows.queries import RowQueries
 from bnet.inference.rows.shared import SECONDS_TO_PLAN_VARIABLE, SharedPlan
 from bnet.inference.rows.task import Evaluation, Method, Task
 from bnet.kernels.loading import CIRCUITS, ROW_ELIMINATION, KernelGroup
+from bnet.kernels.threads import in_threads
 
 # The least that a plan for each row takes for each cell of the table.
 _LEAST_SECONDS_PER_CELL = 3e-8
@@ -29,11 +30,7 @@ def evaluate(
     """Yield the evaluation of consecutive pieces of the records. With `counting`, this is the E-step of EM."""
     method = choose(Task(engine, records, target, counting=counting), is_running=True)
     pieces = records.pieces(method.job_size)
-    if not method.is_compiled:
-        return map(method.run, pieces)
-    from bnet.kernels.threads import in_threads
-
-    return in_threads(method.run, pieces)
+    return in_threads(method.run, pieces) if method.is_compiled else map(method.run, pieces)
 
 
 def choose(task: Task, *, is_running: bool) -> Method:

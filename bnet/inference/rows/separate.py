@@ -108,7 +108,7 @@ class SeparatePlans(Method):
         else:
             self._seconds_per_query = self._seconds_per_tree
         # A junction tree multiplies faster than this kernel does, but takes longer to set up.
-        by_time = _MOST_PRODUCTS if self._needs_circuits else int(2 * self._seconds_per_query / _SECONDS_PER_PRODUCT)
+        by_time = _MOST_PRODUCTS if self._needs_circuits else int(1.5 * self._seconds_per_query / _SECONDS_PER_PRODUCT)
         by_memory = task.engine.memory_limit // (_BYTES_PER_PRODUCT * thread_count())
         self._most_products = max(1, min(by_time, by_memory, _MOST_PRODUCTS))
 
@@ -119,8 +119,7 @@ class SeparatePlans(Method):
         if is_small or rows < _ROWS_FOR_A_SAMPLE:
             return rows * self.variable_count * row_elimination.PRODUCTS_PER_VARIABLE * _SECONDS_PER_PRODUCT
         _, planned = self._plan_sample(min(rows // _ROWS_FOR_A_SAMPLE, _MOST_SAMPLES))
-        # The plan of a row that is too large was given up, so its products are only a lower bound.
-        products = np.minimum(planned.products, self._most_products) + planned.overheads
+        products = planned.products + planned.overheads
         passes = 2 if self._task.counting else 1
         queries = np.count_nonzero(planned.outcomes == TOO_LARGE)
         of_sample = passes * float(products.sum()) * _SECONDS_PER_PRODUCT + queries * self._seconds_per_query
@@ -156,7 +155,7 @@ class SeparatePlans(Method):
             tables = tables._replace(has_zeros=np.append(tables.has_zeros[: tables.cpt_count], has_zeros))
         count_size = len(flat.values) + len(log_likelihoods) if task.counting else 0
         results = _results(records.count, np.zeros((records.count, task.target_states)), np.zeros(count_size))
-        codes, weights = self._codes(records, slice(None)), weights_of(records)
+        codes, weights = self._codes(records), weights_of(records)
 
         def eliminate(tables: Tables, rows: Array) -> None:
             if not flat.underflows:
@@ -210,19 +209,20 @@ class SeparatePlans(Method):
         rows = np.arange(count)
         if count < records.count:
             rows = (rows * _GOLDEN_RATIO % 1 * records.count).astype(int)
+        sample = Records(count, {name: values[rows] for name, values in records.columns.items()})
         results = _results(count, np.zeros((0, 1)), np.zeros(0))
         # Planning reads only the zeros of the CPTs.
-        codes, values = self._codes(records, rows), self._flat.values
+        codes, values = self._codes(sample), self._flat.values
         self._run_kernel(self._tables, codes, np.ones(count), np.arange(count), values, results, in_logs=False)
         return rows, results
 
-    def _codes(self, records: Records, rows: Array | slice) -> Array:
-        """Return some rows' codes as (rows, variables). The variable of a leaf has the code 0 where it is present."""
-        of_columns = stacked_codes(records, self._task.coded)[:, rows]
-        codes = np.full((self.variable_count, of_columns.shape[1]), -1, of_columns.dtype)
+    def _codes(self, records: Records) -> Array:
+        """Return the codes as (rows, variables). The variable of a leaf has the code 0 where it is present."""
+        of_columns = stacked_codes(records, self._task.coded)
+        codes = np.full((self.variable_count, records.count), -1, of_columns.dtype)
         codes[self._coded] = of_columns
         for variable, name in enumerate(self._task.leaves, self._tables.cpt_count):
-            codes[variable] = 0 if name in records.matrices else records.present(name)[rows] - 1
+            codes[variable] = 0 if name in self._task.plates else records.present(name) - 1
         return codes.T.astype(np.int32, order="C")
 
     def _run_kernel(

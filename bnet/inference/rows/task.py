@@ -17,6 +17,7 @@ from bnet.notation import logarithm
 
 # The most codes and likelihoods that one thread takes on at a time.
 NUMBERS_IN_A_JOB = 2**21
+_FIRST_ROWS = 512
 # This stands in for the logarithm of 0 where -inf would be subtracted from itself.
 _LOWEST_LOG = -1e300
 # A state whose logarithm is this far behind has a posterior of 0 in floats.
@@ -65,7 +66,6 @@ class Task:
     Attributes:
         discrete: The discrete variables that have a column.
         coded: Those of them that have a value in some row.
-        complete: Those that have a value in every row.
         leaves: The parents of each sparse plate, and of each continuous variable that has a value in some row.
         needed: The target and the leaves' parents.
     """
@@ -79,15 +79,25 @@ class Task:
             self.model.families[name].learned(name)  # Refuses a CPD that is still to be learned.
 
         self.discrete = [name for name, values in records.columns.items() if values.ndim == 1]
-        codes, names = stacked_codes(records, self.discrete), np.array(self.discrete, object)
-        self.coded: list[str] = names[codes.max(axis=1, initial=-1) >= 0].tolist()
-        self.complete: list[str] = names[codes.min(axis=1, initial=0) >= 0].tolist()
+        # The first rows settle it for most columns of a long table.
+        head = records.part(0, _FIRST_ROWS) if records.count > _FIRST_ROWS else records
+        is_in_head = (stacked_codes(head, self.discrete).max(axis=1, initial=-1) >= 0).tolist()
+        self.coded = [
+            name
+            for name, is_seen in zip(self.discrete, is_in_head, strict=True)
+            if is_seen or (head is not records and records.columns[name].max() >= 0)
+        ]
 
         continuous = [name for name, values in records.columns.items() if values.ndim > 1]
         self.leaves = {name: self.model.family(name).parents for name in continuous if records.present(name).any()}
         self.leaves |= {name: plate.parents for name, plate in self.plates.items()}
         self.needed = [target] if target else []
         self.needed += [parent for parents in self.leaves.values() for parent in parents]
+
+    @property
+    def complete(self) -> list[str]:
+        """The discrete variables that have a value in every row."""
+        return [name for name in self.coded if self.records.columns[name].min() >= 0]
 
     def likelihoods(self, records: Records) -> Likelihoods:
         """Return the leaves' likelihoods in some of the records, scaled since the kernels need values of at most 1."""
