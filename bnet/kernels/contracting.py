@@ -13,7 +13,7 @@ from bnet.arrays import Array
 from bnet.kernels import lanes
 from bnet.kernels.blocks import BLOCK_ROWS, COLUMNS, KEPT, SUMMED, TILE_HEIGHT, multiply, multiply_matrices
 from bnet.kernels.compiling import inlined, kernel
-from bnet.kernels.scheduling import (
+from bnet.kernels.tables import (
     END_AXIS,
     ENTRIES,
     FIRST_AXIS,

@@ -135,6 +135,24 @@ def prune_states(scopes: Scopes, supports: Supports, tables: Array, observed: Ar
     return domains
 
 
+@kernel(allocates=True, internal=True)
+def without_certain_tables(domains: Domains, tables: Array, above_evidence: Array) -> Array:
+    """Return the tables but for the CPTs that are 1 wherever they are possible. Both lists of tables rise.
+
+    Such is the CPT of a variable that has one possible state and no evidence at or below it.
+    """
+    kept = np.empty(len(tables), np.int64)
+    kept_count = next_above = 0
+    for table in tables:
+        is_above_evidence = next_above < len(above_evidence) and above_evidence[next_above] == table
+        if is_above_evidence:
+            next_above += 1
+        if is_above_evidence or domains.counts[table] > 1:
+            kept[kept_count] = table
+            kept_count += 1
+    return kept[:kept_count]
+
+
 @kernel(allocates=False, internal=True)
 def _bit(state: int) -> int:
     """Return the bit that stands for a state in a bit set. States from 63 on share the last bit."""

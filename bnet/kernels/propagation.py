@@ -1,4 +1,4 @@
-"""Junction tree inference: `plan` builds a tree for one query, and `propagate` runs it on one or more threads.
+"""Running the schedule of a junction tree, on one or more threads.
 
 To detect underflow without looking at every entry, each table carries bounds on its positive entries, which follow
 from those of its operands. When they drift too far apart, the table is rescaled and measured. If a product might
@@ -6,7 +6,6 @@ still underflow, the run gives up, and the caller can repeat the query in logari
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,21 +13,7 @@ from bnet.arrays import Array
 from bnet.kernels import atomics
 from bnet.kernels.compiling import kernel
 from bnet.kernels.contracting import Workspace, contract, new_workspace
-from bnet.kernels.narrowing import Supports, prune_states, relevant_tables
-from bnet.kernels.ordering import min_fill_order
-from bnet.kernels.scheduling import (
-    ENTRIES,
-    INPUT,
-    KIND,
-    LEFT,
-    OFFSET,
-    OUTPUT,
-    PRODUCTS,
-    RIGHT,
-    Schedule,
-    schedule_steps,
-)
-from bnet.kernels.scopes import Scopes
+from bnet.kernels.tables import ENTRIES, INPUT, KIND, LEFT, OFFSET, OUTPUT, PRODUCTS, RIGHT, Schedule
 
 # The elements of the board, an int64 array through which threads share out the chunks of a large step.
 STOPPED = 0  # The caller sets this to end the run and release the workers.
@@ -49,57 +34,10 @@ _SMALLEST_SAFE = 1e-290
 _MANTISSA_BITS, _EXPONENT_BIAS = 52, 1023
 
 
-class Plan(NamedTuple):
-    """A junction tree for one query, and its cost.
-
-    Attributes:
-        schedule: The steps to run.
-        order: The elimination order.
-        given: The network's tables that the schedule takes as inputs.
-        products: The number of multiplications in a run.
-        room: The number of floats of working memory that a run needs. It is 0 if the query is intractable, in which
-            case `products` is a lower bound, and `schedule` and `order` mean nothing.
-    """
-
-    schedule: Schedule
-    order: Array
-    given: Array
-    products: float
-    room: int
-
-
-@kernel(allocates=True)
-def plan(
-    scopes: Scopes, supports: Supports, observed: Array, observed_states: Array, joint: Array, marginals: Array
-) -> Plan:
-    """Prune the network, find an elimination order and schedule a query, without allocating any of its tables.
-
-    Args:
-        scopes: The layout of the network's tables.
-        supports: Where those tables are positive.
-        observed: The observed variables. This and the following are int64 vectors.
-        observed_states: The state of each observed variable.
-        joint: The variables whose joint posterior is wanted.
-        marginals: The variables whose marginal posteriors are wanted. Either this or `joint` must be empty.
-    """
-    inputs = relevant_tables(scopes, (observed, joint, marginals))
-    domains = prune_states(scopes, supports, inputs, observed, observed_states)
-    # The distribute pass has two steps for each one of the collect pass.
-    passes = 3 if len(marginals) > 0 else 1
-    order = min_fill_order(scopes, inputs, domains.counts, joint, passes)
-    if order.width < 0:
-        no_schedule = Schedule(np.empty((0, 0), np.int64), inputs, inputs, domains)
-        return Plan(no_schedule, inputs, inputs, order.work, 0)
-    schedule, memory_size = schedule_steps(scopes, inputs, domains, order, joint, marginals)
-    products = 0.0
-    for table in range(len(inputs) + 1, len(schedule.tables)):
-        products += schedule.tables[table, PRODUCTS]
-    return Plan(schedule, order.variables, inputs, products, memory_size)
-
-
 @kernel(allocates=True)
 def propagate(
     schedule: Schedule,
+    inputs: Array,
     values: Array,
     smallest_entries: Array,
     output_sizes: Array,
@@ -111,8 +49,9 @@ def propagate(
 
     Args:
         schedule: The steps to run.
+        inputs: The network's tables that the schedule reads.
         values: The entries of the network's tables, flat.
-        smallest_entries: (inputs,) The smallest positive entry of each of the schedule's inputs.
+        smallest_entries: The smallest positive entry of each of the network's tables.
         output_sizes: The number of entries in the joint posterior, and then in each marginal.
         memory: (Plan.room,) Working memory. The posteriors are left in it one after another, from index 1.
         board: (BOARD_SIZE,) Zeros, shared by all the threads of a run.
@@ -133,7 +72,12 @@ def propagate(
     for entry in range(1, outputs_end):
         memory[entry] = 0
     bounds = np.empty((len(schedule.tables), 3))
-    exponent = _run_steps(schedule, values, smallest_entries, memory, workspace, bounds, board, threads)
+    first_step = len(inputs) + 1
+    for table in range(first_step):
+        bounds[table, _LOW] = smallest_entries[inputs[table - 1]] if table > 0 else 1.0
+        bounds[table, _HIGH] = 1
+        bounds[table, _EXPONENT] = 0
+    exponent = _run_steps(schedule, first_step, values, memory, workspace, bounds, board, threads)
 
     log_probability = exponent * math.log(2)
     start = 1
@@ -153,8 +97,8 @@ def propagate(
 @kernel(allocates=False, internal=True)
 def _run_steps(
     schedule: Schedule,
+    first_step: int,
     values: Array,
-    smallest_entries: Array,
     memory: Array,
     workspace: Workspace,
     bounds: Array,
@@ -163,15 +107,9 @@ def _run_steps(
 ) -> float:
     """Compute every table, and return the joint posterior's binary exponent, or NaN after underflow or a stop.
 
-    `bounds` is scratch space of shape (tables, 3).
+    `bounds`, of shape (tables, 3), is filled in up to `first_step`.
     """
     tables = schedule.tables
-    first_step = len(smallest_entries) + 1
-    for table in range(first_step):
-        bounds[table, _LOW] = smallest_entries[table - 1] if table > 0 else 1.0
-        bounds[table, _HIGH] = 1
-        bounds[table, _EXPONENT] = 0
-
     joint_exponent = np.nan
     for table in range(first_step, len(tables)):
         left, right = tables[table, LEFT], tables[table, RIGHT]

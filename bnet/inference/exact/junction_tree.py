@@ -12,7 +12,7 @@ from bnet.arrays import Array
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.factors import Factor, folded
 from bnet.inference.semirings import SCALED, EvidenceProbability, Underflow
-from bnet.kernels import propagation
+from bnet.kernels import planning, propagation
 from bnet.kernels.narrowing import survey
 from bnet.kernels.scopes import Scopes, flat_scopes, flat_values, joined_scopes
 from bnet.kernels.threads import thread_count
@@ -82,9 +82,7 @@ class JunctionTree:
             self._output_sizes = [math.prod(target_sizes)]
         observed = np.array(list(known), np.int64)
         states = np.array(list(known.values()), np.int64)
-        self.plan = propagation.plan(
-            network.scopes, network.supports, observed, states, joint_targets, marginal_targets
-        )
+        self.plan = planning.plan(network.scopes, network.supports, observed, states, joint_targets, marginal_targets)
         # The number of multiplications.
         self.work = int(self.plan.products)
 
@@ -117,10 +115,16 @@ class JunctionTree:
     def _propagate(self, workspace: Array) -> float:
         """Run the schedule in as many threads as pay, and return the log-probability, or NaN after an underflow."""
         board = np.zeros(propagation.BOARD_SIZE, np.int64)
-        floors = self.network.floors[self.plan.given]
         output_sizes = np.array(self._output_sizes)
         propagate = partial(
-            propagation.propagate, self.plan.schedule, self.network.values, floors, output_sizes, workspace, board
+            propagation.propagate,
+            self.plan.schedule,
+            self.plan.inputs,
+            self.network.values,
+            self.network.floors,
+            output_sizes,
+            workspace,
+            board,
         )
         threads = min(self.work // _PRODUCTS_PER_THREAD, thread_count(), _MOST_THREADS)
         is_long = self.work >= _LONGEST_UNINTERRUPTED
