@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
+from itertools import repeat
 
 from bnet.api import estimating
 from bnet.api.results import Assignment, Distribution, Estimate, Independence, as_float, named_assignment
@@ -82,17 +83,20 @@ def assignment(engine: Engine, query: MapQuery, options: Options) -> Assignment:
 
 def marginals(engine: Engine, targets: Sequence[str], evidence: Evidence, options: Options) -> dict[str, Distribution]:
     """Return the posterior of each target, all from one pass of inference or one run of a sampler."""
-    check_effect(engine, ([name] for name in targets), evidence)
+    check_effect(engine, zip(targets), evidence)
     if options.is_sampling and targets:
         estimates = estimating.distributions(engine, [(name,) for name in targets], evidence, options)
         return dict(zip(targets, estimates, strict=True))
-    # A look-up for every target would slow all marginals measurably, so only the steps of templates get one.
-    listed, look_up = engine.model.discrete, engine.model.variable
+    model = engine.model
+    if targets is model.discrete_names:
+        names, declarations = model.discrete_singletons
+    else:
+        names, declarations = list(zip(targets)), [(model.variable(name),) for name in targets]
     engine, findings = engine.under(evidence)
-    return {
-        name: Distribution((name,), (listed.get(name) or look_up(name),), values, options.exact)
-        for name, values in engine.posteriors(targets, findings, options).items()
-    }
+    posteriors = engine.posteriors(targets, findings, options).values()
+    # For a compiled network, a loop in Python here would take as long as the inference.
+    distributions = map(Distribution, names, declarations, posteriors, repeat(options.exact))
+    return dict(zip(targets, distributions, strict=True))
 
 
 def probability(engine: Engine, evidence: Evidence, outcome: Findings, options: Options, *, log: bool) -> float:

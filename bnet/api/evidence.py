@@ -55,11 +55,28 @@ def read_findings(model: Model, values: Mapping[str, Any] | None) -> dict[str, F
     """Return a finding for each single variable that has a value other than a gap."""
     if values is None:
         return {}
+    if type(values) is dict and (findings := _named_states(model, values)) is not None:
+        return findings
     return {
         name: finding
         for name, variable, value in _entries(model, values)
         if (finding := _finding(variable, value)) is not None
     }
+
+
+def _named_states(model: Model, values: dict[str, Any]) -> dict[str, Finding] | None:
+    """Return the findings if each value names a state of a single variable, which is the commonest evidence."""
+    findings: dict[str, Finding] = {}
+    variables = model.variables
+    for name, value in values.items():
+        variable = variables.get(name)
+        if variable is None or variable.index is not None or type(value) is not str:
+            return None
+        position = variable.positions.get(value)
+        if position is None:
+            return None
+        findings[name] = in_state(position)
+    return findings
 
 
 def read_outcome(model: Model, outcome: Mapping[str, Any] | None) -> dict[str, Finding]:

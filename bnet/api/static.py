@@ -866,6 +866,8 @@ class Network(Pickled):
 
 def _options(caller: Callable[..., Any], method: str, exact: bool, sampling: Sampling) -> Options:
     """Return the options of a query, or raise TypeError if the calling method was given a keyword that it lacks."""
+    if method == AUTO.method and exact is False and not sampling:
+        return AUTO
     unknown = [name for name in sampling if name not in Sampling.__annotations__]
     if not unknown:
         return Options(method, exact, **sampling)

@@ -146,6 +146,11 @@ class Model:
         return tuple(self.discrete)
 
     @cached_property
+    def discrete_singletons(self) -> tuple[list[tuple[str]], list[tuple[Variable]]]:
+        """Each name of `discrete` in a tuple of its own, and each declaration likewise, for all marginals to share."""
+        return list(zip(self.discrete)), list(zip(self.discrete.values()))
+
+    @cached_property
     def unlearned(self) -> list[str]:
         """The names of the families with a `?`."""
         return [name for name, family in self.families.items() if family.distribution.is_unlearned]
