@@ -13,6 +13,7 @@ from bnet.arrays import Array
 from bnet.kernels import lanes
 from bnet.kernels.blocks import BLOCK_ROWS, COLUMNS, KEPT, SUMMED, TILE_HEIGHT, multiply, multiply_matrices
 from bnet.kernels.compiling import inlined, kernel
+from bnet.kernels.narrowing import Domains
 from bnet.kernels.tables import (
     END_AXIS,
     ENTRIES,
@@ -114,10 +115,10 @@ def contract(
                     kept_digits, position = divmod(kept_digits, domains.counts[rank])
                 else:
                     summed_digits, position = divmod(summed_digits, domains.counts[rank])
-                state = domains.states[domains.starts[rank] + position]
-                left_at += offsets[_OUTER_LEFT_STRIDE, axis] * (state if is_left_full else position)
-                right_at += offsets[_OUTER_RIGHT_STRIDE, axis] * (state if is_right_full else position)
-                result_at += offsets[_OUTER_RESULT_STRIDE, axis] * (state if is_result_full else position)
+                states_passed = _states_passed(domains, rank, position)
+                left_at += offsets[_OUTER_LEFT_STRIDE, axis] * (states_passed if is_left_full else position)
+                right_at += offsets[_OUTER_RIGHT_STRIDE, axis] * (states_passed if is_right_full else position)
+                result_at += offsets[_OUTER_RESULT_STRIDE, axis] * (states_passed if is_result_full else position)
             a, b, c = left_values[left_at:], right_values[right_at:], memory[result_at:]
             accumulate = term > 0
             if is_matrix:
@@ -166,7 +167,6 @@ def _choose_blocks(
         if rank < 0:
             return _Blocking(kept, summed, columns, outer_axes, outer_kept, outer_summed)
         count = domains.counts[rank]
-        states = domains.states[domains.starts[rank] :]
 
         # The stride is 0 in a table that lacks the variable.
         in_left, in_right, in_result = left_rank == rank, right_rank == rank, result_rank == rank
@@ -183,15 +183,17 @@ def _choose_blocks(
             result_end -= 1
             result_stride = schedule.strides[result_end] if is_full[2] else result_size
             result_size *= count
-        strides = left_stride, right_stride, result_stride
 
         # In a matrix product, a row belongs to the left operand alone, and a column to the right one alone.
         if not in_result and _fits(summed, count, _MAX_SUMMED):
-            summed = _extend_block(offsets, SUMMED, summed, states, count, strides, is_full)
+            block, block_size = SUMMED, summed
+            summed *= count
         elif in_result and not (is_matrix and in_right) and _fits(kept, count, _MAX_KEPT):
-            kept = _extend_block(offsets, KEPT, kept, states, count, strides, is_full)
+            block, block_size = KEPT, kept
+            kept *= count
         elif in_result and is_matrix and not in_left and _fits(columns, count, _MAX_COLUMNS):
-            columns = _extend_block(offsets, COLUMNS, columns, states, count, strides, is_full)
+            block, block_size = COLUMNS, columns
+            columns *= count
         else:
             offsets[_OUTER_LEFT_STRIDE, outer_axes] = left_stride
             offsets[_OUTER_RIGHT_STRIDE, outer_axes] = right_stride
@@ -202,6 +204,8 @@ def _choose_blocks(
                 outer_kept *= count
             else:
                 outer_summed *= count
+            continue
+        _extend_block(offsets, block, block_size, domains, rank, (left_stride, right_stride, result_stride), is_full)
 
 
 @kernel(allocates=False, internal=True)
@@ -210,28 +214,36 @@ def _fits(size: int, count: int, limit: int) -> bool:
     return size == 1 or size * count <= limit
 
 
-@kernel(allocates=False, internal=True)
+@inlined
 def _extend_block(
     offsets: Array,
     block: int,
     size: int,
-    states: Array,
-    count: int,
+    domains: Domains,
+    rank: int,
     strides: tuple[int, ...],
     is_full: tuple[bool, ...],
-) -> int:
-    """Add a variable, whose possible states are `states[:count]`, to a block as its slowest. Return the new size.
+) -> None:
+    """Add a variable to a block of `size` entries, as its slowest.
 
     `strides` and `is_full` describe the left operand, the right one and the result, as do the block's three rows.
     """
-    # Position 0 overwrites the old offsets, so it comes last.
-    for position in range(count - 1, -1, -1):
-        left_shift = strides[0] * (states[position] if is_full[0] else position)
-        right_shift = strides[1] * (states[position] if is_full[1] else position)
-        result_shift = strides[2] * (states[position] if is_full[2] else position)
+    new = np.uint64(size)
+    # The old offsets are those of the variable's first state.
+    for position in range(1, domains.counts[rank]):
+        states_passed = _states_passed(domains, rank, position)
+        left_shift = strides[0] * (states_passed if is_full[0] else position)
+        right_shift = strides[1] * (states_passed if is_full[1] else position)
+        result_shift = strides[2] * (states_passed if is_full[2] else position)
         for old in range(size):
-            new = np.uint64(position * size + old)
             offsets[block, new] = offsets[block, old] + left_shift
             offsets[block + 1, new] = offsets[block + 1, old] + right_shift
             offsets[block + 2, new] = offsets[block + 2, old] + result_shift
-    return size * count
+            new += np.uint64(1)
+
+
+@kernel(allocates=False, internal=True)
+def _states_passed(domains: Domains, rank: int, position: int) -> int:
+    """Return how far a possible state of a variable is from the first, counting the impossible ones between them."""
+    first = np.uint64(domains.starts[np.uint64(rank)])
+    return int(domains.states[first + np.uint64(position)] - domains.states[first])

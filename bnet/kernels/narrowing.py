@@ -118,21 +118,34 @@ def prune_states(scopes: Scopes, supports: Supports, tables: Array, observed: Ar
         counts[variable] = 1
         states[starts[variable]] = observed_states[number]
     domains = Domains(starts, counts, states)
+    narrow(scopes, supports, tables, domains)
+    return domains
 
+
+@kernel(allocates=True, internal=True)
+def narrow(scopes: Scopes, supports: Supports, tables: Array, domains: Domains) -> None:
+    """Remove the states that the zeros in `tables` rule out, in sweeps up and down the network."""
     # Domains only shrink, so a table needs another revision only if its number of possible entries has changed.
     entries_when_revised = np.zeros(len(tables), np.int64)
     positions = np.empty(_MAX_AXES, np.int64)
     supported = np.empty(_MAX_AXES, np.int64)
     for sweep in range(_MAX_SWEEPS):
         is_upwards = sweep % 2 == 0
+        has_revised = False
         for turn in range(len(tables)):
             number = len(tables) - 1 - turn if is_upwards else turn
             table = tables[number]
             has_zeros = supports.starts[table] < supports.starts[table + 1]
-            if has_zeros and entries_when_revised[number] != _possible_entries(scopes, domains, table):
+            # The CPT of an unrestricted variable says nothing of its parents, so it waits for the way down.
+            is_unrestricted = table < len(scopes.sizes) and domains.counts[table] == scopes.sizes[table]
+            if not has_zeros or (is_upwards and is_unrestricted):
+                continue
+            if entries_when_revised[number] != _possible_entries(scopes, domains, table):
                 _revise(scopes, supports, domains, table, positions, supported)
                 entries_when_revised[number] = _possible_entries(scopes, domains, table)
-    return domains
+                has_revised = True
+        if not has_revised and not is_upwards:
+            return
 
 
 @kernel(allocates=True, internal=True)
@@ -189,22 +202,31 @@ def _revise(
         child_domain |= _bit(states[position])
     is_child_unrestricted = counts[child] == scopes.sizes[child]
 
-    # Visit each possible configuration of the parents.
+    # Visit each possible configuration of the parents, the last of which changes in the inner loop.
+    last_axis = max(child_axis - 1, 0)
+    first_of_last = starts[scope[last_axis]]
+    count_of_last = counts[scope[last_axis]] if child_axis > 0 else 1
     carry_axis = 0
     while carry_axis >= 0:
-        row = 0
-        for axis in range(child_axis):
-            row = row * scopes.sizes[scope[axis]] + states[positions[axis]]
-        positive = supports.rows[supports.starts[table] + row] & child_domain
+        first_row = 0
+        for axis in range(last_axis):
+            first_row = (first_row + states[positions[axis]]) * scopes.sizes[scope[axis + 1]]
+        first_row += supports.starts[table]
+        positive = supported_of_last = 0
+        for position in range(first_of_last, first_of_last + count_of_last):
+            state = states[np.uint64(position)] if child_axis > 0 else 0
+            in_row = supports.rows[np.uint64(first_row + state)] & child_domain
+            positive |= in_row
+            supported_of_last |= _bit(state) if in_row else 0
         if positive:
             supported[child_axis] |= positive
             # Every row of a CPT has a positive entry, so an unrestricted child rules out no state of a parent.
             if is_child_unrestricted and supported[child_axis] == child_domain:
                 return
             for axis in range(child_axis):
-                supported[axis] |= _bit(states[positions[axis]])
+                supported[axis] |= supported_of_last if axis == last_axis else _bit(states[positions[axis]])
         # Count on to the next configuration. After the last, the carry runs off the first axis.
-        carry_axis = child_axis - 1
+        carry_axis = last_axis - 1
         while carry_axis >= 0:
             parent = scope[carry_axis]
             positions[carry_axis] += 1

@@ -27,10 +27,11 @@ _DEGREE = 1
 _WEIGHT = 2  # Its number of states, or 1 in unweighted min-fill. It is 0 for a vertex that is not in the graph.
 _NEIGHBOUR_WEIGHT = 3  # The sum of its neighbours' weights.
 _FILL = 4
-_LOG_CLIQUE_SIZE = 5  # The sum of `_fixed_point_log` over the numbers of states of the vertex and its neighbours.
+_LOG_CLIQUE_SIZE = 5  # The sum of _LOG_SIZE over the vertex and its neighbours.
 _JITTER = 6  # A random factor on its fill.
 _GOES_LAST = 7
-_VERTEX_COLUMNS = 8
+_LOG_SIZE = 8  # The `_fixed_point_log` of its own number of states.
+_VERTEX_COLUMNS = 9
 
 # The columns of `_Graph.links`.
 _NEIGHBOUR, _NEXT_LINK = range(2)
@@ -149,7 +150,8 @@ def _build_moral_graph(graph: _Graph, scopes: Scopes, tables: Array, sizes: Arra
                 # A linear congruential generator, so that a query always gets the same order.
                 random = (random * 48271 + 12345) % 2147483647
                 vertices[vertex, _WEIGHT] = sizes[vertex] if is_weighted else 1
-                vertices[vertex, _LOG_CLIQUE_SIZE] = _fixed_point_log(sizes[vertex])
+                vertices[vertex, _LOG_SIZE] = _fixed_point_log(sizes[vertex])
+                vertices[vertex, _LOG_CLIQUE_SIZE] = vertices[vertex, _LOG_SIZE]
                 vertices[vertex, _JITTER] = 64 + random % (1 + max_jitter)
     for vertex in last:
         vertices[vertex, _GOES_LAST] = True
@@ -210,7 +212,6 @@ def _eliminate_greedily(
             _add_clique(graph, sizes, neighbours[:degree], True)
 
         weight = vertices[vertex, _WEIGHT]
-        log_size = _fixed_point_log(sizes[vertex])
         vertices[vertex, _WEIGHT] = 0
         _set_score(graph, vertex, _ABSENT_SCORE)
         for neighbour in neighbours[:degree]:
@@ -219,7 +220,7 @@ def _eliminate_greedily(
             weight_inside = vertices[vertex, _NEIGHBOUR_WEIGHT] - vertices[neighbour, _WEIGHT]
             weight_outside = vertices[neighbour, _NEIGHBOUR_WEIGHT] - weight_inside
             vertices[neighbour, _FILL] -= weight * weight_outside
-            vertices[neighbour, _LOG_CLIQUE_SIZE] -= log_size
+            vertices[neighbour, _LOG_CLIQUE_SIZE] -= vertices[vertex, _LOG_SIZE]
             vertices[neighbour, _DEGREE] -= 1
             _set_score(graph, neighbour, _score(vertices, neighbour))
     return eliminated, work, width
@@ -259,7 +260,7 @@ def _add_clique(graph: _Graph, sizes: Array, members: Array, rescore: bool) -> N
                 unshared_weight = vertices[end, _NEIGHBOUR_WEIGHT] - common_weight
                 vertices[end, _FILL] += vertices[other_end, _WEIGHT] * unshared_weight
                 vertices[end, _NEIGHBOUR_WEIGHT] += vertices[other_end, _WEIGHT]
-                vertices[end, _LOG_CLIQUE_SIZE] += _fixed_point_log(sizes[other_end])
+                vertices[end, _LOG_CLIQUE_SIZE] += vertices[other_end, _LOG_SIZE]
                 vertices[end, _DEGREE] += 1
                 new_link = links[0, 0]
                 links[0, 0] = new_link + 1

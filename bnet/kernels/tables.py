@@ -72,16 +72,15 @@ def set_full_table(
 ) -> int:
     """Describe an INPUT or OUTPUT table, which lies at `offset` in C order, and return the offset of its end.
 
-    A variable with only one possible state gets no axis: the table's offset moves to the slice for that state.
+    The table's own offset moves to its first possible entry, so a variable with one possible state needs no axis.
     """
     ranks, strides, domains = schedule.ranks, schedule.strides, variables.domains
     end_axis = first_axis
-    entries, stride, slice_offset = 1, 1, 0
+    entries, stride, first_possible = 1, 1, 0
     for position in range(len(scope) - 1, -1, -1):
         variable = scope[position]
-        if domains.counts[variable] == 1:
-            slice_offset += stride * domains.states[domains.starts[variable]]
-        else:
+        first_possible += stride * domains.states[domains.starts[variable]]
+        if domains.counts[variable] > 1:
             # An insertion sort keeps the axes in order of rank.
             rank = variables.ranks[variable]
             axis = end_axis
@@ -95,5 +94,5 @@ def set_full_table(
             entries *= domains.counts[variable]
         stride *= variables.sizes[variable]
     set_table(schedule.tables, table, kind, first_axis, end_axis, entries, ONE, ONE)
-    schedule.tables[table, OFFSET] = offset + slice_offset
+    schedule.tables[table, OFFSET] = offset + first_possible
     return offset + stride
