@@ -182,7 +182,7 @@ class Engine:
         except Underflow:
             pass  # Leaving the handler first frees the memory of the failed attempt.
         # A junction tree can prove a zero that forward-backward cannot, and elimination can work in logarithms.
-        fallback = "elimination" if chosen.method == "junction-tree" else "junction-tree"
+        fallback = "elimination" if chosen.method.startswith("junction-tree") else "junction-tree"
         return self._planned_answer(targets, findings, Options(fallback), marginals=marginals)
 
     def _enumerate(self, groups: Sequence[Sequence[str]], findings: Findings, exact: bool) -> Answer:

@@ -10,12 +10,10 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.kernels.compiling import kernel
-from bnet.kernels.scopes import Scopes
+from bnet.kernels.scopes import MAX_AXES, Scopes
 
 # Stopping before arc consistency is reached is safe: it only keeps some states that have probability 0.
 _MAX_SWEEPS = 6
-# Each axis has at least two states, so no table that fits in memory has more.
-_MAX_AXES = 64
 
 
 class Domains(NamedTuple):
@@ -127,8 +125,8 @@ def narrow(scopes: Scopes, supports: Supports, tables: Array, domains: Domains) 
     """Remove the states that the zeros in `tables` rule out, in sweeps up and down the network."""
     # Domains only shrink, so a table needs another revision only if its number of possible entries has changed.
     entries_when_revised = np.zeros(len(tables), np.int64)
-    positions = np.empty(_MAX_AXES, np.int64)
-    supported = np.empty(_MAX_AXES, np.int64)
+    positions = np.empty(MAX_AXES, np.int64)
+    supported = np.empty(MAX_AXES, np.int64)
     for sweep in range(_MAX_SWEEPS):
         is_upwards = sweep % 2 == 0
         has_revised = False
@@ -187,7 +185,7 @@ def _revise(
 ) -> None:
     """Remove from the domains of a table's variables each state that no possible, positive entry supports.
 
-    `positions` and `supported` are scratch space, of shape (_MAX_AXES,). For each axis they hold the place in
+    `positions` and `supported` are scratch space, of shape (MAX_AXES,). For each axis they hold the place in
     `domains.states` of the current state, and a bit set of the states for which support has been found.
     """
     starts, counts, states = domains

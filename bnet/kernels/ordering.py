@@ -14,12 +14,13 @@ from bnet.kernels.compiling import kernel
 from bnet.kernels.scopes import Scopes
 
 # An order that needs this many multiplications is abandoned.
-_INTRACTABLE_WORK = 1e15
+_INTRACTABLE_WORK = 1e18
 # Handling one edge in the search takes about as long as this many multiplications in inference.
 _PRODUCTS_PER_EDGE = 1000
 # The search may take this fraction of the time that inference would take with the best order so far.
 _SEARCH_SHARE = 0.15
-_MAX_EDGES_SEARCHED = 2_000_000
+# Past this, annealing the tree gains more than further orders would.
+_MAX_EDGES_SEARCHED = 30_000
 
 # The columns of `_Graph.vertices`.
 _FIRST_LINK = 0  # The row of `links` where the vertex's adjacency list begins, or 0 if that is empty.

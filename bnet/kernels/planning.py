@@ -4,8 +4,8 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.kernels.compiling import kernel
-from bnet.kernels.narrowing import Supports, prune_states, relevant_tables, without_certain_tables
-from bnet.kernels.ordering import min_fill_order
+from bnet.kernels.narrowing import Domains, Supports, narrow, prune_states, relevant_tables, without_certain_tables
+from bnet.kernels.ordering import Order, min_fill_order
 from bnet.kernels.scheduling import Plan, schedule_steps
 from bnet.kernels.scopes import Scopes
 from bnet.kernels.tables import Schedule
@@ -34,5 +34,25 @@ def plan(
     order = min_fill_order(scopes, inputs, domains.counts, joint, passes)
     nothing = np.empty((0, 2), np.int64)
     if order.width < 0:
-        return Plan(Schedule(nothing, inputs, inputs, domains), nothing, inputs, inputs, order.work, 0)
+        return Plan(
+            Schedule(nothing, inputs, inputs, domains), nothing, inputs, inputs, domains, order.work, order.work, 0
+        )
     return schedule_steps(scopes, inputs, domains, order, nothing, joint, marginals)
+
+
+@kernel(allocates=True)
+def replan(
+    scopes: Scopes,
+    supports: Supports,
+    inputs: Array,
+    domains: Domains,
+    narrowing: bool,
+    order: Order,
+    pairs: Array,
+    joint: Array,
+    marginals: Array,
+) -> Plan:
+    """Return the plan for a given tree, as `schedule_steps` does. With `narrowing`, first narrow the domains."""
+    if narrowing:
+        narrow(scopes, supports, inputs, domains)
+    return schedule_steps(scopes, inputs, domains, order, pairs, joint, marginals)

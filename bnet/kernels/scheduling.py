@@ -55,17 +55,21 @@ class Plan(NamedTuple):
         nodes: (nodes, TABLE_COLUMNS) The contraction tree, root last. Its axes are in `schedule.ranks`.
         order: The elimination order.
         inputs: The network's tables that the schedule reads.
+        domains: The possible states of each variable.
         products: The number of multiplications in a run.
+        entries: The number of entries that a run writes.
         room: The number of floats of working memory that a run needs. They hold a 1, the joint posterior, each marginal
             posterior in turn, and then the intermediate tables. It is 0 if the query is intractable, in which case
-            `products` is a lower bound, and the other fields mean nothing.
+            the counts are lower bounds, and of the arrays only `inputs` and `domains` mean anything.
     """
 
     schedule: Schedule
     nodes: Array
     order: Array
     inputs: Array
+    domains: Domains
     products: float
+    entries: float
     room: int
 
 
@@ -136,10 +140,12 @@ def schedule_steps(
     tables = schedule.tables[:count]
     last_uses, block_sizes = np.zeros(count, np.int64), np.empty(count, np.int64)
     room = assign_memory(tables, room, last_uses, block_sizes, np.empty((count, 2), np.int64))
-    products = 0.0
+    products = entries = 0.0
     for table in range(first_inner, count):
         products += tables[table, PRODUCTS]
-    return Plan(Schedule(tables, ranks, strides, domains_by_rank), nodes, order.variables, inputs, products, room)
+        entries += tables[table, ENTRIES]
+    schedule = Schedule(tables, ranks, strides, domains_by_rank)
+    return Plan(schedule, nodes, order.variables, inputs, domains, products, entries, room)
 
 
 @kernel(allocates=False, internal=True)

@@ -7,6 +7,9 @@ import numpy as np
 
 from bnet.arrays import Array
 
+# Each axis has at least two states, so no table that fits in memory has more.
+MAX_AXES = 64
+
 
 class Scopes(NamedTuple):
     """The variables of each table, and where its entries lie in the flat array of values. All arrays are int64.

@@ -27,6 +27,9 @@ INPUT, OUTPUT, INTERMEDIATE = range(3)
 # Table 0 holds the scalar 1. It is the second operand of a step that needs only one, and stands for any table of ones.
 ONE = 0
 
+# Writing an entry, and reading it in the next step, takes about as long as this many multiplications.
+PRODUCTS_PER_ENTRY = 8
+
 
 class Schedule(NamedTuple):
     """Some tables, and the steps that compute them. A step multiplies two tables and sums into a third.

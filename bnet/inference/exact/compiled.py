@@ -10,12 +10,13 @@ from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.factors import Factor
 from bnet.inference.limits import MAX_WORK
 from bnet.inference.semirings import Underflow
-from bnet.kernels.loading import JUNCTION_TREE, KernelGroup
+from bnet.inference.shapes import FloatMethod
+from bnet.kernels.loading import JUNCTION_TREE, TREE_SEARCH, KernelGroup
 from bnet.model.dag import Model
 from bnet.model.findings import Findings, StateObservation, VirtualEvidence
 
 if TYPE_CHECKING:
-    from bnet.inference.exact.junction_tree import FlatNetwork, JunctionTree
+    from bnet.inference.exact.junction_tree import FlatNetwork
 
 _SECONDS_TO_FLATTEN_VARIABLE = 3e-5
 _SECONDS_TO_FLATTEN_ENTRY = 2e-8
@@ -76,9 +77,7 @@ class CompiledModel:
         """Return whether the whole flat model is built, and can serve a query."""
         return self._whole is not None and self._serves(self._whole, model, targets, findings)
 
-    def plan(
-        self, model: Model, targets: Sequence[str], findings: Findings, *, marginals: bool
-    ) -> "JunctionTree | None":
+    def plan(self, model: Model, targets: Sequence[str], findings: Findings, *, marginals: bool) -> FloatMethod | None:
         """Return a junction tree for a query on this model, or on one that was made from it.
 
         Return None if the query is over the limits, or if its likelihoods are beyond the range of floats.
@@ -94,9 +93,13 @@ class CompiledModel:
             tree = JunctionTree(network.with_likelihoods(likelihoods), known, targets, marginals)
         except Underflow:
             return None
-        if tree.work > MAX_WORK or tree.memory > self.memory_limit:
-            return None
-        return tree
+        is_within_limits = tree.work <= MAX_WORK and tree.memory <= self.memory_limit
+        if is_within_limits and (tree.is_quick or not TREE_SEARCH.choose(tree.seconds)):
+            return tree
+
+        from bnet.inference.exact.hard_queries import best_plan  # It loads more kernels.
+
+        return best_plan(tree, self.memory_limit) or (tree if is_within_limits else None)
 
     def flatten(self, model: Model, targets: Sequence[str], findings: Findings) -> FlatQuery | None:
         """Return a query in flat arrays, or None if they would not fit in memory or would lose a probability.

@@ -1,7 +1,7 @@
 """Cutset conditioning, which trades time for memory: one smaller elimination for each joint state of a cutset."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from itertools import product
 
@@ -51,16 +51,21 @@ class Conditioning:
         return None
 
     def answer(self, answer_case: Callable[[Elimination], Answer]) -> Answer:
-        """Return the average of the cases' posteriors, weighted by their probabilities."""
+        """Return the answer to the whole query, given a way to answer one case."""
         sizes = self.case.factor_graph.sizes
-        joint_states = product(*(range(sizes[variable]) for variable in self.fixed))
-        answer: Answer = [], EvidenceProbability(-math.inf)
-        with progress("conditioning") as report:
-            for number, states in enumerate(joint_states, 1):
-                report(f"case {number:,} of {self.cases:,}")
-                case = self.case.assuming(dict(zip(self.fixed, states, strict=True)))
-                answer = _merged(answer, answer_case(case))
-        return answer
+        cutset_states = {variable: range(sizes[variable]) for variable in self.fixed}
+        return over_cases(cutset_states, lambda positions: answer_case(self.case.assuming(positions)))
+
+
+def over_cases(states: Mapping[int, Sequence[int]], answer_case: Callable[[dict[int, int]], Answer]) -> Answer:
+    """Return the average of the posteriors for each joint state of some variables, weighted by their probabilities."""
+    cases = math.prod(map(len, states.values()))
+    answer: Answer = [], EvidenceProbability(-math.inf)
+    with progress("conditioning") as report:
+        for number, case in enumerate(product(*states.values()), 1):
+            report(f"case {number:,} of {cases:,}")
+            answer = _merged(answer, answer_case(dict(zip(states, case, strict=True))))
+    return answer
 
 
 def _merged(first: Answer, second: Answer) -> Answer:

@@ -1,5 +1,6 @@
 """A junction tree made for one query, planned and run by the compiled kernels."""
 
+import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,8 +14,10 @@ from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.factors import Factor, folded
 from bnet.inference.semirings import SCALED, EvidenceProbability, Underflow
 from bnet.kernels import planning, propagation
-from bnet.kernels.narrowing import survey
+from bnet.kernels.narrowing import Domains, survey
+from bnet.kernels.ordering import Order
 from bnet.kernels.scopes import Scopes, flat_scopes, flat_values, joined_scopes
+from bnet.kernels.tables import END_AXIS, FIRST_AXIS, LEFT, PRODUCTS_PER_ENTRY, RIGHT
 from bnet.kernels.threads import thread_count
 
 _PRODUCTS_PER_THREAD = 1_000_000
@@ -22,6 +25,11 @@ _MOST_THREADS = 8
 # A run of more products than this leaves the calling thread free to hear Ctrl-C.
 _LONGEST_UNINTERRUPTED = 200_000_000
 _BYTES_PER_ENTRY = 8
+_BEYOND_ANY_MEMORY = 1e17
+# Rough timings. They only steer the choice between plans that give the same answer.
+_SECONDS_PER_PRODUCT = 2e-10
+_SECONDS_TO_PLAN_TABLE = 3e-6
+_SECONDS_TO_BEGIN_SEARCH, _SECONDS_TO_SEARCH_TABLE = 0.02, 1e-4
 _NO_VARIABLES = np.zeros(0, np.int64)
 # A run in one thread only reads its board.
 _UNSHARED_BOARD = np.zeros(propagation.BOARD_SIZE, np.int64)
@@ -57,6 +65,22 @@ class FlatNetwork:
     @cached_property
     def _all_marginals(self) -> "Outputs":
         return Outputs(self.factor_graph, self.factor_graph.model.discrete_names, marginals=True)
+
+    def factors(self) -> list[Factor]:
+        """Return each factor, with a view of its values."""
+        sizes, starts, members, _, offsets = (field.tolist() for field in self.scopes)
+        factors = []
+        for table, floor in enumerate(np.log(self.floors).tolist()):
+            scope = tuple(members[starts[table] : starts[table + 1]])
+            values = self.values[offsets[table] : offsets[table + 1]]
+            factors.append(Factor(scope, values.reshape([sizes[variable] for variable in scope]), floor))
+        return factors
+
+    def with_factors(self, factors: Sequence[Factor]) -> "FlatNetwork":
+        """Return a network on the same variables with other factors, which hold plain values."""
+        scopes = flat_scopes([factor.scope for factor in factors], self.factor_graph.sizes)
+        values = flat_values([factor.values for factor in factors])
+        return FlatNetwork(self.factor_graph, scopes, values, self.log_scale)
 
     def with_likelihoods(self, likelihoods: Sequence[Factor]) -> "FlatNetwork":
         """Return this network with more factors. Raise `Underflow` if floats cannot span the values of one."""
@@ -100,11 +124,16 @@ class JunctionTree:
     method = "junction-tree"
 
     def __init__(self, network: FlatNetwork, known: Mapping[int, int], targets: Sequence[str], marginals: bool) -> None:
-        self.network = network
+        self.network, self.known, self.targets, self.are_marginals = network, known, targets, marginals
         self.outputs = outputs = network.outputs(targets, marginals)
         observed = np.fromiter(known, np.int64)
         states = np.fromiter(known.values(), np.int64)
         self.plan = planning.plan(network.scopes, network.supports, observed, states, outputs.joint, outputs.marginals)
+
+    @property
+    def is_scheduled(self) -> bool:
+        """Whether it has steps. A query that is far too large has only lower bounds on its costs."""
+        return len(self.plan.nodes) > 0
 
     @property
     def work(self) -> int:
@@ -113,10 +142,73 @@ class JunctionTree:
 
     @property
     def memory(self) -> int:
-        """The bytes that a run needs. A query that was too large to schedule counts one entry for each product."""
-        is_scheduled = self.plan.room > 0
-        entries = self.plan.room + self.outputs.end if is_scheduled else self.work
-        return int(self.network.values.nbytes + self.plan.schedule.tables.nbytes + entries * _BYTES_PER_ENTRY)
+        """The bytes that a run needs."""
+        plan = self.plan
+        # A count that is beyond any memory may have overflowed in the kernel.
+        entries = plan.room + self.outputs.end if plan.entries < _BEYOND_ANY_MEMORY else int(plan.entries)
+        return int(self.network.values.nbytes + plan.schedule.tables.nbytes + entries * _BYTES_PER_ENTRY)
+
+    @property
+    def seconds(self) -> float:
+        """A rough estimate of the running time."""
+        return (self.plan.products + PRODUCTS_PER_ENTRY * self.plan.entries) * _SECONDS_PER_PRODUCT
+
+    @property
+    def seconds_to_plan(self) -> float:
+        """A rough estimate of the time that one such plan takes to make, without any search."""
+        return len(self.plan.inputs) * _SECONDS_TO_PLAN_TABLE
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether it would end before a search for a better plan could pay."""
+        return self.seconds < _SECONDS_TO_BEGIN_SEARCH + len(self.plan.inputs) * _SECONDS_TO_SEARCH_TABLE
+
+    @property
+    def pairs(self) -> Array:
+        """The operands of each inner node of a scheduled contraction tree, with the shape (inner nodes, 2)."""
+        return self.plan.nodes[len(self.plan.inputs) + 1 :].take([LEFT, RIGHT], axis=1)
+
+    def possible_states(self, variable: int) -> Array:
+        """Return the states of a variable that the evidence and the zeros leave possible."""
+        starts, counts, states = self.plan.domains
+        return states[starts[variable] : starts[variable] + counts[variable]]
+
+    def restricted(self) -> dict[int, Array]:
+        """Return the possible states of each variable that has lost some."""
+        variables = np.flatnonzero(self.plan.domains.counts < self.network.scopes.sizes)
+        return {variable: self.possible_states(variable) for variable in variables.tolist()}
+
+    def on_tree(self, order: Array, pairs: Array, width: int) -> "JunctionTree":
+        """Return the same query on another contraction tree, whose largest node has `width` variables."""
+        return self._replanned(self.plan.domains, Order(order, 0.0, width), pairs, narrowing=False)
+
+    def assuming(self, states: Mapping[int, int], *, narrowing: bool = False) -> "JunctionTree":
+        """Return the query on the same tree with more variables observed, none of them in the joint posterior.
+
+        With `narrowing`, the states that this rules out are dropped.
+        """
+        starts, counts, possible = (field.copy() for field in self.plan.domains)
+        for variable, state in states.items():
+            counts[variable], possible[starts[variable]] = 1, state
+        nodes = self.plan.nodes
+        order = Order(self.plan.order, 0.0, int((nodes[:, END_AXIS] - nodes[:, FIRST_AXIS]).max()))
+        return self._replanned(Domains(starts, counts, possible), order, self.pairs, narrowing=narrowing)
+
+    def _replanned(self, domains: Domains, order: Order, pairs: Array, *, narrowing: bool) -> "JunctionTree":
+        network, outputs = self.network, self.outputs
+        tree = copy.copy(self)
+        tree.plan = planning.replan(
+            network.scopes,
+            network.supports,
+            self.plan.inputs,
+            domains,
+            narrowing,
+            order,
+            pairs,
+            outputs.joint,
+            outputs.marginals,
+        )
+        return tree
 
     def summed_out(self) -> list[str]:
         """Return the labels of the variables that are summed out, in order."""
