@@ -1,4 +1,4 @@
-"""The decorators that compile kernels. Every use of numba's options and private parts is here or in `caching`."""
+"""The decorators that compile kernels. Numba's options and private parts are only here, in `caching` and `boxing`."""
 
 import contextlib
 import functools
@@ -13,6 +13,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
 from bnet.collector import without_garbage_collection
+from bnet.kernels.boxing import SignalSafeAPI
 from bnet.kernels.caching import KernelCache
 from bnet.kernels.loading import checksum_of_kernels
 
@@ -160,6 +161,8 @@ class _Lowering(typed_passes.NativeLowering):  # type: ignore[misc]
 
     def run_pass(self, state: Any) -> bool:
         if not state.flags.no_cpython_wrapper:
+            context = state.targetctx
+            state.targetctx = context.subtarget(get_python_api=functools.partial(SignalSafeAPI, context))
             return bool(super().run_pass(state))
         state.flags.no_compile = True
         state.library = _InternalLibrary(state.targetctx.codegen(), state.func_id.func_qualname)

@@ -124,3 +124,20 @@ def test_a_read_only_install_compiles_and_says_so_at_a_terminal(tmp_path):
     )
     assert output.split() == [str(tmp_path / "bnet/__init__.py"), "7"]
     assert os.read(terminal, 1000).decode().count("Compiling bnet's kernels") == 1
+
+
+def test_ctrl_c_during_a_kernel_that_returns_arrays_is_only_an_exception():
+    program = """
+import bnet, signal
+from tests.networks import grid
+net = bnet.loads(grid(9)).compile()
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for attempt in range(300):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.002)
+        while True:
+            net.query("G8_8")
+    except KeyboardInterrupt:
+        pass
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=Path(bnet.__file__).parents[1], check=True)
