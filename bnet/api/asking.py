@@ -112,7 +112,7 @@ def probability(engine: Engine, evidence: Evidence, outcome: Findings, options: 
 
 def sample(engine: Engine, evidence: Evidence, count: int, seed: int | None) -> Table:
     """Return independent cases as one table, if that fits within the memory limit."""
-    from bnet.inference.sampling.generation import generate  # It loads the kernels.
+    from bnet.inference.sampling.generation import generate
 
     check_effect(engine, [engine.model.names], evidence)
     batches = generate(engine, evidence, count, seed)
@@ -125,7 +125,7 @@ def sample(engine: Engine, evidence: Evidence, count: int, seed: int | None) -> 
 
 def sample_batches(engine: Engine, evidence: Evidence, count: int, seed: int | None) -> Iterator[Table]:
     """Return the cases of `sample` a batch at a time."""
-    from bnet.inference.sampling.generation import generate  # It loads the kernels.
+    from bnet.inference.sampling.generation import generate
 
     check_effect(engine, [engine.model.names], evidence)
     return map(Table, generate(engine, evidence, count, seed))

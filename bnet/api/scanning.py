@@ -1,4 +1,4 @@
-"""The results of running an HMM over a sequence. Importing this loads the kernels."""
+"""The results of running an HMM over a sequence."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass

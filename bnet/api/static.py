@@ -23,6 +23,7 @@ from bnet.formats import registry
 from bnet.inference.engine import Engine
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT, parse_memory
 from bnet.inference.options import AUTO, Options, Sampling
+from bnet.kernels.loading import PATHS, SCANS
 from bnet.language.document import Document
 from bnet.learning.report import Report
 from bnet.model.dag import require_variables
@@ -707,6 +708,9 @@ class Network(Pickled):
             >>> bnet.example("umbrella").hmm()
             <HMM Weather over Rain, Umbrella>
         """
+        if self._engine.compiled.always_uses_kernels:
+            SCANS.mark_loaded()
+            PATHS.mark_loaded()
         return HMM(self._document, name, self._engine.memory_limit)
 
     def compile(self) -> "Network":

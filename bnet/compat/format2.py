@@ -33,7 +33,7 @@ from bnet.learning.statistics import Statistics
 from bnet.model.templates import find_template, model_of_template
 from bnet.variables import About, Index
 
-# Importing `bnet.api.scanning` loads the kernels, so it waits until one of its objects is read.
+# Importing `bnet.api.scanning` takes time, so it waits until one of its objects is read.
 if TYPE_CHECKING:
     from bnet.api.scanning import StatePath, Tracker
 

@@ -1,4 +1,4 @@
-"""Taking up a tracker where a pickle left it. Importing this loads the kernels."""
+"""Taking up a tracker where a pickle left it."""
 
 from bnet.api.scanning import Tracker
 from bnet.arrays import Array

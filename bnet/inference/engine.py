@@ -21,7 +21,7 @@ from bnet.inference.options import AUTO, Options
 from bnet.inference.outliers import has_lost_digits, rescale_outliers
 from bnet.inference.semirings import EXACT, SCALED, EvidenceProbability, Underflow
 from bnet.inference.shapes import FloatMethod, plan_chain, plan_star
-from bnet.kernels.loading import JUNCTION_TREE, SCANS
+from bnet.kernels.loading import JUNCTION_TREE
 from bnet.model.dag import Model
 from bnet.model.evidence import Evidence, finding_text
 from bnet.model.findings import ContinuousObservation, Findings
@@ -136,11 +136,7 @@ class Engine:
             return None
         if star := plan_star(self.model, targets, findings, marginals=marginals):
             return star
-        fewest_variables = 0 if SCANS.repays(0) else SCANS.seconds_to_load() / _SECONDS_PER_VARIABLE
-        chain = plan_chain(self.model, targets, findings, marginals, fewest_variables, self.memory_limit)
-        if chain is not None:
-            SCANS.mark_loaded()
-        return chain
+        return plan_chain(self.model, targets, findings, marginals, self.memory_limit)
 
     def _has_many_variables(self, targets: Sequence[str], findings: Findings) -> bool:
         return JUNCTION_TREE.repays(len(self.model.ancestry([*targets, *findings])) * _SECONDS_PER_VARIABLE)

@@ -56,17 +56,9 @@ def plan_star(model: Model, targets: Sequence[str], findings: Findings, *, margi
 
 
 def plan_chain(
-    model: Model,
-    targets: Sequence[str],
-    findings: Findings,
-    marginals: bool,
-    fewest_variables: float,
-    memory_limit: int,
+    model: Model, targets: Sequence[str], findings: Findings, marginals: bool, memory_limit: int
 ) -> FloatMethod | None:
-    """Plan forward-backward, if the query is about many steps of plates that form a dynamic Bayesian network.
-
-    That needs the kernels, so a query on fewer than `fewest_variables` single variables is left to other methods.
-    """
+    """Plan forward-backward, if the query is about many steps of plates that form a dynamic Bayesian network."""
     is_joint = len(targets) > 1 and not marginals
     if is_joint or model.overridden or not model.graph.graph["plates"]:
         return None
@@ -84,10 +76,10 @@ def plan_chain(
     plates = {plate for plate, _ in places.values()}
     for plate_name in list(plates):
         plates |= nx.ancestors(model.graph, plate_name)
-    if steps * len(plates) < fewest_variables or (template := _as_template(model, plates)) is None:
+    if (template := _as_template(model, plates)) is None:
         return None
 
-    from bnet.inference.temporal.queries import plan_forward_backward  # It loads the kernels.
+    from bnet.inference.temporal.queries import plan_forward_backward
 
     return plan_forward_backward(template, places, steps, targets, findings, marginals, memory_limit)
 

@@ -7,12 +7,8 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.kernels.compiling import kernel
+from bnet.kernels.numpy_beliefs import LOG_MESSAGE_FLOOR, LOG_TERM_FLOOR
 from bnet.kernels.scopes import Scopes
-
-# No message is below this unless zeros in the tables make it 0. So a state that a belief rules out is impossible.
-_LOG_MESSAGE_FLOOR = -200.0
-# For the same reason, no term of a sum is allowed to underflow to 0.
-_LOG_TERM_FLOOR = -700.0
 
 
 @kernel(allocates=True)
@@ -45,7 +41,7 @@ def propagate_beliefs(scopes: Scopes, logs: Array, schedule: Array) -> tuple[Arr
             _subtract_maximum(message)
             for state in range(len(message)):
                 is_possible = message[state] > -np.inf
-                messages[axis, state] = max(message[state], _LOG_MESSAGE_FLOOR) if is_possible else -np.inf
+                messages[axis, state] = max(message[state], LOG_MESSAGE_FLOOR) if is_possible else -np.inf
                 beliefs[variable, state] += messages[axis, state]
     return beliefs, messages
 
@@ -68,7 +64,7 @@ def _outgoing_messages(scopes: Scopes, table: int, logs: Array, incoming: Array)
         if log_product > -np.inf:
             for axis in range(len(scope)):
                 log_term = log_product - incoming[axis, states[axis]] - largest_entry
-                outgoing[axis, states[axis]] += np.exp(max(log_term, _LOG_TERM_FLOOR))
+                outgoing[axis, states[axis]] += np.exp(max(log_term, LOG_TERM_FLOOR))
         # Count on to the states of the next entry.
         for axis in range(len(scope) - 1, -1, -1):
             states[axis] += 1

@@ -6,13 +6,15 @@ would have paid for them. A process then takes at most about twice as long as if
 
 import contextlib
 import functools
+import importlib
 import os
 import sys
 import zlib
 from pathlib import Path
+from types import ModuleType
 
-_SECONDS_TO_IMPORT_NUMBA = 0.8
-_SECONDS_TO_READ_CACHE = 0.2
+_SECONDS_TO_IMPORT_NUMBA = 0.6
+_SECONDS_TO_READ_CACHE = 0.1
 _FOLDER = Path(__file__).parent
 
 
@@ -59,6 +61,12 @@ class KernelGroup:
         self.went_without(seconds_without)
         return False
 
+    def expect(self, seconds_without: float) -> bool:
+        """Return `repays` for a job that will `choose` for each of its parts, and if so settle those choices now."""
+        if repays := self.repays(seconds_without):
+            self.mark_loaded()
+        return repays
+
     def went_without(self, seconds: float) -> None:
         """Record the time that a job took without these kernels."""
         history.seconds_without[self] = history.seconds_without.get(self, 0.0) + seconds
@@ -66,6 +74,16 @@ class KernelGroup:
     def mark_loaded(self) -> None:
         """Record that a job is about to call these kernels, so that later jobs get them for nothing."""
         history.loaded.add(self)
+
+
+class OptionalKernels(KernelGroup):
+    """A module of kernels, beside which a module with the prefix `numpy_` has the same functions without numba."""
+
+    def functions(self, seconds_without: float) -> ModuleType:
+        """Return the one of the two modules that `choose` picks."""
+        (module,) = self.modules
+        prefix = "" if self.choose(seconds_without) else "numpy_"
+        return importlib.import_module(f"bnet.kernels.{prefix}{module}")
 
 
 class History:
@@ -88,7 +106,11 @@ TREE_SEARCH = KernelGroup("annealing", seconds_to_compile=4)
 CIRCUITS = KernelGroup("circuits", seconds_to_compile=3)
 MAXIMISATION = KernelGroup("costs", "partitioning", "buckets", seconds_to_compile=10)
 ROW_ELIMINATION = KernelGroup("row_elimination", seconds_to_compile=3)
-SCANS = KernelGroup("scans", seconds_to_compile=3)
+SAMPLING = OptionalKernels("sampling", seconds_to_compile=1.5)
+BELIEFS = OptionalKernels("beliefs", seconds_to_compile=1.5)
+GIBBS = KernelGroup("gibbs", seconds_to_compile=1.5)
+SCANS = OptionalKernels("scans", seconds_to_compile=2)
+PATHS = OptionalKernels("paths", seconds_to_compile=1.5)
 
 
 @functools.cache
@@ -102,7 +124,7 @@ def checksum_of_kernels() -> str:
 def _is_cached(module: str) -> bool:
     """Return whether numba seems to have saved a kernel of a module. A wrong guess only costs time."""
     python = f"py{sys.version_info.major}{sys.version_info.minor}"
-    pattern = f"{module}.*_{checksum_of_kernels()}-*.{python}*.nbi"
+    pattern = f"*{module}.*_{checksum_of_kernels()}-*.{python}*.nbi"
     for folder in _cache_folders():
         with contextlib.suppress(OSError):
             if any(folder.glob(pattern)):

@@ -4,43 +4,22 @@ The emission likelihoods of step `t` are `likelihoods[rows[t]]`, where `likeliho
 and `rows` has shape (steps,). So steps that observe the same symbol can share a row. Each row has been divided by its
 largest entry, whose logarithm is in `log_scales`, of shape (distinct rows,).
 
+If a pass `is_reversed`, it takes the steps in the opposite order. That is for a chain whose edges are turned around.
+
 Helpers take a matrix and the number of a row, since making a view at each step is slow when there are few states.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from bnet.arrays import Array
 from bnet.kernels import lanes
 from bnet.kernels.compiling import inlined, kernel
+from bnet.kernels.moves import SMALLEST_SAFE_ALPHA, SMALLEST_SAFE_TOTAL, Moves
 
-# Where not every state can follow every other, a state that is this unlikely may be all that explains the future.
-_SMALLEST_SAFE_ALPHA = 1e-200
-# The scaled forward pass gives up at a step whose observation is less likely than this.
-_SMALLEST_SAFE_TOTAL = 1e-150
 # A running product is moved into a sum of logarithms once it is below this.
 _SMALLEST_PRODUCT = 1e-100
 # Below these, `exp` is lost in rounding when it is added to 1, and is as good as 0.
 _LOG_NEGLIGIBLE, _LOG_UNDERFLOW = -45, -740
-
-
-class Moves(NamedTuple):
-    """A transition matrix in compressed sparse row (CSR) form, of probabilities or of their logarithms.
-
-    Reverse transitions are the transpose, in which each state lists its predecessors.
-
-    Attributes:
-        starts: (states + 1,) The edges of state `s` are `starts[s]:starts[s + 1]`.
-        others: (edges,) The state at the other end of each edge.
-        values: (edges,) The probability of each edge.
-        matrix: (states, states) The same matrix in dense form, or shape (0, 0) if it is too sparse for that to pay.
-    """
-
-    starts: Array
-    others: Array
-    values: Array
-    matrix: Array
 
 
 @kernel(allocates=False)
@@ -49,6 +28,7 @@ def forwards(
     likelihoods: Array,
     log_scales: Array,
     rows: Array,
+    is_reversed: bool,
     check_each_state: bool,
     predicted: Array,
     alphas: Array,
@@ -58,6 +38,7 @@ def forwards(
     Args:
         transitions: The transition probabilities.
         likelihoods, log_scales, rows: The emission likelihoods.
+        is_reversed: Whether to begin at the last step.
         check_each_state: Whether the underflow of a single state could matter, as it can if any transition is 0.
         predicted: (states,) The distribution of the first step's state, before its observation. It is replaced by that
             of the step after the last.
@@ -65,7 +46,8 @@ def forwards(
     """
     size = len(predicted)
     log_likelihood, product = 0.0, 1.0
-    for step in range(len(rows)):
+    for position in range(len(rows)):
+        step = len(rows) - 1 - position if is_reversed else position
         row = rows[step]
         alpha_row = min(step, len(alphas) - 1)
         total = 0.0
@@ -77,9 +59,9 @@ def forwards(
         if check_each_state:
             # `&` and `|` do not branch, so the loop can be vectorised.
             for state in range(size):
-                is_tiny = alphas[alpha_row, state] < _SMALLEST_SAFE_ALPHA
+                is_tiny = alphas[alpha_row, state] < SMALLEST_SAFE_ALPHA
                 has_tiny_state |= is_tiny & (predicted[state] > 0) & (likelihoods[row, state] > 0)
-        if has_tiny_state or total < _SMALLEST_SAFE_TOTAL:
+        if has_tiny_state or total < SMALLEST_SAFE_TOTAL:
             return np.nan
 
         log_likelihood += log_scales[row]
@@ -100,6 +82,7 @@ def backwards(
     reverse_transitions: Moves,
     likelihoods: Array,
     rows: Array,
+    is_reversed: bool,
     scratch: Array,
     beliefs: Array,
     counts: Array,
@@ -109,6 +92,7 @@ def backwards(
     Args:
         transitions, reverse_transitions: The transition probabilities, and their transpose.
         likelihoods, rows: The emission likelihoods.
+        is_reversed: Whether to begin at the first step.
         scratch: (3, states) The messages, which a call for the steps before these can take up. At the end of a
             sequence, the first row has the probability of ending in each state, and the others have 0.
         beliefs: (steps, states) The alphas from `forwards`, which are replaced by the smoothed distributions.
@@ -118,7 +102,8 @@ def backwards(
     betas = scratch[0]
     # Row 0 holds beta times the likelihood, for the step after the current one.
     weighted_betas = scratch[1:]
-    for step in range(len(rows) - 1, -1, -1):
+    for position in range(len(rows)):
+        step = position if is_reversed else len(rows) - 1 - position
         row = rows[step]
         total = 0.0
         for state in range(len(betas)):
@@ -132,6 +117,45 @@ def backwards(
             beliefs[step, state] *= beta
             weighted_betas[0, state] = beta * likelihoods[row, state]
         _vector_times_matrix(reverse_transitions, weighted_betas, 0, betas)
+
+
+@kernel(allocates=True)
+def smooth_each(
+    transitions: Moves,
+    reverse_transitions: Moves,
+    likelihoods: Array,
+    log_scales: Array,
+    rows: Array,
+    check_each_state: bool,
+    start: Array,
+    final: Array,
+    spans: Array,
+    beliefs: Array,
+    counts: Array,
+) -> Array:
+    """Run `forwards` and `backwards` on many sequences, and return their log-likelihoods, of shape (sequences,).
+
+    `start` and `final` (states,) are the probabilities of beginning and of ending in each state. `spans` (sequences, 2)
+    has the first step and the end of each sequence, none of which is empty. One that underflows or is impossible gets
+    NaN, and adds no counts.
+    """
+    log_likelihoods = np.full(len(spans), np.nan)
+    scratch = np.empty((3, len(start)))
+    for sequence in range(len(spans)):
+        first, end = spans[sequence, 0], spans[sequence, 1]
+        own_rows, own_beliefs = rows[first:end], beliefs[first:end]
+        for state in range(len(start)):
+            scratch[0, state], scratch[1, state], scratch[2, state] = final[state], 0, start[state]
+        gained = forwards(
+            transitions, likelihoods, log_scales, own_rows, False, check_each_state, scratch[2], own_beliefs
+        )
+        ending = 0.0
+        for state in range(len(final)):
+            ending += beliefs[end - 1, state] * final[state]
+        if not np.isnan(gained) and ending > 0:
+            backwards(transitions, reverse_transitions, likelihoods, own_rows, False, scratch, own_beliefs, counts)
+            log_likelihoods[sequence] = gained + np.log(ending)
+    return log_likelihoods
 
 
 @inlined
@@ -205,7 +229,7 @@ def _add_transition_counts(
 
 @kernel(allocates=False)
 def log_forwards(
-    reverse_transitions: Moves, likelihoods: Array, rows: Array, predicted: Array, alphas: Array
+    reverse_transitions: Moves, likelihoods: Array, rows: Array, is_reversed: bool, predicted: Array, alphas: Array
 ) -> tuple[float, int]:
     """Run the forward pass as `forwards` does, but with every probability as a logarithm, so that none underflows.
 
@@ -214,14 +238,15 @@ def log_forwards(
         steps if there is none.
     """
     log_likelihood = 0.0
-    for step in range(len(rows)):
+    for position in range(len(rows)):
+        step = len(rows) - 1 - position if is_reversed else position
         row = rows[step]
         alpha = alphas[min(step, len(alphas) - 1)]
         for state in range(len(alpha)):
             alpha[state] = predicted[state] + likelihoods[row, state]
         log_total = _log_sum_exp(alpha)
         if log_total == -np.inf:
-            return log_total, step
+            return log_total, position
         for state in range(len(alpha)):
             alpha[state] -= log_total
         log_likelihood += log_total
@@ -231,13 +256,20 @@ def log_forwards(
 
 @kernel(allocates=False)
 def log_backwards(
-    transitions: Moves, likelihoods: Array, rows: Array, scratch: Array, beliefs: Array, counts: Array
+    transitions: Moves,
+    likelihoods: Array,
+    rows: Array,
+    is_reversed: bool,
+    scratch: Array,
+    beliefs: Array,
+    counts: Array,
 ) -> None:
     """Run the backward pass in logarithms, which turns filtered distributions into smoothed ones.
 
     Args:
         transitions: The logarithms of the transition probabilities.
         likelihoods, rows: The logarithms of the emission likelihoods.
+        is_reversed: Whether to begin at the first step.
         scratch: (3, states) The messages as in `backwards`, but in logarithms.
         beliefs: (steps, states) The alphas from `log_forwards`. They are replaced by the smoothed distributions, as
             probabilities.
@@ -245,7 +277,8 @@ def log_backwards(
     """
     betas, weighted_betas, gammas = scratch[0], scratch[1], scratch[2]
     size = len(betas)
-    for step in range(len(rows) - 1, -1, -1):
+    for position in range(len(rows)):
+        step = position if is_reversed else len(rows) - 1 - position
         belief = beliefs[step]
         for state in range(size):
             gammas[state] = belief[state] + betas[state]

@@ -17,9 +17,12 @@ _WORK_IN_A_CALL = 2**25
 
 
 class _Worker(threading.local):
-    """In a thread of a pool, `abandoned` is set once nobody waits for the pool's results."""
+    """In a thread of a pool, `abandoned` has an event for that pool and for each that it runs within.
 
-    abandoned = threading.Event()
+    An event is set once nobody waits for its pool's results.
+    """
+
+    abandoned: tuple[threading.Event, ...] = ()
 
 
 _worker = _Worker()
@@ -36,7 +39,7 @@ def short_runs(steps: int, work_in_a_step: int, *, backwards: bool = False) -> I
 
 def stop_if_abandoned() -> None:
     """Raise CancelledError in a thread of a pool whose results nobody waits for, as after Ctrl-C."""
-    if _worker.abandoned.is_set():
+    if any(event.is_set() for event in _worker.abandoned):
         raise CancelledError
 
 
@@ -75,7 +78,9 @@ def in_threads(function: Callable[[_Job], _Result], jobs: Iterable[_Job]) -> Ite
         yield from map(function, all_jobs)
         return
     abandoned = threading.Event()
-    pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_worker, "abandoned", abandoned))
+    pool = ThreadPoolExecutor(
+        threads, initializer=setattr, initargs=(_worker, "abandoned", (*_worker.abandoned, abandoned))
+    )
     try:
         running: deque[Future[_Result]] = deque()
         for job in all_jobs:

@@ -1,8 +1,9 @@
 """Baum-Welch: EM over sequences, for one template or for many that share their parameters."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -18,7 +19,7 @@ from bnet.inference.temporal.forward_backward import Smoother, whole_likelihoods
 from bnet.inference.temporal.soft_evidence import WeightedEmissions
 from bnet.inference.temporal.state_space import StateSpace, entry_offsets
 from bnet.inference.temporal.unrolling import state_space_of
-from bnet.kernels.scans import sums_by_symbol
+from bnet.kernels.loading import SCANS
 from bnet.kernels.threads import in_threads
 from bnet.learning.counting import states_in
 from bnet.learning.em import EMOptions, EMRun, run_em
@@ -34,6 +35,7 @@ from bnet.model.state_diagrams import STATE, SYMBOL
 from bnet.model.templates import latent_in, with_trained_template
 
 _NUMBERS_IN_A_BATCH = 2**19
+_FEWEST_NUMBERS_IN_A_BATCH = 2**16
 
 
 class SequenceBatch(NamedTuple):
@@ -47,11 +49,15 @@ class SequenceBatch(NamedTuple):
 
 def sequence_batches(state_space: StateSpace, sequences: Mapping[str, Records]) -> Iterator[SequenceBatch]:
     """Join short sequences, so that their likelihoods are computed together."""
+    numbers = state_space.size * sum(records.count for records in sequences.values())
+    # An even number of equal batches keeps two threads busy to the end.
+    batch_count = 2 * math.ceil(numbers / (2 * _NUMBERS_IN_A_BATCH))
+    numbers_in_a_batch = max(numbers / max(batch_count, 1), _FEWEST_NUMBERS_IN_A_BATCH)
     groups: list[dict[str, Records]] = []
     steps = 0
     for name, records in sequences.items():
         steps += records.count
-        if not groups or steps * state_space.size > _NUMBERS_IN_A_BATCH:
+        if not groups or steps * state_space.size > numbers_in_a_batch:
             groups.append({})
             steps = records.count
         groups[-1][name] = records
@@ -111,7 +117,10 @@ def train(
         chains = {state_space: Chain(state_space, new) for state_space in state_spaces}
 
         total = Statistics[Parameters]()
-        for each in in_threads(lambda batch: _expected(chains[batch.state_space], batch, new, memory_limit), batches):
+        seconds = sum(2 * chains[batch.state_space].seconds_in_numpy(batch.records.count) for batch in batches)
+        # Passes in NumPy would only contend for the GIL.
+        apply = in_threads if SCANS.expect(seconds) else map
+        for each in apply(lambda batch: _expected(chains[batch.state_space], batch, new, memory_limit), batches):
             total.absorb(each)
         for rows in updated.keys() & total.keys():
             for parameters, counts in zip(
@@ -160,18 +169,32 @@ def _overall_moments(batches: Sequence[SequenceBatch]) -> Statistics[Parameters]
 
 def _expected(chain: Chain, batch: SequenceBatch, new: Replacements, memory_limit: int) -> Statistics[Parameters]:
     """Return the expected statistics of one batch, for the parameters that are in `new`."""
-    state_space, records, bounds, names = batch
+    _, records, bounds, names = batch
     smoother, likelihoods = Smoother(chain, counting=True), whole_likelihoods(chain, records, memory_limit)
     beliefs = np.empty((records.count, chain.size))
-    for name, (first, end) in zip(names, pairwise(bounds), strict=True):
+    for position in smoother.count_short(likelihoods, bounds, beliefs):
+        first, end = bounds[position : position + 2]
         try:
             smoother.smooth(likelihoods.part(first, end), beliefs[first:end])
         except ImpossibleEvidence as error:
-            raise ImpossibleEvidence(f"{name}: {error}") from None
+            raise ImpossibleEvidence(f"{names[position]}: {error}") from None
 
     statistics = Statistics[Parameters]()
     statistics.log_likelihood = smoother.log_likelihood
     statistics.update(_transition_counts(chain, smoother.edge_counts(), new))
+    steps_in_a_piece = max(_NUMBERS_IN_A_BATCH // chain.size, 1)
+
+    def of_piece(first: int) -> Statistics[Parameters]:
+        end = first + steps_in_a_piece
+        return _emission_statistics(chain, records.part(first, end), beliefs[first:end], new)
+
+    for each in in_threads(of_piece, range(0, max(records.count, 1), steps_in_a_piece)):
+        statistics.absorb(each)
+    return statistics
+
+
+def _emission_statistics(chain: Chain, records: Records, beliefs: Array, new: Replacements) -> Statistics[Parameters]:
+    statistics, state_space = Statistics[Parameters](), chain.state_space
     for name in records.columns.keys() & state_space.emission_models.keys():
         if new.keys().isdisjoint(state_space.emission_models[name].parameters):
             continue
@@ -200,7 +223,7 @@ def _symbol_counts(chain: Chain, name: str, records: Records, beliefs: Array) ->
     model, cpt = chain.state_space.emission_models[name], chain.emissions[name].cpt
     evidence = records.columns[name]
     if evidence.ndim == 1:
-        by_symbol = sums_by_symbol(beliefs, np.ascontiguousarray(evidence, np.int64), cpt.size)
+        by_symbol = SCANS.functions(0).sums_by_symbol(beliefs, np.ascontiguousarray(evidence, np.int64), cpt.size)
     else:
         by_symbol = WeightedEmissions(cpt, evidence).expected_counts(beliefs)
     (counts,) = cpt.expected_counts(by_symbol.T)

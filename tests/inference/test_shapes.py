@@ -20,11 +20,6 @@ P(Z[i] | X[i]) {{ a -> normal(0, 1); * -> normal(1, 2) }}
 """
 
 
-@pytest.fixture(autouse=True)
-def short_chains_repay_the_kernels(monkeypatch):
-    monkeypatch.setattr("bnet.inference.engine._SECONDS_PER_VARIABLE", 0.005)
-
-
 def star(rng, leaves):
     spec = Spec({"C": ["c0", "c1", "c2"]}, {"C": []}, {"C": {(): random_row(rng, 3)}})
     for number in range(leaves):

@@ -18,16 +18,16 @@ def output_of(program, cache):
 
 def test_small_jobs_add_up_to_the_cost_of_loading():
     group = KernelGroup("scans", seconds_to_compile=10)
-    assert [group.choose(0.3) for _ in range(4)] == [False, False, False, True]
+    assert [group.choose(0.2) for _ in range(4)] == [False, False, False, True]
     assert group.choose(0)
     assert group.seconds_to_load() == 0
 
 
 def test_a_second_group_does_not_pay_for_importing_numba():
     first, second = KernelGroup("scans", seconds_to_compile=10), KernelGroup("paths", seconds_to_compile=10)
-    assert not second.repays(0.5)
+    assert not second.repays(0.3)
     assert first.choose(2)
-    assert second.repays(0.5)
+    assert second.repays(0.3)
     assert not second.repays(0.01)
 
 
@@ -68,3 +68,49 @@ def test_a_large_network_is_not_flattened_for_one_small_query():
     net = bnet.loads("var X[5000]\nP(X[0]) = 0.25\nP(X[i] | X[i-1]) { true -> 0.9; false -> 0.1 }")
     assert net.query("X[1]")["true"] == pytest.approx(0.3)
     assert not net._engine.compiled.is_ready
+
+
+SMALL_JOBS = """
+import contextlib, io, sys, warnings
+import bnet
+from bnet.cli.main import main
+
+warnings.simplefilter("ignore")
+net, given = bnet.example("asia"), {"dysp": "yes"}
+for _ in range(100):
+    net.query("lung", given=given)
+    net.marginals(given=given)
+net.sample(10_000)
+net.sample(1000, given=given)
+for method in "rejection", "likelihood-weighting", "adaptive-importance", "gibbs":
+    net.marginals(given=given, method=method, samples=5000)
+
+hmm = bnet.example("umbrella").hmm()
+sequence = {"Umbrella": hmm.sample(500, seed=1)["Umbrella"].tolist()}
+for job in hmm.filter, hmm.smooth, hmm.viterbi, hmm.log_likelihood:
+    job(sequence)
+hmm.track().update({"Umbrella": True})
+hmm.fit([sequence, sequence], iterations=10)
+with contextlib.redirect_stdout(io.StringIO()):
+    assert main(["sample", "asia", "-n", "100"]) == 0
+print(sorted({"numba", "pyarrow", "pandas", "scipy"} & sys.modules.keys()))
+"""
+
+
+def test_small_jobs_on_a_new_machine_import_nothing_slow(tmp_path):
+    assert output_of(SMALL_JOBS, tmp_path) == "[]"
+
+
+def test_long_jobs_turn_to_their_kernels_at_once():
+    hmm = bnet.example("umbrella").hmm()
+    hmm.smooth({"Umbrella": [True] * 200_000})
+    bnet.example("asia").query("lung", given="dysp = yes", method="gibbs", samples=200_000)
+    assert {loading.SCANS, loading.GIBBS} <= loading.history.loaded
+    assert not {loading.SCANS, loading.GIBBS} & loading.history.seconds_without.keys()
+
+
+def test_every_job_on_a_compiled_network_uses_its_kernels():
+    bnet.example("asia").compile().sample(1)
+    assert loading.SAMPLING.is_loaded
+    bnet.example("umbrella").compile().hmm().smooth({"Umbrella": [True]})
+    assert loading.SCANS.is_loaded

@@ -10,6 +10,8 @@ from hypothesis import assume, given, settings
 import bnet
 from tests.networks import SAMPLERS, cases, grid
 
+pytestmark = pytest.mark.usefixtures("with_kernels")
+
 XOR = "var A, B; P(A) = 0.7; P(B) = 0.4; let X = (A and not B) or (B and not A)"
 RARE_CAUSE = "var Cause, E[3]; P(Cause) = 1e-6; P(E[i] | Cause) { true -> 0.99; false -> 0.001 }"
 EVERYTHING = Path(__file__).parents[1] / "formats" / "frozen" / "version1.bn"

@@ -10,6 +10,8 @@ from hypothesis import given
 import bnet
 from tests.networks import cases
 
+pytestmark = pytest.mark.usefixtures("with_kernels")
+
 
 @given(case=cases())
 def test_cases_follow_the_posterior(case):

@@ -15,6 +15,8 @@ from scipy import sparse, stats
 import bnet
 from tests.networks import random_row, rngs
 
+pytestmark = pytest.mark.usefixtures("both_paths")
+
 STEPS = 4
 
 

@@ -11,6 +11,8 @@ from scipy import sparse
 
 import bnet
 
+pytestmark = pytest.mark.usefixtures("with_kernels")
+
 DAYS = {"Umbrella": [True, True, False, True, True]}
 
 

@@ -9,6 +9,8 @@ import pytest
 import bnet
 from bnet.kernels import threads
 
+pytestmark = pytest.mark.usefixtures("both_paths")
+
 
 def results(hmm, sequence):
     fitted = hmm.fit(sequence, iterations=1).to_arrays()

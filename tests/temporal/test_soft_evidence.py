@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 import bnet
 from bnet import Likelihood
 
+pytestmark = pytest.mark.usefixtures("both_paths")
+
 WEATHER = bnet.example("umbrella").hmm()
 GLIMPSE = Likelihood({"true": 0.8, "false": 0.2})
 SKY = bnet.loads("""

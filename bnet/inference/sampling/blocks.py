@@ -11,8 +11,8 @@ from bnet.graph.bucket_tree import BucketTree
 from bnet.graph.cutsets import cutset
 from bnet.graph.orders import good_order
 from bnet.inference.factors import Factor, Scope
-from bnet.kernels.gibbs import Sweep
 from bnet.kernels.scopes import Scopes
+from bnet.kernels.sweeps import Sweep
 
 # A factor is tight if one entry is 30 times another. Drawn one at a time, its variables would hardly move.
 _LOG_TIGHT_RATIO = math.log(30)

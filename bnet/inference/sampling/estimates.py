@@ -114,7 +114,7 @@ class Estimator:
         ]
 
     def _run(self, engine: Engine, targets: Sequence[str], findings: Findings, options: Options | None = None) -> "Run":
-        from bnet.inference.sampling.runs import Run  # It loads the kernels.
+        from bnet.inference.sampling.runs import Run  # Exact queries start sooner without it.
 
         return Run(engine, targets, findings, options or self.options, self._seeds)
 

@@ -1,5 +1,6 @@
 """Whole cases, drawn independently and exactly: from the model, or from its posterior given evidence."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -14,8 +15,9 @@ from bnet.inference.factors import Factor, aligned
 from bnet.inference.limits import require_memory
 from bnet.inference.options import AUTO, require_whole
 from bnet.inference.outliers import rescale_outliers, warn_if_imprecise
-from bnet.inference.sampling.network import SplitNetwork
+from bnet.inference.sampling.network import SplitNetwork, seconds_in_numpy
 from bnet.inference.sampling.seeds import Seeds
+from bnet.kernels.loading import SAMPLING
 from bnet.kernels.threads import in_threads
 from bnet.model.dag import Model, require_variables
 from bnet.model.evidence import Evidence
@@ -56,6 +58,7 @@ def generate(engine: Engine, evidence: Evidence, count: int, seed: int | None) -
         cases = _Cases(engine.model, findings, factor_graph, positions)
         return [column for name in names for column in cases.columns(name, rng)]
 
+    SAMPLING.expect(math.inf if engine.compiled.always_uses_kernels else seconds_in_numpy(sampler.scopes, count))
     seeds = Seeds(seed)
     if count == 0:
         return in_threads(draw_batch, [(0, seeds.next())])

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -14,7 +14,8 @@ from bnet.inference.sampling.importance import AdaptiveImportance
 from bnet.inference.sampling.network import LogFactors, SplitNetwork
 from bnet.inference.sampling.seeds import Seeds
 from bnet.inference.sampling.tallies import Summary, Tally, outcome_scopes, total
-from bnet.kernels.gibbs import run_chain
+from bnet.kernels.loading import GIBBS
+from bnet.kernels.numpy_gibbs import MemoisedSweep
 from bnet.kernels.scopes import Scopes
 from bnet.kernels.threads import in_threads
 
@@ -55,13 +56,17 @@ class Gibbs:
         blocks = choose_blocks(factors, network.sizes)
         builder = SweepBuilder([factor.scope for factor in factors], flat.scopes, blocks)
         self._sweep = builder.sweep
+        self._logs = np.resize(flat.logs, builder.array_size)
+        self._sweeps_without_kernels = 0
         self._downstream = network.ancestral_sampler([])
-        self._chains = [
-            _Chain(np.resize(flat.logs, builder.array_size), state, seeds.next())
-            for state in _starting_states(network, seeds)
-        ]
+        self._chains = [_Chain(self._logs.copy(), state, seeds.next()) for state in _starting_states(network, seeds)]
         sweeps_in_a_round = _ENTRIES_IN_A_ROUND // (len(self._sweep.maps) + 1)
         self._longest_round = max(1, min(sweeps_in_a_round, self._downstream.batch_size))
+
+    def expect(self, samples: float) -> None:
+        """Turn to the kernels at once if so many samples repay them."""
+        if not GIBBS.repays(0):
+            GIBBS.expect(self._memoised.seconds(_CHAINS * _BURN_IN_SWEEPS + samples))
 
     def batches(self, reduce: Callable[[Array, Array], _Result], limit: float) -> Iterator[_Result]:
         """Draw about `limit` samples, and yield `reduce(states, log_weights)` for each chain in each round."""
@@ -92,13 +97,20 @@ class Gibbs:
         if not self._chains:
             return
 
-        def advance(chain: _Chain, sweeps: int) -> _Result:
+        def advance(chain: _Chain, sweeps: int, uses_kernel: bool) -> _Result:
             states = np.zeros((len(chain.state), sweeps), np.int32)
-            run_chain(self._sweep, chain.workspace, chain.state, states, chain.rng)
+            if uses_kernel:
+                from bnet.kernels.gibbs import run_chain  # It loads the kernels.
+
+                run_chain(self._sweep, chain.workspace, chain.state, states, chain.rng)
+            else:
+                self._memoised.run_chain(chain.state, states, chain.rng)
             return reduce(self._downstream.complete(states, chain.rng), np.zeros(sweeps))
 
         def run_round(sweeps: int) -> list[_Result]:
-            return list(in_threads(partial(advance, sweeps=sweeps), self._chains))
+            uses_kernel = self._chooses_kernel(_CHAINS * sweeps)
+            job = partial(advance, sweeps=sweeps, uses_kernel=uses_kernel)
+            return list(in_threads(job, self._chains) if uses_kernel else map(job, self._chains))
 
         for done in range(0, _BURN_IN_SWEEPS, self._longest_round):
             run_round(min(_BURN_IN_SWEEPS - done, self._longest_round))
@@ -114,6 +126,18 @@ class Gibbs:
             sweeps = math.ceil(min(batch_length, chain_length - done, self._longest_round))
             yield run_round(sweeps)
             done += sweeps
+
+    def _chooses_kernel(self, sweeps: int) -> bool:
+        """Return whether the next so many sweeps are to run in the kernel."""
+        if GIBBS.expect(0):
+            return True
+        done = self._sweeps_without_kernels
+        self._sweeps_without_kernels += sweeps
+        return GIBBS.choose(self._memoised.seconds(done + sweeps) - self._memoised.seconds(done))
+
+    @cached_property
+    def _memoised(self) -> MemoisedSweep:
+        return MemoisedSweep(self._sweep, self._logs, self.network.sizes)
 
 
 def _starting_states(network: SplitNetwork, seeds: Seeds) -> list[Array]:

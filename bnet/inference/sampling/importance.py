@@ -8,10 +8,11 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.inference.sampling.network import SplitNetwork
+from bnet.inference.sampling.network import SplitNetwork, seconds_in_numpy
 from bnet.inference.sampling.proposal import Proposal
 from bnet.inference.sampling.seeds import Seeds
 from bnet.inference.sampling.tallies import UNSEEN_COUNT, Summary, Tally
+from bnet.kernels.loading import SAMPLING
 from bnet.kernels.scopes import Scopes
 from bnet.kernels.threads import in_threads
 
@@ -38,6 +39,10 @@ class IndependentSampler:
         """Return states of shape (variables, count), and the logarithm of each sample's weight."""
         states = self.sampler.draw(count, rng)
         return states, self.network.log_likelihood(states)
+
+    def expect(self, samples: float) -> None:
+        """Turn to the kernels at once if so many samples repay them."""
+        SAMPLING.expect(seconds_in_numpy(self.sampler.scopes, samples))
 
     def summarise(self, tally: Tally) -> Summary:
         """Return the estimates and errors of a tally in which some sample has weight."""

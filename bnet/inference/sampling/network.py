@@ -11,13 +11,21 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.factors import Factor, folded
-from bnet.kernels import sampling
-from bnet.kernels.scopes import flat_scopes, flat_values
+from bnet.kernels.loading import SAMPLING
+from bnet.kernels.scopes import Scopes, flat_scopes, flat_values
 
 # A batch has about this many states, which fit in a core's cache.
 _STATES_IN_A_BATCH = 2**19
 _SMALLEST_BATCH = 64
 _LARGEST_BATCH = 2**15
+# What NumPy takes for each axis of each table: for a batch, and for each of its samples.
+_SECONDS_PER_AXIS = 4e-6
+_SECONDS_PER_STATE = 5e-9
+
+
+def seconds_in_numpy(scopes: Scopes, count: float) -> float:
+    """Return about how long a pass over some tables takes for `count` samples, without the kernels."""
+    return (len(scopes.members) + 1) * (_SECONDS_PER_AXIS + count * _SECONDS_PER_STATE)
 
 
 class AncestralSampler:
@@ -41,6 +49,7 @@ class AncestralSampler:
 
     def complete(self, states: Array, rng: np.random.Generator) -> Array:
         """Draw the tables' variables into a batch that has the states of the others, and return the batch."""
+        sampling = SAMPLING.functions(seconds_in_numpy(self.scopes, states.shape[1]))
         sampling.draw(self.scopes, np.arange(len(self.tables)), self._cumulative, states, rng)
         return states
 
@@ -55,7 +64,8 @@ class LogFactors:
 
     def log_product(self, states: Array) -> Array:
         """Return the logarithm of the factors' product at each sample of a batch."""
-        return sampling.weigh(self.scopes, np.arange(self._count), self.logs, states)
+        sampling = SAMPLING.functions(seconds_in_numpy(self.scopes, states.shape[1]))
+        return np.asarray(sampling.weigh(self.scopes, np.arange(self._count), self.logs, states))
 
 
 class SplitNetwork:

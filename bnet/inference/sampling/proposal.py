@@ -10,9 +10,12 @@ from bnet.arrays import Array
 from bnet.inference.factors import Factor, Scope, aligned
 from bnet.inference.sampling.network import LogFactors, SplitNetwork
 from bnet.inference.sampling.seeds import Seeds
-from bnet.kernels import beliefs, sampling
+from bnet.inference.sampling.tallies import weighted_counts
+from bnet.kernels.loading import BELIEFS
 
 _BELIEF_PROPAGATION_SWEEPS = 4
+# What NumPy takes for one message from a table to a variable.
+_SECONDS_PER_MESSAGE = 3e-5
 _LARGEST_TABLE = 2048
 # Defensive sampling: every state that may be possible keeps a share, in case the beliefs are wrong. These are the
 # expected number of such draws in one sample, and the largest share for one variable.
@@ -44,7 +47,7 @@ class Proposal:
         states, log_weights = self.draw(count, seeds.next())
         if log_weights.max() == -np.inf:
             return self
-        counts = sampling.count(self.sampler.scopes, states, np.exp(log_weights - log_weights.max()))
+        counts = weighted_counts(self.sampler.scopes, states, np.exp(log_weights - log_weights.max()))
         tables = []
         for table, offset in zip(self.tables, self.sampler.scopes.offsets, strict=False):
             old = table.values
@@ -124,6 +127,7 @@ def _propagate_beliefs(factors: Sequence[Factor], sizes: Sequence[int]) -> Itera
     flat = LogFactors(factors, sizes)
     downwards = np.arange(len(factors))
     schedule = np.tile(np.concatenate([downwards, downwards[::-1]]), _BELIEF_PROPAGATION_SWEEPS)
+    beliefs = BELIEFS.functions(2 * _BELIEF_PROPAGATION_SWEEPS * len(flat.scopes.members) * _SECONDS_PER_MESSAGE)
     log_beliefs, sent = beliefs.propagate_beliefs(flat.scopes, flat.logs, schedule)
     # Both arrays have a row for each edge of the factor graph, padded to the largest number of states.
     received = log_beliefs[flat.scopes.members] - np.where(sent > -np.inf, sent, 0)

@@ -22,6 +22,7 @@ from bnet.inference.sampling.network import SplitNetwork
 from bnet.inference.sampling.quality import Quality, Trace
 from bnet.inference.sampling.seeds import Seeds
 from bnet.inference.sampling.tallies import Summary, outcome_scopes
+from bnet.kernels.loading import BELIEFS, GIBBS, SAMPLING
 from bnet.model.findings import Findings
 from bnet.notation import counted, number_text
 from bnet.progress import progress
@@ -56,8 +57,13 @@ class Run:
         # The weights of the samples are short of the factor `exp(log_scale)`.
         model, self.log_scale = rescale_outliers(engine.model, findings)
         self.factor_graph = FactorGraph(model, targets, findings, tabulating=True)
+        if engine.compiled.always_uses_kernels:
+            for group in SAMPLING, BELIEFS, GIBBS:
+                group.mark_loaded()
         self.sampler = _SAMPLERS[options.method](SplitNetwork(self.factor_graph), seeds)
         self.sample_limit = _sample_limit(options)
+        if not (options.precision or options.seconds):
+            self.sampler.expect(self.sample_limit)
 
     def summaries(self, groups: Sequence[Sequence[str]]) -> tuple[list[Summary], Quality]:
         """Sample until the rule says to stop, and return the history of the estimates and their final quality.

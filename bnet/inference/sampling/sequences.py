@@ -10,9 +10,10 @@ from bnet.inference.factors import Factor
 from bnet.inference.options import require_whole
 from bnet.inference.sampling.network import AncestralSampler
 from bnet.inference.temporal.chain import Chain
-from bnet.kernels import paths
+from bnet.kernels.loading import PATHS
 
 _STEPS_IN_A_BATCH = 2**16
+_SECONDS_PER_EDGE = 4e-7
 
 
 def random_sequence(chain: Chain, steps: int, seed: int | None) -> Iterator[list[Column]]:
@@ -34,6 +35,7 @@ def _batches(chain: Chain, steps: int, rng: np.random.Generator) -> Iterator[lis
         wanted = min(steps_left, _STEPS_IN_A_BATCH)
         # One step more than is kept tells where the next batch begins.
         path = np.empty(wanted + 1, np.int32)
+        paths = PATHS.functions(_seconds_to_walk(chain, wanted))
         walked = paths.walk(chain.transitions, ending, state, path, rng) if wanted else 0
         kept = path[: min(walked, wanted)]
         yield [column for name in chain.state_space.variables for column in _columns(chain, name, kept, rng)]
@@ -42,6 +44,11 @@ def _batches(chain: Chain, steps: int, rng: np.random.Generator) -> Iterator[lis
         has_ended = walked <= wanted
         if has_ended or steps_left == 0:
             return
+
+
+def _seconds_to_walk(chain: Chain, steps: int) -> float:
+    """Return about how long a walk takes without the kernels, if it does not end early."""
+    return steps * (1 + len(chain.sources) / max(chain.size, 1)) * _SECONDS_PER_EDGE
 
 
 def _columns(chain: Chain, name: str, path: Array, rng: np.random.Generator) -> list[Column]:

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.kernels import sampling
+from bnet.inference.sampling.network import seconds_in_numpy
+from bnet.kernels.loading import SAMPLING
 from bnet.kernels.scopes import Scopes, flat_scopes
 
 # The rule of three: an outcome that n samples missed may well have a probability of 3 / n. So that 1.96 standard
@@ -24,6 +25,12 @@ _LARGEST_ERROR = 0.5
 def outcome_scopes(groups: Sequence[Sequence[int]], sizes: Sequence[int]) -> Scopes:
     """Return the layout of a tally for some groups of variables. An empty group at the end counts every sample."""
     return flat_scopes([*groups, ()], sizes)
+
+
+def weighted_counts(scopes: Scopes, states: Array, weights: Array) -> Array:
+    """Return the sum of the weights, and of their squares, of the samples at each entry of some tables."""
+    sampling = SAMPLING.functions(seconds_in_numpy(scopes, len(weights)))
+    return np.asarray(sampling.count(scopes, states, weights))
 
 
 class Tally(NamedTuple):
@@ -42,7 +49,7 @@ class Tally(NamedTuple):
         """Return the tally of one batch. `outcomes` comes from `outcome_scopes`."""
         log_scale = float(log_weights.max())
         weights = np.exp(log_weights - log_scale) if log_scale > -math.inf else np.zeros(len(log_weights))
-        return cls(len(log_weights), log_scale, sampling.count(outcomes, states, weights))
+        return cls(len(log_weights), log_scale, weighted_counts(outcomes, states, weights))
 
     def plus(self, other: "Tally") -> "Tally":
         """Return the tally of the samples of both."""

@@ -1,9 +1,9 @@
 """A state space with its numbers, laid out for the kernels."""
 
+import copy
 import functools
 import math
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -16,14 +16,26 @@ from bnet.data.records import Records
 from bnet.inference.outliers import LARGEST_PRECISE_LOG, require_in_range, warn_if_imprecise
 from bnet.inference.temporal.soft_evidence import WeightedEmissions
 from bnet.inference.temporal.state_space import StateSpace
-from bnet.kernels.scans import Moves
-from bnet.kernels.threads import short_runs
+from bnet.kernels.moves import Moves
+from bnet.kernels.threads import in_threads, short_runs
 
 # Scaled floats are tried only if no transition is less likely than this.
 _LOG_RAREST_SCALED = math.log(1e-80)
 # A likelihood below this share of its step's largest counts as this. If that could matter, the guard trips.
 _LOG_FAINTEST = math.log(1e-250)
 _LARGEST_SYMBOL_TABLE = 2**22
+# A piece of a sequence has about this many numbers, one for each step and state, which fit in a core's cache.
+NUMBERS_IN_A_PIECE = 2**17
+_FEWEST_STEPS_IN_A_PIECE = 256
+# A state costs a kernel no more than this many edges. Counting it so keeps a run within one piece.
+_WORK_OF_A_STATE = 256
+# What a pass in NumPy takes for a call, for a step, and for each edge at each step.
+_SECONDS_PER_CALL = 3e-5
+_SECONDS_PER_STEP = 4e-6
+_SECONDS_PER_DENSE_EDGE = 3e-10
+_SECONDS_PER_SPARSE_EDGE = 6e-9
+# A pass in logarithms takes this many times as long as a sparse one.
+_SLOWDOWN_IN_LOGS = 3
 
 
 class Likelihoods(NamedTuple):
@@ -87,27 +99,46 @@ class Chain:
         # Where every state leads to every other, a state that underflows comes back at the next step.
         is_fully_connected = np.count_nonzero(self.logs[self.is_inner] > -np.inf) == self.size**2
         self.is_guarded = not (is_fully_connected and self.final.min() > -np.inf)
+        self.is_reversed = False
         self._symbol_tables: dict[str, Likelihoods] = {}
+        self._moves: dict[tuple[bool, bool], Moves] = {}
 
-    @cached_property
+    @property
     def transitions(self) -> Moves:
-        return self._for_kernels(self.sources, self.targets, np.exp(self.logs), absent=0)
+        return self._for_kernels(is_transposed=False, in_logs=False)
 
-    @cached_property
+    @property
     def reverse_transitions(self) -> Moves:
-        return self._for_kernels(self.targets, self.sources, np.exp(self.logs), absent=0)
+        return self._for_kernels(is_transposed=True, in_logs=False)
 
-    @cached_property
+    @property
     def log_transitions(self) -> Moves:
-        return self._for_kernels(self.sources, self.targets, self.logs, absent=-np.inf)
+        return self._for_kernels(is_transposed=False, in_logs=True)
 
-    @cached_property
+    @property
     def log_reverse_transitions(self) -> Moves:
-        return self._for_kernels(self.targets, self.sources, self.logs, absent=-np.inf)
+        return self._for_kernels(is_transposed=True, in_logs=True)
+
+    def reversed(self) -> "Chain":
+        """Return the chain with every edge turned around, whose forward pass goes from the last step to the first."""
+        other = copy.copy(self)
+        other.is_reversed = not self.is_reversed
+        other.sources, other.targets = self.targets, self.sources
+        other.is_first, other.is_last = self.is_last, self.is_first
+        other.start, other.final = self.final, self.start
+        return other
 
     def runs(self, steps: int, *, backwards: bool = False) -> Iterator[slice]:
         """Yield the runs in which a kernel is to pass over so many steps."""
-        return short_runs(steps, len(self.sources) + self.size, backwards=backwards)
+        work_in_a_step = max(len(self.sources), _WORK_OF_A_STATE * self.size, 1)
+        return short_runs(steps, work_in_a_step, backwards=backwards != self.is_reversed)
+
+    def seconds_in_numpy(self, steps: int, *, in_logs: bool = False) -> float:
+        """Return about how long one pass over so many steps takes without the kernels."""
+        edges = len(self.sources)
+        per_edge = _SECONDS_PER_DENSE_EDGE if self._is_dense(edges) and not in_logs else _SECONDS_PER_SPARSE_EDGE
+        seconds = _SECONDS_PER_CALL + steps * (_SECONDS_PER_STEP + edges * per_edge)
+        return _SLOWDOWN_IN_LOGS * seconds if in_logs else seconds
 
     def has_symbol_table(self, records: Records) -> bool:
         """Return whether one small table serves every step, as it does when one discrete variable is observed."""
@@ -129,6 +160,21 @@ class Chain:
             return self._symbol_tables[name]._replace(rows=np.ascontiguousarray(codes, np.int64))
         if not records.columns:
             return _scaled(np.zeros((records.count, self.size)))
+        steps_in_a_piece = max(NUMBERS_IN_A_PIECE // self.size, _FEWEST_STEPS_IN_A_PIECE)
+        if records.count <= steps_in_a_piece:
+            return self._likelihoods_of_piece(records)
+        shape = records.count, self.size
+        whole = Likelihoods(np.empty(shape), np.empty(records.count), np.arange(records.count), np.empty(shape))
+
+        def fill(first: int) -> None:
+            steps = slice(first, first + steps_in_a_piece)
+            piece = self._likelihoods_of_piece(records.part(steps.start, steps.stop))
+            whole.logs[steps], whole.peaks[steps], whole.values[steps] = piece.logs, piece.peaks, piece.values
+
+        list(in_threads(fill, range(0, records.count, steps_in_a_piece)))
+        return whole
+
+    def _likelihoods_of_piece(self, records: Records) -> Likelihoods:
         of_each_variable = (self._log_likelihoods(name, values) for name, values in records.columns.items())
         likelihoods = _scaled(functools.reduce(np.add, of_each_variable))
         for step in np.flatnonzero(likelihoods.peaks < -LARGEST_PRECISE_LOG).tolist():
@@ -176,10 +222,22 @@ class Chain:
         logs[np.isnan(log_weights[:, 0])] = 0
         return logs
 
-    def _for_kernels(self, states: Array, others: Array, values: Array, absent: float) -> Moves:
+    def _is_dense(self, edges: int) -> bool:
+        return 4 * edges > self.size**2
+
+    def _for_kernels(self, *, is_transposed: bool, in_logs: bool) -> Moves:
+        """Return the inner edges in a layout that is made once, and shared with the reversed chain."""
+        key = is_transposed != self.is_reversed, in_logs
+        if key not in self._moves:
+            states, others = (self.targets, self.sources) if is_transposed else (self.sources, self.targets)
+            values, absent = (self.logs, -np.inf) if in_logs else (np.exp(self.logs), 0)
+            self._moves[key] = self._laid_out(states, others, values, absent)
+        return self._moves[key]
+
+    def _laid_out(self, states: Array, others: Array, values: Array, absent: float) -> Moves:
         """Return the inner edges as compressed sparse rows and, if over a quarter of all pairs, as a matrix too."""
         states, others, values = states[self.is_inner], others[self.is_inner], values[self.is_inner]
-        if 4 * len(states) > self.size**2:
+        if self._is_dense(len(states)):
             matrix = np.full((self.size, self.size), float(absent))
             matrix[states, others] = values
         else:

@@ -11,7 +11,10 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.inference.temporal.chain import Chain, Likelihoods
 from bnet.inference.temporal.forward_backward import cannot_end, impossible_at
-from bnet.kernels import paths
+from bnet.kernels.loading import PATHS
+
+# Without the kernels, this is what a step back along a path takes for each edge into its state.
+_SECONDS_PER_EDGE = 5e-7
 
 
 class _Candidate(NamedTuple):
@@ -52,6 +55,7 @@ def best_paths(
         best = heapq.heappop(waiting)
         path = best.parent.copy()
         path[best.step] = best.state
+        paths = PATHS.functions(steps * len(chain.sources) / chain.size * _SECONDS_PER_EDGE)
         paths.trace_back(chain.log_reverse_transitions, scores, path, best.step)
         yield path, shared - float(best.cost)
         if still_wanted == 0:
@@ -70,6 +74,7 @@ def _forward_maximum(chain: Chain, likelihoods: Likelihoods, beam: float | None,
     logs, _, rows, _ = likelihoods
     width = float(beam or math.inf)
     predicted, relative, done = chain.start.copy(), 0.0, 0
+    paths = PATHS.functions(chain.seconds_in_numpy(len(rows), in_logs=True))
     for run in chain.runs(len(rows)):
         gained, count = paths.best_scores(chain.log_transitions, predicted, logs, rows[run], width, scores[run])
         relative += gained
