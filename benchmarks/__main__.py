@@ -8,11 +8,25 @@ from pathlib import Path
 # The libraries read these when they are imported.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
 
-from benchmarks import compact, exact, growth, learning, loading, rows, sampling, scale, speech, startup, temporal
+from benchmarks import (
+    compact,
+    exact,
+    growth,
+    learning,
+    likeliest,
+    loading,
+    rows,
+    sampling,
+    scale,
+    speech,
+    startup,
+    temporal,
+)
 
 # These take `(folder, quick)`, and the others only the folder.
 QUICK_PARTS = [
     exact.marginals,
+    likeliest.likeliest,
     rows.scoring,
     rows.em,
 ]

@@ -105,9 +105,9 @@ def build_pseudo_tree(bounds: Buckets, exact: Buckets, is_summed: Array, nodes: 
         node.has_key = keys <= _MOST_KEYS
         width = _width(contexts, context)
         node.recurs = node.has_key and (node.parent == root or width <= _width(contexts, parent_context))
-        node.work = 60 + width
+        node.work = 120 + 2 * width
         for table in bounds.operands[bounds.first_operands[first_mini] : bounds.first_operands[end_mini]]:
-            node.work += 3 * _width(bounds.scopes, table) + node.size
+            node.work += 5 * _width(bounds.scopes, table) + node.size
 
         previous, following = NONE, parent.first_child
         while following != NONE and nodes[following].subtree_size < node.subtree_size:

@@ -3,7 +3,9 @@
 Costs are shifted between the tables and their variables, as in MPLP (Globerson and Jaakkola, 2007), so that the cost of
 an assignment is always a lower bound, plus the unary costs of its states, plus a rest in each table. Neither of those
 is ever negative. A state is removed, by making its unary cost infinite, once it would take the bound to the ceiling.
-On tables of zeros and ones this is unit propagation. The search branches by dom/wdeg (Boussemart and others, 2004).
+On tables of zeros and ones this is unit propagation.
+
+The search branches by dom/wdeg (Boussemart and others, 2004), combined with the pseudo-costs of integer programming.
 """
 
 from typing import NamedTuple
@@ -19,10 +21,15 @@ _NONE = -1
 # The place in `Shifts.cells` of the lower bound.
 BOUND = 0
 # A rise in a unary cost is passed on if it is over this share of the gap between the bound and the ceiling.
-_NOTABLE_SHARE = 0.02
+_NOTABLE_SHARE = 0.025
 _WIDEST_GAP = 2.0
 # After this many updates for each table, a node passes on only the removal of states.
 _UPDATES_PER_TABLE = 4
+# A pseudo-cost moves this share of the way to each new value, of which none counts as less than the least.
+_PSEUDO_COST_RATE, _LEAST_PSEUDO_COST = 0.2, 0.01
+# In the size of a domain, a state whose unary cost is this share of the gap counts as a half.
+_HALF_STATE_SHARE = 0.125
+_CHOSEN, _REFUTED = range(2)
 
 PROGRESS = np.dtype(
     [
@@ -35,6 +42,8 @@ PROGRESS = np.dtype(
         ("node_start", np.int64),  # The length of the trail after the last decision.
         ("queue_start", np.int64),
         ("queue_length", np.int64),
+        ("variable", np.int64),  # That of the last branch, or _NONE at the root.
+        ("branch", np.int64),  # _CHOSEN or _REFUTED.
         ("last_conflict", np.int64),  # The variable whose decision failed last, until one for it succeeds.
     ]
 )
@@ -66,7 +75,8 @@ class BranchingSearch(NamedTuple):
         decisions: (variables,) A stack of DECISION.
         trail: A stack of CHANGE.
         queue: (tables,) A ring of the tables to update.
-        conflicts: (variables,) The number of each variable's tables, plus the number of failures in them.
+        weights: (variables,) The number of each variable's tables, plus the shares of the gap that they have closed.
+        pseudo_costs: (variables, 2) The share of the gap that each branch on a variable has lately closed.
         best_states: (variables,) The best assignment so far.
         totals, entries: (entries of the largest table,) Scratch space.
         marginals: Scratch space, laid out as the cells are.
@@ -81,7 +91,8 @@ class BranchingSearch(NamedTuple):
     trail: Array
     queue: Array
     is_queued: Array
-    conflicts: Array
+    weights: Array
+    pseudo_costs: Array
     best_states: Array
     totals: Array
     entries: Array
@@ -98,10 +109,12 @@ def new_search(costs: Costs, progress: Array, decisions: Array, trail: Array) ->
         tables[table] = table
     incidence = incidence_of(scopes, tables)
     unary_starts = np.empty(variable_count, np.int64)
-    conflicts = np.empty(variable_count)
+    weights = np.empty(variable_count)
+    pseudo_costs = np.empty((variable_count, 2))
     cell_count = 1 + table_count
     for variable in range(variable_count):
-        conflicts[variable] = incidence.starts[variable + 1] - incidence.starts[variable]
+        pseudo_costs[variable, _CHOSEN] = pseudo_costs[variable, _REFUTED] = 1.0
+        weights[variable] = incidence.starts[variable + 1] - incidence.starts[variable]
         unary_starts[variable] = cell_count
         cell_count += scopes.sizes[variable]
     axis_starts = np.empty(len(scopes.members), np.int64)
@@ -119,7 +132,8 @@ def new_search(costs: Costs, progress: Array, decisions: Array, trail: Array) ->
         trail,
         tables,
         np.zeros(table_count, np.int64),
-        conflicts,
+        weights,
+        pseudo_costs,
         np.zeros(variable_count, np.int64),
         np.empty(most_entries(scopes)),
         np.empty(most_entries(scopes), np.int64),
@@ -131,7 +145,8 @@ def new_search(costs: Costs, progress: Array, decisions: Array, trail: Array) ->
 def restart(search: BranchingSearch, ceiling: float) -> None:
     """Begin a search from the shifts as they are, for assignments that cost less than `ceiling`."""
     progress = search.progress[0]
-    progress.ceiling, progress.least_cut, progress.last_conflict = ceiling, np.inf, _NONE
+    progress.ceiling, progress.least_cut = ceiling, np.inf
+    progress.variable, progress.last_conflict = _NONE, _NONE
     progress.depth, progress.trail_length, progress.node_start = 0, 0, 0
     progress.queue_start, progress.queue_length = 0, len(search.queue)
     for table in range(len(search.queue)):
@@ -146,7 +161,13 @@ def advance(search: BranchingSearch, effort: int) -> bool:
     progress, shifts = search.progress[0], search.shifts
     progress.work = 0
     while progress.work < effort and progress.trail_length + len(shifts.cells) <= len(search.trail):
-        if propagate(search):
+        before = shifts.cells[BOUND]
+        is_consistent = propagate(search)
+        if progress.variable != _NONE:
+            closed = (shifts.cells[BOUND] - before) / (progress.ceiling - before) if is_consistent else 1.0
+            change = max(closed, _LEAST_PSEUDO_COST) - search.pseudo_costs[progress.variable, progress.branch]
+            search.pseudo_costs[progress.variable, progress.branch] += _PSEUDO_COST_RATE * change
+        if is_consistent:
             variable = _choose_variable(search)
             if variable != _NONE:
                 _decide(search, variable)
@@ -161,7 +182,7 @@ def advance(search: BranchingSearch, effort: int) -> bool:
 @kernel(allocates=False)
 def propagate(search: BranchingSearch) -> bool:
     """Update the tables in the queue until it is empty, and return whether the bound has stayed below the ceiling."""
-    progress, scopes = search.progress[0], search.scopes
+    progress = search.progress[0]
     is_consistent = True
     updates = 0
     while progress.queue_length > 0:
@@ -169,12 +190,29 @@ def propagate(search: BranchingSearch) -> bool:
         progress.queue_start = progress.queue_start + 1 if progress.queue_start + 1 < len(search.queue) else 0
         progress.queue_length -= 1
         updates += 1
-        if is_consistent and not _update(search, table, updates <= _UPDATES_PER_TABLE * len(search.queue)):
-            is_consistent = False
-            for axis in range(scopes.starts[table], scopes.starts[table + 1]):
-                search.conflicts[scopes.members[axis]] += 1
+        if is_consistent:
+            is_consistent = _update(search, table, updates <= _UPDATES_PER_TABLE * len(search.queue))
         search.is_queued[table] = False
     return is_consistent
+
+
+@kernel(allocates=False)
+def write_shifted_values(search: BranchingSearch, values: Array) -> None:
+    """Write tables that add up to the costs less the bound: each has its rest, and a share of the unary costs."""
+    scopes, shifts, incidence = search.scopes, search.shifts, search.incidence
+    for table in range(len(search.queue)):
+        first, end = scopes.offsets[table], scopes.offsets[table + 1]
+        for entry in range(first, end):
+            values[entry] = search.values[entry] - shifts.cells[1 + table]
+        for axis in range(scopes.starts[table], scopes.starts[table + 1]):
+            variable, stride = scopes.members[axis], scopes.strides[axis]
+            degree = incidence.starts[variable + 1] - incidence.starts[variable]
+            for run, start in enumerate(range(first, end, stride)):
+                state = run % scopes.sizes[variable]
+                unary = shifts.cells[shifts.unary_starts[variable] + state]
+                shift = unary / degree - shifts.cells[shifts.axis_starts[axis] + state]
+                for entry in range(start, start + stride):
+                    values[entry] += shift
 
 
 @inlined
@@ -187,6 +225,10 @@ def _update(search: BranchingSearch, table: int, passes_on_rises: bool) -> bool:
     cells = shifts.cells
     least, free_count = _min_marginals(search, table)
     bound = cells[BOUND] + least
+    if least > TIE:
+        closed = least / (progress.ceiling - cells[BOUND]) if bound < progress.ceiling else 1.0
+        for axis in range(scopes.starts[table], scopes.starts[table + 1]):
+            search.weights[scopes.members[axis]] += closed
     if bound >= progress.ceiling:
         progress.least_cut = min(progress.least_cut, bound)
         return False
@@ -270,18 +312,23 @@ def _min_marginals(search: BranchingSearch, table: int) -> tuple[float, int]:
 
 @kernel(allocates=False, internal=True)
 def _choose_variable(search: BranchingSearch) -> int:
-    """Return the variable of the last conflict, or else the one with the most conflicts for each state left.
+    """Return the variable of the last conflict, or else the one with the most weight and pseudo-cost for its domain.
 
     Return _NONE if no variable has several states left.
     """
     sizes, shifts, progress = search.scopes.sizes, search.shifts, search.progress[0]
+    half_state_cost = _HALF_STATE_SHARE * (progress.ceiling - shifts.cells[BOUND])
     best, best_score = _NONE, 0.0
     for variable in range(len(sizes)):
-        if sizes[variable] > 1 and search.conflicts[variable] > 2 * best_score:
-            left = _states_left(shifts.cells, shifts.unary_starts[variable], sizes[variable])
-            if left > 1 and search.conflicts[variable] > left * best_score:
-                best, best_score = variable, search.conflicts[variable] / left
-    progress.work += 2 * len(sizes)
+        pseudo_cost = search.pseudo_costs[variable, _CHOSEN] * search.pseudo_costs[variable, _REFUTED]
+        merit, first = search.weights[variable] * pseudo_cost, shifts.unary_starts[variable]
+        if merit > best_score and _states_left(shifts.cells, first, sizes[variable]) > 1:
+            domain = 0.0
+            for cell in range(first, first + sizes[variable]):
+                domain += half_state_cost / (half_state_cost + shifts.cells[cell])
+            if merit > max(domain, 1.0) * best_score:
+                best, best_score = variable, merit / max(domain, 1.0)
+    progress.work += 3 * len(sizes)
     last = progress.last_conflict
     if last != _NONE and _states_left(shifts.cells, shifts.unary_starts[last], sizes[last]) > 1:
         return int(last)
@@ -297,6 +344,7 @@ def _decide(search: BranchingSearch, variable: int) -> None:
     decision.variable, decision.state = variable, _cheapest_state(search, variable)
     decision.trail_length = progress.node_start = progress.trail_length
     progress.depth += 1
+    progress.variable, progress.branch = variable, _CHOSEN
     for state in range(search.scopes.sizes[variable]):
         if state != decision.state:
             _set(search, search.shifts.unary_starts[variable] + state, np.inf)
@@ -314,6 +362,7 @@ def _refute_last_decision(search: BranchingSearch) -> None:
         change = search.trail[progress.trail_length]
         shifts.cells[change.cell], shifts.saved_at[change.cell] = change.value, change.saved_at
     progress.node_start = search.decisions[progress.depth - 1].trail_length if progress.depth > 0 else 0
+    progress.variable, progress.branch = decision.variable, _REFUTED
     if progress.last_conflict == _NONE:
         progress.last_conflict = decision.variable
     _set(search, shifts.unary_starts[decision.variable] + decision.state, np.inf)

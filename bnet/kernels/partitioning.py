@@ -16,6 +16,8 @@ from bnet.kernels.scopes import Scopes
 
 # Adding two probabilities in logarithms takes about as long as this many additions of costs.
 _WORK_OF_SUM = 20
+# A message is not much larger than the tables that it replaces if it has at most this many times their entries.
+_SMALL_GROWTH = 2
 _END = -1
 
 
@@ -72,11 +74,12 @@ def summed_first_order(costs: Costs, attempt: int, work_limit: float) -> tuple[O
 
 
 @kernel(allocates=True)
-def plan_buckets(costs: Costs, order: Array, limit: float, summed_limit: float, splits: bool) -> Buckets:
+def plan_buckets(costs: Costs, order: Array, limit: float, outer_limit: float, splits: bool) -> Buckets:
     """Return a plan to eliminate the variables in `order`.
 
-    A bucket is too large if its variables have more than `limit` joint states, or `summed_limit` if its own is
-    summed. With `splits` such a bucket is split. Without, its variable is left, and the elimination stays exact.
+    A bucket is too large if its variables have more than `limit` joint states. It may have up to `outer_limit` if its
+    variable is summed, or if its message is not much larger than its tables. With `splits`, a bucket that is too large
+    is split. Without, its variable is left, and the elimination stays exact.
     """
     inputs, is_summed = costs.scopes, costs.is_summed
     sizes = inputs.sizes
@@ -113,8 +116,11 @@ def plan_buckets(costs: Costs, order: Array, limit: float, summed_limit: float, 
         first = first_operands[mini_count]
         end = first + _list_waiting(first_waiting[turn], next_waiting, operands[first:])
         width = _union(tables, operands[first:end], cluster)
-        bucket_limit = summed_limit if is_summed[variable] else limit
-        fits = _joint_size(sizes, cluster[:width]) <= bucket_limit
+        size, held = _joint_size(sizes, cluster[:width]), 0.0
+        for table in operands[first:end]:
+            held += _joint_size(sizes, tables.members[starts[table] : starts[table + 1]])
+        grows_little = size <= _SMALL_GROWTH * held * sizes[variable]
+        fits = size <= (outer_limit if is_summed[variable] or grows_little else limit)
         precedes_sum = False
         for other in cluster[:width]:
             precedes_sum |= is_summed[other] > is_summed[variable]
@@ -129,7 +135,7 @@ def plan_buckets(costs: Costs, order: Array, limit: float, summed_limit: float, 
             tables = _Tables(sizes, starts, _enlarged(tables.members, 2 * most_axes), tables.marks)
         first_message, bucket_work = table_count, 0.0
         while first < end:
-            count = end - first if fits else _gather_mini_bucket(tables, operands[first:end], bucket_limit)
+            count = end - first if fits else _gather_mini_bucket(tables, operands[first:end], limit)
             width = _union(tables, operands[first : first + count], cluster)
             _add_message(tables, table_count, cluster[:width], turns)
             _enqueue(tables, table_count, turns, first_waiting, next_waiting)

@@ -26,16 +26,20 @@ def solver(request, monkeypatch, with_kernels):
     if request.param == "elimination":
         return
     monkeypatch.setattr(search, "_QUICK_ELIMINATION", 0.0)
-    monkeypatch.setattr(search, "_SMALL_BUCKET", 2.0)
-    monkeypatch.setattr(search, "_SMALL_SUMMED_BUCKET", 2.0)
+    monkeypatch.setattr(search, "_QUICK_PER_INPUT_ENTRY", 0)
+    monkeypatch.setattr(search, "_LARGEST_BUCKET", 2.0)
     monkeypatch.setattr(search.Search, "searches_sums", False)
     monkeypatch.setattr(solvers, "_FIRST_BUCKET_LIMIT", 4.0)
     monkeypatch.setattr(solvers, "_EXACT_WORK_RATIO", 0)
     monkeypatch.setattr(solvers, "_turn_length", lambda work: 2000)
-    if request.param != "branching":
-        monkeypatch.setattr(search, "BranchingSolver", solvers.AndOrSolver)
-    else:
-        monkeypatch.setattr(search, "_LEADER_SHARE", 1e30)
+    unused = solvers.AndOrSolver if request.param == "branching" else solvers.BranchingSolver
+
+    class Idle(unused):
+        def __init__(self, costs, memory_limit):
+            super().__init__(costs, memory_limit)
+            self.has_given_up = request.param != "branching" or not costs.is_summed.any()
+
+    monkeypatch.setattr(search, unused.__name__, Idle)
     if request.param == "and-or without a cache":
         monkeypatch.setattr(solvers, "_WORK_PER_CACHE_SLOT", 1e30)
 

@@ -22,17 +22,18 @@ from bnet.kernels.scopes import flat_scopes, flat_values, joined_scopes
 from bnet.notation import number_text
 from bnet.progress import progress
 
-# Up to this many joint states in all the buckets, elimination ends before a search would have begun to pay.
-_QUICK_ELIMINATION = 1e6
-# Otherwise only the buckets with at most this many are eliminated before the search.
-_SMALL_BUCKET = 64.0
-# A search is far slower at a sum than at a maximum, so larger buckets are summed beforehand.
-_SMALL_SUMMED_BUCKET = 2.0**18
-# The solver with the higher lower bound gets this many times the work of the other.
-_LEADER_SHARE = 3
+# Up to this many joint states in all the buckets, elimination ends before a search would have begun to pay. A search
+# gains less where the buckets are hardly larger than the CPTs, and it is far slower at a sum than at a maximum.
+_QUICK_ELIMINATION, _QUICK_PER_INPUT_ENTRY, _QUICK_WITH_SUMS = 1e6, 16, 10
+# Otherwise only small buckets are eliminated before the search. These are the two limits of `plan_buckets`.
+_SMALL_BUCKET, _LARGEST_BUCKET = 256.0, 2.0**18
+# While its lower bound is the higher, branching gets this many times the work of the AND/OR search.
+_BRANCHING_SHARE = 3
 # A cost, its place while the table is cut down, and its copy in the elimination.
 _BYTES_PER_INPUT_ENTRY = 24
 _BYTES_PER_ENTRY = 8
+# A cost before and after it is shifted, and the scratch space of the solvers.
+_BYTES_PER_SEARCHED_ENTRY = 40
 
 
 class Search:
@@ -52,11 +53,14 @@ class Search:
             self._costs.is_summed[:] = False
             self._is_capped = False
 
-        order, _ = summed_first_order(self._costs, 0, _QUICK_ELIMINATION)
+        quick = _QUICK_ELIMINATION * (_QUICK_WITH_SUMS if self._costs.is_summed.any() else 1)
+        quick += _QUICK_PER_INPUT_ENTRY * len(self._costs.values)
+        order, _ = summed_first_order(self._costs, 0, quick)
         self._buckets = plan_buckets(self._costs, order.variables, math.inf, math.inf, False)
-        self.needs_search = order.work >= _QUICK_ELIMINATION or self._elimination_memory > memory_limit
-        if self.needs_search:
-            self._plan_small_buckets()
+        self.needs_search = False
+        if order.work >= quick or self._fixed_memory > memory_limit:
+            self.needs_search = True
+            self._plan_small_buckets(order.variables)
 
     @property
     def method(self) -> str:
@@ -70,7 +74,7 @@ class Search:
     @property
     def memory(self) -> int:
         """The bytes that are needed. A search may take all that it is allowed."""
-        return max(self._elimination_memory, self.memory_limit if self.needs_search else 0)
+        return max(self._fixed_memory, self.memory_limit if self.needs_search else 0)
 
     @property
     def searches_sums(self) -> bool:
@@ -92,12 +96,12 @@ class Search:
 
         Raise `TooLarge` if that cannot be proved within the limits, and `Underflow` if it rests on a capped cost.
         """
-        require_memory(self._elimination_memory, self.memory_limit)
+        require_memory(self._fixed_memory, self.memory_limit)
         costs, buckets = self._costs, self._buckets
         if self.needs_search:
             values = eliminated(costs, buckets)
             rest = remaining_costs(costs, buckets, values)
-            positions, cost = _solve(rest, self.memory_limit - self._elimination_memory)
+            positions, cost = _solve(rest, self.memory_limit - self._fixed_memory)
             trace_back(costs, buckets, values, positions)
         else:
             positions, cost = by_elimination(costs, buckets)
@@ -108,8 +112,13 @@ class Search:
         return Maximum(states, self._log_scale - cost, sum_is_quick=not self.needs_search)
 
     @property
-    def _elimination_memory(self) -> int:
-        return int(len(self._costs.values) * _BYTES_PER_INPUT_ENTRY + self._buckets.entries * _BYTES_PER_ENTRY)
+    def _fixed_memory(self) -> int:
+        """The bytes for the elimination and for the tables that it leaves. A search fits itself into the rest."""
+        buckets = self._buckets
+        memory = len(self._costs.values) * _BYTES_PER_INPUT_ENTRY + buckets.entries * _BYTES_PER_ENTRY
+        if self.needs_search:
+            memory += np.diff(buckets.scopes.offsets)[buckets.remaining].sum() * _BYTES_PER_SEARCHED_ENTRY
+        return int(memory)
 
     def _query_costs(self, query: FlatQuery) -> tuple[Costs, Domains]:
         """Return the costs of the query, with those of the likelihoods measured from their least, and capped.
@@ -133,32 +142,37 @@ class Search:
             scopes, network.supports, network.values, likelihood_costs, observed, states, self._variables
         )
 
-    def _plan_small_buckets(self) -> None:
-        """Plan to eliminate the variables whose buckets are small, and those only."""
-        order = self._buckets.variables
-        summed_limit = _SMALL_SUMMED_BUCKET
+    def _plan_small_buckets(self, begun: Array) -> None:
+        """Plan to eliminate only the variables whose buckets are small, in an order that has been begun."""
+        is_left = self._costs.scopes.sizes > 1
+        is_left[begun] = False
+        order = np.concatenate([begun, np.flatnonzero(is_left)[::-1]])
+        largest = _LARGEST_BUCKET
         while True:
-            limit = min(_SMALL_BUCKET, summed_limit)
-            self._buckets = plan_buckets(self._costs, order, limit, summed_limit, False)
-            if summed_limit < 1 or 2 * self._elimination_memory <= self.memory_limit:
+            self._buckets = plan_buckets(self._costs, order, min(_SMALL_BUCKET, largest), largest, False)
+            if largest < 1 or 2 * self._fixed_memory <= self.memory_limit:
                 return
-            summed_limit /= 16
+            largest /= 16
 
 
 def _solve(costs: Costs, memory_limit: int) -> tuple[Array, float]:
     """Return the best states and their cost, from whichever solver finishes first as they take turns."""
     if costs.constant == math.inf or len(costs.values) == 0:
         return np.zeros(len(costs.is_summed), np.int64), costs.constant
-    solvers: list[Solver] = [AndOrSolver(costs, memory_limit * 7 // 8)]
-    if not costs.is_summed.any():
-        solvers.insert(0, BranchingSolver(costs, memory_limit // 8))
+    solvers: list[Solver]
+    if costs.is_summed.any():
+        solvers = [AndOrSolver(costs, memory_limit)]
+    else:
+        branching = BranchingSolver(costs, memory_limit // 8)
+        solvers = [branching, AndOrSolver(branching.shifted_costs(), memory_limit * 7 // 8)]
     with progress("searching") as report:
         while (work := sum(solver.work for solver in solvers)) < MAX_SEARCH_WORK:
             able = [solver for solver in solvers if not solver.has_given_up]
             if not able:
                 break
-            bound = max(solver.lower_bound for solver in able)
-            solver = min(able, key=lambda each: each.work / (_LEADER_SHARE if each.lower_bound == bound else 1))
+            first, last = able[0], able[-1]
+            share = _BRANCHING_SHARE if first.lower_bound > last.lower_bound else 1
+            solver = first if first.work <= share * last.work else last
             if solution := solver.advance(work):
                 return solution
             report(f"{work / MAX_SEARCH_WORK:.0%} of the work allowed")

@@ -32,6 +32,7 @@ _EXACT_WORK_RATIO = 4
 _HEAD_START = 1e6
 # No order is finished whose buckets would have more joint states than this.
 _HOPELESS_ORDER = 1e60
+_WORK_PER_NEW_ENTRY = 4
 _WORK_PER_LINK = 300
 _WORK_PER_CACHE_SLOT = 200
 
@@ -74,44 +75,52 @@ class BranchingSolver:
 
     def __init__(self, costs: Costs, memory_limit: int) -> None:
         self.work, self.lower_bound, self.has_given_up = 0.0, costs.constant, False
-        self._costs, self._memory_limit = costs, memory_limit
-        self._turns = self._search()
+        self._costs = costs
+        sizes, members = costs.scopes.sizes, costs.scopes.members
+        cell_count = len(costs.scopes.offsets) + int(sizes.sum() + sizes[members].sum())
+        # Each decision changes each cell at most once. Memory that is never reached is never resident.
+        trail_length = min(cell_count * (len(sizes) + 2), memory_limit // branching.CHANGE.itemsize)
+        trail = np.empty(max(trail_length, cell_count), branching.CHANGE)
+        decisions = np.empty(len(sizes), branching.DECISION)
+        self._search = branching.new_search(costs, np.zeros(1, branching.PROGRESS), decisions, trail)
+        self._root_bound = self._shift_at_root()
+        self._root_cells = self._search.shifts.cells.copy()
+        self._turns = self._deepen()
+
+    def shifted_costs(self) -> Costs:
+        """Before the first turn, return the costs as they are shifted, on which mini-buckets give tighter bounds."""
+        values = np.empty_like(self._costs.values)
+        branching.write_shifted_values(self._search, values)
+        return self._costs._replace(values=values, constant=self._costs.constant + self._root_bound)
 
     def advance(self, total_work: float) -> Solution | None:
         return next(self._turns, None)
 
-    def _search(self) -> Iterator[Solution | None]:
-        costs = self._costs
-        sizes, members = costs.scopes.sizes, costs.scopes.members
-        cell_count = len(costs.scopes.offsets) + int(sizes.sum() + sizes[members].sum())
-        # Each decision changes each cell at most once. Memory that is never reached is never resident.
-        trail_length = min(cell_count * (len(sizes) + 2), self._memory_limit // branching.CHANGE.itemsize)
-        if trail_length < 2 * cell_count:
-            self.has_given_up = True
-            return
-        records = np.zeros(1, branching.PROGRESS)
-        progress = records[0]
-        trail = np.empty(trail_length, branching.CHANGE)
-        search = branching.new_search(costs, records, np.empty(len(sizes), branching.DECISION), trail)
-        cells = search.shifts.cells
-
+    def _shift_at_root(self) -> float:
+        """Shift costs until the bound hardly rises, and return it."""
+        search, bound = self._search, 0.0
         for _ in range(_MOST_ROOT_SWEEPS):
-            before = cells[branching.BOUND]
             branching.restart(search, math.inf)
             if not branching.propagate(search):
-                yield Solution(search.best_states, math.inf)
-            if cells[branching.BOUND] - before < _FIRST_STEP / 10:
+                return math.inf
+            before, bound = bound, float(search.shifts.cells[branching.BOUND])
+            if bound - before < _FIRST_STEP / 10:
                 break
-        self.work += progress["work"]
-        root_cells, bound, deepening = cells.copy(), float(cells[branching.BOUND]), _Deepening()
+        self.work += search.progress[0]["work"]
+        return bound
+
+    def _deepen(self) -> Iterator[Solution | None]:
+        search, constant = self._search, self._costs.constant
+        progress, cells = search.progress[0], search.shifts.cells
         progress["best_cost"] = math.inf
+        bound, deepening = self._root_bound, _Deepening()
         while bound < math.inf:
-            self.lower_bound, work_before = costs.constant + bound, self.work
-            cells[:] = root_cells
+            self.lower_bound, work_before = constant + bound, self.work
+            cells[:] = self._root_cells
             branching.restart(search, bound + deepening.step)
             while not branching.advance(search, _turn_length(self.work)):
                 self.work += progress["work"]
-                self.has_given_up = progress["trail_length"] + cell_count > trail_length
+                self.has_given_up = progress["trail_length"] + len(cells) > len(search.trail)
                 yield None
             self.work += progress["work"]
             if progress["best_cost"] < math.inf:
@@ -119,7 +128,7 @@ class BranchingSolver:
             bound = float(progress["least_cut"])
             deepening.record_failure(self.work - work_before)
             yield None
-        yield Solution(search.best_states, costs.constant + float(progress["best_cost"]))
+        yield Solution(search.best_states, constant + float(progress["best_cost"]))
 
 
 class AndOrSolver:
@@ -185,7 +194,7 @@ class AndOrSolver:
         """Eliminate the mini-buckets, and search on their bounds until that has taken about `effort`."""
         costs = self._costs
         values = eliminated(costs, bounds)
-        self.work += bounds.work
+        self.work += bounds.work + bounds.entries * _WORK_PER_NEW_ENTRY
         bound = _remaining_cost(costs, bounds, values)
         self.lower_bound = max(self.lower_bound, bound)
         slots = min(effort / _WORK_PER_CACHE_SLOT, (self._memory_limit - values.nbytes) / and_or.SLOT.itemsize)
