@@ -12,6 +12,7 @@ from benchmarks import (
     compact,
     exact,
     growth,
+    hard,
     learning,
     likeliest,
     loading,
@@ -26,6 +27,8 @@ from benchmarks import (
 # These take `(folder, quick)`, and the others only the folder.
 QUICK_PARTS = [
     exact.marginals,
+    exact.cold,
+    hard.hard,
     likeliest.likeliest,
     rows.scoring,
     rows.em,
@@ -45,7 +48,6 @@ PARTS = [
     loading.loading,
     sampling.sampling,
     sampling.adaptive,
-    sampling.hard,
     learning.words,
     learning.streaming,
     temporal.hmms,

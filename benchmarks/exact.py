@@ -45,6 +45,21 @@ def marginals(folder, quick):
     row("Geometric mean", "", "", "", geometric_mean(speedups), "", "")
 
 
+def cold(folder, quick):
+    """Time all marginals with the engines taking turns in one process, so that each finds the caches cold."""
+    engines = ["bnet", "Lazy", "Shafer-Shenoy"]
+    count = QUICK_QUERIES if quick else TIMED_QUERIES
+    heading("All marginals with cold caches, in ms", "Network", *engines, "Times faster")
+    speedups = []
+    for name in NETWORKS:
+        path = folder / f"{name}.bif.gz"
+        queries = random_queries(path, one_target=False)[: WARM_UP_QUERIES + count]
+        ours, *theirs = isolated(_take_turns, engines, path, queries).result
+        speedups.append(min(theirs) / ours)
+        row(name, ours, *theirs, speedups[-1])
+    row("Geometric mean", "", "", "", geometric_mean(speedups))
+
+
 def target(folder):
     """Time the posterior of one target, beside pyAgrum and pgmpy."""
     peers = ["Lazy", "pgmpy", "bnet without kernels"]
@@ -94,6 +109,15 @@ def _compare(path, peers, one_target, count=TIMED_QUERIES):
     if np.isnan(difference) or difference >= TOLERANCE:
         raise SystemExit(f"{path.name}: the answers differ by {difference}")
     return Comparison(our_ms, peer_ms, ours.megabytes, difference)
+
+
+def _take_turns(engines, path, queries):
+    """Put each query to one engine after another, and return each engine's mean milliseconds for a query."""
+    functions = [ENGINES[engine](path) for engine in engines]
+    seconds = [
+        [timed(posteriors, targets, evidence).seconds for posteriors in functions] for targets, evidence in queries
+    ]
+    return (1000 * np.mean(seconds[WARM_UP_QUERIES:], axis=0)).tolist()
 
 
 def _run_queries(engine, path, queries):

@@ -1,4 +1,4 @@
-"""Sampling beside pyAgrum's, and exact answers on the two hardest networks."""
+"""Sampling beside pyAgrum's."""
 
 import json
 import statistics
@@ -21,7 +21,7 @@ def sampling(folder):
     heading(title, "Network", "Forward, ms", *peer_columns, "Weighting, ms", *peer_columns, "Largest error")
     forward_speedups, weighting_speedups = [], []
     for name in NETWORKS:
-        path, case = folder / f"{name}.bif.gz", _reference_cases(folder, name)[ORDINARY_CASE]
+        path, case = folder / f"{name}.bif.gz", reference_cases(folder, name)[ORDINARY_CASE]
         our_forward, our_weighting, error = isolated(_time_bnet, path, case).result
         their_forward, their_weighting = isolated(_time_agrum, path, case).result
         forward_speedups.append(their_forward / our_forward)
@@ -37,7 +37,7 @@ def adaptive(folder):
     import bnet
 
     net = bnet.load(folder / "andes.bif.gz")
-    given = _reference_cases(folder, "andes")[UNLIKELY_CASE]["given"]
+    given = reference_cases(folder, "andes")[UNLIKELY_CASE]["given"]
     exact = _concatenated(net.marginals(given=given))
 
     def rms_error(method, seconds):
@@ -52,16 +52,7 @@ def adaptive(folder):
         row(seconds, weighting_error, adaptive_error, adaptive_error / weighting_error)
 
 
-def hard(folder):
-    """Time all marginals of link and munin1, for each of their reference cases."""
-    heading("The hardest networks", "Network", "Slowest case, s", "MB", "Largest error")
-    for name in "link", "munin1":
-        run = isolated(_worst_time_and_error, folder / f"{name}.bif.gz", _reference_cases(folder, name))
-        seconds, error = run.result
-        row(name, seconds, run.megabytes, f"{error:.0e}")
-
-
-def _reference_cases(folder, name):
+def reference_cases(folder, name):
     """Return a network's reference cases. Each has the evidence as "given", and the exact "marginals"."""
     return json.loads((folder / f"{name}.answers.json").read_text())
 
@@ -70,25 +61,12 @@ def _concatenated(marginals):
     return np.concatenate([marginal.array for marginal in marginals.values()])
 
 
-def _largest_error(marginals, case):
+def largest_error(marginals, case):
     """Return the largest absolute difference between the marginals and those of a reference case."""
     errors = []
     for name, expected in case["marginals"].items():
         errors += [abs(marginals[name][state] - probability) for state, probability in expected.items()]
     return max(errors)
-
-
-def _worst_time_and_error(path, cases):
-    """Return the longest time and the largest error of exact inference over the reference cases."""
-    import bnet
-
-    net = bnet.load(path)
-
-    def solve(case):
-        return _largest_error(net.marginals(given=case["given"]), case)
-
-    calls = [timed(solve, case) for case in cases]
-    return max(call.seconds for call in calls), max(call.result for call in calls)
 
 
 def _time_bnet(path, case):
@@ -102,7 +80,7 @@ def _time_bnet(path, case):
 
     forward_seconds = statistics.median(timed(net.sample, FORWARD_SAMPLES).seconds for _ in range(5))
     weighting_seconds = statistics.median(timed(weighting).seconds for _ in range(5))
-    return forward_seconds, weighting_seconds, _largest_error(weighting(), case)
+    return forward_seconds, weighting_seconds, largest_error(weighting(), case)
 
 
 def _time_agrum(path, case):

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 # One step of the search takes about as long as this many multiplications of table entries.
 _PRODUCTS_PER_SEARCH_STEP = 1000
-_MAX_SEARCH_STEPS = 1_500_000
+_SECONDS_PER_SEARCH_STEP = 3e-6
+MOST_SECONDS_ORDERING = 4.5
 _HOPELESS_WORK = 10**17
 
 # A vertex's fill, the logarithm of its clique's size, and the vertex. The least is eliminated first.
@@ -30,12 +31,16 @@ class Order(NamedTuple):
 
 
 def good_order(
-    scopes: Iterable[Collection[int]], sizes: Sequence[int], keep: Collection[int] = (), runs: float = 1
+    scopes: Iterable[Collection[int]],
+    sizes: Sequence[int],
+    keep: Collection[int] = (),
+    runs: float = 1,
+    most_seconds: float = MOST_SECONDS_ORDERING,
 ) -> Order:
     """Return an order that eliminates all the variables of the scopes but those in `keep`.
 
-    The search goes on until it has taken about as long as `runs` eliminations in the best order so far. It counts
-    steps and seeds its own noise, so the same arguments always give the same order.
+    The search goes on until it has taken about as long as `runs` eliminations in the best order so far, or about
+    `most_seconds`. It counts steps and seeds its own noise, so the same arguments always give the same order.
     """
     graph = _EliminationGraph(scopes, sizes, weights=sizes)
     # Removing a simplicial vertex adds no edge and is never a mistake, so the restarts need only order the rest.
@@ -45,7 +50,7 @@ def good_order(
 
     steps_spent = graph.steps
     attempt = 0
-    while steps_spent < _search_budget(best.work, runs):
+    while steps_spent < min(_search_budget(best.work, runs), most_seconds / _SECONDS_PER_SEARCH_STEP):
         # Plain and weighted min-fill take turns, and the first turn of the plain one has no noise.
         weights = [1] * len(sizes) if attempt % 2 == 0 else sizes
         rng = random.Random(attempt)
@@ -63,7 +68,7 @@ def _search_budget(work: int, runs: float) -> float:
     """Return the number of search steps that are worth spending to improve an order of this much work."""
     if work >= _HOPELESS_WORK:
         return 0
-    return min(work * runs / _PRODUCTS_PER_SEARCH_STEP, _MAX_SEARCH_STEPS)
+    return work * runs / _PRODUCTS_PER_SEARCH_STEP
 
 
 class _EliminationGraph:

@@ -9,6 +9,7 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.errors import ImpossibleEvidence
+from bnet.graph.orders import MOST_SECONDS_ORDERING
 from bnet.inference.conflicts import minimal_conflict
 from bnet.inference.exact import enumeration
 from bnet.inference.exact.compiled import CompiledModel
@@ -31,6 +32,8 @@ from bnet.notation import listing
 _SECONDS_PER_VARIABLE = 1.5e-4
 # What the methods for a star and a chain spend on each finding.
 _SECONDS_PER_FINDING = 1e-5
+# The kernels find a good order far sooner, so a longer search without them would be wasted.
+_SECONDS_ORDERING_BEFORE_KERNELS = 0.2
 # A smaller factor graph is solved sooner than its zeros are traced.
 _FEWEST_FOR_PRUNING_STATES = 50
 
@@ -121,8 +124,9 @@ class Engine:
 
         factor_graph = self.factor_graph(targets, findings, exact=options.exact)
         kept = () if marginals else factor_graph.free(targets)
-        elimination = Elimination(factor_graph, kept, self.memory_limit)
         may_still_compile = may_compile and not starts_compiled
+        seconds = _SECONDS_ORDERING_BEFORE_KERNELS if may_still_compile else MOST_SECONDS_ORDERING
+        elimination = Elimination(factor_graph, kept, self.memory_limit, most_seconds_ordering=seconds)
         is_slow = may_still_compile and JUNCTION_TREE.repays(elimination.seconds(backwards=marginals))
         if is_slow and (tree := self.compiled.plan(self.model, targets, findings, marginals=marginals)):
             return tree

@@ -8,7 +8,7 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.graph.contraction import Contraction
-from bnet.graph.orders import good_order
+from bnet.graph.orders import MOST_SECONDS_ORDERING, good_order
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.factors import Factor, Scope, aligned, folded
 from bnet.inference.limits import require_memory, require_work
@@ -41,7 +41,14 @@ class Elimination:
     """
 
     def __init__(
-        self, factor_graph: FactorGraph, targets: Scope, memory_limit: int, *, join: bool = True, fold: bool = True
+        self,
+        factor_graph: FactorGraph,
+        targets: Scope,
+        memory_limit: int,
+        *,
+        join: bool = True,
+        fold: bool = True,
+        most_seconds_ordering: float = MOST_SECONDS_ORDERING,
     ) -> None:
         self.factor_graph = factor_graph
         self.targets = targets
@@ -56,7 +63,7 @@ class Elimination:
         scopes = [factor.scope for factor in self.factors]
         # Fractions are far slower than floats, so a better order is worth a longer search.
         runs = 1000 if factor_graph.exact else 0.5
-        order = good_order(scopes, factor_graph.sizes, keep=targets, runs=runs)
+        order = good_order(scopes, factor_graph.sizes, keep=targets, runs=runs, most_seconds=most_seconds_ordering)
         self.plan = Contraction(scopes, factor_graph.sizes, order.variables, join=join)
 
     def assuming(self, positions: Mapping[int, int]) -> "Elimination":
