@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 _SECONDS_PER_VARIABLE = 3e-4
 # Up to this many joint states, the targets' whole posterior costs little more than summing out the others.
 _MOST_JOINT_STATES = 2**16
+# A search over large sums first gets this share of its work, which is about what the other methods take to plan.
+_SHARE_FOR_FIRST_TRY = 0.003
 # A junction tree does this many multiplications in a second or two.
 _QUICK_SUM = 2e9
 
@@ -70,17 +72,23 @@ def is_quick_to_sum(engine: Engine, findings: Findings) -> bool:
 
 def _maximise(engine: Engine, targets: Sequence[str], findings: Findings, options: Options) -> Maximum:
     chosen = choose_maximiser(engine, targets, findings, options)
-    if not isinstance(chosen, Maximisation) and chosen.searches_sums:
-        # A search takes the terms of a sum one by one, so it comes after the methods that take them in bulk.
-        if math.prod(len(engine.model.states(name)) for name in targets) <= _MOST_JOINT_STATES:
-            with suppress(TooLarge):
-                return _by_posterior(engine, targets, findings)
-        on_numpy = _on_numpy(engine, targets, findings)
-        if on_numpy.seconds < math.inf:
-            return on_numpy.best()
     with suppress(Underflow):
+        if not isinstance(chosen, Maximisation) and chosen.searches_sums:
+            return _with_large_sums(engine, chosen, findings)
         return chosen.best()
     return _on_numpy(engine, targets, findings).best()
+
+
+def _with_large_sums(engine: Engine, search: "Search", findings: Findings) -> Maximum:
+    """Answer a marginal MAP query. A search takes the terms of a sum one by one, so others may be far quicker."""
+    targets = search.targets
+    with suppress(TooLarge):
+        return search.best(_SHARE_FOR_FIRST_TRY)
+    if math.prod(len(engine.model.states(name)) for name in targets) <= _MOST_JOINT_STATES:
+        with suppress(TooLarge):
+            return _by_posterior(engine, targets, findings)
+    on_numpy = _on_numpy(engine, targets, findings)
+    return on_numpy.best() if on_numpy.seconds < math.inf else search.best()
 
 
 def _on_numpy(engine: Engine, targets: Sequence[str], findings: Findings) -> Maximisation:

@@ -180,9 +180,11 @@ def test_a_search_gives_up_at_its_limit_on_work(monkeypatch):
 
 def test_little_memory_gives_the_same_answer(with_kernels):
     net = random_network(50, 3, zeros=0, seed=2, most_states=2)
-    best = net.with_memory_limit("60 kB").most_likely()
+    tight = net.with_memory_limit("200 kB")
+    assert tight.plan("mpe()").method == "branch-and-bound"
+    assert not tight.plan("mpe()", method="elimination").feasible
     expected = net.most_likely(method="elimination")
-    assert net.log_probability(best.states) == pytest.approx(expected.log_probability, abs=1e-10)
+    assert net.log_probability(tight.most_likely().states) == pytest.approx(expected.log_probability, abs=1e-10)
 
 
 def test_ctrl_c_stops_a_search(wide):

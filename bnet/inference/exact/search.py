@@ -91,8 +91,8 @@ class Search:
         order, _ = summed_first_order(self._costs, 0, products)
         return order.work < products
 
-    def best(self) -> Maximum:
-        """Return the targets' likeliest joint state.
+    def best(self, share: float = 1) -> Maximum:
+        """Return the targets' likeliest joint state, with at most a share of the work that a search is allowed.
 
         Raise `TooLarge` if that cannot be proved within the limits, and `Underflow` if it rests on a capped cost.
         """
@@ -101,7 +101,7 @@ class Search:
         if self.needs_search:
             values = eliminated(costs, buckets)
             rest = remaining_costs(costs, buckets, values)
-            positions, cost = _solve(rest, self.memory_limit - self._fixed_memory)
+            positions, cost = _solve(rest, self.memory_limit - self._fixed_memory, share * MAX_SEARCH_WORK)
             trace_back(costs, buckets, values, positions)
         else:
             positions, cost = by_elimination(costs, buckets)
@@ -155,7 +155,7 @@ class Search:
             largest /= 16
 
 
-def _solve(costs: Costs, memory_limit: int) -> tuple[Array, float]:
+def _solve(costs: Costs, memory_limit: int, work_limit: float) -> tuple[Array, float]:
     """Return the best states and their cost, from whichever solver finishes first as they take turns."""
     if costs.constant == math.inf or len(costs.values) == 0:
         return np.zeros(len(costs.is_summed), np.int64), costs.constant
@@ -166,7 +166,7 @@ def _solve(costs: Costs, memory_limit: int) -> tuple[Array, float]:
         branching = BranchingSolver(costs, memory_limit // 8)
         solvers = [branching, AndOrSolver(branching.shifted_costs(), memory_limit * 7 // 8)]
     with progress("searching") as report:
-        while (work := sum(solver.work for solver in solvers)) < MAX_SEARCH_WORK:
+        while (work := sum(solver.work for solver in solvers)) < work_limit:
             able = [solver for solver in solvers if not solver.has_given_up]
             if not able:
                 break
@@ -177,6 +177,6 @@ def _solve(costs: Costs, memory_limit: int) -> tuple[Array, float]:
                 return solution
             report(f"{work / MAX_SEARCH_WORK:.0%} of the work allowed")
     raise TooLarge(
-        f"no states were proved to be the likeliest within the limits on memory and on work "
-        f"({number_text(MAX_SEARCH_WORK)} operations); observe more variables, or raise the limit on memory"
+        f"no states were proved to be the likeliest within {number_text(int(work_limit))} operations and the limit on "
+        f"memory; observe more variables, ask about fewer, or raise the limit on memory"
     )
