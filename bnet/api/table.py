@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bnet.arrays import Array
-from bnet.data.columns import Column, arrow_table
+from bnet.data.columns import Column, HeldColumns, arrow_table
 from bnet.data.writing import write_table
 from bnet.notation import columns, counted
 from bnet.pickling import Pickled
@@ -15,7 +15,7 @@ _ROWS_SHOWN = 20
 _COLUMNS_SHOWN = 12
 
 
-class Table(Pickled):
+class Table(HeldColumns, Pickled):
     """Cases that bnet has made, held like a data frame, with a column for each variable.
 
     `table[name]` is an array of states or numbers, `len` counts the rows, and iteration gives the columns' names.

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from bnet.arrays import Array
+from bnet.data import spelling
 
 # A code is one signed byte.
 _MOST_STATES_FOR_OBJECTS = 127
@@ -23,6 +24,9 @@ class Categorical:
     texts: tuple[str, ...]
     codes: Array
 
+    def __len__(self) -> int:
+        return len(self.codes)
+
     def __getitem__(self, rows: slice) -> "Categorical":
         return Categorical(self.texts, self.codes[rows])
 
@@ -34,6 +38,8 @@ class Categorical:
 
 def as_categorical(cells: Any, states: tuple[str, ...]) -> Categorical | None:
     """Return a column that is expected to hold these states as a `Categorical`, or None if only Arrow can read it."""
+    if isinstance(cells, Categorical):
+        return cells
     if type(cells).__name__ == "Categorical":
         texts = _category_texts(cells.categories, states)
         return None if texts is None else Categorical(texts, cells.codes)
@@ -65,6 +71,12 @@ def _in_arrow(states: tuple[str, ...]) -> Any:
 
 @functools.lru_cache(_CACHED_DOMAINS)
 def _byte_of_cell(states: tuple[str, ...]) -> dict[object, int]:
-    """Return the code of each state's exact name, and of the usual gaps. A NaN is found only by its identity."""
+    """Return the code of each state's exact name, of truth values and of gaps. A NaN is found only by its identity."""
     codes: dict[object, int] = {state: index for index, state in enumerate(states)}
+    names = spelling.Names(states)
+    for truth in (False, True) if len(states) == 2 else ():
+        # As a key, a truth value stands for the number that it equals too.
+        index = names.find(spelling.cell_text(truth))
+        if index is not None and index == names.find(str(int(truth))):
+            codes[truth] = index
     return codes | dict.fromkeys([None, "", np.nan, math.nan], _MISSING_AS_BYTE)

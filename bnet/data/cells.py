@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from bnet.arrays import Array
 from bnet.data import spelling
+from bnet.data.buffers import codes_in_numpy, floats_in_numpy
 from bnet.data.values import MISSING as MISSING
 from bnet.data.values import UNKNOWN_STATE as UNKNOWN_STATE
 from bnet.data.values import bins_of, edges_for, named_bin, named_state
@@ -58,15 +59,7 @@ def _encoded(cells: Any) -> tuple[Any, Array]:
     codes = cells.indices
     if not pa.types.is_signed_integer(codes.type):
         codes = codes.cast(pa.int32())
-    if codes.null_count:
-        codes = codes.fill_null(_minus_one(codes.type))
-    return cells.dictionary, codes.to_numpy()
-
-
-@functools.cache
-def _minus_one(integer_type: Any) -> Any:
-    """Return -1 as a scalar of Arrow, which takes longer to make than a short column does to fill."""
-    return pa.scalar(-1, integer_type)
+    return cells.dictionary, codes_in_numpy(codes)
 
 
 def _texts(values: Any) -> list[str]:
@@ -136,12 +129,13 @@ class NumberReader:
     def read(self, cells: Any) -> Array:
         """Return a float for each cell, with NaN for a missing value, or raise BadCell."""
         if is_numeric(cells):
-            return _bounded(np.asarray(cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)))
+            return _bounded(floats_in_numpy(cells.cast(pa.float64(), safe=False)))
         if pa.types.is_string(cells.type) and "." in self._possible_marks:
             # Arrow reads plain numbers far more quickly, and fails on any other spelling.
             with suppress(pa.ArrowException):
-                with_nulls = pc.if_else(pc.equal(cells, ""), None, cells)
-                numbers = _bounded(with_nulls.cast(pa.float64()).to_numpy(zero_copy_only=False))
+                has_text = pc.binary_length(cells).cast(pa.bool_())
+                with_nulls = pc.if_else(has_text, cells, pa.nulls(len(cells), cells.type))
+                numbers = _bounded(floats_in_numpy(with_nulls.cast(pa.float64())))
                 if (numbers % 1 > 0).any():
                     self._possible_marks.discard(",")
                 return numbers

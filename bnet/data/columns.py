@@ -29,6 +29,12 @@ class Column(NamedTuple):
         return np.array(self.states, object)[self.values] if self.states else self.values.copy()
 
 
+class HeldColumns:
+    """A base for a table of `Column`s, which is read without any conversion."""
+
+    _columns: dict[str, Column]
+
+
 def number_names(name: str, variable: Variable) -> list[str]:
     """Return the names of a variable's columns: one for each dimension of a vector, and otherwise its own."""
     if not variable.dimensions:

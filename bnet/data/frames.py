@@ -8,6 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bnet.data import spelling
+from bnet.data.buffers import numbers_in_arrow
+from bnet.data.categoricals import Categorical
+from bnet.data.columns import HeldColumns
 from bnet.data.series import labelled_cells
 from bnet.errors import DataError, warn
 from bnet.notation import listing
@@ -27,6 +30,9 @@ def titled_columns(table: Any, wanted: Collection[str] = ()) -> Iterable[tuple[A
         table = table.compute()
     if isinstance(table, Mapping):
         return table.items()
+    if isinstance(table, HeldColumns):
+        columns = table._columns.values()
+        return [(name, Categorical(tuple(states), values) if states else values) for name, states, values in columns]
     if hasattr(table, "iloc"):
         return _pandas_frame_columns(table) if table.ndim == 2 else _pandas_series_columns(table, wanted)
     if _is_polars(table) and hasattr(table, "collect"):
@@ -185,10 +191,13 @@ def _converted(cells: Any) -> Any:
     """Return a column of any library as an Arrow array, which may be chunked."""
     if isinstance(cells, pa.Array | pa.ChunkedArray):
         return cells
+    if isinstance(cells, Categorical):
+        return cells.to_arrow()
     if type(cells).__name__ == "ArrowStringArray":
         return cells.__arrow_array__()
     if isinstance(cells, list | np.ndarray):
-        return pa.array(cells, from_pandas=True)
+        numbers = numbers_in_arrow(cells)
+        return pa.array(cells, from_pandas=True) if numbers is None else numbers
     type_name = str(getattr(cells, "dtype", ""))
     if _is_polars(cells):
         # Arrow has no integers of 128 bits, and would take Python's objects for their addresses.

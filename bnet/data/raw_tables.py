@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bnet.data.categoricals import as_categorical
+from bnet.data.categoricals import Categorical, as_categorical
 from bnet.data.delimited import DelimitedFile
 from bnet.data.frames import arrow_array, is_column, is_matrix, titled_columns
 from bnet.data.thousands import ThousandsPoints
@@ -122,9 +122,10 @@ def _of_columns(name: str, given: Iterable[tuple[Any, Any]]) -> RawTable:
 
     def chunks(positions: Sequence[int], states: _States) -> Iterator[_Chunk]:
         step = _rows_in_a_chunk(len(positions))
-        arrays = [
-            (at in states and as_categorical(columns[at], states[at])) or arrow_array(columns[at]) for at in positions
-        ]
+        arrays = []
+        for position in positions:
+            coded = as_categorical(columns[position], states[position]) if position in states else None
+            arrays.append(arrow_array(columns[position]) if coded is None else coded)
         if 0 < row_count <= step:
             yield row_count, arrays  # Slicing would copy a sparse matrix.
             return
@@ -135,7 +136,7 @@ def _of_columns(name: str, given: Iterable[tuple[Any, Any]]) -> RawTable:
         cells = columns[position]
         if is_matrix(cells):
             return pa.nulls(0)
-        if hasattr(cells, "categories") or isinstance(cells, np.ndarray):
+        if hasattr(cells, "categories") or isinstance(cells, np.ndarray | Categorical):
             return arrow_array(cells[:_FIRST_CELLS])
         return arrow_array(cells.head(_FIRST_CELLS) if hasattr(cells, "head") else list(islice(cells, _FIRST_CELLS)))
 

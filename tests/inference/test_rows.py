@@ -232,12 +232,16 @@ def test_what_a_table_cannot_be_asked(query, options, message):
         bnet.example("burglary").plan(query, **{"table": {"Alarm": [True]}, **options})
 
 
-def test_small_jobs_do_not_import_numba():
+def test_small_jobs_import_neither_numba_nor_pandas(tmp_path):
+    (tmp_path / "cases.csv").write_text("X,N,B\n0.5,,true\n,2,\n")
     program = """
 import sys, bnet
 net = bnet.example("burglary")
 table = {"JohnCalls": [True, None, False] * 20, "Alarm": [None, True, False] * 20, "Burglary": [True, False, None] * 20}
 net.predict_proba(table, "Burglary"), net.log_likelihood(table), net.fit(table, only="Burglary", iterations=20)
-print("numba" in sys.modules)
+mixed = bnet.loads(sys.argv[1])
+mixed.predict_proba({"X": [0.5, None], "N": [None, 2]}, "A"), mixed.predict_proba(sys.argv[2], "A")
+print({"numba", "pandas"} & sys.modules.keys())
 """
-    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "False\n"
+    command = [sys.executable, "-c", program, MIXED, tmp_path / "cases.csv"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "set()\n"
