@@ -16,8 +16,8 @@ from bnet.inference.rows.task import Evaluation, Method, Task
 from bnet.kernels.loading import CIRCUITS, ROW_ELIMINATION, KernelGroup
 from bnet.kernels.threads import in_threads
 
-# The least that a plan for each row takes for each cell of the table.
-_LEAST_SECONDS_PER_CELL = 3e-8
+# What a plan for each row typically takes for each cell of the table.
+_TYPICAL_SECONDS_PER_CELL = 6e-8
 # A circuit is planned only if its rival takes this many times as long as the planning does.
 _LEAST_STAKE = 4
 # A search may find an order that is this many times better than the greedy one.
@@ -43,12 +43,14 @@ def choose(task: Task, *, is_running: bool) -> Method:
         seconds = math.inf if task.engine.compiled.always_uses_kernels else seconds_saved
         return group.choose(seconds) if is_running else group.repays(seconds)
 
+    rows, variables = task.records.count, len(task.coded) + len(set(task.needed))
+    to_plan = variables * SECONDS_TO_PLAN_VARIABLE
+    typical_seconds = rows * variables * _TYPICAL_SECONDS_PER_CELL
     shared = None
     if not repays(ROW_ELIMINATION, 0):
+        # The job goes without kernels, or else loads only the group that is likely to serve it best.
         shared, queries = SharedPlan(task), RowQueries(task)
-        cells = task.records.count * (len(task.coded) + len(task.needed))
-        to_plan = (len(task.coded) + len(task.needed)) * SECONDS_TO_PLAN_VARIABLE
-        is_shared_best = shared.fits and shared.seconds < _LEAST_STAKE * to_plan + cells * _LEAST_SECONDS_PER_CELL
+        is_shared_best = shared.fits and shared.seconds < _LEAST_STAKE * to_plan + typical_seconds
         shared.is_compiled = False
         plain = shared if shared.fits and shared.seconds <= queries.seconds else queries
         if not repays(CIRCUITS if is_shared_best else ROW_ELIMINATION, plain.seconds):
@@ -56,11 +58,18 @@ def choose(task: Task, *, is_running: bool) -> Method:
         shared.is_compiled = True
         if is_shared_best:
             return shared
+    elif typical_seconds > to_plan / 2 and task.rows_are_alike():
+        # Sharing then adds nothing to sum out, so a circuit that is small needs no comparison.
+        shared = SharedPlan(task)
+        if shared.fits and shared.seconds < to_plan + typical_seconds and repays(CIRCUITS, typical_seconds):
+            return shared
 
     from bnet.inference.rows.separate import SeparatePlans
 
     separate = SeparatePlans(task)
-    if separate.seconds < _LEAST_STAKE * separate.variable_count * SECONDS_TO_PLAN_VARIABLE:
+    # EM comes back for the same circuit in each iteration.
+    least_stake = 1 if task.counting else _LEAST_STAKE
+    if shared is None and separate.seconds < least_stake * separate.variable_count * SECONDS_TO_PLAN_VARIABLE:
         return separate
     shared = shared or SharedPlan(task)
     if shared.least_seconds() > separate.seconds or shared.seconds > _GAIN_FROM_SEARCH * separate.seconds:

@@ -104,6 +104,6 @@ class RowQueries(Method):
         circuit = SharedPlan(Task(task.engine, record, task.target, counting=task.counting))
         circuit.is_compiled = False
         circuit.is_compiled = not circuit.fits or CIRCUITS.repays(circuit.seconds)
-        if not circuit.fits:
+        if circuit.is_compiled:
             circuit.search_for_order()
         return circuit

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from weakref import WeakKeyDictionary
 
@@ -33,6 +33,8 @@ _SECONDS_TO_COUNT_TABLE = 1e-5
 _SECONDS_IN_A_JOB = 0.03
 # Whatever else a row would cost, the kernel takes no more products than this.
 _MOST_PRODUCTS = 2**24
+# In EM, a row that needs more than this is planned again without its barren variables.
+_MOST_WITH_BARREN = 2**17
 # A product, its place, and at most one entry of a message.
 _BYTES_PER_PRODUCT = 20
 # The time is estimated from the plans of one row in so many, up to a limit.
@@ -111,6 +113,7 @@ class SeparatePlans(Method):
         by_time = _MOST_PRODUCTS if self._needs_circuits else int(1.5 * self._seconds_per_query / _SECONDS_PER_PRODUCT)
         by_memory = task.engine.memory_limit // (_BYTES_PER_PRODUCT * thread_count())
         self._most_products = max(1, min(by_time, by_memory, _MOST_PRODUCTS))
+        self._most_at_first = min(self._most_products, _MOST_WITH_BARREN) if task.counting else self._most_products
 
     @cached_property
     def seconds(self) -> float:
@@ -157,19 +160,22 @@ class SeparatePlans(Method):
         results = _results(records.count, np.zeros((records.count, task.target_states)), np.zeros(count_size))
         codes, weights = self._codes(records), weights_of(records)
 
-        def eliminate(tables: Tables, rows: Array) -> None:
+        def eliminate(tables: Tables, rows: Array, most_products: int) -> None:
+            run = partial(self._run_kernel, tables, codes, weights, results, most_products)
             if not flat.underflows:
                 values = np.append(flat.values, np.exp(log_likelihoods)) if task.leaves else flat.values
-                self._run_kernel(tables, codes, weights, rows, values, results, in_logs=False)
+                run(rows, values, in_logs=False)
                 rows = rows[results.outcomes[rows] == UNDERFLOWED]
             if len(rows) > 0:
                 values = np.append(flat.log_values(), log_likelihoods)
-                self._run_kernel(tables, codes, weights, rows, values, results, in_logs=True)
+                run(rows, values, in_logs=True)
 
-        eliminate(tables, np.arange(records.count))
+        eliminate(tables, np.arange(records.count), self._most_at_first)
         if task.counting and (results.outcomes != ANSWERED).any():
-            # Barren variables tell EM nothing, and without them a row may be small enough.
-            eliminate(tables._replace(is_kept=flat.tables.is_kept), np.flatnonzero(results.outcomes))
+            # Barren variables tell EM nothing, so leaving them out only changes the course of its iterations.
+            eliminate(
+                tables._replace(is_kept=flat.tables.is_kept), np.flatnonzero(results.outcomes), self._most_products
+            )
         task.unscale(records, results.logs, likelihoods)
 
         evaluation = self._evaluation(records, results)
@@ -213,7 +219,16 @@ class SeparatePlans(Method):
         results = _results(count, np.zeros((0, 1)), np.zeros(0))
         # Planning reads only the zeros of the CPTs.
         codes, values = self._codes(sample), self._flat.values
-        self._run_kernel(self._tables, codes, np.ones(count), np.arange(count), values, results, in_logs=False)
+        self._run_kernel(
+            self._flat.tables,
+            codes,
+            np.ones(count),
+            results,
+            self._most_products,
+            np.arange(count),
+            values,
+            in_logs=False,
+        )
         return rows, results
 
     def _codes(self, records: Records) -> Array:
@@ -226,10 +241,19 @@ class SeparatePlans(Method):
         return codes.T.astype(np.int32, order="C")
 
     def _run_kernel(
-        self, tables: Tables, codes: Array, weights: Array, rows: Array, values: Array, out: Results, *, in_logs: bool
+        self,
+        tables: Tables,
+        codes: Array,
+        weights: Array,
+        out: Results,
+        most_products: int,
+        rows: Array,
+        values: Array,
+        *,
+        in_logs: bool,
     ) -> None:
-        selection, plan = empty_selection(self.variable_count), empty_plan(tables.scopes, self._most_products)
-        numbers = Numbers(values, np.empty(self._most_products), np.empty(self._most_products), in_logs)
+        selection, plan = empty_selection(self.variable_count), empty_plan(tables.scopes, most_products)
+        numbers = Numbers(values, np.empty(most_products), np.empty(most_products), in_logs)
         while len(rows) > 0:
             stop_if_abandoned()
             done = row_elimination.run(tables, codes, weights, rows, self._target, selection, plan, numbers, out)

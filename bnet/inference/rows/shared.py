@@ -42,9 +42,9 @@ _NUMPY_BYTES_PER_PRODUCT = 32
 # The limits of what one thread takes on at a time.
 _ROWS_IN_A_JOB = 2**13
 _PRODUCTS_IN_A_JOB = 2**30
-# The search for a better order may take as long as an elimination for every so many rows, up to a limit.
+# The search for a better order may take as long as an elimination for every so many rows, within limits.
 _ROWS_FOR_A_RUN = 32
-_MOST_RUNS = 1000
+_FEWEST_RUNS, _MOST_RUNS = 20, 1000
 
 
 class _Input(NamedTuple):
@@ -96,7 +96,7 @@ class SharedPlan(Method):
 
     def search_for_order(self) -> None:
         """Look for a better order than the greedy one, for as long as the rows repay it or the memory demands it."""
-        runs = min(self._task.records.count // _ROWS_FOR_A_RUN, _MOST_RUNS)
+        runs = min(_FEWEST_RUNS + self._task.records.count // _ROWS_FOR_A_RUN, _MOST_RUNS)
         self._runs = runs if self.fits else _MOST_RUNS
         del self.circuit
 

@@ -99,6 +99,10 @@ class Task:
         """The discrete variables that have a value in every row."""
         return [name for name in self.coded if self.records.columns[name].min() >= 0]
 
+    def rows_are_alike(self) -> bool:
+        """Return whether all rows lack the same discrete variables."""
+        return all(self.records.columns[name].min() >= 0 for name in self.coded)
+
     def likelihoods(self, records: Records) -> Likelihoods:
         """Return the leaves' likelihoods in some of the records, scaled since the kernels need values of at most 1."""
         scaled, log_peaks = [], np.zeros(records.count)
