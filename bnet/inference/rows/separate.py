@@ -1,27 +1,24 @@
 """A plan for each row of data, made and run by a kernel. Importing this module imports numba."""
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
-from weakref import WeakKeyDictionary
+from typing import NamedTuple
 
 import numpy as np
 
 from bnet.arrays import Array
 from bnet.data.records import Records
-from bnet.inference.engine import Engine
-from bnet.inference.factor_graph import FactorGraph
+from bnet.inference.rows.flat_models import flat_model
 from bnet.inference.rows.queries import SECONDS_PER_VARIABLE, RowQueries
 from bnet.inference.rows.task import NUMBERS_IN_A_JOB, Cost, Evaluation, Method, Task, stacked_codes, weights_of
 from bnet.kernels import row_elimination
 from bnet.kernels.loading import JUNCTION_TREE
-from bnet.kernels.row_elimination import ANSWERED, TOO_LARGE, UNDERFLOWED, Numbers, Results
+from bnet.kernels.row_elimination import TOO_LARGE, UNDERFLOWED, Numbers, Results
 from bnet.kernels.row_plans import empty_plan
-from bnet.kernels.row_selection import NONE, Tables, empty_selection, linked_tables
-from bnet.kernels.scopes import flat_scopes, flat_values
+from bnet.kernels.row_selection import NONE, empty_selection
 from bnet.kernels.threads import stop_if_abandoned, thread_count
-from bnet.model.dag import Model
 from bnet.model.findings import Findings, in_state
 
 # Rough timings, which only steer the choice of a method.
@@ -33,8 +30,8 @@ _SECONDS_TO_COUNT_TABLE = 1e-5
 _SECONDS_IN_A_JOB = 0.03
 # Whatever else a row would cost, the kernel takes no more products than this.
 _MOST_PRODUCTS = 2**24
-# In EM, a row that needs more than this is planned again without its barren variables.
-_MOST_WITH_BARREN = 2**17
+# Room for more products than this is slow to allocate, so it is given only to the rows that need it.
+_MOST_PRODUCTS_AT_ONCE, _PRODUCTS_AT_FIRST = 2**20, 2**17
 # A product, its place, and at most one entry of a message.
 _BYTES_PER_PRODUCT = 20
 # The time is estimated from the plans of one row in so many, up to a limit.
@@ -45,43 +42,11 @@ _SECONDS_WORTH_A_SAMPLE = 0.02
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
-class _FlatModel:
-    """The CPTs of some variables and of their ancestors, followed by a table for each leaf, in the kernel's form."""
+class _Attempt(NamedTuple):
+    """The most products that the kernel takes for a row, and the variables that it keeps even if they are barren."""
 
-    def __init__(self, model: Model, names: Sequence[str], leaves: Mapping[str, Sequence[str]]) -> None:
-        self.names, self.leaves = set(names), list(leaves)
-        self.graph = graph = FactorGraph(model, names, {})
-        parents = [*graph.parents, *([graph.numbers[name] for name in each] for each in leaves.values())]
-        families = [[*each, variable] for variable, each in enumerate(parents)]
-        scopes = flat_scopes(families, [*graph.sizes, *[1] * len(leaves)])
-        self.owners = np.array(graph.owners, object)
-        self.values = flat_values([cpt.floats for cpt in graph.tables])
-        self.underflows = any(cpt.rows.underflows for cpt in graph.tables)
-        self.tables = linked_tables(scopes, self.values, len(graph.tables))
-
-    def log_values(self) -> Array:
-        """Return the logarithms of `values`, which are right even where those underflow."""
-        if self.underflows:
-            return flat_values([cpt.logs for cpt in self.graph.tables])
-        with np.errstate(divide="ignore"):
-            return np.asarray(np.log(self.values))
-
-
-# Flattening takes as long as hundreds of rows, so each engine's last flat model is kept.
-_flat_models: WeakKeyDictionary[Engine, _FlatModel] = WeakKeyDictionary()
-
-
-def _flat_model(task: Task) -> _FlatModel:
-    """Return a flat model that serves the task, without many variables that it does not need."""
-    if task.counting or task.model.unlearned:
-        return _FlatModel(task.model, [*task.needed, *task.coded], task.leaves)
-    # Columns that happen to be empty are included, since the next table's may not be.
-    names = [*task.needed, *task.discrete]
-    flat = _flat_models.get(task.engine)
-    is_suitable = flat and flat.leaves == list(task.leaves) and len(flat.names) <= 2 * len(names)
-    if not (flat and is_suitable and flat.names.issuperset(names)):
-        flat = _flat_models[task.engine] = _FlatModel(task.model, names, task.leaves)
-    return flat
+    most_products: int
+    is_kept: Array
 
 
 class SeparatePlans(Method):
@@ -92,16 +57,12 @@ class SeparatePlans(Method):
 
     def __init__(self, task: Task) -> None:
         self._task = task
-        self._flat = _flat_model(task)
+        self._flat = flat_model(task)
         self._queries = RowQueries(task)
         numbers = self._flat.graph.numbers
         self._coded = np.array([numbers[name] for name in task.coded], int)
         self._target = numbers[task.target] if task.target else NONE
         self._tables = self._flat.tables
-        if task.counting:
-            # A circuit counts every variable that has a child, and EM must take the same steps by either method.
-            self._tables = self._tables._replace(is_kept=np.diff(self._tables.first_links) > 1)
-
         self.variable_count = len(self._tables.is_kept)
         self._needs_circuits = task.counting or bool(task.plates)
         self._seconds_per_tree = _SECONDS_PER_TREE + self.variable_count * _TREE_SECONDS_PER_VARIABLE
@@ -109,11 +70,23 @@ class SeparatePlans(Method):
             self._seconds_per_query = _SECONDS_PER_TREE + self.variable_count * SECONDS_PER_VARIABLE
         else:
             self._seconds_per_query = self._seconds_per_tree
+        self._attempts = self._plan_attempts()
+
+    def _plan_attempts(self) -> list[_Attempt]:
+        """Return the kernel's attempts. A row that is too large for the last is given to `RowQueries`."""
+        task, none_kept = self._task, self._tables.is_kept
         # A junction tree multiplies faster than this kernel does, but takes longer to set up.
         by_time = _MOST_PRODUCTS if self._needs_circuits else int(1.5 * self._seconds_per_query / _SECONDS_PER_PRODUCT)
         by_memory = task.engine.memory_limit // (_BYTES_PER_PRODUCT * thread_count())
-        self._most_products = max(1, min(by_time, by_memory, _MOST_PRODUCTS))
-        self._most_at_first = min(self._most_products, _MOST_WITH_BARREN) if task.counting else self._most_products
+        last = _Attempt(max(1, min(by_time, by_memory, _MOST_PRODUCTS)), none_kept)
+        if task.counting:
+            # A circuit counts every variable that has a child, and EM should take the same steps by either method.
+            # Barren variables do not move its fixed points, though, so a large row goes without them.
+            has_children = np.diff(self._tables.first_links) > 1
+            return [_Attempt(min(last.most_products, _PRODUCTS_AT_FIRST), has_children), last]
+        return (
+            [last] if last.most_products <= _MOST_PRODUCTS_AT_ONCE else [_Attempt(_PRODUCTS_AT_FIRST, none_kept), last]
+        )
 
     @cached_property
     def seconds(self) -> float:
@@ -150,32 +123,11 @@ class SeparatePlans(Method):
         return Cost(sum(cost.work for cost in costs) * records.count // len(costs), max(cost.memory for cost in costs))
 
     def run(self, records: Records) -> Evaluation:
-        task, flat, tables = self._task, self._flat, self._tables
-        likelihoods = task.likelihoods(records)
-        log_likelihoods = np.hstack([np.zeros((records.count, 0)), *likelihoods.scaled]).ravel()
-        if task.leaves:
-            has_zeros = [logs.min() == -np.inf for logs in likelihoods.scaled]
-            tables = tables._replace(has_zeros=np.append(tables.has_zeros[: tables.cpt_count], has_zeros))
-        count_size = len(flat.values) + len(log_likelihoods) if task.counting else 0
+        task = self._task
+        likelihoods, codes = task.likelihoods(records), self._codes(records)
+        count_size = len(self._flat.values) + records.count * self._tables.row_stride if task.counting else 0
         results = _results(records.count, np.zeros((records.count, task.target_states)), np.zeros(count_size))
-        codes, weights = self._codes(records), weights_of(records)
-
-        def eliminate(tables: Tables, rows: Array, most_products: int) -> None:
-            run = partial(self._run_kernel, tables, codes, weights, results, most_products)
-            if not flat.underflows:
-                values = np.append(flat.values, np.exp(log_likelihoods)) if task.leaves else flat.values
-                run(rows, values, in_logs=False)
-                rows = rows[results.outcomes[rows] == UNDERFLOWED]
-            if len(rows) > 0:
-                values = np.append(flat.log_values(), log_likelihoods)
-                run(rows, values, in_logs=True)
-
-        eliminate(tables, np.arange(records.count), self._most_at_first)
-        if task.counting and (results.outcomes != ANSWERED).any():
-            # Barren variables tell EM nothing, so leaving them out only changes the course of its iterations.
-            eliminate(
-                tables._replace(is_kept=flat.tables.is_kept), np.flatnonzero(results.outcomes), self._most_products
-            )
+        self._eliminate(codes, weights_of(records), likelihoods.scaled, results)
         task.unscale(records, results.logs, likelihoods)
 
         evaluation = self._evaluation(records, results)
@@ -217,18 +169,7 @@ class SeparatePlans(Method):
             rows = (rows * _GOLDEN_RATIO % 1 * records.count).astype(int)
         sample = Records(count, {name: values[rows] for name, values in records.columns.items()})
         results = _results(count, np.zeros((0, 1)), np.zeros(0))
-        # Planning reads only the zeros of the CPTs.
-        codes, values = self._codes(sample), self._flat.values
-        self._run_kernel(
-            self._flat.tables,
-            codes,
-            np.ones(count),
-            results,
-            self._most_products,
-            np.arange(count),
-            values,
-            in_logs=False,
-        )
+        self._eliminate(self._codes(sample), np.ones(count), [], results)
         return rows, results
 
     def _codes(self, records: Records) -> Array:
@@ -240,24 +181,33 @@ class SeparatePlans(Method):
             codes[variable] = 0 if name in self._task.plates else records.present(name) - 1
         return codes.T.astype(np.int32, order="C")
 
-    def _run_kernel(
-        self,
-        tables: Tables,
-        codes: Array,
-        weights: Array,
-        out: Results,
-        most_products: int,
-        rows: Array,
-        values: Array,
-        *,
-        in_logs: bool,
-    ) -> None:
-        selection, plan = empty_selection(self.variable_count), empty_plan(tables.scopes, most_products)
-        numbers = Numbers(values, np.empty(most_products), np.empty(most_products), in_logs)
-        while len(rows) > 0:
-            stop_if_abandoned()
-            done = row_elimination.run(tables, codes, weights, rows, self._target, selection, plan, numbers, out)
-            rows = rows[done:]
+    def _eliminate(self, codes: Array, weights: Array, likelihoods: Sequence[Array], out: Results) -> None:
+        """Run each attempt on the rows that are still unanswered: in floats, and then in logarithms if need be."""
+        flat, has_zeros = self._flat, self._tables.has_zeros.copy()
+        for table, logs in enumerate(likelihoods, self._tables.cpt_count):
+            has_zeros[table] = logs.min() == -np.inf
+        log_likelihoods = np.hstack(likelihoods).ravel() if likelihoods else np.zeros(0)
+        values = np.append(flat.values, np.exp(log_likelihoods)) if likelihoods else flat.values
+
+        def run_kernel(rows: Array, attempt: _Attempt, values: Array, *, in_logs: bool) -> None:
+            tables, room = self._tables._replace(has_zeros=has_zeros, is_kept=attempt.is_kept), attempt.most_products
+            selection, plan = empty_selection(self.variable_count), empty_plan(tables.scopes, room)
+            numbers = Numbers(values, np.empty(room), np.empty(room), in_logs)
+            while len(rows) > 0:
+                stop_if_abandoned()
+                done = row_elimination.run(tables, codes, weights, rows, self._target, selection, plan, numbers, out)
+                rows = rows[done:]
+
+        rows = np.arange(len(codes))
+        for attempt in self._attempts:
+            if not flat.underflows:
+                run_kernel(rows, attempt, values, in_logs=False)
+                rows = np.flatnonzero(out.outcomes == UNDERFLOWED)
+            if len(rows) > 0:
+                run_kernel(rows, attempt, np.append(flat.log_values(), log_likelihoods), in_logs=True)
+            rows = np.flatnonzero(out.outcomes == TOO_LARGE)
+            if len(rows) == 0:
+                return
 
 
 def _results(row_count: int, logs: Array, counts: Array) -> Results:
