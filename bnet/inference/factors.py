@@ -1,7 +1,9 @@
 """Factors, and the array operations that every method shares."""
 
+import functools
 import math
 from collections.abc import Collection, Mapping, Sequence
+from string import ascii_letters
 from typing import NamedTuple
 
 import numpy as np
@@ -105,13 +107,11 @@ def _log_product(factors: Sequence[Factor]) -> Array:
 
 def sum_product(a_scope: Scope, a: Array, b_scope: Scope, b: Array, keep: Collection[int]) -> tuple[Scope, Array]:
     """Return the scope and values of the product of two arrays, summed over the variables that are not in `keep`."""
+    if a.size * b.size <= _SMALL_PRODUCT:
+        return _small_sum_product(a_scope, a, b_scope, b, keep)
     sizes = dict(zip(a_scope + b_scope, a.shape + b.shape, strict=True))
     if math.prod(sizes.values()) <= _SMALL_PRODUCT:
-        # einsum accepts only small numbers as the labels of axes.
-        label = {variable: number for number, variable in enumerate(sizes)}.__getitem__
-        scope = tuple([variable for variable in sizes if variable in keep])
-        result = np.einsum(a, [*map(label, a_scope)], b, [*map(label, b_scope)], [*map(label, scope)])
-        return scope, np.asarray(result, a.dtype)
+        return _small_sum_product(a_scope, a, b_scope, b, keep)
     # A large product is arranged as (batch, rows, inner) @ (batch, inner, columns), which BLAS computes.
     if a.size < b.size:
         a_scope, a, b_scope, b = b_scope, b, a_scope, a
@@ -125,6 +125,22 @@ def sum_product(a_scope: Scope, a: Array, b_scope: Scope, b: Array, keep: Collec
     result = left @ right if inner else left * right
     scope = (*batch, *rows, *columns)
     return scope, result.reshape([sizes[variable] for variable in scope])
+
+
+def _small_sum_product(
+    a_scope: Scope, a: Array, b_scope: Scope, b: Array, keep: Collection[int]
+) -> tuple[Scope, Array]:
+    scope, subscripts = _einsum_subscripts(a_scope, b_scope, frozenset(keep))
+    return scope, np.asarray(np.einsum(subscripts, a, b), a.dtype)
+
+
+@functools.lru_cache(1024)
+def _einsum_subscripts(a_scope: Scope, b_scope: Scope, keep: frozenset[int]) -> tuple[Scope, str]:
+    """Return the scope of a sum of products, and its subscripts, which take longer to write than a small sum to run."""
+    letters = dict(zip(dict.fromkeys(a_scope + b_scope), ascii_letters, strict=False))
+    scope = tuple([variable for variable in letters if variable in keep])
+    letter = letters.__getitem__
+    return scope, "".join([*map(letter, a_scope), ",", *map(letter, b_scope), "->", *map(letter, scope)])
 
 
 def _grouped(scope: Scope, values: Array, groups: Sequence[list[int]], sizes: Mapping[int, int]) -> Array:

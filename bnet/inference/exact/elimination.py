@@ -1,6 +1,7 @@
 """Variable elimination on NumPy: a forward pass for one posterior, and a backward pass for all the marginals."""
 
 import copy
+import functools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import TypeVar
 
@@ -31,6 +32,9 @@ _SECONDS_PER_ENTRY = 4e-9
 _SECONDS_PER_PRODUCT = 2e-10
 # Counts are capped so that they convert to floats. Larger ones are hopeless anyway.
 _LARGEST_COUNT = 10**30
+# Planning is a third of a small query, and a loop of those often changes only the observed states.
+_MOST_FACTORS_TO_MEMOISE = 100
+_MEMOISED_PLANS = 32
 
 
 class Elimination:
@@ -60,11 +64,11 @@ class Elimination:
         self.factors = [*factors, self.one]
         self._unconditioned_factors = self.factors
 
-        scopes = [factor.scope for factor in self.factors]
+        scopes = tuple([factor.scope for factor in self.factors])
         # Fractions are far slower than floats, so a better order is worth a longer search.
         runs = 1000 if factor_graph.exact else 0.5
-        order = good_order(scopes, factor_graph.sizes, keep=targets, runs=runs, most_seconds=most_seconds_ordering)
-        self.plan = Contraction(scopes, factor_graph.sizes, order.variables, join=join)
+        planner = _memoised_plan if len(scopes) <= _MOST_FACTORS_TO_MEMOISE else _plan
+        self.plan = planner(scopes, tuple(factor_graph.sizes), tuple(targets), runs, most_seconds_ordering, join)
 
     def assuming(self, positions: Mapping[int, int]) -> "Elimination":
         """Return this elimination with some variables held at the given positions on their axes.
@@ -127,7 +131,7 @@ class Elimination:
             posteriors = {}
             for table, derivative in self.backwards(semiring, tensors, semiring.load(self.one), variables_by_table):
                 for variable in variables_by_table[table]:
-                    joint = semiring.contract(tensors[table], derivative, [variable])
+                    joint = semiring.contract(tensors[table], derivative, (variable,))
                     posteriors[variable], _ = semiring.normalise(joint)
             return posteriors, evidence_probability
 
@@ -203,6 +207,16 @@ class Elimination:
         for variable in variables:
             groups.setdefault(smallest_table[variable], []).append(variable)
         return groups
+
+
+def _plan(
+    scopes: Sequence[Scope], sizes: Sequence[int], targets: Scope, runs: float, most_seconds: float, join: bool
+) -> Contraction:
+    order = good_order(scopes, sizes, keep=targets, runs=runs, most_seconds=most_seconds)
+    return Contraction(scopes, sizes, order.variables, join=join)
+
+
+_memoised_plan = functools.lru_cache(_MEMOISED_PLANS)(_plan)
 
 
 def execute(
