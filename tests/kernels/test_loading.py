@@ -114,3 +114,10 @@ def test_every_job_on_a_compiled_network_uses_its_kernels():
     assert loading.SAMPLING.is_loaded
     bnet.example("umbrella").compile().hmm().smooth({"Umbrella": [True]})
     assert loading.SCANS.is_loaded
+
+
+def test_reading_a_csv_file_does_not_import_pandas(tmp_path):
+    (tmp_path / "steps.csv").write_text("State,Symbol\ns0,0.5\n,\n?,2\n")
+    hmm = "bnet.HMM.from_arrays([1], [[1]], means=[0], deviations=[1], states=['s0'])"
+    job = f"round({hmm}.log_likelihood({str(tmp_path / 'steps.csv')!r}), 3)"
+    assert output_of(f"import bnet, sys; print({job}, 'pandas' in sys.modules)", tmp_path) == "-3.963 False"
