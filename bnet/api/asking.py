@@ -7,6 +7,7 @@ from itertools import repeat
 from bnet.api import estimating
 from bnet.api.results import Assignment, Distribution, Estimate, Independence, as_float, named_assignment
 from bnet.api.table import Table
+from bnet.arrays import Array
 from bnet.data.columns import filled
 from bnet.errors import TooLarge
 from bnet.expressions.arithmetic import exponential
@@ -16,6 +17,7 @@ from bnet.inference.limits import require_memory
 from bnet.inference.options import Options
 from bnet.inference.semirings import LOWEST_FLOAT
 from bnet.language.document import as_query_errors
+from bnet.model.dag import Model
 from bnet.model.evidence import Evidence
 from bnet.model.findings import Findings
 from bnet.model.queries import Independent, MapQuery, Posterior, Query, probabilities_in
@@ -87,16 +89,21 @@ def marginals(engine: Engine, targets: Sequence[str], evidence: Evidence, option
     if options.is_sampling and targets:
         estimates = estimating.distributions(engine, [(name,) for name in targets], evidence, options)
         return dict(zip(targets, estimates, strict=True))
-    model = engine.model
+    engine_under, findings = engine.under(evidence)
+    posteriors = engine_under.posteriors(targets, findings, options).values()
+    return distributions(engine.model, targets, posteriors, exact=options.exact)
+
+
+def distributions(
+    model: Model, targets: Sequence[str], posteriors: Iterable[Array], *, exact: bool = False
+) -> dict[str, Distribution]:
+    """Return the exact posterior of each target as a result."""
     if targets is model.discrete_names:
         names, declarations = model.discrete_singletons
     else:
         names, declarations = list(zip(targets)), [(model.variable(name),) for name in targets]
-    engine, findings = engine.under(evidence)
-    posteriors = engine.posteriors(targets, findings, options).values()
     # For a compiled network, a loop in Python here would take as long as the inference.
-    distributions = map(Distribution, names, declarations, posteriors, repeat(options.exact))
-    return dict(zip(targets, distributions, strict=True))
+    return dict(zip(targets, map(Distribution, names, declarations, posteriors, repeat(exact)), strict=True))
 
 
 def probability(engine: Engine, evidence: Evidence, outcome: Findings, options: Options, *, log: bool) -> float:

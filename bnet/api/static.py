@@ -186,7 +186,11 @@ class Network(Pickled):
             >>> round(marginals["Alarm"]["true"], 4)
             0.0434
         """
-        model = self._document.model
+        model, circuit = self._document.model, self._engine.compiled.circuit
+        has_options = targets is not None or do is not None or exact or method != "auto" or sampling
+        # For a small network, the way through the engine would take longer than the inference.
+        if circuit and type(given) is dict and not has_options and (posteriors := circuit.marginals(given)):
+            return asking.distributions(model, model.discrete_names, posteriors)
         names = model.discrete_names if targets is None else read_names(model, targets)
         options = _options(self.marginals, method, exact, sampling)
         return asking.marginals(self._engine, names, self._evidence(given, do), options)
@@ -721,8 +725,7 @@ class Network(Pickled):
             >>> net.compile() is net
             True
         """
-        self._engine.compiled.always_uses_kernels = True
-        self._engine.compiled.build()
+        self._engine.compiled.compile()
         return self
 
     def with_memory_limit(self, limit: int | str) -> "Network":

@@ -17,6 +17,7 @@ from bnet.model.findings import Findings, StateObservation, VirtualEvidence
 
 if TYPE_CHECKING:
     from bnet.inference.exact.junction_tree import FlatNetwork
+    from bnet.inference.exact.marginal_circuit import MarginalCircuit
 
 _SECONDS_TO_FLATTEN_VARIABLE = 3e-5
 _SECONDS_TO_FLATTEN_ENTRY = 2e-8
@@ -45,6 +46,7 @@ class CompiledModel:
         self.memory_limit = memory_limit
         self.is_ready = False
         self.always_uses_kernels = False
+        self.circuit: MarginalCircuit | None = None
         self._whole: FlatNetwork | None = None
         self._seconds_without = 0.0
         self._lock = threading.Lock()
@@ -57,6 +59,17 @@ class CompiledModel:
                 if self._whole is not None:
                     self._load_kernels()
             self.is_ready = True
+
+    def compile(self) -> None:
+        """Build, make every later job use its kernels, and give a small model a `circuit` for all its marginals."""
+        from bnet.inference.exact.marginal_circuit import MarginalCircuit  # It loads the kernels.
+
+        self.always_uses_kernels = True
+        self.build()
+        if self._whole is not None and self.circuit is None:
+            self.circuit = MarginalCircuit.if_quicker(self._whole, self.memory_limit)
+        if self.circuit is not None:
+            self.circuit.marginals({})  # The first real query should not wait for the kernel.
 
     def uses_kernels(self, group: KernelGroup, seconds_without: float) -> bool:
         """Return `group.choose` for a job on this model. After `Network.compile`, every job repays its kernels."""
