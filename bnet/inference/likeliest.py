@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 # What NumPy spends on each variable, however small the tables.
 _SECONDS_PER_VARIABLE = 3e-4
+_NOT_WORTH_REORDERING = 10**6
 # Up to this many joint states, the targets' whole posterior costs little more than summing out the others.
 _MOST_JOINT_STATES = 2**16
 # A search over large sums first gets this share of its work, which is about what the other methods take to plan.
@@ -53,15 +54,15 @@ def choose_maximiser(
     """Return the way to the likeliest states, planned but not begun. `auto` loads kernels only if they pay."""
     if options.method == "elimination":
         return _on_numpy(engine, targets, findings)
-    on_numpy = None
     if options.method == "auto" and not engine.compiled.always_uses_kernels:
         seconds = (len(targets) + len(findings)) * _SECONDS_PER_VARIABLE
         if not MAXIMISATION.repays(seconds):
-            on_numpy = _on_numpy(engine, targets, findings)
-            seconds = len(on_numpy.factor_graph.tables) * _SECONDS_PER_VARIABLE + on_numpy.seconds
+            # Looking for a good order can itself take longer than loading the kernels.
+            hasty = _on_numpy(engine, targets, findings, in_haste=True)
+            seconds = len(hasty.factor_graph.tables) * _SECONDS_PER_VARIABLE + hasty.seconds
             if not MAXIMISATION.choose(seconds):
-                return on_numpy
-    return _search(engine, targets, findings) or on_numpy or _on_numpy(engine, targets, findings)
+                return hasty if hasty.plan.work <= _NOT_WORTH_REORDERING else _on_numpy(engine, targets, findings)
+    return _search(engine, targets, findings) or _on_numpy(engine, targets, findings)
 
 
 def is_quick_to_sum(engine: Engine, findings: Findings) -> bool:
@@ -91,8 +92,8 @@ def _with_large_sums(engine: Engine, search: "Search", findings: Findings) -> Ma
     return on_numpy.best() if on_numpy.seconds < math.inf else search.best()
 
 
-def _on_numpy(engine: Engine, targets: Sequence[str], findings: Findings) -> Maximisation:
-    return Maximisation(engine.factor_graph(targets, findings), targets, engine.memory_limit)
+def _on_numpy(engine: Engine, targets: Sequence[str], findings: Findings, *, in_haste: bool = False) -> Maximisation:
+    return Maximisation(engine.factor_graph(targets, findings), targets, engine.memory_limit, in_haste=in_haste)
 
 
 def _search(engine: Engine, targets: Sequence[str], findings: Findings, *, any_state: bool = False) -> "Search | None":

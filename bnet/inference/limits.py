@@ -9,7 +9,7 @@ from bnet.notation import BYTE_UNITS, bytes_text, number_text
 DEFAULT_MEMORY_LIMIT = 2_000_000_000
 MAX_WORK = 10**12
 MAX_EXACT_WORK = 10**8
-# A search for the likeliest states gives up after this many operations, which take about two minutes.
+# A search for the likeliest states gives up after this many operations, which take two or three minutes.
 MAX_SEARCH_WORK = 10**11
 # This is compared with the planner's estimate, and not with a clock.
 MAX_CONDITIONING_SECONDS = 120

@@ -7,6 +7,9 @@ to `propagation`, which runs each step with `contracting` and `blocks`. `circuit
 many rows of data, and `row_elimination` runs a plan for each row, from `row_selection` and `row_plans`. `sampling`,
 `gibbs` and `beliefs` serve the samplers, and `scans` (forward-backward) and `paths` (Viterbi) serve HMMs.
 
+A MAP query goes through `costs`, `partitioning` (mini-buckets) and `buckets` (elimination) to the two searches,
+`branching` and `and_or`.
+
 Kernels check neither shapes nor bounds. They spell out loops that NumPy would write as one expression, because numba
 compiles a loop much sooner, and because an expression would allocate its result.
 """

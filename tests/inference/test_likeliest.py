@@ -187,6 +187,15 @@ def test_little_memory_gives_the_same_answer(with_kernels):
     assert net.log_probability(tight.most_likely().states) == pytest.approx(expected.log_probability, abs=1e-10)
 
 
+def test_long_calls_give_the_same_answer_from_another_thread(with_kernels, monkeypatch):
+    monkeypatch.setattr(solvers, "_LONGEST_TURN", 1000)
+    monkeypatch.setattr(solvers, "_MOST_ORDERED_AT_ONCE", 0)
+    monkeypatch.setattr(solvers, "_HEAD_START", 1)
+    net = random_network(60, 3, zeros=0, seed=2, most_states=2)
+    assert net.plan("mpe()").method == "branch-and-bound"
+    assert net.most_likely().states == net.most_likely(method="elimination").states
+
+
 def test_ctrl_c_stops_a_search(wide):
     wide[0].most_likely(given=wide[1])
     net = random_network(300, 4, zeros=0, seed=0, most_states=2)

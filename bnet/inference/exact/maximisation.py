@@ -33,11 +33,16 @@ class Maximum(NamedTuple):
 
 
 class Maximisation:
-    """Two plans: the `summation`, and then a max-product `plan` over the tables that the summation leaves."""
+    """Two plans: the `summation`, and then a max-product `plan` over the tables that the summation leaves.
+
+    A plan that is made `in_haste` takes the first order that it finds for the targets.
+    """
 
     method = "elimination"
 
-    def __init__(self, factor_graph: FactorGraph, targets: Sequence[str], memory_limit: int) -> None:
+    def __init__(
+        self, factor_graph: FactorGraph, targets: Sequence[str], memory_limit: int, *, in_haste: bool = False
+    ) -> None:
         self.factor_graph = factor_graph
         self.targets = targets
         self.memory_limit = memory_limit
@@ -45,7 +50,7 @@ class Maximisation:
         maximised = _with_determined_variables(factor_graph, factor_graph.free(targets))
         self.summation = Elimination(factor_graph, maximised, memory_limit, join=False)
         scopes = [self.summation.plan.scopes[table] for table in self.summation.plan.remaining]
-        order = good_order(scopes, factor_graph.sizes, runs=5)
+        order = good_order(scopes, factor_graph.sizes, runs=0 if in_haste else 5)
         self.plan = Contraction(scopes, factor_graph.sizes, order.variables)
 
     @property

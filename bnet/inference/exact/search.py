@@ -19,7 +19,6 @@ from bnet.kernels.costs import Costs, query_costs
 from bnet.kernels.narrowing import Domains
 from bnet.kernels.partitioning import plan_buckets, summed_first_order
 from bnet.kernels.scopes import flat_scopes, flat_values, joined_scopes
-from bnet.notation import number_text
 from bnet.progress import progress
 
 # Up to this many joint states in all the buckets, elimination ends before a search would have begun to pay. A search
@@ -177,6 +176,6 @@ def _solve(costs: Costs, memory_limit: int, work_limit: float) -> tuple[Array, f
                 return solution
             report(f"{work / MAX_SEARCH_WORK:.0%} of the work allowed")
     raise TooLarge(
-        f"no states were proved to be the likeliest within {number_text(int(work_limit))} operations and the limit on "
-        f"memory; observe more variables, ask about fewer, or raise the limit on memory"
+        "no states were proved to be the likeliest within the limits of a search; "
+        "observe more variables, ask about fewer, or raise the limit on memory"
     )

@@ -5,9 +5,10 @@ raise it each time that nothing is there. Work is counted in operations that tak
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, Protocol
+from functools import partial
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from bnet.kernels.buckets import eliminate, trace_back
 from bnet.kernels.costs import Costs
 from bnet.kernels.ordering import Order
 from bnet.kernels.partitioning import Buckets, plan_buckets, summed_first_order
+
+_Result = TypeVar("_Result")
 
 # Ctrl-C is heard only between calls of kernels, or while they run in another thread.
 _SHORTEST_TURN, _LONGEST_TURN = 1_000_000, 100_000_000
@@ -30,8 +33,11 @@ _BUCKET_GROWTH = 4
 _EXACT_WORK_RATIO = 4
 # The work that the other solver may do before any is spent on elimination orders.
 _HEAD_START = 1e6
-# No order is finished whose buckets would have more joint states than this.
-_HOPELESS_ORDER = 1e60
+# Min-fill takes about `variables * width**2` steps, so an order is abandoned at the width that makes this many.
+_MOST_ORDERING_STEPS = 3e7
+_WIDTH_ALWAYS_TRIED, _WIDTH_NEVER_TRIED = 60, 1000
+# With more variables, an attempt at an order may take a second.
+_MOST_ORDERED_AT_ONCE = 1000
 _WORK_PER_NEW_ENTRY = 4
 _WORK_PER_LINK = 300
 _WORK_PER_CACHE_SLOT = 200
@@ -138,7 +144,8 @@ class AndOrSolver:
         self.work, self.lower_bound, self.has_given_up = _HEAD_START, -math.inf, False
         self._costs, self._memory_limit = costs, memory_limit
         self._total_work = 0.0
-        self._order = Order(np.zeros(0, np.int64), _HOPELESS_ORDER, 0)
+        width = math.sqrt(_MOST_ORDERING_STEPS / np.count_nonzero(costs.scopes.sizes > 1))
+        self._order = Order(np.zeros(0, np.int64), 2.0 ** min(max(width, _WIDTH_ALWAYS_TRIED), _WIDTH_NEVER_TRIED), 0)
         self._attempts, self._ordering_work = 0, 0.0
         self._deepening = _Deepening()
         self._turns = self._rounds()
@@ -151,7 +158,7 @@ class AndOrSolver:
         costs, limit = self._costs, _FIRST_BUCKET_LIMIT
         while True:
             yield from self._improve_order()
-            if self._order.work >= _HOPELESS_ORDER:
+            if len(self._order.variables) == 0:
                 break
             exact = self._plan(math.inf)
             bounds = self._plan(limit)
@@ -173,15 +180,16 @@ class AndOrSolver:
 
     def _improve_order(self) -> Iterator[None]:
         """Try more elimination orders, until they have had a share of the work."""
+        is_large = np.count_nonzero(self._costs.scopes.sizes > 1) > _MOST_ORDERED_AT_ONCE
         while self._ordering_work < self.work / 4:
-            order, links = summed_first_order(self._costs, self._attempts, self._order.work)
+            attempt = partial(summed_first_order, self._costs, self._attempts, self._order.work)
+            order, links = _in_another_thread(attempt) if is_large else attempt()
             self._attempts += 1
             self._ordering_work += links * _WORK_PER_LINK
             self.work += links * _WORK_PER_LINK
             if order.work < self._order.work:
                 self._order = order
-            if self._attempts % 16 == 0:
-                yield None
+            yield None
 
     def _plan(self, limit: float) -> Buckets:
         return plan_buckets(self._costs, self._order.variables, limit, limit, True)
@@ -234,15 +242,14 @@ class AndOrSolver:
 
 
 def eliminated(costs: Costs, buckets: Buckets) -> Array:
-    """Return the entries of all the tables of a plan. A long run leaves the calling thread free to hear Ctrl-C."""
+    """Return the entries of all the tables of a plan."""
     stopped = np.zeros(1, np.int64)
     if buckets.work <= _LONGEST_TURN:
         return eliminate(costs, buckets, stopped)
-    with ThreadPoolExecutor(1) as pool:
-        try:
-            return pool.submit(eliminate, costs, buckets, stopped).result()
-        finally:
-            stopped[0] = True
+    try:
+        return _in_another_thread(partial(eliminate, costs, buckets, stopped))
+    finally:
+        stopped[0] = True
 
 
 def by_elimination(costs: Costs, buckets: Buckets) -> Solution:
@@ -273,6 +280,15 @@ def _and_or_search(costs: Costs, bounds: Buckets, exact: Buckets, values: Array,
         states=np.zeros(len(sizes) + 1, np.int64),
         cache=np.zeros(2 ** int(math.log2(max(slots, 1))), and_or.SLOT),
     )
+
+
+def _in_another_thread(call: Callable[[], _Result]) -> _Result:
+    """Return the result of a long call of a kernel, while this thread stays free to hear Ctrl-C."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        return pool.submit(call).result()
+    finally:
+        pool.shutdown(wait=False)
 
 
 def _turn_length(work_so_far: float) -> int:
