@@ -41,8 +41,9 @@ def as_categorical(cells: Any, states: tuple[str, ...]) -> Categorical | None:
     if isinstance(cells, Categorical):
         return cells
     if type(cells).__name__ == "Categorical":
-        texts = _category_texts(cells.categories, states)
-        return None if texts is None else Categorical(texts, cells.codes)
+        texts = _category_texts(cells.dtype.categories, states)
+        # The public `codes` makes a view, which takes as long as all the rest.
+        return None if texts is None else Categorical(texts, cells._codes if hasattr(cells, "_codes") else cells.codes)
     holds_objects = type(cells) is list or (type(cells) is np.ndarray and cells.dtype.kind in "OU")
     if not holds_objects or len(states) > _MOST_STATES_FOR_OBJECTS:
         return None

@@ -114,14 +114,21 @@ def arrow_array(cells: Any) -> Any:
 
 def _pandas_frame_columns(frame: Any) -> Iterable[tuple[Any, Any]]:
     """Return the columns of a frame, the ordinary ones as the arrays that it holds, since a Series is slow to make."""
-    if not hasattr(frame, "_iter_column_arrays"):  # It is not a public method.
+    try:
+        # No public method gives these.
+        blocks, manager = [block.values for block in frame._mgr.blocks], frame._mgr
+        places = zip(manager.blknos.tolist(), manager.blklocs.tolist(), strict=True)
+    except AttributeError:
         return list(frame.items())
     columns = []
-    for position, cells in enumerate(frame._iter_column_arrays()):
-        is_ordinary = type(cells).__name__ in _PANDAS_ARRAYS or (
-            type(cells) is np.ndarray and cells.dtype.kind in "Obif"
-        )
-        columns.append(cells if is_ordinary else frame.iloc[:, position])
+    for position, (number, row) in enumerate(places):
+        block = blocks[number]
+        if type(block).__name__ in _PANDAS_ARRAYS:
+            columns.append(block)
+        elif type(block) is np.ndarray and block.dtype.kind in "Obif":
+            columns.append(block[row])
+        else:
+            columns.append(frame.iloc[:, position])
     return zip(frame.columns.tolist(), columns, strict=True)
 
 

@@ -55,7 +55,7 @@ def read_plain_states(variables: Mapping[str, Variable], columns: Mapping[str, A
 def _of_categorical(variable: Variable, cells: Categorical) -> Array | None:
     """Return the index of each cell's state, or None if some category names no state."""
     states = variable.states
-    if cells.texts == states:
+    if cells.texts is states or cells.texts == states:
         return cells.codes.astype(code_type(len(states)))
     of_texts = [_index(variable, text) for text in cells.texts]
     if UNKNOWN_STATE in of_texts:

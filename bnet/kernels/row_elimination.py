@@ -21,8 +21,8 @@ PRODUCTS_PER_VARIABLE, _PRODUCTS_PER_TABLE, _PRODUCTS_PER_TRACED_ENTRY = 12, 150
 # Zeros are traced if that takes at most one part in so many of the row's products.
 _SHARE_FOR_TRACING = 4
 # Planning is slow if it takes over one part in so many of the products that a row may have.
-_SHARE_FOR_A_TRY = 24
-_MOST_FAILURES, _ROWS_FOR_A_TRY = 2, 16
+_SHARE_FOR_A_TRY = 12
+_MOST_FAILURES, _ROWS_FOR_A_TRY, _SHARE_OF_GAPS = 2, 32, 0.9
 
 _SMALLEST_SAFE = 1e-250
 # Underflow cannot have touched the digits of a result over this.
@@ -38,7 +38,7 @@ class Results(NamedTuple):
 
     Attributes:
         outcomes: (rows,) What became of each row.
-        products: (rows,) The number of products in each row's plan, up to the limit.
+        products: (rows,) The number of products in each row's plan, or 0 if it is too large.
         overheads: (rows,) The time that it took to plan each row, as a number of products.
         logs: (rows, target's states) log P(row), or else log P(row, target's state) plus a constant for each row.
             If this has no rows, the rows are only planned.
@@ -89,28 +89,33 @@ def run(
     """
     zero = -np.inf if numbers.in_logs else 0.0
     is_counting = len(out.counts) > 0
-    spent, failures = 0.0, 0
+    room, spent, failures, gaps_in_failure = len(plan.places), 0.0, 0, 0
     for position in range(len(rows)):
         if spent > _PRODUCTS_IN_A_CALL:
             return position
-        row = rows[position]
+        row, gaps = rows[position], 0
+        out.outcomes[row], out.products[row], out.overheads[row] = TOO_LARGE, 0.0, 0.0
+        for code in codes[row]:
+            gaps += code < 0
+        # After several rows were planned at length in vain, few of those with about as many gaps get a try.
+        is_alike = gaps >= _SHARE_OF_GAPS * gaps_in_failure
+        if failures >= _MOST_FAILURES and is_alike and position % _ROWS_FOR_A_TRY != 0 and not is_counting:
+            continue
+
         first, missing_count, lookup_count = select(tables, numbers.values, zero, codes[row], row, target, selection)
-        overhead = len(plan.variables) * PRODUCTS_PER_VARIABLE
-        # Rows tend to be alike. After several that were too large, few of those that are slow to plan get a try.
-        is_slow_to_plan = first * _PRODUCTS_PER_TABLE * _SHARE_FOR_A_TRY > len(plan.places) and not is_counting
-        if is_slow_to_plan and failures >= _MOST_FAILURES and position % _ROWS_FOR_A_TRY != 0:
-            end, products, to_plan = 0, np.inf, 0
-        else:
-            chosen, missing = selection.tables[:first], selection.variables[:missing_count]
-            end, products, to_plan = _plan_row(
-                tables, numbers.values, zero, codes[row], row, target, chosen, missing, plan
-            )
-        is_too_large = products > len(plan.places)
-        failures = failures + 1 if is_too_large else min(failures, _MOST_FAILURES) // 2
-        out.outcomes[row] = TOO_LARGE if is_too_large else ANSWERED
-        out.products[row], out.overheads[row] = min(products, len(plan.places)), overhead + to_plan
-        spent += out.products[row] + out.overheads[row]
-        if is_too_large or len(out.logs) == 0:
+        chosen, missing = selection.tables[:first], selection.variables[:missing_count]
+        end, products, to_plan = _plan_row(tables, numbers.values, zero, codes[row], row, target, chosen, missing, plan)
+        out.overheads[row] = to_plan + len(plan.variables) * PRODUCTS_PER_VARIABLE
+        spent += out.overheads[row]
+        if products > room:
+            if to_plan * _SHARE_FOR_A_TRY > room:
+                failures, gaps_in_failure = failures + 1, gaps
+            continue
+        out.outcomes[row], out.products[row] = ANSWERED, products
+        spent += products
+        if is_alike:
+            failures = min(failures, _MOST_FAILURES) // 2
+        if len(out.logs) == 0:
             continue
 
         logs = out.logs[row]

@@ -57,12 +57,16 @@ def thread_count() -> int:
 def one_ahead(results: Iterator[_Result], is_slow: Callable[[_Result], bool]) -> Iterator[_Result]:
     """Yield the results of an iterator. After one that `is_slow`, another thread makes the next while it is in use."""
     end = object()
-    with ThreadPoolExecutor(1) as pool:
-        result: Any = next(results, end)
-        while result is not end:
-            coming = pool.submit(next, results, end) if is_slow(result) and thread_count() > 1 else None
+    result: Any = next(results, end)
+    while result is not end:
+        if is_slow(result) and thread_count() > 1:
+            with ThreadPoolExecutor(1) as pool:
+                coming = pool.submit(next, results, end)
+                yield result
+            result = coming.result()
+        else:
             yield result
-            result = coming.result() if coming else next(results, end)
+            result = next(results, end)
 
 
 def in_threads(function: Callable[[_Job], _Result], jobs: Iterable[_Job]) -> Iterator[_Result]:

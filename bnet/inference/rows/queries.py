@@ -16,15 +16,22 @@ from bnet.inference.outliers import require_in_range
 from bnet.inference.rows.shared import SharedPlan
 from bnet.inference.rows.task import Cost, Evaluation, Method, Task
 from bnet.inference.semirings import SCALED, Underflow
-from bnet.kernels.loading import CIRCUITS
+from bnet.kernels.loading import CIRCUITS, JUNCTION_TREE
 from bnet.model.findings import Findings
 from bnet.notation import logarithm
 
-# What a row takes for each variable, if Python plans it.
-SECONDS_PER_VARIABLE = 1.5e-4
+# What a query takes however small its tables: in all, and for each variable if the kernels or Python plan it.
+_SECONDS_PER_QUERY = 5e-5
+_TREE_SECONDS_PER_VARIABLE = 5e-7
+_PYTHON_SECONDS_PER_VARIABLE = 1.5e-4
 _ROWS_FOR_COST = 8
 # A larger junction tree has threads of its own.
 _MOST_PRODUCTS_SIDE_BY_SIDE = 4_000_000
+
+
+def seconds_per_tree(variable_count: int) -> float:
+    """Return the least time for a compiled junction tree in a network of so many variables."""
+    return _SECONDS_PER_QUERY + variable_count * _TREE_SECONDS_PER_VARIABLE
 
 
 class RowQueries(Method):
@@ -36,6 +43,7 @@ class RowQueries(Method):
 
     def __init__(self, task: Task) -> None:
         self._task = task
+        self.needs_circuits = task.counting or bool(task.plates)
         self._targets = [task.target] if task.target else []
         # One query may take all the memory that is allowed.
         self._large_query = threading.Lock()
@@ -43,7 +51,13 @@ class RowQueries(Method):
     @cached_property
     def seconds(self) -> float:
         task = self._task
-        return task.records.count * len(task.model.ancestry([*task.needed, *task.coded])) * SECONDS_PER_VARIABLE
+        return task.records.count * self.seconds_per_row(len(task.model.ancestry([*task.needed, *task.coded])))
+
+    def seconds_per_row(self, variable_count: int) -> float:
+        """Return the least time for a row in a network of so many variables."""
+        if self.needs_circuits or not JUNCTION_TREE.repays(0):
+            return _SECONDS_PER_QUERY + variable_count * _PYTHON_SECONDS_PER_VARIABLE
+        return seconds_per_tree(variable_count)
 
     def cost(self) -> Cost:
         records = self._task.records
@@ -54,7 +68,7 @@ class RowQueries(Method):
     def cost_of_row(self, record: Records) -> Cost:
         """Return what `run` takes for one row."""
         task = self._task
-        if task.counting or task.plates:
+        if self.needs_circuits:
             return self._circuit(record).cost()
         chosen = task.engine.choose(self._targets, record.findings(task.model, 0), AUTO, marginals=False)
         if isinstance(chosen, Conditioning):
@@ -66,7 +80,7 @@ class RowQueries(Method):
     def run(self, records: Records) -> Evaluation:
         """Return the evaluation of one row."""
         task = self._task
-        if not (task.counting or task.plates):
+        if not self.needs_circuits:
             return Evaluation(records, self.logs(records.findings(task.model, 0))[None], {}, {})
         with self._large_query:
             circuit = self._circuit(records)

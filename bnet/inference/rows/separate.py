@@ -11,10 +11,9 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.data.records import Records
 from bnet.inference.rows.flat_models import flat_model
-from bnet.inference.rows.queries import SECONDS_PER_VARIABLE, RowQueries
+from bnet.inference.rows.queries import RowQueries, seconds_per_tree
 from bnet.inference.rows.task import NUMBERS_IN_A_JOB, Cost, Evaluation, Method, Task, stacked_codes, weights_of
 from bnet.kernels import row_elimination
-from bnet.kernels.loading import JUNCTION_TREE
 from bnet.kernels.row_elimination import TOO_LARGE, UNDERFLOWED, Numbers, Results
 from bnet.kernels.row_plans import empty_plan
 from bnet.kernels.row_selection import NONE, empty_selection
@@ -23,8 +22,6 @@ from bnet.model.findings import Findings, in_state
 
 # Rough timings, which only steer the choice of a method.
 _SECONDS_PER_PRODUCT = 1e-9
-_SECONDS_PER_TREE = 5e-5
-_TREE_SECONDS_PER_VARIABLE = 5e-7
 # What a job spends in Python on each table, if it is counting.
 _SECONDS_TO_COUNT_TABLE = 1e-5
 _SECONDS_IN_A_JOB = 0.03
@@ -37,8 +34,10 @@ _BYTES_PER_PRODUCT = 20
 # The time is estimated from the plans of one row in so many, up to a limit.
 _ROWS_FOR_A_SAMPLE = 32
 _MOST_SAMPLES = 64
-# There is no sample if even a query for each row would be done within this time.
+# There is no sample if even a query for each row would be done within this time or, since rows that are mostly
+# observed are seldom hard, for those within ten times this.
 _SECONDS_WORTH_A_SAMPLE = 0.02
+_MOSTLY = 0.7
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
@@ -64,12 +63,8 @@ class SeparatePlans(Method):
         self._target = numbers[task.target] if task.target else NONE
         self._tables = self._flat.tables
         self.variable_count = len(self._tables.is_kept)
-        self._needs_circuits = task.counting or bool(task.plates)
-        self._seconds_per_tree = _SECONDS_PER_TREE + self.variable_count * _TREE_SECONDS_PER_VARIABLE
-        if self._needs_circuits or not JUNCTION_TREE.repays(0):
-            self._seconds_per_query = _SECONDS_PER_TREE + self.variable_count * SECONDS_PER_VARIABLE
-        else:
-            self._seconds_per_query = self._seconds_per_tree
+        self._needs_circuits = self._queries.needs_circuits
+        self._seconds_per_query = self._queries.seconds_per_row(self.variable_count)
         self._attempts = self._plan_attempts()
 
     def _plan_attempts(self) -> list[_Attempt]:
@@ -91,14 +86,17 @@ class SeparatePlans(Method):
     @cached_property
     def seconds(self) -> float:
         rows = self._task.records.count
-        is_small = not self._needs_circuits and rows * self._seconds_per_tree < _SECONDS_WORTH_A_SAMPLE
+        is_mostly_observed = self._task.values_in_a_row >= _MOSTLY * self.variable_count
+        worth_a_sample = _SECONDS_WORTH_A_SAMPLE * (10 if is_mostly_observed else 1)
+        is_small = not self._needs_circuits and rows * seconds_per_tree(self.variable_count) < worth_a_sample
         if is_small or rows < _ROWS_FOR_A_SAMPLE:
             return rows * self.variable_count * row_elimination.PRODUCTS_PER_VARIABLE * _SECONDS_PER_PRODUCT
         _, planned = self._plan_sample(min(rows // _ROWS_FOR_A_SAMPLE, _MOST_SAMPLES))
         products = planned.products + planned.overheads
         passes = 2 if self._task.counting else 1
+        per_query = self._seconds_per_query + self._attempts[-1].most_products * _SECONDS_PER_PRODUCT
         queries = np.count_nonzero(planned.outcomes == TOO_LARGE)
-        of_sample = passes * float(products.sum()) * _SECONDS_PER_PRODUCT + queries * self._seconds_per_query
+        of_sample = passes * float(products.sum()) * _SECONDS_PER_PRODUCT + queries * per_query
         return of_sample * rows / len(products)
 
     @property

@@ -66,6 +66,7 @@ class Task:
     Attributes:
         discrete: The discrete variables that have a column.
         coded: Those of them that have a value in some row.
+        values_in_a_row: About how many discrete values a row has.
         leaves: The parents of each sparse plate, and of each continuous variable that has a value in some row.
         needed: The target and the leaves' parents.
     """
@@ -81,7 +82,9 @@ class Task:
         self.discrete = [name for name, values in records.columns.items() if values.ndim == 1]
         # The first rows settle it for most columns of a long table.
         head = records.part(0, _FIRST_ROWS) if records.count > _FIRST_ROWS else records
-        is_in_head = (stacked_codes(head, self.discrete).max(axis=1, initial=-1) >= 0).tolist()
+        is_present = stacked_codes(head, self.discrete) >= 0
+        self.values_in_a_row = np.count_nonzero(is_present) / max(head.count, 1)
+        is_in_head = is_present.any(axis=1).tolist()
         self.coded = [
             name
             for name, is_seen in zip(self.discrete, is_in_head, strict=True)
