@@ -16,6 +16,7 @@ from bnet.kernels.scopes import Scopes
 
 # No clique has more axes than this, since each has two states or more.
 _MOST_AXES = 32
+_LONGEST_FULL_SEARCH = 512
 
 
 def _record(integers: str, flags: str = "", floats: str = "") -> np.dtype[np.void]:
@@ -238,15 +239,17 @@ def add_messages(plan: Plan, missing: Array, table_count: int, target: int) -> t
             tail += 1
     remaining_count, count, clock, products = tail, table_count, 0, 0.0
     is_target_left = target != NONE and variables[target].count > 1
-    end_operand, end_entry = 0, 0
+    end_operand, end_entry, last_score = 0, 0, 0.0
     while True:
         is_forced = head == tail
         if is_forced:
-            chosen, remaining_count = _best_remaining(plan, remaining_count)
-            if chosen == NONE:
-                if not is_target_left:
-                    return count, products
+            chosen, remaining_count = _best_remaining(plan, remaining_count, last_score)
+            if chosen != NONE:
+                last_score = variables[chosen].score
+            elif is_target_left:
                 chosen, is_target_left = target, False
+            else:
+                return count, products
         else:
             chosen = queue[head]
             head = head + 1 if head + 1 < len(queue) else 0
@@ -276,18 +279,22 @@ def add_messages(plan: Plan, missing: Array, table_count: int, target: int) -> t
 
 
 @kernel(allocates=False, internal=True)
-def _best_remaining(plan: Plan, count: int) -> tuple[int, int]:
-    """Drop the eliminated from `remaining[:count]`. Return the variable with the least score, and how many are left."""
-    best, least, kept = NONE, np.inf, 0
-    for position in range(count):
-        number = plan.remaining[position]
-        variable = plan.variables[number]
-        if not variable.is_eliminated:
-            plan.remaining[kept] = number
-            kept += 1
-            if best == NONE or variable.score < least:
-                best, least = number, variable.score
-    return best, kept
+def _best_remaining(plan: Plan, count: int, good_enough: float) -> tuple[int, int]:
+    """Return the variable of `remaining[:count]` with the least score, and the count without some eliminated ones.
+
+    A long list is searched only until a score is `good_enough`, or else a large plan would take quadratic time.
+    """
+    best, least, remaining = NONE, np.inf, plan.remaining
+    for position in range(count - 1, -1, -1):
+        variable = plan.variables[remaining[position]]
+        if variable.is_eliminated:
+            count -= 1
+            remaining[position] = remaining[count]
+        elif best == NONE or variable.score <= least:
+            best, least = remaining[position], variable.score
+            if least <= good_enough and count > _LONGEST_FULL_SEARCH:
+                break
+    return best, count
 
 
 @kernel(allocates=False, internal=True)
@@ -329,7 +336,13 @@ def _add_message(plan: Plan, number: int, result: int, first: int, end: int, bas
     The operands are sorted smallest first, and the product gains axes only as they call for them.
     """
     factors, operands, eliminated = plan.factors, plan.operands, plan.variables[number]
-    for unsorted in range(first + 1, end):
+    # A variable with thousands of children has mostly factors of its own size, and they go first in linear time.
+    smallest_end = first
+    for position in range(first, end):
+        if factors[operands[position]].entries == eliminated.count:
+            operands[smallest_end], operands[position] = operands[position], operands[smallest_end]
+            smallest_end += 1
+    for unsorted in range(smallest_end + 1, end):
         operand, position = operands[unsorted], unsorted
         while position > first and factors[operands[position - 1]].entries > factors[operand].entries:
             operands[position] = operands[position - 1]

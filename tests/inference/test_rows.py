@@ -192,6 +192,23 @@ def test_rows_that_are_mostly_missing_agree_with_queries(shared, name):
     np.testing.assert_allclose(net.predict_proba(frame, target), expected, atol=1e-9)
 
 
+@pytest.mark.usefixtures("with_kernels")
+def test_a_long_ladder_of_latent_variables_agrees_with_elimination():
+    builder, noisy = bnet.Builder(), [[[0.9, 0.1], [0.4, 0.6]], [[0.3, 0.7], [0.2, 0.8]]]
+    for name in "A0", "B0":
+        builder.add(name, [0.3, 0.7], states=["x", "y"])
+    for step in range(1, 400):
+        for name in "AB":
+            builder.add(f"{name}{step}", noisy[0], states=["x", "y"], parents=[f"{name}{step - 1}"])
+        builder.add(f"C{step}", noisy, states=["x", "y"], parents=[f"A{step}", f"B{step}"])
+    net, row = builder.build(), {f"C{step}": "xy"[step % 3 == 0] for step in range(1, 400)}
+    table = {name: [state] for name, state in row.items()}
+    assert net.log_likelihood(table)[0] == pytest.approx(net.log_probability(row, method="elimination"))
+    assert net.predict_proba(table, "A200")[0] == pytest.approx(
+        net.query("A200", given=row, method="elimination").array
+    )
+
+
 def test_the_rows_share_a_plan_only_where_that_is_cheaper(shared, use_kernels):
     net = bnet.load(shared / "networks" / "barley.bif.gz")
     scattered = with_gaps(net, 30_000, 0.2)

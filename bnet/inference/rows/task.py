@@ -84,7 +84,7 @@ class Task:
         head = records.part(0, _FIRST_ROWS) if records.count > _FIRST_ROWS else records
         is_present = stacked_codes(head, self.discrete) >= 0
         self.values_in_a_row = np.count_nonzero(is_present) / max(head.count, 1)
-        is_in_head = is_present.any(axis=1).tolist()
+        is_in_head = is_present.max(axis=1, initial=False).tolist()
         self.coded = [
             name
             for name, is_seen in zip(self.discrete, is_in_head, strict=True)
