@@ -43,6 +43,11 @@ def stop_if_abandoned() -> None:
         raise CancelledError
 
 
+def is_in_pool() -> bool:
+    """Return whether this thread runs a job of `in_threads`, whose other threads keep the other cores busy."""
+    return bool(_worker.abandoned)
+
+
 def thread_count() -> int:
     """Return the number of threads to use: NUMBA_NUM_THREADS if it is set, or else the number of cores."""
     if config := getattr(sys.modules.get("numba"), "config", None):

@@ -18,7 +18,7 @@ from bnet.kernels.narrowing import Domains, survey
 from bnet.kernels.ordering import Order
 from bnet.kernels.scopes import Scopes, flat_scopes, flat_values, joined_scopes
 from bnet.kernels.tables import END_AXIS, FIRST_AXIS, LEFT, PRODUCTS_PER_ENTRY, RIGHT
-from bnet.kernels.threads import thread_count
+from bnet.kernels.threads import is_in_pool, thread_count
 
 _PRODUCTS_PER_THREAD = 1_000_000
 _MOST_THREADS = 8
@@ -237,7 +237,7 @@ def _in_threads(propagate: Callable[[Array, int], float], work: int) -> float:
 
     The call that is given the number of threads leads. Those that are given 0 help it until the board says to stop.
     """
-    threads = min(work // _PRODUCTS_PER_THREAD, thread_count(), _MOST_THREADS)
+    threads = 1 if is_in_pool() else min(work // _PRODUCTS_PER_THREAD, thread_count(), _MOST_THREADS)
     is_long = work >= _LONGEST_UNINTERRUPTED
     if threads == 1 and not is_long:
         return propagate(_UNSHARED_BOARD, 1)

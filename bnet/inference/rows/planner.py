@@ -30,7 +30,7 @@ def evaluate(
     """Yield the evaluation of consecutive pieces of the records. With `counting`, this is the E-step of EM."""
     method = choose(Task(engine, records, target, counting=counting), is_running=True)
     pieces = records.pieces(method.job_size)
-    return in_threads(method.run, pieces) if method.is_compiled else map(method.run, pieces)
+    return map(method.finish, in_threads(method.run, pieces) if method.is_compiled else map(method.run, pieces))
 
 
 def choose(task: Task, *, is_running: bool) -> Method:

@@ -1,8 +1,6 @@
 """A query for each row of data, for a few rows without the kernels, and for rows that leave much to sum out."""
 
 import math
-import threading
-from contextlib import nullcontext, suppress
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +15,7 @@ from bnet.inference.rows.shared import SharedPlan
 from bnet.inference.rows.task import Cost, Evaluation, Method, Task
 from bnet.inference.semirings import SCALED, Underflow
 from bnet.kernels.loading import CIRCUITS, JUNCTION_TREE
+from bnet.kernels.threads import thread_count
 from bnet.model.findings import Findings
 from bnet.notation import logarithm
 
@@ -25,8 +24,6 @@ _SECONDS_PER_QUERY = 5e-5
 _TREE_SECONDS_PER_VARIABLE = 5e-7
 _PYTHON_SECONDS_PER_VARIABLE = 1.5e-4
 _ROWS_FOR_COST = 8
-# A larger junction tree has threads of its own.
-_MOST_PRODUCTS_SIDE_BY_SIDE = 4_000_000
 
 
 def seconds_per_tree(variable_count: int) -> float:
@@ -45,8 +42,7 @@ class RowQueries(Method):
         self._task = task
         self.needs_circuits = task.counting or bool(task.plates)
         self._targets = [task.target] if task.target else []
-        # One query may take all the memory that is allowed.
-        self._large_query = threading.Lock()
+        self._memory_for_a_thread = task.engine.memory_limit // thread_count()
 
     @cached_property
     def seconds(self) -> float:
@@ -79,39 +75,42 @@ class RowQueries(Method):
 
     def run(self, records: Records) -> Evaluation:
         """Return the evaluation of one row."""
-        task = self._task
         if not self.needs_circuits:
-            return Evaluation(records, self.logs(records.findings(task.model, 0))[None], {}, {})
-        with self._large_query:
-            circuit = self._circuit(records)
-            if circuit.is_compiled:
-                CIRCUITS.mark_loaded()
-            return circuit.run(records)
+            return Evaluation(records, self.logs(records, 0)[None], {}, {}, [])
+        circuit = self._circuit(records)
+        if circuit.is_compiled:
+            CIRCUITS.mark_loaded()
+        return circuit.run(records)
 
-    def logs(self, findings: Findings) -> Array:
-        """Return the logarithms of the target's posterior, or else that of the findings' probability."""
-        task = self._task
-        posteriors, evidence_probability = self._answer(findings)
-        if evidence_probability.is_zero:
-            return np.full(task.target_states, -np.inf)
-        if task.target:
-            return np.array([logarithm(probability) for probability in posteriors[0].tolist()])
-        logs = np.array([evidence_probability.log])
-        if task.leaves:
-            require_in_range(logs)
+    def logs(self, records: Records, row: int) -> Array:
+        """Return the logarithms of the target's posterior in a row, or else that of the row's probability."""
+        findings = records.findings(self._task.model, row)
+        logs = self._logs_of(self._task.engine.answer(self._targets, findings, AUTO, marginals=False))
+        require_in_range(logs)
         return logs
 
-    def _answer(self, findings: Findings) -> Answer:
-        """Return the engine's answer. Threads run small junction trees side by side, and anything else in turn."""
-        task, engine = self._task, self._task.engine
-        tree = None
-        if engine.compiled.covers(task.model, self._targets, findings):
-            tree = engine.compiled.plan(task.model, self._targets, findings, marginals=False)
-        if tree is not None:
-            with suppress(Underflow), self._large_query if tree.work > _MOST_PRODUCTS_SIDE_BY_SIDE else nullcontext():
-                return tree.answer()
-        with self._large_query:
-            return engine.answer(self._targets, findings, AUTO, marginals=False)
+    def quick_logs(self, findings: Findings) -> Array | None:
+        """Return `logs` for some observed states, if a small junction tree gives them soon, and else None."""
+        model, engine = self._task.model, self._task.engine
+        if not engine.compiled.covers(model, self._targets, findings):
+            return None
+        from bnet.inference.exact.junction_tree import JunctionTree  # It loads the kernels.
+
+        flat = engine.compiled.flatten(model, self._targets, findings)
+        assert flat
+        tree = JunctionTree(flat.network, flat.known, self._targets, marginals=False)
+        if not tree.is_quick or tree.memory > self._memory_for_a_thread:
+            return None
+        try:
+            return self._logs_of(tree.answer())
+        except Underflow:
+            return None
+
+    def _logs_of(self, answer: Answer) -> Array:
+        posteriors, evidence_probability = answer
+        if evidence_probability.is_zero or not self._targets:
+            return np.full(self._task.target_states, evidence_probability.log)
+        return np.array([logarithm(probability) for probability in posteriors[0].tolist()])
 
     def _circuit(self, record: Records) -> SharedPlan:
         task = self._task

@@ -131,11 +131,20 @@ class SeparatePlans(Method):
         evaluation = self._evaluation(records, results)
         for row in np.flatnonzero(results.outcomes).tolist():
             stop_if_abandoned()
+            is_plain = not (task.counting or task.leaves)
+            if is_plain and (logs := self._queries.quick_logs(self._findings(codes[row]))) is not None:
+                evaluation.logs[row] = logs
+            else:
+                evaluation.deferred.append(row)
+        return evaluation
+
+    def finish(self, evaluation: Evaluation) -> Evaluation:
+        records = evaluation.records
+        for row in evaluation.deferred:
             if self._needs_circuits:
                 evaluation.set_row(row, self._queries.run(records.part(row, row + 1)))
             else:
-                findings = records.findings(task.model, row) if task.leaves else self._findings(codes[row])
-                evaluation.logs[row] = self._queries.logs(findings)
+                evaluation.logs[row] = self._queries.logs(records, row)
         return evaluation
 
     def _findings(self, codes: Array) -> Findings:
@@ -145,7 +154,7 @@ class SeparatePlans(Method):
 
     def _evaluation(self, records: Records, results: Results) -> Evaluation:
         """Return the kernel's results, with the counts cut up by table."""
-        evaluation = Evaluation(records, results.logs, {}, {})
+        evaluation = Evaluation(records, results.logs, {}, {}, [])
         if not self._task.counting:
             return evaluation
         offsets, cpt_count = self._tables.scopes.offsets.tolist(), self._tables.cpt_count

@@ -147,7 +147,7 @@ class SharedPlan(Method):
         run(offsets[:-1], flat_values(likelihoods.scaled), self._codes(records), weights_of(records), logs, counts)
         task.unscale(records, logs, likelihoods)
 
-        evaluation = Evaluation(records, logs, {}, {})
+        evaluation = Evaluation(records, logs, {}, {}, [])
         if task.counting:
             by_input = [counts[first:end] for first, end in pairwise(offsets)]
             # The slice drops the column for missing values, if there is one.

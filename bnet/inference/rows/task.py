@@ -37,6 +37,8 @@ class Evaluation(NamedTuple):
     counts: dict[TabularCPD, Array]
     # For each continuous leaf and sparse plate, the weighted posterior of its parents: (rows, parent configurations).
     cases: dict[str, Array]
+    # The rows that were left to `Method.finish`.
+    deferred: list[int]
 
     def add_counts(self, counts: Iterable[tuple[TabularCPD, Array]]) -> None:
         """Add counts to those of their CPTs, which several variables may share."""
@@ -181,6 +183,10 @@ class Method(ABC):
     @abstractmethod
     def run(self, records: Records) -> Evaluation:
         """Return the evaluation of some of the task's records. Several threads may call this at once."""
+
+    def finish(self, evaluation: Evaluation) -> Evaluation:
+        """Fill in the deferred rows. Only the calling thread does so, as it hears Ctrl-C and may use all the memory."""
+        return evaluation
 
 
 def stacked_codes(records: Records, names: Sequence[str]) -> Array:
