@@ -13,8 +13,8 @@ from benchmarks.harness import geometric_mean, heading, isolated, row, timed
 
 SECONDS, QUICK_SECONDS = 60, 2
 QUERIES, QUICK_QUERIES = 10, 2
-# It takes each engine a minute or more to give up on this instance.
-UNSOLVED = "BN_70"
+# This instance is too slow for a quick run, and toulbar2 does not solve it in a minute.
+SLOWEST = "BN_70"
 # toulbar2 rounds each cost to seven decimal places.
 TOLERANCE = 1e-3
 
@@ -26,7 +26,7 @@ def likeliest(folder, quick):
     for path in sorted((folder.parent / "uai").glob("*.uai.gz")):
         name = path.name.removesuffix(".uai.gz")
         given = json.loads(path.with_name(f"{name}.json").read_text())["given"]
-        if not (quick and name == UNSOLVED):
+        if not (quick and name == SLOWEST):
             competition.append((name, path, [{int(variable): int(state) for variable, state in given.items()}]))
     _table("MPE on competition networks, in ms", competition, seconds)
 
