@@ -10,30 +10,54 @@ import numpy as np
 from benchmarks.engines import ENGINES
 from benchmarks.exact import NETWORKS, random_queries
 from benchmarks.harness import fastest, heading, isolated, peak_megabytes, reset_peak_memory, row, timed
-from benchmarks.learning import SCORED_ROWS, network_and_incomplete_data
+from benchmarks.learning import network_and_incomplete_data
+from benchmarks.temporal import SYMBOLS, random_parameters
 
 # The three networks whose marginals take the most multiplications.
 LARGEST = ["munin1", "link", "barley"]
 VARIABLE_COUNTS = [1000, 10_000, 100_000]
-THREAD_ROUNDS = 7
+THREAD_ROUNDS = 5
 # A plan's estimate is checked only on networks for which pyAgrum needs more memory than this.
 LARGE_MEGABYTES = 200
 
 
-def threads(folder):
-    """Time scoring, sampling and the largest networks on one thread and on two."""
+def threads(folder, quick):
+    """Time jobs of over half a second on one thread and on two."""
     heading("Two threads", "Job", "One thread, ms", "Two threads, ms", "Times faster")
-    jobs = {
-        f"`predict_proba`, {SCORED_ROWS:,} rows of hepar2": partial(_scoring_job, folder / "hepar2.bif.gz"),
-        "`sample`, 500,000 cases of andes": partial(_sampling_job, folder / "andes.bif.gz"),
-        "Likelihood weighting, 500,000 samples of andes": partial(_weighting_job, folder / "andes.bif.gz"),
-    }
-    for name in LARGEST:
-        jobs[f"All marginals of {name}, without evidence"] = partial(_marginals_job, folder / f"{name}.bif.gz")
-    jobs["For comparison: 16 independent matrix products"] = _matrix_products_job
-    for title, make_job in jobs.items():
-        one, two = isolated(_seconds_on_one_thread_and_two, make_job).result
+    for title, make_job in thread_jobs(folder, quick).items():
+        one, two = isolated(_seconds_on_one_thread_and_two, make_job, 1 if quick else THREAD_ROUNDS).result
         row(title, 1000 * one, 1000 * two, one / two)
+
+
+def thread_jobs(folder, quick):
+    """Return, by its title, a function that makes each job."""
+    alarm, andes, hepar2 = (folder / f"{name}.bif.gz" for name in ("alarm", "andes", "hepar2"))
+    jobs = {
+        "`predict_proba`, 1,000,000 rows of hepar2": partial(_scoring_job, hepar2, 10**6),
+        "`fit` by counting, 3,000,000 rows of hepar2": partial(_counting_job, hepar2, 3 * 10**6),
+        "`sample`, 1,000,000 cases of andes": partial(_sampling_job, andes, 10**6),
+        "Likelihood weighting, 1,000,000 samples of andes": partial(_sampler_job, andes, "likelihood-weighting", 10**6),
+        "Gibbs sampling, 60,000 samples of alarm": partial(_sampler_job, alarm, "gibbs", 60_000),
+        "Baum-Welch, 20,000 sequences of 50 steps, 8 states": partial(_baum_welch_job, 8, 20_000, 50),
+        "Smoothing 3,000,000 steps, 32 states": partial(_scan_job, "smooth", 32, 3 * 10**6),
+        "All marginals of munin1, 4 times": partial(_marginals_job, folder / "munin1.bif.gz", 4),
+    }
+    if not quick:
+        jobs |= {
+            "All marginals of link, 4 times": partial(_marginals_job, folder / "link.bif.gz", 4),
+            "`sample` with evidence, 5,000,000 cases of alarm": partial(_sampling_job, alarm, 5 * 10**6, "BP = LOW"),
+            "Rejection, 3,000,000 samples of alarm": partial(_sampler_job, alarm, "rejection", 3 * 10**6),
+            "Adaptive importance, 1,000,000 samples of andes": partial(
+                _sampler_job, andes, "adaptive-importance", 10**6
+            ),
+            "Baum-Welch, one sequence of 1,000,000 steps, 8 states": partial(_baum_welch_job, 8, 1, 10**6),
+            "Smoothing 15,000,000 steps, 4 states": partial(_scan_job, "smooth", 4, 15 * 10**6),
+            "Smoothing 50,000 steps, 256 states": partial(_scan_job, "smooth", 256, 50_000),
+            "Smoothing 2,000,000 readings, 16 normal states": partial(_gaussian_job, 16, 2 * 10**6),
+            "`log_likelihood` of 7,000,000 steps, 32 states": partial(_scan_job, "log_likelihood", 32, 7 * 10**6),
+            "Viterbi, which is serial, 2,000,000 steps, 32 states": partial(_scan_job, "viterbi", 32, 2 * 10**6),
+        }
+    return jobs | {"For comparison: 128 independent matrix products": _matrix_products_job}
 
 
 def memory(folder):
@@ -77,16 +101,17 @@ def bandwidth(folder):
         row(name, products / 1e6, traffic / 1e6, 1000 * seconds, 1000 * traffic_seconds, seconds / traffic_seconds)
 
 
-def _seconds_on_one_thread_and_two(make_job):
+def _seconds_on_one_thread_and_two(make_job, rounds):
     """Return the median times of the job that `make_job` returns. The counts take turns, to even out noise."""
     import numba
 
     job = make_job()
+    job()  # This loads the kernels.
     seconds = {1: [], 2: []}
-    for _ in range(THREAD_ROUNDS):
+    for _ in range(rounds):
         for thread_count, times in seconds.items():
             numba.config.NUMBA_NUM_THREADS = thread_count
-            times.append(fastest(job, runs=3).seconds)
+            times.append(fastest(job, runs=2).seconds)
     return statistics.median(seconds[1]), statistics.median(seconds[2])
 
 
@@ -96,21 +121,56 @@ def _compiled_network(path):
     return bnet.load(path).compile()
 
 
-def _scoring_job(path):
-    net, frame = network_and_incomplete_data(path, SCORED_ROWS)
-    return partial(net.predict_proba, frame, "Cirrhosis")
+def _scoring_job(path, rows):
+    net, frame = network_and_incomplete_data(path, rows)
+    return partial(net.compile().predict_proba, frame, "Cirrhosis")
 
 
-def _sampling_job(path):
-    return partial(_compiled_network(path).sample, 500_000)
+def _counting_job(path, rows):
+    net = _compiled_network(path)
+    return partial(net.fit, net.sample(rows, seed=1).to_pandas(), alpha=1)
 
 
-def _weighting_job(path):
-    return partial(_compiled_network(path).marginals, method="likelihood-weighting", samples=500_000)
+def _sampling_job(path, count, given=None):
+    return partial(_compiled_network(path).sample, count, given=given, seed=1)
 
 
-def _marginals_job(path):
-    return _compiled_network(path).marginals
+def _sampler_job(path, method, samples):
+    """Return a job that estimates all marginals, given the states of three leaves."""
+    net = _compiled_network(path)
+    case = net.sample(1, seed=1)
+    leaves = [name for name, child_count in net.graph.out_degree if child_count == 0]
+    given = {leaf: case[leaf][0] for leaf in leaves[-3:]}
+    return partial(net.marginals, given=given, method=method, samples=samples, seed=1)
+
+
+def _marginals_job(path, times):
+    net = _compiled_network(path)
+    return lambda: [net.marginals() for _ in range(times)]
+
+
+def _hmm_and_symbols(states, shape):
+    import bnet
+
+    return bnet.HMM.from_arrays(*random_parameters(states)), np.random.default_rng(2).integers(SYMBOLS, size=shape)
+
+
+def _baum_welch_job(states, count, steps):
+    hmm, sequences = _hmm_and_symbols(states, (count, steps))
+    return partial(hmm.fit, [{"Symbol": symbols} for symbols in sequences], iterations=20, tolerance=0)
+
+
+def _scan_job(method, states, steps):
+    hmm, symbols = _hmm_and_symbols(states, steps)
+    return partial(getattr(hmm, method), {"Symbol": symbols})
+
+
+def _gaussian_job(states, steps):
+    import bnet
+
+    start, transition, _ = random_parameters(states)
+    hmm = bnet.HMM.from_arrays(start, transition, means=np.linspace(-2, 2, states), deviations=np.ones(states))
+    return partial(hmm.smooth, {"Symbol": np.random.default_rng(2).normal(size=steps)})
 
 
 def _matrix_products_job():
@@ -118,7 +178,7 @@ def _matrix_products_job():
     from bnet.kernels.threads import in_threads
 
     def job():
-        matrices = [np.ones((500, 500))] * 16
+        matrices = [np.ones((500, 500))] * 128
         return list(in_threads(lambda matrix: (matrix @ matrix).sum(), matrices))
 
     return job

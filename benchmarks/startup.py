@@ -29,6 +29,38 @@ print(VariableElimination(BIFReader({path!r}).get_model()).query([{target!r}], {
 """,
 }
 
+_PRELUDE = """
+import bnet
+net, target, given = bnet.load({alarm!r}), "LVFAILURE", {{"BP": "LOW", "CVP": "HIGH"}}
+"""
+_HMM = 'hmm = bnet.example("umbrella").hmm(); steps = {"Umbrella": ([True] * 7 + [False] * 3) * 100}\n'
+_SMALL_JOBS = {
+    "One query on alarm": "net.query(target, given=given)",
+    "200 queries": "for _ in range(200): net.query(target, given=given)",
+    "All marginals, 200 times": "for _ in range(200): net.marginals(given=given)",
+    "`sample`, 10,000 cases": "net.sample(10_000)",
+    "`sample` with evidence": "net.sample(10_000, given=given)",
+    "Likelihood weighting, 100,000 samples": 'net.query(target, given=given, method="likelihood-weighting")',
+    "Adaptive importance, 100,000 samples": 'net.query(target, given=given, method="adaptive-importance")',
+    "Gibbs sampling, 2,000 samples": 'net.query(target, given=given, method="gibbs", samples=2000)',
+    "`predict_proba`, 100 rows": 'net.predict_proba({"BP": ["LOW", "HIGH"] * 50}, target)',
+    "`most_likely`": "net.most_likely(given=given)",
+    "Smoothing 1,000 steps": _HMM + "hmm.smooth(steps)",
+    "Viterbi, 1,000 steps": _HMM + "hmm.viterbi(steps)",
+    "Tracking 1,000 steps": _HMM
+    + 'track = hmm.track()\nfor each in steps["Umbrella"]: track.update({"Umbrella": each})',
+    "Sampling 1,000 steps": _HMM + "hmm.sample(1000)",
+    "Baum-Welch, 20 iterations on 1,000 steps": _HMM + "hmm.fit([steps], iterations=20)",
+}
+_JOBS_WITH_KERNELS = {
+    "`sample`": "net.sample(10)",
+    "Gibbs sampling": _SMALL_JOBS["Gibbs sampling, 2,000 samples"],
+    "`predict_proba`": _SMALL_JOBS["`predict_proba`, 100 rows"],
+    "`most_likely`": _SMALL_JOBS["`most_likely`"],
+    "Smoothing, Viterbi and Baum-Welch": _HMM
+    + "hmm.smooth(steps); hmm.viterbi(steps); hmm.fit([steps] * 2, iterations=1)",
+}
+
 
 def startup(folder):
     """Time the command line on a small model, beside importing the libraries."""
@@ -62,27 +94,35 @@ def first(folder):
     row("Geometric mean", "", "", "", geometric_mean(over_agrum), geometric_mean(over_pgmpy))
 
 
-def compiling(_folder):
-    """Time the very first run of each kind of job, in which its kernels compile."""
-    heading("The very first run", "Job on a small model", "First run, s", "Later runs, s")
-    jobs = {
-        "A query": 'example("asia").query("lung")',
-        "A query after `compile()`": 'example("asia").compile().query("lung")',
-        "`sample`": 'example("asia").sample(10)',
-        "`predict_proba`": 'example("asia").predict_proba({"dysp": ["yes"]}, "lung")',
-        "Smoothing an HMM": 'example("umbrella").hmm().smooth({"Umbrella": [True]})',
-    }
-    for title, job in jobs.items():
-        command = [sys.executable, "-c", f"import bnet; bnet.{job}"]
-        with tempfile.TemporaryDirectory() as cache:
-            with_empty_cache = _seconds(command, NUMBA_CACHE_DIR=cache)
-            with_filled_cache = _seconds(command, NUMBA_CACHE_DIR=cache)
-        row(title, with_empty_cache, with_filled_cache)
+def compiling(folder, quick):
+    """Time small jobs on a new machine beside one query, and the compilation of each group of kernels."""
+    with unzipped(folder / "alarm.bif.gz") as alarm:
+        prelude = _PRELUDE.format(alarm=str(alarm))
+        commands = [[sys.executable, "-c", prelude + job] for job in _SMALL_JOBS.values()]
+        medians = _median_seconds(commands, runs=1 if quick else 7, timer=_seconds_with_empty_cache)
+        heading("Small jobs with an empty cache", "A whole process", "Seconds", "Times one query")
+        for title, seconds in zip(_SMALL_JOBS, medians, strict=True):
+            row(title, seconds, seconds / medians[0])
+
+        heading("Compiling", "A whole process that uses the kernels", "First run, s", "Later runs, s")
+        forcing = "from bnet.kernels import loading; loading.history.forced = True\n"
+        jobs = {"`compile()` and a query": "net.compile().query(target)"}
+        if not quick:
+            jobs |= {title: forcing + job for title, job in _JOBS_WITH_KERNELS.items()}
+        for title, job in jobs.items():
+            command = [sys.executable, "-c", prelude + job]
+            with tempfile.TemporaryDirectory() as cache:
+                row(title, _seconds(command, NUMBA_CACHE_DIR=cache), _seconds(command, NUMBA_CACHE_DIR=cache))
 
 
-def _median_seconds(commands, runs):
+def _seconds_with_empty_cache(command):
+    with tempfile.TemporaryDirectory() as cache:
+        return _seconds(command, NUMBA_CACHE_DIR=cache)
+
+
+def _median_seconds(commands, runs, timer=None):
     """Return the median time of each command. The commands take turns, so that noise affects them alike."""
-    rounds = [[_seconds(command) for command in commands] for _ in range(runs)]
+    rounds = [[(timer or _seconds)(command) for command in commands] for _ in range(runs)]
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
