@@ -160,7 +160,8 @@ class RowCPD(CPD):
         """Return the row that serves each of `count` cases, from an array of states for each parent."""
         configurations = np.zeros(count, np.intp)
         for size, states in zip(self.sizes, parent_states, strict=True):
-            configurations = configurations * size + states
+            configurations *= size
+            configurations += states
         return np.asarray(self.row_of[configurations])
 
     def fixing(self, axis: int, state: int) -> Self:

@@ -134,7 +134,8 @@ class CategoricalRows(Learnable, SparseMatrixParameters):
         return np.zeros(self.written.shape)
 
     def statistics(self, values: Array, rows: Array, weights: Array | None) -> Array:
-        entries = rows.astype(np.intp) * self.written.shape[1] + values
+        entries = np.multiply(rows, self.written.shape[1], dtype=np.intp)
+        entries += values
         return np.bincount(entries, weights, self.written.size).reshape(self.written.shape).astype(float)
 
     def reads_sparse_matrices(self, child: Variable) -> bool:

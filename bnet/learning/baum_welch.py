@@ -87,13 +87,15 @@ def fit_template(
         raise QueryError(f"'{left_out[0]}' has a '?' too, so it must be learned as well")
 
     state_space = state_space_of(Template(name, selection.model, template.diagram))
-    run = train(selection.groups, list(sequence_batches(state_space, sequences)), options, memory_limit)
-    seen = {name: sum(int(each.present(name).sum()) for each in sequences.values()) for name in template.variables}
-    steps = sum(records.count for records in sequences.values())
+    batches = list(sequence_batches(state_space, sequences))
+    run = train(selection.groups, batches, options, memory_limit)
+    joined = [batch.records for batch in batches]
+    seen = {name: sum(int(each.present(name).sum()) for each in joined) for name in template.variables}
+    steps = sum(records.count for records in joined)
     coverage = Coverage(
         observed={name for name, count in seen.items() if count},
         incomplete=[name for name, count in seen.items() if count < steps],
-        states_seen=lambda name: set().union(*(states_in([name], records) for records in sequences.values())),
+        states_seen=lambda name: set().union(*(states_in([name], records) for records in joined)),
     )
     fit = finish(selection, run, options, coverage)
     from_original = fit.new | {old: fit.new[cleared] for old, cleared in selection.cleared.items()}

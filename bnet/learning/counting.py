@@ -1,8 +1,9 @@
 """The sufficient statistics of a network from some records: counted in complete cases, or expected for EM."""
 
+import functools
 import math
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -18,8 +19,12 @@ from bnet.inference.engine import Engine
 from bnet.inference.exact.sparse_plates import SparsePlate
 from bnet.inference.rows.planner import evaluate, require_possible
 from bnet.inference.rows.task import Evaluation
+from bnet.kernels.threads import in_threads
 from bnet.learning.statistics import Statistics, all_parameters
 from bnet.model.dag import Family, Model
+
+_FEWEST_ROWS_FOR_THREADS = 2**14
+_FAMILIES_IN_A_JOB = 2
 
 
 @dataclass
@@ -52,32 +57,47 @@ def complete_case_statistics(model: Model, learned: Collection[str], records: Re
     """
     records, positions = with_gates_filled(model, records), _positions(model)
     present = {name: records.present(name) for name in records.columns}
-    is_used = np.logical_or.reduce([np.full(records.count, bool(records.matrices)), *present.values()])
+    seen = Counter({name: int(np.count_nonzero(rows)) for name, rows in present.items()})
+    if records.matrices or records.count in seen.values():
+        is_used = np.ones(records.count, bool)
+    else:
+        is_used = functools.reduce(np.logical_or, present.values(), np.zeros(records.count, bool))
     used_rows = int(np.count_nonzero(is_used))
-    result = CompleteCaseStatistics(rows=used_rows, empty_rows=records.count - used_rows)
-    result.seen.update({name: int(np.count_nonzero(rows)) for name, rows in present.items()})
-    for name in (*records.columns, *records.matrices):
-        is_plate = name in records.matrices
-        family = model.families[name] if is_plate else model.family(name)
-        is_observed = is_used if is_plate else present[name]
-        of_parents = [present[parent] if parent in present else records.present(parent) for parent in family.parents]
-        is_complete = np.all([is_observed, *of_parents], axis=0)
-        lacks_parents = bool((is_complete != is_observed).any())
-        result.needs_em |= lacks_parents
+    result = CompleteCaseStatistics(rows=used_rows, empty_rows=records.count - used_rows, seen=seen)
 
-        family_name = name if name in model.families else model.declared_name(name)
-        if family_name not in learned:
-            continue
-        cpd = family.distribution
-        if not isinstance(cpd, RowCPD):
-            # Its parameters describe auxiliary variables, which no case observes.
-            result.needs_em = True
-            continue
-        result.needs_em |= cpd.rows.has_latent_components
-        result.statistics.add(positions[cpd.rows], _counted(model, name, family, records, is_complete))
-        if lacks_parents and not is_plate and not cpd.rows.is_discrete:
-            overall = cpd.densities.rows.overall_moments(records.columns[name][is_observed])
-            result.overall.add(positions[cpd.rows], overall)
+    def of_families(names: Sequence[str]) -> CompleteCaseStatistics:
+        part = CompleteCaseStatistics()
+        for name in names:
+            is_plate = name in records.matrices
+            family = model.families[name] if is_plate else model.family(name)
+            is_complete = is_observed = is_used if is_plate else present[name]
+            for parent in family.parents:
+                if seen[parent] < records.count:
+                    is_complete = is_complete & (present[parent] if parent in present else records.present(parent))
+            lacks_parents = is_complete is not is_observed and bool((is_complete != is_observed).any())
+            part.needs_em |= lacks_parents
+
+            family_name = name if name in model.families else model.declared_name(name)
+            if family_name not in learned:
+                continue
+            cpd = family.distribution
+            if not isinstance(cpd, RowCPD):
+                # Its parameters describe auxiliary variables, which no case observes.
+                part.needs_em = True
+                continue
+            part.needs_em |= cpd.rows.has_latent_components
+            part.statistics.add(positions[cpd.rows], _counted(model, name, family, records, is_complete))
+            if lacks_parents and not is_plate and not cpd.rows.is_discrete:
+                overall = cpd.densities.rows.overall_moments(records.columns[name][is_observed])
+                part.overall.add(positions[cpd.rows], overall)
+        return part
+
+    names = [*records.columns, *records.matrices]
+    # With few rows, NumPy's calls are too short to leave the GIL to another thread.
+    names_in_a_job = _FAMILIES_IN_A_JOB if records.count >= _FEWEST_ROWS_FOR_THREADS else len(names) + 1
+    jobs = (names[first : first + names_in_a_job] for first in range(0, len(names), names_in_a_job))
+    for part in in_threads(of_families, jobs):
+        result.absorb(part)
     return result
 
 

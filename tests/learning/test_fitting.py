@@ -203,3 +203,14 @@ def test_variables_that_share_a_table_must_have_the_same_states(declaration):
 def test_a_member_without_a_table_of_its_own_cannot_be_learned_alone():
     with pytest.raises(bnet.QueryError, match="no table of its own; name its plate, 'X'"):
         bnet.loads("var X[3]; P(X[i]) = 0.5").fit({"X[2]": [True]}, only="X[2]")
+
+
+def test_counting_in_threads_gives_the_frequencies(monkeypatch):
+    monkeypatch.setattr("bnet.kernels.threads.thread_count", lambda: 3)
+    net = bnet.example("asia")
+    frame = net.sample(20_000, seed=1).to_pandas()
+    frame.loc[::3, "dysp"] = None
+    fitted = net.fit(frame, only=["smoke", "bronc", "lung", "xray"])
+    for child in "bronc", "lung":
+        frequency = (frame[child][frame["smoke"] == "yes"] == "yes").mean()
+        assert fitted.query(child, given={"smoke": "yes"})["yes"] == pytest.approx(frequency)

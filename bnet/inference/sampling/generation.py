@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -51,12 +52,20 @@ def generate(engine: Engine, evidence: Evidence, count: int, seed: int | None) -
         _, evidence_probability = engine.posterior((), findings, AUTO)  # Refuses impossible evidence.
         warn_if_imprecise(evidence_probability.log)
     smallest_signed_type = np.min_scalar_type(-max(factor_graph.sizes, default=1))
+    as_drawn = _columns_as_drawn(engine.model, factor_graph, smallest_signed_type)
 
     def draw_batch(job: tuple[int, np.random.Generator]) -> list[Column]:
         size, rng = job
         positions = sampler.draw(size, rng).astype(smallest_signed_type)
         cases = _Cases(engine.model, findings, factor_graph, positions)
-        return [column for name in names for column in cases.columns(name, rng)]
+        columns = []
+        for name in names:
+            if name in as_drawn:
+                variable, states = as_drawn[name]
+                columns.append(Column(name, states, positions[variable]))
+            else:
+                columns += cases.columns(name, rng)
+        return columns
 
     SAMPLING.expect(math.inf if engine.compiled.always_uses_kernels else seconds_in_numpy(sampler.scopes, count))
     seeds = Seeds(seed)
@@ -65,6 +74,22 @@ def generate(engine: Engine, evidence: Evidence, count: int, seed: int | None) -
     cases_that_fit = _MOST_STATES_IN_A_BATCH // max(len(factor_graph.sizes), 1)
     batch_size = max(sampler.batch_size, min(_CASES_IN_A_BATCH, cases_that_fit))
     return in_threads(draw_batch, seeds.batches(count, batch_size, batch_size))
+
+
+def _columns_as_drawn(
+    model: Model, factor_graph: FactorGraph, dtype: np.dtype[Any]
+) -> dict[str, tuple[int, Sequence[str]]]:
+    """Return the number and the states of each variable whose drawn positions, in this type, are its column.
+
+    Most variables are like that. Finding it out once keeps each batch's hold on the GIL short.
+    """
+    found: dict[str, tuple[int, Sequence[str]]] = {}
+    for name in model.discrete_names:
+        variable, states = factor_graph.numbers[name], model.states(name)
+        has_all_states = variable not in factor_graph.known and variable not in factor_graph.kept
+        if has_all_states and np.min_scalar_type(-len(states)) == dtype:
+            found[name] = variable, states
+    return found
 
 
 class _Cases:

@@ -17,7 +17,7 @@ from bnet.inference.sampling.tallies import Summary, Tally, outcome_scopes, tota
 from bnet.kernels.loading import GIBBS
 from bnet.kernels.numpy_gibbs import MemoisedSweep
 from bnet.kernels.scopes import Scopes
-from bnet.kernels.threads import in_threads
+from bnet.kernels.threads import in_threads, one_ahead
 
 _Result = TypeVar("_Result")
 
@@ -85,7 +85,8 @@ class Gibbs:
             return Tally.of(outcomes, states, log_weights), Tally.of(monitored, states, log_weights)
 
         outcome_means, monitored_means = BatchMeans(), BatchMeans()
-        for results in self._rounds(tally, limit):
+        # The kernel runs the next round while this one is summarised.
+        for results in one_ahead(self._rounds(tally, limit), lambda _: GIBBS.repays(0)):
             outcome_tallies, monitored_tallies = zip(*results, strict=True)
             outcome_means.add(outcome_tallies)
             monitored_means.add(monitored_tallies)
