@@ -720,6 +720,8 @@ class Network(Pickled):
     def compile(self) -> "Network":
         """Prepare the compiled junction tree code at once, as repeated queries would, and return this network.
 
+        Every later job on this network uses its kernels, however small the job is.
+
         Example:
             >>> net = bnet.example("burglary")
             >>> net.compile() is net

@@ -1,6 +1,8 @@
 """The hot loops of inference and learning, as functions over plain arrays that numba compiles.
 
-Importing numba is slow, so import these modules only when they are needed.
+Importing numba is slow, so import these modules only when `loading` says that a job repays it. Until then, the modules
+named `numpy_*` stand in for those of the samplers and of HMMs. They import no numba, and nor do `threads` and the
+layouts in `scopes`, `moves` and `sweeps`.
 
 A junction tree query goes through `narrowing` (pruning), `ordering` (min-fill) and `scheduling` (bucket elimination)
 to `propagation`, which runs each step with `contracting` and `blocks`. `circuits` evaluates one arithmetic circuit for

@@ -11,7 +11,7 @@ from scipy import sparse
 
 import bnet
 
-pytestmark = pytest.mark.usefixtures("with_kernels")
+pytestmark = pytest.mark.usefixtures("both_paths")
 
 DAYS = {"Umbrella": [True, True, False, True, True]}
 
