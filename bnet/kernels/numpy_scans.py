@@ -26,20 +26,18 @@ def forwards(
         rows, alphas = rows[::-1], alphas[::-1]
     times_transitions = _multiplier(transitions)
     by_step = likelihoods[rows]
-    prediction, predictions, totals = predicted, [], []
-    for likelihood in by_step:
-        total = prediction.dot(likelihood)
+    prediction, priors, totals = predicted, np.empty_like(by_step), np.empty((len(rows), 1))
+    for step, likelihood in enumerate(by_step):
+        priors[step] = prediction
+        total = totals[step, 0] = prediction.dot(likelihood)
         if total < SMALLEST_SAFE_TOTAL:
             return np.nan
-        predictions.append(prediction)
-        totals.append(total)
         prediction = times_transitions(prediction * likelihood / total)
 
-    priors = np.array(predictions)
     products = priors * by_step
     if check_each_state and np.any((products < SMALLEST_SAFE_ALPHA) & (priors > 0) & (by_step > 0)):
         return np.nan
-    alphas[:] = (products / np.array(totals)[:, None])[-len(alphas) :]
+    np.divide(products[-len(alphas) :], totals[-len(alphas) :], out=alphas)
     predicted[:] = prediction
     return float(np.log(totals).sum() + log_scales[rows].sum())
 
@@ -60,17 +58,18 @@ def backwards(
     times_reverse = _multiplier(reverse_transitions)
     # The beta of a state that cannot be reached is not bounded by the scaling, and might overflow.
     by_step = np.where(beliefs != 0, likelihoods[rows], 0)
-    beta, betas, totals, weighted_betas = scratch[0], [], [], [scratch[1]]
-    for alpha, likelihood in zip(beliefs, by_step, strict=True):
-        total = alpha.dot(beta)
-        betas.append(beta)
-        totals.append(total)
-        weighted_betas.append(likelihood / total * beta)
-        beta = times_reverse(weighted_betas[-1])
+    betas, totals = np.empty_like(by_step), np.empty((len(rows), 1))
+    beta, weighted_betas = scratch[0], np.empty((len(rows) + 1, beliefs.shape[1]))
+    weighted_betas[0] = scratch[1]
+    for step, (alpha, likelihood) in enumerate(zip(beliefs, by_step, strict=True)):
+        betas[step] = beta
+        total = totals[step, 0] = alpha.dot(beta)
+        weighted = weighted_betas[step + 1] = likelihood / total * beta
+        beta = times_reverse(weighted)
 
-    beliefs /= np.array(totals)[:, None]
+    beliefs /= totals
     if len(counts) > 0:
-        _add_transition_counts(transitions, beliefs, np.array(weighted_betas[:-1]), counts)
+        _add_transition_counts(transitions, beliefs, weighted_betas[:-1], counts)
     beliefs *= betas
     scratch[0], scratch[1] = beta, weighted_betas[-1]
 

@@ -235,15 +235,24 @@ class _BackwardPass:
 
     def inner_counts(self) -> Array:
         """Return the expected count of each inner edge, in the order of the chain's edges."""
-        transitions, scaled = self.chain.transitions, self.scaled_counts
-        if transitions.matrix.size:
-            scaled = scaled[transitions.owners() * self.chain.size + transitions.others]
-        by_source = self._counts_from_logs + np.where(transitions.values > 0, scaled, 0) * transitions.values
-        if not self.chain.is_reversed:
-            return np.asarray(by_source)
+        chain, scaled, matrix = self.chain, self.scaled_counts, self.chain.transitions.matrix
+        if not matrix.size:
+            return self._by_edge(self._counts_from_logs + _times_positive(scaled, chain.transitions.values))
+        places = (chain.sources * chain.size + chain.targets)[chain.is_inner]
+        return np.asarray(self._by_edge(self._counts_from_logs) + _times_positive(scaled, matrix.ravel())[places])
+
+    def _by_edge(self, by_source: Array) -> Array:
+        """Reorder counts from the order of `Moves.values` to that of the edges. Only a reversed chain's differ."""
+        if not self.chain.is_reversed or not by_source.any():
+            return by_source
         counts = np.empty(len(by_source))
         counts[self.chain.sources[self.chain.is_inner].argsort(kind="stable")] = by_source
         return counts
+
+
+def _times_positive(scaled_counts: Array, probabilities: Array) -> Array:
+    """Return their product. The scaled count of an impossible transition may have overflowed."""
+    return np.asarray(np.where(probabilities > 0, scaled_counts, 0) * probabilities)
 
 
 class Smoother:
