@@ -11,7 +11,7 @@ from scipy import sparse
 
 import bnet
 
-pytestmark = pytest.mark.usefixtures("both_paths")
+pytestmark = pytest.mark.usefixtures("with_kernels")
 
 DAYS = {"Umbrella": [True, True, False, True, True]}
 
