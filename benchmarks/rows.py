@@ -86,7 +86,7 @@ def _score(path, row_counts, quick):
     agrum_seconds = theirs.seconds / len(rows)
 
     tables = [*(frame[:count] for count in row_counts), frame[: row_counts[1]].astype("str")]
-    ours = [fastest(net.predict_proba, table, target, runs=3) for table in tables]
+    ours = [fastest(net.predict_proba, table, target, runs=5) for table in tables]
     seconds = [each.seconds / len(each.result) for each in ours]
     query_seconds = fastest(_posteriors, net, rows, target, runs=2).seconds / len(rows)
     log_seconds = fastest(net.log_likelihood, tables[1], runs=3).seconds / len(tables[1])

@@ -12,9 +12,12 @@ from bnet.arrays import Array
 from bnet.data import spelling
 
 # A code is one signed byte.
-_MOST_STATES_FOR_OBJECTS = 127
+_MOST_STATES = 127
 _MISSING_AS_BYTE = 255
-_CACHED_DOMAINS = 2048
+_CACHED_DOMAINS = 4096
+
+# The batches of one frame share the types of its columns. Those are slow to hash, so they are known by identity.
+_known_types: dict[int, tuple[Any, tuple[str, ...]]] = {}
 
 
 @dataclass(slots=True)
@@ -41,11 +44,11 @@ def as_categorical(cells: Any, states: tuple[str, ...]) -> Categorical | None:
     if isinstance(cells, Categorical):
         return cells
     if type(cells).__name__ == "Categorical":
-        texts = _category_texts(cells.dtype.categories, states)
+        texts = _category_texts(cells.dtype, states)
         # The public `codes` makes a view, which takes as long as all the rest.
         return None if texts is None else Categorical(texts, cells._codes if hasattr(cells, "_codes") else cells.codes)
     holds_objects = type(cells) is list or (type(cells) is np.ndarray and cells.dtype.kind in "OU")
-    if not holds_objects or len(states) > _MOST_STATES_FOR_OBJECTS:
+    if not holds_objects or len(states) > _MOST_STATES:
         return None
     try:
         codes = bytearray(map(_byte_of_cell(states).__getitem__, cells if type(cells) is list else cells.tolist()))
@@ -54,20 +57,23 @@ def as_categorical(cells: Any, states: tuple[str, ...]) -> Categorical | None:
     return Categorical(states, np.frombuffer(codes, np.int8))
 
 
-def _category_texts(categories: Any, states: tuple[str, ...]) -> tuple[str, ...] | None:
-    """Return the categories of a pandas column, if they are all texts."""
-    array = categories.array
-    if type(array).__name__ == "ArrowStringArray":
-        texts = array.__arrow_array__()
-        return states if texts.equals(_in_arrow(states)) else tuple(texts.to_numpy().tolist())
-    if categories.dtype.kind == "O" and all(isinstance(text, str) and text.isprintable() for text in categories):
-        return tuple(categories)
-    return None
-
-
-@functools.lru_cache(_CACHED_DOMAINS)
-def _in_arrow(states: tuple[str, ...]) -> Any:
-    return pa.chunked_array([states], pa.large_string())
+def _category_texts(dtype: Any, states: tuple[str, ...]) -> tuple[str, ...] | None:
+    """Return the categories of a pandas type, if they are all texts. If they equal `states`, it is that tuple."""
+    if known := _known_types.get(id(dtype)):
+        return known[1]
+    categories = dtype.categories
+    if type(categories.array).__name__ == "ArrowStringArray":
+        texts = tuple(categories.array.__arrow_array__().to_numpy().tolist())
+    elif categories.dtype.kind == "O" and all(isinstance(text, str) and text.isprintable() for text in categories):
+        texts = tuple(categories)
+    else:
+        return None
+    texts = states if texts == states else texts
+    if len(_known_types) >= _CACHED_DOMAINS:
+        _known_types.clear()
+    if len(texts) <= _MOST_STATES:
+        _known_types[id(dtype)] = dtype, texts
+    return texts
 
 
 @functools.lru_cache(_CACHED_DOMAINS)

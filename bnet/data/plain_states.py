@@ -56,7 +56,7 @@ def _of_categorical(variable: Variable, cells: Categorical) -> Array | None:
     """Return the index of each cell's state, or None if some category names no state."""
     states = variable.states
     if cells.texts is states or cells.texts == states:
-        return cells.codes.astype(code_type(len(states)))
+        return cells.codes.copy()
     of_texts = [_index(variable, text) for text in cells.texts]
     if UNKNOWN_STATE in of_texts:
         return None
@@ -70,7 +70,7 @@ def _of_block(
     texts, codes = distinct(pa.concat_arrays(columns) if len(columns) > 1 else columns[0])
     if len(columns) == 1:
         if (indices := _of_categorical(variables[0], Categorical(tuple(texts[:-1]), codes))) is not None:
-            yield titles[0], indices
+            yield titles[0], indices.astype(code_type(len(variables[0].states)), copy=False)
         return
 
     # Each column has a stretch of the table, which begins with the code -1.

@@ -69,7 +69,12 @@ class RawTable:
 def open_raw_table(table: Any, wanted: Collection[str], name: str = "the table") -> RawTable:
     """Open a path or a table in memory. The `wanted` names help to find the header of a text file or a Series."""
     if not isinstance(table, str | os.PathLike):
-        return _of_columns(name, titled_columns(table, wanted))
+        given = titled_columns(table, wanted)
+        if hasattr(type(table), "iloc") and not hasattr(type(table), "to_delayed") and table.ndim == 2:
+            # The columns of a pandas frame need no checks.
+            pairs = list(given)
+            return _in_memory(name, [str(title) for title, _ in pairs], [cells for _, cells in pairs], len(table))
+        return _of_columns(name, given)
     path = Path(table)
     if path.suffix.lower() in (".parquet", ".pq"):
         return _parquet(path)
@@ -118,7 +123,11 @@ def _of_columns(name: str, given: Iterable[tuple[Any, Any]]) -> RawTable:
     lengths = {cells.shape[0] if is_matrix(cells) else len(cells) for cells in columns}
     if len(lengths) > 1:
         raise DataError(f"the columns differ in length, from {min(lengths):,} to {max(lengths):,} cells")
-    row_count = max(lengths, default=0)
+    return _in_memory(name, header, columns, max(lengths, default=0))
+
+
+def _in_memory(name: str, header: Sequence[str], columns: Sequence[Any], row_count: int) -> RawTable:
+    """Wrap columns that all have `row_count` cells."""
 
     def chunks(positions: Sequence[int], states: _States) -> Iterator[_Chunk]:
         step = _rows_in_a_chunk(len(positions))

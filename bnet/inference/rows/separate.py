@@ -12,7 +12,7 @@ from bnet.arrays import Array
 from bnet.data.records import Records
 from bnet.inference.rows.flat_models import flat_model
 from bnet.inference.rows.queries import RowQueries, seconds_per_tree
-from bnet.inference.rows.task import NUMBERS_IN_A_JOB, Cost, Evaluation, Method, Task, stacked_codes, weights_of
+from bnet.inference.rows.task import NUMBERS_IN_A_JOB, Cost, Evaluation, Method, Task, weights_of
 from bnet.kernels import row_elimination
 from bnet.kernels.row_elimination import TOO_LARGE, UNDERFLOWED, Numbers, Results
 from bnet.kernels.row_plans import empty_plan
@@ -181,7 +181,7 @@ class SeparatePlans(Method):
 
     def _codes(self, records: Records) -> Array:
         """Return the codes as (rows, variables). The variable of a leaf has the code 0 where it is present."""
-        of_columns = stacked_codes(records, self._task.coded)
+        of_columns = self._task.codes(records)
         codes = np.full((self.variable_count, records.count), -1, of_columns.dtype)
         codes[self._coded] = of_columns
         for variable, name in enumerate(self._task.leaves, self._tables.cpt_count):

@@ -84,7 +84,8 @@ class Task:
         self.discrete = [name for name, values in records.columns.items() if values.ndim == 1]
         # The first rows settle it for most columns of a long table.
         head = records.part(0, _FIRST_ROWS) if records.count > _FIRST_ROWS else records
-        is_present = stacked_codes(head, self.discrete) >= 0
+        self._head, self._head_codes = head, _stacked_codes(head, self.discrete)
+        is_present = self._head_codes >= 0
         self.values_in_a_row = np.count_nonzero(is_present) / max(head.count, 1)
         is_in_head = is_present.max(axis=1, initial=False).tolist()
         self.coded = [
@@ -103,6 +104,12 @@ class Task:
     def complete(self) -> list[str]:
         """The discrete variables that have a value in every row."""
         return [name for name in self.coded if self.records.columns[name].min() >= 0]
+
+    def codes(self, records: Records) -> Array:
+        """Return the `coded` columns of some of the records, with shape (columns, rows)."""
+        if records is self._head and len(self.coded) == len(self.discrete):
+            return self._head_codes
+        return _stacked_codes(records, self.coded)
 
     def rows_are_alike(self) -> bool:
         """Return whether all rows lack the same discrete variables."""
@@ -189,7 +196,7 @@ class Method(ABC):
         return evaluation
 
 
-def stacked_codes(records: Records, names: Sequence[str]) -> Array:
+def _stacked_codes(records: Records, names: Sequence[str]) -> Array:
     """Return some discrete columns as one array of shape (columns, rows)."""
     if not names:
         return np.zeros((0, records.count), np.int8)
