@@ -16,7 +16,7 @@ from benchmarks.temporal import SYMBOLS, random_parameters
 # The three networks whose marginals take the most multiplications.
 LARGEST = ["munin1", "link", "barley"]
 VARIABLE_COUNTS = [1000, 10_000, 100_000]
-THREAD_ROUNDS = 5
+THREAD_ROUNDS = 7
 # A plan's estimate is checked only on networks for which pyAgrum needs more memory than this.
 LARGE_MEGABYTES = 200
 
@@ -40,11 +40,11 @@ def thread_jobs(folder, quick):
         "Gibbs sampling, 60,000 samples of alarm": partial(_sampler_job, alarm, "gibbs", 60_000),
         "Baum-Welch, 20,000 sequences of 50 steps, 8 states": partial(_baum_welch_job, 8, 20_000, 50),
         "Smoothing 3,000,000 steps, 32 states": partial(_scan_job, "smooth", 32, 3 * 10**6),
-        "All marginals of munin1, 4 times": partial(_marginals_job, folder / "munin1.bif.gz", 4),
+        "All marginals of munin1, 8 times": partial(_marginals_job, folder / "munin1.bif.gz", 8),
     }
     if not quick:
         jobs |= {
-            "All marginals of link, 4 times": partial(_marginals_job, folder / "link.bif.gz", 4),
+            "All marginals of link, 20 times": partial(_marginals_job, folder / "link.bif.gz", 20),
             "`sample` with evidence, 5,000,000 cases of alarm": partial(_sampling_job, alarm, 5 * 10**6, "BP = LOW"),
             "Rejection, 3,000,000 samples of alarm": partial(_sampler_job, alarm, "rejection", 3 * 10**6),
             "Adaptive importance, 1,000,000 samples of andes": partial(
@@ -111,7 +111,7 @@ def _seconds_on_one_thread_and_two(make_job, rounds):
     for _ in range(rounds):
         for thread_count, times in seconds.items():
             numba.config.NUMBA_NUM_THREADS = thread_count
-            times.append(fastest(job, runs=2).seconds)
+            times.append(timed(job).seconds)
     return statistics.median(seconds[1]), statistics.median(seconds[2])
 
 
