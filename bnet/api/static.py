@@ -186,10 +186,10 @@ class Network(Pickled):
             >>> round(marginals["Alarm"]["true"], 4)
             0.0434
         """
-        model, circuit = self._document.model, self._engine.compiled.circuit
+        model = self._document.model
         has_options = targets is not None or do is not None or exact or method != "auto" or sampling
-        # For a small network, the way through the engine would take longer than the inference.
-        if circuit and type(given) is dict and not has_options and (posteriors := circuit.marginals(given)):
+        # The way through the engine would take about as long as a small junction tree does.
+        if type(given) is dict and not has_options and (posteriors := self._engine.compiled.quick_marginals(given)):
             return asking.distributions(model, model.discrete_names, posteriors)
         names = model.discrete_names if targets is None else read_names(model, targets)
         options = _options(self.marginals, method, exact, sampling)
@@ -719,6 +719,9 @@ class Network(Pickled):
 
     def compile(self) -> "Network":
         """Prepare the compiled junction tree code at once, as repeated queries would, and return this network.
+
+        From then on, every job on this network uses its kernels, however small it is. Those of other jobs, such as
+        `most_likely` and `predict_proba`, are compiled when they are first used on a machine.
 
         Every later job on this network uses its kernels, however small the job is.
 

@@ -102,9 +102,11 @@ def schedule_steps(
     max_nodes = first_inner + max(len(inputs) + rank_count, len(pairs))
     max_tables = 2 * max_nodes + 1 + len(marginals)
     max_axes = (3 * max_nodes + 1) * order.width + len(marginals)
-    ranks, strides = np.empty(max_axes, np.int64), np.empty(max_axes, np.int64)
-    tree = Schedule(np.empty((max_nodes, TABLE_COLUMNS), np.int64), ranks, strides, domains_by_rank)
-    schedule = Schedule(np.empty((max_tables, TABLE_COLUMNS), np.int64), ranks, strides, domains_by_rank)
+    # Given many large blocks, malloc would return them to the system after each query, and fault them in again.
+    axes, rows = np.empty(2 * max_axes, np.int64), np.empty((max_nodes + max_tables, TABLE_COLUMNS), np.int64)
+    ranks, strides = axes[:max_axes], axes[max_axes:]
+    tree = Schedule(rows[:max_nodes], ranks, strides, domains_by_rank)
+    schedule = Schedule(rows[max_nodes:], ranks, strides, domains_by_rank)
 
     occurrences = np.zeros(rank_count, np.int64)
     _add_inputs(tree, variables, scopes, inputs, occurrences)

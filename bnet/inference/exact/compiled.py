@@ -2,10 +2,11 @@
 
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from bnet.arrays import Array
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.factors import Factor
 from bnet.inference.limits import MAX_WORK
@@ -113,6 +114,27 @@ class CompiledModel:
         from bnet.inference.exact.hard_queries import best_plan  # It loads more kernels.
 
         return best_plan(tree, self.memory_limit) or (tree if is_within_limits else None)
+
+    def quick_marginals(self, states: Mapping[str, Any]) -> list[Array] | None:
+        """Return the posterior of each discrete variable, given the names of some states, by the shortest way.
+
+        Return None if the query needs more: the model is not built, the evidence is of another kind or impossible, or
+        the junction tree is large or underflows.
+        """
+        if self.circuit is not None:
+            return self.circuit.marginals(states)
+        if self._whole is None:
+            return None
+        numbers, discrete = self._whole.factor_graph.numbers, self.model.discrete
+        try:
+            known = {numbers[name]: discrete[name].positions[state] for name, state in states.items()}
+        except (KeyError, TypeError):
+            return None
+        answer = self._whole.quick_answer(known, self.model.discrete_names, self.memory_limit, marginals=True)
+        if answer is None:
+            return None
+        posteriors, evidence_probability = answer
+        return None if evidence_probability.is_zero else posteriors
 
     def flatten(self, model: Model, targets: Sequence[str], findings: Findings) -> FlatQuery | None:
         """Return a query in flat arrays, or None if they would not fit in memory or would lose a probability.

@@ -66,6 +66,18 @@ class FlatNetwork:
     def _all_marginals(self) -> "Outputs":
         return Outputs(self.factor_graph, self.factor_graph.model.discrete_names, marginals=True)
 
+    def quick_answer(
+        self, known: Mapping[int, int], targets: Sequence[str], memory_limit: int, *, marginals: bool
+    ) -> tuple[list[Array], EvidenceProbability] | None:
+        """Return the answer of a `JunctionTree`, or None if that is slow, is over the limit or underflows."""
+        tree = JunctionTree(self, known, targets, marginals)
+        if not tree.is_quick or tree.memory > memory_limit:
+            return None
+        try:
+            return tree.answer()
+        except Underflow:
+            return None
+
     def factors(self) -> list[Factor]:
         """Return each factor, with a view of its values."""
         sizes, starts, members, _, offsets = (field.tolist() for field in self.scopes)

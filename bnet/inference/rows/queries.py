@@ -13,7 +13,7 @@ from bnet.inference.options import AUTO
 from bnet.inference.outliers import require_in_range
 from bnet.inference.rows.shared import SharedPlan
 from bnet.inference.rows.task import Cost, Evaluation, Method, Task
-from bnet.inference.semirings import SCALED, Underflow
+from bnet.inference.semirings import SCALED
 from bnet.kernels.loading import CIRCUITS, JUNCTION_TREE
 from bnet.kernels.threads import thread_count
 from bnet.model.findings import Findings
@@ -94,17 +94,10 @@ class RowQueries(Method):
         model, engine = self._task.model, self._task.engine
         if not engine.compiled.covers(model, self._targets, findings):
             return None
-        from bnet.inference.exact.junction_tree import JunctionTree  # It loads the kernels.
-
         flat = engine.compiled.flatten(model, self._targets, findings)
         assert flat
-        tree = JunctionTree(flat.network, flat.known, self._targets, marginals=False)
-        if not tree.is_quick or tree.memory > self._memory_for_a_thread:
-            return None
-        try:
-            return self._logs_of(tree.answer())
-        except Underflow:
-            return None
+        answer = flat.network.quick_answer(flat.known, self._targets, self._memory_for_a_thread, marginals=False)
+        return None if answer is None else self._logs_of(answer)
 
     def _logs_of(self, answer: Answer) -> Array:
         posteriors, evidence_probability = answer
