@@ -263,25 +263,16 @@ def _kernel_traffic(path):
     """Return the multiplications, the bytes read and written, and the seconds of the kernel that finds all marginals.
 
     Each step counts as reading its two operands and writing its result once. No public method shows the steps, so they
-    are taken from the arguments of the kernel.
+    are taken from the engine's plan.
     """
-    from unittest import mock
+    from bnet.kernels.tables import ENTRIES, LEFT, RIGHT
 
-    from bnet.kernels import propagation
-    from bnet.kernels.scheduling import ENTRIES, LEFT, PRODUCTS, RIGHT
-
-    net = _compiled_network(path)
-    with mock.patch.object(propagation, "propagate", wraps=propagation.propagate) as spy:
-        net.marginals()
-    schedule, values, smallest_entries, output_sizes, memory, _, _ = spy.call_args.args
-
-    def propagate():
-        # A query pays for the page faults of fresh memory.
-        board = np.zeros(propagation.BOARD_SIZE, np.int64)
-        propagation.propagate(schedule, values, smallest_entries, output_sizes, np.empty_like(memory), board, 1)
-
-    tables = schedule.tables
-    steps = tables[len(smallest_entries) + 1 :]
-    written = steps[:, ENTRIES].sum()
-    read = tables[steps[:, LEFT], ENTRIES].sum() + tables[steps[:, RIGHT], ENTRIES].sum()
-    return int(steps[:, PRODUCTS].sum()), memory.itemsize * int(read + written), fastest(propagate).seconds
+    engine = _compiled_network(path)._engine
+    plan = engine.compiled.plan(engine.model, engine.model.discrete_names, {}, marginals=True)
+    entries = 0
+    for tree in getattr(plan, "trees", [plan]):
+        tables = tree.plan.schedule.tables
+        steps = tables[len(tree.plan.inputs) + 1 :]
+        read = tables[steps[:, LEFT], ENTRIES].sum() + tables[steps[:, RIGHT], ENTRIES].sum()
+        entries += read + steps[:, ENTRIES].sum()
+    return plan.work, 8 * int(entries), fastest(plan.answer).seconds

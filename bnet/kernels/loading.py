@@ -101,7 +101,7 @@ class History:
 
 history = History()
 
-JUNCTION_TREE = KernelGroup("planning", "propagation", seconds_to_compile=15)
+JUNCTION_TREE = KernelGroup("planning", "propagation", seconds_to_compile=10)
 TREE_SEARCH = KernelGroup("annealing", seconds_to_compile=4)
 CIRCUITS = KernelGroup("circuits", seconds_to_compile=3)
 MAXIMISATION = KernelGroup("costs", "partitioning", "buckets", seconds_to_compile=10)

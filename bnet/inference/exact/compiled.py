@@ -11,12 +11,12 @@ from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.factors import Factor
 from bnet.inference.limits import MAX_WORK
 from bnet.inference.semirings import Underflow
-from bnet.inference.shapes import FloatMethod
 from bnet.kernels.loading import JUNCTION_TREE, TREE_SEARCH, KernelGroup
 from bnet.model.dag import Model
 from bnet.model.findings import Findings, StateObservation, VirtualEvidence
 
 if TYPE_CHECKING:
+    from bnet.inference.exact.hard_queries import CompiledPlan
     from bnet.inference.exact.junction_tree import FlatNetwork
     from bnet.inference.exact.marginal_circuit import MarginalCircuit
 
@@ -91,7 +91,9 @@ class CompiledModel:
         """Return whether the whole flat model is built, and can serve a query."""
         return self._whole is not None and self._serves(self._whole, model, targets, findings)
 
-    def plan(self, model: Model, targets: Sequence[str], findings: Findings, *, marginals: bool) -> FloatMethod | None:
+    def plan(
+        self, model: Model, targets: Sequence[str], findings: Findings, *, marginals: bool
+    ) -> "CompiledPlan | None":
         """Return a junction tree for a query on this model, or on one that was made from it.
 
         Return None if the query is over the limits, or if its likelihoods are beyond the range of floats.

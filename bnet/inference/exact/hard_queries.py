@@ -59,7 +59,10 @@ class MarginalGroups:
         return [marginals[name] for name in self.targets], evidence_probability
 
 
-def best_plan(first: JunctionTree, memory_limit: int) -> JunctionTree | SlicedTree | MarginalGroups | None:
+CompiledPlan = JunctionTree | SlicedTree | MarginalGroups
+
+
+def best_plan(first: JunctionTree, memory_limit: int) -> CompiledPlan | None:
     """Return the quickest way found to answer the query of a first plan, or None if none is within the limits."""
     with waiting("planning"):
         whole = _simplified(first)
