@@ -27,6 +27,13 @@ def hard(folder, quick):
         row(name, evidence.seconds, marginal_seconds, run.megabytes, error)
 
 
+def named_evidence(net, numbered):
+    """Return evidence that is given by the numbers of variables and states, by their names."""
+    variables = list(net.variables.values())
+    pairs = [(variables[int(number)], int(state)) for number, state in numbered.items()]
+    return {variable.name: variable.states[state] for variable, state in pairs}
+
+
 def _fill_cache(path):
     """Compile the kernels that hard queries use, if they are not yet on disk."""
     import bnet
@@ -48,6 +55,5 @@ def _competition_sums(path, numbered_evidence):
     import bnet
 
     net = bnet.load(path).compile()
-    names = list(net.variables)
-    given = {names[int(variable)]: int(state) for variable, state in numbered_evidence.items()}
+    given = named_evidence(net, numbered_evidence)
     return timed(net.log_probability, given), timed(lambda: net.marginals(given=given)).seconds

@@ -9,6 +9,7 @@ import warnings
 from pathlib import Path
 
 from benchmarks.exact import NETWORKS
+from benchmarks.hard import named_evidence
 from benchmarks.harness import geometric_mean, heading, isolated, row, timed
 
 SECONDS, QUICK_SECONDS = 60, 2
@@ -72,10 +73,7 @@ def _run_bnet(path, queries):
     import bnet
 
     network = bnet.load(path).compile()
-    variables = list(network.variables.items())
-    named = [
-        {variables[number][0]: variables[number][1].states[query[number]] for number in query} for query in queries
-    ]
+    named = [named_evidence(network, query) for query in queries]
     try:
         network.most_likely(given=named[0])  # This loads the kernels.
         calls = [timed(lambda given: network.most_likely(given=given).states, given) for given in named]

@@ -1,5 +1,6 @@
 """How inference scales with cores, with memory and with the number of variables."""
 
+import json
 import random
 import statistics
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 
 from benchmarks.engines import ENGINES
 from benchmarks.exact import NETWORKS, random_queries
+from benchmarks.hard import named_evidence
 from benchmarks.harness import fastest, heading, isolated, peak_megabytes, reset_peak_memory, row, timed
 from benchmarks.learning import network_and_incomplete_data
 from benchmarks.temporal import SYMBOLS, random_parameters
@@ -40,11 +42,14 @@ def thread_jobs(folder, quick):
         "Gibbs sampling, 60,000 samples of alarm": partial(_sampler_job, alarm, "gibbs", 60_000),
         "Baum-Welch, 20,000 sequences of 50 steps, 8 states": partial(_baum_welch_job, 8, 20_000, 50),
         "Smoothing 3,000,000 steps, 32 states": partial(_scan_job, "smooth", 32, 3 * 10**6),
-        "All marginals of munin1, 8 times": partial(_marginals_job, folder / "munin1.bif.gz", 8),
+        "All marginals of BN_69": partial(_competition_job, folder.parent / "uai", "BN_69"),
     }
     if not quick:
         jobs |= {
-            "All marginals of link, 20 times": partial(_marginals_job, folder / "link.bif.gz", 20),
+            "One posterior in a grid of 24 by 24": partial(_grid_job, 24),
+            "All marginals of munin1, a tenth of a second, 8 times": partial(
+                _marginals_job, folder / "munin1.bif.gz", 8
+            ),
             "`sample` with evidence, 5,000,000 cases of alarm": partial(_sampling_job, alarm, 5 * 10**6, "BP = LOW"),
             "Rejection, 3,000,000 samples of alarm": partial(_sampler_job, alarm, "rejection", 3 * 10**6),
             "Adaptive importance, 1,000,000 samples of andes": partial(
@@ -147,6 +152,24 @@ def _sampler_job(path, method, samples):
 def _marginals_job(path, times):
     net = _compiled_network(path)
     return lambda: [net.marginals() for _ in range(times)]
+
+
+def _competition_job(folder, name):
+    net = _compiled_network(folder / f"{name}.uai.gz")
+    given = named_evidence(net, json.loads((folder / f"{name}.json").read_text())["given"])
+    return partial(net.marginals, given=given)
+
+
+def _grid_job(side):
+    """Return a job that asks for the last variable of a grid, in which each has parents above and to the left."""
+    import bnet
+
+    def parents(variable):
+        above = [variable - side] if variable >= side else []
+        return [*above, variable - 1] if variable % side > 0 else above
+
+    net = bnet.loads(model_text([parents(variable) for variable in range(side * side)])).compile()
+    return partial(net.query, f"X{side * side - 1}")
 
 
 def _hmm_and_symbols(states, shape):

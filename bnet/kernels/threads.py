@@ -94,7 +94,8 @@ def in_threads(function: Callable[[_Job], _Result], jobs: Iterable[_Job]) -> Ite
         running: deque[Future[_Result]] = deque()
         for job in all_jobs:
             running.append(pool.submit(function, job))
-            if len(running) > threads:
+            # The spare jobs keep the threads busy while the caller uses a result.
+            if len(running) > 2 * threads:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
