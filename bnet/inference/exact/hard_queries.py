@@ -8,6 +8,7 @@ Every choice rests on estimates of time, and none on a clock, so a query always 
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import networkx as nx
 import numpy as np
@@ -19,6 +20,7 @@ from bnet.inference.exact.sliced_tree import SlicedTree
 from bnet.inference.exact.tree_search import annealed, seconds_to_anneal
 from bnet.inference.limits import MAX_WORK
 from bnet.inference.semirings import EvidenceProbability
+from bnet.kernels.threads import in_threads
 from bnet.progress import progress, waiting
 
 _MOST_ROUNDS_OF_SIMPLIFYING = 8
@@ -67,10 +69,10 @@ def best_plan(first: JunctionTree, memory_limit: int) -> CompiledPlan | None:
     with waiting("planning"):
         whole = _simplified(first)
         trees = _Splitting(whole).best_trees() if len(whole.outputs.marginals) > 1 else [whole]
-        seconds_for_each = _MOST_SECONDS_SEARCHING / len(trees)
+        search = partial(_searched, most_seconds=_MOST_SECONDS_SEARCHING / len(trees))
         plans = []
-        for tree in trees:
-            plan = _within_limits(_searched(tree, seconds_for_each), memory_limit)
+        for tree in in_threads(search, trees):
+            plan = _within_limits(tree, memory_limit)
             if plan is None:
                 return None
             plans.append(plan)
@@ -117,7 +119,8 @@ class _Splitting:
     """The search for groups of marginals, by halving the list of targets, with branch and bound on the total time."""
 
     def __init__(self, whole: JunctionTree) -> None:
-        self._spent = 0.0
+        # The estimated seconds of each piece of planning, in whatever order the threads end.
+        self._spent: list[float] = []
         self._whole = self._roughly_annealed(whole)
         self._evidence_alone = self._tree_for([])
         self._most_seconds = min(_SEARCH_SHARE * self._whole.seconds, _MOST_SECONDS_SEARCHING)
@@ -137,10 +140,10 @@ class _Splitting:
 
     def _halves(self, targets: Sequence[str], bound: float) -> list[JunctionTree] | None:
         """Return the best trees for each half of the targets, or None if they take longer than `bound` seconds."""
-        if self._spent > self._most_seconds:
+        if math.fsum(self._spent) > self._most_seconds:
             return None
         middle = len(targets) // 2
-        halves = self._tree_for(targets[:middle]), self._tree_for(targets[middle:])
+        halves = in_threads(self._tree_for, [targets[:middle], targets[middle:]])
         trees: list[JunctionTree] = []
         # The slower half is the likelier to break the bound.
         for half in sorted(halves, key=lambda tree: tree.seconds, reverse=True):
@@ -156,7 +159,7 @@ class _Splitting:
 
     def _tree_for(self, targets: Sequence[str]) -> JunctionTree:
         tree = JunctionTree(self._whole.network, self._whole.known, targets, marginals=True)
-        self._spent += tree.seconds_to_plan
+        self._spent.append(tree.seconds_to_plan)
         return self._roughly_annealed(tree)
 
     def _roughly_annealed(self, tree: JunctionTree) -> JunctionTree:
@@ -164,7 +167,7 @@ class _Splitting:
         seconds = seconds_to_anneal(tree, _FIRST_SWEEPS)
         if not tree.is_scheduled or seconds > _SEARCH_SHARE * tree.seconds:
             return tree
-        self._spent += seconds
+        self._spent.append(seconds)
         return annealed(tree, _FIRST_SWEEPS)
 
 
