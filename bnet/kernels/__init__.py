@@ -4,10 +4,13 @@ Importing numba is slow, so import these modules only when `loading` says that a
 named `numpy_*` stand in for those of the samplers and of HMMs. They import no numba, and nor do `threads` and the
 layouts in `scopes`, `moves` and `sweeps`.
 
-A junction tree query goes through `narrowing` (pruning), `ordering` (min-fill) and `scheduling` (bucket elimination)
-to `propagation`, which runs each step with `contracting` and `blocks`. `circuits` evaluates one arithmetic circuit for
-many rows of data, and `row_elimination` runs a plan for each row, from `row_selection` and `row_plans`. `sampling`,
-`gibbs` and `beliefs` serve the samplers, and `scans` (forward-backward) and `paths` (Viterbi) serve HMMs.
+A junction tree query goes through `planning`, which calls `narrowing` (pruning), `ordering` (min-fill), `trees` (bucket
+elimination) and `scheduling`, to `propagation`, which runs each step with `contracting` and `blocks`. `annealing`
+improves the tree of a hard query, and `differentiation` gives all the marginals of a small network from one circuit.
+
+`circuits` evaluates one arithmetic circuit for many rows of data, and `row_elimination` runs a plan for each row, from
+`row_selection` and `row_plans`. `sampling`, `gibbs` and `beliefs` serve the samplers, and `scans` (forward-backward)
+and `paths` (Viterbi) serve HMMs.
 
 A MAP query goes through `costs`, `partitioning` (mini-buckets) and `buckets` (elimination) to the two searches,
 `branching` and `and_or`.
