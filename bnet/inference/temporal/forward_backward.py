@@ -27,6 +27,8 @@ _LEAST_WORK_TO_HALVE = 2**23
 _FEWEST_STEPS_TO_HALVE = 64
 # Sequences of less work than this share one call of a kernel.
 _MOST_WORK_TO_SHARE = 2**20
+# Each end of a sequence holds two pieces at once: the one that it has finished, and the next.
+_SYMBOLS_IN_A_PIECE = NUMBERS_IN_A_PIECE // 4
 
 
 def impossible_at(step: int) -> ImpossibleEvidence:
@@ -143,7 +145,8 @@ class Filter:
         if records.count == 0:
             return
         SCANS.expect(chain.seconds_in_numpy(records.count))
-        pieces = list(records.pieces(max(NUMBERS_IN_A_PIECE // (1 if has_symbol_table else chain.size), 1)))
+        steps_in_a_piece = _SYMBOLS_IN_A_PIECE if has_symbol_table else max(NUMBERS_IN_A_PIECE // chain.size, 1)
+        pieces = list(records.pieces(steps_in_a_piece))
         if chain.is_reversed:
             pieces.reverse()
         apply = map if has_symbol_table or len(pieces) == 1 else in_threads
