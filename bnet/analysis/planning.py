@@ -11,7 +11,7 @@ from bnet.inference.engine import Engine
 from bnet.inference.exact import enumeration
 from bnet.inference.exact.conditioning import Conditioning
 from bnet.inference.exact.elimination import Elimination
-from bnet.inference.likeliest import choose_maximiser
+from bnet.inference.likeliest import choose_maximiser, has_small_posterior
 from bnet.inference.limits import MAX_EXACT_WORK, MAX_WORK
 from bnet.inference.options import DEFAULT_SAMPLES, Options
 from bnet.inference.semirings import EXACT, SCALED
@@ -72,6 +72,10 @@ def plan(engine: Engine, query: Query, options: Options) -> Plan:
     if isinstance(query, Posterior | MapQuery):
         engine, findings = engine.under(query.evidence)
         maximising = isinstance(query, MapQuery) and query.kind != "ml"
+        if maximising and has_small_posterior(engine, query.targets, options):
+            of_posterior = _plan(engine, query.targets, findings, options)
+            if of_posterior.feasible:
+                return of_posterior
         return _plan(engine, query.targets, findings, options, maximising=maximising)
 
     plans = []

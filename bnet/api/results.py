@@ -21,7 +21,7 @@ from bnet.pickling import Pickled
 from bnet.render import text
 from bnet.variables import Variable
 
-# The measure of an assignment whose posterior probability was not computed.
+# The measure of a stored assignment whose posterior probability was over the limits, so that it cannot be read.
 _JOINT = "joint probability"
 
 
@@ -273,7 +273,9 @@ class Assignment(_MaybeEstimated):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Assignment):
             return NotImplemented
-        return self is other or (self.states == other.states and vars(settled(self)) == vars(settled(other)))
+        return self is other or (
+            self.states == other.states and vars(with_probability(self)) == vars(with_probability(other))
+        )
 
     def __repr__(self) -> str:
         lines = columns([[name, "=", state] for name, state in self.states.items()], gap=" ")
@@ -305,7 +307,7 @@ def quick_probability(assignment: Assignment) -> tuple[Fraction, bool]:
     return value.joint, True
 
 
-def settled(assignment: Assignment) -> Assignment:
+def with_probability(assignment: Assignment) -> Assignment:
     """Return an assignment with its probability computed or, if that is over the limits, with the joint one."""
     value = assignment._value
     if isinstance(value, Fraction):

@@ -440,7 +440,7 @@ class Network(Pickled):
         from bnet.analysis.table_plans import table_plan, target_of
 
         if options != AUTO or self._evidence(given):
-            raise QueryError("the rows of a table are scored in one way, so their plan takes no evidence or method")
+            raise QueryError("the plan for a table takes no evidence or method, nor `exact` or `samples`")
         return table_plan(self._engine, table, target_of(self._parse_query(query, None)) if query else None)
 
     def why(
@@ -722,8 +722,6 @@ class Network(Pickled):
 
         From then on, every job on this network uses its kernels, however small it is. Those of other jobs, such as
         `most_likely` and `predict_proba`, are compiled when they are first used on a machine.
-
-        Every later job on this network uses its kernels, however small the job is.
 
         Example:
             >>> net = bnet.example("burglary")

@@ -19,7 +19,7 @@ from bnet.api import results
 from bnet.api.builder import Builder
 from bnet.api.dynamic import HMM
 from bnet.api.evidence import Likelihood
-from bnet.api.results import Assignment, Distribution, Estimate, Independence, settled
+from bnet.api.results import Assignment, Distribution, Estimate, Independence, with_probability
 from bnet.api.static import Network
 from bnet.api.table import Table, columns_of
 from bnet.compat.format2_models import Payload, read_document, read_variable, write_document, write_variable
@@ -191,7 +191,7 @@ def _read_distribution(payload: Payload) -> Distribution:
 
 
 def _write_assignment(assignment: Assignment) -> Payload:
-    assignment = settled(assignment)
+    assignment = with_probability(assignment)
     return {
         "states": assignment.states,
         "value": assignment._value,

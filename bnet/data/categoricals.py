@@ -43,7 +43,8 @@ def as_categorical(cells: Any, states: tuple[str, ...]) -> Categorical | None:
     """Return a column that is expected to hold these states as a `Categorical`, or None if only Arrow can read it."""
     if isinstance(cells, Categorical):
         return cells
-    if type(cells).__name__ == "Categorical":
+    is_of_pandas = type(cells).__name__ == "Categorical"  # The test must not import pandas.
+    if is_of_pandas:
         texts = _category_texts(cells.dtype, states)
         # The public `codes` makes a view, which takes as long as all the rest.
         return None if texts is None else Categorical(texts, cells._codes if hasattr(cells, "_codes") else cells.codes)

@@ -57,9 +57,11 @@ def _of_categorical(variable: Variable, cells: Categorical) -> Array | None:
     states = variable.states
     if cells.texts is states or cells.texts == states:
         return cells.codes.copy()
-    of_texts = [_index(variable, text) for text in cells.texts]
-    if UNKNOWN_STATE in of_texts:
-        return None
+    of_texts = []
+    for text in cells.texts:
+        of_texts.append(_index(variable, text))
+        if of_texts[-1] == UNKNOWN_STATE:
+            return None
     return np.array([*of_texts, MISSING], code_type(len(states))).take(cells.codes)
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, pairwise, product
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -265,6 +266,8 @@ class Reader:
         if self._weights is None:
             return None
         weights = values[self._weights] if isinstance(self._weights, str) else self._weights[first : first + count]
+        if isinstance(self._weights, str) and self._weights in self._discrete:
+            weights = _states_as_weights(self._weights, self._discrete[self._weights], weights)
         if len(weights) < count:
             raise DataError(f"there are more rows than the {counted(len(self._weights), 'weight')}")
         is_valid = (weights >= 0) & (weights < np.inf)
@@ -284,6 +287,14 @@ class Reader:
         return printable(
             f"{self.raw_table.place(row)}, column '{self.raw_table.header[self._positions[title]]}': {message}"
         )
+
+
+def _states_as_weights(name: str, variable: Variable, codes: Array) -> Array:
+    """Return the numbers that a column's states name, with NaN for a gap, for a variable that also weights the rows."""
+    if not variable.edges:
+        with suppress(ValueError):
+            return np.array([*map(float, variable.states), np.nan])[codes]
+    raise DataError(f"the column '{name}' cannot hold the weights, since the variable's states are not numbers")
 
 
 class _Layout(NamedTuple):

@@ -21,7 +21,7 @@ from bnet.expressions.evaluation import evaluate
 from bnet.expressions.tree import CERTAIN, And, Constant, Event, InStates, Not, Or, Quantity, equals
 from bnet.inference.engine import Engine
 from bnet.inference.exact.maximisation import Maximum
-from bnet.inference.likeliest import is_quick_to_sum, likeliest_states
+from bnet.inference.likeliest import likeliest_states
 from bnet.inference.options import Options
 from bnet.inference.rounding import ENOUGH_DIGITS, Rounded
 from bnet.model.dag import Family
@@ -33,6 +33,8 @@ from bnet.notation import ROUNDING_ERROR, as_fractions, logarithm, number_text, 
 _Result = TypeVar("_Result")
 
 _NEARLY_CERTAIN = 0.999
+# A larger logarithm is a sum of so many terms, or of such large ones, that a difference from it loses digits.
+_LARGEST_LOG_TO_SUBTRACT = 500
 _IN_FRACTIONS = Options(exact=True)
 # Within these, an answer in fractions takes well under a second.
 _MOST_VARIABLES_IN_FRACTIONS, _MEMORY_FOR_FRACTIONS = 200, 5_000_000
@@ -55,17 +57,17 @@ class DeferredPosterior:
     @property
     def is_quick(self) -> bool:
         """Whether `value` is known, or will take no more than a few seconds."""
-        return "value" in vars(self) or self._maximum.sum_is_quick or is_quick_to_sum(self._engine, self._findings)
+        return "value" in vars(self) or self._maximum.sum_is_quick or self._engine.sum_is_quick(self._findings)
 
     @cached_property
     def value(self) -> Fraction:
         """The posterior probability. Raise `TooLarge` if it is over the limits."""
         engine, findings, states = self._engine, self._findings, self._maximum.states
-        if len(states) > 1:
+        if len(states) > 1 and abs(self._maximum.log_joint) < _LARGEST_LOG_TO_SUBTRACT:
             evidence_probability = engine.evidence_probability(findings, self._options)
             ratio = exponential(self._maximum.log_joint - evidence_probability.log)
-            # A ratio of floats keeps neither the distance from 1, nor any digits where outliers make them huge.
-            if ratio < _NEARLY_CERTAIN and evidence_probability.long_log is None:
+            # A ratio of floats does not keep the distance from 1.
+            if ratio < _NEARLY_CERTAIN:
                 return ratio
         return probability(engine, findings, conjunction(states), self._options)
 

@@ -1,14 +1,17 @@
 """Exact answers for one model: the engine plans a method, runs it, and never lets impossible evidence pass."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from fractions import Fraction
+from functools import partial
 from itertools import product
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.errors import ImpossibleEvidence
+from bnet.errors import ImpossibleEvidence, TooLarge
 from bnet.graph.orders import MOST_SECONDS_ORDERING
 from bnet.inference.conflicts import minimal_conflict
 from bnet.inference.exact import enumeration
@@ -22,11 +25,14 @@ from bnet.inference.options import AUTO, Options
 from bnet.inference.outliers import has_lost_digits, rescale_outliers
 from bnet.inference.semirings import EXACT, SCALED, EvidenceProbability, Underflow
 from bnet.inference.shapes import FloatMethod, plan_chain, plan_star
-from bnet.kernels.loading import JUNCTION_TREE
+from bnet.kernels.loading import JUNCTION_TREE, MAXIMISATION
 from bnet.model.dag import Model
 from bnet.model.evidence import Evidence, finding_text
 from bnet.model.findings import ContinuousObservation, Findings
 from bnet.notation import listing
+
+if TYPE_CHECKING:
+    from bnet.inference.exact.search import Search
 
 # What elimination spends on each variable, however small the tables.
 _SECONDS_PER_VARIABLE = 1.5e-4
@@ -36,6 +42,8 @@ _SECONDS_PER_FINDING = 1e-5
 _SECONDS_ORDERING_BEFORE_KERNELS = 0.2
 # A smaller factor graph is solved sooner than its zeros are traced.
 _FEWEST_FOR_PRUNING_STATES = 50
+# A junction tree does this many multiplications in a second or two.
+_WORK_OF_A_QUICK_SUM = 2e9
 
 
 class Engine:
@@ -85,20 +93,36 @@ class Engine:
             raise self.impossible(findings)
         return dict(zip(targets, posteriors, strict=True))
 
-    def impossible(self, findings: Findings, test: Callable[[Findings], bool] | None = None) -> ImpossibleEvidence:
-        """Return the error for findings of probability 0, which names as few of them as cannot hold together.
-
-        `test` says whether some of the findings are impossible. The default computes their probability.
-        """
+    def impossible(self, findings: Findings) -> ImpossibleEvidence:
+        """Return the error for findings of probability 0, which names as few of them as cannot hold together."""
 
         def is_impossible(names: Sequence[str]) -> bool:
-            chosen = {name: findings[name] for name in names}
-            return test(chosen) if test else self.evidence_probability(chosen, AUTO).is_zero
+            return self._is_impossible({name: findings[name] for name in names})
 
         conflict = minimal_conflict(list(findings), is_impossible)
         texts = listing((finding_text(self.model, name, findings[name]) for name in conflict), limit=50)
         reason = f"{texts} has probability 0" if len(conflict) == 1 else f"these cannot hold together: {texts}"
         return ImpossibleEvidence(f"the evidence is impossible; {reason}")
+
+    def _is_impossible(self, findings: Findings) -> bool:
+        """Return whether the findings have probability 0. Where the sum is hard, one possible case is soon found."""
+        if not self.sum_is_quick(findings) and (search := self.search((), findings, any_state=True)):
+            with suppress(TooLarge):
+                return search.best().log_joint == -math.inf
+        return self.evidence_probability(findings, AUTO).is_zero
+
+    def sum_is_quick(self, findings: Findings) -> bool:
+        """Return whether the probability of the findings is sure to take no more than a few seconds."""
+        chosen = self.choose((), findings, AUTO, marginals=False, in_haste=True)
+        return not isinstance(chosen, Conditioning) and chosen.work <= _WORK_OF_A_QUICK_SUM
+
+    def search(self, targets: Sequence[str], findings: Findings, *, any_state: bool = False) -> "Search | None":
+        """Return the kernels' plan for the likeliest states, or None if the CPTs cannot be flattened for them."""
+        from bnet.inference.exact.search import Search  # It loads the kernels.
+
+        MAXIMISATION.mark_loaded()
+        query = self.compiled.flatten(self.model, targets, findings)
+        return None if query is None else Search(query, targets, self.memory_limit, any_state=any_state)
 
     def factor_graph(self, targets: Sequence[str], findings: Findings, *, exact: bool = False) -> FactorGraph:
         """Return the factors that a query needs, without the impossible states where that pays."""
@@ -108,9 +132,13 @@ class Engine:
         return factor_graph.prune_states()
 
     def choose(
-        self, targets: Sequence[str], findings: Findings, options: Options, *, marginals: bool
+        self, targets: Sequence[str], findings: Findings, options: Options, *, marginals: bool, in_haste: bool = False
     ) -> Elimination | Conditioning | FloatMethod:
-        """Return the way to an answer, planned but not begun. `auto` loads the kernels only if that is sooner."""
+        """Return the way to an answer, planned but not begun. `auto` loads the kernels only if that is sooner.
+
+        `in_haste`, it returns the first junction tree that it finds, even one that is over the limits.
+        """
+        plan_tree = partial(self.compiled.plan, self.model, targets, findings, marginals=marginals, in_haste=in_haste)
         may_compile = options.method != "elimination" and not options.exact
         is_compiled = may_compile and self.compiled.build_if_due()
         if options.method == "auto" and not options.exact and (shape := self._plan_shape(targets, findings, marginals)):
@@ -119,7 +147,7 @@ class Engine:
         starts_compiled = may_compile and (
             is_compiled or options.method == "junction-tree" or self._has_many_variables(targets, findings)
         )
-        if starts_compiled and (tree := self.compiled.plan(self.model, targets, findings, marginals=marginals)):
+        if starts_compiled and (tree := plan_tree()):
             return tree
 
         factor_graph = self.factor_graph(targets, findings, exact=options.exact)
@@ -128,7 +156,7 @@ class Engine:
         seconds = _SECONDS_ORDERING_BEFORE_KERNELS if may_still_compile else MOST_SECONDS_ORDERING
         elimination = Elimination(factor_graph, kept, self.memory_limit, most_seconds_ordering=seconds)
         is_slow = may_still_compile and JUNCTION_TREE.repays(elimination.seconds(backwards=marginals))
-        if is_slow and (tree := self.compiled.plan(self.model, targets, findings, marginals=marginals)):
+        if is_slow and (tree := plan_tree()):
             return tree
         if options.exact or elimination.memory(SCALED, backwards=marginals) <= self.memory_limit:
             return elimination

@@ -22,6 +22,8 @@ from bnet.kernels.scopes import Scopes
 NONE = -1
 # A context with more joint states than this has no key, so its subtree is not cached.
 _MOST_KEYS = 2.0**62
+# The work of a visit, in operations of about a nanosecond: its fixed part, and that for each axis that it reads.
+_WORK_PER_VISIT, _WORK_PER_CONTEXT_AXIS, _WORK_PER_TABLE_AXIS = 120, 2, 5
 
 # What the search knows of each bucket. The fields from `ceiling` on describe the subproblem that is open there.
 NODE = np.dtype(
@@ -105,9 +107,9 @@ def build_pseudo_tree(bounds: Buckets, exact: Buckets, is_summed: Array, nodes: 
         node.has_key = keys <= _MOST_KEYS
         width = _width(contexts, context)
         node.recurs = node.has_key and (node.parent == root or width <= _width(contexts, parent_context))
-        node.work = 120 + 2 * width
+        node.work = _WORK_PER_VISIT + _WORK_PER_CONTEXT_AXIS * width
         for table in bounds.operands[bounds.first_operands[first_mini] : bounds.first_operands[end_mini]]:
-            node.work += 5 * _width(bounds.scopes, table) + node.size
+            node.work += _WORK_PER_TABLE_AXIS * _width(bounds.scopes, table) + node.size
 
         previous, following = NONE, parent.first_child
         while following != NONE and nodes[following].subtree_size < node.subtree_size:

@@ -29,6 +29,8 @@ _UPDATES_PER_TABLE = 4
 _PSEUDO_COST_RATE, _LEAST_PSEUDO_COST = 0.2, 0.01
 # In the size of a domain, a state whose unary cost is this share of the gap counts as a half.
 _HALF_STATE_SHARE = 0.125
+# Work is in operations of about a nanosecond: to update a table, and to weigh a variable for branching.
+_WORK_PER_AXIS, _WORK_PER_ENTRY, _WORK_PER_VARIABLE = 30, 5, 3
 _CHOSEN, _REFUTED = range(2)
 
 PROGRESS = np.dtype(
@@ -290,7 +292,7 @@ def _min_marginals(search: BranchingSearch, table: int) -> tuple[float, int]:
         free_count += left > 1
     for place in range(count):
         totals[place] += search.values[_unsigned(entries[place])]
-    search.progress[0].work += 30 * (end_axis - first_axis) + 5 * count
+    search.progress[0].work += _WORK_PER_AXIS * (end_axis - first_axis) + _WORK_PER_ENTRY * count
 
     # Minimise out one axis after another, and read off its marginal on the way.
     for axis in range(first_axis, end_axis):
@@ -328,7 +330,7 @@ def _choose_variable(search: BranchingSearch) -> int:
                 domain += half_state_cost / (half_state_cost + shifts.cells[cell])
             if merit > max(domain, 1.0) * best_score:
                 best, best_score = variable, merit / max(domain, 1.0)
-    progress.work += 3 * len(sizes)
+    progress.work += _WORK_PER_VARIABLE * len(sizes)
     last = progress.last_conflict
     if last != _NONE and _states_left(shifts.cells, shifts.unary_starts[last], sizes[last]) > 1:
         return int(last)

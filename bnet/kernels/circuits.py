@@ -4,7 +4,8 @@ The circuit is variable elimination, spelt out as single multiply-adds. Rows are
 lane of the innermost axis, so that every multiply-add is a vector operation.
 
 All values are probabilities, so none is over 1, and whatever underflows is negligible beside a result over 1e-250.
-A row with a smaller result is reported, so that the caller can run it again in logarithms.
+A row with a smaller result is reported, so that the caller can run it again in logarithms. So is a row with a smaller
+result for one state of the target, unless another state's is so large that the first has a negligible posterior.
 """
 
 from typing import NamedTuple
@@ -15,6 +16,8 @@ from bnet.arrays import Array
 from bnet.kernels.compiling import kernel
 
 _SMALLEST_SAFE = 1e-250
+# Beside a state that has a result over this, one whose result has underflowed has a posterior below 1e-250.
+_LARGE_RESULT = 1e-50
 # A running product is moved into a sum of logarithms once it is below this.
 _SMALLEST_PRODUCT = 1e-50
 
@@ -135,23 +138,29 @@ def _evaluate(products: Array, slots: Array, width: int, in_logs: bool) -> None:
 def _multiply_roots(roots: Array, slots: Array, in_logs: bool, logs: Array, underflowed: Array) -> None:
     """Fill `logs` (rows, target's states) with the logarithm of the product of the roots, and `underflowed` (rows,)."""
     for lane in range(len(logs)):
-        smallest_root, largest_log = 1.0, -np.inf
+        # The roots that lack the target are common to all its states.
+        smallest_common, smallest_of_target, largest_of_target = 1.0, 1.0, 0.0
         for state in range(logs.shape[1]):
-            log_sum, product = 0.0, 1.0
+            log_sum, product, of_target = 0.0, 1.0, 1.0
             for root in range(len(roots)):
                 first_slot, length = roots[root, 0], roots[root, 1]
                 value = slots[first_slot + min(state, length - 1), lane]
                 if in_logs:
                     log_sum += value
                 else:
-                    smallest_root = min(smallest_root, value)
+                    if length == 1:
+                        smallest_common = min(smallest_common, value)
+                    else:
+                        smallest_of_target = min(smallest_of_target, value)
+                        of_target *= value
                     product *= value
                     if product < _SMALLEST_PRODUCT:
                         log_sum += np.log(product)
                         product = 1.0
             logs[lane, state] = log_sum + np.log(product)
-            largest_log = max(largest_log, logs[lane, state])
-        underflowed[lane] = smallest_root < _SMALLEST_SAFE and largest_log < np.log(_SMALLEST_SAFE)
+            largest_of_target = max(largest_of_target, of_target)
+        is_target_doubtful = smallest_of_target < _SMALLEST_SAFE and largest_of_target < _LARGE_RESULT
+        underflowed[lane] = smallest_common < _SMALLEST_SAFE or is_target_doubtful
 
 
 @kernel(allocates=False, internal=True)

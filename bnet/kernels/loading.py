@@ -35,6 +35,11 @@ class KernelGroup:
         """Whether a job in this process has turned to these kernels."""
         return self in history.loaded
 
+    @property
+    def is_due(self) -> bool:
+        """Whether these kernels are loaded, or the jobs so far would have repaid loading them."""
+        return self.repays(0)
+
     def seconds_to_load(self) -> float:
         """Return about how long a job would now wait for these kernels."""
         if self.is_loaded:

@@ -74,10 +74,10 @@ def summed_first_order(costs: Costs, attempt: int, work_limit: float) -> tuple[O
 
 
 @kernel(allocates=True)
-def plan_buckets(costs: Costs, order: Array, limit: float, outer_limit: float, splits: bool) -> Buckets:
+def plan_buckets(costs: Costs, order: Array, limit: float, higher_limit: float, splits: bool) -> Buckets:
     """Return a plan to eliminate the variables in `order`.
 
-    A bucket is too large if its variables have more than `limit` joint states. It may have up to `outer_limit` if its
+    A bucket is too large if its variables have more than `limit` joint states. It may have up to `higher_limit` if its
     variable is summed, or if its message is not much larger than its tables. With `splits`, a bucket that is too large
     is split. Without, its variable is left, and the elimination stays exact.
     """
@@ -120,7 +120,7 @@ def plan_buckets(costs: Costs, order: Array, limit: float, outer_limit: float, s
         for table in operands[first:end]:
             held += _joint_size(sizes, tables.members[starts[table] : starts[table + 1]])
         grows_little = size <= _SMALL_GROWTH * held * sizes[variable]
-        fits = size <= (outer_limit if is_summed[variable] or grows_little else limit)
+        fits = size <= (higher_limit if is_summed[variable] or grows_little else limit)
         precedes_sum = False
         for other in cluster[:width]:
             precedes_sum |= is_summed[other] > is_summed[variable]

@@ -27,6 +27,7 @@ def plan(
     """
     relevant = relevant_tables(scopes, (observed, joint, marginals))
     domains = prune_states(scopes, supports, relevant, observed, observed_states)
+    # Three groups, as above, let both calls share one compiled form of the kernel.
     above_evidence = relevant_tables(scopes, (observed, observed, observed))
     inputs = without_certain_tables(domains, relevant, above_evidence)
     # The distribute pass has two steps for each one of the collect pass.
@@ -34,6 +35,7 @@ def plan(
     order = min_fill_order(scopes, inputs, domains.counts, joint, passes)
     nothing = np.empty((0, 2), np.int64)
     if order.width < 0:
+        # The query is intractable. The arrays that `Plan` says mean nothing get any of the right type.
         return Plan(
             Schedule(nothing, inputs, inputs, domains), nothing, inputs, inputs, domains, order.work, order.work, 0
         )

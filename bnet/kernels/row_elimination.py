@@ -18,15 +18,18 @@ ANSWERED, UNDERFLOWED, TOO_LARGE = 0, 1, 2
 # Planning takes about as long as this many products: for each variable of the network, for each chosen table, and
 # for each entry of a table whose zeros are traced.
 PRODUCTS_PER_VARIABLE, _PRODUCTS_PER_TABLE, _PRODUCTS_PER_TRACED_ENTRY = 12, 150, 4
-# Zeros are traced if that takes at most one part in so many of the row's products.
-_SHARE_FOR_TRACING = 4
-# Planning is slow if it takes over one part in so many of the products that a row may have.
-_SHARE_FOR_A_TRY = 12
-_MOST_FAILURES, _ROWS_FOR_A_TRY, _SHARE_OF_GAPS = 2, 32, 0.9
+# Zeros are traced if that takes at most this share of the row's products.
+_SHARE_FOR_TRACING = 1 / 4
+# A row is a failure if it is too large, and finding that out took over this share of the products that it may have.
+_SHARE_FOR_A_FAILURE = 1 / 12
+# After so many failures, a row with at least this share of the last one's gaps is planned only once in so many rows.
+_MOST_FAILURES, _SHARE_OF_GAPS, _ROWS_FOR_A_TRY = 2, 0.9, 32
 
 _SMALLEST_SAFE = 1e-250
 # Underflow cannot have touched the digits of a result over this.
 _SMALLEST_EXACT = 1e-290
+# Beside a state that has a result over this, one whose result has underflowed has a posterior below 1e-250.
+_LARGE_RESULT = 1e-50
 # A running product is moved into a sum of logarithms once it is below this.
 _SMALLEST_PRODUCT = 1e-50
 # A call returns after about this many products, so that Ctrl-C is heard.
@@ -97,9 +100,8 @@ def run(
         out.outcomes[row], out.products[row], out.overheads[row] = TOO_LARGE, 0.0, 0.0
         for code in codes[row]:
             gaps += code < 0
-        # After several rows were planned at length in vain, few of those with about as many gaps get a try.
-        is_alike = gaps >= _SHARE_OF_GAPS * gaps_in_failure
-        if failures >= _MOST_FAILURES and is_alike and position % _ROWS_FOR_A_TRY != 0 and not is_counting:
+        is_like_failure = gaps >= _SHARE_OF_GAPS * gaps_in_failure
+        if failures >= _MOST_FAILURES and is_like_failure and position % _ROWS_FOR_A_TRY != 0 and not is_counting:
             continue
 
         first, missing_count, lookup_count = select(tables, numbers.values, zero, codes[row], row, target, selection)
@@ -108,13 +110,13 @@ def run(
         out.overheads[row] = to_plan + len(plan.variables) * PRODUCTS_PER_VARIABLE
         spent += out.overheads[row]
         if products > room:
-            if to_plan * _SHARE_FOR_A_TRY > room:
+            if to_plan > _SHARE_FOR_A_FAILURE * room:
                 failures, gaps_in_failure = failures + 1, gaps
             continue
         out.outcomes[row], out.products[row] = ANSWERED, products
         spent += products
-        if is_alike:
-            failures = min(failures, _MOST_FAILURES) // 2
+        if is_like_failure:
+            failures = max(min(failures, _MOST_FAILURES) - 1, 0)
         if len(out.logs) == 0:
             continue
 
@@ -168,7 +170,7 @@ def _plan_row(
         for number in range(len(chosen)):
             if tables.has_zeros[chosen[number]]:
                 to_trace += plan.factors[number].entries * _PRODUCTS_PER_TRACED_ENTRY
-        if to_trace == 0 or _SHARE_FOR_TRACING * (to_plan + to_trace) > min(products, len(plan.places)):
+        if to_trace == 0 or to_plan + to_trace > _SHARE_FOR_TRACING * min(products, len(plan.places)):
             return end, products, spent
         traces_fully = True
 
@@ -186,7 +188,7 @@ def _write_posterior(plan: Plan, numbers: Numbers, target: int, logs: Array) -> 
         value = numbers.products[position]
         logs[plan.states[variable.first_state + position]] = value if numbers.in_logs else np.log(value)
         least, most = min(least, value), max(most, value)
-    return numbers.in_logs or least >= _SMALLEST_EXACT or most >= _SMALLEST_PRODUCT
+    return numbers.in_logs or least >= _SMALLEST_EXACT or most >= _LARGE_RESULT
 
 
 @kernel(allocates=False, internal=True)

@@ -18,24 +18,45 @@ from bnet.kernels.scopes import Scopes
 _MOST_AXES = 32
 _LONGEST_FULL_SEARCH = 512
 
-
-def _record(integers: str, flags: str = "", floats: str = "") -> np.dtype[np.void]:
-    kinds = (floats, np.float64), (integers, np.int64), (flags, np.bool_)
-    return np.dtype([(name, kind) for names, kind in kinds for name in names.split()], align=True)
-
-
-# A variable's possible states are `states[first_state : first_state + count]`, and it is open if there are several.
-# `last_axis` begins a linked list of the axes that it has in factors. `stride` is 0 outside `find_places`.
-_VARIABLE = _record(
-    "first_state count last_axis stride visited_at narrowed_at checked_at",
-    flags="is_queued is_eliminated",
-    floats="score",
+# A variable is open if it has several possible states. The times are those of counters that only rise.
+_VARIABLE = np.dtype(
+    [
+        ("score", np.float64),  # The variable with the least is eliminated next.
+        ("first_state", np.int64),  # Its possible states are `states[first_state : first_state + count]`.
+        ("count", np.int64),
+        ("last_axis", np.int64),  # This begins a linked list of the axes that it has in factors.
+        ("stride", np.int64),  # It is 0 outside `find_places`.
+        ("visited_at", np.int64),  # When it was last met in a clique, so that it is counted there once.
+        ("narrowed_at", np.int64),  # When it last lost a state.
+        ("checked_at", np.int64),  # When the zeros of its own table were last traced.
+        ("is_queued", np.bool_),
+        ("is_eliminated", np.bool_),
+    ],
+    align=True,
 )
-# A factor is a table, cut down to the possible states, or a message. Its first entry is at `base`, among the tables'
-# values or the messages. `span` is the size of its bucket's message if it were the bucket's last factor.
-# A message is the sum over the axis before its `first_axis` of the product of `operands[first_operand:end_operand]`.
-_FACTOR = _record("base entries first_axis end_axis span first_operand end_operand", flags="is_message is_used")
-_AXIS = _record("variable stride factor previous")
+# A factor is a table, cut down to the possible states, or a message.
+_FACTOR = np.dtype(
+    [
+        ("base", np.int64),  # The place of its first entry, among the tables' values or the messages.
+        ("entries", np.int64),
+        ("first_axis", np.int64),
+        ("end_axis", np.int64),
+        ("span", np.int64),  # The size of its bucket's message, if it were the bucket's last factor.
+        ("first_operand", np.int64),  # A message sums their product over the axis before its `first_axis`.
+        ("end_operand", np.int64),
+        ("is_message", np.bool_),
+        ("is_used", np.bool_),
+    ],
+    align=True,
+)
+_AXIS = np.dtype(
+    [
+        ("variable", np.int64),
+        ("stride", np.int64),
+        ("factor", np.int64),
+        ("previous", np.int64),  # The same variable's axis in an earlier factor, or NONE.
+    ]
+)
 
 
 class Plan(NamedTuple):

@@ -74,12 +74,14 @@ def one_ahead(results: Iterator[_Result], is_slow: Callable[[_Result], bool]) ->
             result = next(results, end)
 
 
-def in_threads(function: Callable[[_Job], _Result], jobs: Iterable[_Job]) -> Iterator[_Result]:
+def in_threads(
+    function: Callable[[_Job], _Result], jobs: Iterable[_Job], most_threads: int | None = None
+) -> Iterator[_Result]:
     """Yield `function(job)` for each job, in order, computing several at once.
 
     Unlike `Executor.map`, this submits only a few jobs ahead, so `jobs` may be endless. A single job needs no pool.
     """
-    threads = thread_count()
+    threads = thread_count() if most_threads is None else min(thread_count(), most_threads)
     later_jobs = iter(jobs)
     first_jobs = list(islice(later_jobs, 2))
     all_jobs = chain(first_jobs, later_jobs)

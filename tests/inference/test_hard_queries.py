@@ -153,6 +153,25 @@ def test_slicing_gives_the_same_answers_in_less_memory():
         np.testing.assert_allclose(marginal.array, expected[name].array, rtol=1e-10)
 
 
+def test_a_tree_is_not_sliced_where_its_own_steps_fill_the_memory():
+    net = bnet.loads(grid(9))
+    tree = tree_for(net, ["G8_8"], {}, marginals=False)
+    assert SlicedTree.within_limits(tree, tree.fixed_memory + 1000) is None
+    tight = net.with_memory_limit(tree.fixed_memory + 1000).compile()
+    assert tight.plan("P(G8_8)").method.startswith("elimination")
+    assert tight.query("G8_8").array == pytest.approx(net.query("G8_8").array, rel=1e-12)
+
+
+def test_a_conflict_is_named_without_summing_over_findings_that_are_hard_by_themselves(monkeypatch):
+    monkeypatch.setattr(hard_queries, "best_plan", lambda *arguments: pytest.fail("a hard sum was planned"))
+    net = bnet.loads(grid(40) + "\nvar A, B; P(A) = 0.5; P(B | A) { true -> 1; false -> 0 }").compile()
+    cells = [f"G{row}_{column}" for row in range(40) for column in range(40)]
+    # Any half of these leaves a wide grid to sum over, where all of them leave nothing.
+    evidence = {"A": True, "B": False} | dict.fromkeys(cells[::-1], True)
+    with pytest.raises(bnet.ImpossibleEvidence, match=r"together: A, not B$"):
+        net.log_probability({}, given=evidence)
+
+
 @pytest.mark.parametrize("name", ["BN_14", "BN_16", "BN_30", "BN_55", "BN_69", "BN_80", "c432"])
 def test_competition_networks(shared, name):
     net = bnet.load(shared / "uai" / f"{name}.uai.gz").compile()

@@ -13,16 +13,23 @@ from hypothesis import given
 
 import bnet
 from bnet.cli.replies import reply_fields
+from bnet.inference import likeliest
 from bnet.inference.engine import Engine
 from bnet.inference.exact import search, solvers
+from bnet.inference.exact.maximisation import Maximisation
+from bnet.inference.options import AUTO
 from tests.networks import cases
 
-SOLVERS = ["elimination", "branching", "and-or", "and-or without a cache"]
+SOLVERS = ["posterior", "elimination", "branching", "and-or", "and-or without a cache"]
 
 
 @pytest.fixture(params=SOLVERS)
 def solver(request, monkeypatch, with_kernels):
     """Leave even a tiny network to one solver, with the weakest bounds, in many short turns."""
+    if request.param == "posterior":
+        return
+    monkeypatch.setattr(likeliest, "_MOST_TARGETS_IN_POSTERIOR", 0)
+    monkeypatch.setattr(likeliest, "_SECONDS_FOR_FIRST_TRY", 0)
     if request.param == "elimination":
         return
     monkeypatch.setattr(search, "_QUICK_ELIMINATION", 0.0)
@@ -203,3 +210,42 @@ def test_ctrl_c_stops_a_search(wide):
     timer.start()
     with pytest.raises(KeyboardInterrupt):
         net.most_likely()
+
+
+def test_a_tie_among_few_states_is_broken_alike_with_and_without_kernels(both_paths):
+    net = bnet.loads("var A, B; P(A) = 0.5; P(B | A) { true -> 0.1; false -> 0.9 }")
+    assert net.most_likely().states == {"A": "true", "B": "false"}
+
+
+def test_fractions_tell_apart_states_that_tie_in_floats():
+    net = bnet.loads("var A; P(A) = 1/2 - 1e-20")
+    assert net.ask("mpe()", exact=True).states == {"A": "false"}
+
+
+def test_numpy_answers_where_the_copies_that_the_kernels_need_do_not_fit(shared, with_kernels):
+    net = bnet.load(shared / "networks" / "diabetes.bif.gz").with_memory_limit("30 MB")
+    expected = net.most_likely(method="elimination")
+    assert net.log_probability(net.most_likely().states) == pytest.approx(net.log_probability(expected.states))
+
+
+def test_a_large_cpt_that_a_plate_shares_is_not_copied_for_each_member(with_kernels):
+    size, length = 100, 300
+    rows = [", ".join("0.505" if new == (old + 1) % size else "0.005" for new in range(size)) for old in range(size)]
+    net = bnet.loads(f"""
+        var H[{length}] {{{", ".join(f"s{state}" for state in range(size))}}}; P(H[0]) = uniform
+        P(H[i] | H[i-1]) {{ {"; ".join(f"s{old} -> [{row}]" for old, row in enumerate(rows))} }}
+    """)
+    assert isinstance(likeliest.choose_maximiser(net._engine, net._engine.model.names, {}, AUTO), Maximisation)
+    assert list(net.most_likely(given={"H[0]": "s0"}).states.values()) == [f"s{i % size}" for i in range(1, length)]
+
+
+def test_the_posterior_of_the_states_keeps_its_digits_under_long_evidence(with_kernels):
+    net = bnet.loads("""
+        var H[5000], X[5000]; P(H[0]) = 0.5; P(H[i] | H[i-1]) { true -> 0.8; false -> 0.3 }
+        P(X[i] | H[i]) { true -> 0.9; false -> 0.2 }
+    """).compile()
+    evidence = {f"X[{step}]": step % 3 == 0 for step in range(5000)}
+    best = net.most_likely([f"H[{step}]" for step in range(13)], given=evidence)
+    # The chain forgets so fast that later findings change no digit.
+    expected = net.probability(best.states, given=dict(list(evidence.items())[:200]))
+    assert best.probability == pytest.approx(expected, rel=2e-11)

@@ -4,6 +4,7 @@ import json
 import math
 import subprocess
 import sys
+import tracemalloc
 from collections import Counter
 
 import numpy as np
@@ -110,6 +111,52 @@ def test_em_takes_the_same_steps_with_and_without_kernels(use_kernels):
         assert net.plan("", table=frame).method == (SEPARATE if forced else SHARED)
         histories.append(net.fit(frame, alpha=1, iterations=5).report.log_likelihoods)
     assert histories[0] == pytest.approx(histories[1], rel=1e-12)
+
+
+@pytest.mark.usefixtures("every_row_method")
+def test_every_method_counts_the_same_barren_variables():
+    net = bnet.loads("""
+        var A, B, C; P(A) = 0.3; P(B | A) { true -> 0.9; false -> 0.2 }; P(C | B) { true -> 0.6; false -> 0.1 }
+    """)
+    counts = expected_counts(net, {"A": [True, False], "B": [None, True], "C": [None, True]}, [1, 1])
+    # In the first row B is counted, since it has a child, but the leaf C is not.
+    np.testing.assert_allclose(counts["B"], [[0.9, 0.1], [1, 0]])
+    np.testing.assert_allclose(counts["C"], [[1, 0], [0, 0]])
+
+
+@pytest.mark.usefixtures("every_row_method")
+def test_a_small_posterior_survives_where_its_joint_probability_underflows():
+    net = bnet.loads("""
+        var T, H, A, B; P(T) = 0.5; P(H | T) { true -> 1; false -> 0 }
+        P(A | H) { true -> 1e-200; false -> 1e-120 }; P(B | H) { true -> 1e-140; false -> 1e-120 }
+    """)
+    np.testing.assert_allclose(net.predict_proba({"A": [True] * 3, "B": [True] * 3}, "T"), [[1e-100, 1]] * 3, rtol=1e-9)
+
+
+@pytest.mark.usefixtures("every_row_method")
+def test_gaps_in_a_variable_of_many_states_stay_within_the_memory_limit():
+    states = ", ".join(f"s{number}" for number in range(3000))
+    net = bnet.loads(f"var X {{{states}}}; var Y; P(X) = uniform; P(Y | X) {{ s0 -> 0.9; * -> 0.2 }}")
+    net, table = net.with_memory_limit("10 MB"), {"X": ["s0", "s2999", None], "Y": [True] * 3}
+    net.log_likelihood(table)  # This may load kernels.
+    tracemalloc.start()
+    logs = net.log_likelihood(table)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.exp(logs) == pytest.approx([0.9 / 3000, 0.2 / 3000, 0.2 + 0.7 / 3000], rel=1e-10)
+    assert peak < 10e6
+
+
+@pytest.mark.usefixtures("with_kernels")
+def test_threads_change_no_digit_under_a_small_memory_limit(shared, monkeypatch):
+    import numba
+
+    net = bnet.load(shared / "networks" / "alarm.bif.gz").with_memory_limit("10 kB")
+    frame, logs = with_gaps(net, 40, 0.6), []
+    for threads in 1, 2, 16:
+        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+        logs.append(net.log_likelihood(frame).tolist())
+    assert logs[0] == logs[1] == logs[2]
 
 
 @pytest.mark.usefixtures("every_row_method")

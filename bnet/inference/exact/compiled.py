@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bnet.arrays import Array
+from bnet.cpds.base import TabularCPD
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.factors import Factor
 from bnet.inference.limits import MAX_WORK
@@ -83,7 +84,7 @@ class CompiledModel:
 
     def build_if_due(self) -> bool:
         """Build once the queries so far would have paid for the kernels and for flattening. Return `is_ready`."""
-        if not self.is_ready and JUNCTION_TREE.repays(0) and self._repays_flattening():
+        if not self.is_ready and JUNCTION_TREE.is_due and self._repays_flattening():
             self.build()
         return self.is_ready
 
@@ -92,16 +93,17 @@ class CompiledModel:
         return self._whole is not None and self._serves(self._whole, model, targets, findings)
 
     def plan(
-        self, model: Model, targets: Sequence[str], findings: Findings, *, marginals: bool
+        self, model: Model, targets: Sequence[str], findings: Findings, *, marginals: bool, in_haste: bool = False
     ) -> "CompiledPlan | None":
         """Return a junction tree for a query on this model, or on one that was made from it.
 
         Return None if the query is over the limits, or if its likelihoods are beyond the range of floats.
+        `in_haste`, return the first tree, whatever it costs.
         """
         from bnet.inference.exact.junction_tree import JunctionTree  # It loads the kernels.
 
         JUNCTION_TREE.mark_loaded()
-        flat = self._flat_query(self._whole, model, targets, findings)
+        flat = self._query_on(self._whole, model, targets, findings)
         if flat is None:
             return None
         network, known, likelihoods = flat
@@ -109,6 +111,8 @@ class CompiledModel:
             tree = JunctionTree(network.with_likelihoods(likelihoods), known, targets, marginals)
         except Underflow:
             return None
+        if in_haste:
+            return tree
         is_within_limits = tree.work <= MAX_WORK and tree.memory <= self.memory_limit
         if is_within_limits and (tree.is_quick or not TREE_SEARCH.choose(tree.seconds)):
             return tree
@@ -148,7 +152,17 @@ class CompiledModel:
             names_much = 2 * (len(targets) + len(findings)) >= self._variable_count
             if (names_much and not model.templates) or self._repays_flattening():
                 whole = self._flat_model
-        return self._flat_query(whole, model, targets, findings)
+        return self._query_on(whole, model, targets, findings)
+
+    @cached_property
+    def entries_per_cpt(self) -> float:
+        """The mean size of the tables that the variables have, each member of a plate counted."""
+        entries = 0
+        for name, family in self.model.families.items():
+            if isinstance(cpt := family.distribution, TabularCPD) and not cpt.is_unlearned:
+                plate = self.model.variables[name].index if name in self.model.variables else None
+                entries += cpt.configurations * cpt.size * (plate.size if plate else 1)
+        return entries / max(self._variable_count, 1)
 
     def _load_kernels(self) -> None:
         """Answer an empty query, so that the first real one does not wait."""
@@ -156,7 +170,7 @@ class CompiledModel:
         if tree is not None:
             tree.answer()
 
-    def _flat_query(
+    def _query_on(
         self, whole: "FlatNetwork | None", model: Model, targets: Sequence[str], findings: Findings
     ) -> FlatQuery | None:
         """Return a query on the whole flat model if that serves, and else on the part of the model that it needs."""

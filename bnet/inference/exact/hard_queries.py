@@ -3,7 +3,7 @@
 The network is simplified for the evidence. Marginals are split into groups if that pays, since each group needs only
 its own ancestors. Each tree is then annealed, and a cutset is held fixed if it still needs too much memory.
 
-Every choice rests on estimates of time, and none on a clock, so a query always gets the same plan.
+Every choice rests on estimates of time, and none on a clock, so a first plan always leads to the same better one.
 """
 
 import math
@@ -17,17 +17,18 @@ from bnet.arrays import Array
 from bnet.inference.exact.junction_tree import JunctionTree
 from bnet.inference.exact.simplification import Simplification
 from bnet.inference.exact.sliced_tree import SlicedTree
-from bnet.inference.exact.tree_search import annealed, seconds_to_anneal
+from bnet.inference.exact.tree_search import FEWEST_SWEEPS, annealed, seconds_to_anneal
 from bnet.inference.limits import MAX_WORK
 from bnet.inference.semirings import EvidenceProbability
 from bnet.kernels.threads import in_threads
 from bnet.progress import progress, waiting
 
 _MOST_ROUNDS_OF_SIMPLIFYING = 8
-_FIRST_SWEEPS = 100
 # Each kind of search may take this share of the time that the best plan so far would, but no longer than the limit.
 _SEARCH_SHARE = 0.5
 _MOST_SECONDS_SEARCHING = 40
+# One unlucky round does not end the search: it hopes for so many more, each of which at least halves the work.
+_HOPED_ROUNDS, _LEAST_HOPED_GAIN = 4, 2
 # A tree that would take this long after some annealing will not come within the limit on work after more.
 _HOPELESS_SECONDS = 1e6
 # The marginals of the evidence's ancestors cost about this much more than its probability, so splitting gains nothing.
@@ -95,15 +96,15 @@ def _simplified(tree: JunctionTree) -> JunctionTree:
 
 def _searched(tree: JunctionTree, most_seconds: float) -> JunctionTree:
     """Return the best tree from ever longer rounds of annealing, which go on for as long as they promise to pay."""
-    sweeps, spent = _FIRST_SWEEPS, 0.0
+    sweeps, spent = FEWEST_SWEEPS, 0.0
     while tree.is_scheduled:
         spent += seconds_to_anneal(tree, sweeps)
         if spent > min(_SEARCH_SHARE * tree.seconds, most_seconds):
             break
         before, tree = tree, annealed(tree, sweeps)
         # Gains shrink from round to round, so give up if a few more like the last would not do.
-        gain = max(before.seconds / tree.seconds, 2)
-        if tree.work > MAX_WORK * gain**4:
+        hoped_gain = max(before.seconds / tree.seconds, _LEAST_HOPED_GAIN) ** _HOPED_ROUNDS
+        if tree.work / hoped_gain > MAX_WORK:
             break
         sweeps *= 3
     return tree
@@ -164,11 +165,11 @@ class _Splitting:
 
     def _roughly_annealed(self, tree: JunctionTree) -> JunctionTree:
         """Return a tree after one round of annealing if it is slow, since min-fill alone is a poor guide there."""
-        seconds = seconds_to_anneal(tree, _FIRST_SWEEPS)
+        seconds = seconds_to_anneal(tree, FEWEST_SWEEPS)
         if not tree.is_scheduled or seconds > _SEARCH_SHARE * tree.seconds:
             return tree
         self._spent.append(seconds)
-        return annealed(tree, _FIRST_SWEEPS)
+        return annealed(tree, FEWEST_SWEEPS)
 
 
 def _ancestors_first(tree: JunctionTree) -> list[str]:

@@ -158,7 +158,12 @@ class JunctionTree:
         plan = self.plan
         # A count that is beyond any memory may have overflowed in the kernel.
         entries = plan.room + self.outputs.end if plan.entries < _BEYOND_ANY_MEMORY else int(plan.entries)
-        return int(self.network.values.nbytes + plan.schedule.tables.nbytes + entries * _BYTES_PER_ENTRY)
+        return int(self.fixed_memory + entries * _BYTES_PER_ENTRY)
+
+    @property
+    def fixed_memory(self) -> int:
+        """The bytes of the CPTs and of the list of steps, which conditioning hardly shrinks."""
+        return int(self.network.values.nbytes + self.plan.schedule.tables.nbytes)
 
     @property
     def seconds(self) -> float:
@@ -235,7 +240,7 @@ class JunctionTree:
         if plan.products < _PRODUCTS_PER_THREAD:
             log_probability = propagation.propagate(*arguments, _UNSHARED_BOARD, 1)
         else:
-            log_probability = _in_threads(partial(propagation.propagate, *arguments), self.work)
+            log_probability = _share_steps(partial(propagation.propagate, *arguments), self.work)
         if math.isnan(log_probability):
             raise Underflow
         # The outputs are copied so that the rest can be freed.
@@ -244,7 +249,7 @@ class JunctionTree:
         return posteriors, EvidenceProbability(log_probability + network.log_scale)
 
 
-def _in_threads(propagate: Callable[[Array, int], float], work: int) -> float:
+def _share_steps(propagate: Callable[[Array, int], float], work: int) -> float:
     """Run the kernel in as many threads as pay, which share out its steps on a board, and return the leader's result.
 
     The call that is given the number of threads leads. Those that are given 0 help it until the board says to stop.

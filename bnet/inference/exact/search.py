@@ -17,7 +17,7 @@ from bnet.inference.semirings import Underflow
 from bnet.kernels.buckets import remaining_costs, trace_back
 from bnet.kernels.costs import Costs, query_costs
 from bnet.kernels.narrowing import Domains
-from bnet.kernels.partitioning import plan_buckets, summed_first_order
+from bnet.kernels.partitioning import Buckets, plan_buckets, summed_first_order
 from bnet.kernels.scopes import flat_scopes, flat_values, joined_scopes
 from bnet.progress import progress
 
@@ -26,6 +26,11 @@ from bnet.progress import progress
 _QUICK_ELIMINATION, _QUICK_PER_INPUT_ENTRY, _QUICK_WITH_SUMS = 1e6, 16, 10
 # Otherwise only small buckets are eliminated before the search. These are the two limits of `plan_buckets`.
 _SMALL_BUCKET, _LARGEST_BUCKET = 256.0, 2.0**18
+# The larger limit is divided by this until the plan leaves enough memory.
+_BUCKET_SHRINKAGE = 16
+# Branching keeps only a trail of changes, so the AND/OR search gets the rest of the memory.
+_MEMORY_SHARE_OF_BRANCHING = 1 / 8
+_SECONDS_PER_MAXIMISED_ENTRY, _SECONDS_PER_SUMMED_ENTRY = 2e-9, 1e-8
 # While its lower bound is the higher, branching gets this many times the work of the AND/OR search.
 _BRANCHING_SHARE = 3
 # A cost, its place while the table is cut down, and its copy in the elimination.
@@ -52,10 +57,11 @@ class Search:
             self._costs.is_summed[:] = False
             self._is_capped = False
 
-        quick = _QUICK_ELIMINATION * (_QUICK_WITH_SUMS if self._costs.is_summed.any() else 1)
+        quick = _QUICK_ELIMINATION * (_QUICK_WITH_SUMS if self.has_sums else 1)
         quick += _QUICK_PER_INPUT_ENTRY * len(self._costs.values)
-        order, _ = summed_first_order(self._costs, 0, quick)
-        self._buckets = plan_buckets(self._costs, order.variables, math.inf, math.inf, False)
+        first_attempt = 0
+        order, _ = summed_first_order(self._costs, first_attempt, quick)
+        self._buckets = self._whole_buckets(order.variables, small=math.inf, largest=math.inf)
         self.needs_search = False
         if order.work >= quick or self._fixed_memory > memory_limit:
             self.needs_search = True
@@ -76,6 +82,23 @@ class Search:
         return max(self._fixed_memory, self.memory_limit if self.needs_search else 0)
 
     @property
+    def seconds(self) -> float:
+        """A rough estimate of the running time, which is infinite for a search."""
+        if self.needs_search:
+            return math.inf
+        return self._buckets.work * (_SECONDS_PER_SUMMED_ENTRY if self.has_sums else _SECONDS_PER_MAXIMISED_ENTRY)
+
+    @property
+    def table_count(self) -> int:
+        """The number of CPTs and likelihoods that the query needs."""
+        return len(self._costs.scopes.offsets) - 1
+
+    @property
+    def has_sums(self) -> bool:
+        """Whether some variables are summed out."""
+        return bool(self._costs.is_summed.any())
+
+    @property
     def searches_sums(self) -> bool:
         """Whether some variables that are summed out are left to the search."""
         is_summed = self._costs.is_summed
@@ -84,11 +107,6 @@ class Search:
     def eliminated_variables(self) -> list[int]:
         """Return, in order, the variables that are eliminated before any search."""
         return list(self._buckets.variables.tolist())
-
-    def elimination_is_within(self, products: float) -> bool:
-        """Return whether an order is at hand in which elimination alone takes fewer than so many products."""
-        order, _ = summed_first_order(self._costs, 0, products)
-        return order.work < products
 
     def best(self, share: float = 1) -> Maximum:
         """Return the targets' likeliest joint state, with at most a share of the work that a search is allowed.
@@ -148,10 +166,16 @@ class Search:
         order = np.concatenate([begun, np.flatnonzero(is_left)[::-1]])
         largest = _LARGEST_BUCKET
         while True:
-            self._buckets = plan_buckets(self._costs, order, min(_SMALL_BUCKET, largest), largest, False)
-            if largest < 1 or 2 * self._fixed_memory <= self.memory_limit:
+            self._buckets = self._whole_buckets(order, small=min(_SMALL_BUCKET, largest), largest=largest)
+            leaves_half_to_search = self._fixed_memory <= self.memory_limit / 2
+            if leaves_half_to_search or largest < 1:
                 return
-            largest /= 16
+            largest /= _BUCKET_SHRINKAGE
+
+    def _whole_buckets(self, order: Array, *, small: float, largest: float) -> Buckets:
+        """Return a plan that skips the buckets that are over the limits of `plan_buckets`, and splits none."""
+        is_splitting = False
+        return plan_buckets(self._costs, order, small, largest, is_splitting)
 
 
 def _solve(costs: Costs, memory_limit: int, work_limit: float) -> tuple[Array, float]:
@@ -162,8 +186,9 @@ def _solve(costs: Costs, memory_limit: int, work_limit: float) -> tuple[Array, f
     if costs.is_summed.any():
         solvers = [AndOrSolver(costs, memory_limit)]
     else:
-        branching = BranchingSolver(costs, memory_limit // 8)
-        solvers = [branching, AndOrSolver(branching.shifted_costs(), memory_limit * 7 // 8)]
+        for_branching = int(memory_limit * _MEMORY_SHARE_OF_BRANCHING)
+        branching = BranchingSolver(costs, for_branching)
+        solvers = [branching, AndOrSolver(branching.shifted_costs(), memory_limit - for_branching)]
     with progress("searching") as report:
         while (work := sum(solver.work for solver in solvers)) < work_limit:
             able = [solver for solver in solvers if not solver.has_given_up]
@@ -177,5 +202,5 @@ def _solve(costs: Costs, memory_limit: int, work_limit: float) -> tuple[Array, f
             report(f"{work / MAX_SEARCH_WORK:.0%} of the work allowed")
     raise TooLarge(
         "no states were proved to be the likeliest within the limits of a search; "
-        "observe more variables, ask about fewer, or raise the limit on memory"
+        "observe more variables or ask about fewer. More memory helps only if the network is not far too wide"
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from bnet.inference.exact.conditioning import Answer, over_cases
 from bnet.inference.exact.junction_tree import JunctionTree
-from bnet.inference.exact.tree_search import annealed, seconds_to_anneal
+from bnet.inference.exact.tree_search import FEWEST_SWEEPS, annealed, seconds_to_anneal
 from bnet.inference.limits import MAX_CONDITIONING_SECONDS
 from bnet.kernels.tables import END_AXIS, ENTRIES, FIRST_AXIS
 from bnet.notation import listing
@@ -33,6 +33,9 @@ class SlicedTree:
     @classmethod
     def within_limits(cls, whole: JunctionTree, memory_limit: int) -> "SlicedTree | None":
         """Return a slicing that fits in memory, or None if its cases would take too long."""
+        if whole.fixed_memory > memory_limit / 2:
+            # The cases would be tiny and countless. NumPy, which needs no such arrays, does better.
+            return None
         sliced = cls(whole, {})
         while sliced.seconds < MAX_CONDITIONING_SECONDS:
             if sliced.memory <= memory_limit:
@@ -42,9 +45,9 @@ class SlicedTree:
                 return None
             states = sliced.case.possible_states(variable).tolist()
             sliced = cls(sliced.case.assuming({variable: states[0]}), sliced.cutset | {variable: states})
-            sweeps = int(100 * _SEARCH_SHARE * sliced.seconds / seconds_to_anneal(sliced.case, 100))
-            if sweeps >= 100:
-                sliced = cls(annealed(sliced.case, sweeps), sliced.cutset)
+            rounds = _SEARCH_SHARE * sliced.seconds / seconds_to_anneal(sliced.case, FEWEST_SWEEPS)
+            if rounds >= 1:
+                sliced = cls(annealed(sliced.case, int(rounds * FEWEST_SWEEPS)), sliced.cutset)
         return None
 
     @property

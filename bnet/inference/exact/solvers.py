@@ -2,10 +2,12 @@
 
 Both deepen iteratively: they look below a ceiling that is just above their lower bound, where much can be cut off, and
 raise it each time that nothing is there. Work is counted in operations that take about a nanosecond.
+
+Each is a generator, which yields None at the end of a turn, and returns its solution.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple, Protocol, TypeVar
@@ -16,7 +18,6 @@ from bnet.arrays import Array
 from bnet.kernels import and_or, branching
 from bnet.kernels.buckets import eliminate, trace_back
 from bnet.kernels.costs import Costs
-from bnet.kernels.ordering import Order
 from bnet.kernels.partitioning import Buckets, plan_buckets, summed_first_order
 
 _Result = TypeVar("_Result")
@@ -26,7 +27,8 @@ _SHORTEST_TURN, _LONGEST_TURN = 1_000_000, 100_000_000
 _BYTES_PER_ENTRY = 8
 
 _FIRST_STEP = 0.25
-_MOST_ROOT_SWEEPS = 20
+# Costs are shifted at the root so many times, or until the bound rises by less than this.
+_MOST_ROOT_SWEEPS, _LEAST_RISE = 20, 0.025
 _FIRST_BUCKET_LIMIT = 256.0
 _BUCKET_GROWTH = 4
 # Exact elimination takes over once it needs no more than this many times the work so far.
@@ -38,6 +40,9 @@ _MOST_ORDERING_STEPS = 3e7
 _WIDTH_ALWAYS_TRIED, _WIDTH_NEVER_TRIED = 60, 1000
 # With more variables, an attempt at an order may take a second.
 _MOST_ORDERED_AT_ONCE = 1000
+_SHARE_FOR_ORDERING = 0.25
+# A ceiling that is this much above a known cost admits it, despite rounding.
+_MARGIN = 1e-6
 _WORK_PER_NEW_ENTRY = 4
 _WORK_PER_LINK = 300
 _WORK_PER_CACHE_SLOT = 200
@@ -48,6 +53,10 @@ class Solution(NamedTuple):
 
     states: Array
     cost: float
+
+
+# It returns None if it gives up.
+_Turns = Generator[None, None, Solution | None]
 
 
 class Solver(Protocol):
@@ -100,7 +109,7 @@ class BranchingSolver:
         return self._costs._replace(values=values, constant=self._costs.constant + self._root_bound)
 
     def advance(self, total_work: float) -> Solution | None:
-        return next(self._turns, None)
+        return _take_turn(self._turns)
 
     def _shift_at_root(self) -> float:
         """Shift costs until the bound hardly rises, and return it."""
@@ -110,12 +119,12 @@ class BranchingSolver:
             if not branching.propagate(search):
                 return math.inf
             before, bound = bound, float(search.shifts.cells[branching.BOUND])
-            if bound - before < _FIRST_STEP / 10:
+            if bound - before < _LEAST_RISE:
                 break
         self.work += search.progress[0]["work"]
         return bound
 
-    def _deepen(self) -> Iterator[Solution | None]:
+    def _deepen(self) -> _Turns:
         search, constant = self._search, self._costs.constant
         progress, cells = search.progress[0], search.shifts.cells
         progress["best_cost"] = math.inf
@@ -134,7 +143,7 @@ class BranchingSolver:
             bound = float(progress["least_cut"])
             deepening.record_failure(self.work - work_before)
             yield None
-        yield Solution(search.best_states, constant + float(progress["best_cost"]))
+        return Solution(search.best_states, constant + float(progress["best_cost"]))
 
 
 class AndOrSolver:
@@ -144,27 +153,30 @@ class AndOrSolver:
         self.work, self.lower_bound, self.has_given_up = _HEAD_START, -math.inf, False
         self._costs, self._memory_limit = costs, memory_limit
         self._total_work = 0.0
-        width = math.sqrt(_MOST_ORDERING_STEPS / np.count_nonzero(costs.scopes.sizes > 1))
-        self._order = Order(np.zeros(0, np.int64), 2.0 ** min(max(width, _WIDTH_ALWAYS_TRIED), _WIDTH_NEVER_TRIED), 0)
+        affordable_width = math.sqrt(_MOST_ORDERING_STEPS / np.count_nonzero(costs.scopes.sizes > 1))
+        widest = min(max(affordable_width, _WIDTH_ALWAYS_TRIED), _WIDTH_NEVER_TRIED)
+        # The best order so far, and the work of eliminating in it, which the next attempt must beat.
+        self._order: Array | None = None
+        self._work_to_beat = 2.0**widest
         self._attempts, self._ordering_work = 0, 0.0
         self._deepening = _Deepening()
         self._turns = self._rounds()
 
     def advance(self, total_work: float) -> Solution | None:
         self._total_work = total_work
-        return next(self._turns, None)
+        return _take_turn(self._turns)
 
-    def _rounds(self) -> Iterator[Solution | None]:
+    def _rounds(self) -> _Turns:
         costs, limit = self._costs, _FIRST_BUCKET_LIMIT
         while True:
             yield from self._improve_order()
-            if len(self._order.variables) == 0:
+            if self._order is None:
                 break
             exact = self._plan(math.inf)
             bounds = self._plan(limit)
-            is_affordable = exact.work <= _EXACT_WORK_RATIO * max(self._total_work, bounds.work)
-            if is_affordable and exact.entries * _BYTES_PER_ENTRY <= self._memory_limit:
-                yield by_elimination(costs, exact)
+            exact_fits = exact.entries * _BYTES_PER_ENTRY <= self._memory_limit
+            if exact_fits and exact.work <= _EXACT_WORK_RATIO * max(self._total_work, bounds.work):
+                return by_elimination(costs, exact)
             while not self._leaves_room(bounds) and limit > 1:
                 limit /= 2
                 bounds = self._plan(limit)
@@ -172,33 +184,39 @@ class AndOrSolver:
                 break
             growths = (growth for growth in (_BUCKET_GROWTH, 2) if self._leaves_room(self._plan(limit * growth)))
             growth = next(growths, 1)
-            if growth == 1 and exact.entries * _BYTES_PER_ENTRY <= self._memory_limit:
-                yield by_elimination(costs, exact)
-            yield from self._search(bounds, exact, math.inf if growth == 1 else bounds.work + _SHORTEST_TURN)
+            is_last_round = growth == 1
+            if is_last_round and exact_fits:
+                return by_elimination(costs, exact)
+            effort = math.inf if is_last_round else bounds.work + _SHORTEST_TURN
+            if solution := (yield from self._search(bounds, exact, effort)):
+                return solution
             limit *= growth
         self.has_given_up = True
+        return None
 
     def _improve_order(self) -> Iterator[None]:
         """Try more elimination orders, until they have had a share of the work."""
         is_large = np.count_nonzero(self._costs.scopes.sizes > 1) > _MOST_ORDERED_AT_ONCE
-        while self._ordering_work < self.work / 4:
-            attempt = partial(summed_first_order, self._costs, self._attempts, self._order.work)
+        while self._ordering_work < _SHARE_FOR_ORDERING * self.work:
+            attempt = partial(summed_first_order, self._costs, self._attempts, self._work_to_beat)
             order, links = _in_another_thread(attempt) if is_large else attempt()
             self._attempts += 1
             self._ordering_work += links * _WORK_PER_LINK
             self.work += links * _WORK_PER_LINK
-            if order.work < self._order.work:
-                self._order = order
+            if order.work < self._work_to_beat:
+                self._order, self._work_to_beat = order.variables, order.work
             yield None
 
     def _plan(self, limit: float) -> Buckets:
-        return plan_buckets(self._costs, self._order.variables, limit, limit, True)
+        assert self._order is not None
+        is_splitting = True
+        return plan_buckets(self._costs, self._order, limit, limit, is_splitting)
 
     def _leaves_room(self, bounds: Buckets) -> bool:
         """Return whether the mini-buckets leave a quarter of the memory for the cache."""
         return bounds.entries * _BYTES_PER_ENTRY <= self._memory_limit * 3 / 4
 
-    def _search(self, bounds: Buckets, exact: Buckets, effort: float) -> Iterator[Solution | None]:
+    def _search(self, bounds: Buckets, exact: Buckets, effort: float) -> _Turns:
         """Eliminate the mini-buckets, and search on their bounds until that has taken about `effort`."""
         costs = self._costs
         values = eliminated(costs, bounds)
@@ -213,15 +231,15 @@ class AndOrSolver:
             ceiling, work_before = self.lower_bound + self._deepening.step - bound, self.work
             for _ in self._solve_subtree(search, root, ceiling):
                 if self.work > end:
-                    return
+                    return None
                 yield None
             excess = float(search.nodes[root]["least"])
             if search.nodes[root]["best"] != and_or.NONE:
                 yield from self._read_solution(search, excess)
-                yield Solution(search.states[:-1], bound + excess)
+                return Solution(search.states[:-1], bound + excess)
             self.lower_bound = bound + excess
             self._deepening.record_failure(self.work - work_before)
-        yield Solution(search.states[:-1], math.inf)
+        return Solution(search.states[:-1], math.inf)
 
     def _solve_subtree(self, search: and_or.AndOrSearch, top: int, ceiling: float) -> Iterator[None]:
         bucket = and_or.NONE
@@ -236,9 +254,18 @@ class AndOrSolver:
         """Set the best states, whose excess is known. Subproblems that the cache lacks are solved again."""
         bucket = len(search.bounds.variables)
         while (bucket := and_or.read_solution(search, bucket - 1)) != and_or.NONE:
-            yield from self._solve_subtree(search, bucket, excess + 1e-6)
+            yield from self._solve_subtree(search, bucket, excess + _MARGIN)
             node = search.nodes[bucket]
             search.states[node["variable"]] = node["best"]
+
+
+def _take_turn(turns: _Turns) -> Solution | None:
+    try:
+        next(turns)
+    except StopIteration as end:
+        solution: Solution | None = end.value
+        return solution
+    return None
 
 
 def eliminated(costs: Costs, buckets: Buckets) -> Array:

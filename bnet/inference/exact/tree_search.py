@@ -13,6 +13,8 @@ from bnet.kernels.scopes import MAX_AXES
 from bnet.kernels.tables import END_AXIS, ENTRIES, FIRST_AXIS, LEFT, PRODUCTS, PRODUCTS_PER_ENTRY, RIGHT
 from bnet.kernels.threads import in_threads, short_runs
 
+# A round of fewer sweeps hardly improves a tree.
+FEWEST_SWEEPS = 100
 # At a temperature of 1, a rotation that doubles the cost of its steps is accepted half the time.
 _HOTTEST, _COLDEST = 0.8, 0.08
 # This many runs start from the same tree, however many threads there are, so that the result does not depend on them.

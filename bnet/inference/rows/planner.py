@@ -18,8 +18,10 @@ from bnet.kernels.threads import in_threads
 
 # What a plan for each row typically takes for each cell of the table.
 _TYPICAL_SECONDS_PER_CELL = 6e-8
-# A circuit is planned only if its rival takes this many times as long as the planning does.
-_LEAST_STAKE = 4
+# A circuit is planned only if a plan for each row would take this many times as long as that planning.
+_LEAST_RATIO_TO_PLAN = 4
+# For rows that have the same gaps a circuit nearly always wins, so this much smaller ratio is enough.
+_LEAST_RATIO_WITH_SAME_GAPS = 0.5
 # A search may find an order that is this many times better than the greedy one.
 _GAIN_FROM_SEARCH = 3
 
@@ -30,7 +32,7 @@ def evaluate(
     """Yield the evaluation of consecutive pieces of the records. With `counting`, this is the E-step of EM."""
     method = choose(Task(engine, records, target, counting=counting), is_running=True)
     pieces = records.pieces(method.job_size)
-    return map(method.finish, in_threads(method.run, pieces) if method.is_compiled else map(method.run, pieces))
+    return map(method.finish, in_threads(method.run, pieces, method.most_threads if method.is_compiled else 1))
 
 
 def choose(task: Task, *, is_running: bool) -> Method:
@@ -38,46 +40,62 @@ def choose(task: Task, *, is_running: bool) -> Method:
 
     If the task `is_running`, the kernels' groups are told of the choice.
     """
+    return _Planner(task, is_running).quickest()
 
-    def repays(group: KernelGroup, seconds_saved: float) -> bool:
-        seconds = math.inf if task.engine.compiled.always_uses_kernels else seconds_saved
-        return group.choose(seconds) if is_running else group.repays(seconds)
 
-    rows, variables = task.records.count, len(task.coded) + len(set(task.needed))
-    to_plan = variables * SECONDS_TO_PLAN_VARIABLE
-    typical_seconds = rows * variables * _TYPICAL_SECONDS_PER_CELL
-    shared = None
-    if not repays(ROW_ELIMINATION, 0):
-        # The job goes without kernels, or else loads only the group that is likely to serve it best.
-        shared, queries = SharedPlan(task), RowQueries(task)
-        is_shared_best = shared.fits and shared.seconds < _LEAST_STAKE * to_plan + typical_seconds
-        shared.is_compiled = False
-        plain = shared if shared.fits and shared.seconds <= queries.seconds else queries
-        if not repays(CIRCUITS if is_shared_best else ROW_ELIMINATION, plain.seconds):
-            return plain
-        shared.is_compiled = True
-        if is_shared_best:
-            return shared
-    elif typical_seconds > to_plan / 2 and task.rows_are_alike():
-        # Sharing then adds nothing to sum out, so a circuit that is small needs no comparison.
-        shared = SharedPlan(task)
-        if shared.fits and shared.seconds < to_plan + typical_seconds and repays(CIRCUITS, typical_seconds):
-            return shared
+class _Planner:
+    """Compares the methods for one task. An estimate takes time itself, so each is made only if it may matter."""
 
-    from bnet.inference.rows.separate import SeparatePlans
+    def __init__(self, task: Task, is_running: bool) -> None:
+        self._task, self._is_running = task, is_running
+        variables = len(task.coded) + len(set(task.needed))
+        self._seconds_to_plan_circuit = variables * SECONDS_TO_PLAN_VARIABLE
+        self._typical_seconds_of_separate_plans = task.records.count * variables * _TYPICAL_SECONDS_PER_CELL
 
-    separate = SeparatePlans(task)
-    # EM comes back for the same circuit in each iteration.
-    least_stake = 1 if task.counting else _LEAST_STAKE
-    if shared is None and separate.seconds < least_stake * separate.variable_count * SECONDS_TO_PLAN_VARIABLE:
-        return separate
-    shared = shared or SharedPlan(task)
-    if shared.least_seconds() > separate.seconds or shared.seconds > _GAIN_FROM_SEARCH * separate.seconds:
-        return separate
-    if shared.fits:
-        shared.search_for_order()
-    seconds_saved = separate.seconds - shared.seconds
-    return shared if shared.fits and seconds_saved > 0 and repays(CIRCUITS, seconds_saved) else separate
+    def quickest(self) -> Method:
+        if not self._repays(ROW_ELIMINATION, seconds_saved=0):
+            return self._before_loading()
+        # Where all rows have the same gaps, sharing adds nothing to sum out, so a small circuit needs no comparison.
+        to_plan, typical = self._seconds_to_plan_circuit, self._typical_seconds_of_separate_plans
+        if typical > _LEAST_RATIO_WITH_SAME_GAPS * to_plan and self._task.rows_have_same_gaps():
+            shared = SharedPlan(self._task)
+            if shared.fits and shared.seconds < to_plan + typical and self._repays(CIRCUITS, typical):
+                return shared
+            return self._best_in_kernels(shared)
+        return self._best_in_kernels(None)
+
+    def _before_loading(self) -> Method:
+        """Go without kernels, or else load only the group that is likely to serve best."""
+        shared, queries = SharedPlan(self._task), RowQueries(self._task)
+        in_numpy = shared.in_numpy()
+        without_kernels = in_numpy if in_numpy.fits and in_numpy.seconds <= queries.seconds else queries
+        allowance = _LEAST_RATIO_TO_PLAN * self._seconds_to_plan_circuit + self._typical_seconds_of_separate_plans
+        is_shared_best = shared.fits and shared.seconds < allowance
+        if not self._repays(CIRCUITS if is_shared_best else ROW_ELIMINATION, without_kernels.seconds):
+            return without_kernels
+        return shared if is_shared_best else self._best_in_kernels(shared)
+
+    def _best_in_kernels(self, shared: SharedPlan | None) -> Method:
+        """Compare a plan for each row with a circuit, which may be planned already."""
+        from bnet.inference.rows.separate import SeparatePlans
+
+        separate = SeparatePlans(self._task)
+        if shared is None:
+            # EM comes back for the same circuit in each iteration.
+            least_ratio = 1 if self._task.counting else _LEAST_RATIO_TO_PLAN
+            if separate.seconds < least_ratio * separate.variable_count * SECONDS_TO_PLAN_VARIABLE:
+                return separate
+            shared = SharedPlan(self._task)
+        if shared.least_seconds() > separate.seconds or shared.seconds > _GAIN_FROM_SEARCH * separate.seconds:
+            return separate
+        if shared.fits:
+            shared.search_for_order()
+        seconds_saved = separate.seconds - shared.seconds
+        return shared if shared.fits and seconds_saved > 0 and self._repays(CIRCUITS, seconds_saved) else separate
+
+    def _repays(self, group: KernelGroup, seconds_saved: float) -> bool:
+        seconds = math.inf if self._task.engine.compiled.always_uses_kernels else seconds_saved
+        return group.choose(seconds) if self._is_running else group.repays(seconds)
 
 
 def require_possible(engine: Engine, records: Records, logs: Array) -> None:

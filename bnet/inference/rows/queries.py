@@ -15,7 +15,6 @@ from bnet.inference.rows.shared import SharedPlan
 from bnet.inference.rows.task import Cost, Evaluation, Method, Task
 from bnet.inference.semirings import SCALED
 from bnet.kernels.loading import CIRCUITS, JUNCTION_TREE
-from bnet.kernels.threads import thread_count
 from bnet.model.findings import Findings
 from bnet.notation import logarithm
 
@@ -24,6 +23,8 @@ _SECONDS_PER_QUERY = 5e-5
 _TREE_SECONDS_PER_VARIABLE = 5e-7
 _PYTHON_SECONDS_PER_VARIABLE = 1.5e-4
 _ROWS_FOR_COST = 8
+# Rows that are answered in threads each get this part of the memory, on any machine, so that the digits are the same.
+MOST_THREADS = 8
 
 
 def seconds_per_tree(variable_count: int) -> float:
@@ -42,7 +43,7 @@ class RowQueries(Method):
         self._task = task
         self.needs_circuits = task.counting or bool(task.plates)
         self._targets = [task.target] if task.target else []
-        self._memory_for_a_thread = task.engine.memory_limit // thread_count()
+        self._memory_for_a_thread = task.engine.memory_limit // MOST_THREADS
 
     @cached_property
     def seconds(self) -> float:
@@ -51,7 +52,7 @@ class RowQueries(Method):
 
     def seconds_per_row(self, variable_count: int) -> float:
         """Return the least time for a row in a network of so many variables."""
-        if self.needs_circuits or not JUNCTION_TREE.repays(0):
+        if self.needs_circuits or not JUNCTION_TREE.is_due:
             return _SECONDS_PER_QUERY + variable_count * _PYTHON_SECONDS_PER_VARIABLE
         return seconds_per_tree(variable_count)
 
@@ -106,10 +107,21 @@ class RowQueries(Method):
         return np.array([logarithm(probability) for probability in posteriors[0].tolist()])
 
     def _circuit(self, record: Records) -> SharedPlan:
+        """Return a circuit for one row."""
         task = self._task
-        circuit = SharedPlan(Task(task.engine, record, task.target, counting=task.counting))
-        circuit.is_compiled = False
-        circuit.is_compiled = not circuit.fits or CIRCUITS.repays(circuit.seconds)
-        if circuit.is_compiled:
-            circuit.search_for_order()
-        return circuit
+        if task.counting:
+            # EM must take the same steps by every method, so the row counts all that a circuit for all rows would.
+            circuit = _best_form(SharedPlan(task.on_part(record)))
+            if circuit.fits:
+                return circuit
+        # Without the row's barren variables, EM still has the same fixed points.
+        return _best_form(SharedPlan(Task(task.engine, record, task.target, counting=task.counting)))
+
+
+def _best_form(circuit: SharedPlan) -> SharedPlan:
+    """Return the circuit in NumPy or, if it repays the kernel, with a better order."""
+    in_numpy = circuit.in_numpy()
+    if in_numpy.fits and not CIRCUITS.repays(in_numpy.seconds):
+        return in_numpy
+    circuit.search_for_order()
+    return circuit

@@ -4,20 +4,19 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from bnet.arrays import Array
 from bnet.data.records import Records
 from bnet.inference.rows.flat_models import flat_model
-from bnet.inference.rows.queries import RowQueries, seconds_per_tree
+from bnet.inference.rows.queries import MOST_THREADS, RowQueries, seconds_per_tree
 from bnet.inference.rows.task import NUMBERS_IN_A_JOB, Cost, Evaluation, Method, Task, weights_of
 from bnet.kernels import row_elimination
 from bnet.kernels.row_elimination import TOO_LARGE, UNDERFLOWED, Numbers, Results
 from bnet.kernels.row_plans import empty_plan
 from bnet.kernels.row_selection import NONE, empty_selection
-from bnet.kernels.threads import stop_if_abandoned, thread_count
+from bnet.kernels.threads import stop_if_abandoned
 from bnet.model.findings import Findings, in_state
 
 # Rough timings, which only steer the choice of a method.
@@ -34,18 +33,15 @@ _BYTES_PER_PRODUCT = 20
 # The time is estimated from the plans of one row in so many, up to a limit.
 _ROWS_FOR_A_SAMPLE = 32
 _MOST_SAMPLES = 64
-# There is no sample if even a query for each row would be done within this time or, since rows that are mostly
-# observed are seldom hard, for those within ten times this.
+# No sample is taken if even a query for each row would be done within this time.
 _SECONDS_WORTH_A_SAMPLE = 0.02
-_MOSTLY = 0.7
+# Rows that have this share of their values are seldom hard, so a sample of them is worth less.
+_MOSTLY_OBSERVED, _SECONDS_WORTH_A_SAMPLE_IF_OBSERVED = 0.7, 0.2
+# The kernel keeps a row until it has spent this many times what a query takes to set up.
+_PATIENCE = 1.5
+# A job is long enough that adding up its counts in Python takes at most this share of it.
+_SHARE_FOR_COUNTS = 0.1
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
-
-
-class _Attempt(NamedTuple):
-    """The most products that the kernel takes for a row, and the variables that it keeps even if they are barren."""
-
-    most_products: int
-    is_kept: Array
 
 
 class SeparatePlans(Method):
@@ -53,6 +49,7 @@ class SeparatePlans(Method):
 
     name = "a plan for each row"
     is_compiled = True
+    most_threads = MOST_THREADS
 
     def __init__(self, task: Task) -> None:
         self._task = task
@@ -62,39 +59,34 @@ class SeparatePlans(Method):
         self._coded = np.array([numbers[name] for name in task.coded], int)
         self._target = numbers[task.target] if task.target else NONE
         self._tables = self._flat.tables
+        if task.counting:
+            # A circuit counts every variable that has a child, and EM must take the same steps by either method.
+            self._tables = self._tables._replace(is_kept=np.diff(self._tables.first_links) > 1)
         self.variable_count = len(self._tables.is_kept)
         self._needs_circuits = self._queries.needs_circuits
         self._seconds_per_query = self._queries.seconds_per_row(self.variable_count)
-        self._attempts = self._plan_attempts()
+        self._product_limits = self._choose_product_limits()
 
-    def _plan_attempts(self) -> list[_Attempt]:
-        """Return the kernel's attempts. A row that is too large for the last is given to `RowQueries`."""
-        task, none_kept = self._task, self._tables.is_kept
-        # A junction tree multiplies faster than this kernel does, but takes longer to set up.
-        by_time = _MOST_PRODUCTS if self._needs_circuits else int(1.5 * self._seconds_per_query / _SECONDS_PER_PRODUCT)
-        by_memory = task.engine.memory_limit // (_BYTES_PER_PRODUCT * thread_count())
-        last = _Attempt(max(1, min(by_time, by_memory, _MOST_PRODUCTS)), none_kept)
-        if task.counting:
-            # A circuit counts every variable that has a child, and EM should take the same steps by either method.
-            # Barren variables do not move its fixed points, though, so a large row goes without them.
-            has_children = np.diff(self._tables.first_links) > 1
-            return [_Attempt(min(last.most_products, _PRODUCTS_AT_FIRST), has_children), last]
-        return (
-            [last] if last.most_products <= _MOST_PRODUCTS_AT_ONCE else [_Attempt(_PRODUCTS_AT_FIRST, none_kept), last]
-        )
+    def _choose_product_limits(self) -> list[int]:
+        """Return the most products for a row in each attempt. A row that is over the last is given to `RowQueries`."""
+        limit = min(_MOST_PRODUCTS, self._task.engine.memory_limit // (_BYTES_PER_PRODUCT * MOST_THREADS))
+        if not self._needs_circuits:
+            # A junction tree multiplies faster than this kernel does, but takes longer to set up.
+            limit = min(limit, int(_PATIENCE * self._seconds_per_query / _SECONDS_PER_PRODUCT))
+        return [max(limit, 1)] if limit <= _MOST_PRODUCTS_AT_ONCE else [_PRODUCTS_AT_FIRST, limit]
 
     @cached_property
     def seconds(self) -> float:
         rows = self._task.records.count
-        is_mostly_observed = self._task.values_in_a_row >= _MOSTLY * self.variable_count
-        worth_a_sample = _SECONDS_WORTH_A_SAMPLE * (10 if is_mostly_observed else 1)
+        is_mostly_observed = self._task.values_in_a_row >= _MOSTLY_OBSERVED * self.variable_count
+        worth_a_sample = _SECONDS_WORTH_A_SAMPLE_IF_OBSERVED if is_mostly_observed else _SECONDS_WORTH_A_SAMPLE
         is_small = not self._needs_circuits and rows * seconds_per_tree(self.variable_count) < worth_a_sample
         if is_small or rows < _ROWS_FOR_A_SAMPLE:
             return rows * self.variable_count * row_elimination.PRODUCTS_PER_VARIABLE * _SECONDS_PER_PRODUCT
         _, planned = self._plan_sample(min(rows // _ROWS_FOR_A_SAMPLE, _MOST_SAMPLES))
         products = planned.products + planned.overheads
         passes = 2 if self._task.counting else 1
-        per_query = self._seconds_per_query + self._attempts[-1].most_products * _SECONDS_PER_PRODUCT
+        per_query = self._seconds_per_query + self._product_limits[-1] * _SECONDS_PER_PRODUCT
         queries = np.count_nonzero(planned.outcomes == TOO_LARGE)
         of_sample = passes * float(products.sum()) * _SECONDS_PER_PRODUCT + queries * per_query
         return of_sample * rows / len(products)
@@ -103,7 +95,7 @@ class SeparatePlans(Method):
     def job_size(self) -> int:
         task = self._task
         for_counts = self.variable_count * _SECONDS_TO_COUNT_TABLE if task.counting else 0
-        by_time = self.seconds / max(_SECONDS_IN_A_JOB, 10 * for_counts)
+        by_time = self.seconds / max(_SECONDS_IN_A_JOB, for_counts / _SHARE_FOR_COUNTS)
         by_memory = task.records.count * (self.variable_count + self._tables.row_stride) / NUMBERS_IN_A_JOB
         # A power of two of equal jobs keeps the threads equally busy.
         jobs = 1 << math.ceil(math.log2(max(by_time, by_memory, 1)))
@@ -189,15 +181,16 @@ class SeparatePlans(Method):
         return codes.T.astype(np.int32, order="C")
 
     def _eliminate(self, codes: Array, weights: Array, likelihoods: Sequence[Array], out: Results) -> None:
-        """Run each attempt on the rows that are still unanswered: in floats, and then in logarithms if need be."""
+        """Try each limit on the rows that are still unanswered: in floats, and then in logarithms if need be."""
         flat, has_zeros = self._flat, self._tables.has_zeros.copy()
         for table, logs in enumerate(likelihoods, self._tables.cpt_count):
             has_zeros[table] = logs.min() == -np.inf
         log_likelihoods = np.hstack(likelihoods).ravel() if likelihoods else np.zeros(0)
         values = np.append(flat.values, np.exp(log_likelihoods)) if likelihoods else flat.values
 
-        def run_kernel(rows: Array, attempt: _Attempt, values: Array, *, in_logs: bool) -> None:
-            tables, room = self._tables._replace(has_zeros=has_zeros, is_kept=attempt.is_kept), attempt.most_products
+        tables = self._tables._replace(has_zeros=has_zeros)
+
+        def run_kernel(rows: Array, room: int, values: Array, *, in_logs: bool) -> None:
             selection, plan = empty_selection(self.variable_count), empty_plan(tables.scopes, room)
             numbers = Numbers(values, np.empty(room), np.empty(room), in_logs)
             while len(rows) > 0:
@@ -206,12 +199,12 @@ class SeparatePlans(Method):
                 rows = rows[done:]
 
         rows = np.arange(len(codes))
-        for attempt in self._attempts:
+        for limit in self._product_limits:
             if not flat.underflows:
-                run_kernel(rows, attempt, values, in_logs=False)
+                run_kernel(rows, limit, values, in_logs=False)
                 rows = np.flatnonzero(out.outcomes == UNDERFLOWED)
             if len(rows) > 0:
-                run_kernel(rows, attempt, np.append(flat.log_values(), log_likelihoods), in_logs=True)
+                run_kernel(rows, limit, np.append(flat.log_values(), log_likelihoods), in_logs=True)
             rows = np.flatnonzero(out.outcomes == TOO_LARGE)
             if len(rows) == 0:
                 return

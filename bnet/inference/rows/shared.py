@@ -1,5 +1,6 @@
 """One arithmetic circuit for many rows of data, which sums over every variable that any of them lacks."""
 
+import copy
 import math
 from collections.abc import Sequence
 from functools import cached_property
@@ -64,7 +65,7 @@ class SharedPlan(Method):
     - A variable that is a leaf, or is never missing, is looked up: its code selects a slice of each CPT that has it.
       Its own CPT gets a first column of ones, which the code -1 selects.
     - Any other discrete variable with data is summed over. It gets an indicator table, from which its code selects a
-      row: a single 1 for a state, or all ones for -1.
+      window: a single 1 for a state, or all ones for a missing value. The windows overlap, to save memory.
     - A continuous leaf or a sparse plate gives each row its own table of likelihoods over the parents.
 
     The circuit's inputs are the CPTs, then the indicators, and then the likelihoods. Making a plan only finds their
@@ -88,6 +89,12 @@ class SharedPlan(Method):
         self._runs = 0
         self._kernel_circuits: dict[tuple[int, ...], Circuit] = {}
 
+    def in_numpy(self) -> "SharedPlan":
+        """Return the same plan, to be run without the kernel."""
+        plan = copy.copy(self)
+        plan.is_compiled = False
+        return plan
+
     def least_seconds(self) -> float:
         """Return a lower bound on `seconds` in the kernel, without ordering the variables."""
         sizes = self._graph.sizes
@@ -98,7 +105,7 @@ class SharedPlan(Method):
         """Look for a better order than the greedy one, for as long as the rows repay it or the memory demands it."""
         runs = min(_FEWEST_RUNS + self._task.records.count // _ROWS_FOR_A_RUN, _MOST_RUNS)
         self._runs = runs if self.fits else _MOST_RUNS
-        del self.circuit
+        vars(self).pop("circuit", None)
 
     @cached_property
     def circuit(self) -> ArithmeticCircuit:
@@ -138,7 +145,7 @@ class SharedPlan(Method):
 
     def run(self, records: Records) -> Evaluation:
         task = self._task
-        require_memory(self._memory, task.engine.memory_limit)
+        require_memory(self._memory, task.engine.memory_limit, is_exact=False)
         likelihoods = task.likelihoods(records)
         offsets = tuple(accumulate((table.size for table in (*self._tables, *likelihoods.scaled)), initial=0))
         logs = np.empty((records.count, task.target_states))
@@ -207,7 +214,7 @@ class SharedPlan(Method):
             tables.append(np.column_stack([np.ones(len(table)), table]) if variable in self._looked_up else table)
         for variable in self._indicated:
             size = self._graph.sizes[variable]
-            tables.append(np.vstack([np.ones(size), np.eye(size)]))
+            tables.append(np.concatenate([np.zeros(size - 1), [1], np.zeros(size - 1), np.ones(size)]))
         return tables
 
     @cached_property
@@ -225,8 +232,9 @@ class SharedPlan(Method):
         inputs = [self._input(family, has_missing_column=family[-1] in self._looked_up) for family in self._families]
         for variable, column in self._indicated.items():
             size = self._graph.sizes[variable]
-            row_of_first_state = size + np.arange(size)
-            inputs.append(_Input(row_of_first_state, [(column, size)]))
+            # Each later state's window begins one place earlier, so that its 1 comes one place later.
+            window_of_first_state = size - 1 + np.arange(size)
+            inputs.append(_Input(window_of_first_state, [(column, -1)]))
         position_column = len(self._task.coded)
         for parents in self._leaf_parents:
             places, shifts = self._input(parents, has_missing_column=False)
@@ -250,7 +258,12 @@ class SharedPlan(Method):
 
     def _codes(self, records: Records) -> Array:
         """Return the codes, with shape (columns, rows). One more column holds each row's own position."""
-        return np.array([*(records.columns[name] for name in self._task.coded), np.arange(records.count)], np.int32)
+        codes = np.array([*(records.columns[name] for name in self._task.coded), np.arange(records.count)], np.int32)
+        # For an indicator, the code of a missing value is the one that selects the window of ones.
+        missing_codes = np.full((len(codes), 1), -1, np.int32)
+        for variable, column in self._indicated.items():
+            missing_codes[column] = -self._graph.sizes[variable]
+        return np.where(codes < 0, missing_codes, codes)
 
     def _run_numpy(
         self, offsets: Sequence[int], log_likelihoods: Array, codes: Array, weights: Array, logs: Array, counts: Array

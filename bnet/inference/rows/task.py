@@ -1,5 +1,6 @@
 """What is asked about some rows of data, and the form of the answer, whichever method finds it."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -111,9 +112,15 @@ class Task:
             return self._head_codes
         return _stacked_codes(records, self.coded)
 
-    def rows_are_alike(self) -> bool:
+    def rows_have_same_gaps(self) -> bool:
         """Return whether all rows lack the same discrete variables."""
         return all(self.records.columns[name].min() >= 0 for name in self.coded)
+
+    def on_part(self, records: Records) -> "Task":
+        """Return the task for some of the records, with all the variables that the whole task has."""
+        task = copy.copy(self)
+        task.records = records
+        return task
 
     def likelihoods(self, records: Records) -> Likelihoods:
         """Return the leaves' likelihoods in some of the records, scaled since the kernels need values of at most 1."""
@@ -172,6 +179,8 @@ class Method(ABC):
     name: str
     # Whether it runs in kernels, so that threads can share the work.
     is_compiled: bool
+    # None stands for one thread for each core.
+    most_threads: int | None = None
 
     @property
     @abstractmethod

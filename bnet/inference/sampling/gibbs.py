@@ -65,7 +65,7 @@ class Gibbs:
 
     def expect(self, samples: float) -> None:
         """Turn to the kernels at once if so many samples repay them."""
-        if not GIBBS.repays(0):
+        if not GIBBS.is_due:
             GIBBS.expect(self._memoised.seconds(_CHAINS * _BURN_IN_SWEEPS + samples))
 
     def batches(self, reduce: Callable[[Array, Array], _Result], limit: float) -> Iterator[_Result]:
@@ -86,7 +86,7 @@ class Gibbs:
 
         outcome_means, monitored_means = BatchMeans(), BatchMeans()
         # The kernel runs the next round while this one is summarised.
-        for results in one_ahead(self._rounds(tally, limit), lambda _: GIBBS.repays(0)):
+        for results in one_ahead(self._rounds(tally, limit), lambda _: GIBBS.is_due):
             outcome_tallies, monitored_tallies = zip(*results, strict=True)
             outcome_means.add(outcome_tallies)
             monitored_means.add(monitored_tallies)

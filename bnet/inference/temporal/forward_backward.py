@@ -184,7 +184,7 @@ def _repays_halving(chain: Chain, steps: int) -> bool:
 
 def _side_by_side(*jobs: Callable[[], None]) -> None:
     """Run the jobs, in threads if the kernels are in use. Passes in NumPy would only contend for the GIL."""
-    apply = in_threads if SCANS.repays(0) else map
+    apply = in_threads if SCANS.is_due else map
     list(apply(call, jobs))
 
 
@@ -225,13 +225,10 @@ class _BackwardPass:
             for run in chain.runs(len(rows), backwards=True):
                 scans.log_backwards(transitions, logs, rows[run], chain.is_reversed, messages, beliefs[run], counts)
             return
-        both_ways, counts, messages = (
-            (chain.transitions, chain.reverse_transitions),
-            self.scaled_counts,
-            np.exp(messages),
-        )
+        forwards, reverse = chain.transitions, chain.reverse_transitions
+        messages, counts = np.exp(messages), self.scaled_counts
         for run in chain.runs(len(rows), backwards=True):
-            scans.backwards(*both_ways, values, rows[run], chain.is_reversed, messages, beliefs[run], counts)
+            scans.backwards(forwards, reverse, values, rows[run], chain.is_reversed, messages, beliefs[run], counts)
             # In counts the floor does no harm, and lets a state that is far from all the data move towards them.
             if not self._is_counting:
                 likelihoods.part(run.start, run.stop).undo_floor(beliefs[run])
@@ -298,9 +295,11 @@ class Smoother:
         from bnet.kernels.scans import smooth_each  # It loads the kernels.
 
         _, peaks, rows, values = likelihoods
-        both_ways, ends = (chain.transitions, chain.reverse_transitions), (np.exp(chain.start), np.exp(chain.final))
-        counts = self._backward.scaled_counts
-        logs = smooth_each(*both_ways, values, peaks, rows, chain.is_guarded, *ends, spans[is_done], beliefs, counts)
+        forwards, reverse = chain.transitions, chain.reverse_transitions
+        start, final, counts = np.exp(chain.start), np.exp(chain.final), self._backward.scaled_counts
+        logs = smooth_each(
+            forwards, reverse, values, peaks, rows, chain.is_guarded, start, final, spans[is_done], beliefs, counts
+        )
         is_done[np.flatnonzero(is_done)[np.isnan(logs)]] = False
         self.log_likelihood += float(np.nansum(logs))
         self._first_counts[:-1] += beliefs[spans[is_done, 0]].sum(axis=0)
