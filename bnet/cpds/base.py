@@ -162,7 +162,7 @@ class RowCPD(CPD):
         for size, states in zip(self.sizes, parent_states, strict=True):
             configurations *= size
             configurations += states
-        return np.asarray(self.row_of[configurations])
+        return self.row_of.take(configurations)
 
     def fixing(self, axis: int, state: int) -> Self:
         """Return the CPD for one state of one parent, without that parent."""

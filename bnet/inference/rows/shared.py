@@ -259,11 +259,10 @@ class SharedPlan(Method):
     def _codes(self, records: Records) -> Array:
         """Return the codes, with shape (columns, rows). One more column holds each row's own position."""
         codes = np.array([*(records.columns[name] for name in self._task.coded), np.arange(records.count)], np.int32)
-        # For an indicator, the code of a missing value is the one that selects the window of ones.
-        missing_codes = np.full((len(codes), 1), -1, np.int32)
+        # In an indicator, the window of ones has the code -size. Adding to -1 is far faster than `np.where`.
         for variable, column in self._indicated.items():
-            missing_codes[column] = -self._graph.sizes[variable]
-        return np.where(codes < 0, missing_codes, codes)
+            codes[column] += np.minimum(codes[column], 0) * (self._graph.sizes[variable] - 1)
+        return codes
 
     def _run_numpy(
         self, offsets: Sequence[int], log_likelihoods: Array, codes: Array, weights: Array, logs: Array, counts: Array
