@@ -18,25 +18,28 @@ def sampling(folder):
     """Time forward sampling and likelihood weighting, beside pyAgrum."""
     title = f"Forward sampling, {FORWARD_SAMPLES:,} samples; likelihood weighting, {WEIGHTED_SAMPLES:,}"
     peer_columns = "pyAgrum, ms", "Times faster"
-    heading(title, "Network", "Forward, ms", *peer_columns, "Weighting, ms", *peer_columns, "Largest error")
+    without_kernels = "Forward, first call, ms", "Weighting, first call, ms"
+    columns = "Forward, ms", *peer_columns, "Weighting, ms", *peer_columns, *without_kernels, "Largest error"
+    heading(title, "Network", *columns)
     forward_speedups, weighting_speedups = [], []
     for name in NETWORKS:
         path, case = folder / f"{name}.bif.gz", reference_cases(folder, name)[ORDINARY_CASE]
-        our_forward, our_weighting, error = isolated(_time_bnet, path, case).result
+        first_calls, our_forward, our_weighting, error = isolated(_time_bnet, path, case).result
         their_forward, their_weighting = isolated(_time_agrum, path, case).result
         forward_speedups.append(their_forward / our_forward)
         weighting_speedups.append(their_weighting / our_weighting)
         forward_cells = 1000 * our_forward, 1000 * their_forward, forward_speedups[-1]
         weighting_cells = 1000 * our_weighting, 1000 * their_weighting, weighting_speedups[-1]
-        row(name, *forward_cells, *weighting_cells, f"{error:.4f}")
-    row("Geometric mean", "", "", geometric_mean(forward_speedups), "", "", geometric_mean(weighting_speedups), "")
+        row(name, *forward_cells, *weighting_cells, *(1000 * each for each in first_calls), f"{error:.4f}")
+    forward_mean, weighting_mean = geometric_mean(forward_speedups), geometric_mean(weighting_speedups)
+    row("Geometric mean", "", "", forward_mean, "", "", weighting_mean, "", "", "")
 
 
 def adaptive(folder):
     """Compare the errors of adaptive importance sampling and likelihood weighting on unlikely evidence."""
     import bnet
 
-    net = bnet.load(folder / "andes.bif.gz")
+    net = bnet.load(folder / "andes.bif.gz").compile()
     given = reference_cases(folder, "andes")[UNLIKELY_CASE]["given"]
     exact = _concatenated(net.marginals(given=given))
 
@@ -70,7 +73,7 @@ def largest_error(marginals, case):
 
 
 def _time_bnet(path, case):
-    """Return the median seconds of forward sampling and of likelihood weighting, and the latter's largest error."""
+    """Return the seconds of the first calls, the medians of each sampler once compiled, and the largest error."""
     import bnet
 
     net = bnet.load(path)
@@ -78,9 +81,11 @@ def _time_bnet(path, case):
     def weighting():
         return net.marginals(given=case["given"], method="likelihood-weighting", samples=WEIGHTED_SAMPLES)
 
+    first_calls = timed(net.sample, FORWARD_SAMPLES).seconds, timed(weighting).seconds
+    net.compile()
     forward_seconds = statistics.median(timed(net.sample, FORWARD_SAMPLES).seconds for _ in range(5))
     weighting_seconds = statistics.median(timed(weighting).seconds for _ in range(5))
-    return forward_seconds, weighting_seconds, largest_error(weighting(), case)
+    return first_calls, forward_seconds, weighting_seconds, largest_error(weighting(), case)
 
 
 def _time_agrum(path, case):

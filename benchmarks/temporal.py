@@ -14,6 +14,7 @@ BANDED_STEPS, BANDED_SUCCESSORS = 1000, 3
 
 def hmms(_folder):
     """Time smoothing, one Baum-Welch iteration and Viterbi, beside hmmlearn."""
+    _load_kernels()
     columns = []
     for task in TASKS:
         columns += [task, "hmmlearn", "Times faster"]
@@ -38,6 +39,7 @@ def lengths(_folder):
         short_seconds, short_megabytes = isolated(_measure_long_sequence, method, 10**6).result
         long_seconds, long_megabytes = isolated(_measure_long_sequence, method, 10**7).result
         row(f"`{method}`", short_seconds, long_seconds, long_seconds / short_seconds, short_megabytes, long_megabytes)
+    _load_kernels()
     heading("Smoothing 1,000 steps with three moves from each state", "States", "ms", "ns for a move and step")
     for states in 200, 2000, 20_000:
         seconds = _seconds_to_smooth_banded(states)
@@ -51,6 +53,13 @@ def random_parameters(states):
     transition = rng.dirichlet(np.ones(states), states)
     emission = rng.dirichlet(np.ones(SYMBOLS), states)
     return start, transition, emission
+
+
+def _load_kernels():
+    """Make this process use the kernels for HMMs, as it would after a second of such work."""
+    import bnet
+
+    bnet.example("umbrella").compile().hmm()
 
 
 def _compare_with_hmmlearn(states, steps):

@@ -15,7 +15,7 @@ from numba.core.registry import CPUDispatcher
 from bnet.collector import without_garbage_collection
 from bnet.kernels.boxing import SignalSafeAPI
 from bnet.kernels.caching import KernelCache
-from bnet.kernels.loading import checksum_of_kernels
+from bnet.kernels.loading import checksum_of_kernels, stopping_the_clock
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -88,7 +88,7 @@ class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
 
     def compile(self, signature: Any) -> Any:
         announcing = event.install_listener("numba:compile", _CompilationListener())
-        with global_compiler_lock, without_garbage_collection(), _jit_enabled(), announcing:
+        with stopping_the_clock(), global_compiler_lock, without_garbage_collection(), _jit_enabled(), announcing:
             return super().compile(signature)
 
     def add_overload(self, compiled: Any) -> None:

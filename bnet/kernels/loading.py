@@ -9,7 +9,9 @@ import functools
 import importlib
 import os
 import sys
+import time
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
@@ -88,7 +90,8 @@ class OptionalKernels(KernelGroup):
         """Return the one of the two modules that `choose` picks."""
         (module,) = self.modules
         prefix = "" if self.choose(seconds_without) else "numpy_"
-        return importlib.import_module(f"bnet.kernels.{prefix}{module}")
+        with stopping_the_clock():
+            return importlib.import_module(f"bnet.kernels.{prefix}{module}")
 
 
 class History:
@@ -102,6 +105,7 @@ class History:
         self.forced = forced
         self.loaded: set[KernelGroup] = set()
         self.seconds_without: dict[KernelGroup, float] = {}
+        self.seconds_loading = 0.0
 
 
 history = History()
@@ -116,6 +120,21 @@ BELIEFS = OptionalKernels("beliefs", seconds_to_compile=1.5)
 GIBBS = KernelGroup("gibbs", seconds_to_compile=1.5)
 SCANS = OptionalKernels("scans", seconds_to_compile=2)
 PATHS = OptionalKernels("paths", seconds_to_compile=1.5)
+
+
+def clock() -> float:
+    """Return the seconds on a clock that stands still while kernels load, for jobs that have a limit on time."""
+    return time.monotonic() - history.seconds_loading
+
+
+@contextlib.contextmanager
+def stopping_the_clock() -> Iterator[None]:
+    """Leave the time of a block out of `clock`. Time in which several such blocks run is left out once."""
+    start, before = time.monotonic(), history.seconds_loading
+    try:
+        yield
+    finally:
+        history.seconds_loading = max(history.seconds_loading, before + time.monotonic() - start)
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -121,3 +122,26 @@ def test_reading_a_csv_file_does_not_import_pandas(tmp_path):
     hmm = "bnet.HMM.from_arrays([1], [[1]], means=[0], deviations=[1], states=['s0'])"
     job = f"round({hmm}.log_likelihood({str(tmp_path / 'steps.csv')!r}), 3)"
     assert output_of(f"import bnet, sys; print({job}, 'pandas' in sys.modules)", tmp_path) == "-3.963 False"
+
+
+def test_the_clock_leaves_out_the_time_of_loading_once(monkeypatch):
+    now = [100.0]
+    monkeypatch.setattr(loading, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    with loading.stopping_the_clock():
+        now[0] += 1
+        with loading.stopping_the_clock():
+            now[0] += 2
+        now[0] += 4
+    now[0] += 8
+    assert loading.clock() == 108
+
+
+@pytest.mark.parametrize(("method", "group"), [("likelihood-weighting", loading.SAMPLING), ("gibbs", loading.GIBBS)])
+def test_a_run_that_is_given_long_enough_starts_in_the_kernels(monkeypatch, method, group):
+    monkeypatch.setattr("bnet.inference.sampling.runs.Run.summaries", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        bnet.example("asia").query("dysp", method=method, seconds=0.01)
+    assert not group.is_loaded
+    with pytest.raises(ZeroDivisionError):
+        bnet.example("asia").query("dysp", method=method, seconds=60)
+    assert group.is_loaded

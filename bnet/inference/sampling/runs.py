@@ -1,7 +1,6 @@
 """One run of a sampler: when it stops, and whether to trust it."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from heapq import nlargest
@@ -22,7 +21,7 @@ from bnet.inference.sampling.network import SplitNetwork
 from bnet.inference.sampling.quality import Quality, Trace
 from bnet.inference.sampling.seeds import Seeds
 from bnet.inference.sampling.tallies import Summary, outcome_scopes
-from bnet.kernels.loading import BELIEFS, GIBBS, SAMPLING
+from bnet.kernels.loading import BELIEFS, GIBBS, SAMPLING, clock
 from bnet.model.findings import Findings
 from bnet.notation import counted, number_text
 from bnet.progress import progress
@@ -50,7 +49,7 @@ class Run:
     def __init__(
         self, engine: Engine, targets: Sequence[str], findings: Findings, options: Options, seeds: Seeds
     ) -> None:
-        self._start_time = time.monotonic()
+        self._start_time = clock()
         self.engine = engine
         self.findings = findings
         self.options = options
@@ -64,6 +63,8 @@ class Run:
         self.sample_limit = _sample_limit(options)
         if not (options.precision or options.seconds):
             self.sampler.expect(self.sample_limit)
+        elif options.seconds and not (options.precision or options.samples):
+            (GIBBS if options.method == "gibbs" else SAMPLING).expect(options.seconds)
 
     def summaries(self, groups: Sequence[Sequence[str]]) -> tuple[list[Summary], Quality]:
         """Sample until the rule says to stop, and return the history of the estimates and their final quality.
@@ -150,7 +151,7 @@ class Run:
     def _is_out_of_time(self) -> bool:
         if not self.options.seconds:
             return False
-        return time.monotonic() - self._start_time > self.options.seconds
+        return clock() - self._start_time > self.options.seconds
 
     def _is_hopeless(self, quality: Quality) -> bool:
         """Return whether a run that only its precision can stop has gone on for long, and is still not trusted."""
