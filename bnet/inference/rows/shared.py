@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 # Rough timings, which only steer the choice of a method.
 SECONDS_TO_PLAN_VARIABLE = 1e-4
 _SECONDS_TO_LIST_PRODUCT = 1e-8
-_SECONDS_PER_INPUT_SLOT = 1e-9
-_SECONDS_PER_PRODUCT = 4e-10
+_SECONDS_PER_INPUT_SLOT = 5e-10
+_SECONDS_PER_PRODUCT = 2e-10
 # What the kernel spends on a product besides, once for all its lanes.
 _SECONDS_TO_BEGIN_PRODUCT = 3e-9
 _NUMPY_SECONDS_PER_STEP = 2e-5
