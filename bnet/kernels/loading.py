@@ -90,8 +90,14 @@ class OptionalKernels(KernelGroup):
         """Return the one of the two modules that `choose` picks."""
         (module,) = self.modules
         prefix = "" if self.choose(seconds_without) else "numpy_"
-        with stopping_the_clock():
-            return importlib.import_module(f"bnet.kernels.{prefix}{module}")
+        return imported(prefix + module)
+
+
+@functools.cache
+def imported(module: str) -> ModuleType:
+    """Return a module of this package. Importing the first one that has kernels takes half a second."""
+    with stopping_the_clock():
+        return importlib.import_module(f"bnet.kernels.{module}")
 
 
 class History:

@@ -14,7 +14,7 @@ from bnet.inference.sampling.importance import AdaptiveImportance
 from bnet.inference.sampling.network import LogFactors, SplitNetwork
 from bnet.inference.sampling.seeds import Seeds
 from bnet.inference.sampling.tallies import Summary, Tally, outcome_scopes, total
-from bnet.kernels.loading import GIBBS, stopping_the_clock
+from bnet.kernels.loading import GIBBS, imported
 from bnet.kernels.numpy_gibbs import MemoisedSweep
 from bnet.kernels.scopes import Scopes
 from bnet.kernels.threads import in_threads, one_ahead
@@ -101,10 +101,7 @@ class Gibbs:
         def advance(chain: _Chain, sweeps: int, uses_kernel: bool) -> _Result:
             states = np.zeros((len(chain.state), sweeps), np.int32)
             if uses_kernel:
-                with stopping_the_clock():
-                    from bnet.kernels.gibbs import run_chain  # It loads the kernels.
-
-                run_chain(self._sweep, chain.workspace, chain.state, states, chain.rng)
+                imported("gibbs").run_chain(self._sweep, chain.workspace, chain.state, states, chain.rng)
             else:
                 self._memoised.run_chain(chain.state, states, chain.rng)
             return reduce(self._downstream.complete(states, chain.rng), np.zeros(sweeps))
