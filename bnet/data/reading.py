@@ -65,13 +65,14 @@ class Reader:
         self._titles, self._discrete, self._states = dict(layout.titles), dict(layout.discrete), dict(layout.states)
 
         wanted = [*self._sparse_plates, *chain.from_iterable(self._titles.values())]
-        if isinstance(weights, str):
+        if isinstance(weights, str) and weights not in wanted:
             wanted.append(weights)
         table, self._index_levels = with_index_as_columns(table, wanted, label) if are_steps else (table, 0)
         self.raw_table = table if isinstance(table, RawTable) else open_raw_table(table, wanted, name)
         self._positions = column_positions(self.raw_table, wanted)
-        if isinstance(weights, str):
-            require_column(self.raw_table, weights)
+        if isinstance(weights, str) and weights not in self._positions:
+            title = self.raw_table.header[require_column(self.raw_table, weights)]
+            raise DataError(f"the column '{title}' may be meant for a variable; to use it as weights, spell it exactly")
         if not self._positions:
             raise DataError(
                 f"no column of {self.raw_table.name} is named after a variable; "

@@ -219,6 +219,9 @@ def test_counting_in_threads_gives_the_frequencies(monkeypatch):
 def test_a_variable_that_weights_the_rows_does_so_by_the_numbers_that_its_states_name():
     net, table = bnet.loads("var N {1, 2, 3}; var B; P(N) = ?; P(B) = ?"), {"N": [1, 2, 3], "B": [True, False, False]}
     assert net.fit(table, weights="N").query("B")["true"] == pytest.approx(1 / 6)
+    assert net.fit({" n ": table["N"], "B": table["B"]}, weights="N").query("B")["true"] == pytest.approx(1 / 6)
+    with pytest.raises(bnet.DataError, match="may be meant for a variable"):
+        net.fit(table, weights="n")
     with pytest.raises(bnet.DataError, match="'B' cannot hold the weights"):
         net.fit(table, weights="B")
     with pytest.raises(bnet.DataError, match="row 1: a weight must be a number"):
