@@ -67,7 +67,7 @@ def choose_maximiser(
         return _on_numpy(engine, targets, findings)
 
     # The kernels add up logarithms one by one, where NumPy has matrix products.
-    seconds = min(search.seconds, _SECONDS_FOR_FIRST_TRY)
+    seconds = min(search.seconds_with_sums, _SECONDS_FOR_FIRST_TRY)
     if is_auto and search.has_sums and seconds > search.table_count * _SECONDS_PER_VARIABLE:
         on_numpy = _on_numpy(engine, targets, findings, in_haste=True)
         if on_numpy.seconds < seconds:
@@ -77,18 +77,18 @@ def choose_maximiser(
 
 def _numpy_before_kernels(engine: Engine, targets: Sequence[str], findings: Findings) -> Maximisation | None:
     """Return a plan for NumPy, if that would end before the kernels were loaded or had copied the CPTs."""
-    entries_per_cpt = engine.compiled.entries_per_cpt
-    if entries_per_cpt > _LARGE_CPT:
-        hasty = _on_numpy(engine, targets, findings, in_haste=True)
-        # Elimination makes about two products for each entry, unless it joins CPTs into larger tables.
-        if hasty.seconds < math.inf and hasty.plan.work <= 4 * entries_per_cpt * len(hasty.factor_graph.tables):
-            return hasty
-    named = len(targets) + len(findings)
-    if engine.compiled.always_uses_kernels or MAXIMISATION.repays(named * _SECONDS_PER_VARIABLE):
+    entries_per_cpt, named = engine.compiled.entries_per_cpt, len(targets) + len(findings)
+    has_large_cpts = entries_per_cpt > _LARGE_CPT
+    are_kernels_due = engine.compiled.always_uses_kernels or MAXIMISATION.repays(named * _SECONDS_PER_VARIABLE)
+    if are_kernels_due and not has_large_cpts:
         return None
     # Looking for a good order can itself take longer than loading the kernels.
     hasty = _on_numpy(engine, targets, findings, in_haste=True)
-    if MAXIMISATION.choose(len(hasty.factor_graph.tables) * _SECONDS_PER_VARIABLE + hasty.seconds):
+    cpt_count = len(hasty.factor_graph.tables)
+    # Elimination makes about two products for each entry, unless it joins CPTs into larger tables.
+    if has_large_cpts and hasty.seconds < math.inf and hasty.plan.work <= 4 * entries_per_cpt * cpt_count:
+        return hasty
+    if are_kernels_due or MAXIMISATION.choose(cpt_count * _SECONDS_PER_VARIABLE + hasty.seconds):
         return None
     return hasty if hasty.plan.work <= _NOT_WORTH_REORDERING else _on_numpy(engine, targets, findings)
 
@@ -96,7 +96,8 @@ def _numpy_before_kernels(engine: Engine, targets: Sequence[str], findings: Find
 def _by_maximising(engine: Engine, targets: Sequence[str], findings: Findings, options: Options) -> Maximum:
     """Return the likeliest states by max-product elimination or by search, with the guard against outliers."""
     model, log_scale = rescale_outliers(engine.model, findings)
-    maximum = _run(choose_maximiser(engine.on(model), targets, findings, options), engine.on(model), findings)
+    rescaled = engine.on(model)
+    maximum = _run(choose_maximiser(rescaled, targets, findings, options), rescaled, findings)
     if maximum.log_joint == -math.inf:
         raise engine.impossible(findings)
     if has_lost_digits(maximum.log_joint, len(findings)):

@@ -15,11 +15,11 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.kernels.compiling import kernel
 
-_SMALLEST_SAFE = 1e-250
+SMALLEST_SAFE = 1e-250
 # Beside a state that has a result over this, one whose result has underflowed has a posterior below 1e-250.
-_LARGE_RESULT = 1e-50
+LARGE_RESULT = 1e-50
 # A running product is moved into a sum of logarithms once it is below this.
-_SMALLEST_PRODUCT = 1e-50
+SMALLEST_PRODUCT = 1e-50
 
 
 class Circuit(NamedTuple):
@@ -154,13 +154,13 @@ def _multiply_roots(roots: Array, slots: Array, in_logs: bool, logs: Array, unde
                         smallest_of_target = min(smallest_of_target, value)
                         of_target *= value
                     product *= value
-                    if product < _SMALLEST_PRODUCT:
+                    if product < SMALLEST_PRODUCT:
                         log_sum += np.log(product)
                         product = 1.0
             logs[lane, state] = log_sum + np.log(product)
             largest_of_target = max(largest_of_target, of_target)
-        is_target_doubtful = smallest_of_target < _SMALLEST_SAFE and largest_of_target < _LARGE_RESULT
-        underflowed[lane] = smallest_common < _SMALLEST_SAFE or is_target_doubtful
+        is_target_doubtful = smallest_of_target < SMALLEST_SAFE and largest_of_target < LARGE_RESULT
+        underflowed[lane] = smallest_common < SMALLEST_SAFE or is_target_doubtful
 
 
 @kernel(allocates=False, internal=True)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.kernels.circuits import LARGE_RESULT, SMALLEST_PRODUCT, SMALLEST_SAFE
 from bnet.kernels.compiling import kernel
 from bnet.kernels.row_plans import Plan, add_messages, find_places, find_steps, list_factors, narrow, observe
 from bnet.kernels.row_selection import NONE, Selection, Tables, select
@@ -25,13 +26,8 @@ _SHARE_FOR_A_FAILURE = 1 / 12
 # After so many failures, a row with at least this share of the last one's gaps is planned only once in so many rows.
 _MOST_FAILURES, _SHARE_OF_GAPS, _ROWS_FOR_A_TRY = 2, 0.9, 32
 
-_SMALLEST_SAFE = 1e-250
 # Underflow cannot have touched the digits of a result over this.
 _SMALLEST_EXACT = 1e-290
-# Beside a state that has a result over this, one whose result has underflowed has a posterior below 1e-250.
-_LARGE_RESULT = 1e-50
-# A running product is moved into a sum of logarithms once it is below this.
-_SMALLEST_PRODUCT = 1e-50
 # A call returns after about this many products, so that Ctrl-C is heard.
 _PRODUCTS_IN_A_CALL = 2**24
 
@@ -188,7 +184,7 @@ def _write_posterior(plan: Plan, numbers: Numbers, target: int, logs: Array) -> 
         value = numbers.products[position]
         logs[plan.states[variable.first_state + position]] = value if numbers.in_logs else np.log(value)
         least, most = min(least, value), max(most, value)
-    return numbers.in_logs or least >= _SMALLEST_EXACT or most >= _LARGE_RESULT
+    return numbers.in_logs or least >= _SMALLEST_EXACT or most >= LARGE_RESULT
 
 
 @kernel(allocates=False, internal=True)
@@ -262,10 +258,10 @@ def _multiply_roots(plan: Plan, numbers: Numbers, end: int, lookups: Array) -> f
         if numbers.in_logs:
             log_sum += value
             continue
-        if value < _SMALLEST_SAFE:
+        if value < SMALLEST_SAFE:
             return np.nan
         product *= value
-        if product < _SMALLEST_PRODUCT:
+        if product < SMALLEST_PRODUCT:
             log_sum, product = log_sum + np.log(product), 1.0
     return log_sum + np.log(product)  # type: ignore[no-any-return]
 

@@ -17,7 +17,7 @@ from bnet.inference.semirings import Underflow
 from bnet.kernels.buckets import remaining_costs, trace_back
 from bnet.kernels.costs import Costs, query_costs
 from bnet.kernels.narrowing import Domains
-from bnet.kernels.partitioning import Buckets, plan_buckets, summed_first_order
+from bnet.kernels.partitioning import plan_buckets, summed_first_order
 from bnet.kernels.scopes import flat_scopes, flat_values, joined_scopes
 from bnet.progress import progress
 
@@ -30,7 +30,7 @@ _SMALL_BUCKET, _LARGEST_BUCKET = 256.0, 2.0**18
 _BUCKET_SHRINKAGE = 16
 # Branching keeps only a trail of changes, so the AND/OR search gets the rest of the memory.
 _MEMORY_SHARE_OF_BRANCHING = 1 / 8
-_SECONDS_PER_MAXIMISED_ENTRY, _SECONDS_PER_SUMMED_ENTRY = 2e-9, 1e-8
+_SECONDS_PER_SUMMED_ENTRY = 1e-8
 # While its lower bound is the higher, branching gets this many times the work of the AND/OR search.
 _BRANCHING_SHARE = 3
 # A cost, its place while the table is cut down, and its copy in the elimination.
@@ -59,9 +59,8 @@ class Search:
 
         quick = _QUICK_ELIMINATION * (_QUICK_WITH_SUMS if self.has_sums else 1)
         quick += _QUICK_PER_INPUT_ENTRY * len(self._costs.values)
-        first_attempt = 0
-        order, _ = summed_first_order(self._costs, first_attempt, quick)
-        self._buckets = self._whole_buckets(order.variables, small=math.inf, largest=math.inf)
+        order, _ = summed_first_order(self._costs, attempt=0, work_limit=quick)
+        self._buckets = plan_buckets(self._costs, order.variables, limit=math.inf, higher_limit=math.inf, splits=False)
         self.needs_search = False
         if order.work >= quick or self._fixed_memory > memory_limit:
             self.needs_search = True
@@ -82,11 +81,9 @@ class Search:
         return max(self._fixed_memory, self.memory_limit if self.needs_search else 0)
 
     @property
-    def seconds(self) -> float:
-        """A rough estimate of the running time, which is infinite for a search."""
-        if self.needs_search:
-            return math.inf
-        return self._buckets.work * (_SECONDS_PER_SUMMED_ENTRY if self.has_sums else _SECONDS_PER_MAXIMISED_ENTRY)
+    def seconds_with_sums(self) -> float:
+        """A rough estimate of the running time of a plan that `has_sums`. It is infinite for a search."""
+        return math.inf if self.needs_search else self._buckets.work * _SECONDS_PER_SUMMED_ENTRY
 
     @property
     def table_count(self) -> int:
@@ -166,16 +163,11 @@ class Search:
         order = np.concatenate([begun, np.flatnonzero(is_left)[::-1]])
         largest = _LARGEST_BUCKET
         while True:
-            self._buckets = self._whole_buckets(order, small=min(_SMALL_BUCKET, largest), largest=largest)
+            self._buckets = plan_buckets(self._costs, order, min(_SMALL_BUCKET, largest), largest, splits=False)
             leaves_half_to_search = self._fixed_memory <= self.memory_limit / 2
             if leaves_half_to_search or largest < 1:
                 return
             largest /= _BUCKET_SHRINKAGE
-
-    def _whole_buckets(self, order: Array, *, small: float, largest: float) -> Buckets:
-        """Return a plan that skips the buckets that are over the limits of `plan_buckets`, and splits none."""
-        is_splitting = False
-        return plan_buckets(self._costs, order, small, largest, is_splitting)
 
 
 def _solve(costs: Costs, memory_limit: int, work_limit: float) -> tuple[Array, float]:

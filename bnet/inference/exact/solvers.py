@@ -209,8 +209,7 @@ class AndOrSolver:
 
     def _plan(self, limit: float) -> Buckets:
         assert self._order is not None
-        is_splitting = True
-        return plan_buckets(self._costs, self._order, limit, limit, is_splitting)
+        return plan_buckets(self._costs, self._order, limit, limit, splits=True)
 
     def _leaves_room(self, bounds: Buckets) -> bool:
         """Return whether the mini-buckets leave a quarter of the memory for the cache."""
