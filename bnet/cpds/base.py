@@ -17,7 +17,7 @@ from bnet.arrays import Array, read_only
 from bnet.cpds.categorical import CategoricalRows
 from bnet.cpds.parameters import Density, Parameters
 from bnet.cpds.statistics import sum_by_row
-from bnet.expressions.tree import Event
+from bnet.expressions.tree import Expression
 from bnet.variables import Variable
 
 # It adds a variable to a factor graph, given its CPT and the numbers of its parents, and returns its number.
@@ -61,8 +61,8 @@ class CPD(ABC):
         return math.prod(self.sizes)
 
     @property
-    def definition(self) -> Event | None:
-        """The event that decides the child, if the CPD is that of a `let` statement."""
+    def definition(self) -> Expression | None:
+        """The expression that decides the child, if the CPD is that of a `let` statement."""
         return None
 
     def label(self, child: Variable) -> str:
@@ -116,6 +116,11 @@ class CPD(ABC):
     def is_unlearned(self) -> bool:
         """Whether any of its numbers is written as `?`."""
         return any(each.origin.unknown for each in self.parameters)
+
+    @property
+    def is_inexact(self) -> bool:
+        """Whether any of its probabilities only approximates an irrational one."""
+        return any(set(each.origin.inexact).difference(each.origin.fitted) for each in self.parameters)
 
     def with_parameters(self, new: Replacements) -> "CPD":
         """Return the same CPD with other numbers. Parameters that are not in `new` stay."""

@@ -36,6 +36,8 @@ class Origin:
     fitted: Collection[int] = ()
     # How many cases each row is worth, or NaN if that is not stated.
     equivalent_sample_size: Array | None = None
+    # The rows whose written probabilities only approximate irrational ones.
+    inexact: Collection[int] = ()
 
 
 @dataclass(frozen=True, eq=False)

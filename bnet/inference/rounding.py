@@ -29,7 +29,7 @@ class Rounded(NamedTuple):
 
     def combined(self, symbol: str, other: "Rounded") -> "Rounded":
         """Return the result of one of + - * / ^, with its error to first order."""
-        value = calculate(self.value, symbol, other.value, exact=False)
+        value = calculate(self.value, symbol, other.value)
         if symbol == "*":
             error = abs(other.value) * self.error + abs(self.value) * other.error
         elif symbol == "/":

@@ -169,7 +169,7 @@ def _is_close(best: Trace, rival: Trace) -> bool:
 
 def _combined(a: Trace, operator: str, b: Trace) -> Trace:
     """Return `a operator b` for independent estimates, with its error by the delta method."""
-    value = _as_float(calculate(Fraction(a.value), operator, Fraction(b.value), exact=False))
+    value = _as_float(calculate(Fraction(a.value), operator, Fraction(b.value)))
     slope_a, slope_b = _slopes(a.value, operator, b.value, value)
     quality = Quality.worst([a.quality, b.quality])
     if operator == "/" and b.error > _LARGEST_RELATIVE_ERROR * abs(b.value):
