@@ -122,11 +122,6 @@ def without_rounding(value: Fraction) -> Fraction:
     return Fraction(1) if abs(value - 1) <= ROUNDING_ERROR else value
 
 
-def value_text(value: Number, exact: bool) -> str:
-    """Return the value as a fraction if `exact`, and otherwise rounded."""
-    return fraction_text(Fraction(value)) if exact else number_text(value)
-
-
 def as_fractions(probabilities: Iterable[Number]) -> list[Fraction]:
     """Normalise to fractions that sum to 1, so that a nearly certain state keeps its distance from 1."""
     weights = [Fraction(probability) for probability in probabilities]

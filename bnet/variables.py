@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
+from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
 
@@ -14,7 +15,12 @@ from bnet.notation import decimal_text, listing
 from bnet.pickling import Pickled
 
 BOOLEAN = ("true", "false")
+# The most states that a range or a `let` can give a variable.
+MAX_STATES = 100_000
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,15}")
+_NUMBER = re.compile(r"[-+]?(?:[0-9]+/0*[1-9][0-9]*|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?)")
+# A longer name is not read as a number.
+LONGEST_NUMBER = 400
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,16 @@ class Categorical:
     states: tuple[str, ...]
     # Where the states are bins of a number, the bounds between them. Each belongs to the bin above it.
     edges: tuple[float, ...] = ()
+    # Where the states are numbers that their names only approximate, those numbers.
+    values: tuple[Fraction, ...] = ()
+
+    @cached_property
+    def numbers(self) -> tuple[Fraction, ...]:
+        """The number that each state stands for, or nothing unless all of them are numbers."""
+        if self.values:
+            return self.values
+        numbers = tuple(number for state in self.states if (number := number_named(state)) is not None)
+        return numbers if len(numbers) == len(self.states) else ()
 
 
 @dataclass(frozen=True)
@@ -80,6 +96,10 @@ class Integer:
     def states(self) -> tuple[str, ...]:
         return tuple(map(str, range(self.low, self.high + 1)))
 
+    @cached_property
+    def numbers(self) -> tuple[Fraction, ...]:
+        return tuple(map(Fraction, range(self.low, self.high + 1)))
+
 
 @dataclass(frozen=True)
 class Real:
@@ -91,8 +111,13 @@ class Real:
     def states(self) -> tuple[str, ...]:
         return ()
 
+    @property
+    def numbers(self) -> tuple[Fraction, ...]:
+        return ()
+
 
 Domain = Categorical | Integer | Real
+BOOLEAN_DOMAIN = Categorical(BOOLEAN)
 
 
 def discrete_domain(states: Sequence[str]) -> Categorical | Integer:
@@ -104,6 +129,11 @@ def discrete_domain(states: Sequence[str]) -> Categorical | Integer:
         if integers.states == states:
             return integers
     return Categorical(states)
+
+
+def number_named(text: str) -> Fraction | None:
+    """Return the number that the name of a state spells, such as 7, -0.5 or 1/3, or None if it is no number."""
+    return Fraction(text) if len(text) <= LONGEST_NUMBER and _NUMBER.fullmatch(text) else None
 
 
 def binned_domain(edges: Sequence[float]) -> Categorical:

@@ -1,20 +1,21 @@
 """Finding whether the `expect` lines of a model hold."""
 
-import operator
 from fractions import Fraction
+from typing import cast
 
 from bnet.analysis.independence import judge
 from bnet.diagnostics import SourceError
 from bnet.errors import BnetError
+from bnet.expressions.arithmetic import Inexact, compare, is_inexact
 from bnet.expressions.tree import Quantity
 from bnet.inference import answers
 from bnet.inference.engine import Engine
+from bnet.inference.exactness import inexact_tables, is_free_of_approximations
 from bnet.inference.options import AUTO, Options
 from bnet.language.expectations import Expectation
-from bnet.model.queries import Independent, MapQuery, Posterior
+from bnet.model.queries import Each, Independent, MapQuery, Posterior, variables_in
 from bnet.notation import as_fractions, fraction_text, listing, number_text
 
-_COMPARISONS = {"=": operator.eq, "<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge}
 # Floats are trusted to tell two numbers apart only if they differ by this share of their size.
 _FLOAT_DOUBT = Fraction(1, 10**11)
 # An answer that lies just on the edge of a tolerance passes, in spite of rounding.
@@ -48,7 +49,7 @@ def _failure_of_states(expectation: Expectation, query: MapQuery, engine: Engine
     return "the answer is " + listing(engine.model.states(name)[state] for name, state in states.items())
 
 
-def _failure_of_numbers(expectation: Expectation, query: Quantity | Posterior, engine: Engine) -> str | None:
+def _failure_of_numbers(expectation: Expectation, query: Quantity | Posterior | Each, engine: Engine) -> str | None:
     relation = expectation.relation
     is_equality = relation == "="
     pairs = _answered_and_expected(expectation, query, engine, Options(exact=is_equality))
@@ -59,20 +60,28 @@ def _failure_of_numbers(expectation: Expectation, query: Quantity | Posterior, e
         limits = [tolerance * _TOLERANCE_MARGIN for tolerance in expectation.tolerances]
         holds = all(error <= limit for error, limit in zip(errors, limits, strict=True))
     else:
-        holds = all(_COMPARISONS[relation](answered, expected) for answered, expected in pairs)
+        holds = all(compare(answered, "==" if is_equality else relation, expected) for answered, expected in pairs)
     if holds:
         return None
-    return "the answer is " + listing(_text(answered, with_fraction=is_equality) for answered, _ in pairs)
+    answered = [answered for answered, _ in pairs]
+    hint = "; it is not an exact fraction, so compare it with '~'" if is_equality and is_inexact(*answered) else ""
+    return "the answer is " + listing(_text(each, with_fraction=is_equality) for each in answered) + hint
 
 
 def _answered_and_expected(
-    expectation: Expectation, query: Quantity | Posterior, engine: Engine, options: Options
+    expectation: Expectation, query: Quantity | Posterior | Each, engine: Engine, options: Options
 ) -> list[tuple[Fraction, Fraction]]:
     expected = [answers.quantity(engine, number, options) for number in expectation.numbers]
     if isinstance(query, Posterior):
         answered = as_fractions(answers.posterior(engine, query, options).tolist())
+    elif isinstance(query, Each):
+        answered = [answers.quantity(engine, cast(Quantity, case), options) for _, case in query.cases]
     else:
         answered = [answers.quantity(engine, query, options)]
+    names = [name for each in (query, *expectation.numbers) for name in variables_in(each)]
+    if options.exact and inexact_tables(engine.model, names):
+        answered = [each if is_free_of_approximations(each) else Inexact(each) for each in answered]
+        expected = [each if is_free_of_approximations(each) else Inexact(each) for each in expected]
     return list(zip(answered, expected, strict=True))
 
 
@@ -81,6 +90,6 @@ def _are_too_close_for_floats(answered: Fraction, expected: Fraction) -> bool:
 
 
 def _text(value: Fraction, *, with_fraction: bool) -> str:
-    decimal = f"{float(value):.10g}" if 1e-300 < value < 0.9999 else number_text(value)
+    decimal = f"{float(value):.10g}" if 1e-300 < abs(value) < 1e300 and abs(value - 1) > 1e-4 else number_text(value)
     has_short_fraction = 1 < value.denominator < 10**20
     return f"{fraction_text(value)} = {decimal}" if with_fraction and has_short_fraction else decimal

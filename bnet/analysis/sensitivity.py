@@ -28,7 +28,8 @@ from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.factors import Factor, aligned
 from bnet.inference.semirings import Semiring
 from bnet.model.dag import Model
-from bnet.model.evidence import state_text, with_gates
+from bnet.model.evidence import with_gates
+from bnet.model.texts import state_text
 from bnet.notation import number_text
 from bnet.pickling import Pickled
 from bnet.variables import Variable

@@ -3,19 +3,22 @@
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import partial
 
 from bnet.analysis import workings
 from bnet.analysis.document import Block, Cells, Grid, Heading, line
 from bnet.analysis.independence import judge
-from bnet.analysis.subjects import Subject, conditional_text, probability_text
+from bnet.analysis.subjects import Subject, conditional_text, query_text
+from bnet.analysis.summary_workings import summary_working
 from bnet.analysis.trellis import Trellis
-from bnet.expressions.tree import And, Arithmetic, Quantity
-from bnet.inference import answers
+from bnet.errors import ImpossibleEvidence, QueryError
+from bnet.expressions.tree import And, Arithmetic, Function, Quantity
+from bnet.inference import answers, summaries
 from bnet.inference.engine import Engine
 from bnet.inference.exact import enumeration
 from bnet.inference.options import Options
-from bnet.model.evidence import state_text
-from bnet.model.queries import Independent, MapQuery, Posterior, Probability, Query, probabilities_in
+from bnet.model.queries import Each, Independent, MapQuery, Posterior, Probability, Query, Summary
+from bnet.model.texts import state_text
 from bnet.notation import as_fractions, counted, listing
 
 # Up to this many terms are enumerated, unless the query names a method.
@@ -24,6 +27,7 @@ _MAX_ENUMERATED_TERMS = 32
 _MAX_HYPOTHESES = 4096
 # The marginal likelihood is written out as a sum of up to this many terms.
 _MAX_WRITTEN_TERMS = 4
+_MAX_WORKED_CASES = 50
 
 
 def worked_solution(engine: Engine, query: Query, options: Options) -> Iterator[Block]:
@@ -44,6 +48,10 @@ def worked_solution(engine: Engine, query: Query, options: Options) -> Iterator[
             yield from _posterior_steps(subject, options)
         case Probability():
             yield from _probability_steps(engine, query, options)
+        case Summary():
+            yield from _summary_steps(engine, query, options)
+        case Each():
+            yield from _steps_for_each(engine, query, options)
         case _:
             yield from _formula_steps(engine, query, options)
 
@@ -58,7 +66,32 @@ def _probability_steps(engine: Engine, query: Probability, options: Options) -> 
         yield from workings.preparation(engine.model, subject)
         yield from _posterior_steps(subject, options)
     yield Heading("Answer")
-    yield line(probability_text(engine, query), " = ", answers.quantity(engine, query, options))
+    yield line(query_text(engine, query), " = ", answers.quantity(engine, query, options))
+
+
+def _summary_steps(engine: Engine, query: Summary, options: Options) -> Iterator[Block]:
+    """Yield the steps to the distribution of a quantity, and from there to the number that sums it up."""
+    model, ((name, values),) = summaries.variables_for(engine.model, [query.quantity], query.span)
+    if name:
+        subject = Subject.of(engine.on(model), Posterior((name,), query.evidence))
+        yield from workings.preparation(engine.model, subject)
+        yield from _posterior_steps(subject, options)
+        posterior, _ = subject.engine.posterior(subject.targets, subject.findings, options)
+        yield from summary_working(query, summaries.outcomes_of(values, posterior, query.span))
+    yield Heading("Answer")
+    yield line(query_text(engine, query), " = ", answers.quantity(engine, query, options))
+
+
+def _steps_for_each(engine: Engine, query: Each, options: Options) -> Iterator[Block]:
+    """Yield the worked solution of each case in turn."""
+    if len(query.cases) > _MAX_WORKED_CASES:
+        raise QueryError(f"steps can be shown for {_MAX_WORKED_CASES} cases of 'each'; name the states that you want")
+    for states, case in query.cases:
+        yield Heading("Case: " + listing(map(partial(state_text, engine.model), query.variables, states)))
+        try:
+            yield from list(worked_solution(engine, case, options))
+        except ImpossibleEvidence:
+            yield line("The evidence is impossible in this case, so there is no answer.")
 
 
 def _sequence_trellis(engine: Engine, query: Probability, options: Options) -> Trellis | None:
@@ -191,17 +224,20 @@ def _independence_steps(engine: Engine, query: Independent) -> Iterator[Block]:
 
 
 def _formula_steps(engine: Engine, formula: Quantity, options: Options) -> Iterator[Block]:
-    """Yield the steps to each distinct probability in a formula, and then the arithmetic that combines them."""
-    parts = {probability_text(engine, probability): probability for probability in probabilities_in(formula)}
-    for number, (text, probability) in enumerate(parts.items(), 1):
+    """Yield the steps to each distinct query in a formula, and then the arithmetic that combines them."""
+    parts = {query_text(engine, leaf): leaf for leaf in formula.leaves() if isinstance(leaf, Probability | Summary)}
+    for number, (text, part) in enumerate(parts.items(), 1):
         yield Heading(f"Part {number}: {text}")
-        yield from _probability_steps(engine, probability, options)
+        yield from worked_solution(engine, part, options)
     yield Heading("Together")
     yield line(*_substituted(engine, formula, options), " = ", answers.quantity(engine, formula, options))
 
 
 def _substituted(engine: Engine, quantity: Quantity, options: Options) -> Cells:
     """Return the parts of a formula's text, with the value of each probability in its place."""
+    if isinstance(quantity, Function):
+        arguments = [part for each in quantity.arguments for part in (", ", *_substituted(engine, each, options))]
+        return [f"{quantity.name}(", *arguments[1:], ")"]
     if not isinstance(quantity, Arithmetic):
         return [answers.quantity(engine, quantity, options)]
     parts = _operand(engine, quantity.first, options)
@@ -216,4 +252,4 @@ def _operand(engine: Engine, quantity: Quantity, options: Options) -> Cells:
     parts = _substituted(engine, quantity, options)
     # An exact number has a fraction bar, and one close to 1 prints as a difference, such as "1 - 2e-7".
     is_plain = len(parts) == 1 and not options.exact and 0 <= Fraction(parts[0]) < 0.9999
-    return parts if is_plain else ["(", *parts, ")"]
+    return parts if is_plain or isinstance(quantity, Function) else ["(", *parts, ")"]

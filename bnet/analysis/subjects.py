@@ -7,12 +7,14 @@ from itertools import product
 
 from bnet.cpds.deterministic import TRUE
 from bnet.errors import QueryError
+from bnet.expressions.arithmetic import exact_text
 from bnet.expressions.tree import InStates
 from bnet.inference.engine import Engine
 from bnet.inference.outliers import rescale_outliers
-from bnet.model.evidence import Evidence, event_text, finding_text, state_text, with_gates
+from bnet.model.evidence import Evidence, finding_text, with_gates
 from bnet.model.findings import Findings, in_states
-from bnet.model.queries import MapQuery, Posterior, Probability, Query
+from bnet.model.queries import MapQuery, Posterior, Probability, Query, Summary
+from bnet.model.texts import expression_text, state_text
 from bnet.notation import listing
 
 
@@ -80,11 +82,15 @@ class Subject:
         return [", ".join(texts) for texts in product(*texts_by_target)]
 
 
-def probability_text(engine: Engine, query: Probability) -> str:
-    """Return a query as `P(event | evidence)`."""
-    return conditional_text(event_text(engine.model, query.event), query.evidence.texts(engine.model))
+def query_text(engine: Engine, query: Probability | Summary) -> str:
+    """Return a query as `P(event | evidence)` or `E(quantity | evidence)`."""
+    conditions = query.evidence.texts(engine.model)
+    if isinstance(query, Probability):
+        return conditional_text(expression_text(engine.model, query.event), conditions)
+    level = f", {exact_text(query.level)}" if query.kind == "quantile" else ""
+    return conditional_text(expression_text(engine.model, query.quantity) + level, conditions, query.kind)
 
 
-def conditional_text(subject: str, conditions: Sequence[str]) -> str:
+def conditional_text(subject: str, conditions: Sequence[str], function: str = "P") -> str:
     """Return `P(subject | conditions)`, without the bar if there are no conditions."""
-    return f"P({subject} | {listing(conditions)})" if conditions else f"P({subject})"
+    return f"{function}({subject} | {listing(conditions)})" if conditions else f"{function}({subject})"

@@ -1,18 +1,21 @@
 """Answering parsed queries for `Network`: each goes to exact inference or to a sampler, and becomes a result."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from itertools import repeat
+from typing import TypeVar, cast
 
 from bnet.api import estimating
 from bnet.api.results import Assignment, Distribution, Estimate, Independence, as_float, named_assignment
 from bnet.api.table import Table
 from bnet.arrays import Array
 from bnet.data.columns import filled
-from bnet.errors import TooLarge
-from bnet.expressions.arithmetic import exponential
+from bnet.errors import TooLarge, warn
+from bnet.expressions.arithmetic import Inexact, exponential, is_inexact
 from bnet.inference import answers
 from bnet.inference.engine import Engine
+from bnet.inference.exactness import if_cheap, inexact_tables, is_free_of_approximations
 from bnet.inference.limits import require_memory
 from bnet.inference.options import Options
 from bnet.inference.semirings import LOWEST_FLOAT
@@ -20,9 +23,11 @@ from bnet.language.document import as_query_errors
 from bnet.model.dag import Model
 from bnet.model.evidence import Evidence
 from bnet.model.findings import Findings
-from bnet.model.queries import Independent, MapQuery, Posterior, Query, probabilities_in
+from bnet.model.queries import Each, Independent, MapQuery, Posterior, Query, single_queries, variables_in
+from bnet.notation import listing
 
 Reply = Fraction | Estimate | Distribution | Assignment | Independence
+_Answer = TypeVar("_Answer")
 
 
 def check_effect(engine: Engine, groups: Iterable[Iterable[str]], evidence: Evidence) -> None:
@@ -35,20 +40,50 @@ def check_effect(engine: Engine, groups: Iterable[Iterable[str]], evidence: Evid
 
 def check_query(engine: Engine, query: Query, beside: Iterable[str] = ()) -> None:
     """Apply `check_effect` to each probability or distribution in a query, jointly with each variable `beside` it."""
-    if not engine.model.latent or isinstance(query, Independent):
+    if not engine.model.latent:
         return
-    if isinstance(query, Posterior | MapQuery):
-        parts = [(query.targets, query.evidence)]
-    else:
-        parts = [(tuple(leaf.event.variables), leaf.evidence) for leaf in probabilities_in(query)]
     others = engine.model.members(beside)
-    for targets, evidence in parts:
-        check_effect(engine, [targets, *((*targets, other) for other in others)], evidence)
+    for part in single_queries(query):
+        if not isinstance(part, Independent):
+            check_effect(engine, [part.targets, *((*part.targets, other) for other in others)], part.evidence)
 
 
 def reply(engine: Engine, query: Query, options: Options) -> Reply:
-    """Return the answer to a query of any kind."""
+    """Return the answer to a query of any kind. One that cannot be exact, as was asked, comes with a warning."""
+    if not options.exact or isinstance(query, Independent):
+        return _reply(engine, query, options)
+    answer, is_exact = _exactly(engine, variables_in(query), options, lambda on, chosen: _reply(on, query, chosen))
+    if isinstance(answer, Fraction) and not is_exact:
+        return Inexact(answer)
+    if is_inexact(answer):
+        warn("the answer is not exact: it is irrational, or too long for a fraction")
+    return answer
+
+
+def _exactly(
+    engine: Engine, names: Sequence[str], options: Options, compute: Callable[[Engine, Options], _Answer]
+) -> tuple[_Answer, bool]:
+    """Return an answer about some variables in fractions and True or, if it rests on approximations, in floats."""
+    tables = inexact_tables(engine.model, names)
+    if not tables:
+        return compute(engine, options), True
+    answer = if_cheap(engine, names, lambda small: compute(small, options))
+    if answer is not None and all(map(is_free_of_approximations, _numbers_in(answer))):
+        return answer, True
+    warn(f"the answer is not exact: the probabilities of {listing(tables)} are irrational, or too long for fractions")
+    return compute(engine, replace(options, exact=False)), False
+
+
+def _numbers_in(answer: object) -> list[Fraction]:
+    if isinstance(answer, dict | Distribution):
+        return [number for part in answer.values() for number in _numbers_in(part)]
+    return [cast(Fraction, answer.probability if isinstance(answer, Assignment) else answer)]
+
+
+def _reply(engine: Engine, query: Query, options: Options) -> Reply:
     match query:
+        case Each():
+            raise NotImplementedError
         case Posterior():
             return distribution(engine, query, options)
         case MapQuery():
@@ -59,7 +94,7 @@ def reply(engine: Engine, query: Query, options: Options) -> Reply:
             return Independence(*judge(engine, query))
     check_query(engine, query)
     with as_query_errors():
-        if options.is_sampling and probabilities_in(query):
+        if options.is_sampling and single_queries(query):
             return estimating.quantity(engine, query, options)
         return answers.quantity(engine, query, options)
 
@@ -89,9 +124,15 @@ def marginals(engine: Engine, targets: Sequence[str], evidence: Evidence, option
     if options.is_sampling and targets:
         estimates = estimating.distributions(engine, [(name,) for name in targets], evidence, options)
         return dict(zip(targets, estimates, strict=True))
-    engine_under, findings = engine.under(evidence)
-    posteriors = engine_under.posteriors(targets, findings, options).values()
-    return distributions(engine.model, targets, posteriors, exact=options.exact)
+
+    def compute(engine: Engine, options: Options) -> dict[str, Distribution]:
+        engine_under, findings = engine.under(evidence)
+        posteriors = engine_under.posteriors(targets, findings, options).values()
+        return distributions(engine.model, targets, posteriors, exact=options.exact)
+
+    if not options.exact:
+        return compute(engine, options)
+    return _exactly(engine, [*targets, *evidence.names], options, compute)[0]
 
 
 def distributions(
@@ -144,6 +185,9 @@ def steps(engine: Engine, text: str, query: Query, options: Options, format: str
     from bnet.render.documents import document_text
 
     check_query(engine, query)
+    if options.exact and (tables := inexact_tables(engine.model, variables_in(query))):
+        warn(f"this working is in decimals: the probabilities of {listing(tables)} are not exact fractions")
+        options = replace(options, exact=False)
     blocks = worked_solution(engine, query, options)
     with as_query_errors():
         return document_text(text.strip(), blocks, format, options.exact)

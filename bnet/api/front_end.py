@@ -19,8 +19,8 @@ from bnet.language.document import Request
 from bnet.language.printer import template_text
 from bnet.language.standing import StandingEvidence as StandingEvidence
 from bnet.model.evidence import Evidence as Evidence
-from bnet.model.queries import Independent, MapQuery, Posterior, probabilities_in
 from bnet.model.queries import Query as Query
+from bnet.model.queries import single_queries
 from bnet.render import text
 from bnet.variables import Variable
 
@@ -189,7 +189,7 @@ def evidence_used(network: Network, query: str | Query, standing: Evidence) -> t
     The rest is overridden by the query's own evidence.
     """
     parsed = network._document.query(query, standing) if isinstance(query, str) else query
-    parts = [parsed] if isinstance(parsed, Posterior | MapQuery | Independent) else probabilities_in(parsed)
+    parts = single_queries(parsed)
     if not parts:
         return Evidence(), Evidence()
     overridden = [_overridden(standing, part.evidence) for part in parts]

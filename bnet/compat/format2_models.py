@@ -17,17 +17,18 @@ from typing import Any, TypeVar, cast
 
 from bnet.collector import without_garbage_collection
 from bnet.compat.expect_lines import ExpectLines
+from bnet.compat.format2_expressions import read_expression, read_number, too_new, write_expression, write_number
 from bnet.cpds.base import CPD, RowCPD, TabularCPD
 from bnet.cpds.categorical import CategoricalRows
 from bnet.cpds.causal import CausalCPD
 from bnet.cpds.deterministic import DeterministicCPD
+from bnet.cpds.formula import FormulaCPD
 from bnet.cpds.parameters import Origin, Parameters
 from bnet.cpds.registry import CAUSAL_KINDS, ROW_KINDS
 from bnet.cpds.sparse import Choice
 from bnet.cpds.unknown import UnknownCPD
 from bnet.diagnostics import Matches, Source, Span
-from bnet.errors import BnetError
-from bnet.expressions.tree import And, Event, InStates, Not, Or
+from bnet.expressions.decomposition import Decomposition, Step
 from bnet.language.document import Document
 from bnet.language.numeric_rows import DecodedRows
 from bnet.model.builder import ModelBuilder
@@ -50,7 +51,7 @@ def write_document(document: Document) -> Payload:
     return {
         "model": writer.model(document.model),
         "latent": sorted(document.model.latent),
-        "constants": dict(document.constants),
+        "constants": {name: write_number(value) for name, value in document.constants.items()},
         "text": [writer.place(piece) for piece in document.pieces],
         "diagrams": writer.diagrams,
         "parameters": writer.parameters,
@@ -66,7 +67,8 @@ def read_document(payload: Payload) -> Document:
     model = reader.model(payload["model"])
     if latent := payload.get("latent"):
         model = replace(model, latent=frozenset(latent))
-    return Document(model, constants=payload["constants"], expectations=ExpectLines(pieces), pieces=pieces)
+    constants = {name: read_number(value) for name, value in payload["constants"].items()}
+    return Document(model, constants=constants, expectations=ExpectLines(pieces), pieces=pieces)
 
 
 def write_variable(variable: Variable) -> Payload:
@@ -78,6 +80,8 @@ def write_variable(variable: Variable) -> Payload:
         payload["dimensions"] = variable.dimensions
     if variable.edges:
         payload["edges"] = variable.edges
+    if isinstance(variable.domain, Categorical) and variable.domain.values:
+        payload["values"] = [write_number(value) for value in variable.domain.values]
     if variable.index:
         payload["index"] = (variable.index.size, variable.index.names)
     if variable.about != _NOTHING_ABOUT:
@@ -94,6 +98,8 @@ def read_variable(payload: Payload) -> Variable:
         domain = Real(payload["dimensions"])
     elif "edges" in payload:
         domain = Categorical(payload["states"], payload["edges"])
+    elif "values" in payload:
+        domain = Categorical(payload["states"], values=tuple(map(read_number, payload["values"])))
     else:
         domain = discrete_domain(payload["states"])
     index = Index(*payload["index"]) if "index" in payload else None
@@ -157,7 +163,10 @@ class _Writer:
                 links, link_of = [self._table(link) for link in numbers], [numbers[link] for link in cpd.links]
                 return "causes", cpd.keyword(child), self._table(cpd.leak), links, link_of
             case DeterministicCPD():
-                return "event", cpd.sizes, _write_event(cpd.event)
+                return "event", cpd.sizes, write_expression(cpd.expression, self.place)
+            case FormulaCPD():
+                steps = [tuple(step) for step in cpd.row_chooser.steps]
+                return "formula", cpd.sizes, steps, self._parameters_number(cpd.rows)
             case UnknownCPD():
                 return "unknown", cpd.sizes
             case _:
@@ -179,6 +188,7 @@ class _Writer:
                     "unknown": origin.unknown,
                     "fitted": origin.fitted,
                     "worth": origin.equivalent_sample_size,
+                    "inexact": origin.inexact,
                 }
             )
         return self._numbers[parameters]
@@ -263,11 +273,14 @@ class _Reader:
                 kind = _registered(CAUSAL_KINDS, keyword)
                 return kind.from_causes(keyword, child, self._cpt(*leak), [distinct[number] for number in link_of])
             case "event", sizes, event:
-                return DeterministicCPD(sizes, _read_event(event))
+                return DeterministicCPD(sizes, read_expression(event, self.span))
+            case "formula", sizes, steps, number:
+                rows = cast(CategoricalRows, self._parameters[number])
+                return FormulaCPD(sizes, Decomposition(sizes, [Step(*step) for step in steps], range(len(rows))), rows)
             case "unknown", sizes:
                 return UnknownCPD(sizes)
             case _:
-                raise _too_new(payload[0])
+                raise too_new(payload[0])
 
     def _cpt(self, sizes: tuple[int, ...], row_of: Any, number: int) -> TabularCPD:
         return TabularCPD(sizes, row_of, cast(CategoricalRows, self._parameters[number]))
@@ -281,7 +294,9 @@ class _Reader:
         else:
             kind = CategoricalRows
         spans, entries = self._spans(payload["rows"]), self._spans(payload["entries"])
-        origin = Origin(spans, entries, payload["unknown"], payload["fitted"], payload["worth"])
+        origin = Origin(
+            spans, entries, payload["unknown"], payload["fitted"], payload["worth"], payload.get("inexact", ())
+        )
         return kind(**payload["arrays"], origin=origin)
 
     def _template(self, name: str, payload: Payload) -> Template:
@@ -306,41 +321,7 @@ def _write_about(about: About) -> tuple[Any, ...]:
     return about.label, about.comment, about.position
 
 
-def _write_event(event: Event) -> tuple[Any, ...]:
-    """Return an event as its operator, followed by its operands."""
-    match event:
-        case InStates():
-            return "in", event.variable, sorted(event.states)
-        case Not():
-            return "not", _write_event(event.operand)
-        case And():
-            return "and", *map(_write_event, event.operands)
-        case Or():
-            return "or", *map(_write_event, event.operands)
-        case _:
-            raise TypeError(f"cannot pickle an event with {type(event).__name__}")
-
-
-def _read_event(payload: tuple[Any, ...]) -> Event:
-    match payload:
-        case "in", variable, states:
-            return InStates(variable, frozenset(states))
-        case "not", operand:
-            return Not(_read_event(operand))
-        case "and", *operands:
-            return And(tuple(map(_read_event, operands)))
-        case "or", *operands:
-            return Or(tuple(map(_read_event, operands)))
-        case _:
-            raise _too_new(payload[0])
-
-
 def _registered(kinds: Mapping[str, _Item], keyword: str) -> _Item:
     if keyword not in kinds:
-        raise _too_new(keyword)
+        raise too_new(keyword)
     return kinds[keyword]
-
-
-def _too_new(word: str) -> BnetError:
-    advice = "upgrade bnet, or first import the module that registers it"
-    return BnetError(f"the model in this pickle uses '{word}', which this release of bnet does not have; {advice}")

@@ -1,81 +1,154 @@
-"""The CPD of a Boolean variable that is defined by an event, as in `let Safe = not Fire and not Flood`."""
+"""The CPD of a variable that an expression defines, as in `let Safe = not Fire` or `let Sum = Red + Blue`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from bnet.arrays import Array, configuration_at
 from bnet.cpds.base import CPD, AddVariable, TabularCPD
-from bnet.cpds.categorical import CategoricalRows
-from bnet.expressions.evaluation import CONNECTIVES, evaluate, holds, holds_in_cases
-from bnet.expressions.tree import Event, InStates
+from bnet.diagnostics import SourceError
+from bnet.expressions.arithmetic import compare, exact_text, is_inexact
+from bnet.expressions.decomposition import Decomposition
+from bnet.expressions.divorcing import decompose
+from bnet.expressions.evaluation import holds, value_at
+from bnet.expressions.tree import Event, Expression, Quantity
+from bnet.expressions.value_tables import TRUTH_VALUES, Undefined
+from bnet.notation import fraction_text
+from bnet.variables import BOOLEAN_DOMAIN, LONGEST_NUMBER, Categorical, Domain, discrete_domain
 
-# The positions of the child's states.
+# The positions of the states of a Boolean child.
 TRUE, FALSE = 0, 1
-
-
-class _Test(NamedTuple):
-    """A variable of the factor graph, and for each of its states whether some part of the event holds."""
-
-    variable: int
-    truth: Array
+_ZERO, _ONE = Fraction(0), Fraction(1)
+_CASES_AT_A_TIME = 2**16
 
 
 @dataclass(frozen=True, eq=False)
-class DeterministicCPD(CPD):
-    """The child is true exactly when the event holds. Its parents are the event's variables, in order of mention."""
-
-    event: Event
+class DecomposedCPD(CPD):
+    """A CPD that reaches its parents through a `Decomposition`, so that its cost is polynomial in their number."""
 
     @property
-    def definition(self) -> Event:
-        return self.event
+    def decomposition(self) -> Decomposition:
+        raise NotImplementedError
+
+    def results(self, parent_states: Sequence[Array], count: int) -> Array:
+        """Return the decomposition's result in each of `count` cases, from an array of states for each parent."""
+        return self.decomposition.run(parent_states, count)
+
+    def all_results(self) -> Array:
+        """Return the result for every configuration."""
+        parts = []
+        for first in range(0, self.configurations, _CASES_AT_A_TIME):
+            cases = np.arange(first, min(first + _CASES_AT_A_TIME, self.configurations))
+            parts.append(self.results(configuration_at(cases, self.sizes), len(cases)))
+        return np.concatenate(parts)
+
+    def add_factors(self, parents: Sequence[int], add: AddVariable) -> int:
+        numbers = list(parents)
+        for step, table in zip(self.decomposition.steps, self._step_tables, strict=True):
+            numbers.append(add(table, [numbers[variable] for variable in step.inputs]))
+        return numbers[-1]
+
+    @cached_property
+    def _step_tables(self) -> list[TabularCPD]:
+        """The CPT of each step. Steps that share their results share it too."""
+        steps = self.decomposition.steps
+        distinct = {(id(step.results), step.size): step for step in steps}
+        tables = {key: TabularCPD.of_function(step.results, step.size) for key, step in distinct.items()}
+        return [tables[id(step.results), step.size] for step in steps]
+
+
+@dataclass(frozen=True, eq=False)
+class DeterministicCPD(DecomposedCPD):
+    """The child's state is the value of an expression, whose variables are its parents, in order of mention.
+
+    The child of an event is Boolean. That of a quantity has a state for each value that can occur, in ascending order.
+    """
+
+    expression: Expression
+
+    @property
+    def definition(self) -> Expression:
+        return self.expression
+
+    @cached_property
+    def decomposition(self) -> Decomposition:
+        """It raises `TooManyValues` past the limits. Its last values are `Undefined` if arithmetic can fail."""
+        whole = decompose(self.expression, dict(zip(self._inputs, self.sizes, strict=True)))
+        if tuple(whole.values) != TRUTH_VALUES or isinstance(self.expression, Quantity):
+            whole = _with_possible_values(whole, is_event=isinstance(self.expression, Event))
+        return whole.with_states_merged()
+
+    @property
+    def values(self) -> Sequence[Any]:
+        """What each state of the child stands for."""
+        return self.decomposition.values
+
+    @cached_property
+    def domain(self) -> Domain:
+        """The child's states."""
+        if isinstance(self.expression, Event):
+            return BOOLEAN_DOMAIN
+        states = tuple(map(_state_name, self.values))
+        if len(set(states)) < len(states):
+            # Floats cannot tell two of the approximations apart.
+            states = tuple(f"{state} ({position})" for position, state in enumerate(states))
+        has_exact_names = not is_inexact(*self.values) and all(len(state) <= LONGEST_NUMBER for state in states)
+        return discrete_domain(states) if has_exact_names else Categorical(states, values=tuple(self.values))
 
     def exact_row(self, parent_states: Sequence[int]) -> Sequence[Fraction]:
-        if holds(self.event, dict(zip(self._inputs, parent_states, strict=True))):
-            return Fraction(1), Fraction(0)
-        return Fraction(0), Fraction(1)
+        states = dict(zip(self._inputs, parent_states, strict=True))
+        if isinstance(self.expression, Event):
+            return (_ONE, _ZERO) if holds(self.expression, states) else (_ZERO, _ONE)
+        row = [_ZERO] * len(self.values)
+        row[self._state_at(states)] = _ONE
+        return row
 
     def most_possible_states(self, size: int) -> int:
         return 1
 
     @cached_property
     def table(self) -> TabularCPD:
-        parent_states = configuration_at(np.arange(self.configurations), self.sizes)
-        truth = holds_in_cases(self.event, dict(zip(self._inputs, parent_states, strict=True)))
-        return TabularCPD(self.sizes, np.where(truth, TRUE, FALSE), CategoricalRows(np.eye(2)))
+        size = len(self.values)
+        flat = TabularCPD.of_function(self.all_results(), size)
+        return TabularCPD(self.sizes, flat.row_of, flat.rows)
 
-    def add_factors(self, parents: Sequence[int], add: AddVariable) -> int:
-        """Add a chain of two-input gates, so that the cost is linear in the length of the event."""
-        numbers = dict(zip(self._inputs, parents, strict=True))
-        sizes = dict(zip(self._inputs, self.sizes, strict=True))
+    def _state_at(self, states: dict[str, int]) -> int:
+        assert isinstance(self.expression, Quantity)
+        try:
+            return self._positions[value_at(self.expression, states)]
+        except (SourceError, KeyError):
+            # The value is undefined, or an approximation that shares the state of another.
+            return int(self.results([np.array(states[name]) for name in self._inputs], 1)[0])
 
-        def test_of(leaf: InStates) -> _Test:
-            truth = np.zeros(sizes[leaf.variable], bool)
-            truth[list(leaf.states)] = True
-            return _Test(numbers[leaf.variable], truth)
-
-        def combine(left: _Test, connective: str, right: _Test) -> _Test:
-            connect = CONNECTIVES[connective]
-            if left.variable == right.variable:
-                return _Test(left.variable, connect(left.truth, right.truth))
-            gate = _boolean_table(connect(left.truth[:, None], right.truth))
-            return _Test(add(gate, [left.variable, right.variable]), np.array([True, False]))
-
-        def negate(test: _Test) -> _Test:
-            return _Test(test.variable, ~test.truth)
-
-        whole = evaluate(self.event, test_of, combine, negate)
-        return add(_boolean_table(whole.truth), [whole.variable])
+    @cached_property
+    def _positions(self) -> dict[Any, int]:
+        return {value: position for position, value in enumerate(self.values)}
 
     @cached_property
     def _inputs(self) -> tuple[str, ...]:
-        return self.event.variables
+        return self.expression.variables
 
 
-def _boolean_table(truth: Array) -> TabularCPD:
-    return TabularCPD.of_function(np.where(truth, TRUE, FALSE), 2)
+def _state_name(value: Fraction | Undefined) -> str:
+    if isinstance(value, Undefined):
+        return f"undefined ({value.message})"
+    return fraction_text(value) if value.denominator == 1 and not is_inexact(value) else exact_text(value)
+
+
+def _with_possible_values(decomposition: Decomposition, *, is_event: bool) -> Decomposition:
+    """Return it without the values that never occur, and with one value for approximations of the same number."""
+    values: list[Any] = list(TRUTH_VALUES) if is_event else []
+    codes = [0] * len(decomposition.values)
+    for code in decomposition.possible_results():
+        value = decomposition.values[code]
+        if isinstance(value, bool):
+            codes[code] = TRUE if value else FALSE
+            continue
+        if isinstance(value, Undefined) or not (values and compare(values[-1], "==", value)):
+            values.append(value)
+        codes[code] = len(values) - 1
+    return decomposition.with_results(codes, values)

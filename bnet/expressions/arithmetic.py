@@ -8,7 +8,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from bnet.notation import logarithm
+from bnet.notation import decimal_text, fraction_text, logarithm, number_text
 
 MAX_DIGITS = 10_000
 # So many digits of an irrational number are kept, so that its distance from 1 or from a neighbour has enough too.
@@ -142,6 +142,19 @@ def exponential(log: float) -> Fraction:
         return Fraction(0)
     twos, remainder = divmod(min(log, -_LOG_OF_NEGLIGIBLE), math.log(2))
     return Fraction(math.exp(remainder)) * Fraction(2) ** int(twos)
+
+
+def exact_text(value: Fraction) -> str:
+    """Return a number as a decimal if there is a short one or it is inexact, and else as a fraction."""
+    is_within_floats = value == 0 or 1e-307 < abs(value) < 1e308
+    if is_within_floats and (is_inexact(value) or Fraction(repr(float(value))) == value):
+        return decimal_text(float(value))
+    return fraction_text(value)
+
+
+def value_text(value: Fraction, exact: bool) -> str:
+    """Return the value as a fraction if that is asked for and it is exact, and otherwise rounded."""
+    return fraction_text(value) if exact and not is_inexact(value) else number_text(value)
 
 
 def digit_count(value: Fraction) -> float:

@@ -1,94 +1,100 @@
-"""The one walk over an expression tree, and its uses for constants and events."""
+"""The value of an expression in one case, straight from its definition. `divorcing.py` evaluates all cases at once."""
 
-import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from fractions import Fraction
 from typing import Any, TypeVar
 
-import numpy as np
-
-from bnet.arrays import Array
-from bnet.diagnostics import SourceError
-from bnet.expressions.arithmetic import MAX_DIGITS, calculate, digit_count, too_long
-from bnet.expressions.tree import And, Arithmetic, Constant, Event, Expression, InStates, Not, Or, Quantity
+from bnet.diagnostics import SourceError, Span
+from bnet.expressions import functions
+from bnet.expressions.arithmetic import calculate_within_limit, compare
+from bnet.expressions.tree import (
+    And,
+    Arithmetic,
+    Comparison,
+    Conditional,
+    Constant,
+    Event,
+    Function,
+    Indicator,
+    InStates,
+    Not,
+    Or,
+    Quantity,
+    ValueOf,
+    Xor,
+)
 
 _Value = TypeVar("_Value")
 
-# They serve single truth values and arrays of them alike.
-CONNECTIVES: Mapping[str, Callable[[Any, Any], Any]] = {"and": operator.and_, "or": operator.or_}
-
 
 def evaluate(
-    expression: Expression,
+    quantity: Quantity,
     value_of_leaf: Callable[[Any], _Value],
     combine: Callable[[_Value, str, _Value], _Value],
-    negate: Callable[[Any], Any] = operator.not_,
+    apply: Callable[[str, Sequence[_Value]], _Value],
 ) -> _Value:
-    """Return the value of an expression, in whatever kind of value the three functions work on.
+    """Return the value of arithmetic and functions, in whatever kind of number the three callbacks work on.
 
-    `combine` takes two values and the operator between them, such as "+" or "and". An `ArithmeticError` from it
-    becomes a `SourceError` at the place of that arithmetic.
+    `combine` takes two values and the operator between them, and `apply` a function's name and its arguments. An
+    `ArithmeticError` from either becomes a `SourceError` at its place. Any other node counts as a leaf.
     """
 
-    def value_of(node: Expression) -> _Value:
+    def value_of(node: Quantity) -> _Value:
         match node:
-            case Not():
-                negated: _Value = negate(value_of(node.operand))
-                return negated
-            case And() | Or():
-                connective = "and" if isinstance(node, And) else "or"
-                value = value_of(node.operands[0])
-                for event in node.operands[1:]:
-                    value = combine(value, connective, value_of(event))
-                return value
             case Arithmetic():
                 value = value_of(node.first)
-                for symbol, operand in node.operations:
-                    try:
+                with _located(node.span):
+                    for symbol, operand in node.operations:
                         value = combine(value, symbol, value_of(operand))
-                    except ArithmeticError as error:
-                        raise SourceError(node.span, str(error)) from None
                 return value
+            case Function():
+                with _located(node.span):
+                    return apply(node.name, [value_of(argument) for argument in node.arguments])
             case _:
                 return value_of_leaf(node)
 
-    return value_of(expression)
+    return value_of(quantity)
 
 
-def constant_value(quantity: Quantity) -> Fraction:
-    """Return the exact value of a quantity whose leaves are all constants."""
+def value_at(quantity: Quantity, states: Mapping[str, int]) -> Fraction:
+    """Return the value of a quantity when its variables are in these states."""
 
-    def value_of_leaf(constant: Constant) -> Fraction:
-        return constant.value
+    def value_of_leaf(leaf: Constant | ValueOf | Indicator | Conditional) -> Fraction:
+        match leaf:
+            case Constant():
+                return leaf.value
+            case ValueOf():
+                return leaf.values[states[leaf.variable]]
+            case Indicator():
+                return Fraction(1 if holds(leaf.event, states) else 0)
+            case Conditional():
+                return value_at(leaf.if_true if holds(leaf.condition, states) else leaf.if_false, states)
 
-    return evaluate(quantity, value_of_leaf, _calculate_within_limit)
+    return evaluate(quantity, value_of_leaf, calculate_within_limit, functions.apply)
 
 
 def holds(event: Event, states: Mapping[str, int]) -> bool:
-    """Return whether an event holds when its variables are in these states."""
-
-    def value_of_leaf(test: InStates) -> bool:
-        return states[test.variable] in test.states
-
-    return evaluate(event, value_of_leaf, _connect)
-
-
-def holds_in_cases(event: Event, states: Mapping[str, Array]) -> Array:
-    """Return whether an event holds in each case. Each variable has an array of states, of shape (cases,)."""
-
-    def value_of_leaf(test: InStates) -> Array:
-        return np.isin(states[test.variable], list(test.states))
-
-    return evaluate(event, value_of_leaf, _connect, np.logical_not)
-
-
-def _connect(left: _Value, connective: str, right: _Value) -> _Value:
-    truth: _Value = CONNECTIVES[connective](left, right)
-    return truth
+    """Return whether an event holds in these states. `and` and `or` stop at the first operand that settles them."""
+    match event:
+        case InStates():
+            return states[event.variable] in event.states
+        case Not():
+            return not holds(event.operand, states)
+        case And():
+            return all(holds(operand, states) for operand in event.operands)
+        case Or():
+            return any(holds(operand, states) for operand in event.operands)
+        case Xor():
+            return [holds(operand, states) for operand in event.operands].count(True) % 2 == 1
+        case _:
+            assert isinstance(event, Comparison)
+            return compare(value_at(event.left, states), event.relation, value_at(event.right, states))
 
 
-def _calculate_within_limit(left: Fraction, symbol: str, right: Fraction) -> Fraction:
-    value = calculate(left, symbol, right)
-    if digit_count(value) > MAX_DIGITS:
-        raise too_long()
-    return value
+@contextmanager
+def _located(span: Span) -> Iterator[None]:
+    try:
+        yield
+    except ArithmeticError as error:
+        raise SourceError(span, str(error)) from None

@@ -1,10 +1,10 @@
 """The typed expression tree. Events are true or false, and quantities are numbers.
 
-Constants, `let` statements, the two sides of a query's bar and arithmetic on probabilities are all such trees.
+Constants, cells, `let` statements, the two sides of a query's bar and arithmetic on probabilities are all such trees.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 from bnet.diagnostics import Span
@@ -24,15 +24,15 @@ class Expression:
         for child in self.children:
             yield from child.leaves()
 
-
-class Event(Expression):
-    """An expression over discrete variables that is true or false."""
-
     @property
     def variables(self) -> tuple[str, ...]:
         """The names of its variables, each once, in order of mention."""
-        names = [leaf.variable for leaf in self.leaves() if isinstance(leaf, InStates)]
+        names = [leaf.variable for leaf in self.leaves() if isinstance(leaf, InStates | ValueOf)]
         return tuple(dict.fromkeys(names))
+
+
+class Event(Expression):
+    """An expression over discrete variables that is true or false."""
 
     def conjuncts(self) -> Iterator["Event"]:
         """Yield the events that must all hold for this one to hold."""
@@ -89,8 +89,77 @@ class Or(Event):
 
 
 @dataclass(frozen=True)
+class Xor(Event):
+    """An odd number of the operands hold."""
+
+    operands: tuple[Event, ...]
+
+    @property
+    def children(self) -> tuple[Event, ...]:
+        return self.operands
+
+
+@dataclass(frozen=True)
+class Comparison(Event):
+    """Two numbers stand in a relation, which is one of == != < <= > >=."""
+
+    left: Quantity
+    relation: str
+    right: Quantity
+
+    @property
+    def children(self) -> tuple[Quantity, ...]:
+        return self.left, self.right
+
+
+@dataclass(frozen=True)
+class ValueOf(Quantity):
+    """The number for which a variable's state stands. `values` has one for each state."""
+
+    variable: str
+    values: tuple[Fraction, ...] = field(hash=False)
+
+
+@dataclass(frozen=True)
+class Indicator(Quantity):
+    """1 if the event holds, and else 0."""
+
+    event: Event
+
+    @property
+    def children(self) -> tuple[Event, ...]:
+        return (self.event,)
+
+
+@dataclass(frozen=True)
+class Function(Quantity):
+    """One of the functions of `functions.py` that give a number. Errors point at `span`."""
+
+    name: str
+    arguments: tuple[Quantity, ...]
+    span: Span = field(compare=False)
+
+    @property
+    def children(self) -> tuple[Quantity, ...]:
+        return self.arguments
+
+
+@dataclass(frozen=True)
+class Conditional(Quantity):
+    """One of two numbers, as a condition holds or not. The other is never evaluated."""
+
+    condition: Event
+    if_true: Quantity
+    if_false: Quantity
+
+    @property
+    def children(self) -> tuple[Expression, ...]:
+        return self.condition, self.if_true, self.if_false
+
+
+@dataclass(frozen=True)
 class Constant(Quantity):
-    """An exact number."""
+    """A number."""
 
     value: Fraction
 
@@ -101,7 +170,7 @@ class Arithmetic(Quantity):
 
     first: Quantity
     operations: tuple[tuple[str, Quantity], ...]
-    span: Span
+    span: Span = field(compare=False)
 
     @property
     def children(self) -> tuple[Quantity, ...]:

@@ -5,39 +5,38 @@ arithmetic and printing.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from bnet.arrays import Array, configuration_at
 from bnet.cpds.base import TabularCPD
 from bnet.cpds.deterministic import TRUE
 from bnet.diagnostics import SourceError
 from bnet.errors import QueryError, TooLarge, warn
+from bnet.expressions import functions
 from bnet.expressions.arithmetic import calculate, exponential
 from bnet.expressions.evaluation import evaluate
 from bnet.expressions.tree import CERTAIN, And, Constant, Event, InStates, Not, Or, Quantity, equals
 from bnet.inference.engine import Engine
 from bnet.inference.exact.maximisation import Maximum
+from bnet.inference.exactness import if_cheap
 from bnet.inference.likeliest import likeliest_states
 from bnet.inference.options import Options
 from bnet.inference.rounding import ENOUGH_DIGITS, Rounded
+from bnet.inference.summaries import summary
 from bnet.model.dag import Family
 from bnet.model.evidence import Evidence, with_gates
 from bnet.model.findings import Findings, observed_states
-from bnet.model.queries import MapQuery, Posterior, Probability, probabilities_in
+from bnet.model.queries import MapQuery, Posterior, Probability, Summary, variables_in
 from bnet.notation import ROUNDING_ERROR, as_fractions, logarithm, number_text, without_rounding
-
-_Result = TypeVar("_Result")
 
 _NEARLY_CERTAIN = 0.999
 # A larger logarithm is a sum of so many terms, or of such large ones, that a difference from it loses digits.
 _LARGEST_LOG_TO_SUBTRACT = 500
 _IN_FRACTIONS = Options(exact=True)
-# Within these, an answer in fractions takes well under a second.
-_MOST_VARIABLES_IN_FRACTIONS, _MEMORY_FOR_FRACTIONS = 200, 5_000_000
 
 
 class DeferredPosterior:
@@ -84,39 +83,50 @@ class Best(NamedTuple):
 
 
 def quantity(engine: Engine, query: Quantity, options: Options) -> Fraction:
-    """Return the value of arithmetic on probabilities and constants.
+    """Return the value of a formula in probabilities, expectations and constants.
 
     Where floats cancel, a small model is asked again in fractions. In a large one, mere rounding is dropped, and
     more than that draws a warning.
     """
     if isinstance(query, Probability):
         return probability(*engine.under(query.evidence), query.event, options)
-    probabilities = probabilities_in(query)
-
-    def value_of_leaf(leaf: Probability | Constant) -> Fraction:
-        return leaf.value if isinstance(leaf, Constant) else quantity(engine, leaf, options)
-
-    if options.exact:
-        return evaluate(query, value_of_leaf, calculate)
-
-    def rounded_leaf(leaf: Probability | Constant) -> Rounded:
-        value = value_of_leaf(leaf)
-        return Rounded(value) if isinstance(leaf, Constant) else Rounded.probability(value)
-
     has_cancelled = False
 
-    def combine(left: Rounded, symbol: str, right: Rounded) -> Rounded:
+    def rounded_leaf(leaf: Probability | Summary | Constant) -> Rounded:
         nonlocal has_cancelled
-        result = left.combined(symbol, right)
+        if isinstance(leaf, Constant):
+            return Rounded(leaf.value)
+        if isinstance(leaf, Probability):
+            return Rounded.probability(quantity(engine, leaf, options))
+        result = summary(engine, leaf, options)
+        if options.exact:
+            return result
+        if leaf.kind == "quantile":
+            # Its error is that of a tie, which fractions may decide.
+            has_cancelled = has_cancelled or result.error > 0
+            return Rounded(result.value)
+        return settled(result)
+
+    def settled(result: Rounded) -> Rounded:
+        nonlocal has_cancelled
         has_cancelled = has_cancelled or result.has_cancelled
         return result.settled()
 
+    if options.exact:
+        return evaluate(query, lambda leaf: rounded_leaf(leaf).value, calculate, functions.apply)
+
     def exact_value() -> Fraction | None:
-        names = [name for each in probabilities for name in (*each.event.variables, *each.evidence.names)]
-        return _if_cheap(engine, names, lambda small: quantity(small, query, _IN_FRACTIONS)) if has_cancelled else None
+        if not has_cancelled:
+            return None
+        return if_cheap(engine, variables_in(query), lambda small: quantity(small, query, _IN_FRACTIONS))
 
     try:
-        rounded = evaluate(query, rounded_leaf, combine)
+        rounded = evaluate(
+            query,
+            rounded_leaf,
+            lambda left, symbol, right: settled(left.combined(symbol, right)),
+            lambda name, arguments: settled(Rounded.function(name, arguments)),
+        )
     except SourceError:
         # A divisor that came to 0 may only have been too small for the floats.
         if (exact := exact_value()) is None:
@@ -203,7 +213,7 @@ def likeliest(engine: Engine, query: MapQuery, options: Options) -> Best:
         if options.exact or abs(best.probability - 1) > ENOUGH_DIGITS * ROUNDING_ERROR:
             return best
         names = [*query.targets, *query.evidence.names]
-        exact = _if_cheap(engine, names, lambda small: _maximum_likelihood(small, query, _IN_FRACTIONS))
+        exact = if_cheap(engine, names, lambda small: _maximum_likelihood(small, query, _IN_FRACTIONS))
         return exact or Best(best.states, without_rounding(best.probability))
     engine, findings = engine.under(query.evidence)
     maximum = likeliest_states(engine, query.targets, findings, options)
@@ -237,14 +247,6 @@ def _maximum_likelihood(engine: Engine, query: MapQuery, options: Options) -> Be
     sizes = [len(engine.model.states(name)) for name in query.targets]
     states = dict(zip(query.targets, configuration_at(best, sizes), strict=True))
     return Best(states, ratios[best] * evidence_probability.fraction)
-
-
-def _if_cheap(engine: Engine, names: Sequence[str], compute: Callable[[Engine], _Result]) -> _Result | None:
-    """Return an answer about these variables in exact fractions, or None if there is none or it would take long."""
-    if len(engine.model.ancestry(names)) <= _MOST_VARIABLES_IN_FRACTIONS:
-        with suppress(TooLarge, QueryError, SourceError):
-            return compute(Engine(engine.model, _MEMORY_FOR_FRACTIONS))
-    return None
 
 
 def _negated(engine: Engine, event: Event) -> Event:

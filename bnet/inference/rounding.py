@@ -1,10 +1,13 @@
 """Arithmetic on probabilities that came from floats, with a running error bound that tells rounding from a finding."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple
 
+from bnet.expressions import functions
 from bnet.expressions.arithmetic import calculate
-from bnet.notation import ROUNDING_ERROR
+from bnet.notation import ROUNDING_ERROR, logarithm
 
 # A probability near 0 or 1 keeps its distance from them to within this share.
 _RELATIVE_ERROR = Fraction(1, 10**12)
@@ -27,6 +30,17 @@ class Rounded(NamedTuple):
         """Return a probability that exact inference has computed in floats."""
         return cls(value, min(ROUNDING_ERROR, min(value, 1 - value) * _RELATIVE_ERROR))
 
+    @classmethod
+    def function(cls, name: str, arguments: Sequence["Rounded"]) -> "Rounded":
+        """Return the value of a function, with the most that moving its arguments by their errors changes it."""
+        value = functions.apply(name, [argument.value for argument in arguments])
+        error = Fraction(0)
+        for sign in 1, -1:
+            with suppress(ArithmeticError):
+                moved = functions.apply(name, [argument.value + sign * argument.error for argument in arguments])
+                error = max(error, abs(moved - value))
+        return cls(value, error)
+
     def combined(self, symbol: str, other: "Rounded") -> "Rounded":
         """Return the result of one of + - * / ^, with its error to first order."""
         value = calculate(self.value, symbol, other.value)
@@ -36,6 +50,8 @@ class Rounded(NamedTuple):
             error = (self.error + abs(value) * other.error) / abs(other.value)
         elif symbol == "^":
             error = abs(other.value * value / self.value) * self.error if self.value else self.error
+            if self.value > 0:
+                error += abs(value * Fraction(logarithm(self.value))) * other.error
         else:
             error = self.error + other.error
         return Rounded(value, error)

@@ -13,9 +13,9 @@ from bnet.cpds.registry import CAUSAL_KINDS
 from bnet.diagnostics import SourceError, Span
 from bnet.expressions.tree import InStates
 from bnet.language import syntax
-from bnet.language.conditions import EventReader
 from bnet.language.context import Context, Mention
 from bnet.language.distributions import read_parameters
+from bnet.language.formulas import ExpressionReader
 from bnet.variables import Variable
 
 # The leak stands where the name of a parent would. It has one state, in which it acts.
@@ -80,7 +80,7 @@ def _parent_and_states(
 ) -> tuple[str | None, frozenset[int]]:
     if isinstance(condition, syntax.Keyword):
         return _LEAK, frozenset({0})
-    event = EventReader(context, whole_plates=True).event(condition)
+    event = ExpressionReader(context, whole_plates=True).event(condition)
     if not isinstance(event, InStates):
         raise SourceError(condition.span, "a cause is about one variable; name a combination with 'let'")
     return event.variable, event.states

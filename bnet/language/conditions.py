@@ -1,116 +1,22 @@
-"""Events, and the evidence that stands after the bar."""
+"""The evidence that stands after the bar."""
 
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from bnet.diagnostics import SourceError, Span
-from bnet.expressions.tree import And, Event, InStates, Not, Or, equals
+from bnet.expressions.tree import And, InStates
 from bnet.language import syntax
-from bnet.language.context import Context, Mention, state_of
+from bnet.language.context import Context, Mention
+from bnet.language.definitions import read_events
+from bnet.language.formulas import ExpressionReader
 from bnet.language.probabilities import named_states
+from bnet.language.series import tests_of_members
 from bnet.model.evidence import Evidence
 from bnet.model.findings import ContinuousObservation, Finding, VirtualEvidence
-from bnet.model.state_diagrams import STATE
-from bnet.notation import counted, spell
-from bnet.variables import Variable
 
 _Value = TypeVar("_Value")
-
-# Up to so many tests of one variable are kept as they are written, for messages and worked solutions.
-_MOST_SEPARATE_TESTS = 8
-BINS_HINT = "; to ask about its ranges, declare it with bins(...) in place of real"
-
-
-class _Literal(NamedTuple):
-    test: InStates
-    is_negated: bool
-
-
-class EventReader:
-    """Reads events, and remembers their variables. With `whole_plates`, a plate can stand where a variable would."""
-
-    def __init__(self, context: Context, *, whole_plates: bool = False) -> None:
-        self.context, self.whole_plates = context, whole_plates
-        # The variables met so far, by the names that they have in the events.
-        self.mentions: dict[str, Mention] = {}
-
-    def event(self, condition: syntax.Condition) -> Event:
-        """Return the expression tree of a condition."""
-        match condition:
-            case syntax.Test():
-                return self._test(condition)
-            case syntax.Negated():
-                return self._negation(self.event(condition.operand))
-            case syntax.Conjunction():
-                return And(self.operands(condition.operands))
-            case syntax.Disjunction():
-                return Or(self.operands(condition.operands, are_alternatives=True))
-            case syntax.Series():
-                return And(tuple(map(self.event, _tests_of_members(condition, self.context))))
-            case syntax.Likelihood() | syntax.Intervention():
-                raise SourceError(condition.span, "this is no event: it can only stand by itself, after the bar")
-
-    def operands(self, conditions: Sequence[syntax.Condition], *, are_alternatives: bool = False) -> tuple[Event, ...]:
-        """Return the events of a conjunction or a disjunction, in which many tests of one variable become one.
-
-        Each `X != x` would otherwise list all the other states of X.
-        """
-        parts: list[Event | _Literal] = []
-        by_variable: dict[str, list[_Literal]] = {}
-        for condition in conditions:
-            match condition:
-                case (syntax.Test() as test) | syntax.Negated(operand=syntax.Test() as test):
-                    literal = _Literal(self._test(test), is_negated=condition is not test)
-                    by_variable.setdefault(literal.test.variable, []).append(literal)
-                    parts.append(literal)
-                case _:
-                    parts.append(self.event(condition))
-        events = []
-        for part in parts:
-            if isinstance(part, Event):
-                events.append(part)
-                continue
-            literals = by_variable[part.test.variable]
-            if len(literals) <= _MOST_SEPARATE_TESTS:
-                events.append(self._negation(part.test) if part.is_negated else part.test)
-            elif part is literals[0]:
-                events.append(self._merged(literals, are_alternatives))
-        return tuple(events)
-
-    def _merged(self, literals: Sequence[_Literal], are_alternatives: bool) -> Event:
-        """Return one test for several of the same variable. A disjunction is the opposite of all their opposites."""
-        name = literals[0].test.variable
-        states = set(range(len(self.mentions[name].variable.states)))
-        for test, is_negated in literals:
-            if is_negated == are_alternatives:
-                states &= test.states
-            else:
-                states -= test.states
-        merged = InStates(name, frozenset(states))
-        return self._negation(merged) if are_alternatives else merged
-
-    def _negation(self, event: Event) -> Event:
-        if not isinstance(event, InStates):
-            return Not(event)
-        all_states = frozenset(range(len(self.mentions[event.variable].variable.states)))
-        return InStates(event.variable, all_states - event.states)
-
-    def _test(self, test: syntax.Test) -> InStates:
-        mention = self.context.mention(test.reference, whole_plates=self.whole_plates)
-        variable = mention.variable
-        self.mentions[mention.text] = mention
-        if not variable.is_discrete:
-            example = f"{test.reference.span.text} = 1.5"
-            message = f"'{variable.name}' is continuous: it can only be observed, as in {example}"
-            raise SourceError(test.span, message + BINS_HINT)
-        if test.states:
-            return InStates(mention.text, frozenset(state_of(variable, state) for state in test.states))
-        if variable.true_position is None:
-            example = f"{test.span.text} = {spell(variable.states[0])}"
-            raise SourceError(test.span, f"'{variable.name}' is not Boolean; name a state, as in {example}")
-        return equals(mention.text, variable.true_position)
 
 
 def read_evidence(conditions: Sequence[syntax.Condition], context: Context) -> Evidence:
@@ -129,7 +35,7 @@ def read_evidence(conditions: Sequence[syntax.Condition], context: Context) -> E
                 _add_once(
                     findings, mention.name, _virtual_evidence(condition.weights, mention, context), condition.span
                 )
-            case syntax.Test(states=[value]) if not context.declared(condition.reference).is_discrete:
+            case syntax.Test(states=[syntax.Name() as value]) if not context.declared(condition.reference).is_discrete:
                 mention = context.mention(condition.reference)
                 _add_once(
                     findings, mention.name, _observation(mention, [value], condition.span, context), condition.span
@@ -141,7 +47,7 @@ def read_evidence(conditions: Sequence[syntax.Condition], context: Context) -> E
                 )
             case _:
                 others.append(condition)
-    events = And(EventReader(context).operands(others)).conjuncts()
+    events = And(read_events(others, context)).conjuncts()
     return Evidence(findings, (), interventions).and_events(events)
 
 
@@ -171,47 +77,13 @@ def _conjuncts(conditions: Sequence[syntax.Condition], context: Context) -> Iter
         if isinstance(condition, syntax.Conjunction):
             yield from _conjuncts(condition.operands, context)
         elif isinstance(condition, syntax.Series) and not context.declared(condition.reference).dimensions:
-            yield from _tests_of_members(condition, context)
+            yield from tests_of_members(condition, context)
+        elif isinstance(condition, syntax.Each) and context.chosen_states:
+            mention = context.mention(condition.reference)
+            state = mention.variable.states[context.chosen_states[mention.name]]
+            yield syntax.Test(condition.span, condition.reference, [syntax.Name(condition.span, state)])
         else:
             yield condition
-
-
-def _tests_of_members(series: syntax.Series, context: Context) -> list[syntax.Condition]:
-    """Return `A[0] = a` and `A[2] = b` for `A = [a, ?, b]`."""
-    plate = context.declared(series.reference)
-    if plate.index is None or series.reference.subscript:
-        message = "a list of observations is for a whole plate; for a choice of states, use 'in {...}'"
-        raise SourceError(series.span, message)
-    if len(series.observations) > plate.index.size:
-        members = counted(plate.index.size, "member")
-        message = f"this list has {len(series.observations)} items, but '{plate.name}' has {members}"
-        raise SourceError(series.span, message)
-    name = series.reference.name
-    tests: list[syntax.Condition] = []
-    for position, observed in enumerate(series.observations):
-        if isinstance(observed, syntax.Name):
-            member = syntax.Reference(name.span, name, syntax.Name(observed.span, plate.index.label(position)))
-            tests.append(syntax.Test(observed.span, member, [observed]))
-    in_template = context.template_variables.get(plate.name)
-    if in_template and in_template.template.has_end:
-        tests += _tests_of_ending(series, context.variables[in_template.prefix + STATE])
-    if not tests:
-        raise SourceError(series.span, "this list has nothing but gaps")
-    return tests
-
-
-def _tests_of_ending(series: syntax.Series, state: Variable) -> list[syntax.Condition]:
-    """Return the tests that a whole sequence reaches the end after its last step, and not before."""
-    span, steps = series.span, len(series.observations)
-
-    def has_ended(step: int) -> syntax.Test:
-        member = syntax.Reference(span, syntax.Name(span, state.name), syntax.Name(span, str(step)))
-        return syntax.Test(span, member, [syntax.Name(span, state.states[-1])])
-
-    is_last_step_observed = isinstance(series.observations[-1], syntax.Name)
-    if is_last_step_observed:
-        return [has_ended(steps)]
-    return [syntax.Negated(span, has_ended(steps - 1)), has_ended(steps)]
 
 
 def _add_once(values: dict[str, _Value], name: str, value: _Value, span: Span) -> None:
@@ -221,7 +93,7 @@ def _add_once(values: dict[str, _Value], name: str, value: _Value, span: Span) -
 
 
 def _intervention(condition: syntax.Condition, context: Context) -> tuple[str, int]:
-    event = EventReader(context).event(condition)
+    event = ExpressionReader(context).event(condition)
     if not isinstance(event, InStates) or len(event.states) != 1:
         raise SourceError(condition.span, "an intervention sets one variable to one state, as in do(A = a)")
     (state,) = event.states

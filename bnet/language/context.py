@@ -1,17 +1,16 @@
 """Looking up what the names and numbers in a statement or query mean."""
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
-from decimal import Decimal, InvalidOperation
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import NamedTuple
 
 from bnet.diagnostics import AlreadyReported, SourceError
 from bnet.errors import did_you_mean
-from bnet.expressions.arithmetic import MAX_DIGITS, too_long
-from bnet.expressions.evaluation import constant_value
-from bnet.expressions.tree import Arithmetic, Constant, Quantity
+from bnet.expressions.evaluation import value_at
 from bnet.language import syntax
+from bnet.language.formulas import ExpressionReader
+from bnet.language.literals import written_decimal
 from bnet.language.scopes import Scope
 from bnet.model.dag import TemplateVariable
 from bnet.notation import lagged_text
@@ -57,16 +56,17 @@ class Context:
     running: RunningIndex | None = None
     # Those of the variables that belong to templates.
     template_variables: Mapping[str, TemplateVariable] = field(default_factory=dict)
+    # In one row of a table, the value of each cell that is a formula in the parents.
+    cells: Mapping[syntax.Expression, Fraction] = field(default_factory=dict)
+    # In one case of a query, the position of the state of each variable after `each`.
+    chosen_states: Mapping[str, int] = field(default_factory=dict)
 
     def declared(self, reference: syntax.Reference) -> Variable:
         """Return the declaration that a reference names. A template's variable may follow the template's name."""
-        name = self.scope.resolve(reference).name
-        if name.text in self.variables:
-            return self.variables[name.text]
-        template_name, _, local_name = name.text.partition(".")
-        if local_name in self.template_variables and self.template_variables[local_name].template.name == template_name:
-            return self.variables[local_name]
-        raise self._undefined(name, "variable", self.variables)
+        variable = self.find(reference)
+        if variable is None:
+            raise self.undefined(reference, "variable", self.variables)
+        return variable
 
     def mention(self, reference: syntax.Reference, *, whole_plates: bool = False) -> Mention:
         """Return the single variable that a reference names or, if `whole_plates` are allowed, the plate."""
@@ -103,10 +103,12 @@ class Context:
         return any(".".join(parts[:length]) in self.doubtful for length in range(1, len(parts) + 1))
 
     def number(self, expression: syntax.Expression) -> Fraction:
-        """Return the exact value of arithmetic on numbers and constants."""
+        """Return the value of an expression in numbers and constants, or of one of the `cells`."""
         if isinstance(expression, syntax.Number):
             return Fraction(written_decimal(expression))
-        return constant_value(read_quantity(expression, self._constant))
+        if expression in self.cells:
+            return self.cells[expression]
+        return value_at(ExpressionReader(self, parents=()).quantity(expression), {})
 
     def real(self, expression: syntax.Expression) -> float:
         """Return the same as a float, which is small enough to be squared."""
@@ -119,17 +121,19 @@ class Context:
             raise SourceError(expression.span, "this number is over the limit of 1e150")
         return float(value)
 
-    def _constant(self, leaf: syntax.Expression) -> Constant:
-        if isinstance(leaf, syntax.Number):
-            return Constant(self.number(leaf))
-        if not isinstance(leaf, syntax.Reference):
-            raise SourceError(leaf.span, "a query cannot stand for a number here")
-        name = self.scope.resolve(leaf).name
-        if name.text in self.constants and not leaf.subscript:
-            return Constant(self.constants[name.text])
-        if name.text in self.variables:
-            raise SourceError(leaf.span, f"'{name.text}' is a variable, not a number")
-        raise self._undefined(name, "constant", [*self.constants, "uniform", "rest"])
+    def constant(self, reference: syntax.Reference) -> Fraction | None:
+        """Return the value of the constant that a reference names, or None if it names none."""
+        return None if reference.subscript else self.constants.get(self.scope.resolve(reference).name.text)
+
+    def find(self, reference: syntax.Reference) -> Variable | None:
+        """Return the declaration that a reference names, or None if it names none."""
+        name = self.scope.resolve(reference).name.text
+        if name in self.variables:
+            return self.variables[name]
+        template_name, _, local_name = name.partition(".")
+        if local_name in self.template_variables and self.template_variables[local_name].template.name == template_name:
+            return self.variables[local_name]
+        return None
 
     def _lag(self, reference: syntax.Reference, plate: Variable) -> int:
         assert self.running
@@ -141,7 +145,9 @@ class Context:
             raise SourceError(reference.span, f"a lag is a whole number below the plate's size, {plate.index.size}")
         return int(lag)
 
-    def _undefined(self, name: syntax.Name, kind: str, known: Collection[str]) -> Exception:
+    def undefined(self, reference: syntax.Reference, kind: str, known: Collection[str]) -> Exception:
+        """Return the error for a name that is none of the `known` ones."""
+        name = self.scope.resolve(reference).name
         if self.is_doubtful(name.text):
             return AlreadyReported()
         if qualified := [each for each in self.template_variables if each.endswith("." + name.text)]:
@@ -150,32 +156,12 @@ class Context:
         return SourceError(name.span, f"there is no {kind} '{name.text}'{did_you_mean(name.text, nearby)}")
 
 
-def read_quantity(expression: syntax.Expression, read_leaf: Callable[[syntax.Expression], Quantity]) -> Quantity:
-    """Return the expression tree of some arithmetic. `read_leaf` reads each number, name or call in it."""
-    if not isinstance(expression, syntax.Operations):
-        return read_leaf(expression)
-    first = read_quantity(expression.first, read_leaf)
-    operations = tuple((symbol, read_quantity(operand, read_leaf)) for symbol, operand in expression.rest)
-    return Arithmetic(first, operations, expression.span)
-
-
-def state_of(variable: Variable, name: syntax.Name) -> int:
-    """Return the position of the named state, or raise an error at the name."""
-    position = variable.position(name.text)
-    if position is None:
-        raise SourceError(name.span, variable.no_such_state(name.text))
-    return position
-
-
-def written_decimal(number: syntax.Number) -> Decimal:
-    """Return a number exactly as it is written, so that its exponent tells the last digit given."""
-    try:
-        sign, figures, written_exponent = Decimal(number.digits).as_tuple()
-    except InvalidOperation:
-        raise SourceError(number.span, str(too_long())) from None
-    exponent = int(written_exponent)
-    if len(figures) > MAX_DIGITS or abs(exponent) > MAX_DIGITS:
-        raise SourceError(number.span, str(too_long()))
-    if number.is_percentage:
-        exponent -= 2
-    return Decimal((sign, figures, exponent))
+def running_over(target: syntax.Reference, context: Context) -> Context:
+    """Return the context in which `i`, or another single letter that names no member, runs over the whole plate."""
+    plate, letter = context.declared(target), target.subscript
+    if plate.index is None or letter is None or letter.is_quoted:
+        return context
+    is_free_letter = len(letter.text) == 1 and letter.text.isalpha() and plate.index.position(letter.text) is None
+    if is_free_letter or letter.text == "i":
+        return replace(context, running=RunningIndex(letter.text, plate))
+    return context

@@ -1,6 +1,7 @@
 """The constants, index sets and variables of a model, declared in any order."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import Literal, NamedTuple, TypeVar
 
@@ -9,17 +10,20 @@ import networkx as nx
 from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError, Span
 from bnet.errors import did_you_mean
 from bnet.language import syntax
-from bnet.language.context import Context
+from bnet.language.context import Context, running_over
+from bnet.language.definitions import Definition, read_definition
+from bnet.language.formulas import is_surely_an_event
+from bnet.language.literals import names_in
 from bnet.language.scopes import Expansion, Scope, defined_names
-from bnet.model.validation import first_cycle
-from bnet.variables import BOOLEAN, Categorical, Domain, Index, Real, Variable, binned_domain, discrete_domain
+from bnet.model.validation import SizeBudget, first_cycle
+from bnet.variables import BOOLEAN_DOMAIN, Domain, Index, Real, Variable, binned_domain, discrete_domain
 
 MAX_VARIABLES = 1_000_000
 MAX_DIMENSIONS = 10_000
 _MOST_GATES_SEARCHED = 100
+_ENTRIES_PER_STATE_OF_A_RANGE = 20
 
 _Statement = TypeVar("_Statement", bound=syntax.Statement)
-_BOOLEAN_DOMAIN = Categorical(BOOLEAN)
 
 
 class Symbol(NamedTuple):
@@ -50,7 +54,10 @@ class Declarations:
         self.variables: dict[str, Variable] = {}
         # Where each name is first declared, in the order of the text.
         self.spans: dict[str, Span] = {}
+        # The `let` statements that had to be read in order to know their states.
+        self.definitions: dict[str, Definition] = {}
         self._single_variables = 0
+        self._budget = SizeBudget()
 
         self._locate_names()
         self._define_constants()
@@ -100,7 +107,7 @@ class Declarations:
         readable = set()
         for name, (const, scope) in definitions.items():
             with self._diagnostics.gathering():
-                used = [scope.resolve(reference).name.text for reference in _references(const.value)]
+                used = [scope.resolve(reference).name.text for reference in syntax.references_in(const.value)]
                 uses.add_node(name)
                 uses.add_edges_from((other, name) for other in used)
                 readable.add(name)
@@ -124,9 +131,10 @@ class Declarations:
 
     def _declare_variables(self) -> None:
         for var, scope in self.each(syntax.Var):
+            domain = None
             for name, size in var.declared:
                 with self._diagnostics.gathering():
-                    domain = self._domain(var, self.context(scope))
+                    domain = domain or self._domain(var, self.context(scope))
                     index = self._index(size, scope) if size else self._time
                     self._declare(name, scope, domain, index)
                 if scope.prefix + name.text not in self.variables:
@@ -135,7 +143,7 @@ class Declarations:
     def _domain(self, var: syntax.Var, context: Context) -> Domain:
         match var.states:
             case None:
-                return _BOOLEAN_DOMAIN
+                return BOOLEAN_DOMAIN
             case syntax.Real(dimensions=written):
                 if written is None:
                     return Real()
@@ -150,18 +158,55 @@ class Declarations:
                     raise SourceError(var.states.span, "each edge must be above the one before it")
                 return binned_domain(edges)
             case _:
-                return discrete_domain(self._distinct(var.states, "state"))
+                return discrete_domain(self._distinct(self._state_names(var.states, context), "state"))
+
+    def _state_names(self, written: Sequence[syntax.Name | syntax.Range], context: Context) -> list[syntax.Name]:
+        names: list[syntax.Name] = []
+        for each in written:
+            new_names = names_in(each, context.number)
+            if isinstance(each, syntax.Range):
+                self._budget.spend(len(new_names) * _ENTRIES_PER_STATE_OF_A_RANGE, each.span)
+            names += new_names
+        return names
 
     def _declare_gates(self) -> None:
         lets = {scope.prefix + let.target.name.text: (let, scope) for let, scope in self.each(syntax.Let)}
         for name, (let, scope) in lets.items():
             with self._diagnostics.gathering():
-                self._declare(let.target.name, scope, _BOOLEAN_DOMAIN, self._index_of_gate(name, lets))
+                self._declare(let.target.name, scope, BOOLEAN_DOMAIN, self._index_of_gate(name, lets))
             if name not in self.variables:
                 self.doubtful.add(name)
+        unsure = {name: each for name, each in lets.items() if not is_surely_an_event(each[0].value)}
+        self._find_states({name: each for name, each in unsure.items() if name in self.variables})
+
+    def _find_states(self, lets: dict[str, tuple[syntax.Let, Scope]]) -> None:
+        """Read each `let` that may be a number after those that it uses. Until then, it is declared as Boolean."""
+        uses: nx.DiGraph[str] = nx.DiGraph()
+        uses.add_nodes_from(lets)
+        for name, (let, scope) in lets.items():
+            with self._diagnostics.gathering():
+                used = [scope.resolve(reference).name.text for reference in syntax.references_in(let.value)]
+                uses.add_edges_from((other, name) for other in used if other in lets)
+        groups = nx.condensation(uses)
+        for group in nx.topological_sort(groups):
+            names = sorted(groups.nodes[group]["members"], key=lambda name: self.spans[name].start)
+            for name in names:
+                self._define_states(name, *lets[name], is_circular=len(names) > 1 or uses.has_edge(name, name))
+
+    def _define_states(self, name: str, let: syntax.Let, scope: Scope, *, is_circular: bool) -> None:
+        with self._diagnostics.gathering():
+            definition = read_definition(let.value, running_over(let.target, self.context(scope)))
+            if is_circular and definition.cpd.domain != BOOLEAN_DOMAIN:
+                advice = f"declare its states with 'var', and give it a table, as in P({let.target.span.text} | ...)"
+                raise SourceError(let.target.span, f"a 'let' that is a number cannot depend on itself; {advice}")
+            self.variables[name] = replace(self.variables[name], domain=definition.cpd.domain)
+            self.definitions[name] = definition
+        if name not in self.definitions:
+            del self.variables[name]
+            self.doubtful.add(name)
 
     def _index_of_gate(self, name: str, lets: dict[str, tuple[syntax.Let, Scope]]) -> Index | None:
-        """Return the index of `let A[i]`, which is that of a plate in its event.
+        """Return the index of `let A[i]`, which is that of a plate in its expression.
 
         That plate may be another such gate, so this is a breadth-first search for one that is declared already.
         """
@@ -177,7 +222,9 @@ class Declarations:
                     return self.context(scope).declared(reference).index
                 if plate not in reached and len(reached) <= _MOST_GATES_SEARCHED:
                     reached.append(plate)
-        raise SourceError(target.span, f"the event must mention a plate by the same index, '{target.subscript.text}'")
+        raise SourceError(
+            target.span, f"the expression must mention a plate by the same index, '{target.subscript.text}'"
+        )
 
     def _declare(self, name: syntax.Name, scope: Scope, domain: Domain, index: Index | None) -> None:
         plate, bracket, _ = name.text.partition("[")
@@ -219,25 +266,8 @@ class Declarations:
 
 
 def _references_by_the_running_index(let: syntax.Let) -> list[syntax.Reference]:
-    """Return the references in a gate's event that have the same subscript as the gate."""
+    """Return the references in a gate's expression that have the same subscript as the gate."""
     letter = let.target.subscript
     if letter is None:
         return []
-    return [each for each in _references(let.event) if each.subscript and each.subscript.text == letter.text]
-
-
-def _references(node: syntax.Expression | syntax.Condition) -> Iterator[syntax.Reference]:
-    match node:
-        case syntax.Reference():
-            yield node
-        case syntax.Test() | syntax.Series() | syntax.Likelihood():
-            yield node.reference
-        case syntax.Negated():
-            yield from _references(node.operand)
-        case syntax.Conjunction() | syntax.Disjunction():
-            for condition in node.operands:
-                yield from _references(condition)
-        case syntax.Operations():
-            yield from _references(node.first)
-            for _, operand in node.rest:
-                yield from _references(operand)
+    return [each for each in syntax.references_in(let.value) if each.subscript and each.subscript.text == letter.text]

@@ -1,7 +1,8 @@
 """What stands after `=` or `->` in a table: one distribution for each row, read into parameters."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -9,27 +10,51 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.categorical import CategoricalRows
+from bnet.cpds.counts import COUNT_DISTRIBUTIONS
 from bnet.cpds.gaussian import GaussianMixture
 from bnet.cpds.parameters import Origin, Parameters
 from bnet.cpds.registry import ROW_KINDS
-from bnet.diagnostics import SourceError, Span
+from bnet.diagnostics import MAX_ERRORS, SourceError, Span
+from bnet.expressions.arithmetic import is_inexact
 from bnet.language import syntax
 from bnet.language.context import Context
 from bnet.language.probabilities import categorical_row, is_rest, named_states, shares
-from bnet.notation import counted
+from bnet.notation import counted, listing, number_text
 from bnet.variables import Variable
 
 _NOT_NUMBERS = syntax.Parametric | syntax.Share
 
 
+class WrittenRow(NamedTuple):
+    """An entry with the place of its whole line.
+
+    For an entry with formulas, `cells` has their values, and `circumstances` words the parents' states that give those.
+    """
+
+    entry: syntax.Entry
+    span: Span
+    cells: Mapping[syntax.Cell, Fraction] = {}
+    circumstances: Callable[[], str] = str
+
+
 def read_parameters(
     entries: Sequence[syntax.Entry], spans: Sequence[Span], variable: Variable, context: Context
 ) -> Parameters:
-    """Return a row for each entry, whose whole line is at the matching span. All their faults are raised together."""
+    """Return a row for each entry, whose whole line is at the matching span."""
+    return read_rows([WrittenRow(*pair) for pair in zip(entries, spans, strict=True)], variable, context)
+
+
+def read_rows(rows: Sequence[WrittenRow], variable: Variable, outer: Context) -> Parameters:
+    """Return the parameters of some rows. All their faults are raised together."""
     probabilities: list[list[Fraction]] = []
     densities: list[Parameters] = []
-    sample_sizes, unknown, faults = np.full(len(entries), np.nan), set(), []
-    for row, entry in enumerate(entries):
+    sample_sizes, unknown = np.full(len(rows), np.nan), set()
+    faults: dict[syntax.Entry, SourceError] = {}
+    for row, written in enumerate(rows):
+        entry = written.entry
+        if entry in faults or len(faults) == MAX_ERRORS:
+            continue
+        context = replace(outer, cells=written.cells) if written.cells else outer
         try:
             if isinstance(entry, syntax.Weighed):
                 sample_sizes[row] = _sample_size(entry, context)
@@ -41,18 +66,24 @@ def read_parameters(
             else:
                 densities.append(_density(entry, variable, context, is_unknown=row in unknown))
         except SourceError as fault:
-            faults.append(fault)
+            message, semicolon, hint = str(fault).partition(";")
+            faults[written.entry] = SourceError(fault.span, message + written.circumstances() + semicolon + hint)
     if faults:
-        raise ExceptionGroup("faulty rows", faults)
+        raise ExceptionGroup("faulty rows", list(faults.values()))
 
     stated_sizes = None if np.isnan(sample_sizes).all() else sample_sizes
-    origin = Origin(spans, [entry.span for entry in entries], unknown, equivalent_sample_size=stated_sizes)
+    # The rows of a formula share its text, so none can be written back into it.
+    entries = [None if row.cells else row.entry.span for row in rows]
+    inexact = {row for row, numbers in enumerate(probabilities) if is_inexact(*numbers)}
+    origin = Origin([row.span for row in rows], entries, unknown, equivalent_sample_size=stated_sizes, inexact=inexact)
+    for row in inexact:
+        probabilities[row] = list(map(Fraction, probabilities[row]))
     if variable.is_discrete:
         return CategoricalRows(np.array(probabilities, object), origin=origin)
     families = list(dict.fromkeys(density.family_name for density in densities))
     if len(families) > 1:
         message = f"the rows of '{variable.name}' must be of one family, but there is {families[0]} and {families[1]}"
-        raise SourceError(spans[0], message)
+        raise SourceError(rows[0].span, message)
     return densities[0].stack(densities).with_origin(origin)
 
 
@@ -64,23 +95,26 @@ def _sample_size(entry: syntax.Weighed, context: Context) -> float:
 
 def _is_unknown(entry: syntax.Distribution) -> bool:
     """Return whether the numbers of a distribution are written as `?`."""
-    marks = [isinstance(cell, syntax.Keyword) and cell.text == "?" for cell in _cells(entry) if not is_rest(cell)]
+    marks = [isinstance(cell, syntax.Keyword) and cell.text == "?" for cell in cells_of(entry) if not is_rest(cell)]
     if any(marks) and not all(marks):
         message = "a distribution is learned as a whole: write '?' for all its numbers, or for none"
         raise SourceError(entry.span, message)
     return any(marks)
 
 
-def _cells(node: syntax.Distribution | syntax.Share) -> list[syntax.Cell]:
+def cells_of(node: syntax.Entry | syntax.Share) -> list[syntax.Cell]:
+    """Return the numbers of a distribution as they are written."""
     match node:
+        case syntax.Weighed():
+            return cells_of(node.distribution)
         case syntax.Listed():
             return node.cells
         case syntax.Named():
             return [cell for _, cell in node.cells]
         case syntax.Parametric():
-            return [cell for argument in node.arguments for cell in _cells(argument)]
+            return [cell for argument in node.arguments for cell in cells_of(argument)]
         case syntax.Share():
-            return [node.weight, *_cells(node.component)]
+            return [node.weight, *cells_of(node.component)]
         case _:
             return [node]
 
@@ -90,7 +124,7 @@ def _probabilities(
 ) -> list[Fraction]:
     """Return the row of a discrete variable. Until it is learned, it is uniform over the states that it names."""
     if isinstance(entry, syntax.Parametric):
-        raise SourceError(entry.span, f"'{variable.name}' is discrete; for a density, declare it 'real'")
+        return _count_probabilities(entry, variable, context, is_unknown=is_unknown)
     if not is_unknown:
         return categorical_row(entry, variable, context)
     states = range(len(variable.states))
@@ -98,9 +132,39 @@ def _probabilities(
     return [Fraction(1, len(named)) if state in named else Fraction(0) for state in states]
 
 
+def _count_probabilities(
+    call: syntax.Parametric, variable: Variable, context: Context, *, is_unknown: bool
+) -> list[Fraction]:
+    """Return the row that a distribution over whole numbers gives to the declared states."""
+    numbers = variable.domain.numbers
+    if call.keyword not in COUNT_DISTRIBUTIONS or (call.keyword in ROW_KINDS and not numbers):
+        raise SourceError(call.span, f"'{variable.name}' is discrete; for a density, declare it 'real'")
+    if not numbers or any(number.denominator != 1 for number in numbers) or len(set(numbers)) < len(numbers):
+        message = f"{call.keyword} is over whole numbers, but the states of '{variable.name}' are"
+        raise SourceError(call.span, f"{message} {listing(variable.states)}")
+    if is_unknown:
+        raise SourceError(call.span, f"{call.keyword} cannot be learned over declared states; write '?' for the row")
+    distribution = COUNT_DISTRIBUTIONS[call.keyword]
+    _require_arguments(call, distribution.arguments)
+    arguments = [context.number(cell) for cell in cells_of(call)]
+    if len(arguments) != len(call.arguments):
+        raise SourceError(call.span, f"the arguments of {call.keyword} are single numbers")
+    try:
+        row = distribution.probabilities([number.numerator for number in numbers], *arguments)
+    except ValueError as error:
+        raise SourceError(call.span, str(error)) from None
+    if (outside := 1 - sum(row)) > distribution.tolerance:
+        message = f"a probability of {number_text(outside)} falls outside the states of '{variable.name}'"
+        raise SourceError(call.span, f"{message}; declare more states")
+    return row
+
+
 def _density(entry: syntax.Distribution, variable: Variable, context: Context, *, is_unknown: bool) -> Parameters:
     """Return the row of a continuous variable. A bare `?` stands for a normal distribution."""
     if isinstance(entry, syntax.Parametric):
+        if entry.keyword not in ROW_KINDS:
+            advice = f"declare them in place of 'real', as in: var {variable.name} {{0..20}}"
+            raise SourceError(entry.span, f"{entry.keyword} is over states that are whole numbers; {advice}")
         kind = ROW_KINDS[entry.keyword]
         if variable.dimensions and not kind.allows_vectors:
             advice = "give it normal(mean, deviation) or a mixture"
@@ -117,11 +181,7 @@ def _require_signature(call: syntax.Parametric) -> None:
     signatures = ROW_KINDS[call.keyword].signatures
     names = signatures[call.keyword]
     if names is not None:
-        if len(call.arguments) != len(names) or any(isinstance(each, _NOT_NUMBERS) for each in call.arguments):
-            usage = f"{call.keyword}({', '.join(names)})"
-            may_have_decimal_comma = len(call.arguments) > len(names) and re.search("[0-9],[0-9]", call.span.text)
-            hint = "; decimals take a point, as in 0.5" if may_have_decimal_comma else ""
-            raise SourceError(call.span, f"{call.keyword} takes {counted(len(names), 'argument')}: {usage}{hint}")
+        _require_arguments(call, names)
         return
     components = [keyword for keyword in signatures if signatures[keyword] is not None]
     for argument in call.arguments:
@@ -130,6 +190,14 @@ def _require_signature(call: syntax.Parametric) -> None:
             usage = f"{call.keyword}(0.9: {components[0]}(...), ...)"
             raise SourceError(argument.span, f"expected a weight and a {components[0]} here, as in {usage}")
         _require_signature(component)
+
+
+def _require_arguments(call: syntax.Parametric, names: Sequence[str]) -> None:
+    if len(call.arguments) != len(names) or any(isinstance(each, _NOT_NUMBERS) for each in call.arguments):
+        usage = f"{call.keyword}({', '.join(names)})"
+        may_have_decimal_comma = len(call.arguments) > len(names) and re.search("[0-9],[0-9]", call.span.text)
+        hint = "; decimals take a point, as in 0.5" if may_have_decimal_comma else ""
+        raise SourceError(call.span, f"{call.keyword} takes {counted(len(names), 'argument')}: {usage}{hint}")
 
 
 class _WrittenArguments(NamedTuple):

@@ -11,6 +11,7 @@ import networkx as nx
 
 from bnet.cpds.base import RowCPD
 from bnet.diagnostics import Diagnostics, Source, Span
+from bnet.expressions.arithmetic import is_inexact
 from bnet.language import syntax
 from bnet.language.about import about_lines, has_latent_comment, with_latent_variables
 from bnet.language.compiler import analyse, compile_source
@@ -27,7 +28,7 @@ from bnet.model.dag import Family, Model
 from bnet.model.queries import MapQuery
 from bnet.model.validation import MAX_TABLE_ENTRIES
 from bnet.notation import fraction_text, quoted, spell
-from bnet.variables import Variable
+from bnet.variables import Categorical, Variable
 
 # Entries are counted only roughly here, so a model that is this near their limit is left to the compiler.
 _MOST_MERGED_ENTRIES = MAX_TABLE_ENTRIES // 4
@@ -111,6 +112,8 @@ class Draft:
         spans = [piece.span for piece in new]
         definitions, mentioned = self._mentioned(spans)
         known = contents.names_under(mentioned) - redeclared
+        if contents.has_approximations(known):
+            return None
         declarations = Source("", contents.declarations_text(known)).whole
         source = Source.joined("model", [*spans, *definitions, declarations])
         diagnostics, _, part = analyse(source, is_draft=True)
@@ -172,6 +175,12 @@ class _Contents:
         """Return the variables and constants that these words name, or whose instance or plate they name."""
         prefixes = {*words, *(word.partition("[")[0] for word in words)}
         return {name for prefix in prefixes for name in self._by_prefix.get(prefix, ())}
+
+    def has_approximations(self, names: Set[str]) -> bool:
+        """Return whether any of these constants, or of these variables' states, is a number that no text can give."""
+        domains = [self._variables[name].domain for name in names if name in self._variables]
+        has_long_states = any(isinstance(domain, Categorical) and domain.values for domain in domains)
+        return has_long_states or is_inexact(*(self._constants.get(name) for name in names))
 
     def declarations_text(self, names: Set[str]) -> str:
         """Return statements that declare these variables and constants as they are, without any tables."""

@@ -29,7 +29,8 @@ def is_statement(text: str) -> bool:
         return False
     if words[:2] == ["P", "("] and ")" in words:
         after_heading = words[words.index(")") + 1 :]
-        return bool(after_heading) and after_heading[0] in ("=", "{")
+        is_heading = "(" not in words[2 : words.index(")")]
+        return is_heading and bool(after_heading) and after_heading[0] in ("=", "{")
     return words[0] in STATEMENT_WORDS
 
 

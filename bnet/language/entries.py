@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from fractions import Fraction
 from typing import cast
 
 from bnet.cpds.arguments import Argument, Call
 from bnet.cpds.categorical import ROW_TOLERANCE, CategoricalRows
 from bnet.cpds.parameters import Density, Parameters
 from bnet.cpds.sparse import Choice
+from bnet.expressions.arithmetic import exact_text
 from bnet.language.numeric_rows import DecodedRows
-from bnet.language.tokens import KEYWORDS, distribution_terminal
+from bnet.language.tokens import KEYWORDS, call_terminal
 from bnet.model.state_diagrams import DiagramState
-from bnet.notation import decimal_text, fraction_text, quoted, spell
+from bnet.notation import decimal_text, quoted, spell
 from bnet.variables import Variable
 
 # Beyond this, a float cannot hold a sum of counts with two decimals exactly.
@@ -44,14 +44,10 @@ def diagram_state_text(state: DiagramState, boundary: str) -> str:
     """Return the name of a diagram's state, or for None the word `boundary`, which is `start` or `end`."""
     if state is None:
         return boundary
-    is_keyword = state in ("start", "end") or state in KEYWORDS or distribution_terminal(state) is not None
+    is_keyword = (
+        state in ("start", "end") or state in KEYWORDS or call_terminal(state) in ("DISTRIBUTION", "CAUSAL_MODEL")
+    )
     return quoted(state) if is_keyword else spell(state)
-
-
-def exact_text(value: Fraction) -> str:
-    """Return a number as a decimal if there is a short one, and else as a fraction."""
-    has_short_decimal = Fraction(repr(float(value))) == value
-    return decimal_text(float(value)) if has_short_decimal else fraction_text(value)
 
 
 def _with_sample_sizes(texts: list[str], parameters: Parameters, rows: Sequence[int]) -> list[str]:

@@ -8,10 +8,11 @@ from fractions import Fraction
 from bnet.diagnostics import SourceError, Span
 from bnet.expressions.tree import Quantity
 from bnet.language import syntax
-from bnet.language.context import Context, state_of, written_decimal
+from bnet.language.context import Context
+from bnet.language.literals import state_of, written_decimal
 from bnet.language.queries import QueryReader
 from bnet.model.evidence import Evidence
-from bnet.model.queries import Independent, MapQuery, Posterior, Query
+from bnet.model.queries import Each, Independent, MapQuery, Posterior, Query
 from bnet.notation import counted
 from bnet.variables import Variable
 
@@ -52,7 +53,12 @@ def read_expectation(expect: syntax.Expect, context: Context) -> Expectation:
             raise SourceError(expect.relation.span, "states are compared with '='")
         states = [state_of(variable, _as_name(cell)) for variable, cell in zip(variables, cells, strict=True)]
         return Expectation(expect.span, query, states=states)
-    cells = _cells(expect.expected, math.prod(len(variable.states) for variable in variables))
+    count = math.prod(len(variable.states) for variable in variables)
+    if isinstance(query, Each):
+        if not isinstance(query.cases[0][1], Quantity):
+            raise SourceError(expect.query.span, "with 'each', an expectation is of one number for each state")
+        count = len(query.cases)
+    cells = _cells(expect.expected, count)
     expressions = [_as_expression(cell) for cell in cells]
     tolerances = [_tolerance(expression) for expression in expressions] if relation == "~" else []
     numbers = [reader.quantity(expression) for expression in expressions]

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bnet.cpds.base import CPD
-from bnet.cpds.deterministic import DeterministicCPD
 from bnet.cpds.unknown import UnknownCPD
 from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError, Span
 from bnet.errors import did_you_mean
 from bnet.language import syntax
 from bnet.language.causes import read_causal
-from bnet.language.conditions import EventReader
-from bnet.language.context import Context, Mention, RunningIndex
+from bnet.language.context import Context, Mention, running_over
 from bnet.language.declarations import Declarations
+from bnet.language.definitions import has_numbers, read_definition
 from bnet.language.rows import TableReader
 from bnet.language.scopes import Scope
 from bnet.model.dag import Family
@@ -24,7 +23,7 @@ _ENTRIES_PER_CAUSE = 20
 
 
 class Families:
-    """Reads every table and gate. One whose rows have faults keeps its parents, with an unknown CPD."""
+    """Reads every table and `let`. One whose rows have faults keeps its parents, with an unknown CPD."""
 
     def __init__(self, declarations: Declarations, diagnostics: Diagnostics) -> None:
         self._declarations, self._diagnostics = declarations, diagnostics
@@ -45,26 +44,30 @@ class Families:
 
     def _read(self, statement: syntax.Let | syntax.Table, context: Context) -> None:
         if isinstance(statement, syntax.Let):
-            self._read_gate(statement, context)
+            self._read_let(statement, context)
         elif len(statement.children) > 1:
             self._read_joint(statement, context)
         else:
             self._read_table(statement, context)
 
-    def _read_gate(self, let: syntax.Let, context: Context) -> None:
+    def _read_let(self, let: syntax.Let, context: Context) -> None:
         child, context = self._claim(let.target, context)
-        reader = EventReader(context)
-        event = reader.event(let.event)
-        parents = list(reader.mentions.values())
-        _require_distinct(parents, [let.event.span] * len(parents))
-        gate = DeterministicCPD(tuple(len(parent.variable.states) for parent in parents), event)
+        parents, cpd = self._declarations.definitions.get(child.name) or read_definition(let.value, context)
+        _require_distinct(parents, [let.value.span] * len(parents))
+        if has_numbers(cpd.expression):
+            self._tables.budget.spend(cpd.decomposition.entries, let.target.span)
         names, lags = _names_and_lags(parents)
-        self.families[child.name] = Family(names, gate, let.span, lags)
+        self.families[child.name] = Family(names, cpd, let.span, lags)
 
     def _read_table(self, table: syntax.Table, context: Context) -> None:
         child, context = self._claim(table.children[0], context)
-        columns = self._columns(table.parents, context, whole_plates=isinstance(table.body, syntax.Causal))
-        index_axis = next((axis for axis, parent in enumerate(table.parents) if _is_index(parent, context)), None)
+        has_rows = isinstance(table.body, list | syntax.NumericRows | syntax.NumericEntry | syntax.Keyword)
+        columns = self._columns(table.parents, context, whole_plates=not has_rows)
+        is_index = [_is_index(parent, context) for parent in table.parents]
+        index_column = columns[is_index.index(True)] if any(is_index) else None
+        if not isinstance(table.body, syntax.Causal):
+            columns = [each for column in columns for each in _single_columns(column)]
+        index_axis = next((axis for axis, column in enumerate(columns) if column is index_column), None)
         parents = [column for axis, column in enumerate(columns) if axis != index_axis]
         names, lags = _names_and_lags(parents)
         # Until the rows are read, this stands in, so that a cycle shows even if they have faults.
@@ -93,7 +96,7 @@ class Families:
     def _claim(self, reference: syntax.Reference, context: Context) -> tuple[Mention, Context]:
         """Return the variable that a statement defines, and the context for the rest of the statement."""
         try:
-            context = _running_over(reference, context)
+            context = running_over(reference, context)
             child = context.mention(reference)
             if child.lag:
                 raise SourceError(reference.span, "only a parent can have a lag")
@@ -155,17 +158,6 @@ def _tie(child: syntax.Reference, scope: Scope) -> str | None:
     return f"{scope.component}: {child.span.text}" if scope.component else None
 
 
-def _running_over(target: syntax.Reference, context: Context) -> Context:
-    """Return the context in which `i`, or another single letter that names no member, runs over the whole plate."""
-    plate, letter = context.declared(target), target.subscript
-    if plate.index is None or letter is None or letter.is_quoted:
-        return context
-    is_free_letter = len(letter.text) == 1 and letter.text.isalpha() and plate.index.position(letter.text) is None
-    if is_free_letter or letter.text == "i":
-        return replace(context, running=RunningIndex(letter.text, plate))
-    return context
-
-
 def _is_index(reference: syntax.Reference, context: Context) -> bool:
     return reference.subscript is None and context.is_running(reference.name)
 
@@ -176,6 +168,12 @@ def _index_column(context: Context) -> Mention:
     letter, plate = context.running
     assert plate.index
     return Mention(Variable.discrete(letter, plate.index.labels), letter)
+
+
+def _single_columns(column: Mention) -> list[Mention]:
+    """Return the members of a whole plate, and any other column itself."""
+    names = column.members()
+    return [column] if names == [column.name] else [Mention(column.variable, name) for name in names]
 
 
 def _require_distinct(parents: Sequence[Mention], spans: Sequence[Span]) -> None:

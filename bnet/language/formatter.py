@@ -9,12 +9,14 @@ from lark import Token
 
 from bnet.diagnostics import Diagnostics, Source
 from bnet.language.parser import parse_model
-from bnet.language.tokens import CLOSERS, OPENERS, opens_block, tokenize
+from bnet.language.tokens import CLOSERS, OPENERS, ends_operand, is_prefix_word, is_word, opens_block, tokenize
 from bnet.notation import columns
 
 _INDENT = "  "
 # These words take a space before a bracket, and make a minus sign after them unary.
 _OPERATOR_WORDS = ("and", "or", "not", "expect", "emits")
+# These are operators only after an operand. Elsewhere they are names, or `xor` is a function.
+_INFIX_WORDS = ("xor", "then", "else")
 
 
 @dataclass
@@ -113,14 +115,14 @@ def _lines(tokens: Sequence[Token]) -> Iterator[_Line]:
         if token in OPENERS:
             is_block = opens_block(token)
             brackets.append(_Bracket(is_block, is_template=is_block and previous != ")", depth=line.depth))
-        is_tight = _binds_to_next(tokens, position, previous, is_tight)
+        is_tight = _binds_to_next(tokens, position, is_tight)
         previous = token
     yield line
 
 
 def _starts_row(tokens: Sequence[Token], position: int) -> bool:
     """Return whether only patterns stand between this token and an arrow."""
-    while position < len(tokens) and (_is_word(tokens[position]) or tokens[position] in (",", "*", "-")):
+    while position < len(tokens) and (is_word(tokens[position]) or tokens[position] in (",", "*", "-", "..")):
         position += 1
     return position < len(tokens) and tokens[position] == "->"
 
@@ -135,7 +137,7 @@ def _binds_to_previous(tokens: Sequence[Token], position: int, previous: Token, 
     """Return whether a token takes no space before it."""
     token = tokens[position]
     if token in ("(", "["):
-        return _is_word(previous) and previous not in _OPERATOR_WORDS
+        return is_word(previous) and not _is_operator(tokens, _position_before(tokens, position))
     if token == "/":
         return previous.type == "NUMBER" and tokens[position + 1].type == "NUMBER"
     if token == "-":
@@ -144,26 +146,40 @@ def _binds_to_previous(tokens: Sequence[Token], position: int, previous: Token, 
         return following == ["NUMBER", "RSQB"] and previous.type == "NAME" and tokens[position - 2] == "["
     if token in CLOSERS:
         return not closes_block
-    return token in (",", ";", ":", "%", "^")
+    return token in (",", ";", ":", "%", "^", "..")
 
 
-def _binds_to_next(tokens: Sequence[Token], position: int, previous: Token | None, is_tight: bool) -> bool:
+def _binds_to_next(tokens: Sequence[Token], position: int, is_tight: bool) -> bool:
     """Return whether a token takes no space after it. `is_tight` says that it took none before it."""
     token = tokens[position]
     if token == "-":
-        return is_tight or not _ends_operand(previous) or _starts_row(tokens, position)
+        return (
+            is_tight or not _ends_operand(tokens, _position_before(tokens, position)) or _starts_row(tokens, position)
+        )
     if token == "/":
         return is_tight
     if token in OPENERS:
         return not opens_block(token)
-    return str(token) == "^"
+    return str(token) in ("^", "..")
 
 
-def _ends_operand(token: Token | None) -> bool:
-    if token is None or token in _OPERATOR_WORDS:
+def _position_before(tokens: Sequence[Token], position: int) -> int:
+    """Return the position of the last token before this one that is no comment or newline, or -1."""
+    position -= 1
+    while position >= 0 and tokens[position].type in ("COMMENT", "NEWLINE"):
+        position -= 1
+    return position
+
+
+def _ends_operand(tokens: Sequence[Token], position: int) -> bool:
+    if position < 0 or _is_operator(tokens, position):
         return False
-    return _is_word(token) or token in (")", "]", "%")
+    return is_word(tokens[position]) or tokens[position] in (")", "]", "%", "?")
 
 
-def _is_word(token: Token) -> bool:
-    return token.type in ("NAME", "NUMBER", "STRING") or token.isidentifier()
+def _is_operator(tokens: Sequence[Token], position: int) -> bool:
+    """Return whether a word is an operator here."""
+    word = tokens[position]
+    if word in _INFIX_WORDS:
+        return ends_operand(tokens[_position_before(tokens, position)])
+    return word in _OPERATOR_WORDS or (word == "if" and is_prefix_word(tokens, position))

@@ -6,7 +6,7 @@ from pygments.token import Comment, Keyword, Name, Number, Operator, Punctuation
 from bnet.language.tokens import OTHER_WORDS, STATEMENT_WORDS
 from bnet.variables import BOOLEAN
 
-_WORD_END = r"(?![\w.])"
+_WORD_END = r"(?!\.?\w)"
 
 
 class BnLexer(RegexLexer):
@@ -21,11 +21,12 @@ class BnLexer(RegexLexer):
             (r"\s+", Whitespace),
             (r"#.*", Comment.Single),
             (r'"(?:[^"\\\n]|\\.)*"?', String.Double),
-            (r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?%?", Number),
+            (r"\.\.", Operator),
+            (r"(?:[0-9]+(?:\.(?!\.)[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?%?", Number),
             (words(STATEMENT_WORDS + OTHER_WORDS, suffix=_WORD_END), Keyword),
             (words(BOOLEAN, suffix=_WORD_END), Keyword.Constant),
             (r"\w+(?=\s*\()", Name.Builtin),
-            (r"\w[\w.]*", Name),
+            (r"\w+(?:\.\w+)*", Name),
             (r"[-+*/^%=!<>~|?]+", Operator),
             (r"[()\[\]{},;:]", Punctuation),
             (r".", Text),

@@ -4,7 +4,8 @@ A builder takes the span of the rule's text, and then the rule's parts. An optio
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
 from bnet.diagnostics import SourceError, Span
@@ -111,35 +112,64 @@ def _request(
 # Events
 
 
-def _comparison(span: Span, reference: syntax.Reference, sign: syntax.Keyword, state: syntax.Name) -> syntax.Condition:
+def _conditions(span: Span, events: Sequence[syntax.Expression]) -> list[syntax.Condition]:
+    return [syntax.as_condition(event) for event in events]
+
+
+def _equation(span: Span, left: syntax.Expression, sign: syntax.Keyword, right: syntax.Expression) -> syntax.Condition:
+    """Return the test of a state if both sides can be names, and else a comparison of numbers."""
+    reference, state = syntax.reference_spelt_by(left), syntax.name_spelt_by(right)
+    if reference is None or state is None:
+        return syntax.Comparison(span, left, "==" if sign.text == "=" else "!=", right)
     return _negated_if_unequal(sign, syntax.Test(span, reference, [state]))
 
 
+def _comparison(span: Span, *parts: Any) -> syntax.Condition:
+    """Return `A < B and B < C` for `A < B < C`."""
+    sides, signs = pairwise(parts[::2]), parts[1::2]
+    links: list[syntax.Condition] = [
+        syntax.Comparison(span, left, sign.text, right) for (left, right), sign in zip(sides, signs, strict=True)
+    ]
+    return links[0] if len(links) == 1 else syntax.Conjunction(span, links)
+
+
 def _series(
-    span: Span, reference: syntax.Reference, sign: syntax.Keyword, observations: list[syntax.Name | syntax.Keyword]
+    span: Span, plate: syntax.Expression, sign: syntax.Keyword, observations: list[syntax.Name | syntax.Keyword]
 ) -> syntax.Condition:
-    return _negated_if_unequal(sign, syntax.Series(span, reference, observations))
+    return _negated_if_unequal(sign, syntax.Series(span, _variable(plate), observations))
 
 
 def _likelihood(
-    span: Span, reference: syntax.Reference, sign: syntax.Keyword, weights: list[tuple[syntax.Name, syntax.Cell]]
+    span: Span, variable: syntax.Expression, sign: syntax.Keyword, weights: list[tuple[syntax.Name, syntax.Cell]]
 ) -> syntax.Condition:
-    return _negated_if_unequal(sign, syntax.Likelihood(span, reference, syntax.Named(span, weights)))
+    return _negated_if_unequal(sign, syntax.Likelihood(span, _variable(variable), syntax.Named(span, weights)))
+
+
+def _variable(node: syntax.Expression) -> syntax.Reference:
+    reference = syntax.reference_spelt_by(node)
+    if reference is None:
+        raise SourceError(node.span, "expected the name of a variable here; 'let' can give an expression a name")
+    return reference
 
 
 def _negated_if_unequal(sign: syntax.Keyword, condition: syntax.Condition) -> syntax.Condition:
-    return condition if sign.text == "=" else syntax.Negated(condition.span, condition)
+    return condition if sign.text == "=" else syntax.Unequal(condition.span, condition)
 
 
-_KEYWORD_RULES = "not any gap rest leak uniform percent caret additive multiplicative equality relation"
+def _range(span: Span, low: syntax.Name | syntax.Operations, high: syntax.Expression) -> syntax.Range:
+    """Return a range, whose first bound the grammar has read as the name of a state."""
+    return syntax.Range(span, syntax.expression_spelt_by(low) if isinstance(low, syntax.Name) else low, high)
+
+
+_KEYWORD_RULES = "not any gap rest leak uniform percent caret additive multiplicative equality comparator relation"
 
 BUILDERS: dict[str, Callable[..., Any]] = {
     # Parts of statements
     **dict.fromkeys(_KEYWORD_RULES.split(), _keyword),
     "function": _text,
     **dict.fromkeys(["list", "items", "lines"], _list),
-    **dict.fromkeys(["declared", "weight", "cause", "subscript", "price", "fact"], _tuple),
-    **dict.fromkeys(["name", "word"], _name),
+    **dict.fromkeys(["declared", "weight", "subscript", "price", "fact"], _tuple),
+    **dict.fromkeys(["name", "word", "numeral"], _name),
     **dict.fromkeys(["reference", "symbol"], _reference),
     # Bulk terminals
     "names": _names,
@@ -152,6 +182,8 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     "const": syntax.Const,
     "index": syntax.IndexSet,
     "var": syntax.Var,
+    "range": _range,
+    "negative_name": lambda span, name: _negative(span, syntax.Reference(name.span, name)),
     "real": syntax.Real,
     "bins": syntax.Bins,
     "let": syntax.Let,
@@ -170,20 +202,27 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     "parametric": lambda span, keyword, arguments: syntax.Parametric(span, str(keyword), arguments),
     "share": syntax.Share,
     "causal": lambda span, keyword, causes: syntax.Causal(span, str(keyword), causes),
+    "cause": lambda span, event, effect: (syntax.as_condition(event), effect),
     "weighed": syntax.Weighed,
     # Numbers and queries
     **dict.fromkeys(["sum", "product", "power"], _operations),
     "negative": _negative,
     "number": _number,
+    "conditional": lambda span, event, *branches: syntax.Conditional(span, syntax.as_condition(event), *branches),
+    "function_call": lambda span, function, arguments: syntax.FunctionCall(span, str(function), arguments),
     "call": _call,
+    "statistic": lambda span, function, arguments, given: syntax.Statistic(span, str(function), arguments, given or []),
     "request": _request,
     # Events
-    "event": lambda span, *operands: syntax.Disjunction(span, list(operands)),
-    "conjunction": lambda span, *operands: syntax.Conjunction(span, list(operands)),
-    "negated": syntax.Negated,
-    "bare": lambda span, reference: syntax.Test(span, reference, []),
+    "conditions": _conditions,
+    "event": lambda span, *operands: syntax.Disjunction(span, _conditions(span, operands)),
+    "parity": lambda span, *operands: syntax.Parity(span, _conditions(span, operands)),
+    "conjunction": lambda span, *operands: syntax.Conjunction(span, _conditions(span, operands)),
+    "negated": lambda span, operand: syntax.Negated(span, syntax.as_condition(operand)),
+    "equation": _equation,
     "comparison": _comparison,
-    "membership": syntax.Test,
+    "membership": lambda span, variable, states: syntax.Test(span, _variable(variable), states),
+    "each": syntax.Each,
     "series": _series,
     "likelihood": _likelihood,
     "intervention": syntax.Intervention,

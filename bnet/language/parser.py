@@ -17,8 +17,10 @@ from bnet.language.tokens import (
     KEYWORDS,
     OPENERS,
     STATEMENT_WORDS,
-    distribution_terminal,
+    call_terminal,
     grammar,
+    is_prefix_word,
+    is_subscript,
     opens_block,
     span_of,
     split_bulk_token,
@@ -171,13 +173,18 @@ class _Parser:
         if token.type == "$END":
             return token
         self.position += 1
-        if token.value in KEYWORDS and not self._is_keyword_here(token, lalr):
-            return token.update("NAME")
-        if self.tokens[self.position].value == "(":
-            terminal = distribution_terminal(token.value)
+        if self._is_before_arguments(token):
+            terminal = call_terminal(token.value)
             if terminal and terminal in lalr.choices():
                 return token.update(terminal)
+        if token.value in KEYWORDS and not self._is_keyword_here(token, lalr):
+            return token.update("NAME")
         return token
+
+    def _is_before_arguments(self, word: Token) -> bool:
+        """Return whether a bracket follows the word just consumed. `E[3]` is left to be the member of a plate."""
+        following = self.tokens[self.position].value
+        return following == "(" or (following == "[" and word == "E" and not is_subscript(self.tokens, self.position))
 
     def _is_keyword_here(self, word: Token, lalr: InteractiveParser) -> bool:
         """Return whether the word just consumed is a keyword. No word is reserved, so it may be a name."""
@@ -186,6 +193,8 @@ class _Parser:
             return False
         if word.value in STATEMENT_WORDS and following in ("->", ",", "emits"):
             return False  # A state of a diagram.
+        if word.value in ("if", "each") and not is_prefix_word(self.tokens, self.position - 1):
+            return False
         return word.type in lalr.choices()
 
     def _read_separators(self, previous: Token | None) -> Token | None:

@@ -9,13 +9,14 @@ import numpy as np
 from bnet.cpds.base import TabularCPD
 from bnet.cpds.causal import CausalCPD
 from bnet.cpds.parameters import Parameters
+from bnet.expressions.arithmetic import exact_text
 from bnet.language.about import about_lines
-from bnet.language.entries import choice_text, diagram_state_text, entry_texts, exact_text
+from bnet.language.entries import choice_text, diagram_state_text, entry_texts
 from bnet.model.dag import Family, Model, Template
-from bnet.model.evidence import membership_text
 from bnet.model.state_diagrams import StateDiagram
+from bnet.model.texts import membership_text
 from bnet.notation import columns, decimal_text, lagged_text, quoted, spell
-from bnet.variables import BOOLEAN, STEPS, Index, Variable
+from bnet.variables import BOOLEAN, STEPS, Index, Integer, Variable
 
 # Larger tables and models list their numbers without the names of the states, which is also far faster to read.
 _MOST_NAMED_ROWS, _MOST_NAMED_STATES, _MOST_NAMED_VARIABLES = 32, 8, 100
@@ -52,6 +53,8 @@ def declaration_text(variable: Variable, size: str = "") -> str:
         words.append(f"real[{variable.dimensions}]" if variable.dimensions else "real")
     elif variable.edges:
         words.append(f"bins({', '.join(map(decimal_text, variable.edges))})")
+    elif isinstance(variable.domain, Integer) and len(variable.states) > _MOST_NAMED_STATES:
+        words.append(f"{{{variable.domain.low}..{variable.domain.high}}}")
     elif variable.states != BOOLEAN:
         words.append("{" + ", ".join(map(spell, variable.states)) + "}")
     return " ".join(words)

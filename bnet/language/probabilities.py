@@ -7,8 +7,10 @@ import numpy as np
 
 from bnet.cpds.categorical import SMALLEST_PROBABILITY, check_rows
 from bnet.diagnostics import SourceError, Span
+from bnet.expressions.arithmetic import compare, derived_from, is_inexact
 from bnet.language import syntax
-from bnet.language.context import Context, state_of
+from bnet.language.context import Context
+from bnet.language.literals import state_of
 from bnet.notation import counted, listing, number_text, spell
 from bnet.variables import Variable
 
@@ -45,7 +47,8 @@ def categorical_row(
                 example = f"{{{spell(states[0])}: {entry.span.text}, {spell(states[-1])}: rest}}"
                 raise SourceError(entry.span, f"one number is for Boolean variables; name the states, as in {example}")
             if_false = 1 - if_true
-            _require_representable(if_false, entry.span)
+            if not _is_computed(entry, if_true, context):
+                _require_representable(if_false, entry.span)
             return [if_true, if_false] if variable.true_position == 0 else [if_false, if_true]
 
 
@@ -59,6 +62,8 @@ def shares(cells: Sequence[syntax.Cell], span: Span, context: Context) -> list[F
     values = [_probability(cell, context, limit) for cell in cells if not is_rest(cell)]
     total = _sum(values, span)
     if rests:
+        if total > 1 and compare(derived_from(values, total), "==", _ONE):
+            total = _ONE
         if total > 1:
             message = f"the others sum to {number_text(total)}, which leaves less than nothing for 'rest'"
             raise SourceError(span, message)
@@ -89,14 +94,22 @@ def _probability(cell: syntax.Cell, context: Context, limit: Fraction = _ONE) ->
     if isinstance(cell, syntax.Keyword):
         raise SourceError(cell.span, f"'{cell.text}' cannot stand here; write a number")
     value = context.number(cell)
+    if value > 1 and compare(value, "==", _ONE):
+        return derived_from([value], _ONE)
     if value < 0:
         raise SourceError(cell.span, f"a probability cannot be negative, and this is {number_text(value)}")
     if value > limit:
         may_be_percentage = cell.span.text.isdecimal() and value <= 100
         hint = f"; did you mean {cell.span.text}%?" if may_be_percentage else ""
         raise SourceError(cell.span, f"a probability cannot be over 1, and this is {number_text(value)}{hint}")
-    _require_representable(value, cell.span)
+    if not _is_computed(cell, value, context):
+        _require_representable(value, cell.span)
     return value
+
+
+def _is_computed(cell: syntax.Cell, value: Fraction, context: Context) -> bool:
+    """Return whether a cell is a formula, which may well be tiny for some parents or constants."""
+    return is_inexact(value) or cell in context.cells
 
 
 def _sum(values: Sequence[Fraction], span: Span) -> Fraction:

@@ -1,17 +1,28 @@
 """From the syntax of a query to a `Query` about a model."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
 from typing import TypeGuard
 
 from bnet.diagnostics import SourceError
-from bnet.expressions.tree import And, Constant, Quantity
+from bnet.expressions import functions
+from bnet.expressions.evaluation import holds
+from bnet.expressions.tree import And, Arithmetic, Constant, Function, Quantity
 from bnet.language import syntax
-from bnet.language.conditions import BINS_HINT, EventReader, read_evidence
-from bnet.language.context import Context, read_quantity
+from bnet.language.conditions import read_evidence
+from bnet.language.context import Context
+from bnet.language.definitions import read_events
+from bnet.language.events import BINS_HINT
+from bnet.language.formulas import ExpressionReader, require_one_argument
 from bnet.model.evidence import Evidence
 from bnet.model.findings import ContinuousObservation, Finding, in_state
-from bnet.model.queries import Independent, MapQuery, Posterior, Probability, Query
+from bnet.model.queries import Each, Independent, MapQuery, Posterior, Probability, Query, Summary
 from bnet.variables import Variable
+
+# The most joint states that the variables after `each` can have.
+MAX_CASES = 10_000
 
 
 class QueryReader:
@@ -22,6 +33,28 @@ class QueryReader:
 
     def query(self, expression: syntax.Expression) -> Query:
         """Return a query of any kind."""
+        if "each" in expression.span.text and (each := self._each(expression)):
+            return each
+        return self._one_case(expression)
+
+    def _each(self, expression: syntax.Expression) -> Each | None:
+        """Return the query for each joint state of the variables after `each`, or None if there are none."""
+        sizes = {}
+        for node in syntax.walk(expression):
+            if isinstance(node, syntax.Each):
+                name, variable = ExpressionReader(self.context).discrete(node.reference, node)
+                sizes[name] = len(variable.states)
+        if not sizes:
+            return None
+        if (count := math.prod(sizes.values())) > MAX_CASES:
+            raise SourceError(expression.span, f"'each' makes {count:,} cases here, over the limit of {MAX_CASES:,}")
+        cases = []
+        for states in product(*map(range, sizes.values())):
+            context = replace(self.context, chosen_states=dict(zip(sizes, states, strict=True)))
+            cases.append((states, QueryReader(context, self.standing)._one_case(expression)))
+        return Each(tuple(sizes), tuple(cases))
+
+    def _one_case(self, expression: syntax.Expression) -> Query:
         match expression:
             case syntax.Call(function="P"):
                 return self._probability(expression)
@@ -34,20 +67,56 @@ class QueryReader:
                 return self._most_probable_explanation(expression)
             case syntax.Call():
                 return self._independence(expression)
+            case syntax.Statistic():
+                return self._summary(expression)
+            case syntax.Reference(name=syntax.Name(text="E")) if self._is_expectation(expression):
+                return self._summary(_as_expectation(expression))
             case syntax.Operations():
-                return read_quantity(expression, self.quantity)
+                operations = tuple((symbol, self.quantity(operand)) for symbol, operand in expression.rest)
+                return Arithmetic(self.quantity(expression.first), operations, expression.span)
+            case syntax.FunctionCall() if expression.function not in functions.OF_EVENTS:
+                require_one_argument(expression)
+                return Function(expression.function, tuple(map(self.quantity, expression.arguments)), expression.span)
+            case syntax.Conditional():
+                condition = ExpressionReader(self.context, parents=()).event(expression.condition)
+                if_true, if_false = self.quantity(expression.if_true), self.quantity(expression.if_false)
+                return if_true if holds(condition, {}) else if_false
             case syntax.Reference() if expression.name.text in self.context.variables:
                 text = expression.span.text
-                raise SourceError(expression.span, f"'{text}' is a variable; ask for P({text})")
+                mean = f" or E({text})" if self.context.declared(expression).domain.numbers else ""
+                raise SourceError(expression.span, f"'{text}' is a variable; ask for P({text}){mean}")
             case _:
                 return Constant(self.context.number(expression))
 
     def quantity(self, expression: syntax.Expression) -> Quantity:
         """Return a query whose answer is one number."""
-        query = self.query(expression)
+        query = self._one_case(expression)
         if not isinstance(query, Quantity):
             raise SourceError(expression.span, "this is not a number, so it cannot be calculated with")
         return query
+
+    def _is_expectation(self, reference: syntax.Reference) -> bool:
+        """Return whether `E[X]` is an expectation, and not the member of a plate called E."""
+        plate = self.context.find(reference)
+        if reference.subscript is None:
+            return False
+        return plate is None or plate.index is None or plate.index.position(reference.subscript.text) is None
+
+    def _summary(self, call: syntax.Statistic) -> Summary:
+        is_quantile = call.function == "quantile"
+        if len(call.arguments) != (2 if is_quantile else 1):
+            usage = "quantile(X, 0.9 | A)" if is_quantile else f"{call.function}(X | A)"
+            raise SourceError(call.span, f"{call.function} is written as in {usage}")
+        quantity = ExpressionReader(self.context).quantity(call.arguments[0])
+        summary = Summary(call.function, quantity, self._evidence(call.given), call.span)
+        if not is_quantile:
+            return summary
+        level = self.context.number(call.arguments[1])
+        if not 0 <= level <= 1:
+            raise SourceError(
+                call.arguments[1].span, "the level of a quantile lies between 0 and 1, as 0.9 or 90% does"
+            )
+        return replace(summary, level=level)
 
     def _probability(self, call: syntax.Call) -> Probability | Posterior:
         """Bare variables ask for a distribution, unless all are Boolean: `P(A, B)` is then the event that both hold."""
@@ -55,7 +124,7 @@ class QueryReader:
         are_all_bare = len(bare) == len(call.targets)
         if not call.targets or (are_all_bare and not all(map(self._is_boolean, bare))):
             return Posterior(self._targets(call), self._evidence(call.given))
-        events = EventReader(self.context).operands(call.targets)
+        events = read_events(call.targets, self.context)
         event = events[0] if len(events) == 1 else And(events)
         return Probability(event, self._evidence(call.given))
 
@@ -124,6 +193,15 @@ class QueryReader:
 
     def _is_boolean(self, reference: syntax.Reference) -> bool:
         return self.context.declared(reference).true_position is not None
+
+
+def _as_expectation(member: syntax.Reference) -> syntax.Statistic:
+    """Return the expectation that the grammar has read as the member of a plate: `E[X]` or `E[X - 1]`."""
+    assert member.subscript
+    argument: syntax.Expression = syntax.expression_spelt_by(member.subscript)
+    if member.lag:
+        argument = syntax.Operations(member.span, argument, [("-", syntax.Number(member.span, member.lag))])
+    return syntax.Statistic(member.span, "E", [argument], [])
 
 
 def _is_bare(condition: syntax.Condition) -> TypeGuard[syntax.Test]:

@@ -1,19 +1,26 @@
 """Tables written as rows: conditional ones, and joint ones."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
+from typing import Any, cast
 
 import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.base import CPD, RowCPD, TabularCPD
 from bnet.cpds.categorical import CategoricalRows
+from bnet.cpds.formula import FormulaCPD
 from bnet.cpds.parameters import Origin
 from bnet.cpds.unknown import UnknownCPD
 from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError
-from bnet.language import distributions, syntax
-from bnet.language.context import Context, Mention, state_of
+from bnet.expressions.arithmetic import is_inexact
+from bnet.language import syntax
+from bnet.language.cells import FormulaReader, Formulas
+from bnet.language.context import Context, Mention
+from bnet.language.distributions import WrittenRow, read_rows
+from bnet.language.literals import names_in, state_of
 from bnet.language.numeric_rows import decode_table, with_ordinary_body
 from bnet.language.probabilities import shares
 from bnet.model.dag import Family
@@ -22,6 +29,10 @@ from bnet.notation import counted, listing
 from bnet.variables import Variable
 
 MAX_JOINT_ENTRIES = 100_000
+# What one probability that a formula gives counts for in the size budget, since it is worked out in fractions.
+_ENTRIES_PER_COMPUTED_CELL = 20
+# A formula in parents with more configurations than this is kept as a function of them.
+_MOST_CONFIGURATIONS_LISTED = 4096
 
 
 class TableReader:
@@ -41,15 +52,45 @@ class TableReader:
             table = with_ordinary_body(table)
         if _is_unknown(table):
             return UnknownCPD(_sizes(columns))
-        rows = _rows(table, len(columns))
+        rows, reader = _rows(table, len(columns)), FormulaReader(columns, context)
+        formulas = self._formulas(rows, reader)
+        if columns and not isinstance(table.body, list):
+            if not formulas:
+                example = ", ".join("*" * len(columns))
+                raise SourceError(table.body.span, f"a table with parents has rows, as in {{ {example} -> ... }}")
+            if _is_kept_as_function(formulas[0], child, columns, context):
+                return self._function_of_parents(formulas[0], reader, child, context)
         self.budget.spend(len(rows) * (len(child.states) + child.dimensions), table.heading)
-        row_of = self._match_rows(table, rows, columns, width=max(1, len(child.states)))
-        # The numbers are read even if the patterns are faulty, so that all mistakes are reported at once.
-        entries, spans = [row.entry for row in rows], [row.span for row in rows]
-        parameters = distributions.read_parameters(entries, spans, child, context)
+        row_of = self._match_rows(table, rows, columns, context, width=max(1, len(child.states)))
         if row_of is None:
+            # The numbers are read even if the patterns are faulty, so that all mistakes are reported at once.
+            if plain := [WrittenRow(row.entry, row.span) for number, row in enumerate(rows) if number not in formulas]:
+                read_rows(plain, child, context)
             raise AlreadyReported
-        return RowCPD.of(_sizes(columns), row_of, parameters)
+        written, row_of = _with_formulas_worked_out(rows, row_of, formulas, reader)
+        self._spend_on_formulas(written, child)
+        return RowCPD.of(_sizes(columns), row_of, read_rows(written, child, context))
+
+    def _formulas(self, rows: Sequence[syntax.Row], reader: FormulaReader) -> dict[int, Formulas]:
+        """Return the formulas of the rows that have any, by the numbers of those rows."""
+        formulas = {number: each for number, row in enumerate(rows) if (each := reader.formulas(row))}
+        for each in formulas.values():
+            self.budget.spend(each.decomposition.entries, each.row.entry.span)
+        return formulas
+
+    def _function_of_parents(
+        self, formulas: Formulas, reader: FormulaReader, child: Variable, context: Context
+    ) -> FormulaCPD:
+        written, chooser = reader.all_rows(formulas)
+        self._spend_on_formulas(written, child)
+        rows = cast(CategoricalRows, read_rows(written, child, context))
+        # A row stands for no states of the parents that a report on it could name.
+        return FormulaCPD(chooser.sizes, chooser, rows.with_origin(replace(rows.origin, spans=(), entries=())))
+
+    def _spend_on_formulas(self, rows: Sequence[WrittenRow], child: Variable) -> None:
+        if computed := [row for row in rows if row.cells]:
+            cell_count = len(computed) * max(len(child.states), child.dimensions, 1)
+            self.budget.spend(cell_count * _ENTRIES_PER_COMPUTED_CELL, computed[0].entry.span)
 
     def joint(self, table: syntax.Table, children: Sequence[Mention], context: Context) -> dict[str, Family]:
         """Factorise a joint table by the chain rule, so that each variable depends on all those before it."""
@@ -64,13 +105,14 @@ class TableReader:
         cells = [Fraction(1)] * count if is_unknown else self._joint_cells(with_ordinary_body(table), children, context)
 
         # The joint distribution of the variables up to `position`, flattened.
-        marginal = np.array(cells, object)
+        marginal = np.array(list(map(Fraction, cells)), object)
         families = {}
         for position in reversed(range(len(children))):
             joint_rows = marginal.reshape(-1, sizes[position])
             marginal = joint_rows.sum(axis=1)
             rows = np.array([_normalised(row, total) for row, total in zip(joint_rows, marginal, strict=True)])
-            origin = Origin([table.span] * len(rows), unknown=range(len(rows) if is_unknown else 0))
+            unknown, inexact = (range(len(rows) if flag else 0) for flag in (is_unknown, is_inexact(*cells)))
+            origin = Origin([table.span] * len(rows), unknown=unknown, inexact=inexact)
             cpd = TabularCPD(sizes[:position], np.arange(len(rows)), CategoricalRows(rows, origin=origin))
             earlier, later = names[:position], names[position + 1 :]
             families[names[position]] = Family(
@@ -87,7 +129,7 @@ class TableReader:
             raise SourceError(
                 table.body.span, "a joint table is 'uniform', or has a row for each combination of states"
             )
-        row_of = self._match_rows(table, table.body, children, width=1)
+        row_of = self._match_rows(table, table.body, children, context, width=1)
         cells = []
         for row in table.body:
             if not isinstance(row.entry, syntax.Cell):
@@ -98,7 +140,7 @@ class TableReader:
         return shares([cells[row] for row in row_of], table.heading, context)
 
     def _match_rows(
-        self, table: syntax.Table, rows: Sequence[syntax.Row], columns: Sequence[Mention], width: int
+        self, table: syntax.Table, rows: Sequence[syntax.Row], columns: Sequence[Mention], context: Context, width: int
     ) -> Array | None:
         """Return the first row that matches each configuration of the columns, or None after a mistake."""
         sizes = _sizes(columns)
@@ -108,13 +150,13 @@ class TableReader:
         sound_rows = 0
         for number, row in enumerate(rows):
             with self.diagnostics.gathering():
-                # The ellipsis makes this a view even when it is a single element.
-                matches = row_of[(*_selection(row, columns), ...)]
+                selection = _selection(row, columns, context)
+                matches = row_of[selection]
                 self.budget.spend(matches.size // 20, row.span)
                 is_free = matches < 0
                 if not is_free.any():
                     self.diagnostics.warn(row.span, "this row is never used: earlier rows match all its cases")
-                matches[is_free] = number
+                row_of[selection] = np.where(is_free, number, matches)
                 sound_rows += 1
         if sound_rows < len(rows):
             return None
@@ -141,26 +183,60 @@ def _is_unknown(table: syntax.Table) -> bool:
 
 
 def _rows(table: syntax.Table, columns: int) -> list[syntax.Row]:
-    """Return the rows of a table. The one distribution of a table without parents is a row without patterns."""
+    """Return the rows of a table. A table that is one distribution has one row, which matches everything."""
     if isinstance(table.body, list):
         return table.body
     assert not isinstance(table.body, syntax.Causal | syntax.NumericRows | syntax.NumericEntry)
-    if columns:
-        example = ", ".join("*" * columns)
-        raise SourceError(table.body.span, f"a table with parents has rows, as in {{ {example} -> ... }}")
-    return [syntax.Row(table.span, [], table.body)]
+    return [syntax.Row(table.span, [syntax.Keyword(table.span)] * columns, table.body)]
 
 
-def _selection(row: syntax.Row, columns: Sequence[Mention]) -> list[int | slice]:
+def _is_kept_as_function(formulas: Formulas, child: Variable, columns: Sequence[Mention], context: Context) -> bool:
+    """Return whether a table that is one formula would be too large with a row for each configuration."""
+    has_index = context.running is not None and any(column.name == context.running.letter for column in columns)
+    is_large = math.prod(_sizes(columns)) > _MOST_CONFIGURATIONS_LISTED and formulas.decomposition.entries < math.prod(
+        _sizes(columns)
+    )
+    return is_large and child.is_discrete and not has_index
+
+
+def _with_formulas_worked_out(
+    rows: Sequence[syntax.Row], row_of: Array, formulas: Mapping[int, Formulas], reader: FormulaReader
+) -> tuple[list[WrittenRow], Array]:
+    """Return the rows, with one for each value of a formula, and the new row of each configuration."""
+    if not formulas:
+        return [WrittenRow(row.entry, row.span) for row in rows], row_of
+    by_row = np.split(row_of.argsort(kind="stable"), np.bincount(row_of, minlength=len(rows)).cumsum()[:-1])
+    written: list[WrittenRow] = []
+    new_row_of = np.empty_like(row_of)
+    for number, (row, configurations) in enumerate(zip(rows, by_row, strict=True)):
+        if number in formulas:
+            new_rows, positions = reader.rows_serving(formulas[number], configurations)
+        else:
+            new_rows, positions = [WrittenRow(row.entry, row.span)], np.array(0)
+        new_row_of[configurations] = len(written) + positions
+        written += new_rows
+    return written, new_row_of
+
+
+def _selection(row: syntax.Row, columns: Sequence[Mention], context: Context) -> tuple[Any, ...]:
     """Return the index of the configurations that a row matches, over the columns with several states."""
     if len(row.patterns) != len(columns):
         raise SourceError(row.span.through(row.patterns[-1].span), _mismatch(len(row.patterns), columns))
-    selection: list[int | slice] = []
+    selection: list[Any] = []
+    sizes = []
     for pattern, column in zip(row.patterns, columns, strict=True):
-        states = slice(None) if isinstance(pattern, syntax.Keyword) else state_of(column.variable, pattern)
-        if len(column.variable.states) > 1:
+        variable = column.variable
+        states: Any = slice(None)
+        if isinstance(pattern, syntax.Name):
+            states = state_of(variable, pattern)
+        elif isinstance(pattern, syntax.Range):
+            states = [state_of(variable, name) for name in names_in(pattern, context.number)]
+        if len(variable.states) > 1:
             selection.append(states)
-    return selection
+            sizes.append(len(variable.states))
+    if not any(isinstance(states, list) for states in selection):
+        return tuple(selection)
+    return np.ix_(*(np.arange(size)[states].reshape(-1) for size, states in zip(sizes, selection, strict=True)))
 
 
 def _mismatch(patterns: int, columns: Sequence[Mention]) -> str:

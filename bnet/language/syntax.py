@@ -4,7 +4,9 @@ The nodes have no generated comparison or `repr`, since making those for so many
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from bnet.diagnostics import Span
 
@@ -29,6 +31,14 @@ class Name(Node):
         return self.span.text.startswith('"')
 
 
+class Label(Name):
+    """The label of a plate's member that the text only implies. It is never taken for the running index."""
+
+    @property
+    def is_quoted(self) -> bool:
+        return True
+
+
 class Keyword(Node):
     """A word or sign that stands for itself, such as `uniform` or `*`."""
 
@@ -46,6 +56,14 @@ class Reference(Node):
     lag: str | None = None
 
 
+@dataclass(slots=True, eq=False, repr=False)
+class Range(Node):
+    """The whole numbers from one to another, as in `1..6`."""
+
+    low: "Expression"
+    high: "Expression"
+
+
 # Events
 
 
@@ -54,7 +72,23 @@ class Test(Node):
     """The event `A` if there are no states, and else `A = a` or `A in {a, b}`."""
 
     reference: Reference
-    states: list[Name]
+    states: list[Name | Range]
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Comparison(Node):
+    """A relation between two numbers or states, as in `A + 1 >= B`."""
+
+    left: "Expression"
+    relation: str
+    right: "Expression"
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Each(Node):
+    """Every state of a variable in turn, as in `each A`."""
+
+    reference: Reference
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -82,9 +116,13 @@ class Intervention(Node):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Negated(Node):
-    """An event after `not`, or one written with `!=`."""
+    """An event after `not`."""
 
     operand: "Condition"
+
+
+class Unequal(Negated):
+    """The opposite of `A = a`, written `A != a`. If `a` is no state of A, this compares two numbers."""
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -101,7 +139,12 @@ class Disjunction(Node):
     operands: "list[Condition]"
 
 
-Condition = Test | Series | Likelihood | Intervention | Negated | Conjunction | Disjunction
+@dataclass(slots=True, eq=False, repr=False)
+class Parity(Node):
+    """Events joined by `xor`."""
+
+    operands: "list[Condition]"
+
 
 # Numbers and queries
 
@@ -127,11 +170,45 @@ class Call(Node):
     """A query, as in `P(targets | given)` or `map(targets | given)`."""
 
     function: str
-    targets: list[Condition]
-    given: list[Condition]
+    targets: "list[Condition]"
+    given: "list[Condition]"
 
 
-Expression = Number | Reference | Operations | Call
+@dataclass(slots=True, eq=False, repr=False)
+class Statistic(Node):
+    """A query for a number that sums up a distribution, as in `E(A | given)` or `quantile(A, 0.9)`."""
+
+    function: str
+    arguments: "list[Expression]"
+    given: "list[Condition]"
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class FunctionCall(Node):
+    """A function with its arguments, as in `exp(-x)` or `count(A, B)`."""
+
+    function: str
+    arguments: "list[Expression]"
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Conditional(Node):
+    """A choice, as in `if A then 1 else 2`."""
+
+    condition: "Condition"
+    if_true: "Expression"
+    if_false: "Expression"
+
+
+# The nodes that can only be events, and those that can only stand after the bar.
+Logical = Test | Comparison | Series | Negated | Conjunction | Disjunction | Parity
+Setting = Likelihood | Intervention | Each
+# Whether any other node is an event or a number depends on what its names mean.
+Expression = (
+    Logical | Setting | Number | Reference | Keyword | Operations | FunctionCall | Conditional | Call | Statistic
+)
+# An expression that stands where an event does. A name alone has become a `Test`.
+Condition = Expression
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -146,7 +223,7 @@ class Request(Node):
 
 # Distributions
 
-Cell = Expression | Keyword
+Cell = Expression
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -205,7 +282,7 @@ class Causal(Node):
 class Row(Node):
     """One row of a table, as in `a, * -> 0.3`."""
 
-    patterns: list[Name | Keyword]
+    patterns: list[Name | Range | Keyword]
     entry: Entry
 
 
@@ -269,15 +346,15 @@ class Var(Node):
     """Variables, as in `var A, B[3] {a, b}`. Each name comes with the size or index set of its plate, if any."""
 
     declared: list[tuple[Name, Expression | None]]
-    states: list[Name] | Real | Bins | None
+    states: list[Name | Range] | Real | Bins | None
 
 
 @dataclass(slots=True, eq=False, repr=False)
 class Let(Node):
-    """A deterministic Boolean variable, as in `let A = B or C`."""
+    """A deterministic variable, as in `let A = B or C` or `let A = B + C`."""
 
     target: Reference
-    event: Condition
+    value: Expression
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -371,3 +448,68 @@ class Broken(Node):
 
 
 Statement = Network | Import | Const | IndexSet | Var | Let | Table | Component | Use | Expect | Hmm | About | Broken
+
+
+def parts_of(node: Node) -> Iterator[Node]:
+    """Yield the nodes that lie directly in a node, from left to right."""
+
+    def nodes_in(value: Any) -> Iterator[Node]:
+        if isinstance(value, Node):
+            yield value
+        elif isinstance(value, list | tuple):
+            for item in value:
+                yield from nodes_in(item)
+
+    for field in node.__dataclass_fields__:
+        yield from nodes_in(getattr(node, field))
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """Yield a node and all the nodes in it, from left to right."""
+    yield node
+    for part in parts_of(node):
+        yield from walk(part)
+
+
+def references_in(node: Node) -> list[Reference]:
+    """Return the names of variables and constants in a node."""
+    return [part for part in walk(node) if isinstance(part, Reference)]
+
+
+def name_spelt_by(node: Expression) -> Name | None:
+    """Return the name of a variable or a state that the grammar has read as a constant or as a number."""
+    match node:
+        case Reference(subscript=None):
+            return node.name
+        case Number(is_percentage=False):
+            return Name(node.span, node.digits)
+        case Operations(first=zero, rest=[("-", Number(is_percentage=False) as number)]) if zero.span == node.span:
+            return Name(node.span, "-" + number.digits)
+        case _:
+            return None
+
+
+def expression_spelt_by(name: Name) -> Number | Reference:
+    """Return the number or the constant that the grammar has read as the name of a state."""
+    is_number = name.span.text[0] in "-.0123456789"
+    return Number(name.span, name.text) if is_number else Reference(name.span, name)
+
+
+def reference_spelt_by(node: Expression) -> Reference | None:
+    """Return the variable that a node can name. Its name may look like a number."""
+    match node:
+        case Reference():
+            return node
+        case Operations(first=zero, rest=[("-", Reference() as member)]) if zero.span == node.span:
+            is_numeral = isinstance(expression_spelt_by(member.name), Number)
+            name = Name(node.span, "-" + member.name.text)
+            return Reference(node.span, name, member.subscript, member.lag) if is_numeral else None
+        case _:
+            spelt = name_spelt_by(node)
+            return None if spelt is None else Reference(node.span, spelt)
+
+
+def as_condition(node: Expression) -> Condition:
+    """Return a node as an event: a name alone is the test that a Boolean variable is true."""
+    reference = reference_spelt_by(node)
+    return node if reference is None else Test(node.span, reference, [])

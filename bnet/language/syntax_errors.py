@@ -4,11 +4,11 @@ from lark import Token
 
 from bnet.diagnostics import Source, SourceError
 from bnet.errors import did_you_mean
-from bnet.language.tokens import KEYWORDS, distribution_terminal, function_names, grammar, span_of
+from bnet.language.tokens import KEYWORDS, call_terminal, function_names, grammar, span_of
 
 _DESCRIPTIONS = {"NAME": "a name", "NUMBER": "a number", "_END": "the end of the line", "$END": "the end of the line"}
 # Whatever else may follow a complete number, name or event: listing them would hide what is missing.
-_CONTINUATIONS = frozenset(["+", "-", "*", "/", "^", "%", "[", "and", "or", "in", "!=", "<=", ">="])
+_CONTINUATIONS = frozenset(["+", "-", "*", "/", "^", "%", "[", "and", "or", "xor", "in", "..", "!=", "==", "<=", ">="])
 _INEQUALITIES = ("<", ">", "<=", ">=")
 _STRAY_HINTS = {
     **dict.fromkeys("'‘’“”„", 'names go in plain double quotes, like "this"'),
@@ -31,7 +31,7 @@ def unexpected(source: Source, token: Token, previous: Token | None, acceptable:
         return SourceError(span_of(source, previous), _call_message(previous))
     found = f"'{token}'" if token.value else "the end of the line"
     keywords = literals & KEYWORDS
-    keywords.update(word for word in function_names() if distribution_terminal(word) in acceptable)
+    keywords.update(word for word in function_names() if call_terminal(word) in acceptable)
     hint = _hint(token, previous) or did_you_mean(token, sorted(keywords))
     return SourceError(span_of(source, token), f"expected {_expected(acceptable, literals)}, not {found}{hint}")
 
@@ -59,14 +59,15 @@ def _expected(acceptable: set[str], literals: set[str]) -> str:
         return "a statement, such as 'var A' or 'P(A) = 0.5'"
     if "uniform" in literals:
         return "a probability or a distribution"
+    if "do" in literals:
+        return "a variable or an event"
     if "table" in literals:
         return "a number or a query"
-    if "not" in literals:
-        return "a variable or an event"
     if "NAME" in acceptable:
         return "a name"
     # Any longer text that is not a keyword is a terminal's regular expression.
-    signs_and_keywords = sorted(text for text in literals - _CONTINUATIONS if len(text) <= 2 or text in KEYWORDS)
+    continuations = _CONTINUATIONS | {"<", ">", "="} if "==" in literals else _CONTINUATIONS
+    signs_and_keywords = sorted(text for text in literals - continuations if len(text) <= 2 or text in KEYWORDS)
     options = [f"'{text}'" for text in signs_and_keywords]
     options += [_DESCRIPTIONS[terminal] for terminal in sorted(acceptable & _DESCRIPTIONS.keys())]
     if not options:
@@ -88,11 +89,8 @@ def _hint(token: Token, previous: Token | None) -> str:
         return "; a name like this goes in double quotes"
     if previous in ("{", ",", "=") and token in (*_INEQUALITIES, "+"):
         return "; a name like this goes in double quotes"
-    if previous.type == "NAME" and token in _INEQUALITIES:
-        return (
-            "; an event names states, with '=', '!=' or 'in {...}'. "
-            "A real variable has none, so to ask about its ranges, declare it with bins(...)"
-        )
-    if previous == "=" and token == "=":
+    if previous == "if":
+        return "; inside a longer expression, 'if ... then ... else ...' goes in brackets"
+    if token == "==" or (previous == "=" and token == "="):
         return "; write a single '='"
     return ""

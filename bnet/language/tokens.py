@@ -3,32 +3,44 @@
 import functools
 import re
 from collections.abc import Sequence
+from itertools import pairwise, takewhile
 
 from lark import Lark, Token
 
+from bnet.cpds.counts import COUNT_DISTRIBUTIONS
 from bnet.cpds.registry import CAUSAL_KINDS, ROW_KINDS
 from bnet.diagnostics import Source, Span
+from bnet.expressions.functions import FUNCTION_NAMES
 from bnet.language.grammar import load_grammar
 
 STATEMENT_WORDS = ("network", "import", "const", "index", "var", "let", "component", "use", "expect", "hmm", "about")
 QUERY_FUNCTIONS = ("P", "table", "map", "mpe", "ml", "independent")
 FUNCTIONS = (*QUERY_FUNCTIONS, "do", "likelihood", "bins")
-OTHER_WORDS = ("and", "or", "not", "in", "real", "uniform", "rest", "leak", "emits", "worth", "over", "among", "costs")
+STATISTICS = ("E", "sd", "quantile")
+# The words that stand between two parts of a statement or a query.
+INFIX_WORDS = ("and", "or", "xor", "in", "then", "else", "emits", "worth", "over", "among", "costs")
+OTHER_WORDS = (*INFIX_WORDS, "not", "if", "each", "real", "uniform", "rest", "leak")
 # The words of the grammar itself. Those of the distributions are in their registry.
 KEYWORDS = frozenset(STATEMENT_WORDS + FUNCTIONS + OTHER_WORDS)
 OPENERS, CLOSERS = frozenset("([{"), frozenset(")]}")
 # Each of these stands for a whole list or table body. See the end of grammars/bn.lark.
 BULK_TERMINALS = frozenset(["NAMES", "NUMBERS", "NUMERIC_ENTRY", "NUMERIC_ROWS"])
 
+_FURTHEST_THEN = 200
+
 
 class BlockOpener(Token):
     """The brace that opens a table, component or template. Newlines count inside it, but not inside a list."""
 
 
-def distribution_terminal(word: str) -> str | None:
-    """Return the terminal for the keyword of a registered distribution, or None for any other word."""
-    if word in ROW_KINDS:
+def call_terminal(word: str) -> str | None:
+    """Return the terminal for the name of a distribution, a function or a statistic, or None for any other word."""
+    if word in ROW_KINDS or word in COUNT_DISTRIBUTIONS:
         return "DISTRIBUTION"
+    if word in FUNCTION_NAMES:
+        return "FUNCTION"
+    if word in STATISTICS:
+        return "STATISTIC"
     if word in CAUSAL_KINDS:
         return "CAUSAL_MODEL"
     return None
@@ -36,7 +48,7 @@ def distribution_terminal(word: str) -> str | None:
 
 def function_names() -> list[str]:
     """Return every keyword that a bracket follows."""
-    return [*FUNCTIONS, *ROW_KINDS, *CAUSAL_KINDS]
+    return [*FUNCTIONS, *STATISTICS, *FUNCTION_NAMES, *ROW_KINDS, *COUNT_DISTRIBUTIONS, *CAUSAL_KINDS]
 
 
 @functools.cache
@@ -142,6 +154,37 @@ def span_of(source: Source, token: Token) -> Span:
 def opens_block(token: Token) -> bool:
     """Return whether a token is the brace of a table, a component or a template."""
     return isinstance(token, BlockOpener)
+
+
+def is_word(token: Token) -> bool:
+    """Return whether a token is a name, a number or a keyword."""
+    return token.type in ("NAME", "NUMBER", "STRING") or token.isidentifier()
+
+
+def is_prefix_word(tokens: Sequence[Token], position: int) -> bool:
+    """Return whether an `if` or an `each` is a keyword. It is if what follows it could not follow a name."""
+    following = tokens[min(position + 1, len(tokens) - 1)]
+    if following == "-":
+        # `if - 1` is arithmetic on a constant, unless a `then` follows a whole condition.
+        rest = takewhile(lambda token: token.type != "SEMICOLON", tokens[position + 1 : position + _FURTHEST_THEN])
+        return any(word == "then" and ends_operand(before) for before, word in pairwise(rest))
+    if following in INFIX_WORDS:
+        return following == "xor" and tokens[position + 2 : position + 3] == ["("] and tokens[position] == "if"
+    return following == "(" or (position + 1 < len(tokens) and is_word(following))
+
+
+def ends_operand(token: Token | None) -> bool:
+    """Return whether a minus sign after this token would subtract."""
+    if token is None or token in INFIX_WORDS or token in ("not", "if", "expect"):
+        return False
+    return is_word(token) or token in (")", "]", "%", "?")
+
+
+def is_subscript(tokens: Sequence[Token], position: int) -> bool:
+    """Return whether the square bracket at this position holds only a label or a lag, as in `[3]` or `[t-1]`."""
+    inside = [token for token in tokens[position + 1 : position + 12] if token.type != "NEWLINE"]
+    shape = "".join("0" if token.type == "NUMBER" else "a" if is_word(token) else token for token in inside)
+    return re.match(r"(a|-?0)(-0)?\]", shape) is not None
 
 
 def starts_statement(tokens: Sequence[Token], position: int) -> bool:

@@ -10,11 +10,10 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.base import RowCPD
-from bnet.cpds.deterministic import FALSE, TRUE
+from bnet.cpds.deterministic import DeterministicCPD
 from bnet.cpds.parameters import Parameters
 from bnet.cpds.statistics import Statistic
 from bnet.data.records import Records
-from bnet.expressions.evaluation import holds_in_cases
 from bnet.inference.engine import Engine
 from bnet.inference.exact.sparse_plates import SparsePlate
 from bnet.inference.rows.planner import evaluate, require_possible
@@ -133,14 +132,14 @@ def with_gates_filled(model: Model, records: Records) -> Records:
         return records
     columns = dict(records.columns)
     for name, family in model.ancestry(name for name in model.discrete if name not in columns).items():
-        event = family.distribution.definition
-        if event is None or not all(parent in columns for parent in family.parents):
+        cpd = family.distribution
+        if not isinstance(cpd, DeterministicCPD) or not all(parent in columns for parent in family.parents):
             continue
         inputs = [columns[parent] for parent in family.parents]
-        is_true = holds_in_cases(event, dict(zip(event.variables, inputs, strict=True)))
+        states = cpd.results([column.clip(0) for column in inputs], records.count)
         given = columns.get(name, np.array(-1))
-        can_be_filled = (given < 0) & (np.min(inputs, axis=0) >= 0)
-        columns[name] = np.where(can_be_filled, np.where(is_true, TRUE, FALSE), given).astype(np.int8)
+        can_be_filled = (given < 0) & (np.min(inputs, axis=0, initial=0) >= 0)
+        columns[name] = np.where(can_be_filled, states, given).astype(np.min_scalar_type(-len(cpd.values)))
     return replace(records, columns=columns)
 
 

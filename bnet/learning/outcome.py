@@ -15,8 +15,8 @@ from bnet.learning.selection import Selection
 from bnet.learning.symmetries import Symmetries
 from bnet.learning.tied import TiedParameters, stated_sample_sizes
 from bnet.model.dag import Model
-from bnet.model.evidence import membership_text
 from bnet.model.state_diagrams import STATE
+from bnet.model.texts import membership_text
 from bnet.notation import counted, listing, spell
 from bnet.variables import STEPS
 

@@ -73,7 +73,7 @@ class Selection:
     def _why_not_learned(self, model: Model, name: str) -> str:
         if name not in model.families and name not in model.declarations:
             return f"it has no table of its own; name its plate, '{model.declared_name(name)}'"
-        return "no row of it says what it is worth" if self.is_update else "it is defined by an event"
+        return "no row of it says what it is worth" if self.is_update else "it is defined by 'let'"
 
     def _is_candidate(self, cpd: CPD) -> bool:
         if not self.is_update:

@@ -1,15 +1,17 @@
 """What a query takes as given: findings, events and interventions."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import count
+from typing import Any
 
 import numpy as np
 
 from bnet.cpds.base import TabularCPD
 from bnet.cpds.deterministic import TRUE, DeterministicCPD
 from bnet.errors import QueryError
-from bnet.expressions.tree import And, Event, InStates, Not, Or, equals
+from bnet.expressions.evaluation import value_at
+from bnet.expressions.tree import Event, Expression, InStates, Quantity, ValueOf
 from bnet.model.dag import Family, Model
 from bnet.model.findings import (
     ContinuousObservation,
@@ -20,8 +22,9 @@ from bnet.model.findings import (
     in_state,
     is_observed,
 )
-from bnet.notation import listing, spell
-from bnet.variables import BOOLEAN, About, Categorical, Role, Variable
+from bnet.model.texts import expression_text, state_text
+from bnet.notation import listing
+from bnet.variables import About, Role, Variable
 
 
 @dataclass(frozen=True)
@@ -90,20 +93,49 @@ class Evidence:
         return [
             *(f"do({state_text(model, name, state)})" for name, state in self.interventions.items()),
             *(finding_text(model, name, finding) for name, finding in self.findings.items()),
-            *(event_text(model, event) for event in self.events),
+            *(expression_text(model, event) for event in self.events),
         ]
 
 
 def with_gates(model: Model, events: Iterable[Event]) -> tuple[Model, list[str]]:
     """Return the model with an auxiliary Boolean variable for each event, and the names of those variables."""
+    return _with_auxiliaries(model, [_cpd_of(model, event) for event in events])
+
+
+def with_quantities(model: Model, quantities: Sequence[Quantity]) -> tuple[Model, list[tuple[str, Sequence[Any]]]]:
+    """Return a model with a variable that decides each quantity, and its name with the value in each of its states.
+
+    A quantity in several variables gets an auxiliary one. A constant has no name, and one value.
+    """
+    cpds = [_cpd_of(model, quantity) for quantity in quantities]
+    model, auxiliaries = _with_auxiliaries(model, [cpd for cpd in cpds if len(cpd.sizes) > 1])
+    names = iter(auxiliaries)
+    targets: list[tuple[str, Sequence[Any]]] = []
+    for quantity, cpd in zip(quantities, cpds, strict=True):
+        if not cpd.sizes:
+            targets.append(("", [value_at(quantity, {})]))
+        elif isinstance(quantity, ValueOf):
+            targets.append((quantity.variable, quantity.values))
+        elif len(cpd.sizes) == 1:
+            targets.append((quantity.variables[0], [cpd.values[code] for code in cpd.all_results().tolist()]))
+        else:
+            targets.append((next(names), cpd.values))
+    return model, targets
+
+
+def _cpd_of(model: Model, expression: Expression) -> DeterministicCPD:
+    return DeterministicCPD(tuple(len(model.states(name)) for name in expression.variables), expression)
+
+
+def _with_auxiliaries(model: Model, cpds: Sequence[DeterministicCPD]) -> tuple[Model, list[str]]:
+    if not cpds:
+        return model, []
     free_names = (name for number in count(1) if (name := f"event {number}") not in model.declarations)
     variables, families = [], {}
-    for event, name in zip(events, free_names, strict=False):
-        about = About(label=event_text(model, event))
-        variables.append(Variable(name, Categorical(BOOLEAN), about=about, role=Role.AUXILIARY))
-        parents = event.variables
-        sizes = tuple(len(model.states(parent)) for parent in parents)
-        families[name] = Family(parents, DeterministicCPD(sizes, event))
+    for cpd, name in zip(cpds, free_names, strict=False):
+        about = About(label=expression_text(model, cpd.expression))
+        variables.append(Variable(name, cpd.domain, about=about, role=Role.AUXILIARY))
+        families[name] = Family(cpd.expression.variables, cpd)
     return model.with_families(families, variables), list(families)
 
 
@@ -116,46 +148,6 @@ def finding_text(model: Model, name: str, finding: Finding) -> str:
             return f"{model.spell(name)} = {finding.text}"
         case VirtualEvidence():
             return f"{model.spell(name)} = {finding.text(model.states(name))}"
-
-
-def state_text(model: Model, name: str, state: int) -> str:
-    """Return the event that a variable is in the state at this position, as a query writes it."""
-    return event_text(model, equals(name, state))
-
-
-def event_text(model: Model, event: Event) -> str:
-    """Return an event as a query writes it."""
-
-    def operand_text(operand: Event) -> str:
-        text = event_text(model, operand)
-        return f"({text})" if isinstance(operand, And | Or) else text
-
-    match event:
-        case Not():
-            return "not " + operand_text(event.operand)
-        case And():
-            return " and ".join(map(operand_text, event.operands))
-        case Or():
-            return " or ".join(map(operand_text, event.operands))
-        case _:
-            assert isinstance(event, InStates)
-            if model.is_auxiliary(event.variable):
-                label = model.label(event.variable)
-                return label if TRUE in event.states else f"not ({label})"
-            return membership_text(model.variable(event.variable), model.spell(event.variable), event.states)
-
-
-def membership_text(variable: Variable, name: str, states: frozenset[int]) -> str:
-    """Return the shortest way to write that a variable, spelt as `name`, is in one of these states."""
-    if len(states) == 1 and variable.true_position is not None:
-        return name if variable.true_position in states else f"not {name}"
-    inside = [spell(variable.states[state]) for state in sorted(states)]
-    if len(inside) == 1:
-        return f"{name} = {inside[0]}"
-    if len(inside) == len(variable.states) - 1:
-        (excluded,) = set(range(len(variable.states))) - states
-        return f"{name} != {spell(variable.states[excluded])}"
-    return f"{name} in {{{', '.join(inside)}}}"
 
 
 def _intervened_family(model: Model, name: str, state: int) -> Family:

@@ -1,8 +1,10 @@
 """Queries, with every name checked against a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Literal
 
+from bnet.diagnostics import Span
 from bnet.expressions.tree import Event, Quantity
 from bnet.model.evidence import Evidence
 
@@ -13,6 +15,28 @@ class Probability(Quantity):
 
     event: Event
     evidence: Evidence
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return self.event.variables
+
+
+@dataclass(frozen=True)
+class Summary(Quantity):
+    """The expectation, the standard deviation or the quantile at a `level`, of a quantity given the evidence.
+
+    Like a probability, it is a leaf whose value comes from inference. Errors point at `span`.
+    """
+
+    kind: str
+    quantity: Quantity
+    evidence: Evidence
+    span: Span = field(compare=False)
+    level: Fraction = Fraction(0)
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return self.quantity.variables
 
 
 @dataclass(frozen=True)
@@ -40,8 +64,36 @@ class Independent:
     second: str
     evidence: Evidence
 
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return self.first, self.second
 
-Query = Quantity | Posterior | MapQuery | Independent
+
+@dataclass(frozen=True)
+class Each:
+    """One query under each joint state of some variables. A case has the positions of those states, and its query."""
+
+    variables: tuple[str, ...]
+    cases: tuple[tuple[tuple[int, ...], "Query"], ...]
+
+
+Query = Quantity | Posterior | MapQuery | Independent | Each
+# A query that is not made of others.
+SingleQuery = Probability | Summary | Posterior | MapQuery | Independent
+
+
+def single_queries(query: Query) -> list[SingleQuery]:
+    """Return the parts of a query that need inference, from left to right."""
+    if isinstance(query, Each):
+        return [part for _, case in query.cases for part in single_queries(case)]
+    if isinstance(query, Quantity):
+        return [leaf for leaf in query.leaves() if isinstance(leaf, Probability | Summary)]
+    return [query]
+
+
+def variables_in(query: Query) -> list[str]:
+    """Return the variables on both sides of each bar of a query."""
+    return [name for part in single_queries(query) for name in (*part.targets, *part.evidence.names)]
 
 
 def probabilities_in(quantity: Quantity) -> list[Probability]:

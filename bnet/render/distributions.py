@@ -1,7 +1,6 @@
 """What a CPD shows in text and in diagrams: its table or, for a compact one, its definition."""
 
 import textwrap
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice, product
 from typing import cast
@@ -10,10 +9,10 @@ from bnet.cpds.base import RowCPD
 from bnet.cpds.categorical import CategoricalRows
 from bnet.cpds.causal import CausalCPD
 from bnet.cpds.parameters import Density, Parameters
-from bnet.expressions.tree import And, Event, InStates, Or
 from bnet.language.printer import causal_text, cause_texts, heading_text
 from bnet.model.dag import Family, Model
 from bnet.notation import as_fractions, listing, number_text
+from bnet.render.gates import gate_text
 from bnet.variables import Variable
 
 _LINE_WIDTH = 30
@@ -27,32 +26,12 @@ def kind_text(model: Model, variable: Variable, family: Family) -> str:
         return "joint table"
     if family.distribution.definition is not None:
         # The family of a whole plate still tells the parents at the running index from the fixed ones.
-        return _gate_text(model, model.families.get(variable.name, family), family.distribution.definition)
+        return gate_text(model, model.families.get(variable.name, family))
     return family.distribution.label(variable)
 
 
-def _gate_text(model: Model, family: Family, event: Event) -> str:
-    """Return "AND gate" or "OR gate" if an event is just that function of the nodes drawn into it, and else "gate"."""
-    parents = [model.declaration(parent) for parent in family.parents]
-    # An arrow from a plate stands for the member at the running index, or else for all its members.
-    fixed = Counter(model.declared_name(parent) for parent, lag in family.lagged_parents if lag is None)
-    has_part_of_a_plate = any(parent.index and 0 < fixed[parent.name] < parent.index.size for parent in parents)
-    if has_part_of_a_plate or not isinstance(event, And | Or):
-        return "gate"
-    true_positions = {name: parent.true_position for name, parent in zip(event.variables, parents, strict=True)}
-
-    def is_plain(part: Event) -> bool:
-        if isinstance(part, InStates):
-            return part.states == {true_positions.get(part.variable)}
-        return isinstance(part, And | Or) and type(part) is type(event) and all(map(is_plain, part.operands))
-
-    if not is_plain(event):
-        return "gate"
-    return "AND gate" if isinstance(event, And) else "OR gate"
-
-
 def is_gate(family: Family) -> bool:
-    """Return whether the variable is a logical function of its parents."""
+    """Return whether the variable is a function of its parents."""
     return family.distribution.definition is not None
 
 

@@ -6,7 +6,8 @@ from fractions import Fraction
 
 from bnet.analysis.document import Block, Grid, Heading, Line
 from bnet.errors import QueryError, did_you_mean
-from bnet.notation import columns, listing, value_text
+from bnet.expressions.arithmetic import value_text
+from bnet.notation import columns, listing
 
 _MARKDOWN_SPECIAL = re.compile(r"([\\`*_\[\]<>|#&$~])")
 _LATEX_REPLACEMENTS = {

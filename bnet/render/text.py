@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+from bnet.expressions.arithmetic import is_inexact
 from bnet.language.printer import heading_text, parent_texts
 from bnet.model.dag import Model, Template
 from bnet.notation import columns, counted, fraction_text, listing, number_text
 from bnet.render import distributions
 from bnet.render.colours import BLUE
-from bnet.variables import Variable
+from bnet.variables import Integer, Variable
 
 # A full block, and then blocks that are one to seven eighths wide.
 BAR_CHARACTERS = "█▏▎▍▌▋▊▉"
@@ -40,7 +41,7 @@ def answer_text(value: Fraction, exact: bool, stderr: float = 0) -> str:
         if 0 <= places < 9:
             return f"{float(value):.{places}f} ± {stderr:.{places}f}"
         return f"{number_text(value)} ± {stderr:.2g}"
-    if exact and value.denominator > 1:
+    if exact and value.denominator > 1 and not is_inexact(value):
         return f"{fraction_text(value)} ({number_text(value)})"
     return number_text(value)
 
@@ -100,6 +101,8 @@ def overview(model: Model) -> str:
 
 
 def _states_text(variable: Variable) -> str:
+    if isinstance(variable.domain, Integer) and len(variable.states) > 2:
+        return f"{variable.domain.low}..{variable.domain.high}"
     return listing(variable.states) or "real"
 
 

@@ -11,7 +11,7 @@ from hypothesis import assume, given, settings
 
 import bnet
 from bnet.diagnostics import Diagnostics
-from bnet.language import numeric_rows, rows, tokens
+from bnet.language import distributions, numeric_rows, rows, tokens
 from bnet.language.tokens import CLOSERS, OPENERS, opens_block, tokenize
 from tests.mutation import mutated
 from tests.networks import rngs
@@ -118,7 +118,8 @@ def outcome(text):
 def test_every_layout_is_decoded_in_bulk_and_gives_the_same_model(rng):
     expected = without_places(tables(TEXT))
     with pytest.MonkeyPatch.context() as patch:
-        patch.delattr(rows.distributions, "read_parameters")
+        patch.delattr(rows, "read_rows")
+        patch.delattr(distributions, "read_rows")
         assert without_places(tables(laid_out(TEXT, rng))) == expected
 
 

@@ -14,17 +14,18 @@ import numpy as np
 from bnet.cpds.decimals import long_decimals
 from bnet.cpds.deterministic import TRUE
 from bnet.errors import ImpossibleEvidence, QueryError, TooLarge
+from bnet.expressions import functions
 from bnet.expressions.arithmetic import calculate, exponential
 from bnet.expressions.evaluation import evaluate
 from bnet.expressions.tree import CERTAIN, Constant, Event, Quantity
-from bnet.inference import answers
+from bnet.inference import answers, summaries
 from bnet.inference.engine import Engine
 from bnet.inference.options import Options
 from bnet.inference.sampling.quality import Quality, Trace
 from bnet.inference.sampling.seeds import Seeds
 from bnet.model.evidence import Evidence, with_gates
 from bnet.model.findings import Findings, in_states
-from bnet.model.queries import MapQuery, Probability
+from bnet.model.queries import MapQuery, Probability, Summary
 from bnet.notation import number_text
 
 if TYPE_CHECKING:
@@ -52,9 +53,11 @@ class Estimator:
     def quantity(self, engine: Engine, query: Quantity) -> Trace:
         """Estimate a probability, or arithmetic on probabilities and numbers."""
 
-        def estimate_of_leaf(leaf: Probability | Constant) -> Trace:
+        def estimate_of_leaf(leaf: Probability | Summary | Constant) -> Trace:
             if isinstance(leaf, Constant):
                 return self._constant(_as_float(leaf.value))
+            if isinstance(leaf, Summary):
+                return self._summary(engine, leaf)
             return self._probability(engine, leaf.event, leaf.evidence)
 
         def combine(left: Trace, operator: str, right: Trace) -> Trace:
@@ -63,7 +66,7 @@ class Estimator:
             except ZeroDivisionError as error:
                 raise ArithmeticError(f"{error}, by the estimates") from None
 
-        return evaluate(query, estimate_of_leaf, combine)
+        return evaluate(query, estimate_of_leaf, combine, _function)
 
     def log_probability(self, engine: Engine, findings: Findings, outcome: Findings) -> Trace:
         """Estimate log P(outcome | findings) as log P(outcome, findings) - log P(findings).
@@ -130,6 +133,23 @@ class Estimator:
         (trace,) = self.posteriors(engine.on(model), [[gate]], evidence)
         return trace._replace(values=trace.values[:, [TRUE]], stderr=trace.stderr[:, [TRUE]])
 
+    def _summary(self, engine: Engine, query: Summary) -> Trace:
+        """Estimate an expectation, a standard deviation or a quantile, from the quantity's estimated distribution."""
+        model, ((name, values),) = summaries.variables_for(engine.model, [query.quantity], query.span)
+        (trace,) = self.posteriors(engine.on(model), [[name] if name else []], query.evidence)
+        outcomes = summaries.outcomes_of(values, trace.values[-1], query.span)
+        quality = trace.quality
+        deviation = _as_float(summaries.standard_deviation(outcomes))
+        if query.kind == "E":
+            return _scalar_trace(_as_float(summaries.mean(outcomes)), deviation / math.sqrt(quality.ess), quality)
+        if query.kind == "sd":
+            return _scalar_trace(deviation, deviation / math.sqrt(2 * quality.ess), quality)
+        # Half the distance between the quantiles at the ends of a 95% interval for the level is about two errors.
+        margin = Fraction(2 * math.sqrt(query.level * (1 - query.level) / quality.ess))
+        levels = [max(query.level - margin, Fraction(0)), query.level, min(query.level + margin, Fraction(1))]
+        low, value, high = (_as_float(summaries.quantile(outcomes, each, exact=False).value) for each in levels)
+        return _scalar_trace(value, max(value - low, high - value) / 2, quality)
+
     def _likelihood(self, engine: Engine, states: Mapping[str, int], findings: Findings) -> Trace:
         """Estimate P(findings | states), which counts as 0 if the states are impossible."""
         try:
@@ -177,6 +197,22 @@ def _combined(a: Trace, operator: str, b: Trace) -> Trace:
     return _scalar_trace(value, math.hypot(slope_a * a.error, slope_b * b.error), quality)
 
 
+def _function(name: str, arguments: Sequence[Trace]) -> Trace:
+    """Return a function of independent estimates. Its error is how far it moves when each moves by its own."""
+    values = [Fraction(argument.value) for argument in arguments]
+    value = _as_float(functions.apply(name, values))
+    quality = Quality.worst([argument.quality for argument in arguments])
+    shifts = []
+    for position, argument in enumerate(arguments):
+        ends = [values[position] + sign * Fraction(argument.error) for sign in (1, -1)]
+        try:
+            moved = [functions.apply(name, [*values[:position], end, *values[position + 1 :]]) for end in ends]
+        except ArithmeticError:
+            return _scalar_trace(value, abs(value), quality.doubting(f"the argument of {name} is too uncertain"))
+        shifts.append(max(abs(_as_float(each) - value) for each in moved))
+    return _scalar_trace(value, math.hypot(*shifts), quality)
+
+
 def _as_float(value: Fraction) -> float:
     if value != 0 and not 1 / _LARGEST_FLOAT <= abs(value) <= _LARGEST_FLOAT:
         raise QueryError(
@@ -187,17 +223,15 @@ def _as_float(value: Fraction) -> float:
 
 
 def _slopes(a: float, operator: str, b: float, result: float) -> tuple[float, float]:
-    """Return the derivatives of `a operator b` by `a` and by `b`, up to their signs. An exponent counts as exact."""
+    """Return the derivatives of `a operator b` by `a` and by `b`, up to their signs."""
     if operator == "*":
         return b, a
     if operator == "/":
         return 1 / b, result / b
     if operator == "^":
-        if b == 0:
-            return 0, 0
         if a == 0:
             return (1 if b == 1 else 0), 0
-        return b * result / a, 0
+        return b * result / a, result * math.log(abs(a))
     return 1, 1
 
 

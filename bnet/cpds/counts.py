@@ -1,0 +1,95 @@
+"""Distributions over whole numbers, as the rows of a variable whose states are numbers."""
+
+import decimal
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from bnet.cpds.categorical import ROW_TOLERANCE
+from bnet.expressions.arithmetic import INEXACT_DIGITS, MAX_DIGITS, Inexact, digit_count, is_inexact
+from bnet.notation import number_text
+from bnet.variables import MAX_STATES
+
+# The exact probabilities of one row can have so many digits together. Longer ones are rounded.
+_MOST_EXACT_DIGITS = 5_000_000
+_LARGEST_MEAN = 10**15
+_LONG_DECIMALS = decimal.Context(prec=INEXACT_DIGITS, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
+
+
+class CountDistribution(NamedTuple):
+    """`probabilities` takes the counts and then the arguments, and raises `ValueError` for a wrong argument."""
+
+    arguments: Sequence[str]
+    probabilities: Callable[..., list[Fraction]]
+    # The most probability that may fall outside the declared states. A distribution without an end must be cut off.
+    tolerance: Fraction
+
+
+def binomial(counts: Sequence[int], trials: Fraction, probability: Fraction) -> list[Fraction]:
+    """Return the probability of each count of successes in so many trials."""
+    if trials.denominator != 1 or trials < 0:
+        raise ValueError(f"the number of trials is a whole number, 0 or more, and this is {number_text(trials)}")
+    _require_probability(probability)
+    if probability in (0, 1):
+        return [Fraction(1 if count == trials * probability else 0) for count in counts]
+    n = trials.numerator
+    digits = n * digit_count(probability)
+    is_exact = not is_inexact(probability) and digits <= MAX_DIGITS and digits * max(counts) <= _MOST_EXACT_DIGITS
+    with decimal.localcontext(_LONG_DECIMALS):
+        success, failure = (_number(each, is_exact) for each in (probability, 1 - probability))
+        return _by_ratios(counts, failure**n, lambda k: success * (n - k) / (failure * (k + 1)))
+
+
+def poisson(counts: Sequence[int], mean: Fraction) -> list[Fraction]:
+    """Return the probability of each count of events that occur independently, so many on average."""
+    if not 0 <= mean <= _LARGEST_MEAN:
+        raise ValueError(f"the mean of a count lies between 0 and 1e15, and this is {number_text(mean)}")
+    if mean == 0:
+        return [Fraction(1 if count == 0 else 0) for count in counts]
+    with decimal.localcontext(_LONG_DECIMALS):
+        rate = _number(mean, is_exact=False)
+        return _by_ratios(counts, (-rate).exp(), lambda k: rate / (k + 1))
+
+
+def geometric(counts: Sequence[int], probability: Fraction) -> list[Fraction]:
+    """Return the probability of each count of failures before a success or, if 0 is no count, of trials up to it."""
+    _require_probability(probability)
+    failures = counts if 0 in counts else [count - 1 for count in counts]
+    digits = max(counts) * digit_count(probability)
+    is_exact = not is_inexact(probability) and digits <= MAX_DIGITS and digits * max(counts) <= _MOST_EXACT_DIGITS
+    with decimal.localcontext(_LONG_DECIMALS):
+        failure = _number(1 - probability, is_exact)
+        return _by_ratios(failures, _number(probability, is_exact), lambda _: failure)
+
+
+COUNT_DISTRIBUTIONS: Mapping[str, CountDistribution] = {
+    "binomial": CountDistribution(("trials", "probability"), binomial, Fraction(1, 10**15)),
+    "poisson": CountDistribution(("rate",), poisson, ROW_TOLERANCE),
+    "geometric": CountDistribution(("probability",), geometric, ROW_TOLERANCE),
+}
+
+
+def _by_ratios(counts: Sequence[int], of_zero: Any, ratio: Callable[[int], Any]) -> list[Fraction]:
+    """Return the probability of each count, from that of 0 and the ratio of that of each k + 1 to that of k."""
+    if max(counts) > 10 * MAX_STATES:
+        raise ValueError(f"the states of a count can go up to {10 * MAX_STATES:,}")
+    probabilities = [of_zero]
+    for count in range(max(counts)):
+        probabilities.append(probabilities[-1] * ratio(count))
+    return [_as_fraction(probabilities[count]) if count >= 0 else Fraction(0) for count in counts]
+
+
+def _number(value: Fraction, is_exact: bool) -> Any:
+    return Fraction(value) if is_exact else Decimal(value.numerator) / value.denominator
+
+
+def _as_fraction(probability: Fraction | Decimal) -> Fraction:
+    if isinstance(probability, Fraction):
+        return probability
+    return Inexact(probability if probability and probability.adjusted() >= -MAX_DIGITS else 0)
+
+
+def _require_probability(value: Fraction) -> None:
+    if not 0 <= value <= 1:
+        raise ValueError(f"a probability lies between 0 and 1, and this is {number_text(value)}")

@@ -1,0 +1,134 @@
+"""The exact expectation, standard deviation or quantile of a quantity."""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from bnet.arrays import Array
+from bnet.diagnostics import SourceError, Span
+from bnet.expressions import functions
+from bnet.expressions.arithmetic import calculate, derived_from
+from bnet.expressions.evaluation import value_at
+from bnet.expressions.tree import Arithmetic, Constant, Function, Quantity
+from bnet.expressions.value_tables import TooManyValues, Undefined
+from bnet.inference.engine import Engine
+from bnet.inference.options import Options
+from bnet.inference.rounding import Rounded
+from bnet.model.dag import Model
+from bnet.model.evidence import with_quantities
+from bnet.model.queries import Summary
+from bnet.notation import ROUNDING_ERROR, as_fractions, number_text
+
+# A cumulative probability in floats that is this close to a quantile's level, as a share of it, may be equal to it.
+_TIE = Fraction(1, 10**11)
+
+
+class Outcome(NamedTuple):
+    """A value of a quantity, with its probability."""
+
+    value: Fraction
+    probability: Fraction
+
+
+def summary(engine: Engine, query: Summary, options: Options) -> Rounded:
+    """Return the answer, with a bound on its error if it comes from floats."""
+    is_mean = query.kind == "E"
+    terms = list(_terms(query.quantity, Fraction(1))) if is_mean else [(Fraction(1), query.quantity)]
+    model, targets = variables_for(engine.model, [term for _, term in terms], query.span)
+    engine, findings = engine.on(model).under(query.evidence)
+    posteriors = engine.posteriors(list(dict.fromkeys(name for name, _ in targets if name)), findings, options)
+    distributions = [
+        outcomes_of(values, posteriors[name], query.span) if name else [Outcome(values[0], Fraction(1))]
+        for name, values in targets
+    ]
+    if is_mean:
+        weighted = zip(terms, distributions, strict=True)
+        return _mean([Outcome(calculate(weight, "*", v), p) for (weight, _), each in weighted for v, p in each])
+    if query.kind == "sd":
+        deviation = standard_deviation(distributions[0])
+        return Rounded(deviation, deviation * ROUNDING_ERROR)
+    return quantile(distributions[0], query.level, exact=options.exact)
+
+
+def variables_for(
+    model: Model, quantities: Sequence[Quantity], span: Span
+) -> tuple[Model, list[tuple[str, Sequence[Any]]]]:
+    """Return `with_quantities`, and report at the query's place if one of them takes too many values."""
+    try:
+        return with_quantities(model, quantities)
+    except TooManyValues as error:
+        raise SourceError(span, str(error)) from None
+
+
+def outcomes_of(values: Sequence[Any], posterior: Array, span: Span) -> list[Outcome]:
+    """Return the possible values in ascending order. One that is undefined is an error unless it is impossible."""
+    outcomes = []
+    for value, probability in zip(values, as_fractions(posterior.tolist()), strict=True):
+        if probability == 0:
+            continue
+        if isinstance(value, Undefined):
+            raise SourceError(value.span or span, f"{value.message}, with probability {number_text(probability)}")
+        outcomes.append(Outcome(value, probability))
+    return sorted(outcomes)
+
+
+def mean(outcomes: Sequence[Outcome]) -> Fraction:
+    """Return the sum of each value times its probability."""
+    total = sum((value * probability for value, probability in outcomes), Fraction(0))
+    return derived_from([value for value, _ in outcomes], total)
+
+
+def variance(outcomes: Sequence[Outcome]) -> Fraction:
+    """Return the mean squared distance from the mean."""
+    centre = mean(outcomes)
+    mean_square = sum((value**2 * probability for value, probability in outcomes), Fraction(0))
+    return derived_from([centre], mean_square - centre**2)
+
+
+def standard_deviation(outcomes: Sequence[Outcome]) -> Fraction:
+    """Return the square root of the variance."""
+    return functions.sqrt(variance(outcomes))
+
+
+def quantile(outcomes: Sequence[Outcome], level: Fraction, *, exact: bool) -> Rounded:
+    """Return the least value whose cumulative probability reaches the level.
+
+    Where floats cannot tell if it does, it counts as reached, and the error is the distance to the next value.
+    """
+    margin = 0 if exact else _TIE * min(level, 1 - level)
+    cumulative = accumulate(probability for _, probability in outcomes)
+    position, reached = next(each for each in enumerate(cumulative) if each[1] >= level - margin)
+    value = outcomes[position].value
+    is_tie = reached < level + margin and position + 1 < len(outcomes)
+    return Rounded(value, outcomes[position + 1].value - value if is_tie else Fraction(0))
+
+
+def _mean(outcomes: Sequence[Outcome]) -> Rounded:
+    magnitude = sum((abs(value) * probability for value, probability in outcomes), Fraction(0))
+    return Rounded(mean(outcomes), magnitude * ROUNDING_ERROR)
+
+
+def _terms(quantity: Quantity, weight: Fraction) -> Iterator[tuple[Fraction, Quantity]]:
+    """Yield the terms of a weighted sum. By linearity, its expectation needs only their separate distributions."""
+    if isinstance(quantity, Function) and quantity.name in ("sum", "count"):
+        for argument in quantity.arguments:
+            yield from _terms(argument, weight)
+    elif not isinstance(quantity, Arithmetic):
+        yield weight, quantity
+    elif quantity.operations[0][0] in "+-":
+        for symbol, operand in [("+", quantity.first), *quantity.operations]:
+            yield from _terms(operand, weight if symbol == "+" else calculate(weight, "*", Fraction(-1)))
+    else:
+        yield from _scaled_terms(quantity, weight)
+
+
+def _scaled_terms(product: Arithmetic, weight: Fraction) -> Iterator[tuple[Fraction, Quantity]]:
+    """Yield the terms of a product of one sum and some constants, or else the product as one term."""
+    factors = [("*", product.first), *product.operations]
+    varying = [(symbol, factor) for symbol, factor in factors if factor.variables]
+    if len(varying) != 1 or varying[0][0] != "*" or product.operations[0][0] == "^":
+        yield weight, product
+        return
+    constants = tuple((symbol, factor) for symbol, factor in factors if not factor.variables)
+    yield from _terms(varying[0][1], value_at(Arithmetic(Constant(weight), constants, product.span), {}))

@@ -1,0 +1,142 @@
+"""From the syntax of an event that tests the states of variables to its expression tree."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from bnet.diagnostics import SourceError
+from bnet.expressions.tree import And, Event, InStates, Not, Or, Xor, equals
+from bnet.language import syntax
+from bnet.language.literals import find_state, names_in, state_of
+from bnet.language.series import tests_of_members
+from bnet.notation import spell
+from bnet.variables import Variable
+
+if TYPE_CHECKING:
+    from bnet.language.context import Context, Mention
+
+# Up to so many tests of one variable are kept as they are written, for messages and worked solutions.
+_MOST_SEPARATE_TESTS = 8
+BINS_HINT = "; to ask about its ranges, declare it with bins(...) in place of real"
+
+
+class _Literal(NamedTuple):
+    test: InStates
+    is_negated: bool
+
+
+class EventReader:
+    """Reads events, and remembers their variables. With `whole_plates`, a plate can stand where a variable would.
+
+    `ExpressionReader` extends it to the events that have numbers in them.
+    """
+
+    def __init__(self, context: "Context", *, whole_plates: bool = False) -> None:
+        self.context, self.whole_plates = context, whole_plates
+        # The variables met so far, by the names that they have in the events.
+        self.mentions: dict[str, Mention] = {}
+
+    def event(self, condition: syntax.Condition) -> Event:
+        """Return the expression tree of a condition."""
+        match condition:
+            case syntax.Test():
+                return self._test(condition)
+            case syntax.Negated():
+                return self.negation(self.event(condition.operand))
+            case syntax.Conjunction():
+                return And(self.operands(condition.operands))
+            case syntax.Disjunction():
+                return Or(self.operands(condition.operands, are_alternatives=True))
+            case syntax.Parity():
+                return Xor(tuple(map(self.event, condition.operands)))
+            case syntax.Series():
+                return And(tuple(map(self.event, tests_of_members(condition, self.context))))
+            case syntax.Likelihood() | syntax.Intervention():
+                raise SourceError(condition.span, "this is no event: it can only stand by itself, after the bar")
+            case syntax.Each():
+                raise SourceError(condition.span, "'each' stands after the bar of a query, as in P(A | each B)")
+            case _:
+                text = condition.span.text
+                raise SourceError(condition.span, f"this is a number, not an event; compare it, as in {text} > 0")
+
+    def operands(self, conditions: Sequence[syntax.Condition], *, are_alternatives: bool = False) -> tuple[Event, ...]:
+        """Return the events of a conjunction or a disjunction, in which many tests of one variable become one.
+
+        Each `X != x` would otherwise list all the other states of X.
+        """
+        parts: list[Event | _Literal] = []
+        by_variable: dict[str, list[_Literal]] = {}
+        for condition in conditions:
+            match condition:
+                case (syntax.Test() as test) | syntax.Negated(operand=syntax.Test() as test) if self.is_about_states(
+                    test
+                ):
+                    literal = _Literal(self._test(test), is_negated=condition is not test)
+                    by_variable.setdefault(literal.test.variable, []).append(literal)
+                    parts.append(literal)
+                case _:
+                    parts.append(self.event(condition))
+        events = []
+        for part in parts:
+            if isinstance(part, Event):
+                events.append(part)
+                continue
+            literals = by_variable[part.test.variable]
+            if len(literals) <= _MOST_SEPARATE_TESTS:
+                events.append(self.negation(part.test) if part.is_negated else part.test)
+            elif part is literals[0]:
+                events.append(self._merged(literals, are_alternatives))
+        return tuple(events)
+
+    def is_about_states(self, test: syntax.Test) -> bool:
+        """Return whether a test is of a variable and its states, unless one of its names is a number's."""
+        if self.context.constant(test.reference) is not None and self.context.find(test.reference) is None:
+            return not test.states
+        variable = self.context.find(test.reference)
+        match test.states:
+            case [syntax.Name() as name] if variable and find_state(variable, name.text) is None:
+                other = syntax.Reference(name.span, name)
+                return self.context.find(other) is None and self.context.constant(other) is None
+        return True
+
+    def negation(self, event: Event) -> Event:
+        """Return the opposite of an event that this reader has read."""
+        if not isinstance(event, InStates):
+            return Not(event)
+        all_states = frozenset(range(len(self.mentions[event.variable].variable.states)))
+        return InStates(event.variable, all_states - event.states)
+
+    def mention(self, reference: syntax.Reference) -> "Mention":
+        """Return the variable that a reference names."""
+        return self.context.mention(reference, whole_plates=self.whole_plates)
+
+    def discrete(self, reference: syntax.Reference, within: syntax.Node) -> tuple[str, Variable]:
+        """Remember a discrete variable, and return the name that it has in the events with its declaration."""
+        mention = self.mention(reference)
+        variable = mention.variable
+        if not variable.is_discrete:
+            message = f"'{variable.name}' is continuous: it can only be observed, as in {reference.span.text} = 1.5"
+            raise SourceError(within.span, message + BINS_HINT)
+        self.mentions[mention.text] = mention
+        return mention.text, variable
+
+    def _merged(self, literals: Sequence[_Literal], are_alternatives: bool) -> Event:
+        """Return one test for several of the same variable. A disjunction is the opposite of all their opposites."""
+        name = literals[0].test.variable
+        states = set(range(len(self.mentions[name].variable.states)))
+        for test, is_negated in literals:
+            if is_negated == are_alternatives:
+                states &= test.states
+            else:
+                states -= test.states
+        merged = InStates(name, frozenset(states))
+        return self.negation(merged) if are_alternatives else merged
+
+    def _test(self, test: syntax.Test) -> InStates:
+        name, variable = self.discrete(test.reference, test)
+        if test.states:
+            states = [state for written in test.states for state in names_in(written, self.context.number)]
+            return InStates(name, frozenset(state_of(variable, state) for state in states))
+        if variable.true_position is None:
+            example = f"{test.span.text} = {spell(variable.states[0])}"
+            raise SourceError(test.span, f"'{variable.name}' is not Boolean; name a state, as in {example}")
+        return equals(name, variable.true_position)

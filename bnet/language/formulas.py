@@ -1,0 +1,278 @@
+"""From the syntax of any expression, an event or a number, to its expression tree."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from bnet.diagnostics import SourceError
+from bnet.expressions import functions
+from bnet.expressions.divorcing import decompose
+from bnet.expressions.evaluation import value_at
+from bnet.expressions.tree import (
+    And,
+    Arithmetic,
+    Comparison,
+    Conditional,
+    Constant,
+    Event,
+    Expression,
+    Function,
+    Indicator,
+    InStates,
+    Or,
+    Quantity,
+    ValueOf,
+    Xor,
+)
+from bnet.expressions.value_tables import TRUTH_VALUES, TooManyValues
+from bnet.language import comparisons, syntax
+from bnet.language.events import EventReader
+from bnet.language.literals import written_decimal
+from bnet.notation import listing
+from bnet.variables import STEPS, Index
+
+if TYPE_CHECKING:
+    from bnet.language.context import Context, Mention
+
+_Tree = TypeVar("_Tree", bound=Expression)
+
+_GATES = {"any": Or, "all": And, "xor": Xor}
+_TRUTH = {"true": Constant(Fraction(1)), "false": Constant(Fraction(0))}
+# The most terms that the plates of one expression can stand for.
+MAX_TERMS = 1_000_000
+
+
+class ExpressionReader(EventReader):
+    """Reads events and numbers. Where `parents` are given, those are the only variables that it allows."""
+
+    def __init__(
+        self, context: "Context", *, whole_plates: bool = False, parents: Collection[str] | None = None
+    ) -> None:
+        super().__init__(context, whole_plates=whole_plates)
+        self._parents = parents
+        # In an argument of a function such as `count`, the label of the member for which each plate stands.
+        self._label: str | None = None
+        self._terms = 0
+
+    def expression(self, node: syntax.Expression) -> Event | Quantity:
+        """Return an event if the expression is true or false, and else a quantity."""
+        return self.event(syntax.as_condition(node)) if self._is_event(node) else self.quantity(node)
+
+    def event(self, condition: syntax.Condition) -> Event:
+        match condition:
+            case syntax.Comparison():
+                return self._comparison(condition)
+            case syntax.Unequal(operand=syntax.Test() as test) if not self.is_about_states(test):
+                return self._comparison(_as_comparison(test, "!="))
+            case syntax.Test() if not self.is_about_states(condition):
+                return self._test_of_numbers(condition)
+            case syntax.FunctionCall(function=function) if function in _GATES:
+                return _GATES[function](self._arguments(condition, self._condition))
+            case syntax.Conditional() if self._is_event(condition):
+                return Comparison(self.quantity(condition), "==", _TRUTH["true"])
+            case _:
+                return super().event(condition)
+
+    def quantity(self, node: syntax.Expression) -> Quantity:
+        """Return the expression tree of a number. An event counts as 1 or 0."""
+        match node:
+            case syntax.Number():
+                return Constant(Fraction(written_decimal(node)))
+            case syntax.Reference():
+                return self._named(node)
+            case syntax.Operations():
+                first = self.quantity(node.first)
+                return Arithmetic(first, tuple((sign, self.quantity(each)) for sign, each in node.rest), node.span)
+            case syntax.Conditional():
+                return Conditional(self.event(node.condition), self._branch(node.if_true), self._branch(node.if_false))
+            case syntax.FunctionCall(function=function) if function not in _GATES:
+                return self._function(node)
+            case syntax.Keyword():
+                raise SourceError(node.span, f"'{node.text}' cannot stand here; write a number")
+            case syntax.Call() | syntax.Statistic():
+                raise SourceError(node.span, "a query cannot stand for a number here")
+            case _:
+                return Indicator(self.event(node))
+
+    def mention(self, reference: syntax.Reference) -> "Mention":
+        if self._label is not None and self._index_of_whole_plate(reference):
+            reference = replace(reference, subscript=syntax.Label(reference.span, self._label))
+        if self._parents is not None and not self._parents:
+            name = self.context.declared(reference).name
+            raise SourceError(reference.span, f"'{name}' is a variable, not a number")
+        mention = super().mention(reference)
+        if self._parents is not None and mention.text not in self._parents:
+            raise SourceError(reference.span, f"'{mention.text}' is not among the parents, after the bar")
+        return mention
+
+    # Numbers.
+
+    def _named(self, reference: syntax.Reference) -> Quantity:
+        context = self.context
+        if (value := context.constant(reference)) is not None:
+            return Constant(value)
+        if context.find(reference) is None:
+            if context.is_running(reference.name):
+                message = f"'{reference.name.text}' is a number only in a table that lists it among the parents"
+                raise SourceError(reference.span, message)
+            if self._parents is not None and not self._parents:
+                raise context.undefined(reference, "constant", [*context.constants, "uniform", "rest"])
+            raise context.undefined(reference, "variable or constant", [*context.variables, *context.constants])
+        name, variable = self.discrete(reference, reference)
+        if numbers := comparisons.numbers_of(variable):
+            return ValueOf(name, numbers)
+        raise SourceError(
+            reference.span, f"'{variable.name}' is not numeric: its states are {listing(variable.states)}"
+        )
+
+    def _branch(self, node: syntax.Expression) -> Quantity:
+        return _TRUTH[node.span.text] if self._is_truth_value(node) else self.quantity(node)
+
+    def _function(self, call: syntax.FunctionCall) -> Quantity:
+        if call.function == "count":
+            return Function("count", tuple(map(Indicator, self._arguments(call, self._condition))), call.span)
+        if call.function in functions.OF_NUMBERS:
+            return Function(call.function, self._arguments(call, self.quantity), call.span)
+        require_one_argument(call)
+        return Function(call.function, (self.quantity(call.arguments[0]),), call.span)
+
+    # Functions over lists and plates.
+
+    def _arguments(self, call: syntax.FunctionCall, read: Callable[[syntax.Expression], _Tree]) -> tuple[_Tree, ...]:
+        """Read each argument once or, if it mentions whole plates, once for each of their members."""
+        outer_label, trees = self._label, []
+        for argument in call.arguments:
+            index = self._common_index(argument)
+            self._terms += index.size if index else 1
+            if self._terms > MAX_TERMS:
+                raise SourceError(call.span, f"with the members of its plates, this has over {MAX_TERMS:,} terms")
+            for label in index.labels if index else [None]:
+                self._label = label
+                trees.append(read(argument))
+        self._label = outer_label
+        return tuple(trees)
+
+    def _common_index(self, argument: syntax.Expression) -> Index | None:
+        plates = [(each, index) for each in _own_references(argument) if (index := self._index_of_whole_plate(each))]
+        for reference, index in plates[1:]:
+            if index != plates[0][1]:
+                message = f"'{reference.span.text}' and '{plates[0][0].span.text}' have different members"
+                raise SourceError(reference.span, message)
+        return plates[0][1] if plates else None
+
+    def _index_of_whole_plate(self, reference: syntax.Reference) -> Index | None:
+        variable = self.context.find(reference)
+        if variable is None or variable.index == STEPS or self.context.scope.resolve(reference).subscript:
+            return None
+        return variable.index
+
+    # Events.
+
+    def _condition(self, node: syntax.Expression) -> Event:
+        return self.event(syntax.as_condition(node))
+
+    def _is_event(self, node: syntax.Expression) -> bool:
+        if isinstance(node, syntax.Conditional):
+            return all(self._is_truth_value(each) or self._is_event(each) for each in (node.if_true, node.if_false))
+        if reference := syntax.reference_spelt_by(node):
+            variable = self.context.find(reference)
+            return variable is not None and variable.true_position is not None
+        return is_surely_an_event(node)
+
+    def _is_truth_value(self, node: syntax.Expression) -> bool:
+        if not isinstance(node, syntax.Reference) or node.span.text not in _TRUTH:
+            return False
+        return self.context.find(node) is None and self.context.constant(node) is None
+
+    def _test_of_numbers(self, test: syntax.Test) -> Event:
+        """Read `n = 3` for a constant, and refuse `A = B`, since a name after `=` is always a state."""
+        variable = self.context.find(test.reference)
+        if variable is None and len(test.states) == 1:
+            return self._comparison(_as_comparison(test, "=="))
+        if variable is None:
+            raise SourceError(test.reference.span, f"'{test.reference.span.text}' is a constant, which has no states")
+        self.discrete(test.reference, test)
+        other = test.states[0].span
+        advice = f"to compare them, write {test.reference.span.text} == {other.text}"
+        raise SourceError(other, f"'{variable.name}' has no state '{other.text}'; {advice}")
+
+    def _comparison(self, node: syntax.Comparison) -> Event:
+        mirrored = syntax.Comparison(node.span, node.right, comparisons.MIRRORED[node.relation], node.left)
+        if by_names := self._comparison_by_names(node) or self._comparison_by_names(mirrored):
+            return by_names
+        comparison = Comparison(self.quantity(node.left), node.relation, self.quantity(node.right))
+        if len(comparison.variables) != 1:
+            return comparison
+        # A comparison on one variable is a set of its states, for which every method has a shorter way.
+        (name,) = comparison.variables
+        size = len(self.mentions[name].variable.states)
+        with suppress(TooManyValues):
+            decomposition = decompose(comparison, {name: size})
+            if tuple(decomposition.values) == TRUTH_VALUES:
+                truths = np.array(TRUTH_VALUES)[decomposition.run([np.arange(size)], size)]
+                return InStates(name, frozenset(np.flatnonzero(truths).tolist()))
+        return comparison
+
+    def _comparison_by_names(self, node: syntax.Comparison) -> Event | None:
+        """Return the event, if the left side is a variable that is not numeric, or a Boolean beside a state."""
+        left, right = node.left, node.right
+        if not isinstance(left, syntax.Reference) or self.context.constant(left) is not None:
+            return None
+        variable = self.context.find(left)
+        if variable is None or variable.domain.numbers:
+            return None
+        subject = self.discrete(left, node)
+        name = syntax.name_spelt_by(right)
+        state = variable.positions.get(name.text if name else right.span.text)
+        if state is not None:
+            return comparisons.with_state(subject, node.relation, state)
+        if variable.true_position is not None:
+            return None
+        other = self.context.find(right) if isinstance(right, syntax.Reference) else None
+        if isinstance(right, syntax.Reference) and other and not comparisons.numbers_of(other):
+            return comparisons.of_variables(subject, node.relation, self.discrete(right, node), node.span)
+        if variable.edges and not (bound := self.quantity(right)).variables:
+            return comparisons.with_edge(subject, node.relation, float(value_at(bound, {})), node.span)
+        if name and other is None:
+            raise SourceError(name.span, variable.no_such_state(name.text))
+        return None
+
+
+def is_surely_an_event(node: syntax.Expression) -> bool:
+    """Return whether an expression is true or false, whatever its names mean."""
+    is_gate = isinstance(node, syntax.FunctionCall) and node.function in _GATES
+    return is_gate or isinstance(node, syntax.Logical | syntax.Setting)
+
+
+def require_one_argument(call: syntax.FunctionCall) -> None:
+    """Refuse a call of a function of one number that has more arguments."""
+    if call.function in functions.OF_ONE_NUMBER and len(call.arguments) != 1:
+        raise SourceError(call.span, f"{call.function} takes 1 argument; decimals take a point, as in 0.5")
+
+
+def _as_comparison(test: syntax.Test, relation: str) -> syntax.Comparison:
+    """Return `A = b` or `A != b` with both its sides as numbers."""
+    (name,) = test.states
+    if not isinstance(name, syntax.Name):
+        raise SourceError(test.reference.span, f"'{test.reference.span.text}' is a constant, which has no states")
+    return syntax.Comparison(test.span, test.reference, relation, syntax.expression_spelt_by(name))
+
+
+def _own_references(node: syntax.Node) -> Iterator[syntax.Reference]:
+    """Yield the names in an expression, but for those whose plates an inner function or list takes as a whole."""
+    match node:
+        case syntax.Reference():
+            yield node
+        case syntax.Unequal(operand=syntax.Test(states=[syntax.Name() as name]) as test):
+            yield from (test.reference, syntax.Reference(name.span, name))
+        case syntax.Series():
+            pass
+        case syntax.FunctionCall() if node.function not in functions.OF_ONE_NUMBER:
+            pass
+        case _:
+            for part in syntax.parts_of(node):
+                yield from _own_references(part)
