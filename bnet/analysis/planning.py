@@ -1,4 +1,4 @@
-"""What answering a query would take, found without answering it."""
+"""What answering a query would take, found without answering it. Only a decision diagram has to be built."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Plan(Pickled):
         method: The inference method.
         pruned: The variables that play no part in the answer.
         order: The order in which the others would be eliminated, enumerated or sampled.
-        work: The number of multiplications.
+        work: The number of multiplications or, for a decision diagram, of steps on its nodes.
         memory: The number of bytes.
         feasible: Whether the work and the memory are within the limits.
     """
@@ -45,11 +45,12 @@ class Plan(Pickled):
     feasible: bool
 
     def __repr__(self) -> str:
+        unit = "steps on nodes" if self.method == "decision-diagram" else "multiplications"
         rows = [
             ["method", self.method],
             ["pruned", f"{len(self.pruned):,}: {listing(self.pruned)}" if self.pruned else "nothing"],
             ["order", listing(self.order, 12) or "nothing to sum out"],
-            ["work", f"{number_text(self.work)} multiplications"],
+            ["work", f"{number_text(self.work)} {unit}"],
             ["memory", bytes_text(self.memory)],
         ]
         lines = columns(rows)

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from bnet.inference.conflicts import minimal_conflict
 from bnet.inference.exact import enumeration
 from bnet.inference.exact.compiled import CompiledModel
 from bnet.inference.exact.conditioning import Answer, Conditioning
+from bnet.inference.exact.diagram_choice import has_gates, plan_diagram
 from bnet.inference.exact.elimination import Elimination
 from bnet.inference.factor_graph import FactorGraph, no_exact_answer
 from bnet.inference.factors import Factor
@@ -32,6 +33,7 @@ from bnet.model.findings import ContinuousObservation, Findings
 from bnet.notation import listing
 
 if TYPE_CHECKING:
+    from bnet.inference.exact.junction_tree import JunctionTree
     from bnet.inference.exact.search import Search
 
 # What elimination spends on each variable, however small the tables.
@@ -44,6 +46,10 @@ _SECONDS_ORDERING_BEFORE_KERNELS = 0.2
 _FEWEST_FOR_PRUNING_STATES = 50
 # A junction tree does this many multiplications in a second or two.
 _WORK_OF_A_QUICK_SUM = 2e9
+# What elimination in logarithms spends on each multiplication.
+_SECONDS_PER_PRODUCT_IN_LOGS = 2e-8
+# What a search for one possible case may well take, with the loading of its kernels.
+_SECONDS_TO_FIND_A_CASE = 10
 
 
 class Engine:
@@ -106,9 +112,12 @@ class Engine:
 
     def _is_impossible(self, findings: Findings) -> bool:
         """Return whether the findings have probability 0. Where the sum is hard, one possible case is soon found."""
-        if not self.sum_is_quick(findings) and (search := self.search((), findings, any_state=True)):
-            with suppress(TooLarge):
-                return search.best().log_joint == -math.inf
+        if not self.sum_is_quick(findings):
+            if diagram := self._plan_diagram((), findings, False, _SECONDS_TO_FIND_A_CASE):
+                return diagram.answer()[1].is_zero
+            if search := self.search((), findings, any_state=True):
+                with suppress(TooLarge):
+                    return search.best().log_joint == -math.inf
         return self.evidence_probability(findings, AUTO).is_zero
 
     def sum_is_quick(self, findings: Findings) -> bool:
@@ -136,8 +145,44 @@ class Engine:
     ) -> Elimination | Conditioning | FloatMethod:
         """Return the way to an answer, planned but not begun. `auto` loads the kernels only if that is sooner.
 
-        `in_haste`, it returns the first junction tree that it finds, even one that is over the limits.
+        `in_haste`, it returns the first junction tree that it finds, even one that is over the limits. Otherwise a
+        network of gates may get a decision diagram, whose cost only building it can tell.
         """
+        if options.method == "decision-diagram":
+            asked = plan_diagram(self.model, targets, findings, marginals, self.memory_limit, seconds_of_rival=None)
+            return asked or self._plan_tables(targets, findings, Options("junction-tree"), marginals, in_haste)
+        if options.method != "auto" or options.exact or in_haste or not self._has_gates:
+            return self._plan_tables(targets, findings, options, marginals, in_haste)
+
+        first = self._plan_tables(targets, findings, options, marginals, in_haste=True)
+        if isinstance(first, Elimination | Conditioning):
+            cases, case = (1, first) if isinstance(first, Elimination) else (first.cases, first.case)
+            return self._plan_diagram(targets, findings, marginals, cases * case.seconds(backwards=marginals)) or first
+        if first.method != "junction-tree":
+            return first
+        tree = cast("JunctionTree", first)
+        if tree.is_quick and tree.memory <= self.memory_limit:
+            return tree
+        # The diagram comes before the search for a better tree, which can take far longer.
+        diagram = self._plan_diagram(targets, findings, marginals, tree.seconds)
+        return diagram or self._plan_tables(targets, findings, options, marginals, in_haste=False)
+
+    @cached_property
+    def _has_gates(self) -> bool:
+        return has_gates(self.compiled.model)
+
+    def _plan_diagram(
+        self, targets: Sequence[str], findings: Findings, marginals: bool, seconds_of_rival: float
+    ) -> FloatMethod | None:
+        """Return a decision diagram, if the query is mostly gates and that beats a method that takes so long."""
+        if not self._has_gates:
+            return None
+        return plan_diagram(self.model, targets, findings, marginals, self.memory_limit, seconds_of_rival)
+
+    def _plan_tables(
+        self, targets: Sequence[str], findings: Findings, options: Options, marginals: bool, in_haste: bool
+    ) -> Elimination | Conditioning | FloatMethod:
+        """Return the best of the methods that multiply tables, which are all but the decision diagram."""
         plan_tree = partial(self.compiled.plan, self.model, targets, findings, marginals=marginals, in_haste=in_haste)
         may_compile = options.method != "elimination" and not options.exact
         is_compiled = may_compile and self.compiled.build_if_due()
@@ -209,6 +254,9 @@ class Engine:
             return chosen.answer()
         except Underflow:
             pass  # Leaving the handler first frees the memory of the failed attempt.
+        seconds_in_logs = chosen.work * _SECONDS_PER_PRODUCT_IN_LOGS
+        if options.method == "auto" and (diagram := self._plan_diagram(targets, findings, marginals, seconds_in_logs)):
+            return diagram.answer()
         # A junction tree can prove a zero that forward-backward cannot, and elimination can work in logarithms.
         fallback = "elimination" if chosen.method.startswith("junction-tree") else "junction-tree"
         return self._planned_answer(targets, findings, Options(fallback), marginals=marginals)

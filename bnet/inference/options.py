@@ -10,7 +10,7 @@ from typing import TypedDict
 from bnet.errors import QueryError, did_you_mean
 from bnet.notation import listing
 
-EXACT_METHODS = ("auto", "enumeration", "elimination", "junction-tree")
+EXACT_METHODS = ("auto", "enumeration", "elimination", "junction-tree", "decision-diagram")
 DEFAULT_SAMPLES = {
     "rejection": 100_000,
     "likelihood-weighting": 100_000,

@@ -118,6 +118,7 @@ history = History()
 
 JUNCTION_TREE = KernelGroup("planning", "propagation", seconds_to_compile=10)
 TREE_SEARCH = KernelGroup("annealing", seconds_to_compile=4)
+DECISION_DIAGRAMS = KernelGroup("diagrams", "diagram_sums", seconds_to_compile=4)
 CIRCUITS = KernelGroup("circuits", seconds_to_compile=3)
 MAXIMISATION = KernelGroup("costs", "partitioning", "buckets", seconds_to_compile=10)
 ROW_ELIMINATION = KernelGroup("row_elimination", seconds_to_compile=4)

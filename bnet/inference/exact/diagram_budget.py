@@ -1,0 +1,36 @@
+"""The work and memory that a decision diagram may take. Its size is not known until it has been built."""
+
+from bnet.kernels.threads import stop_if_abandoned
+
+# A kernel returns after about so many steps, since Ctrl-C and the budget are only heeded between calls.
+STEPS_IN_A_CALL = 2**20
+
+
+class OverBudget(Exception):
+    """A decision diagram needs more work or memory than it was given."""
+
+
+class Budget:
+    """Counts the `steps` of a computation, and keeps the most `memory` that it has held at once.
+
+    Steps differ in cost, so the limit is on their estimated `seconds`. No clock is read.
+    """
+
+    def __init__(self, most_seconds: float, memory_limit: int) -> None:
+        self.most_seconds, self.memory_limit = most_seconds, memory_limit
+        self.steps = self.memory = 0
+        self.seconds = 0.0
+
+    def spend(self, steps: int, seconds_per_step: float) -> None:
+        """Count some steps, and raise `OverBudget` if that makes too many."""
+        stop_if_abandoned()
+        self.steps += int(steps)
+        self.seconds += int(steps) * seconds_per_step
+        if self.seconds > self.most_seconds:
+            raise OverBudget
+
+    def hold(self, memory: int) -> None:
+        """Raise `OverBudget` unless so many bytes may be held."""
+        if memory > self.memory_limit:
+            raise OverBudget
+        self.memory = max(self.memory, memory)
