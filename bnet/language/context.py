@@ -1,106 +1,27 @@
-"""Looking up what the names and numbers in a statement or query mean."""
+"""The names that are known at one place in a model or a query, and the values of the numbers written there."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import NamedTuple
 
-from bnet.diagnostics import AlreadyReported, SourceError
-from bnet.errors import did_you_mean
-from bnet.expressions.evaluation import value_at
+from bnet.diagnostics import SourceError
 from bnet.language import syntax
 from bnet.language.formulas import ExpressionReader
 from bnet.language.literals import written_decimal
-from bnet.language.scopes import Scope
-from bnet.model.dag import TemplateVariable
-from bnet.notation import lagged_text
-from bnet.variables import Variable
+from bnet.language.names import Mention as Mention
+from bnet.language.names import Names, RunningIndex
 
 _LARGEST_REAL = 1e150
 
 
-class Mention(NamedTuple):
-    """A single variable, a whole plate or, with a lag, the member that is so far before the running index."""
-
-    variable: Variable
-    name: str
-    lag: int | None = None
-
-    @property
-    def text(self) -> str:
-        """The mention as the language writes it, with `i` for the running index."""
-        return self.name if self.lag is None else lagged_text(self.name, "i", self.lag)
-
-    def members(self) -> list[str]:
-        """Return all the members if it is a whole plate, and else just its name."""
-        is_whole_declaration = self.lag is None and self.name == self.variable.name
-        return self.variable.members() if is_whole_declaration else [self.name]
-
-
-class RunningIndex(NamedTuple):
-    """The letter that runs over a plate's members, in the table of the whole plate."""
-
-    letter: str
-    plate: Variable
-
-
 @dataclass(frozen=True)
-class Context:
-    """The names that are known at one place in a model or a query."""
+class Context(Names):
+    """Some names, with what else decides the meaning of an expression."""
 
-    variables: Mapping[str, Variable]
-    constants: Mapping[str, Fraction]
-    # Names whose definitions have faults. Further errors about them would only be noise.
-    doubtful: Collection[str] = ()
-    scope: Scope = field(default_factory=Scope)
-    running: RunningIndex | None = None
-    # Those of the variables that belong to templates.
-    template_variables: Mapping[str, TemplateVariable] = field(default_factory=dict)
     # In one row of a table, the value of each cell that is a formula in the parents.
     cells: Mapping[syntax.Expression, Fraction] = field(default_factory=dict)
     # In one case of a query, the position of the state of each variable after `each`.
     chosen_states: Mapping[str, int] = field(default_factory=dict)
-
-    def declared(self, reference: syntax.Reference) -> Variable:
-        """Return the declaration that a reference names. A template's variable may follow the template's name."""
-        variable = self.find(reference)
-        if variable is None:
-            raise self.undefined(reference, "variable", self.variables)
-        return variable
-
-    def mention(self, reference: syntax.Reference, *, whole_plates: bool = False) -> Mention:
-        """Return the single variable that a reference names or, if `whole_plates` are allowed, the plate."""
-        variable = self.declared(reference)
-        reference = self.scope.resolve(reference)
-        subscript = reference.subscript
-        if variable.index is None or (whole_plates and subscript is None):
-            if subscript:
-                raise SourceError(reference.span, f"'{variable.name}' is not a plate")
-            return Mention(variable, variable.name)
-        if subscript is None:
-            example = f"{variable.name}[{self.running.letter}]" if self.running else variable.member(0)
-            advice = (
-                "runs over time; name one step"
-                if variable.name in self.template_variables
-                else "is a plate; name one member"
-            )
-            raise SourceError(reference.span, f"'{variable.name}' {advice}, such as {example}")
-        if self.is_running(subscript):
-            return Mention(variable, variable.name, self._lag(reference, variable))
-        position = variable.index.position(subscript.text)
-        if position is None or reference.lag:
-            inside_brackets = reference.span.text.rpartition("[")[2].removesuffix("]")
-            raise SourceError(reference.span, variable.no_such_member(inside_brackets))
-        return Mention(variable, variable.member(position))
-
-    def is_running(self, name: syntax.Name) -> bool:
-        """Return whether a name is the running index."""
-        return self.running is not None and name.text == self.running.letter and not name.is_quoted
-
-    def is_doubtful(self, name: str) -> bool:
-        """Return whether the definition of a name, or of an instance that it belongs to, has a fault."""
-        parts = name.split(".", 100)
-        return any(".".join(parts[:length]) in self.doubtful for length in range(1, len(parts) + 1))
 
     def number(self, expression: syntax.Expression) -> Fraction:
         """Return the value of an expression in numbers and constants, or of one of the `cells`."""
@@ -108,7 +29,7 @@ class Context:
             return Fraction(written_decimal(expression))
         if expression in self.cells:
             return self.cells[expression]
-        return value_at(ExpressionReader(self, parents=()).quantity(expression), {})
+        return ExpressionReader(self).constant(expression)
 
     def real(self, expression: syntax.Expression) -> float:
         """Return the same as a float, which is small enough to be squared."""
@@ -120,40 +41,6 @@ class Context:
         if not -_LARGEST_REAL <= value <= _LARGEST_REAL:
             raise SourceError(expression.span, "this number is over the limit of 1e150")
         return float(value)
-
-    def constant(self, reference: syntax.Reference) -> Fraction | None:
-        """Return the value of the constant that a reference names, or None if it names none."""
-        return None if reference.subscript else self.constants.get(self.scope.resolve(reference).name.text)
-
-    def find(self, reference: syntax.Reference) -> Variable | None:
-        """Return the declaration that a reference names, or None if it names none."""
-        name = self.scope.resolve(reference).name.text
-        if name in self.variables:
-            return self.variables[name]
-        template_name, _, local_name = name.partition(".")
-        if local_name in self.template_variables and self.template_variables[local_name].template.name == template_name:
-            return self.variables[local_name]
-        return None
-
-    def _lag(self, reference: syntax.Reference, plate: Variable) -> int:
-        assert self.running
-        assert plate.index
-        if plate.index != self.running.plate.index:
-            raise SourceError(reference.span, f"'{plate.name}' and '{self.running.plate.name}' have different members")
-        lag = reference.lag or "0"
-        if not (lag.isdecimal() and len(lag) < 10 and int(lag) < plate.index.size):
-            raise SourceError(reference.span, f"a lag is a whole number below the plate's size, {plate.index.size}")
-        return int(lag)
-
-    def undefined(self, reference: syntax.Reference, kind: str, known: Collection[str]) -> Exception:
-        """Return the error for a name that is none of the `known` ones."""
-        name = self.scope.resolve(reference).name
-        if self.is_doubtful(name.text):
-            return AlreadyReported()
-        if qualified := [each for each in self.template_variables if each.endswith("." + name.text)]:
-            return SourceError(name.span, f"say which template's '{name.text}' is meant, as in {qualified[-1]}")
-        nearby = [each.removeprefix(self.scope.prefix) for each in known] if self.scope.prefix else known
-        return SourceError(name.span, f"there is no {kind} '{name.text}'{did_you_mean(name.text, nearby)}")
 
 
 def running_over(target: syntax.Reference, context: Context) -> Context:

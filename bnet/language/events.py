@@ -1,18 +1,18 @@
 """From the syntax of an event that tests the states of variables to its expression tree."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from fractions import Fraction
+from typing import NamedTuple
 
 from bnet.diagnostics import SourceError
 from bnet.expressions.tree import And, Event, InStates, Not, Or, Xor, equals
 from bnet.language import syntax
 from bnet.language.literals import find_state, names_in, state_of
+from bnet.language.names import Mention, Names
 from bnet.language.series import tests_of_members
 from bnet.notation import spell
 from bnet.variables import Variable
-
-if TYPE_CHECKING:
-    from bnet.language.context import Context, Mention
 
 # Up to so many tests of one variable are kept as they are written, for messages and worked solutions.
 _MOST_SEPARATE_TESTS = 8
@@ -24,16 +24,20 @@ class _Literal(NamedTuple):
     is_negated: bool
 
 
-class EventReader:
+class EventReader(ABC):
     """Reads events, and remembers their variables. With `whole_plates`, a plate can stand where a variable would.
 
     `ExpressionReader` extends it to the events that have numbers in them.
     """
 
-    def __init__(self, context: "Context", *, whole_plates: bool = False) -> None:
-        self.context, self.whole_plates = context, whole_plates
+    def __init__(self, names: Names, *, whole_plates: bool = False) -> None:
+        self.names, self.whole_plates = names, whole_plates
         # The variables met so far, by the names that they have in the events.
         self.mentions: dict[str, Mention] = {}
+
+    @abstractmethod
+    def constant(self, node: syntax.Expression) -> Fraction:
+        """Return the value of an expression in numbers and constants."""
 
     def event(self, condition: syntax.Condition) -> Event:
         """Return the expression tree of a condition."""
@@ -49,7 +53,7 @@ class EventReader:
             case syntax.Parity():
                 return Xor(tuple(map(self.event, condition.operands)))
             case syntax.Series():
-                return And(tuple(map(self.event, tests_of_members(condition, self.context))))
+                return And(tuple(map(self.event, tests_of_members(condition, self.names))))
             case syntax.Likelihood() | syntax.Intervention():
                 raise SourceError(condition.span, "this is no event: it can only stand by itself, after the bar")
             case syntax.Each():
@@ -89,13 +93,13 @@ class EventReader:
 
     def is_about_states(self, test: syntax.Test) -> bool:
         """Return whether a test is of a variable and its states, unless one of its names is a number's."""
-        if self.context.constant(test.reference) is not None and self.context.find(test.reference) is None:
+        if self.names.constant(test.reference) is not None and self.names.find(test.reference) is None:
             return not test.states
-        variable = self.context.find(test.reference)
+        variable = self.names.find(test.reference)
         match test.states:
             case [syntax.Name() as name] if variable and find_state(variable, name.text) is None:
                 other = syntax.Reference(name.span, name)
-                return self.context.find(other) is None and self.context.constant(other) is None
+                return self.names.find(other) is None and self.names.constant(other) is None
         return True
 
     def negation(self, event: Event) -> Event:
@@ -105,9 +109,9 @@ class EventReader:
         all_states = frozenset(range(len(self.mentions[event.variable].variable.states)))
         return InStates(event.variable, all_states - event.states)
 
-    def mention(self, reference: syntax.Reference) -> "Mention":
+    def mention(self, reference: syntax.Reference) -> Mention:
         """Return the variable that a reference names."""
-        return self.context.mention(reference, whole_plates=self.whole_plates)
+        return self.names.mention(reference, whole_plates=self.whole_plates)
 
     def discrete(self, reference: syntax.Reference, within: syntax.Node) -> tuple[str, Variable]:
         """Remember a discrete variable, and return the name that it has in the events with its declaration."""
@@ -134,7 +138,7 @@ class EventReader:
     def _test(self, test: syntax.Test) -> InStates:
         name, variable = self.discrete(test.reference, test)
         if test.states:
-            states = [state for written in test.states for state in names_in(written, self.context.number)]
+            states = [state for written in test.states for state in names_in(written, self.constant)]
             return InStates(name, frozenset(state_of(variable, state) for state in states))
         if variable.true_position is None:
             example = f"{test.span.text} = {spell(variable.states[0])}"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -32,11 +32,9 @@ from bnet.expressions.value_tables import TRUTH_VALUES, TooManyValues
 from bnet.language import comparisons, syntax
 from bnet.language.events import EventReader
 from bnet.language.literals import written_decimal
+from bnet.language.names import Mention, Names
 from bnet.notation import listing
 from bnet.variables import STEPS, Index
-
-if TYPE_CHECKING:
-    from bnet.language.context import Context, Mention
 
 _Tree = TypeVar("_Tree", bound=Expression)
 
@@ -49,10 +47,8 @@ MAX_TERMS = 1_000_000
 class ExpressionReader(EventReader):
     """Reads events and numbers. Where `parents` are given, those are the only variables that it allows."""
 
-    def __init__(
-        self, context: "Context", *, whole_plates: bool = False, parents: Collection[str] | None = None
-    ) -> None:
-        super().__init__(context, whole_plates=whole_plates)
+    def __init__(self, names: Names, *, whole_plates: bool = False, parents: Collection[str] | None = None) -> None:
+        super().__init__(names, whole_plates=whole_plates)
         self._parents = parents
         # In an argument of a function such as `count`, the label of the member for which each plate stands.
         self._label: str | None = None
@@ -61,6 +57,9 @@ class ExpressionReader(EventReader):
     def expression(self, node: syntax.Expression) -> Event | Quantity:
         """Return an event if the expression is true or false, and else a quantity."""
         return self.event(syntax.as_condition(node)) if self._is_event(node) else self.quantity(node)
+
+    def constant(self, node: syntax.Expression) -> Fraction:
+        return value_at(ExpressionReader(self.names, parents=()).quantity(node), {})
 
     def event(self, condition: syntax.Condition) -> Event:
         match condition:
@@ -98,11 +97,11 @@ class ExpressionReader(EventReader):
             case _:
                 return Indicator(self.event(node))
 
-    def mention(self, reference: syntax.Reference) -> "Mention":
+    def mention(self, reference: syntax.Reference) -> Mention:
         if self._label is not None and self._index_of_whole_plate(reference):
             reference = replace(reference, subscript=syntax.Label(reference.span, self._label))
         if self._parents is not None and not self._parents:
-            name = self.context.declared(reference).name
+            name = self.names.declared(reference).name
             raise SourceError(reference.span, f"'{name}' is a variable, not a number")
         mention = super().mention(reference)
         if self._parents is not None and mention.text not in self._parents:
@@ -112,16 +111,16 @@ class ExpressionReader(EventReader):
     # Numbers.
 
     def _named(self, reference: syntax.Reference) -> Quantity:
-        context = self.context
-        if (value := context.constant(reference)) is not None:
+        names = self.names
+        if (value := names.constant(reference)) is not None:
             return Constant(value)
-        if context.find(reference) is None:
-            if context.is_running(reference.name):
+        if names.find(reference) is None:
+            if names.is_running(reference.name):
                 message = f"'{reference.name.text}' is a number only in a table that lists it among the parents"
                 raise SourceError(reference.span, message)
             if self._parents is not None and not self._parents:
-                raise context.undefined(reference, "constant", [*context.constants, "uniform", "rest"])
-            raise context.undefined(reference, "variable or constant", [*context.variables, *context.constants])
+                raise names.undefined(reference, "constant", [*names.constants, "uniform", "rest"])
+            raise names.undefined(reference, "variable or constant", [*names.variables, *names.constants])
         name, variable = self.discrete(reference, reference)
         if numbers := comparisons.numbers_of(variable):
             return ValueOf(name, numbers)
@@ -165,8 +164,8 @@ class ExpressionReader(EventReader):
         return plates[0][1] if plates else None
 
     def _index_of_whole_plate(self, reference: syntax.Reference) -> Index | None:
-        variable = self.context.find(reference)
-        if variable is None or variable.index == STEPS or self.context.scope.resolve(reference).subscript:
+        variable = self.names.find(reference)
+        if variable is None or variable.index == STEPS or self.names.scope.resolve(reference).subscript:
             return None
         return variable.index
 
@@ -179,18 +178,18 @@ class ExpressionReader(EventReader):
         if isinstance(node, syntax.Conditional):
             return all(self._is_truth_value(each) or self._is_event(each) for each in (node.if_true, node.if_false))
         if reference := syntax.reference_spelt_by(node):
-            variable = self.context.find(reference)
+            variable = self.names.find(reference)
             return variable is not None and variable.true_position is not None
         return is_surely_an_event(node)
 
     def _is_truth_value(self, node: syntax.Expression) -> bool:
         if not isinstance(node, syntax.Reference) or node.span.text not in _TRUTH:
             return False
-        return self.context.find(node) is None and self.context.constant(node) is None
+        return self.names.find(node) is None and self.names.constant(node) is None
 
     def _test_of_numbers(self, test: syntax.Test) -> Event:
         """Read `n = 3` for a constant, and refuse `A = B`, since a name after `=` is always a state."""
-        variable = self.context.find(test.reference)
+        variable = self.names.find(test.reference)
         if variable is None and len(test.states) == 1:
             return self._comparison(_as_comparison(test, "=="))
         if variable is None:
@@ -220,9 +219,9 @@ class ExpressionReader(EventReader):
     def _comparison_by_names(self, node: syntax.Comparison) -> Event | None:
         """Return the event, if the left side is a variable that is not numeric, or a Boolean beside a state."""
         left, right = node.left, node.right
-        if not isinstance(left, syntax.Reference) or self.context.constant(left) is not None:
+        if not isinstance(left, syntax.Reference) or self.names.constant(left) is not None:
             return None
-        variable = self.context.find(left)
+        variable = self.names.find(left)
         if variable is None or variable.domain.numbers:
             return None
         subject = self.discrete(left, node)
@@ -232,7 +231,7 @@ class ExpressionReader(EventReader):
             return comparisons.with_state(subject, node.relation, state)
         if variable.true_position is not None:
             return None
-        other = self.context.find(right) if isinstance(right, syntax.Reference) else None
+        other = self.names.find(right) if isinstance(right, syntax.Reference) else None
         if isinstance(right, syntax.Reference) and other and not comparisons.numbers_of(other):
             return comparisons.of_variables(subject, node.relation, self.discrete(right, node), node.span)
         if variable.edges and not (bound := self.quantity(right)).variables:

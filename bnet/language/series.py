@@ -1,20 +1,16 @@
 """A list of observations, such as `Toss = [heads, ?, tails]`, as a test for each member of its plate."""
 
-from typing import TYPE_CHECKING
-
 from bnet.diagnostics import SourceError
 from bnet.language import syntax
+from bnet.language.names import Names
 from bnet.model.state_diagrams import STATE
 from bnet.notation import counted
 from bnet.variables import Variable
 
-if TYPE_CHECKING:
-    from bnet.language.context import Context
 
-
-def tests_of_members(series: syntax.Series, context: "Context") -> list[syntax.Condition]:
+def tests_of_members(series: syntax.Series, names: Names) -> list[syntax.Condition]:
     """Return `A[0] = a` and `A[2] = b` for `A = [a, ?, b]`."""
-    plate = context.declared(series.reference)
+    plate = names.declared(series.reference)
     if plate.index is None or series.reference.subscript:
         message = "a list of observations is for a whole plate; for a choice of states, use 'in {...}'"
         raise SourceError(series.span, message)
@@ -28,9 +24,9 @@ def tests_of_members(series: syntax.Series, context: "Context") -> list[syntax.C
         if isinstance(observed, syntax.Name):
             member = syntax.Reference(name.span, name, syntax.Name(observed.span, plate.index.label(position)))
             tests.append(syntax.Test(observed.span, member, [observed]))
-    in_template = context.template_variables.get(plate.name)
+    in_template = names.template_variables.get(plate.name)
     if in_template and in_template.template.has_end:
-        tests += _tests_of_ending(series, context.variables[in_template.prefix + STATE])
+        tests += _tests_of_ending(series, names.variables[in_template.prefix + STATE])
     if not tests:
         raise SourceError(series.span, "this list has nothing but gaps")
     return tests
