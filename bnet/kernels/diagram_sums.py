@@ -11,11 +11,11 @@ from typing import NamedTuple
 from bnet.arrays import Array
 from bnet.graph.gates import FALSE, TRUE
 from bnet.kernels.compiling import inlined, kernel
-from bnet.kernels.diagrams import HIGH, LEFT, LEVEL, LOW, RIGHT, cofactor, mixed, top_level
+from bnet.kernels.diagrams import HIGH, LEVEL, LOW, cofactor, mixed, top_level
 
 FLOOR = 1e-300
-# The third column of `Pairs.edges` chains the pairs into lists, which end in 0.
-_NEXT = 2
+# Pairs are stored in blocks of so many. A list of single pairs would wait for memory at every step.
+BLOCK = 64
 # The entries of `Pairs.counters`.
 USED, FIRST_FREE, WAITING, STEPS = range(4)
 
@@ -33,22 +33,35 @@ class Pairs(NamedTuple):
     """Pairs of edges, one below the evidence and one below an event, that wait at the first level that they test.
 
     Attributes:
-        edges: (capacity, 3) The two edges of each pair, and the next pair of its list. Pair 0 is not used.
+        keys: (capacity,) The two edges of each pair, as the halves of an int64.
         masses: (capacity,) The probability of the paths that have led to each pair.
-        firsts: (levels,) The first pair of each level.
+        links: (capacity / BLOCK,) For each block, the next of its level or of the free ones. Block 0 ends a list.
+        firsts: (levels,) The first block of each level, which alone may have room left.
         widths: (levels,) The number of pairs at each level.
-        table: (twice the capacity, a power of 2,) Scratch space for a hash table of one level.
-        counters: (4,) The pairs ever used, the first that is free again, those that wait, and the last call's steps.
+        merged_keys, merged_masses: (capacity,) Scratch space for the distinct pairs of one level.
+        table: (twice the capacity, a power of 2,) Scratch space for a hash table of those.
+        counters: (4,) The last block ever used, the first free one, the pairs that wait, and the last call's steps.
         totals: (2,) The probability so far of the evidence with the event, and of the evidence without it.
     """
 
-    edges: Array
+    keys: Array
     masses: Array
+    links: Array
     firsts: Array
     widths: Array
+    merged_keys: Array
+    merged_masses: Array
     table: Array
     counters: Array
     totals: Array
+
+
+def room_for(pairs: int, levels: int) -> int:
+    """Return the capacity that so many pairs need, since each level may have a block that is almost empty."""
+    return pairs + BLOCK * (levels + 1)
+
+
+_room_for = inlined(room_for)
 
 
 @inlined
@@ -109,7 +122,7 @@ def lower_cut(diagram: Weighted, masses: Array, cut: Array, width: int, start: i
 def begin_pairs(diagram: Weighted, pairs: Pairs, masses: Array, cut: Array, event: int) -> None:
     """Pair an event with each edge of a cut that lies above it. There must be room for them all."""
     pairs.totals[TRUE] = pairs.totals[FALSE] = diagram.probabilities[FALSE]
-    pairs.counters[USED], pairs.counters[FIRST_FREE] = 1, 0
+    pairs.counters[USED], pairs.counters[FIRST_FREE] = 0, 0
     for edge in cut:
         _add_pair(diagram, pairs, edge, event, masses[edge])
 
@@ -122,57 +135,58 @@ def lower_pairs(diagram: Weighted, pairs: Pairs, start: int, most_steps: int) ->
     stops for lack of room.
     """
     nodes, weights, _, in_logs = diagram
-    edges, counters = pairs.edges, pairs.counters
+    counters = pairs.counters
     counters[STEPS] = 0
     for level in range(start, len(weights)):
         if not counters[WAITING] or counters[STEPS] >= most_steps:
             break
-        if counters[WAITING] + pairs.widths[level] + 1 >= len(edges):
+        if _room_for(counters[WAITING] + pairs.widths[level], len(weights)) > len(pairs.keys):
             return False
         counters[STEPS] += pairs.widths[level]
-        following = _merge_level(pairs, level, in_logs)
-        while following:
-            pair, following = following, edges[following, _NEXT]
-            left, right, mass = edges[pair, LEFT], edges[pair, RIGHT], pairs.masses[pair]
-            _free(pairs, pair)
+        for pair in range(_merge_level(pairs, level, in_logs)):
+            left, right = pairs.merged_keys[pair] >> 32, pairs.merged_keys[pair] & 0xFFFFFFFF
             for branch in range(LOW, HIGH + 1):
-                share = _times(mass, weights[level, TRUE if branch == HIGH else FALSE], in_logs)
+                mass = _times(pairs.merged_masses[pair], weights[level, TRUE if branch == HIGH else FALSE], in_logs)
                 evidence, event = cofactor(nodes, left, level, branch), cofactor(nodes, right, level, branch)
-                _add_pair(diagram, pairs, evidence, event, share)
+                _add_pair(diagram, pairs, evidence, event, mass)
     return True
 
 
 @inlined
 def _merge_level(pairs: Pairs, level: int, in_logs: bool) -> int:
-    """Take the pairs off a level, add up those that are equal, and return the first of the list that remains."""
-    edges, masses, table = pairs.edges, pairs.masses, pairs.table
+    """Move the pairs of a level to the merged ones, adding up those that are equal, and return their number."""
+    keys, masses, table, counters = pairs.merged_keys, pairs.merged_masses, pairs.table, pairs.counters
+    block, width = pairs.firsts[level], pairs.widths[level]
+    pairs.firsts[level] = pairs.widths[level] = 0
+    counters[WAITING] -= width
     slots = 1
-    while slots < 2 * pairs.widths[level]:
+    while slots < 2 * width:
         slots *= 2
     for slot in range(slots):
-        table[slot] = 0
-    following, first = pairs.firsts[level], 0
-    pairs.firsts[level] = pairs.widths[level] = 0
-    while following:
-        pair, following = following, edges[following, _NEXT]
-        left, right = edges[pair, LEFT], edges[pair, RIGHT]
-        slot = mixed(left, right) & (slots - 1)
-        while table[slot] and (edges[table[slot], LEFT] != left or edges[table[slot], RIGHT] != right):
-            slot = (slot + 1) & (slots - 1)
-        equal = table[slot]
-        if equal:
-            masses[equal] = _plus(masses[equal], masses[pair], in_logs)
-            _free(pairs, pair)
-        else:
-            table[slot], edges[pair, _NEXT], first = pair, first, pair
-    return first
+        table[slot] = -1
+    count, filled = 0, (width - 1) % BLOCK + 1
+    while block:
+        for pair in range(block * BLOCK, block * BLOCK + filled):
+            key = pairs.keys[pair]
+            slot = mixed(key >> 32, key & 0xFFFFFFFF) & (slots - 1)
+            while table[slot] >= 0 and keys[table[slot]] != key:
+                slot = (slot + 1) & (slots - 1)
+            if table[slot] >= 0:
+                masses[table[slot]] = _plus(masses[table[slot]], pairs.masses[pair], in_logs)
+            else:
+                table[slot], keys[count], masses[count] = count, key, pairs.masses[pair]
+                count += 1
+        following = pairs.links[block]
+        pairs.links[block], counters[FIRST_FREE] = counters[FIRST_FREE], block
+        block, filled = following, BLOCK
+    return count
 
 
 @inlined
 def _add_pair(diagram: Weighted, pairs: Pairs, evidence: int, event: int, mass: float) -> None:
     """Add a pair to the totals if one of its edges settles the other, and otherwise make it wait at its level."""
     nodes, _, probabilities, in_logs = diagram
-    totals, counters = pairs.totals, pairs.counters
+    totals = pairs.totals
     if evidence == FALSE:
         return
     if evidence == TRUE:
@@ -182,20 +196,23 @@ def _add_pair(diagram: Weighted, pairs: Pairs, evidence: int, event: int, mass: 
         outcome = event if event >> 1 == 0 else event ^ evidence
         totals[outcome] = _plus(totals[outcome], _times(mass, probabilities[evidence], in_logs), in_logs)
     else:
-        pair = counters[FIRST_FREE]
-        if pair:
-            counters[FIRST_FREE] = pairs.edges[pair, _NEXT]
-        else:
-            pair = counters[USED]
-            counters[USED] += 1
         level = top_level(nodes, evidence, event)
-        pairs.edges[pair, LEFT], pairs.edges[pair, RIGHT], pairs.masses[pair] = evidence, event, mass
-        pairs.edges[pair, _NEXT], pairs.firsts[level] = pairs.firsts[level], pair
+        filled = pairs.widths[level] % BLOCK
+        if not filled:
+            _add_block(pairs, level)
+        pair = pairs.firsts[level] * BLOCK + filled
+        pairs.keys[pair], pairs.masses[pair] = evidence << 32 | event, mass
         pairs.widths[level] += 1
-        counters[WAITING] += 1
+        pairs.counters[WAITING] += 1
 
 
 @inlined
-def _free(pairs: Pairs, pair: int) -> None:
-    pairs.edges[pair, _NEXT], pairs.counters[FIRST_FREE] = pairs.counters[FIRST_FREE], pair
-    pairs.counters[WAITING] -= 1
+def _add_block(pairs: Pairs, level: int) -> None:
+    counters = pairs.counters
+    block = counters[FIRST_FREE]
+    if block:
+        counters[FIRST_FREE] = pairs.links[block]
+    else:
+        counters[USED] += 1
+        block = counters[USED]
+    pairs.links[block], pairs.firsts[level] = pairs.firsts[level], block

@@ -88,8 +88,8 @@ class _Builder:
     def build(self, gates: Mapping[int, list[int]], roots: Sequence[int]) -> Diagram:
         """Return the diagram of the roots, from those of the gates in turn, or raise `OverBudget`."""
         count = len(self._basic_events)
-        nodes = [(count, TRUE, TRUE, 0), *((level, TRUE, FALSE, 0) for level in range(count))]
-        self._open_store(np.array(nodes, np.int32), _FIRST_CAPACITY)
+        first_nodes = [(count, TRUE, TRUE, 0), *((level, TRUE, FALSE, 0) for level in range(count))]
+        self._open_store(np.array(first_nodes, np.int32), _FIRST_CAPACITY)
         readers_left = Counter(literal >> 1 for literals in (roots, *gates.values()) for literal in literals)
         for gate, literals in gates.items():
             self._add_gate(gate, literals)
@@ -97,7 +97,8 @@ class _Builder:
                 readers_left[literal >> 1] -= 1
                 if not readers_left[literal >> 1]:
                     del self._edges[literal >> 1]
-        return Diagram(self._close_store([]), self._basic_events.tolist(), [self._edge(root) for root in roots])
+        nodes, _ = self._close_store([])
+        return Diagram(nodes, self._basic_events.tolist(), [self._edge(root) for root in roots])
 
     def _edge(self, literal: int) -> int:
         return self._edges[literal >> 1] ^ (literal & 1)
@@ -127,7 +128,11 @@ class _Builder:
         capacity = len(self._store.nodes)
         # Its finished parts are kept, so that sifting suits the result too.
         parts = self._store.stack[: self._store.counters[DEPTH], RESULT].tolist()
-        nodes = self._close_store([edge for edge in parts if edge != UNFINISHED])
+        nodes, roots = self._close_store([edge for edge in parts if edge != UNFINISHED])
+        fits = len(nodes) * _BYTES_PER_NODE_IN_SIFTING <= self._budget.memory_limit
+        if fits and len(nodes) >= self._size_to_sift and self._seconds_left_to_sift > 0:
+            nodes = self._compacted(self._sifted(nodes, roots), roots)
+            self._size_to_sift = max(2 * len(nodes), self._size_to_sift * 5 // 4)
         self._open_store(nodes, max(capacity * 5 // 4, 3 * len(nodes)))
 
     def _open_store(self, nodes: Array, capacity: int) -> None:
@@ -149,26 +154,21 @@ class _Builder:
         store.nodes[:size] = nodes
         diagrams.index(store.nodes[:size], store.buckets)
 
-    def _close_store(self, other_edges: Sequence[int]) -> Array:
-        """Return the nodes that the gates and some other edges still need, after sifting if that is due."""
+    def _close_store(self, other_edges: Sequence[int]) -> tuple[Array, Array]:
+        """Return the nodes that are still needed, and their roots: the edges of the circuit and then the others."""
         nodes = self._store.nodes[: self._store.counters[USED]]
         del self._store
         roots = np.array([*self._edges.values(), *other_edges], np.int64)
-        nodes = self._compacted(nodes, roots)
-        fits = len(nodes) * _BYTES_PER_NODE_IN_SIFTING <= self._budget.memory_limit
-        if fits and len(nodes) >= self._size_to_sift and self._seconds_left_to_sift > 0:
-            nodes = self._compacted(self._sifted(nodes, roots), roots)
-            self._size_to_sift = max(2 * len(nodes), self._size_to_sift * 5 // 4)
-        self._edges = dict(zip(self._edges, roots.tolist(), strict=False))
-        return nodes
+        return self._compacted(nodes, roots), roots
 
     def _compacted(self, nodes: Array, roots: Array) -> Array:
-        """Return the nodes that the roots reach, sorted by level, the lowest first. The roots change to match."""
+        """Return the nodes that the roots reach, sorted by level, the lowest first. Edges change to match."""
         count = len(self._basic_events)
         widths = np.zeros(count, np.int64)
         diagrams.mark(nodes, roots, widths, np.empty(count + 2, np.int64))
         kept = np.empty((1 + widths.sum(), 4), np.int32)
         diagrams.compact(nodes, roots, 1 + sums_before(widths[::-1])[::-1], kept)
+        self._edges = dict(zip(self._edges, roots.tolist(), strict=False))
         return kept
 
     def _sifted(self, nodes: Array, roots: Array) -> Array:

@@ -14,17 +14,17 @@ from bnet.inference.exact.diagram_budget import STEPS_IN_A_CALL, Budget
 from bnet.inference.exact.diagram_building import Diagram
 from bnet.inference.semirings import Underflow
 from bnet.kernels import diagram_sums
-from bnet.kernels.diagram_sums import FLOOR, STEPS, WAITING, Pairs, Weighted
+from bnet.kernels.diagram_sums import BLOCK, FLOOR, STEPS, WAITING, Pairs, Weighted, room_for
 from bnet.kernels.diagrams import LEVEL
 
 # Above this, all that the floor has added to a sum is lost in rounding.
 _SMALLEST_SAFE_SUM = FLOOR * 1e30
-_SECONDS_PER_PAIR, _SECONDS_PER_PAIR_IN_LOGS = 2e-8, 4e-8
+_SECONDS_PER_PAIR, _SECONDS_PER_PAIR_IN_LOGS = 3.5e-8, 6e-8
 _FIRST_CAPACITY = 2**10
 # A node has two edges, each with a probability, a mass and a place in the cut.
 _BYTES_PER_NODE = 16 + 2 * 20
 # This leaves room for the copy that is made as the pairs grow.
-_BYTES_PER_PAIR = 42
+_BYTES_PER_PAIR = 48
 
 
 def log_joints(diagram: Diagram, logs: Mapping[int, float], budget: Budget) -> Array:
@@ -54,10 +54,13 @@ class _Sums:
         self._diagram = Weighted(nodes, weights, np.empty(2 * len(nodes)), in_logs)
         diagram_sums.sum_upwards(self._diagram)
         self._pairs = Pairs(
-            edges=np.empty((0, 3), np.int32),
+            keys=np.empty(0, np.int64),
             masses=np.empty(0),
+            links=np.empty(0, np.int32),
             firsts=np.zeros(len(weights), np.int32),
             widths=np.zeros(len(weights), np.int32),
+            merged_keys=np.empty(0, np.int64),
+            merged_masses=np.empty(0),
             table=np.empty(0, np.int32),
             counters=np.zeros(4, np.int64),
             totals=np.empty(2),
@@ -85,7 +88,7 @@ class _Sums:
 
     def _with_event(self, masses: Array, cut: Array, event: int, level: int) -> list[float]:
         """Return the probability of the evidence with and without an event, from a cut just above its `level`."""
-        while len(self._pairs.masses) <= len(cut):
+        while len(self._pairs.keys) < room_for(len(cut), len(self._diagram.weights)):
             self._grow()
         self._budget.spend(len(cut), self._seconds_per_step)
         diagram_sums.begin_pairs(self._diagram, self._pairs, masses, cut, event)
@@ -99,6 +102,11 @@ class _Sums:
         pairs = self._pairs
         capacity = max(2 * len(pairs.masses), _FIRST_CAPACITY)
         self._budget.hold(len(self._diagram.nodes) * _BYTES_PER_NODE + capacity * _BYTES_PER_PAIR)
-        edges, masses = np.empty((capacity, 3), np.int32), np.empty(capacity)
-        edges[: len(pairs.masses)], masses[: len(pairs.masses)] = pairs.edges, pairs.masses
-        self._pairs = pairs._replace(edges=edges, masses=masses, table=np.empty(2 * capacity, np.int32))
+        self._pairs = pairs._replace(
+            keys=np.resize(pairs.keys, capacity),
+            masses=np.resize(pairs.masses, capacity),
+            links=np.resize(pairs.links, capacity // BLOCK),
+            merged_keys=np.empty(capacity, np.int64),
+            merged_masses=np.empty(capacity),
+            table=np.empty(2 * capacity, np.int32),
+        )
