@@ -14,17 +14,20 @@ from bnet.api.static import Network
 from bnet.diagnostics import error_text
 from bnet.errors import QueryError
 from bnet.formats import registry
-from bnet.inference.options import AUTO
-from bnet.language.document import Request
+from bnet.inference.options import AUTO, Options
+from bnet.language.document import Document, Request
 from bnet.language.printer import template_text
 from bnet.language.standing import StandingEvidence as StandingEvidence
 from bnet.model.evidence import Evidence as Evidence
 from bnet.model.queries import Independent, MapQuery, Posterior, probabilities_in
 from bnet.model.queries import Query as Query
+from bnet.notation import listing
 from bnet.render import text
 from bnet.variables import Variable
 
 if TYPE_CHECKING:
+    from bnet.api.cases import Cases
+    from bnet.language.constants import Value
     from bnet.language.drafts import Draft
 
 # Opening and editing models
@@ -58,6 +61,43 @@ def network_of_draft(draft: "Draft", memory_limit: int) -> Network:
 def network_of(hmm: HMM) -> Network:
     """Return the whole model that a template belongs to."""
     return Network(hmm._document, hmm._memory_limit)
+
+
+# Constants. Few commands need these functions, so each imports what it uses.
+
+
+def constant_texts(network: Network) -> dict[str, str]:
+    """Return the value of each constant, ready to print."""
+    from bnet.language.constants import constant_text
+
+    return {name: constant_text(value) for name, value in network._document.constants.items()}
+
+
+def no_such_constant(network: Network, name: str) -> str | None:
+    """Return the message for a name that is not a constant's, or None if it is one."""
+    from bnet.language import constants
+
+    return constants.no_such_constant(network._document, name)
+
+
+def with_constants(network: Network, values: Mapping[str, "Value"]) -> Network:
+    """Return the model with other values for some constants."""
+    return network.with_constants(**{name: value.text for name, value in values.items()})
+
+
+def sweep(
+    network: Network, query: str, series: Mapping[str, Sequence["Value"]], standing: StandingEvidence, options: Options
+) -> "Cases":
+    """Return the answers to a query under every combination of some constants' values."""
+    from bnet.api import sweeping
+
+    def evidence_in(varied: Document) -> Evidence:
+        kept, dropped = standing.carried_over(network._document, varied)
+        if dropped:
+            raise QueryError(f"the standing evidence {listing(dropped)} does not fit the model")
+        return kept.evidence
+
+    return sweeping.sweep(network._document, network._engine.memory_limit, query, series, evidence_in, options)
 
 
 # Describing models

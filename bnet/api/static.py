@@ -19,6 +19,7 @@ from bnet.api.results import Assignment, Distribution, as_float
 from bnet.api.table import Table
 from bnet.arrays import Array
 from bnet.errors import QueryError, did_you_mean
+from bnet.expressions.arithmetic import is_inexact
 from bnet.formats import registry
 from bnet.inference.engine import Engine
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT, parse_memory
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
 # The command line parses evidence and targets itself, through `bnet.api.front_end`, and passes the result.
 _Given = EvidenceLike | Evidence
 _Target = str | Query
+_Series = Iterable[Any]
 
 _LARGEST_IN_A_NOTEBOOK = 150
 
@@ -307,9 +309,51 @@ class Network(Pickled):
         """
         options = _options(self.ask, method, exact, sampling)
         reply = asking.reply(self._engine, self._parse_query(query, given), options)
-        if isinstance(reply, Fraction) and not (exact or as_fraction):
+        if isinstance(reply, Fraction) and not as_fraction and (not exact or is_inexact(reply)):
             return as_float(reply)
         return reply
+
+    def sweep(
+        self,
+        query: str,
+        /,
+        *,
+        given: _Given | _Series = None,
+        exact: bool | _Series = False,
+        as_fraction: bool | _Series = False,
+        method: str | _Series = "auto",
+        samples: int | _Series | None = None,
+        precision: float | _Series | None = None,
+        seconds: float | _Series | None = None,
+        seed: int | _Series | None = None,
+        **constants: _Series,
+    ) -> Table:
+        """Return a table of a query's answer under each value of a constant, or each combination for several.
+
+        The constants' columns come first and the answer's last. An answer whose evidence is impossible is NaN.
+
+        Args:
+            query: A query, as for `ask`.
+            given, exact, as_fraction, method, samples, precision, seconds, seed: As for `ask`. No option is ever a
+                list, so a list under one of these names is for the constant of that name.
+            **constants: A list of values for each constant, as `with_constants` takes them.
+
+        Raises:
+            ModelError: A value makes the model invalid.
+            QueryError, TooLarge: A constant is unknown, or there are over 10,000 cases. See also `Network`.
+
+        Example:
+            >>> net = bnet.loads("const p = 0.5; var A, B; P(A) = p; P(B) = p")
+            >>> net.sweep("P(A or B)", p=[0.1, 0.5])
+            p    P(A or B)
+            0.1  0.19
+            0.5  0.75
+        """
+        from bnet.api.sweeping import sweep_table
+
+        options = {"given": given, "exact": exact, "as_fraction": as_fraction, "method": method}
+        sampling = {"samples": samples, "precision": precision, "seconds": seconds, "seed": seed}
+        return sweep_table(self._document, self._engine.memory_limit, query, options | sampling, constants)
 
     def sample(
         self, count: int, *, given: _Given = None, do: Mapping[str, Any] | None = None, seed: int | None = None
@@ -745,6 +789,26 @@ class Network(Pickled):
             False
         """
         return Network(self._document, parse_memory(limit), self._report)
+
+    def with_constants(self, /, **values: Any) -> "Network":
+        """Return the network with other values for some constants, and with all that depends on them changed too.
+
+        Args:
+            **values: A number for each constant, or text such as `"1/3"`. A float stands for its shortest decimal.
+
+        Raises:
+            QueryError: A constant is unknown, or a value is not a number.
+            ModelError: A value makes the model invalid.
+
+        Example:
+            >>> net = bnet.loads("const error = 1%; var Wrong; P(Wrong) = error")
+            >>> net.with_constants(error="1/3").ask("P(Wrong)", exact=True)
+            Fraction(1, 3)
+        """
+        from bnet.language.constants import read_value, with_constants
+
+        read = {name: read_value(name, value) for name, value in values.items()}
+        return Network(with_constants(self._document, read), self._engine.memory_limit)
 
     def draw(
         self,

@@ -1,22 +1,28 @@
-"""A table of cases that bnet has made."""
+"""A table of cases, or of answers, that bnet has made."""
 
 import os
 from collections.abc import Iterator, KeysView, Sequence
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from bnet.api.results import as_float
 from bnet.arrays import Array
 from bnet.data.columns import Column, HeldColumns, arrow_table
 from bnet.data.writing import write_table
-from bnet.notation import columns, counted
+from bnet.expressions.arithmetic import digit_count
+from bnet.notation import columns, counted, fraction_text, number_text
 from bnet.pickling import Pickled
 
 _ROWS_SHOWN = 20
 _COLUMNS_SHOWN = 12
+_MOST_DIGITS_SHOWN = 15
 
 
 class Table(HeldColumns, Pickled):
-    """Cases that bnet has made, held like a data frame, with a column for each variable.
+    """Cases or answers that bnet has made, held like a data frame, with a column for each variable or number.
 
     `table[name]` is an array of states or numbers, `len` counts the rows, and iteration gives the columns' names.
 
@@ -70,7 +76,7 @@ class Table(HeldColumns, Pickled):
         Example:
             >>> bnet.example("leukemia").sample(3, seed=1).save("cases.csv")
         """
-        write_table(Path(path), [columns_of(self)])
+        write_table(Path(path), [_in_floats(self)])
 
     def __getitem__(self, name: str) -> Array:
         return self._columns[name].cells()
@@ -94,7 +100,7 @@ class Table(HeldColumns, Pickled):
         return "\n".join(lines)
 
     def _arrow(self) -> Any:
-        return arrow_table(columns_of(self))
+        return arrow_table(_in_floats(self))
 
 
 def columns_of(table: Table) -> list[Column]:
@@ -102,6 +108,22 @@ def columns_of(table: Table) -> list[Column]:
     return list(table._columns.values())
 
 
+def _in_floats(table: Table) -> list[Column]:
+    """Return a table's columns with floats in place of fractions, which files and data frames cannot hold."""
+    return [
+        column._replace(values=np.array([as_float(cell) for cell in column.values], float))
+        if column.values.dtype == object
+        else column
+        for column in columns_of(table)
+    ]
+
+
 def _first_cells(column: Column) -> list[str]:
     cells = column._replace(values=column.values[:_ROWS_SHOWN]).cells()
-    return [f"{cell:.6g}" if isinstance(cell, float) else cell for cell in cells]
+    return [_cell_text(cell) for cell in cells]
+
+
+def _cell_text(cell: str | float | Fraction) -> str:
+    if isinstance(cell, Fraction):
+        return fraction_text(cell) if digit_count(cell) <= _MOST_DIGITS_SHOWN else number_text(cell)
+    return f"{cell:.6g}" if isinstance(cell, float) else cell

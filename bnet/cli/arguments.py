@@ -91,7 +91,16 @@ MEMORY_LIMIT = Argument(
     help=f"the most memory for one answer (default: {bytes_text(DEFAULT_MEMORY_LIMIT)})",
     is_setting=True,
 )
-ON_MODEL = (Argument("model", metavar="MODEL", help=MODEL_HELP, is_setting=True), MEMORY_LIMIT)
+SET = Argument(
+    "--set",
+    action="append",
+    default=[],
+    dest="assignments",
+    metavar="NAME=VALUE",
+    help="give a constant of the model another value",
+    is_setting=True,
+)
+ON_MODEL = (Argument("model", metavar="MODEL", help=MODEL_HELP, is_setting=True), MEMORY_LIMIT, SET)
 TABLE = Argument("table", metavar="TABLE", help=TABLE_HELP)
 TABLE_OUTPUT = output(f"{TABLE_HELP} (default: CSV on standard output)")
 JSON = flag("--json", "print one line of JSON")

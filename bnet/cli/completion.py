@@ -58,6 +58,12 @@ class SessionCompleter(Completer):
         if takes == "queries" and before.strip() == first:
             return functions
         network = self.session.model_so_far
+        if takes == "constants" and before.count("(") <= before.count(")"):
+            constants = front_end.constant_texts(network) if network else {}
+            names = (
+                [] if before.rstrip().endswith("=") else [(f"{spell(name)}=", text) for name, text in constants.items()]
+            )
+            return [*names, *functions] if first == "sweep" and before.strip() == first else names
         variables = front_end.declarations(network) if network else {}
         match = _BEFORE_A_STATE.search(before[-_CHARACTERS_SEARCHED:])
         if match and unquoted(match[1]) in variables:

@@ -53,9 +53,9 @@ def error(problem: Exception) -> None:
 
 
 @contextmanager
-def showing_warnings() -> Iterator[None]:
-    """Print every warning as a plain message, each time that it arises."""
-    with warnings.catch_warnings(action="always", category=BnetWarning):
+def showing_warnings(*, once: bool = False) -> Iterator[None]:
+    """Print every warning as a plain message, each time that it arises or only `once`."""
+    with warnings.catch_warnings(action="default" if once else "always", category=BnetWarning):
         warnings.showwarning = lambda text, *_, **__: message(f"warning: {text}")
         yield
 

@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bnet.api import front_end
-from bnet.api.front_end import Evidence, Query
+from bnet.api.front_end import Evidence, Query, StandingEvidence
 from bnet.api.static import Network
 from bnet.cli import console
 from bnet.cli.opening import open_model
@@ -15,6 +15,9 @@ from bnet.errors import BnetError, QueryError
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT
 from bnet.inference.options import Options
 from bnet.notation import listing
+
+if TYPE_CHECKING:
+    from bnet.language.constants import Value
 
 
 class Context(ABC):
@@ -24,6 +27,10 @@ class Context(ABC):
         self.memory_limit = memory_limit
         self.options = options
         self.last_query = ""
+        # What has been observed at the REPL.
+        self.standing = StandingEvidence()
+        # The values of `--set`, before they are parsed.
+        self.assignments: Sequence[str] = ()
         # The values of `--given`, before they are parsed.
         self.given_text = ""
         # Whether an error has been reported that did not stop the command.
@@ -42,6 +49,17 @@ class Context(ABC):
     @abstractmethod
     def adopt(self, network: Network, *, is_edit: bool = False) -> None:
         """Make this the model of later commands. An edit is a change that is in no file yet."""
+
+    def open(self, name: str) -> Network:
+        """Read a file or a bundled model, and give its constants the values of `--set`."""
+        network = open_model(name, self.memory_limit)
+        return front_end.with_constants(network, self.values_to_set(network)) if self.assignments else network
+
+    def values_to_set(self, network: Network) -> dict[str, "Value"]:
+        """Return the values of `--set`, which must be for constants of this model."""
+        from bnet.cli.assignments import from_options, read_values  # Few commands need it.
+
+        return read_values(network, from_options("--set", self.assignments))
 
     def query_or_last(self, query: str) -> str:
         """Return the query or, if it is empty, the last one that was asked."""
@@ -93,16 +111,22 @@ class Invocation(Context):
     """One command in the shell. The model is opened when the command first asks for it."""
 
     def __init__(
-        self, model: str = "", memory_limit: int = DEFAULT_MEMORY_LIMIT, given: Sequence[str] = (), **options: Any
+        self,
+        model: str = "",
+        memory_limit: int = DEFAULT_MEMORY_LIMIT,
+        given: Sequence[str] = (),
+        assignments: Sequence[str] = (),
+        **options: Any,
     ) -> None:
         super().__init__(memory_limit, Options(**options))
         self._model_name = model
+        self.assignments = assignments
         if any(given):
             self.given_text = ", ".join(given)
 
     @cached_property
     def network(self) -> Network:
-        return open_model(self._model_name, self.memory_limit)
+        return self.open(self._model_name)
 
     @cached_property
     def evidence(self) -> Evidence:

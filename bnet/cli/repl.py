@@ -1,5 +1,6 @@
 """The loop of the REPL, at a terminal or on a pipe, and the dispatch of each entry."""
 
+import re
 import sys
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -16,6 +17,8 @@ from bnet.language.tokens import QUERY_FUNCTIONS, STATEMENT_WORDS, significant_t
 _ALIASES = {"exit": "quit", "?": "help"}
 # The commands that leave the current model behind.
 _LEAVING = ("load", "reload", "quit")
+# Models had these names before there were such commands.
+_NAMES_OR_COMMANDS = ("set", "sweep")
 
 
 def run_repl(session: Session, model: str | None) -> bool:
@@ -48,7 +51,7 @@ def execute(session: Session, entry: str) -> None:
     name = _ALIASES.get(word, word)
     if _adds_to_the_model(entry):
         session.add(entry)
-    elif name in repl_commands():
+    elif name in repl_commands() and not _is_about_a_name(session, word, rest):
         run_in_repl(session, name, rest)
     elif f"hmm {word}" in load_commands() and not session.defines(word):
         run_in_repl(session, "hmm", entry)
@@ -60,6 +63,12 @@ def execute(session: Session, entry: str) -> None:
         from bnet.cli.commands.queries import answer
 
         answer(session, entry)
+
+
+def _is_about_a_name(session: Session, word: str, rest: str) -> bool:
+    """Return whether an entry such as `set / 2` is a query, since the model has a name that is also a command."""
+    has_assignment = re.search("(?<![=<>!])=(?!=)", re.sub(r"\(.*\)", "", rest))
+    return word in _NAMES_OR_COMMANDS and not has_assignment and session.defines(word)
 
 
 def _attempt(action: Callable[..., None], session: Session, *arguments: str) -> bool:

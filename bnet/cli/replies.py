@@ -18,6 +18,7 @@ from bnet.api.results import (
     quick_probability,
 )
 from bnet.cli import console
+from bnet.expressions.arithmetic import is_inexact
 from bnet.notation import columns, fraction_text, logarithm
 from bnet.render.text import answer_text, outcome_cells
 
@@ -26,17 +27,17 @@ def reply_text(query: str, reply: Reply, exact: bool) -> str:
     """Return a query with its answer: a number on the same line, and anything else below it."""
     query = " ".join(query.splitlines()).strip()
     if isinstance(reply, Fraction):
-        return f"{query} = {answer_text(reply, exact)}"
+        return f"{query} = {answer_text(reply, exact and not is_inexact(reply))}"
     if isinstance(reply, Estimate):
         return "\n  ".join([f"{query} = {answer_text(Fraction(reply), False, reply.stderr)}", *footer(reply)])
     return "\n  ".join([query, *str(reply).split("\n")])
 
 
-def marginals_text(marginals: Mapping[str, Distribution], observed: Collection[str], exact: bool) -> str:
+def marginals_text(marginals: Mapping[str, Distribution], observed: Collection[str]) -> str:
     """Return one or more posteriors as a table, with a bar for each state."""
     rows = []
     for name, distribution in marginals.items():
-        first, *others = outcome_cells(outcomes(distribution), exact)
+        first, *others = outcome_cells(outcomes(distribution), distribution._exact)
         title = f"{name} (observed)" if name in observed else name
         rows.append([title, *first])
         rows.extend(["", *cells] for cells in others)
@@ -58,16 +59,16 @@ def reply_fields(reply: Reply, exact: bool) -> dict[str, Any]:
     """Return the JSON fields of an answer."""
     fields: dict[str, Any]
     if isinstance(reply, Fraction):
-        return _number_fields("value", reply, exact)
+        return _number_fields("value", reply, exact and not is_inexact(reply))
     if isinstance(reply, Independence):
         return {"independent": bool(reply), "path": reply.path}
     if isinstance(reply, Distribution):
-        fields = {"variables": reply.variables, "distribution": _outcome_fields(reply, exact)}
+        fields = {"variables": reply.variables, "distribution": _outcome_fields(reply, reply._exact)}
         return fields | _sampler_fields(reply)
     if isinstance(reply, Assignment):
         value, is_joint = quick_probability(reply)
         fields = {"states": reply.states, "probability": None, "log_probability": None}
-        fields |= _number_fields("joint_probability" if is_joint else "probability", value, exact)
+        fields |= _number_fields("joint_probability" if is_joint else "probability", value, reply._exact)
     else:
         fields = _number_fields("value", Fraction(reply), exact)
     error = {"stderr": reply.stderr} if reply.samples else {}

@@ -1,10 +1,10 @@
 """The state of a REPL: its model, its standing evidence and its settings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from bnet.api import front_end
-from bnet.api.front_end import Evidence, StandingEvidence
+from bnet.api.front_end import Evidence
 from bnet.api.static import Network
 from bnet.cli import console
 from bnet.cli.context import Context
@@ -13,6 +13,7 @@ from bnet.inference.options import AUTO
 from bnet.notation import listing
 
 if TYPE_CHECKING:
+    from bnet.language.constants import Value
     from bnet.language.drafts import Draft
 
 
@@ -21,10 +22,11 @@ class Session(Context):
 
     def __init__(self, memory_limit: int) -> None:
         super().__init__(memory_limit, AUTO)
-        self.standing = StandingEvidence()
         self.model_name: str | None = None
         self.has_edits = False
         self.is_over = False
+        # The constants that have been set since the model was read.
+        self.constants_set: list[str] = []
         # The standing evidence is about this network. It is brought up to date with the draft only when it is needed.
         self._network: Network | None = None
         # The model with the statements that have been typed, if any have.
@@ -71,6 +73,12 @@ class Session(Context):
         self._move_to(network)
         self._draft = None
         self._report_change(front_end.summary(network), front_end.unfinished_variables(network), is_edit=is_edit)
+
+    def set_constants(self, values: Mapping[str, "Value"]) -> None:
+        """Give constants other values. If those make the model invalid, nothing changes."""
+        self._move_to(front_end.with_constants(self.network, values))
+        self._draft = None
+        self.constants_set = list(dict.fromkeys([*self.constants_set, *values]))
 
     def may_discard(self, command: str) -> bool:
         """Return whether a command that would lose typed statements may run. At a terminal it must be given twice."""

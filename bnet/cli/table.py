@@ -31,7 +31,9 @@ class Repl:
     # Replaces the command's summary, where that fits only the shell.
     summary: str = ""
     # What Tab offers after the name: a kind of thing, or a tuple of words.
-    completes: Literal["variables", "queries", "files", "models", "commands"] | tuple[str, ...] = "variables"
+    completes: Literal["variables", "queries", "constants", "files", "models", "commands"] | tuple[str, ...] = (
+        "variables"
+    )
     # For a line with a syntax of its own, the function that reads it and is called in place of the command's.
     run: Callable[[Session, str], None] | None = None
 
@@ -49,7 +51,19 @@ class Command:
 
 COMMANDS: dict[str, Command] = {}
 # The modules of `bnet.cli.commands`. Importing one enters its commands in the table, and help lists them in this order.
-_TOPICS = ("models", "settings", "queries", "explanations", "interactive", "files", "learning", "hmm", "speech", "help")
+_TOPICS = (
+    "models",
+    "settings",
+    "constants",
+    "queries",
+    "explanations",
+    "interactive",
+    "files",
+    "learning",
+    "hmm",
+    "speech",
+    "help",
+)
 
 
 def load_commands(until: str | None = None) -> dict[str, Command]:

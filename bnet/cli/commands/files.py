@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from bnet.api import front_end
 from bnet.api.table import columns_of
 from bnet.cli import arguments, console
-from bnet.cli.arguments import MODEL_HELP, ON_MODEL, TABLE_OUTPUT, Argument, flag, given, repeatable, whole_number
+from bnet.cli.arguments import MODEL_HELP, ON_MODEL, SET, TABLE_OUTPUT, Argument, flag, given, repeatable, whole_number
 from bnet.cli.context import Context
 from bnet.cli.opening import model_path, output_table, typed_path
 from bnet.cli.session import Session
@@ -108,6 +108,7 @@ def sample(context: Context, count: int, output: str | None, seed: int | None) -
     shell=[
         Argument("model", metavar="IN", help=MODEL_HELP, is_setting=True),
         Argument("output", metavar="OUT", help=f"a file that ends in {', '.join(FORMATS)}, with or without .gz"),
+        SET,
     ],
 )
 def convert(context: Context, output: str) -> None:

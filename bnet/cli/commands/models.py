@@ -4,7 +4,7 @@ from bnet.api import front_end
 from bnet.api.front_end import StandingEvidence
 from bnet.api.static import Network
 from bnet.cli import console
-from bnet.cli.arguments import MEMORY_LIMIT, MODEL_HELP, Argument
+from bnet.cli.arguments import MEMORY_LIMIT, MODEL_HELP, SET, Argument
 from bnet.cli.context import Context
 from bnet.cli.opening import open_model, typed_path
 from bnet.cli.session import Session
@@ -27,7 +27,7 @@ def load(session: Session, name: str) -> None:
         session.model_name = path
     network = open_model(path, session.memory_limit)
     session.model_name = path
-    session.standing = StandingEvidence()
+    session.standing, session.constants_set = StandingEvidence(), []
     session.adopt(network)
 
 
@@ -36,8 +36,12 @@ def reload(session: Session, _: str) -> None:
     """Read the session's model again, and keep the evidence that still fits."""
     if session.model_name is None:
         raise QueryError("no file has been loaded")
-    if session.may_discard("reload"):
-        session.adopt(open_model(session.model_name, session.memory_limit))
+    if not session.may_discard("reload"):
+        return
+    session.adopt(open_model(session.model_name, session.memory_limit))
+    if session.constants_set:
+        console.message(f"warning: the file's values replace those that were set for {listing(session.constants_set)}")
+        session.constants_set = []
 
 
 @command("show", "list the variables, or show the tables of these", repl=Repl("[VARIABLES]"))
@@ -59,14 +63,14 @@ def _check_in_repl(session: Session, _: str) -> None:
 @command(
     "check",
     "report errors and warnings, and run the expect lines",
-    shell=[MEMORY_LIMIT, Argument("models", nargs="+", metavar="MODEL", help=MODEL_HELP)],
+    shell=[MEMORY_LIMIT, SET, Argument("models", nargs="+", metavar="MODEL", help=MODEL_HELP)],
     repl=Repl(summary="run the model's expect lines", run=_check_in_repl),
 )
 def check(context: Context, models: list[str]) -> None:
     """Report the errors and warnings of models, and run their `expect` lines."""
     for name in models:
         with context.continuing_after_errors():
-            if not _run_expectations(name, open_model(name, context.memory_limit)):
+            if not _run_expectations(name, context.open(name)):
                 context.has_failed = True
 
 

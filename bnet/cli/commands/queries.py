@@ -6,7 +6,8 @@ from dataclasses import asdict
 from bnet.api import front_end
 from bnet.api.asking import Reply
 from bnet.cli import console
-from bnet.cli.arguments import INFERENCE_OPTIONS, JSON, ON_MODEL, Argument, OneOf, flag, given, words
+from bnet.cli.arguments import INFERENCE_OPTIONS, JSON, ON_MODEL, Argument, OneOf, flag, given, repeatable, words
+from bnet.cli.commands import constants
 from bnet.cli.context import Context
 from bnet.cli.opening import typed_path
 from bnet.cli.replies import marginals_text, print_json, reply_fields, reply_text
@@ -23,22 +24,29 @@ from bnet.render.documents import WRITERS
         *ON_MODEL,
         Argument("queries", nargs="+", metavar="QUERY", help='such as "P(Burglary | JohnCalls)"'),
         *INFERENCE_OPTIONS,
-        Argument("--plot", metavar="FILE", help="plot a sampler's convergence, as .svg, .png or .pdf"),
+        repeatable("--sweep", "NAME=FROM..TO", "answer over a range of a constant, or a list such as NAME=1,2,5"),
+        Argument("--plot", metavar="FILE", help="plot a sweep, or a sampler's convergence, as .svg, .png or .pdf"),
         OneOf(flag("--json", "print a line of JSON for each query"), flag("--steps", "show the worked solution")),
         Argument("--format", choices=WRITERS, default="text", help="of the worked solution (default: text)"),
     ],
 )
-def query(context: Context, queries: list[str], plot: str | None, json: bool, steps: bool, format: str) -> None:
+def query(
+    context: Context, queries: list[str], sweep: list[str], plot: str | None, json: bool, steps: bool, format: str
+) -> None:
     """Print the answer to each query."""
     has_several = len(queries) > 1
     if plot and (has_several or steps):
         raise QueryError("--plot takes one query, and no --steps")
+    if sweep and steps:
+        raise QueryError("--steps works through one case; choose it with --set, in place of --sweep")
     _ = context.network  # An error in the model is reported once, and not for each query.
     for text in queries:
         with context.continuing_after_errors():
             if steps:
                 solution = _worked_solution(context, text, format)
                 _print_document(solution + "\n" if has_several else solution, format)
+            elif sweep:
+                constants.sweep_by_options(context, text, sweep, plot=plot, json=json)
             else:
                 answer(context, text, plot=plot, json=json)
 
@@ -79,7 +87,7 @@ def marginals(context: Context, names: str, json: bool = False) -> None:
         fields = {name: reply_fields(posterior, exact) for name, posterior in posteriors.items()}
         print_json({"given": context.evidence_texts(), "marginals": fields})
     else:
-        context.report(marginals_text(posteriors, front_end.observed_variables(context.evidence), exact))
+        context.report(marginals_text(posteriors, front_end.observed_variables(context.evidence)))
 
 
 @command(
