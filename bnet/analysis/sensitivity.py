@@ -1,20 +1,13 @@
-"""Sensitivity analysis: the derivative of a probability with respect to every parameter of the model's CPTs.
+"""Sensitivity analysis: the derivative of a probability with respect to each entry of a CPT, and each constant."""
 
-All the derivatives come from reverse-mode differentiation of one run of variable elimination. With a and b for the
-probabilities of the evidence with the event and with its opposite, the answer is p = a / (a + b), and
-
-    dp = (1 - p) da / (a + b)  -  p db / (a + b).
-
-A gradient here keeps these two terms apart on its first axis, so that cancellation between them can be detected.
-"""
-
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cache
 
 import numpy as np
 
+from bnet.analysis.gradients import CANCELLED, Gradients
 from bnet.analysis.ranking import Ranking, rank_key
 from bnet.analysis.subjects import Subject, conditional_text
 from bnet.arrays import Array, configuration_at, sums_before
@@ -22,31 +15,27 @@ from bnet.cpds.categorical import CategoricalRows
 from bnet.cpds.deterministic import FALSE, TRUE
 from bnet.diagnostics import NEW_TEXT, OLD_TEXT, Span
 from bnet.errors import QueryError
-from bnet.expressions.tree import equals
-from bnet.inference.exact.elimination import Elimination
 from bnet.inference.factor_graph import FactorGraph
-from bnet.inference.factors import Factor, aligned
-from bnet.inference.semirings import Semiring
+from bnet.language.document import Document
+from bnet.language.nodes import unquoted
+from bnet.language.tokens import significant_tokens
 from bnet.model.dag import Model
-from bnet.model.evidence import state_text, with_gates
+from bnet.model.evidence import state_text
+from bnet.model.queries import Probability, Query
 from bnet.notation import number_text
 from bnet.pickling import Pickled
 from bnet.variables import Variable
-
-# A derivative that is this small, relative to the terms that it is the difference of, is rounding error.
-_CANCELLED = 1e-13
-# Scales are capped here, to stay within the range of floats.
-_MAX_SCALE = Fraction(10**300)
 
 
 @dataclass(frozen=True)
 class Sensitivity(Pickled):
     """The derivative of a probability with respect to one parameter of the model.
 
-    As the parameter changes, the others in its row keep their proportions, and the row still sums to 1.
+    As an entry of a CPT changes, the others in its row keep their proportions, and the row still sums to 1. As a
+    constant changes, so does all that depends on it.
 
     Attributes:
-        parameter: The parameter, as a conditional probability.
+        parameter: The entry as a conditional probability, or the name of the constant.
         value: Its value in the model.
         derivative: How fast the probability changes with it.
         file: The file in which it is written.
@@ -61,18 +50,22 @@ class Sensitivity(Pickled):
 
     def _cells(self) -> list[str]:
         _, _, file_name = self.file.rpartition("/")
-        return [self.parameter, number_text(self.value), f"{self.derivative:+.4g}", f"{file_name}:{self.line}"]
+        value = number_text(self.value) if math.isfinite(self.value) else "too large"
+        return [self.parameter, value, f"{self.derivative:+.4g}", f"{file_name}:{self.line}"]
 
 
-def sensitivities(subject: Subject) -> Ranking[Sensitivity]:
-    """Rank the parameters that affect the probability of an event by the size of its derivative."""
-    if subject.focus is None:
+def sensitivities(subject: Subject, document: Document, query: Query, texts: Sequence[str]) -> Ranking[Sensitivity]:
+    """Rank the parameters that affect the probability of an event by the size of its derivative.
+
+    The subject is that of the `query`, which was read from the `texts`.
+    """
+    if subject.focus is None or not isinstance(query, Probability):
         example = subject.outcomes()[0] if len(subject.targets) == 1 else "A = a"
         raise QueryError(f"sensitivity is of one probability; name a state, as in P({example})")
-    # A gate is never observed, so it keeps both its states whatever the evidence.
-    model, (gate,) = with_gates(subject.engine.model, [equals(subject.targets[0], subject.focus)])
-    factor_graph = FactorGraph(model, [gate], subject.findings)
-    gradients = _cpt_gradients(subject, factor_graph, factor_graph.numbers[gate])
+    differentiation = Gradients(subject)
+    model, factor_graph = differentiation.model, differentiation.factor_graph
+    written = [variable for variable, table in enumerate(factor_graph.tables) if any(table.rows.origin.spans)]
+    gradients = differentiation.of(written)
 
     # Parameters are tied across the members of a plate, and across the parent configurations that share a row.
     # The derivatives of all their uses add up.
@@ -86,42 +79,32 @@ def sensitivities(subject: Subject) -> Ranking[Sensitivity]:
         for variable in variables:
             np.add.at(by_row, factor_graph.tables[variable].row_of, gradients[variable].swapaxes(0, 1))
         items += _row_sensitivities(model, factor_graph, rows, variables, gradient)
+    if document.constants:
+        items += _constant_sensitivities(document, subject.engine.memory_limit, query, texts)
     items.sort(key=lambda item: rank_key(abs(item.derivative)))
 
-    query = conditional_text(subject.outcomes()[subject.focus], [*subject.interventions, *subject.evidence])
-    return Ranking(items, ["parameter", "value", "derivative", "source"], f"the derivatives of {query}")
+    title = conditional_text(subject.outcomes()[subject.focus], [*subject.interventions, *subject.evidence])
+    return Ranking(items, ["parameter", "value", "derivative", "source"], f"the derivatives of {title}")
 
 
-def _cpt_gradients(subject: Subject, factor_graph: FactorGraph, gate: int) -> dict[int, Array]:
-    """Return the gradient of P(gate | evidence) for each variable whose CPT is written in the source.
+def _constant_sensitivities(
+    document: Document, memory_limit: int, query: Probability, texts: Sequence[str]
+) -> Iterator[Sensitivity]:
+    """Yield the nonzero sensitivities of the named constants, but for those that the `texts` of the query mention."""
+    # Most models have no constants.
+    from bnet.analysis.constant_derivatives import constant_derivatives
+    from bnet.analysis.responses import ratio
+    from bnet.language.constants import places_of_constants, with_learned_numbers
 
-    Each has shape (2, parent configurations, states).
-    """
-    elimination = Elimination(factor_graph, (gate,), subject.engine.memory_limit, fold=False)
-    written = {variable for variable, table in enumerate(factor_graph.tables) if any(table.rows.origin.spans)}
-
-    def compute(semiring: Semiring) -> dict[int, Array]:
-        tensors = elimination.forwards(semiring, keeping=True)
-        posterior, evidence_probability = semiring.normalise(tensors[elimination.plan.remaining[0]])
-        if evidence_probability.is_zero:
-            raise subject.engine.impossible(subject.findings)
-
-        gradients = {variable: np.zeros((2, *factor_graph.tables[variable].floats.shape)) for variable in written}
-        for state, opposite in [(TRUE, FALSE), (FALSE, TRUE)]:
-            indicator = semiring.load(Factor((gate,), np.eye(2)[state], 0))
-            for variable, derivative in elimination.backwards(semiring, tensors, indicator, written):
-                values, total = semiring.normalise(derivative)
-                scale = min(Fraction(posterior[opposite]) * total.over(evidence_probability), _MAX_SCALE)
-                # Entries that contradict the evidence keep a derivative of 0.
-                scope = factor_graph.scope([*factor_graph.parents[variable], variable])
-                consistent = [factor_graph.known.get(each, slice(None)) for each in scope]
-                free = [each for each in scope if each not in factor_graph.known]
-                term = aligned(derivative.scope, values.astype(float), free) * float(scale)
-                gradients[variable][(state, *consistent, ...)] = term
-        return gradients
-
-    gradients = elimination.run(compute, backwards=True)
-    return {variable: gradients[variable].reshape(2, -1, factor_graph.sizes[variable]) for variable in sorted(written)}
+    words = {unquoted(token) for text in texts for token in significant_tokens(text)}
+    states = {
+        state for name in (*query.event.variables, *query.evidence.names) for state in document.model.states(name)
+    }
+    held = (words - states) & document.constants.keys()
+    derivatives = constant_derivatives(with_learned_numbers(document), memory_limit, query, held)
+    places = places_of_constants(document) if derivatives else {}
+    for name, derivative in derivatives.items():
+        yield Sensitivity(name, ratio(document.constants[name]), derivative, *_file_and_line(places[name]))
 
 
 def _row_sensitivities(
@@ -180,7 +163,7 @@ def _covaried(rows: Array, gradient: Array) -> Array:
     of_others = np.where(rest > 0, proportional, equal)
     changes = gradient - of_others
     derivatives = changes[TRUE] - changes[FALSE]
-    return np.where(abs(derivatives) > _CANCELLED * (gradient + of_others).sum(axis=0), derivatives, 0)
+    return np.where(abs(derivatives) > CANCELLED * (gradient + of_others).sum(axis=0), derivatives, 0)
 
 
 def _sums_of_others(values: Array) -> Array:

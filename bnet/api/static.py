@@ -552,7 +552,7 @@ class Network(Pickled):
         return suggestions(subject, candidates, {} if costs is None else dict(costs), options)
 
     def sensitivity(self, query: str, *, given: _Given = None) -> Sequence["Sensitivity"]:
-        """Rank the entries of the CPTs by the size of a probability's derivative with respect to each.
+        """Rank the CPTs' entries and the constants by the size of a probability's derivative with respect to each.
 
         Each item has the `parameter`, its `value`, the `derivative`, and the `file` and `line` where it is written.
 
@@ -570,7 +570,8 @@ class Network(Pickled):
         """
         from bnet.analysis.sensitivity import sensitivities
 
-        return sensitivities(self._subject(self._parse_query(query, given), None, None))
+        parsed, texts = self._parse_query(query, given), [query, given] if isinstance(given, str) else [query]
+        return sensitivities(self._subject(parsed, None, None), self._document, parsed, texts)
 
     def classify(
         self,

@@ -81,13 +81,14 @@ def _value_text(value: object) -> str | None:
     return None
 
 
-def references(node: object) -> list[syntax.Reference]:
-    """Return every reference to a variable or a constant in a piece of syntax, or in a list of them."""
-    if isinstance(node, syntax.Reference):
-        return [node]
+def nodes_in(node: object) -> list[syntax.Node]:
     if isinstance(node, syntax.Node):
-        node = [getattr(node, field) for field in node.__dataclass_fields__]
-    return [each for part in node for each in references(part)] if isinstance(node, list | tuple) else []
+        return [node, *nodes_in([getattr(node, field) for field in node.__dataclass_fields__])]
+    return [each for part in node for each in nodes_in(part)] if isinstance(node, list | tuple) else []
+
+
+def references(node: object) -> list[syntax.Reference]:
+    return [each for each in nodes_in(node) if isinstance(each, syntax.Reference)]
 
 
 def no_such_constant(document: Document, name: str) -> str | None:
@@ -131,6 +132,17 @@ def with_constants(document: Document, values: Mapping[str, Value]) -> Document:
     return Variations(document).with_constants(values)
 
 
+def with_learned_numbers(document: Document) -> Document:
+    """Return the same model as a document whose text holds all its numbers, as that of a fitted one does not."""
+    files = _files_with_learned_numbers(document)
+    return document if files.sources[files.main] is document.pieces[-1].source else files.compiled()
+
+
+def places_of_constants(document: Document) -> dict[str, Span]:
+    """Return where each constant is defined, or is passed to its component."""
+    return {name: const.span for name, const in _Places(Files.of(document.pieces)).definitions.items()}
+
+
 class Files(NamedTuple):
     """The text of a model and of all that it imports, which needs no disk."""
 
@@ -150,6 +162,12 @@ class Files(NamedTuple):
     def statements(self) -> list[syntax.Statement]:
         """Return the statements of all the files."""
         return Imports(self.sources[self.main], Diagnostics(), self.read).statements
+
+    def compiled(self) -> Document:
+        """Return the document of these files, or raise `ModelError`."""
+        diagnostics, _, document = analyse(self.sources[self.main], self.read)
+        diagnostics.raise_errors()
+        return document
 
     def edited(self, edits: Iterable[_Edit]) -> "Files":
         """Return the files with some places rewritten. Whatever follows stays on its line."""
@@ -197,10 +215,8 @@ class Variations:
         assert places
         while edits := places.separating_edits(values):
             places = _Places(places.files.edited(edits))
-        files = places.files.edited((places.definitions[name].value.span, value.text) for name, value in values.items())
-        diagnostics, _, document = analyse(files.sources[files.main], files.read)
-        diagnostics.raise_errors()
-        return document
+        edits = [(places.definitions[name].value.span, value.text) for name, value in values.items()]
+        return places.files.edited(edits).compiled()
 
     def _culprits(self, values: Mapping[str, Value], message: str) -> Mapping[str, Value]:
         """Return the values without those that make no difference to an error."""

@@ -134,5 +134,5 @@ def _scale_axes(axes: Any, values: Array, answers: Array) -> None:
             # The usual labels of such an axis are formulas, which are turned off.
             axis.set_major_formatter("{x:g}")
             axis.set_minor_formatter("")
-        elif axis is axes.xaxis and (values == values.round()).all():
-            axis.get_major_locator().set_params(integer=True)
+        elif axis is axes.xaxis:
+            axis.get_major_locator().set_params(nbins=6, integer=bool((values == values.round()).all()))
