@@ -34,8 +34,8 @@ from bnet.inference import answers
 from bnet.inference.engine import Engine
 from bnet.inference.options import AUTO
 from bnet.language import syntax
+from bnet.language.context import running_over
 from bnet.language.document import Document
-from bnet.language.families import _running_over as running_over
 from bnet.language.scopes import Scope
 from bnet.model.dag import Model
 from bnet.model.findings import ContinuousObservation

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 from bnet.diagnostics import Diagnostics, SourceError, Span
 from bnet.errors import ModelError
 from bnet.language import syntax
-from bnet.language.constants import Files, nodes_in
+from bnet.language.constants import Files
 from bnet.language.declarations import Declarations
 from bnet.language.document import Document
 from bnet.language.families import Families
@@ -37,7 +37,7 @@ class Rereader:
 
     def mentions(self, node: syntax.Node, scope: Scope) -> list[Mention]:
         """Return the constants in a piece of syntax. A name where a state can stand may be one too."""
-        nodes = nodes_in(node)
+        nodes = list(syntax.walk(node))
         references = [each for each in nodes if isinstance(each, syntax.Reference)]
         taken = {reference.name for reference in references}
         names = [each for each in nodes if isinstance(each, syntax.Name) and each not in taken]

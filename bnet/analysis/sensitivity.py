@@ -20,8 +20,8 @@ from bnet.language.document import Document
 from bnet.language.nodes import unquoted
 from bnet.language.tokens import significant_tokens
 from bnet.model.dag import Model
-from bnet.model.evidence import state_text
 from bnet.model.queries import Probability, Query
+from bnet.model.texts import state_text
 from bnet.notation import number_text
 from bnet.pickling import Pickled
 from bnet.variables import Variable

@@ -14,13 +14,12 @@ from bnet.data.columns import Column
 from bnet.errors import TooLarge
 from bnet.expressions.arithmetic import is_inexact
 from bnet.inference.options import Options
-from bnet.notation import counted
+from bnet.language.queries import MAX_CASES
 from bnet.render.text import joint_state_text
 
 if TYPE_CHECKING:
     from bnet.language.constants import Value
 
-MAX_CASES = 10_000
 MAX_NUMBERS = 1_000_000
 # What stands for the likeliest state of a variable in a case that has none.
 _GAP = "?"
@@ -126,7 +125,7 @@ def require_few_cases(count: int) -> None:
 def require_few_numbers(count: int) -> None:
     """Refuse cases whose distributions have too many outcomes in all."""
     if count > MAX_NUMBERS:
-        raise TooLarge(f"the answers have {counted(count, 'number')}, over the limit of {MAX_NUMBERS:,}")
+        raise TooLarge(f"the answers have over {MAX_NUMBERS:,} numbers, which is the limit; ask about one event")
 
 
 def _merged(lists: Sequence[Sequence[str]]) -> list[str]:

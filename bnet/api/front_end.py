@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from bnet.analysis.expectations import failure
+from bnet.api import asking
+from bnet.api.cases import Cases
 from bnet.api.dynamic import HMM
 from bnet.api.static import Network
 from bnet.diagnostics import error_text
@@ -19,14 +21,13 @@ from bnet.language.document import Document, Request
 from bnet.language.printer import template_text
 from bnet.language.standing import StandingEvidence as StandingEvidence
 from bnet.model.evidence import Evidence as Evidence
-from bnet.model.queries import Independent, MapQuery, Posterior, probabilities_in
+from bnet.model.queries import Each, single_queries
 from bnet.model.queries import Query as Query
 from bnet.notation import listing
 from bnet.render import text
 from bnet.variables import Variable
 
 if TYPE_CHECKING:
-    from bnet.api.cases import Cases
     from bnet.language.constants import Value
     from bnet.language.drafts import Draft
 
@@ -87,7 +88,7 @@ def with_constants(network: Network, values: Mapping[str, "Value"]) -> Network:
 
 def sweep(
     network: Network, query: str, series: Mapping[str, Sequence["Value"]], standing: StandingEvidence, options: Options
-) -> "Cases":
+) -> Cases:
     """Return the answers to a query under every combination of some constants' values."""
     from bnet.api import sweeping
 
@@ -189,6 +190,14 @@ def read_evidence(network: Network, evidence: str) -> Evidence:
     return network._document.evidence(evidence)
 
 
+# Answering
+
+
+def reply(network: Network, query: str, evidence: Evidence, options: Options) -> asking.Reply:
+    """Answer a query, with every number as a fraction, which keeps one that is tiny or close to 1."""
+    return asking.reply(network._engine, network._document.query(query, evidence), options)
+
+
 # Standing evidence
 
 
@@ -229,11 +238,14 @@ def evidence_used(network: Network, query: str | Query, standing: Evidence) -> t
     The rest is overridden by the query's own evidence.
     """
     parsed = network._document.query(query, standing) if isinstance(query, str) else query
-    parts = [parsed] if isinstance(parsed, Posterior | MapQuery | Independent) else probabilities_in(parsed)
+    parts = single_queries(parsed)
     if not parts:
         return Evidence(), Evidence()
     overridden = [_overridden(standing, part.evidence) for part in parts]
     in_some, in_all = set.union(*overridden), set.intersection(*overridden)
+    if isinstance(parsed, Each):
+        # One case agrees with the standing evidence by chance.
+        in_all |= in_some.intersection(parsed.variables)
     partly_used = standing.without(set(standing.names) - (in_some - in_all))
     return standing.without(in_some, events=False), Evidence(partly_used.findings, (), partly_used.interventions)
 

@@ -13,6 +13,7 @@ import networkx as nx
 import numpy as np
 
 from bnet.api import asking, estimating
+from bnet.api.cases import Cases
 from bnet.api.dynamic import HMM
 from bnet.api.evidence import EvidenceLike, listed_names, read_given, read_names, read_outcome
 from bnet.api.results import Assignment, Distribution, as_float
@@ -291,7 +292,8 @@ class Network(Pickled):
     ) -> Any:
         """Answer a query in textbook notation, with a number, a `Distribution`, an `Assignment` or an `Independence`.
 
-        A number is a float, or with `exact` a `Fraction`, or from a sampler an `Estimate`.
+        A number is a float, or with `exact` a `Fraction`, or from a sampler an `Estimate`. An irrational number is a
+        float even with `exact`, and comes with a warning. A query with `each` gives a `Table`, as `sweep` does.
 
         Args:
             query: Text such as `"P(A | B = b)"`, `"map(A, B | C)"` or `"independent(A, B | C)"`.
@@ -309,6 +311,8 @@ class Network(Pickled):
         """
         options = _options(self.ask, method, exact, sampling)
         reply = asking.reply(self._engine, self._parse_query(query, given), options)
+        if isinstance(reply, Cases):
+            return reply.table(query, as_fraction=as_fraction)
         if isinstance(reply, Fraction) and not as_fraction and (not exact or is_inexact(reply)):
             return as_float(reply)
         return reply

@@ -6,17 +6,16 @@ from itertools import islice, product
 from typing import Any
 
 from bnet.api import asking
-from bnet.api.cases import MAX_CASES, Answer, Case, Cases, require_few_cases
+from bnet.api.cases import Case, Cases, require_few_cases
 from bnet.api.evidence import read_given
-from bnet.api.results import Independence
 from bnet.api.table import Table
-from bnet.errors import ImpossibleEvidence, QueryError, TooLarge
+from bnet.errors import QueryError, TooLarge
 from bnet.inference.engine import Engine
 from bnet.inference.options import Options
 from bnet.language.constants import Value, Variations, no_such_constant, read_value, values_text
 from bnet.language.document import Document
+from bnet.language.queries import MAX_CASES
 from bnet.model.evidence import Evidence
-from bnet.model.queries import Query
 from bnet.progress import progress
 
 
@@ -78,23 +77,9 @@ def sweep(
             varied = variations.with_constants(values)
             try:
                 parsed = varied.query(query, evidence_in(varied))
-                cases = answered(Engine(varied.model, memory_limit), parsed, options, repeats=count)
+                cases = asking.cases(Engine(varied.model, memory_limit), parsed, options, repeats=count)
             except (QueryError, TooLarge) as error:
                 raise type(error)(f"{error}\nthis is with {values_text(values)}") from None
             rows += [case._replace(values=values) for case in cases.rows]
             require_few_cases(len(rows))
     return Cases(rows, options)
-
-
-def answered(engine: Engine, query: Query, options: Options, *, repeats: int = 1) -> Cases:
-    return Cases([Case({}, {}, _answer(engine, query, options))], options)
-
-
-def _answer(engine: Engine, query: Query, options: Options) -> Answer | None:
-    try:
-        reply = asking.reply(engine, query, options)
-    except ImpossibleEvidence:
-        return None
-    if isinstance(reply, Independence):
-        raise QueryError("only numbers, distributions and likeliest states can be set side by side")
-    return reply

@@ -58,7 +58,7 @@ def written_value(span: Span) -> Value:
     if not any(token.type in ("NEWLINE", "SEMICOLON", "COMMENT") for token in tokenize(text)):
         with suppress(SourceError):
             expression = parse_query(Source("value", text))
-    if expression is None or references(expression):
+    if expression is None or syntax.references_in(expression):
         raise SourceError(span, "a value is a number such as 0.02 or 2%, or arithmetic on numbers such as 1/3")
     try:
         return Value(text, Context({}, {}).number(expression))
@@ -79,16 +79,6 @@ def _value_text(value: object) -> str | None:
         # A `float32` stands for the decimal that it prints as.
         return decimal_text(value) if isinstance(value, float) else str(value)
     return None
-
-
-def nodes_in(node: object) -> list[syntax.Node]:
-    if isinstance(node, syntax.Node):
-        return [node, *nodes_in([getattr(node, field) for field in node.__dataclass_fields__])]
-    return [each for part in node for each in nodes_in(part)] if isinstance(node, list | tuple) else []
-
-
-def references(node: object) -> list[syntax.Reference]:
-    return [each for each in nodes_in(node) if isinstance(each, syntax.Reference)]
 
 
 def no_such_constant(document: Document, name: str) -> str | None:
@@ -281,7 +271,7 @@ class _Places:
     def _as_parameter(self, const: syntax.Const) -> list[_Edit]:
         """Return the edits that make a plain number in a component a parameter, which every `use` passes."""
         owners = [component for component in self._components if const in component.body]
-        if not owners or references(const.value) or len(owners[0].body) == 1:
+        if not owners or syntax.references_in(const.value) or len(owners[0].body) == 1:
             return []
         component = owners[0]
         parameters = ", ".join(parameter.span.text for parameter in (*component.parameters, const.name))

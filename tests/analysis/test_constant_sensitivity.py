@@ -147,3 +147,43 @@ def test_derivatives_equal_the_differences_of_exact_answers(cells, query):
             each.ask(f"P({query})", exact=True) for each in (net, net.with_constants(**{name: value + step}))
         )
         assert found.get(name, 0) == pytest.approx(float((after - before) / step), abs=1e-11)
+
+
+@pytest.mark.parametrize("rate", [0, 1e-120, 2e-4])
+def test_a_failure_rate_and_a_mission_time(rate):
+    text = f"""const rate = {rate}; const hours = 1000; const k = 1; var Up[5]
+    P(Up[i]) = exp(-rate * hours); let Voted = count(Up) >= k; let Unused = count(Up) * hours"""
+    assert derivatives(text, "P(Up[0])")["rate"] == close(-1000 * math.exp(-1000 * rate))
+    slope = 5 * math.expm1(-1000 * rate) ** 4 * math.exp(-1000 * rate)
+    expected = {"rate": slope * 1000, "hours": slope * rate} if slope else {}
+    assert derivatives(text, "P(not Voted)") == close(expected)
+
+
+@pytest.mark.parametrize("p", [0, 0.3, 1])
+def test_distributions_over_counts(p):
+    text = f"""const p = {p}; const n = 8; const mean = 2; const k = 1; var N {{0..8}}; var M {{0..40}}
+    P(N) = binomial(n, p); P(M) = poisson(mean)"""
+    slope = 8 * (1 - p) ** 7 - 56 * p * (1 - p) ** 6
+    assert derivatives(text, "P(N = 1)") == close({"p": slope} if slope else {})
+    assert derivatives(text, "P(M >= k)") == close({"mean": math.exp(-2)})
+
+
+@pytest.mark.parametrize(("a", "b"), [(-2, 0.2), (0, 0), (1e-200, 0)])
+def test_a_logistic_whose_rows_may_coincide(a, b):
+    text = f"""const a = {a}; const b = {b}; var Dose {{0, 10, 20}}; var Cured
+    P(Dose) = uniform; P(Cured | Dose) = logistic(a + b * Dose)"""
+    slopes = {dose: 1 / (2 + 2 * math.cosh(a + b * dose)) / 3 for dose in (0, 10, 20)}
+    expected = {"a": sum(slopes.values()), "b": sum(dose * slope for dose, slope in slopes.items())}
+    assert derivatives(text, "P(Cured)") == close(expected)
+
+
+def test_a_formula_in_many_parents():
+    text = """const b = 1; const extra = 1; var X[14], Y, Z; P(X[i]) = 0.5; P(Y) = 0.5
+    P(Z | X, Y) = (b * count(X) + extra * Y) / 100"""
+    assert derivatives(text, "P(Z)") == close({"b": 0.07, "extra": 0.005}, rel=1e-7)
+
+
+def test_corners_and_jumps_have_no_derivative():
+    text = """const corner = 0.5; const smooth = 0.4; const limit = 1; var N {0..2}; var A, B; P(N) = uniform
+    P(A) = min(corner, 0.5) * min(smooth, 0.5); P(B | N) = if N >= limit then limit / 2 else 0.1"""
+    assert derivatives(text, "P(A, B)") == close({"smooth": 0.5 * 1.1 / 3})

@@ -205,3 +205,42 @@ def test_a_sampled_sweep_has_standard_errors():
 def test_bad_sweeps(keywords, error, message):
     with pytest.raises(error, match=message):
         bnet.loads(COINS).sweep("P(Heads[2])", **keywords)
+
+
+def test_the_outcomes_of_a_count_may_change_in_a_sweep():
+    table = bnet.loads(COINS + "let K = count(Heads)").sweep("P(K)", n=[1, 2], exact=True)
+    assert list(table) == ["n", "P(K = 0)", "P(K = 1)", "P(K = 2)"]
+    assert table["P(K = 2)"].tolist() == [0, Fraction(1, 4)]
+
+
+def test_an_irrational_value_stays_irrational():
+    net = bnet.loads(COINS)
+    with pytest.warns(bnet.BnetWarning, match="not exact"):
+        answer = exactly(net.with_constants(p="exp(-1)"), "P(Heads[0])")
+    assert (type(answer), answer) == (float, pytest.approx(math.exp(-1)))
+    with pytest.warns(bnet.BnetWarning, match="not exact"):
+        table = net.sweep("P(Heads[0])", p=["sqrt(1/4)", "sqrt(1/2)"], exact=True)
+    assert list(map(type, table["P(Heads[0])"])) == [Fraction, float]
+
+
+DOSES = """const base = 1/10; var Dose {0, 10, 20}; var Old, Cured
+P(Dose) = [1/2, 1/2, 0]; P(Old) = 1/2; P(Cured | Dose, Old) = base + Dose / 50 + Old / 5"""
+
+
+def test_each_sets_the_cases_side_by_side_and_an_impossible_one_spoils_none():
+    net = bnet.loads(DOSES)
+    table = net.ask("P(Cured | each Dose)")
+    assert list(table) == ["Dose", "P(Cured | each Dose)"]
+    assert table["Dose"].tolist() == ["0", "10", "20"]
+    assert table["P(Cured | each Dose)"] == pytest.approx([0.2, 0.4, math.nan], nan_ok=True)
+    *keys, answers = exactly(net, "P(Cured | do(each Dose), each Old)").to_polars().iter_columns()
+    expected = [0.1 + int(dose) / 50 + (old == "true") / 5 for dose, old in zip(*keys, strict=True)]
+    assert (len(answers), answers.to_list()) == (6, pytest.approx(expected))
+
+
+def test_each_inside_a_sweep():
+    table = bnet.loads(DOSES).sweep("E(Cured | each Old)", base=[0, 0.4])
+    assert list(table) == ["base", "Old", "E(Cured | each Old)"]
+    assert table["E(Cured | each Old)"] == pytest.approx([0.3, 0.1, 0.7, 0.5])
+    with pytest.raises(bnet.TooLarge, match="10,000"):
+        bnet.loads(DOSES).sweep("P(Cured | each Old)", base=[0] * 6000)

@@ -9,7 +9,7 @@ from bnet.api import front_end
 from bnet.cli import console
 from bnet.cli.context import Context
 from bnet.cli.opening import typed_path
-from bnet.cli.replies import print_json
+from bnet.cli.replies import print_json, reply_fields, reply_text
 from bnet.cli.session import Session
 from bnet.cli.table import Repl, command
 from bnet.errors import QueryError
@@ -83,7 +83,7 @@ def _sweep(
 ) -> None:
     """Print the answers to a query over ranges or lists of constants, and plot them if a file is named."""
     from bnet.cli.assignments import read_series
-    from bnet.cli.cases import cases_fields, cases_text, plot_cases
+    from bnet.cli.curves import plot_cases
 
     if plot:
         chart_format(Path(plot))  # Refuses another kind of file before the work is done.
@@ -98,8 +98,8 @@ def _sweep(
         # The query names a member of a plate that only the swept models have.
         given_line = context.given_line()
     if json:
-        print_json({"query": query, **cases_fields(cases)})
+        print_json({"query": query, **reply_fields(cases, context.options.exact)})
     else:
-        console.result("\n".join(filter(None, [cases_text(query, cases), given_line])))
+        console.result("\n".join(filter(None, [reply_text(query, cases, context.options.exact), given_line])))
     if plot:
         plot_cases(Path(plot), query, given_line, cases)

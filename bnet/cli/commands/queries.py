@@ -56,7 +56,9 @@ def answer(context: Context, query: str, *, plot: str | None = None, json: bool 
     if plot:
         reply = _plot_convergence(context, query, plot)
     else:
-        reply = context.network.ask(query, given=context.evidence, as_fraction=True, **asdict(context.options))
+        # The cases of `each` would repeat their warnings.
+        with console.showing_warnings(once=True):
+            reply = front_end.reply(context.network, query, context.evidence, context.options)
     context.last_query = query
     if json:
         print_json({"query": query, **reply_fields(reply, context.options.exact)})
