@@ -109,7 +109,7 @@ def sensitivity(context: Context, query: str, json: bool = False) -> None:
     """Print the model's parameters, ranked by the derivative of a probability with respect to each."""
     network = context.network
     query = context.query_or_last(query)
-    ranking = network.sensitivity(query, given=context.evidence)
+    ranking = network.sensitivity(query, given=context.given_text or context.evidence)
     if json:
         _print_json(context, query, _ranking_fields(ranking, ["parameter", "value", "derivative", "file", "line"]))
     else:
