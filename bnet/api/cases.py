@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bnet.api.results import Assignment, Distribution, Estimate, as_float, outcomes, quick_probability
+from bnet.api.results import Assignment, Distribution, Estimate, as_float, is_in_fractions, outcomes, quick_probability
 from bnet.api.table import Table
 from bnet.arrays import Array
 from bnet.data.columns import Column
@@ -92,14 +92,14 @@ class Cases(NamedTuple):
         match answer:
             case Distribution():
                 return {
-                    joint_state_text(answer.variables, states): Cell(value, stderr, answer._exact)
+                    joint_state_text(answer.variables, states): Cell(value, stderr, is_in_fractions(answer))
                     for states, value, stderr in outcomes(answer)
                 }
             case Assignment():
                 value, is_joint = quick_probability(answer)
                 if is_joint:
                     raise TooLarge("the probability of the likeliest states is too costly; ask for one case at a time")
-                return {"": Cell(value, answer.stderr, answer._exact)}
+                return {"": Cell(value, answer.stderr, is_in_fractions(answer))}
             case Estimate():
                 return {"": Cell(Fraction(answer), answer.stderr, False)}
             case _:

@@ -14,7 +14,7 @@ from bnet.api.cases import Cases
 from bnet.api.dynamic import HMM
 from bnet.api.static import Network
 from bnet.diagnostics import error_text
-from bnet.errors import QueryError
+from bnet.errors import BnetError, QueryError
 from bnet.formats import registry
 from bnet.inference.options import AUTO, Options
 from bnet.language.document import Document, Request
@@ -84,6 +84,17 @@ def no_such_constant(network: Network, name: str) -> str | None:
 def with_constants(network: Network, values: Mapping[str, "Value"]) -> Network:
     """Return the model with other values for some constants."""
     return network.with_constants(**{name: value.text for name, value in values.items()})
+
+
+def allows(network: Network, name: str, number: object) -> bool:
+    """Return whether the model is valid with this value of a constant."""
+    from bnet.language.constants import Variations, read_value
+
+    try:
+        Variations(network._document).with_constants({name: read_value(name, number)})
+    except BnetError:
+        return False
+    return True
 
 
 def sweep(

@@ -289,6 +289,11 @@ class Assignment(_MaybeEstimated):
         return "\n".join([*lines, *footer(self)])
 
 
+def is_in_fractions(result: Distribution | Assignment) -> bool:
+    """Return whether a result is in exact fractions. One with irrational numbers is not, even if that was asked."""
+    return result._exact
+
+
 def unrounded_probability(assignment: Assignment) -> Fraction:
     """Return an assignment's probability, even one too small or too near 1 for a float."""
     if assignment._measure == _JOINT:

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from bnet.api import front_end
 from bnet.api.static import Network
 from bnet.cli.ranges import round_steps
 from bnet.diagnostics import SourceError, Span
-from bnet.errors import BnetError
 from bnet.files import text_source
 from bnet.language.constants import Value, read_value, written_value
 from bnet.language.document import as_query_errors
@@ -115,16 +115,8 @@ def _range(network: Network, name: str, span: Span) -> list[Value]:
     first, last = map(written_value, ends)
     if first.number == last.number:
         return [first]
-
-    def allows(number: object) -> bool:
-        try:
-            front_end.with_constants(network, {name: read_value(name, number)})
-        except BnetError:
-            return False
-        return True
-
-    between = [read_value(name, number) for number in round_steps(first.number, last.number, allows)]
-    return [first, *between, last]
+    between = round_steps(first.number, last.number, partial(front_end.allows, network, name))
+    return [first, *(read_value(name, number) for number in between), last]
 
 
 def _parts(span: Span, separator: str) -> Iterator[Span]:

@@ -15,6 +15,7 @@ from bnet.api.results import (
     Independence,
     as_float,
     footer,
+    is_in_fractions,
     outcomes,
     quick_probability,
 )
@@ -70,7 +71,7 @@ def marginals_text(marginals: Mapping[str, Distribution], observed: Collection[s
     """Return one or more posteriors as a table, with a bar for each state."""
     rows = []
     for name, distribution in marginals.items():
-        first, *others = outcome_cells(outcomes(distribution), distribution._exact)
+        first, *others = outcome_cells(outcomes(distribution), is_in_fractions(distribution))
         title = f"{name} (observed)" if name in observed else name
         rows.append([title, *first])
         rows.extend(["", *cells] for cells in others)
@@ -98,12 +99,12 @@ def reply_fields(reply: Reply, exact: bool) -> dict[str, Any]:
     if isinstance(reply, Independence):
         return {"independent": bool(reply), "path": reply.path}
     if isinstance(reply, Distribution):
-        fields = {"variables": reply.variables, "distribution": _outcome_fields(reply, reply._exact)}
+        fields = {"variables": reply.variables, "distribution": _outcome_fields(reply, is_in_fractions(reply))}
         return fields | _sampler_fields(reply)
     if isinstance(reply, Assignment):
         value, is_joint = quick_probability(reply)
         fields = {"states": reply.states, "probability": None, "log_probability": None}
-        fields |= _number_fields("joint_probability" if is_joint else "probability", value, reply._exact)
+        fields |= _number_fields("joint_probability" if is_joint else "probability", value, is_in_fractions(reply))
     else:
         fields = _number_fields("value", Fraction(reply), exact)
     error = {"stderr": reply.stderr} if reply.samples else {}

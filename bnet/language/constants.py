@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal, localcontext
 from fractions import Fraction
 from numbers import Rational
@@ -11,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bnet.diagnostics import Diagnostics, Source, SourceError, Span
-from bnet.errors import ModelError, QueryError, did_you_mean
+from bnet.errors import ModelError, QueryError, did_you_mean, warn
 from bnet.expressions.arithmetic import digit_count, is_inexact
 from bnet.language import syntax
-from bnet.language.compiler import analyse
+from bnet.language.compiler import Analysis, analyse
 from bnet.language.context import Context
 from bnet.language.document import Document
 from bnet.language.imports import Imports
@@ -119,13 +120,16 @@ def with_constants(document: Document, values: Mapping[str, Value]) -> Document:
     """
     if not values:
         return document
-    return Variations(document).with_constants(values)
+    changed = Variations(document).with_constants(values)
+    for message in changed.warnings:
+        warn(printable(message))
+    return changed
 
 
 def with_learned_numbers(document: Document) -> Document:
     """Return the same model as a document whose text holds all its numbers, as that of a fitted one does not."""
     files = _files_with_learned_numbers(document)
-    return document if files.sources[files.main] is document.pieces[-1].source else files.compiled()
+    return document if files.sources[files.main] is document.pieces[-1].source else files.analysis().document
 
 
 def places_of_constants(document: Document) -> dict[str, Span]:
@@ -153,11 +157,9 @@ class Files(NamedTuple):
         """Return the statements of all the files."""
         return Imports(self.sources[self.main], Diagnostics(), self.read).statements
 
-    def compiled(self) -> Document:
-        """Return the document of these files, or raise `ModelError`."""
-        diagnostics, _, document = analyse(self.sources[self.main], self.read)
-        diagnostics.raise_errors()
-        return document
+    def analysis(self) -> Analysis:
+        """Return what the compiler makes of these files."""
+        return analyse(self.sources[self.main], self.read)
 
     def edited(self, edits: Iterable[_Edit]) -> "Files":
         """Return the files with some places rewritten. Whatever follows stays on its line."""
@@ -190,7 +192,7 @@ class Variations:
         self._places = _Places(_files_with_learned_numbers(document)) if document.constants else None
 
     def with_constants(self, values: Mapping[str, Value]) -> Document:
-        """Return what the function of this name does."""
+        """Return the document that the function of this name does, but leave its warnings unsaid."""
         for name in values:
             if message := no_such_constant(self._document, name):
                 raise QueryError(message)
@@ -206,7 +208,7 @@ class Variations:
         while edits := places.separating_edits(values):
             places = _Places(places.files.edited(edits))
         edits = [(places.definitions[name].value.span, value.text) for name, value in values.items()]
-        return places.files.edited(edits).compiled()
+        return _without_unfitting_expectations(places.files.edited(edits))
 
     def _culprits(self, values: Mapping[str, Value], message: str) -> Mapping[str, Value]:
         """Return the values without those that make no difference to an error."""
@@ -219,6 +221,25 @@ class Variations:
                 if str(error) == message:
                     values = others
         return values
+
+
+def _without_unfitting_expectations(files: Files) -> Document:
+    """Compile the files without any `expect` line that has lost its meaning, as one about a plate's last member can.
+
+    The document's warnings name those lines.
+    """
+    warnings: list[str] = []
+    while (analysis := files.analysis()).diagnostics.errors:
+        lines = [node.span for each in files.statements() for node in syntax.walk(each) if type(node) is syntax.Expect]
+        unfitting = {}
+        for error, message in analysis.diagnostics.errors.items():
+            around = [line for line in lines if line.source is error.source and line.start <= error.start < line.end]
+            if not around:
+                analysis.diagnostics.raise_errors()
+            unfitting[around[0]] = message
+        warnings += [f"the expect line at {line.place} is dropped: {message}" for line, message in unfitting.items()]
+        files = files.edited((line, "") for line in unfitting)
+    return replace(analysis.document, warnings=warnings)
 
 
 def _files_with_learned_numbers(document: Document) -> Files:

@@ -140,6 +140,15 @@ def test_it_needs_no_files_and_is_saved_and_pickled(tmp_path):
         changed.with_constants(start=2)
 
 
+def test_an_expect_line_does_not_hold_a_plate_to_its_size(tmp_path):
+    net = bnet.loads(COINS + "expect P(Heads[2]) = p; expect P(Heads[0]) = p")
+    assert net.sweep("P(Any)", n=[1, 2])["P(Any)"].tolist() == [0.5, 0.75]
+    with pytest.warns(bnet.BnetWarning, match="the expect line at <text>:8 is dropped"):
+        net.with_constants(n=1).save(tmp_path / "one.bn")
+    assert (tmp_path / "one.bn").read_text().count("expect") == 1
+    assert bnet.load(tmp_path / "one.bn").ask("P(Any)") == 0.5
+
+
 def test_learned_numbers_and_the_memory_limit_are_kept():
     net = bnet.loads("const p = 0.5; var A, B; P(A) = p; P(B | A) { true -> ?; false -> p / 2 }")
     fitted = net.fit({"A": [True] * 3, "B": [True, False, False]})
