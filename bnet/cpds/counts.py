@@ -7,13 +7,14 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from bnet.cpds.categorical import ROW_TOLERANCE
-from bnet.expressions.arithmetic import INEXACT_DIGITS, MAX_DIGITS, Inexact, digit_count, is_inexact
+from bnet.expressions.arithmetic import INEXACT_DIGITS, MAX_DIGITS, Inexact, compare, digit_count, is_inexact
 from bnet.notation import number_text
-from bnet.variables import MAX_STATES
 
+MAX_COUNT = 1_000_000
 # The exact probabilities of one row can have so many digits together. Longer ones are rounded.
 _MOST_EXACT_DIGITS = 5_000_000
 _LARGEST_MEAN = 10**15
+_ZERO = Fraction(0)
 _LONG_DECIMALS = decimal.Context(prec=INEXACT_DIGITS, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
 
 
@@ -37,8 +38,8 @@ def binomial(counts: Sequence[int], trials: Fraction, probability: Fraction) -> 
     digits = n * digit_count(probability)
     is_exact = not is_inexact(probability) and digits <= MAX_DIGITS and digits * max(counts) <= _MOST_EXACT_DIGITS
     with decimal.localcontext(_LONG_DECIMALS):
-        success, failure = (_number(each, is_exact) for each in (probability, 1 - probability))
-        return _by_ratios(counts, failure**n, lambda k: success * (n - k) / (failure * (k + 1)))
+        failure, odds = _number(1 - probability, is_exact), _number(probability / (1 - probability), is_exact)
+        return _by_ratios(counts, failure**n, lambda k: odds * (n - k) / (k + 1))
 
 
 def poisson(counts: Sequence[int], mean: Fraction) -> list[Fraction]:
@@ -63,21 +64,28 @@ def geometric(counts: Sequence[int], probability: Fraction) -> list[Fraction]:
         return _by_ratios(failures, _number(probability, is_exact), lambda _: failure)
 
 
+def exactly(counts: Sequence[int], value: Fraction) -> list[Fraction]:
+    """Return the probability of each count, if this one is certain."""
+    return [Fraction(1 if compare(value, "==", Fraction(count)) else 0) for count in counts]
+
+
 COUNT_DISTRIBUTIONS: Mapping[str, CountDistribution] = {
     "binomial": CountDistribution(("trials", "probability"), binomial, Fraction(1, 10**15)),
     "poisson": CountDistribution(("rate",), poisson, ROW_TOLERANCE),
     "geometric": CountDistribution(("probability",), geometric, ROW_TOLERANCE),
+    "exactly": CountDistribution(("value",), exactly, Fraction(0)),
 }
 
 
 def _by_ratios(counts: Sequence[int], of_zero: Any, ratio: Callable[[int], Any]) -> list[Fraction]:
     """Return the probability of each count, from that of 0 and the ratio of that of each k + 1 to that of k."""
-    if max(counts) > 10 * MAX_STATES:
-        raise ValueError(f"the states of a count can go up to {10 * MAX_STATES:,}")
+    max_count = max(counts)
+    if max_count > MAX_COUNT:
+        raise ValueError(f"the states of a count can go up to {MAX_COUNT:,}")
     probabilities = [of_zero]
-    for count in range(max(counts)):
-        probabilities.append(probabilities[-1] * ratio(count))
-    return [_as_fraction(probabilities[count]) if count >= 0 else Fraction(0) for count in counts]
+    while len(probabilities) <= max_count and probabilities[-1] != 0:
+        probabilities.append(probabilities[-1] * ratio(len(probabilities) - 1))
+    return [_as_fraction(probabilities[count]) if 0 <= count < len(probabilities) else _ZERO for count in counts]
 
 
 def _number(value: Fraction, is_exact: bool) -> Any:

@@ -1,10 +1,11 @@
 """The CPD of a variable that an expression defines, as in `let Safe = not Fire` or `let Sum = Red + Blue`."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -31,8 +32,9 @@ class DecomposedCPD(CPD):
     """A CPD that reaches its parents through a `Decomposition`, so that its cost is polynomial in their number."""
 
     @property
+    @abstractmethod
     def decomposition(self) -> Decomposition:
-        raise NotImplementedError
+        """The function of the parents, which gives the child's state or else its row."""
 
     def results(self, parent_states: Sequence[Array], count: int) -> Array:
         """Return the decomposition's result in each of `count` cases, from an array of states for each parent."""
@@ -76,11 +78,22 @@ class DeterministicCPD(DecomposedCPD):
 
     @cached_property
     def decomposition(self) -> Decomposition:
-        """It raises `TooManyValues` past the limits. Its last values are `Undefined` if arithmetic can fail."""
+        """It raises `TooManyValues` past the limits. An event is false where it is undefined.
+
+        That is right for one of the events of a conjunction, if another is false there.
+        """
+        whole = self.with_failures
+        if isinstance(self.expression, Event) and len(whole.values) > len(TRUTH_VALUES):
+            whole = whole.with_results([TRUE if value is True else FALSE for value in whole.values], TRUTH_VALUES)
+        return whole.with_states_merged()
+
+    @cached_property
+    def with_failures(self) -> Decomposition:
+        """The decomposition whose last values are `Undefined`, if arithmetic can fail."""
         whole = decompose(self.expression, dict(zip(self._inputs, self.sizes, strict=True)))
         if tuple(whole.values) != TRUTH_VALUES or isinstance(self.expression, Quantity):
             whole = _with_possible_values(whole, is_event=isinstance(self.expression, Event))
-        return whole.with_states_merged()
+        return whole
 
     @property
     def values(self) -> Sequence[Any]:
@@ -100,11 +113,8 @@ class DeterministicCPD(DecomposedCPD):
         return discrete_domain(states) if has_exact_names else Categorical(states, values=tuple(self.values))
 
     def exact_row(self, parent_states: Sequence[int]) -> Sequence[Fraction]:
-        states = dict(zip(self._inputs, parent_states, strict=True))
-        if isinstance(self.expression, Event):
-            return (_ONE, _ZERO) if holds(self.expression, states) else (_ZERO, _ONE)
-        row = [_ZERO] * len(self.values)
-        row[self._state_at(states)] = _ONE
+        row = [_ZERO] * len(self.domain.states)
+        row[self._state_at(dict(zip(self._inputs, parent_states, strict=True)))] = _ONE
         return row
 
     def most_possible_states(self, size: int) -> int:
@@ -117,9 +127,10 @@ class DeterministicCPD(DecomposedCPD):
         return TabularCPD(self.sizes, flat.row_of, flat.rows)
 
     def _state_at(self, states: dict[str, int]) -> int:
-        assert isinstance(self.expression, Quantity)
         try:
-            return self._positions[value_at(self.expression, states)]
+            if isinstance(self.expression, Event):
+                return TRUE if holds(self.expression, states) else FALSE
+            return self._positions[value_at(cast(Quantity, self.expression), states)]
         except (SourceError, KeyError):
             # The value is undefined, or an approximation that shares the state of another.
             return int(self.results([np.array(states[name]) for name in self._inputs], 1)[0])

@@ -197,7 +197,7 @@ class Declarations:
         with self._diagnostics.gathering():
             definition = read_definition(let.value, running_over(let.target, self.context(scope)))
             if is_circular and definition.cpd.domain != BOOLEAN_DOMAIN:
-                advice = f"declare its states with 'var', and give it a table, as in P({let.target.span.text} | ...)"
+                advice = f"declare its states with 'var', and write P({let.target.span.text} | ...) = exactly(...)"
                 raise SourceError(let.target.span, f"a 'let' that is a number cannot depend on itself; {advice}")
             self.variables[name] = replace(self.variables[name], domain=definition.cpd.domain)
             self.definitions[name] = definition

@@ -2,17 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import NamedTuple
 
 from bnet.cpds.deterministic import DeterministicCPD
 from bnet.diagnostics import SourceError, Span
-from bnet.expressions.tree import And, Comparison, Event, Expression, Quantity
+from bnet.expressions.tree import And, Comparison, Event, Expression, Quantity, equals
 from bnet.expressions.value_tables import TooManyValues, Undefined
 from bnet.language import syntax
-from bnet.language.context import Context, Mention
+from bnet.language.context import Context
 from bnet.language.formulas import ExpressionReader
+from bnet.language.names import Mention
+from bnet.model.evidence import Evidence
+from bnet.model.findings import observed_states
 from bnet.model.texts import membership_text
 from bnet.notation import listing
+
+_MOST_FAILURES_TRACED = 10
 
 
 class Definition(NamedTuple):
@@ -30,13 +36,21 @@ def read_definition(written: syntax.Expression, context: Context) -> Definition:
     return definition
 
 
-def read_events(conditions: Sequence[syntax.Condition], context: Context) -> tuple[Event, ...]:
-    """Return the events of a list in a query. Each must be true or false for all states of its variables."""
+def read_events(
+    conditions: Sequence[syntax.Condition], context: Context, given: Evidence | None = None
+) -> tuple[Event, ...]:
+    """Return the events of a list in a query. Each must be defined wherever those before it, and the `given`, hold."""
     reader = ExpressionReader(context)
     events = reader.operands(conditions)
+    if not any(map(has_numbers, events)):
+        return events
+    span = conditions[0].span.through(conditions[-1].span)
+    guards = _events_in(given) if given else []
     for event in And(events).conjuncts():
-        if has_numbers(event):
-            _require_defined(_definition(event, reader), conditions[0].span.through(conditions[-1].span))
+        if _can_fail(_definition(event, reader), span):
+            related = [guard for guard in guards if not set(guard.variables).isdisjoint(event.variables)]
+            _require_defined(_definition(And((*related, event)), reader), span)
+        guards.append(event)
     return events
 
 
@@ -61,20 +75,30 @@ def where(parents: Sequence[Mention], states: Sequence[int]) -> str:
     return f", where {listing(texts, 12)}" if texts else ""
 
 
+def _events_in(evidence: Evidence) -> list[Event]:
+    states = {**observed_states(evidence.findings), **evidence.interventions}
+    return [*(equals(name, state) for name, state in states.items()), *evidence.events]
+
+
 def _definition(expression: Expression, reader: ExpressionReader) -> Definition:
-    parents = [reader.mentions[name] for name in expression.variables]
+    parents = [reader.mentions.get(name) or reader.names.single(name) for name in expression.variables]
     return Definition(parents, DeterministicCPD(tuple(len(parent.variable.states) for parent in parents), expression))
 
 
-def _require_defined(definition: Definition, span: Span) -> None:
-    parents, cpd = definition
-    if not has_numbers(cpd.expression):
-        return
+def _can_fail(definition: Definition, span: Span) -> bool:
+    if not has_numbers(definition.cpd.expression):
+        return False
     with within_limits(span):
-        decomposition = cpd.decomposition
-    for code, value in enumerate(decomposition.values):
-        if not isinstance(value, Undefined):
-            continue
+        return isinstance(definition.cpd.with_failures.values[-1], Undefined)
+
+
+def _require_defined(definition: Definition, span: Span) -> None:
+    if not _can_fail(definition, span):
+        return
+    decomposition = definition.cpd.with_failures
+    failures = {code: value for code, value in enumerate(decomposition.values) if isinstance(value, Undefined)}
+    for code, failure in islice(failures.items(), _MOST_FAILURES_TRACED):
         if (states := decomposition.example(code)) is not None:
-            raise SourceError(value.span or span, value.message + where(parents, states))
-        raise SourceError(value.span or span, f"this may fail by {value.message}; name its repeated parts with 'let'")
+            raise SourceError(failure.span or span, failure.message + where(definition.parents, states))
+    advice = "if it cannot, guard that part with 'if', or give its repeated parts names with 'let'"
+    raise SourceError(failure.span or span, f"this may fail ({failure.message}); {advice}")

@@ -60,7 +60,8 @@ class EventReader(ABC):
                 raise SourceError(condition.span, "'each' stands after the bar of a query, as in P(A | each B)")
             case _:
                 text = condition.span.text
-                raise SourceError(condition.span, f"this is a number, not an event; compare it, as in {text} > 0")
+                advice = f"compare it, as in {text} > 0, or make it a variable with 'let'"
+                raise SourceError(condition.span, f"this is a number, not an event; {advice}")
 
     def operands(self, conditions: Sequence[syntax.Condition], *, are_alternatives: bool = False) -> tuple[Event, ...]:
         """Return the events of a conjunction or a disjunction, in which many tests of one variable become one.

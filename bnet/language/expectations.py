@@ -14,7 +14,6 @@ from bnet.language.queries import QueryReader
 from bnet.model.evidence import Evidence
 from bnet.model.queries import Each, Independent, MapQuery, Posterior, Query
 from bnet.notation import counted
-from bnet.variables import Variable
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ def read_expectation(expect: syntax.Expect, context: Context) -> Expectation:
 
     relation = expect.relation.text
     targets = query.targets if isinstance(query, Posterior | MapQuery) else ()
-    variables = [_declaration(name, context) for name in targets]
+    variables = [context.single(name).variable for name in targets]
     if isinstance(query, MapQuery):
         cells = _cells(expect.expected, len(targets))
         if relation != "=":
@@ -63,10 +62,6 @@ def read_expectation(expect: syntax.Expect, context: Context) -> Expectation:
     tolerances = [_tolerance(expression) for expression in expressions] if relation == "~" else []
     numbers = [reader.quantity(expression) for expression in expressions]
     return Expectation(expect.span, query, relation, numbers, tolerances)
-
-
-def _declaration(name: str, context: Context) -> Variable:
-    return context.variables.get(name) or context.variables[name.partition("[")[0]]
 
 
 def _cells(expected: syntax.Expression | syntax.Listed, count: int) -> Sequence[syntax.Cell]:

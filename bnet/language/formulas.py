@@ -213,7 +213,8 @@ class ExpressionReader(EventReader):
             decomposition = decompose(comparison, {name: size})
             if tuple(decomposition.values) == TRUTH_VALUES:
                 truths = np.array(TRUTH_VALUES)[decomposition.run([np.arange(size)], size)]
-                return InStates(name, frozenset(np.flatnonzero(truths).tolist()))
+                # No text could say that a variable is in none of its states.
+                return InStates(name, frozenset(np.flatnonzero(truths).tolist())) if truths.any() else comparison
         return comparison
 
     def _comparison_by_names(self, node: syntax.Comparison) -> Event | None:

@@ -84,6 +84,10 @@ class Names:
             raise SourceError(reference.span, variable.no_such_member(inside_brackets))
         return Mention(variable, variable.member(position))
 
+    def single(self, name: str) -> Mention:
+        """Return a variable or the member of a plate, by the name that it has in the whole model."""
+        return Mention(self.variables.get(name) or self.variables[name.partition("[")[0]], name)
+
     def is_running(self, name: syntax.Name) -> bool:
         """Return whether a name is the running index."""
         return self.running is not None and name.text == self.running.letter and not name.is_quoted

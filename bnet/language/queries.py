@@ -124,9 +124,9 @@ class QueryReader:
         are_all_bare = len(bare) == len(call.targets)
         if not call.targets or (are_all_bare and not all(map(self._is_boolean, bare))):
             return Posterior(self._targets(call), self._evidence(call.given))
-        events = read_events(call.targets, self.context)
-        event = events[0] if len(events) == 1 else And(events)
-        return Probability(event, self._evidence(call.given))
+        evidence = self._evidence(call.given)
+        events = read_events(call.targets, self.context, evidence)
+        return Probability(events[0] if len(events) == 1 else And(events), evidence)
 
     def _most_probable_explanation(self, call: syntax.Call) -> MapQuery:
         if call.targets and call.given:

@@ -10,11 +10,16 @@ _DESCRIPTIONS = {"NAME": "a name", "NUMBER": "a number", "_END": "the end of the
 # Whatever else may follow a complete number, name or event: listing them would hide what is missing.
 _CONTINUATIONS = frozenset(["+", "-", "*", "/", "^", "%", "[", "and", "or", "xor", "in", "..", "!=", "==", "<=", ">="])
 _INEQUALITIES = ("<", ">", "<=", ">=")
+_MISSPELT_SIGNS = {"**": "^", "<>": "!=", "=>": ">=", "=<": "<="}
 _STRAY_HINTS = {
     **dict.fromkeys("'‘’“”„", 'names go in plain double quotes, like "this"'),
     **dict.fromkeys("→⇒", "write an arrow as '->'"),
     **dict.fromkeys("!¬", "write 'not'"),
     "∨": "write 'or'",
+    "≤": "write '<='",
+    "≥": "write '>='",
+    "≠": "write '!='",
+    **dict.fromkeys("×·", "write '*'"),
     "−": "write a minus sign as '-'",
 }
 
@@ -82,6 +87,8 @@ def _hint(token: Token, previous: Token | None) -> str:
     if previous is None:
         return ""
     are_touching = previous.end_pos == token.start_pos
+    if are_touching and previous + token in _MISSPELT_SIGNS:
+        return f"; write '{_MISSPELT_SIGNS[previous + token]}'"
     if are_touching and previous.type == "NUMBER" and token == ",":
         return "; decimals take a point, as in 0.5, and rows end at ';' or a new line"
     could_continue_name = token.type in ("NAME", "NUMBER") or token in ("-", "+", "/")
