@@ -1,4 +1,4 @@
-"""The last steps of a worked solution for an expectation, a standard deviation or a quantile."""
+"""The last steps of a worked solution for an expected value, a standard deviation or a quantile."""
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
@@ -26,13 +26,13 @@ def summary_working(query: Summary, outcomes: Sequence[Outcome]) -> Iterator[Blo
     rows = [[value, probability, calculate(value, "*", probability)] for value, probability in outcomes]
     yield Heading("Weigh each value by its probability")
     yield _table(["value", "probability", "value × probability"], rows)
-    yield line("The last column adds up to the expectation, ", centre, ".")
+    yield line("The last column adds up to the expected value, ", centre, ".")
     if query.kind == "sd":
         squares = [derived_from([centre], (value - centre) ** 2) for value, _ in outcomes]
         rows = [
             [value, square, calculate(square, "*", p)] for (value, p), square in zip(outcomes, squares, strict=True)
         ]
-        yield Heading("Weigh each squared distance from the expectation")
+        yield Heading("Weigh each squared distance from the expected value")
         yield _table(["value", "squared distance", "squared distance × probability"], rows)
         yield line(
             "The last column adds up to the variance, ", variance(outcomes), ", whose square root is the answer."

@@ -296,7 +296,7 @@ def test_an_expectation_may_be_undefined_where_the_evidence_is_not():
 
 def test_the_steps_of_a_deviation():
     steps = bnet.example("dice").steps("sd(Best | Sum > 9)", exact=True)
-    assert "adds up to the expectation, 35/6." in steps
+    assert "adds up to the expected value, 35/6." in steps
     assert "adds up to the variance, 5/36," in steps
     assert steps.endswith("sd(Best | Sum >= 10) = 0.3727")
 
