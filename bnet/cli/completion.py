@@ -11,12 +11,12 @@ from bnet.cli.session import Session
 from bnet.cli.table import repl_commands, repl_help
 from bnet.formats.registry import example_names
 from bnet.language.nodes import unquoted
-from bnet.language.tokens import QUERY_FUNCTIONS, STATEMENT_WORDS
+from bnet.language.tokens import QUERY_FUNCTIONS, STATEMENT_WORDS, STATISTICS
 from bnet.notation import listing, spell
 
 _NAME = r'(?:"(?:[^"\\]|\\.)*"|[\w.]+)'
 # Matches `A = `, `A != `, `A = [x, ` and `A in {x, `, and captures the variable.
-_BEFORE_A_STATE = re.compile(rf"({_NAME})(?:\[[^\]]*\])?\s*(?:!?=\s*(?:\[[^\]]*)?|\sin\s*\{{[^}}]*)$")
+_BEFORE_A_STATE = re.compile(rf"({_NAME})(?:\[[^\]]*\])?\s*(?:(?<![<>=])!?=\s*(?:\[[^\]]*)?|\sin\s*\{{[^}}]*)$")
 # Only so much of a long line is searched for that.
 _CHARACTERS_SEARCHED = 300
 
@@ -45,7 +45,7 @@ class SessionCompleter(Completer):
 
     def _candidates(self, first: str, before: str) -> Iterable[tuple[str, str]]:
         """Return the words that may follow the text `before`, whose first word is `first`, each with a description."""
-        functions = [(f"{name}(", "query") for name in QUERY_FUNCTIONS]
+        functions = [(f"{name}(", "query") for name in (*QUERY_FUNCTIONS, *STATISTICS)]
         if not before:
             commands = [(name, repl_help(name)[1]) for name in repl_commands()]
             statements = [(word, "statement") for word in STATEMENT_WORDS]

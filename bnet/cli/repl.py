@@ -11,9 +11,11 @@ from bnet.cli import console
 from bnet.cli.session import Session
 from bnet.cli.table import load_commands, repl_commands, run_in_repl
 from bnet.errors import BnetError, ModelError, QueryError, did_you_mean
+from bnet.expressions.functions import FUNCTION_NAMES
 from bnet.language.editing import entries_in, is_statement, pasted_entries
-from bnet.language.tokens import QUERY_FUNCTIONS, STATEMENT_WORDS, significant_tokens
+from bnet.language.tokens import QUERY_FUNCTIONS, STATEMENT_WORDS, STATISTICS, significant_tokens
 
+_FIRST_WORDS_OF_QUERIES = (*QUERY_FUNCTIONS, *STATISTICS, *FUNCTION_NAMES, "if")
 _ALIASES = {"exit": "quit", "?": "help"}
 # The commands that leave the current model behind.
 _LEAVING = ("load", "reload", "quit")
@@ -55,7 +57,7 @@ def execute(session: Session, entry: str) -> None:
         run_in_repl(session, name, rest)
     elif f"hmm {word}" in load_commands() and not session.defines(word):
         run_in_repl(session, "hmm", entry)
-    elif word.isidentifier() and word not in QUERY_FUNCTIONS and not session.defines(word):
+    elif word.isidentifier() and word not in _FIRST_WORDS_OF_QUERIES and not session.defines(word):
         hint = did_you_mean(word, [*repl_commands(), *STATEMENT_WORDS]) or "; type 'help' for a list"
         raise QueryError(f"there is no command '{word}'{hint}")
     else:

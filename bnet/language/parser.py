@@ -193,6 +193,8 @@ class _Parser:
             return False
         if word.value in STATEMENT_WORDS and following in ("->", ",", "emits"):
             return False  # A state of a diagram.
+        if word.value == "not" and following in (")", "+", "*", "/", "^"):
+            return False  # A constant, in the brackets of some arithmetic.
         if word.value in ("if", "each") and not is_prefix_word(self.tokens, self.position - 1):
             return False
         return word.type in lalr.choices()

@@ -72,7 +72,8 @@ def _moved(piece: _Piece, old: Document, new: Document) -> Evidence:
     """Return what a piece says about another model, or raise `QueryError` if it does not fit that."""
     before, after = old.model, new.model
     with suppress(QueryError):
-        if all(before.variable(name).domain == after.variable(name).domain for name in piece.evidence.names):
+        keeps_states = all(before.variable(name).domain == after.variable(name).domain for name in piece.evidence.names)
+        if keeps_states and old.constants.items() <= new.constants.items():
             return piece.evidence
     for name, finding in piece.evidence.findings.items():
         # If a likelihood were read again, it would rule out each new state.

@@ -2,6 +2,7 @@
 
 import inspect
 from pathlib import Path
+from typing import Unpack, get_origin
 
 import bnet
 from bnet.cli.parsers import shell_parser
@@ -16,7 +17,9 @@ def parameters(name, function):
     yield name
     for position, each in enumerate(inspect.signature(function).parameters.values()):
         place = "keyword" if each.kind is each.KEYWORD_ONLY else position
-        if each.kind is each.VAR_KEYWORD:
+        if each.kind is each.VAR_KEYWORD and get_origin(each.annotation) is not Unpack:
+            yield f"{name} {position} **{each.name}"
+        elif each.kind is each.VAR_KEYWORD:
             yield from (f"{name} keyword {key}=None" for key in each.annotation.__args__[0].__annotations__)
         elif each.name != "self":
             yield f"{name} {place} {each.name}" + ("" if each.default is each.empty else f"={each.default!r}")

@@ -185,3 +185,14 @@ def test_completion():
 
     assert offered("set ") == ["p=", "n=", '"a rate"=']
     assert (offered("sweep P(An"), offered("sweep P(Any) n"), offered("swe")) == (["Any"], ["n="], ["sweep"])
+
+
+def test_standing_evidence_follows_a_constant_that_it_names(repl):
+    lines = ["const k = 5; var Die {1..6}; P(Die) = uniform", "observe Die >= k", "set k=3", "E(Die)"]
+    assert "E(Die) = 4.5" in repl(*lines)[1]
+
+
+def test_numbers_can_be_typed_a_statement_at_a_time(repl):
+    lines = ["var A, B {1..2}", "P(A) = uniform", "P(B) = uniform", "let S = A + B", "const r = sqrt(2)"]
+    lines += ["let T = S * r", "let U = T * r", "P(U == 6)", "var A, B {1..3}", "if r > 1 then E(S) else 0"]
+    assert repl(*lines)[1] == "P(U == 6) = 0.5\nif r > 1 then E(S) else 0 = 4\n"

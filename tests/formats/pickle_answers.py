@@ -170,8 +170,9 @@ def ask_report(report):
 
 
 def ask_sensitivity(network, query):
-    """Return the first few parameters by name, since rounding may reorder equal derivatives."""
-    items = sorted(network.sensitivity(query), key=lambda item: item.parameter)
+    """Return the first few entries of CPTs by name, since rounding may reorder equal derivatives."""
+    entries = [item for item in network.sensitivity(query) if item.parameter.startswith("P(")]
+    items = sorted(entries, key=lambda item: item.parameter)
     return [list(members(item, "sensitivity").values()) for item in items[:4]]
 
 

@@ -342,7 +342,26 @@ def test_fitting_counts_through_a_numeric_let():
     assert fitted.ask("P(C | S = 300)") == pytest.approx(2 / 3)
 
 
-@pytest.mark.parametrize("word", "E sd quantile count sum exp log xor each if then else binomial exactly max".split())
+@pytest.mark.parametrize(
+    "word",
+    [
+        "E",
+        "sd",
+        "quantile",
+        "count",
+        "sum",
+        "exp",
+        "log",
+        "xor",
+        "each",
+        "if",
+        "then",
+        "else",
+        "binomial",
+        "exactly",
+        "max",
+    ],
+)
 def test_no_new_word_is_reserved(word):
     as_variable = bnet.loads(f"var {word}, B; P({word}) = 0.2; P(B | {word}) {{ true -> 1; * -> 0.5 }}")
     as_plate = bnet.loads(f"var {word}[2]; P({word}[i]) = 0.2; let G = {word}[0] or not {word}[1]")

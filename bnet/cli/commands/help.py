@@ -9,6 +9,8 @@ from bnet.notation import columns
 _QUERY_EXAMPLES = [
     ("P(A | B = b, not C)", "a probability, or a distribution if A is not Boolean"),
     ("P(A or B | do(C)) / P(A)", "events, interventions and arithmetic"),
+    ("E(X + Y | X > 2), sd(X), quantile(X, 0.9)", "expected values and spread"),
+    ("P(A | each B)", "the answer under each state of B"),
     ("table(A, B | C)", "a joint distribution"),
     ("map(A, B | C), mpe(C), ml(A | C)", "the likeliest states"),
     ("independent(A, B | C)", "d-separation"),
