@@ -1,5 +1,6 @@
 """Answering parsed queries for `Network`: each goes to exact inference or to a sampler, and becomes a result."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -7,11 +8,12 @@ from itertools import repeat
 from typing import TypeVar, cast
 
 from bnet.api import estimating
+from bnet.api.cases import Answer, Case, Cases, require_few_cases, require_few_numbers
 from bnet.api.results import Assignment, Distribution, Estimate, Independence, as_float, named_assignment
 from bnet.api.table import Table
 from bnet.arrays import Array
 from bnet.data.columns import filled
-from bnet.errors import TooLarge, warn
+from bnet.errors import ImpossibleEvidence, QueryError, TooLarge, warn
 from bnet.expressions.arithmetic import Inexact, exponential, is_inexact
 from bnet.inference import answers
 from bnet.inference.engine import Engine
@@ -25,8 +27,10 @@ from bnet.model.evidence import Evidence
 from bnet.model.findings import Findings
 from bnet.model.queries import Each, Independent, MapQuery, Posterior, Query, single_queries, variables_in
 from bnet.notation import listing
+from bnet.progress import progress
+from bnet.render.text import joint_state_text
 
-Reply = Fraction | Estimate | Distribution | Assignment | Independence
+Reply = Fraction | Estimate | Distribution | Assignment | Independence | Cases
 _Answer = TypeVar("_Answer")
 
 
@@ -50,7 +54,7 @@ def check_query(engine: Engine, query: Query, beside: Iterable[str] = ()) -> Non
 
 def reply(engine: Engine, query: Query, options: Options) -> Reply:
     """Return the answer to a query of any kind. One that cannot be exact, as was asked, comes with a warning."""
-    if not options.exact or isinstance(query, Independent):
+    if not options.exact or isinstance(query, Independent | Each):
         return _reply(engine, query, options)
     answer, is_exact = _exactly(engine, variables_in(query), options, lambda on, chosen: _reply(on, query, chosen))
     if isinstance(answer, Fraction) and not is_exact:
@@ -83,7 +87,7 @@ def _numbers_in(answer: object) -> list[Fraction]:
 def _reply(engine: Engine, query: Query, options: Options) -> Reply:
     match query:
         case Each():
-            raise NotImplementedError
+            return cases(engine, query, options)
         case Posterior():
             return distribution(engine, query, options)
         case MapQuery():
@@ -97,6 +101,33 @@ def _reply(engine: Engine, query: Query, options: Options) -> Reply:
         if options.is_sampling and single_queries(query):
             return estimating.quantity(engine, query, options)
         return answers.quantity(engine, query, options)
+
+
+def cases(engine: Engine, query: Query, options: Options, *, repeats: int = 1) -> Cases:
+    """Return the answer in each case of `each`, or in the one case of any other query.
+
+    A sweep asks for so many `repeats` of this, which count towards the limits.
+    """
+    each = query if isinstance(query, Each) else Each((), (((), query),))
+    count = repeats * len(each.cases)
+    require_few_cases(count)
+    rows: list[Case] = []
+    with progress("answering") as report:
+        for positions, case in each.cases:
+            report(f"{len(rows):,} of {len(each.cases):,} cases")
+            if isinstance(case, Independent):
+                raise QueryError("only numbers, distributions and likeliest states can be set side by side")
+            if isinstance(case, Posterior):
+                require_few_numbers(count * math.prod(len(engine.model.states(name)) for name in case.targets))
+            states = {name: engine.model.states(name)[at] for name, at in zip(each.variables, positions, strict=True)}
+            try:
+                rows.append(Case({}, states, cast(Answer, reply(engine, case, options))))
+            except ImpossibleEvidence:
+                rows.append(Case({}, states, None))
+            except QueryError as error:
+                where = f"\nthis is with {joint_state_text(states, states.values())}" if states else ""
+                raise QueryError(f"{error}{where}") from None
+    return Cases(rows, options)
 
 
 def distribution(engine: Engine, query: Posterior, options: Options) -> Distribution:

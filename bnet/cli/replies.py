@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from bnet.api.asking import Reply
+from bnet.api.cases import Case, Cases
 from bnet.api.results import (
     Assignment,
     Distribution,
@@ -14,10 +15,12 @@ from bnet.api.results import (
     Independence,
     as_float,
     footer,
+    is_in_fractions,
     outcomes,
     quick_probability,
 )
 from bnet.cli import console
+from bnet.expressions.arithmetic import is_inexact
 from bnet.notation import columns, fraction_text, logarithm
 from bnet.render.text import answer_text, outcome_cells
 
@@ -27,16 +30,48 @@ def reply_text(query: str, reply: Reply, exact: bool) -> str:
     query = " ".join(query.splitlines()).strip()
     if isinstance(reply, Fraction):
         return f"{query} = {answer_text(reply, exact)}"
+    if isinstance(reply, Cases):
+        return _cases_text(query, reply)
     if isinstance(reply, Estimate):
         return "\n  ".join([f"{query} = {answer_text(Fraction(reply), False, reply.stderr)}", *footer(reply)])
     return "\n  ".join([query, *str(reply).split("\n")])
 
 
-def marginals_text(marginals: Mapping[str, Distribution], observed: Collection[str], exact: bool) -> str:
+def _cases_text(query: str, cases: Cases) -> str:
+    """Return a table with a row for each case. One number has the query above it, and outcomes have it as a title."""
+    states, numbers = cases.likeliest_states(), cases.numbers()
+    has_title = bool(states) or "" not in numbers
+    headings = [name or ("probability" if has_title else query) for name in numbers]
+    rows = [[*cases.constants, *cases.variables, *states, *headings]]
+    for position, case in enumerate(cases.rows):
+        cells = [cell for column in numbers.values() if (cell := column[position])]
+        answers = [answer_text(cell.value, cell.is_exact, cell.stderr) for cell in cells]
+        answers = [*(column[position] for column in states.values()), *answers] if cells else ["impossible"]
+        doubt = [] if _is_trusted(case) else ["not to be trusted"]
+        rows.append([*(value.text for value in case.values.values()), *case.states.values(), *answers, *doubt])
+    lines = [*columns(rows), *cases_footer(cases)]
+    return "\n  ".join([query, *lines]) if has_title else "\n".join(lines)
+
+
+def _is_trusted(case: Case) -> bool:
+    return not isinstance(case.answer, Estimate | Distribution | Assignment) or case.answer.trusted
+
+
+def cases_footer(cases: Cases) -> list[str]:
+    """Return the line that says how a sampler made the estimates. Exact answers have none."""
+    answers = [case.answer for case in cases.rows if isinstance(case.answer, Estimate | Distribution | Assignment)]
+    counts = [answer.samples for answer in answers if answer.samples]
+    if not counts:
+        return []
+    samples = f"{min(counts):,}" if min(counts) == max(counts) else f"{min(counts):,} to {max(counts):,}"
+    return [f"by {cases.options.method}: {samples} samples for each case"]
+
+
+def marginals_text(marginals: Mapping[str, Distribution], observed: Collection[str]) -> str:
     """Return one or more posteriors as a table, with a bar for each state."""
     rows = []
     for name, distribution in marginals.items():
-        first, *others = outcome_cells(outcomes(distribution), exact)
+        first, *others = outcome_cells(outcomes(distribution), is_in_fractions(distribution))
         title = f"{name} (observed)" if name in observed else name
         rows.append([title, *first])
         rows.extend(["", *cells] for cells in others)
@@ -58,20 +93,36 @@ def reply_fields(reply: Reply, exact: bool) -> dict[str, Any]:
     """Return the JSON fields of an answer."""
     fields: dict[str, Any]
     if isinstance(reply, Fraction):
-        return _number_fields("value", reply, exact)
+        return _number_fields("value", reply, exact and not is_inexact(reply))
+    if isinstance(reply, Cases):
+        return _cases_fields(reply)
     if isinstance(reply, Independence):
         return {"independent": bool(reply), "path": reply.path}
     if isinstance(reply, Distribution):
-        fields = {"variables": reply.variables, "distribution": _outcome_fields(reply, exact)}
+        fields = {"variables": reply.variables, "distribution": _outcome_fields(reply, is_in_fractions(reply))}
         return fields | _sampler_fields(reply)
     if isinstance(reply, Assignment):
         value, is_joint = quick_probability(reply)
         fields = {"states": reply.states, "probability": None, "log_probability": None}
-        fields |= _number_fields("joint_probability" if is_joint else "probability", value, exact)
+        fields |= _number_fields("joint_probability" if is_joint else "probability", value, is_in_fractions(reply))
     else:
         fields = _number_fields("value", Fraction(reply), exact)
     error = {"stderr": reply.stderr} if reply.samples else {}
     return fields | error | _sampler_fields(reply)
+
+
+def _cases_fields(cases: Cases) -> dict[str, Any]:
+    """Return the JSON fields of the cases. Each has those of a single answer, unless it is impossible."""
+    rows = []
+    for values, states, answer in cases.rows:
+        row: dict[str, Any] = {}
+        if values:
+            row["constants"] = {name: finite(as_float(value.number)) for name, value in values.items()}
+        if states:
+            row["each"] = dict(states)
+        row["impossible"] = answer is None
+        rows.append(row if answer is None else row | reply_fields(answer, cases.options.exact))
+    return {"cases": rows}
 
 
 def _outcome_fields(distribution: Distribution, exact: bool) -> list[dict[str, Any]]:
