@@ -11,6 +11,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREA
 from benchmarks import (
     compact,
     exact,
+    fault_trees,
     growth,
     hard,
     learning,
@@ -38,6 +39,7 @@ QUICK_PARTS = [
 PARTS = [
     *QUICK_PARTS,
     exact.target,
+    fault_trees.trees,
     scale.memory,
     scale.linear,
     growth.growth,

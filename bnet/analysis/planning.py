@@ -1,12 +1,14 @@
 """What answering a query would take, found without answering it. Only a decision diagram has to be built."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 from bnet.errors import QueryError
 from bnet.expressions.tree import InStates, Not
-from bnet.inference import answers
+from bnet.inference import answers, summaries
 from bnet.inference.engine import Engine
 from bnet.inference.exact import enumeration
 from bnet.inference.exact.conditioning import Conditioning
@@ -16,7 +18,7 @@ from bnet.inference.limits import MAX_EXACT_WORK, MAX_WORK
 from bnet.inference.options import DEFAULT_SAMPLES, Options
 from bnet.inference.semirings import EXACT, SCALED
 from bnet.model.findings import Findings, is_observed
-from bnet.model.queries import Independent, MapQuery, Posterior, Probability, Query, probabilities_in
+from bnet.model.queries import MapQuery, Posterior, Probability, Query, Summary, single_queries
 from bnet.notation import bytes_text, columns, listing, number_text
 from bnet.pickling import Pickled
 
@@ -68,25 +70,44 @@ class _Cost(NamedTuple):
     memory: int
 
 
+_CostOf = Callable[[Engine, Sequence[str], Findings, Options], _Cost]
+
+
 def plan(engine: Engine, query: Query, options: Options) -> Plan:
     """Return the plan of a query or, if it takes several computations, of the largest."""
-    if isinstance(query, Posterior | MapQuery):
-        engine, findings = engine.under(query.evidence)
-        maximising = isinstance(query, MapQuery) and query.kind != "ml"
-        if maximising and has_small_posterior(engine, query.targets, options):
-            of_posterior = _plan(engine, query.targets, findings, options)
-            if of_posterior.feasible:
-                return of_posterior
-        return _plan(engine, query.targets, findings, options, maximising=maximising)
-
     plans = []
-    if not isinstance(query, Independent):
-        for probability in probabilities_in(query):
-            plans += _probability_plans(engine, probability, options)
+    for part in single_queries(query):
+        if isinstance(part, Probability):
+            plans += _probability_plans(engine, part, options)
+        elif isinstance(part, Summary):
+            plans.append(_summary_plan(engine, part, options))
+        elif isinstance(part, Posterior | MapQuery):
+            plans.append(_targets_plan(engine, part, options))
     if not plans:
         raise QueryError("this needs no inference, so it has no plan")
     infeasible = [each for each in plans if not each.feasible]
     return max(infeasible or plans, key=lambda each: each.work)
+
+
+def _targets_plan(engine: Engine, query: Posterior | MapQuery, options: Options) -> Plan:
+    """Return the plan for the joint posterior of some targets, or for their likeliest states."""
+    engine, findings = engine.under(query.evidence)
+    maximising = isinstance(query, MapQuery) and query.kind != "ml"
+    if maximising and has_small_posterior(engine, query.targets, options):
+        of_posterior = _plan(engine, query.targets, findings, options, _posterior_cost)
+        if of_posterior.feasible:
+            return of_posterior
+    return _plan(engine, query.targets, findings, options, _map_cost if maximising else _posterior_cost)
+
+
+def _summary_plan(engine: Engine, query: Summary, options: Options) -> Plan:
+    """Return the plan for the distribution of a quantity or, for an expectation, for that of each of its terms."""
+    is_mean = query.kind == "E"
+    terms = [term for _, term in summaries._terms(query.quantity, Fraction(1))] if is_mean else [query.quantity]
+    model, targets = summaries.variables_for(engine.model, terms, query.span)
+    engine, findings = engine.on(model).under(query.evidence)
+    names = list(dict.fromkeys(name for name, _ in targets if name))
+    return _plan(engine, names, findings, options, partial(_posterior_cost, marginals=True))
 
 
 def _probability_plans(engine: Engine, query: Probability, options: Options) -> list[Plan]:
@@ -96,15 +117,16 @@ def _probability_plans(engine: Engine, query: Probability, options: Options) -> 
     while isinstance(event, Not):
         event = event.operand
     if isinstance(event, InStates):
-        return [_plan(engine, [event.variable], findings, options)]
+        return [_plan(engine, [event.variable], findings, options, _posterior_cost)]
     joint_engine, joint_findings = answers.as_findings(engine, findings, event)
-    return [_plan(joint_engine, (), joint_findings, options), _plan(engine, (), findings, options)]
+    return [
+        _plan(joint_engine, (), joint_findings, options, _posterior_cost),
+        _plan(engine, (), findings, options, _posterior_cost),
+    ]
 
 
-def _plan(
-    engine: Engine, targets: Sequence[str], findings: Findings, options: Options, *, maximising: bool = False
-) -> Plan:
-    """Return the plan of one computation: the posterior of the targets or, if `maximising`, their MAP states."""
+def _plan(engine: Engine, targets: Sequence[str], findings: Findings, options: Options, cost_of: _CostOf) -> Plan:
+    """Return the plan of one computation, whose cost by an exact method `cost_of` gives."""
     model = engine.model
     kept = model.ancestry([*targets, *findings])
     pruned = tuple(name for name in model.names if name not in kept)
@@ -119,7 +141,7 @@ def _plan(
         is_feasible = enumeration.excess(model, targets, findings) is None
         return Plan(options.method, pruned, unobserved, terms * len(kept), memory, is_feasible)
 
-    cost = (_map_cost if maximising else _posterior_cost)(engine, targets, findings, options)
+    cost = cost_of(engine, targets, findings, options)
     work_limit = MAX_EXACT_WORK if options.exact else MAX_WORK
     feasible = cost.memory <= engine.memory_limit and cost.work <= work_limit
     return Plan(cost.method, pruned, cost.order, cost.work, cost.memory, feasible)
@@ -132,15 +154,17 @@ def _map_cost(engine: Engine, targets: Sequence[str], findings: Findings, option
     return _Cost(chosen.method, order, chosen.work, chosen.memory)
 
 
-def _posterior_cost(engine: Engine, targets: Sequence[str], findings: Findings, options: Options) -> _Cost:
-    """Return the cost of the exact method that the engine chooses for a posterior."""
-    chosen = engine.choose(targets, findings, options, marginals=False)
+def _posterior_cost(
+    engine: Engine, targets: Sequence[str], findings: Findings, options: Options, *, marginals: bool = False
+) -> _Cost:
+    """Return the cost of the exact method that the engine chooses for a joint posterior, or for `marginals`."""
+    chosen = engine.choose(targets, findings, options, marginals=marginals)
     if isinstance(chosen, Elimination):
         return _Cost(
             method="elimination",
             order=tuple(map(chosen.factor_graph.label, chosen.plan.order)),
             work=chosen.work,
-            memory=chosen.memory(EXACT if options.exact else SCALED, backwards=False),
+            memory=chosen.memory(EXACT if options.exact else SCALED, backwards=marginals),
         )
     if isinstance(chosen, Conditioning):
         label = chosen.case.factor_graph.label
@@ -148,6 +172,6 @@ def _posterior_cost(engine: Engine, targets: Sequence[str], findings: Findings, 
             method=f"elimination, for each of {chosen.cases:,} cases of {listing(map(label, chosen.fixed))}",
             order=tuple(map(label, chosen.case.plan.order)),
             work=chosen.cases * chosen.case.work,
-            memory=chosen.case.memory(SCALED, backwards=False),
+            memory=chosen.case.memory(SCALED, backwards=marginals),
         )
     return _Cost(chosen.method, tuple(chosen.summed_out()), chosen.work, chosen.memory)

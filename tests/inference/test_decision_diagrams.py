@@ -141,6 +141,7 @@ def test_any_small_network_with_any_evidence(case):
         assert marginal.array == close_to(spec.posterior([name], evidence))
 
 
+@pytest.mark.usefixtures("with_kernels")
 def test_the_industrial_trees(shared):
     for name, expected in reference_values(shared).items():
         assert load_tree(shared, name).ask("P(Top)") == pytest.approx(expected, rel=1e-11), name
@@ -196,7 +197,8 @@ def test_the_conflict_in_a_hard_tree_is_named():
 
 def test_easy_trees_and_other_networks_try_no_diagram():
     assert pairs_of_events(6).plan("P(Top)").method != METHOD
-    assert bnet.loads(grid(21) + "\nlet Both = G20_20 and G20_19").plan("P(Both)").method != METHOD
+    noisy = bnet.loads(grid(5) + "\nlet Both = G4_4 and G4_3")._engine.model
+    assert diagram_choice.plan_diagram(noisy, ["Both"], {}, False, 10**9, seconds_of_rival=1000) is None
     assert not loading.DECISION_DIAGRAMS.is_loaded
 
 
@@ -204,6 +206,6 @@ def test_a_diagram_that_is_over_the_limits_gives_way(shared, monkeypatch):
     net, expected = load_tree(shared, "elf9601"), reference_values(shared)["elf9601"]
     assert net.plan("P(Top)", method=METHOD).method == METHOD
     assert net.with_memory_limit("500 kB").plan("P(Top)", method=METHOD).method != METHOD
-    monkeypatch.setattr(diagram_choice, "_MOST_SECONDS", 1e-3)
+    monkeypatch.setattr(diagram_choice, "_MOST_SECONDS", 0.02)
     assert net.plan("P(Top)", method=METHOD).method == "junction-tree"
     assert [net.ask("P(Top)", method=METHOD)] == close_to([expected])

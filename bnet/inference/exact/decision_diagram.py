@@ -4,7 +4,6 @@ A junction tree has an entry for every joint state of a separator. A diagram kee
 make a difference, and a gate needs few of those.
 """
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,10 +18,6 @@ from bnet.inference.exact.gate_encoding import GateEncoding
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.semirings import LOGARITHMIC, EvidenceProbability, Tensor
 
-# Roughly what Python takes to write an entry of a CPT as gates, and a state of a posterior as an event.
-_SECONDS_PER_ENTRY, _SECONDS_PER_EVENT = 3e-6, 1e-4
-_BYTES_PER_ENTRY = 200
-
 
 class DecisionDiagram:
     """A query whose diagram has been built and summed, since nothing less can tell what that takes.
@@ -36,12 +31,6 @@ class DecisionDiagram:
         """Raise `OverBudget` if it takes too much."""
         variables = [factor_graph.numbers[name] for name in targets]
         groups = [[variable] for variable in variables] if marginals else [variables]
-        entries = sum(table.configurations * table.size for table in factor_graph.tables)
-        event_count = sum(math.prod(factor_graph.sizes[variable] for variable in group) for group in groups)
-        budget.hold((entries + event_count) * _BYTES_PER_ENTRY)
-        budget.spend(entries, _SECONDS_PER_ENTRY)
-        budget.spend(event_count, _SECONDS_PER_EVENT)
-
         encoding = GateEncoding(factor_graph)
         events = [_joint_states(encoding, group) for group in groups]
         reduction = Reduction(encoding.gates, encoding.evidence, [event for group in events for event in group])

@@ -1,5 +1,8 @@
 """The work and memory that a decision diagram may take. Its size is not known until it has been built."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
 from bnet.kernels.threads import stop_if_abandoned
 
 # A kernel returns after about so many steps, since Ctrl-C and the budget are only heeded between calls.
@@ -17,7 +20,7 @@ class Budget:
     """
 
     def __init__(self, most_seconds: float, memory_limit: int) -> None:
-        self.most_seconds, self.memory_limit = most_seconds, memory_limit
+        self._most_seconds, self.memory_limit = most_seconds, memory_limit
         self.steps = self.memory = 0
         self.seconds = 0.0
 
@@ -26,7 +29,7 @@ class Budget:
         stop_if_abandoned()
         self.steps += int(steps)
         self.seconds += int(steps) * seconds_per_step
-        if self.seconds > self.most_seconds:
+        if self.seconds > self._most_seconds:
             raise OverBudget
 
     def hold(self, memory: int) -> None:
@@ -34,3 +37,16 @@ class Budget:
         if memory > self.memory_limit:
             raise OverBudget
         self.memory = max(self.memory, memory)
+
+    @contextmanager
+    def trial(self, seconds: float) -> Iterator[None]:
+        """Let a block spend only so much. If it needs more it just ends, unless the whole budget is spent too."""
+        whole = self._most_seconds
+        self._most_seconds = min(self.seconds + seconds, whole)
+        try:
+            with suppress(OverBudget):
+                yield
+        finally:
+            self._most_seconds = whole
+        if self.seconds > whole:
+            raise OverBudget

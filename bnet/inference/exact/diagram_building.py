@@ -6,7 +6,6 @@ Whenever the diagram has doubled, sifting improves the order.
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +31,7 @@ _FIRST_CAPACITY = 2**14
 # Edges are int32.
 _MOST_NODES = 2**30 - 1
 # These cover a node, its share of the tables, and its copy while garbage is collected.
-_BYTES_PER_NODE, _BYTES_PER_NODE_IN_SIFTING = 36, 32 + 28 * sifting.ROOM
+_BYTES_PER_NODE, _BYTES_PER_NODE_IN_SIFTING = 40, 32 + 28 * sifting.ROOM
 
 
 class Diagram(NamedTuple):
@@ -51,21 +50,15 @@ class Diagram(NamedTuple):
 
 def build_diagram(inputs: Mapping[int, list[int]], roots: Sequence[int], budget: Budget) -> Diagram:
     """Return the diagram of some literals of a circuit, or raise `OverBudget`."""
-    most_seconds = budget.most_seconds
     gates: dict[int, list[int]] = {}
-    trials = []
+    trials: list[tuple[tuple[int, float], list[int]]] = []
     for order in depth_first_orders(inputs, roots):
         # All trials take the gates in the same order, so that their progress can be compared.
         gates = gates or {node: inputs[node] for node in order if node in inputs}
         basic_events = [node for node in order if node not in inputs]
-        budget.most_seconds = min(budget.seconds + _SECONDS_OF_A_TRIAL, most_seconds)
         builder = _Builder(basic_events, budget, _SECONDS_SIFTING_IN_A_TRIAL)
-        try:
-            with suppress(OverBudget):
-                return builder.build(gates, roots)
-        finally:
-            budget.most_seconds = most_seconds
-        budget.spend(0, 0)
+        with budget.trial(_SECONDS_OF_A_TRIAL):
+            return builder.build(gates, roots)
         trials.append((builder.progress, basic_events))
         del builder
     _, basic_events = max(trials, key=lambda trial: trial[0])
@@ -137,8 +130,7 @@ class _Builder:
 
     def _open_store(self, nodes: Array, capacity: int) -> None:
         size = len(nodes)
-        # The given nodes are held until they have been copied.
-        room = (self._budget.memory_limit - nodes.nbytes // 4) // _BYTES_PER_NODE
+        room = self._budget.memory_limit // _BYTES_PER_NODE
         capacity = min(max(capacity, 2 * size), room, _MOST_NODES)
         if capacity < 1.25 * size:
             raise OverBudget

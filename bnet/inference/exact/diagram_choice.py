@@ -1,9 +1,10 @@
 """The decision of whether a query should try a decision diagram. This module does not import numba."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from bnet.cpds.base import CPD, TabularCPD
+from bnet.cpds.base import TabularCPD
 from bnet.inference.factor_graph import FactorGraph
 from bnet.kernels.loading import DECISION_DIAGRAMS
 from bnet.model.dag import Model
@@ -15,15 +16,20 @@ if TYPE_CHECKING:
 
 # Both are compared with estimates, and not with a clock. An attempt that fails has cost at most half as much again.
 _MOST_SECONDS, _SHARE_OF_RIVAL = 60.0, 0.5
-# A quicker method would end before the gates were written down.
-_LEAST_SECONDS_OF_RIVAL = 0.2
+# A quicker method leaves too little to gain.
+_LEAST_SECONDS_OF_RIVAL = 0.5
 _LEAST_GATES_PER_NOISY_TABLE = 2
+# Roughly what Python takes to write an entry of a CPT as gates, and a state of a posterior as an event.
+_SECONDS_PER_ENTRY, _SECONDS_PER_EVENT = 3e-6, 1e-4
+_BYTES_PER_ENTRY = 200
 
 
 def has_gates(model: Model) -> bool:
-    """Return whether any variable is defined by an expression, or has the table of a gate."""
-    cpds = (family.distribution for family in model.families.values())
-    return any(cpd.definition is not None or _is_gate(cpd) for cpd in cpds)
+    """Return whether any variable is defined by an expression, or the tables are mostly those of gates."""
+    cpds = [family.distribution for family in model.families.values()]
+    if any(cpd.definition is not None for cpd in cpds):
+        return True
+    return _are_mostly_gates([cpd for cpd in cpds if isinstance(cpd, TabularCPD) and not cpd.is_unlearned])
 
 
 def plan_diagram(
@@ -42,11 +48,19 @@ def plan_diagram(
     if seconds_of_rival is not None and seconds_of_rival < _LEAST_SECONDS_OF_RIVAL:
         return None
     factor_graph = FactorGraph(model, targets, findings)
-    seconds = _MOST_SECONDS
-    if seconds_of_rival is not None:
-        if not (_is_mostly_gates(factor_graph) and DECISION_DIAGRAMS.choose(seconds_of_rival)):
-            return None
-        seconds = min(seconds, _SHARE_OF_RIVAL * seconds_of_rival)
+    entries = sum(table.configurations * table.size for table in factor_graph.tables)
+    sizes = [len(model.states(name)) for name in targets]
+    events = sum(sizes) if marginals else math.prod(sizes)
+    if (entries + events) * _BYTES_PER_ENTRY > memory_limit:
+        return None
+    seconds = _MOST_SECONDS if seconds_of_rival is None else min(_MOST_SECONDS, _SHARE_OF_RIVAL * seconds_of_rival)
+    seconds -= entries * _SECONDS_PER_ENTRY + events * _SECONDS_PER_EVENT
+    if seconds <= 0:
+        return None
+    if seconds_of_rival is not None and not (
+        _are_mostly_gates(factor_graph.tables) and DECISION_DIAGRAMS.choose(seconds_of_rival)
+    ):
+        return None
 
     from bnet.inference.exact.decision_diagram import DecisionDiagram  # It loads the kernels.
 
@@ -55,14 +69,8 @@ def plan_diagram(
         return DecisionDiagram.within_limits(factor_graph, targets, marginals, seconds, memory_limit)
 
 
-def _is_mostly_gates(factor_graph: FactorGraph) -> bool:
-    """Return whether gates far outnumber the other tables that have parents, unless those are deterministic too."""
-    gates = sum(map(_is_gate, factor_graph.tables))
-    noisy = sum(bool(table.sizes) and not table.is_deterministic for table in factor_graph.tables)
+def _are_mostly_gates(tables: Sequence[TabularCPD]) -> bool:
+    """Return whether Boolean functions of several parents far outnumber the noisy tables that have parents."""
+    gates = sum(len(table.sizes) > 1 and table.size == 2 and table.is_deterministic for table in tables)
+    noisy = sum(len(table.sizes) > 0 and not table.is_deterministic for table in tables)
     return gates > _LEAST_GATES_PER_NOISY_TABLE * noisy
-
-
-def _is_gate(cpd: CPD) -> bool:
-    if not isinstance(cpd, TabularCPD) or len(cpd.sizes) < 2 or cpd.is_unlearned:
-        return False
-    return cpd.size == 2 and cpd.is_deterministic
