@@ -157,6 +157,10 @@ def _equations(subject: Subject, elimination: Elimination) -> tuple[dict[int, st
     inputs = [[name] for name in _input_names(subject.engine.model, elimination.factor_graph)]
     for name in subject.settings:
         inputs[elimination.factor_graph.numbers[name]] = []
+    # A function is named in the step that applies it, and not where its stand-in is.
+    function_names = [inputs[function.child] for function in elimination.functions]
+    for function in elimination.functions:
+        inputs[function.child] = []
     factors_of = dict(enumerate([*inputs, []]))
     equations: dict[int, str] = {}
     for result, step in enumerate(plan.steps, plan.inputs):
@@ -166,6 +170,9 @@ def _equations(subject: Subject, elimination: Elimination) -> tuple[dict[int, st
             factors += others
 
         operand_scope = {variable for table in step.operands for variable in plan.scopes[table]}
+        for position in step.functions:
+            factors += function_names[position]
+            operand_scope.update(plan.functions[position])
         if summed_out := operand_scope - plan.scopes[result]:
             arguments = listing(map(label, sorted(plan.scopes[result])), 5)
             name = f"f{len(equations) + 1}({arguments})"

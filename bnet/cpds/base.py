@@ -9,12 +9,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self, cast
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 
 from bnet.arrays import Array, read_only
-from bnet.cpds.categorical import CategoricalRows
+from bnet.cpds.categorical import CategoricalRows, IdentityRows
 from bnet.cpds.parameters import Density, Parameters
 from bnet.cpds.statistics import sum_by_row
 from bnet.expressions.tree import Expression
@@ -24,6 +24,8 @@ from bnet.variables import Variable
 AddVariable = Callable[["TabularCPD", Sequence[int]], int]
 # For each of some parameters, those that take its place.
 Replacements = Mapping[Parameters, Parameters]
+# Up to this many entries, a deterministic CPT is quicker to multiply as a plain table than as a function.
+LARGEST_DENSE_FUNCTION = 1000
 
 
 class ParameterUse(NamedTuple):
@@ -204,7 +206,10 @@ class TabularCPD(RowCPD):
     @classmethod
     def of_function(cls, results: Array, size: int) -> "TabularCPD":
         """Return the CPT of a variable with `size` states, whose state is `results[parent states]`."""
-        return cls(results.shape, results.astype(np.intp).ravel(), CategoricalRows(np.eye(size)))
+        row_of = results.astype(np.intp, copy=False).ravel()
+        if max(results.size, size) * size > LARGEST_DENSE_FUNCTION:
+            return FunctionCPD(results.shape, row_of, IdentityRows.of_size(size))
+        return cls(results.shape, row_of, CategoricalRows(np.eye(size)))
 
     @classmethod
     def uniform(cls, size: int) -> "TabularCPD":
@@ -246,7 +251,25 @@ class TabularCPD(RowCPD):
 
     def _as_factor(self, rows: Array) -> Array:
         shape = [size for size in (*self.sizes, self.size) if size > 1]
-        return rows.take(self.row_of, axis=0).reshape(shape)
+        # `take` is the quicker, but it would first copy a view such as those of `IdentityRows`.
+        chosen = rows.take(self.row_of, axis=0) if rows.flags.c_contiguous else rows[self.row_of]
+        return np.asarray(chosen).reshape(shape)
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionCPD(TabularCPD):
+    """A large deterministic CPT, whose `row_of` is the child's state. Inference reads that, and not the full table."""
+
+    @property
+    def results(self) -> Array:
+        """The child's state, with an axis for each parent but none for those with a single state."""
+        return self.row_of.reshape([size for size in self.sizes if size > 1])
+
+    def most_possible_states(self, size: int) -> int:
+        return 1
+
+    def with_parameters(self, new: Replacements) -> Any:
+        return TabularCPD(self.sizes, self.row_of, self.rows).with_parameters(new) if self.rows in new else self
 
 
 @dataclass(frozen=True, eq=False)

@@ -206,6 +206,48 @@ class CategoricalRows(Learnable, SparseMatrixParameters):
         return CategoricalRows(written, origin=self.origin)
 
 
+class IdentityRows(CategoricalRows):
+    """Rows of which each is certain of the state with its own number.
+
+    Its square arrays are overlapping windows on one vector, so its memory is linear in the number of states.
+    """
+
+    @classmethod
+    def of_size(cls, size: int) -> "IdentityRows":
+        """Return the rows for so many states."""
+        return cls(_identity(size, 0.0, 1.0))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leave out the arrays, which a pickle would write in full."""
+        return self.of_size, (len(self),), {"origin": self.origin}
+
+    @cached_property
+    def floats(self) -> Array:
+        return self.written
+
+    @cached_property
+    def fractions(self) -> Array:
+        return _identity(len(self), Fraction(0), Fraction(1))
+
+    @property
+    def logs(self) -> Array:
+        return _identity(len(self), -np.inf, 0.0)
+
+    @cached_property
+    def smallest(self) -> float:
+        return 1.0
+
+    def log_prob(self, values: Array, rows: Array) -> Array:
+        return np.where(values[:, None] == rows, 0.0, -np.inf)
+
+
+def _identity(size: int, zero: float | Fraction, one: float | Fraction) -> Array:
+    """Return a read-only identity matrix. Index it with brackets, since `take` would first copy it whole."""
+    vector = np.full(2 * size - 1, zero)
+    vector[size - 1] = one
+    return np.lib.stride_tricks.sliding_window_view(vector, size)[::-1]
+
+
 def sparse_log_product(exponents: Any, factors: Array) -> Array:
     """Return `exponents @ log(factors)` for a sparse matrix of exponents, where 0 to the power 0 is 1."""
     if factors.all():

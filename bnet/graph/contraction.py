@@ -1,4 +1,4 @@
-"""Variable elimination, planned as a sequence of products of two tables each."""
+"""Variable elimination, planned as a sequence of products of two tables each, or of a few that functions link."""
 
 import heapq
 import math
@@ -10,14 +10,30 @@ from bnet.graph.bucket_tree import Bucket, BucketTree
 
 # The smallest table of a bucket is paired with the best of this many others.
 _PARTNERS_TRIED = 6
+# A step with functions makes about this many of its products at a time, in so many arrays.
+TERMS_IN_A_BLOCK = 2**16
+_ARRAYS_IN_A_BLOCK = 6
 
 
 class Step(NamedTuple):
-    """A step multiplies one or two tables, and sums out every variable that no other table has."""
+    """A step multiplies one or two tables, and sums out every variable that no other table has.
+
+    With `functions`, it may have more tables, and has a product only for each joint state of the variables that the
+    functions do not decide.
+    """
 
     operands: tuple[int, ...]
     # The number of multiplications.
     products: int
+    # Their positions among the plan's functions, in rising order.
+    functions: tuple[int, ...] = ()
+
+
+class _Pending(NamedTuple):
+    """The tables and functions of a step that is put off."""
+
+    operands: list[int]
+    functions: list[int]
 
 
 class Contraction:
@@ -26,11 +42,22 @@ class Contraction:
     Tables are numbered as they appear: the `inputs` first, then the result of each step. `scopes` and `entries` give
     the variables and the size of each, and `remaining` lists the tables that are left at the end. With `join`, these
     are multiplied too, so that only one remains.
+
+    `functions` are the scopes of more factors, in each of which the other variables decide the last. They are listed
+    parents first, and each of their variables is in some table too. Without `join`, those that have nothing to
+    eliminate are the `remaining_functions`.
     """
 
     def __init__(
-        self, scopes: Iterable[Collection[int]], sizes: Sequence[int], order: Sequence[int], *, join: bool = True
+        self,
+        scopes: Iterable[Collection[int]],
+        sizes: Sequence[int],
+        order: Sequence[int],
+        *,
+        join: bool = True,
+        functions: Sequence[Sequence[int]] = (),
     ) -> None:
+        self.functions = functions
         self.sizes = sizes
         self.order = order
         self.scopes = [frozenset(scope) for scope in scopes]
@@ -39,16 +66,31 @@ class Contraction:
         self.steps: list[Step] = []
         self._eliminated = set(order)
         # For each variable, the number of tables that have it and are not yet multiplied.
-        self._table_counts = Counter(variable for scope in self.scopes for variable in scope)
+        self._table_counts = Counter(variable for scope in (*self.scopes, *functions) for variable in scope)
+        # The step that the bucket of a variable has put off, and passes on in place of a message.
+        self._pending: dict[int, _Pending] = {}
 
-        tree = BucketTree(self.scopes, order)
+        tree = BucketTree([*self.scopes, *functions], order)
         messages: dict[int, int] = {}
         for variable, bucket in tree.buckets.items():
-            if tables := _tables_in(bucket, messages):
+            tables = _tables_in(bucket, messages)
+            if functions and (step := self._step_with_functions(bucket, tables)):
+                # Summing out only A, of C = A + B, would leave a table over B and C that is mostly zeros.
+                if self._size(self._scope_after(step)) > self._terms(step):
+                    self._pending[variable] = step
+                else:
+                    messages[variable] = self._add_pending(step)
+            elif tables:
                 messages[variable] = self._eliminate(variable, tables)
-        self.remaining = _tables_in(tree.root, messages)
+
+        tables = _tables_in(tree.root, messages)
+        self.remaining_functions: list[int] = []
         if join:
-            self.remaining = [self._multiply(self.remaining)]
+            step = self._step_with_functions(tree.root, tables)
+            self.remaining = [self._add_pending(step) if step else self._multiply(tables)]
+        else:
+            self.remaining, self.remaining_functions = self._apart(tree.root, tables)
+            self.remaining += map(self._add_pending, self._pending.values())
 
     @property
     def work(self) -> int:
@@ -69,7 +111,9 @@ class Contraction:
             scratch = operand_entries + self.entries[result]
             if keeping:
                 scratch *= 2
-            if dense:
+            if step.functions:
+                scratch += _ARRAYS_IN_A_BLOCK * self._largest_block(step)
+            elif dense:
                 scratch += 2 * step.products
             peak = max(peak, held + scratch)
             if not keeping:
@@ -78,6 +122,60 @@ class Contraction:
 
     def _size(self, scope: Iterable[int]) -> int:
         return math.prod(map(self.sizes.__getitem__, scope))
+
+    def _largest_block(self, step: Step) -> int:
+        """Return about how many products a step with functions makes at a time. It cuts up its longest axis."""
+        longest = max(map(self.sizes.__getitem__, self._free_variables(step)))
+        return min(step.products, max(TERMS_IN_A_BLOCK, step.products // longest))
+
+    def _apart(self, bucket: Bucket, contents: list[int]) -> tuple[list[int], list[int]]:
+        """Return the tables among the contents of a bucket, and the positions of the functions that start there."""
+        # The bucket tree numbers the functions after the inputs, and `_tables_in` lists messages after both.
+        own, messages = bucket.factors, contents[len(bucket.factors) :]
+        tables = [number for number in own if number < self.inputs]
+        return tables + messages, [number - self.inputs for number in own if number >= self.inputs]
+
+    def _step_with_functions(self, bucket: Bucket, contents: list[int]) -> _Pending | None:
+        """Multiply a bucket's own tables and return a step for all that it holds, or None if it has no function."""
+        tables, functions = self._apart(bucket, contents)
+        operands = []
+        for child in bucket.children:
+            if pending := self._pending.pop(child, None):
+                operands += pending.operands
+                functions += pending.functions
+        if not functions:
+            return None
+        if tables:
+            operands.append(self._multiply(tables))
+        return _Pending(operands, sorted(functions))
+
+    def _occurrences(self, step: Step | _Pending) -> Counter[int]:
+        """Return how many of a step's tables and functions have each of its variables."""
+        scopes = [*(self.scopes[table] for table in step.operands), *(self.functions[each] for each in step.functions)]
+        return Counter(variable for scope in scopes for variable in scope)
+
+    def _free_variables(self, step: Step | _Pending) -> set[int]:
+        return self._occurrences(step).keys() - {self.functions[each][-1] for each in step.functions}
+
+    def _terms(self, step: _Pending) -> int:
+        return self._size(self._free_variables(step))
+
+    def _scope_after(self, step: _Pending) -> frozenset[int]:
+        return frozenset(
+            variable
+            for variable, count in self._occurrences(step).items()
+            if self._table_counts[variable] > count or variable not in self._eliminated
+        )
+
+    def _add_pending(self, step: _Pending) -> int:
+        """Add a step with functions, and return its result."""
+        scope = self._scope_after(step)
+        for variable, count in self._occurrences(step).items():
+            self._table_counts[variable] -= count - 1
+        self.steps.append(Step(tuple(step.operands), self._terms(step), tuple(step.functions)))
+        self.scopes.append(scope)
+        self.entries.append(self._size(scope))
+        return len(self.scopes) - 1
 
     def _eliminate(self, variable: int, tables: list[int]) -> int:
         """Add the steps that eliminate a variable from the tables of its bucket, and return the message."""

@@ -3,7 +3,7 @@
 import heapq
 import math
 import random
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ class Order(NamedTuple):
 
     # Each variable in turn, with its neighbours at that time.
     eliminated: list[tuple[int, frozenset[int]]]
-    # The sum of the cliques' sizes.
+    # The sum of the cliques' sizes, in which a variable does not count beside all those of which it is a function.
     work: int
 
     @property
@@ -36,13 +36,16 @@ def good_order(
     keep: Collection[int] = (),
     runs: float = 1,
     most_seconds: float = MOST_SECONDS_ORDERING,
+    functions: Sequence[Sequence[int]] = (),
 ) -> Order:
     """Return an order that eliminates all the variables of the scopes but those in `keep`.
 
     The search goes on until it has taken about as long as `runs` eliminations in the best order so far, or about
     `most_seconds`. It counts steps and seeds its own noise, so the same arguments always give the same order.
+    `functions` are more scopes, in each of which the other variables decide the last.
     """
-    graph = _EliminationGraph(scopes, sizes, weights=sizes)
+    arguments = {scope[-1]: frozenset(scope[:-1]) for scope in functions}
+    graph = _EliminationGraph([*scopes, *functions], sizes, sizes, arguments)
     # Removing a simplicial vertex adds no edge and is never a mistake, so the restarts need only order the rest.
     simplicial = graph.eliminate(keep, only_simplicial=True)
     core = graph.scopes()
@@ -55,7 +58,7 @@ def good_order(
         weights = [1] * len(sizes) if attempt % 2 == 0 else sizes
         rng = random.Random(attempt)
         noise = rng.random() if attempt > 0 else 0
-        graph = _EliminationGraph(core, sizes, weights)
+        graph = _EliminationGraph(core, sizes, weights, arguments)
         order = graph.eliminate(keep, rng=rng, noise=noise, give_up_at=best.work)
         if order.work < best.work:
             best = order
@@ -75,11 +78,18 @@ class _EliminationGraph:
     """An undirected graph in which each scope is a clique, and which keeps each vertex's fill up to date.
 
     The fill is the total weight of the edges that eliminating the vertex would add. An edge weighs the product of the
-    `weights` of its ends.
+    `weights` of its ends. `arguments` has, for each vertex that is a function of others, those others.
     """
 
-    def __init__(self, scopes: Iterable[Collection[int]], sizes: Sequence[int], weights: Sequence[int]) -> None:
+    def __init__(
+        self,
+        scopes: Iterable[Collection[int]],
+        sizes: Sequence[int],
+        weights: Sequence[int],
+        arguments: Mapping[int, frozenset[int]],
+    ) -> None:
         self.sizes = sizes
+        self.arguments = arguments
         self.weights = weights
         self.neighbours: dict[int, set[int]] = {}
         self.fill = [0] * len(sizes)
@@ -136,11 +146,19 @@ class _EliminationGraph:
                 break
             neighbours = frozenset(self.neighbours[vertex])
             eliminated.append((vertex, neighbours))
-            work += self.sizes[vertex] * math.prod(map(self.sizes.__getitem__, neighbours))
+            work += self._work(vertex, neighbours)
             bystanders = self._make_clique(neighbours) if fill > 0 else set()
             changed = bystanders | neighbours
             self._remove(vertex)
         return Order(eliminated, work)
+
+    def _work(self, vertex: int, neighbours: frozenset[int]) -> int:
+        """Return about how many products it takes to eliminate a vertex."""
+        if not self.arguments:
+            return self.sizes[vertex] * math.prod(map(self.sizes.__getitem__, neighbours))
+        clique = neighbours | {vertex}
+        free = [each for each in clique if each not in self.arguments or not self.arguments[each] <= clique]
+        return math.prod(map(self.sizes.__getitem__, free))
 
     def _make_clique(self, vertices: Collection[int]) -> set[int]:
         """Join the vertices to each other, and return the common neighbours of the new edges, whose fill falls."""

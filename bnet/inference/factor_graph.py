@@ -9,12 +9,17 @@ from typing import Any
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.base import TabularCPD
+from bnet.cpds.base import FunctionCPD, TabularCPD
 from bnet.errors import QueryError
 from bnet.inference.factors import Factor, Scope
+from bnet.inference.functions import Function
 from bnet.inference.zeros import possible_states
 from bnet.model.dag import Model
 from bnet.model.findings import ContinuousObservation, Findings, StateObservation, VirtualEvidence
+
+# Writing out the functions in full pays up to this many entries, and so many more for each table, since the kernels
+# then save what NumPy spends on each.
+_MOST_ENTRIES_OF_FUNCTIONS, _MORE_ENTRIES_PER_TABLE = 2**20, 5000
 
 
 class FactorGraph:
@@ -78,7 +83,7 @@ class FactorGraph:
         """Return it without the states that zeros rule out. A variable that is left with one becomes known."""
         pruned = copy.copy(self)
         pruned.known, pruned.kept, pruned.sizes = dict(self.known), {}, list(self.sizes)
-        for variable, states in possible_states(self.factors()).items():
+        for variable, states in possible_states(*self.factors_and_functions()).items():
             if len(states) == 1:
                 pruned.known[variable] = int(states[0])
             else:
@@ -119,9 +124,46 @@ class FactorGraph:
         return Factor(scope, values.reshape([self.sizes[variable] for variable in scope]), None)
 
     def factors(self) -> list[Factor]:
-        """Return each variable's CPT in order and then the likelihoods, all cut down to the known states."""
+        """Return each variable's CPT in order and then the likelihoods, all cut down to the known states.
+
+        Every table is written out in full, which is too much for a graph that `needs_functions`.
+        """
         tables = map(self.table_factor, range(len(self.tables)))
         return [factor.keeping(self.kept).fixing(self.known) for factor in (*tables, *self.likelihoods)]
+
+    def factors_and_functions(self) -> tuple[list[Factor], list[Function]]:
+        """Return `factors` with a stand-in for each large deterministic CPT, and those CPTs, parents first."""
+        factors, functions = [], []
+        for variable in range(len(self.tables)):
+            whole = self.function(variable) or self.table_factor(variable)
+            if isinstance(whole, Factor):
+                factors.append(whole.keeping(self.kept).fixing(self.known))
+            elif isinstance(reduced := whole.keeping(self.kept).fixing(self.known, self.dtype), Factor):
+                factors.append(reduced)
+            else:
+                factors.append(reduced.stand_in(self.dtype))
+                functions.append(reduced)
+        factors += [factor.keeping(self.kept).fixing(self.known) for factor in self.likelihoods]
+        return factors, functions
+
+    def function(self, variable: int) -> Function | None:
+        """Return a variable's whole CPT as a function, if it is large and deterministic."""
+        table = self.tables[variable]
+        if not isinstance(table, FunctionCPD) or table.size == 1:
+            return None
+        return Function(self.scope(self.parents[variable]), variable, table.size, table.results)
+
+    @property
+    def needs_functions(self) -> bool:
+        """Whether its deterministic CPTs are so large that NumPy with functions beats kernels with full tables."""
+        functions = [table for table in self.tables if isinstance(table, FunctionCPD)]
+        entries = sum(len(table.row_of) * table.size for table in functions)
+        return entries > _MOST_ENTRIES_OF_FUNCTIONS + len(self.tables) * _MORE_ENTRIES_PER_TABLE
+
+    @property
+    def dtype(self) -> type:
+        """The type of the values of its CPTs."""
+        return object if self.exact else float
 
     def widened(self, names: Sequence[str], posterior: Array) -> Array:
         """Return a flat posterior over all states of the named variables, from one over those that are free."""

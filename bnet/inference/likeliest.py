@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 # What NumPy spends on each variable, however small the tables.
 _SECONDS_PER_VARIABLE = 3e-4
-_NOT_WORTH_REORDERING = 10**6
+_NOT_WORTH_REORDERING, _SECONDS_NOT_WORTH_REORDERING = 10**6, 1
 # With CPTs of more entries than this on average, NumPy is as fast as the kernels, which would also copy each CPT.
 _LARGE_CPT = 5000
 # For so few targets and joint states, the whole posterior costs little more than summing out the other variables.
@@ -84,6 +84,8 @@ def _numpy_before_kernels(engine: Engine, targets: Sequence[str], findings: Find
         return None
     # Looking for a good order can itself take longer than loading the kernels.
     hasty = _on_numpy(engine, targets, findings, in_haste=True)
+    if hasty.factor_graph.needs_functions:
+        return hasty if hasty.seconds < _SECONDS_NOT_WORTH_REORDERING else _on_numpy(engine, targets, findings)
     cpt_count = len(hasty.factor_graph.tables)
     # Elimination makes about two products for each entry, unless it joins CPTs into larger tables.
     if has_large_cpts and hasty.seconds < math.inf and hasty.plan.work <= 4 * entries_per_cpt * cpt_count:

@@ -1,8 +1,9 @@
 """The kinds of number that elimination runs on: scaled floats, logarithms in floats or decimals, and fractions."""
 
+import functools
 import math
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple, Protocol
@@ -13,6 +14,7 @@ from bnet.arrays import Array
 from bnet.cpds.decimals import as_decimals, as_floats, less_largest, log_sum, long_decimals
 from bnet.expressions.arithmetic import exponential
 from bnet.inference.factors import Factor, Scope, aligned, smallest_positive, sum_product
+from bnet.inference.functions import Block, Function, Terms
 from bnet.notation import logarithm
 
 # Floats keep their full precision between the exponentials of minus and plus this.
@@ -39,6 +41,52 @@ class Tensor(NamedTuple):
     low: float = 0
     high: float = 0
     denominator: int = 1
+
+
+class Products:
+    """The products of some tensors' values that functions allow, each of which goes to one entry of a result.
+
+    The result has the `scope` of the variables in `keep`. `times` is `np.multiply`, or `np.add` for logarithms.
+    """
+
+    def __init__(
+        self,
+        tensors: Sequence[Tensor],
+        functions: Sequence[Function],
+        keep: Collection[int],
+        times: np.ufunc,
+        fixed: Mapping[int, int] | None = None,
+    ) -> None:
+        self._tensors, self._times = tensors, times
+        sizes = {each: size for tensor in tensors for each, size in zip(tensor.scope, tensor.values.shape, strict=True)}
+        self.terms = Terms(sizes, functions, fixed)
+        self.scope = self.terms.scope(keep)
+        self.shape = self.terms.shape(self.scope)
+
+    def of(self, block: Block) -> Array:
+        """Return the products of a block of the terms, as a flat array."""
+        entries = [block.read(tensor.scope, tensor.values) for tensor in self._tensors]
+        return block.flat(np.asarray(functools.reduce(self._times, entries), entries[0].dtype))
+
+    def __iter__(self) -> Iterator[tuple[Array, Array]]:
+        """Yield, for each block, the places of its products in the flat result, and the products."""
+        for block in self.terms.blocks():
+            yield block.places(self.scope, self.shape), self.of(block)
+
+    def reduced(self, plus: np.ufunc, initial: float | Decimal) -> Array:
+        """Return the result in which `plus` gathers the products of each entry, starting from `initial`."""
+        result = np.full(math.prod(self.shape), initial, self._tensors[0].values.dtype)
+        for places, products in self:
+            plus.at(result, places, products)
+        return result.reshape(self.shape)
+
+    def log_sums_over(self, shifts: Array) -> Array:
+        """Return in floats the log-sum-exp of each entry's logarithms less its shift, which is their largest."""
+        sums, flat_shifts = np.zeros(shifts.size), shifts.ravel()
+        for places, logs in self:
+            np.add.at(sums, places, np.exp((logs - flat_shifts[places]).astype(float, copy=False)))
+        with np.errstate(divide="ignore"):
+            return np.log(sums).reshape(self.shape)
 
 
 class EvidenceProbability(NamedTuple):
@@ -104,6 +152,11 @@ class Semiring(Protocol):
     def contract(self, a: Tensor, b: Tensor, keep: Collection[int]) -> Tensor:
         """Return the product of two tensors, summed over the variables that are not in `keep`."""
 
+    def contract_through(
+        self, tensors: Sequence[Tensor], functions: Sequence[Function], keep: Collection[int]
+    ) -> Tensor:
+        """Return the product of one or more tensors and some functions, summed as in `contract`."""
+
     def normalise(self, tensor: Tensor) -> tuple[Array, EvidenceProbability]:
         """Return the values divided by their sum, if that is positive, and the sum."""
 
@@ -137,6 +190,18 @@ class Scaled:
         high = a.high + b.high + math.log(most_terms_per_sum)
         return Tensor(scope, values, a.scale + b.scale, a.low + b.low, high)
 
+    def contract_through(
+        self, tensors: Sequence[Tensor], functions: Sequence[Function], keep: Collection[int]
+    ) -> Tensor:
+        if sum(tensor.high - tensor.low for tensor in tensors) > SAFE_LOG_RANGE - _LOG_HEADROOM:
+            tensors = [self.tightened(tensor) for tensor in tensors]
+            if sum(tensor.low for tensor in tensors) < -SAFE_LOG_RANGE:
+                raise Underflow
+        products = Products(tensors, functions, keep, np.multiply)
+        high = sum(tensor.high for tensor in tensors) + math.log(products.terms.count)
+        scale, low = sum(tensor.scale for tensor in tensors), sum(tensor.low for tensor in tensors)
+        return Tensor(products.scope, products.reduced(np.add, 0.0), scale, low, high)
+
     def normalise(self, tensor: Tensor) -> tuple[Array, EvidenceProbability]:
         total = float(tensor.values.sum())
         if total == 0:
@@ -157,6 +222,7 @@ class Logarithmic:
 
     dense = True
     bytes_per_entry = 8
+    log_of_zero: float | Decimal = -math.inf
 
     def load(self, factor: Factor) -> Tensor:
         return Tensor(factor.scope, *_shifted(factor.logarithms()))
@@ -165,6 +231,18 @@ class Logarithmic:
         scope, logs = self.log_sum_product(a, b, keep)
         values, shift = _shifted(logs)
         return Tensor(scope, values, a.scale + b.scale + shift)
+
+    def contract_through(
+        self, tensors: Sequence[Tensor], functions: Sequence[Function], keep: Collection[int]
+    ) -> Tensor:
+        products = Products(tensors, functions, keep, np.add)
+        values, shift = _shifted(self.reduce_products(products))
+        return Tensor(products.scope, values, sum(tensor.scale for tensor in tensors) + shift)
+
+    def reduce_products(self, products: "Products") -> Array:
+        """Sum the products of each entry of the result, by log-sum-exp."""
+        largest = products.reduced(np.maximum, LOWEST_FLOAT)
+        return np.asarray(largest + products.log_sums_over(largest))
 
     def log_sum_product(self, a: Tensor, b: Tensor, keep: Collection[int]) -> tuple[Scope, Array]:
         """Return the scope and the logarithms of what `contract` gives, without the tensors' scales."""
@@ -199,11 +277,15 @@ class Maximising(Logarithmic):
     def reduce(self, terms: Array) -> Array:
         return np.asarray(terms.max(axis=0))
 
+    def reduce_products(self, products: "Products") -> Array:
+        return products.reduced(np.maximum, self.log_of_zero)
+
 
 class Precise(Logarithmic):
     """Computes in logarithms that are long decimals, for outliers whose log-densities are huge and yet cancel."""
 
     bytes_per_entry = 600
+    log_of_zero = Decimal("-inf")
 
     def load(self, factor: Factor) -> Tensor:
         return Tensor(factor.scope, as_decimals(factor.logarithms()))
@@ -214,6 +296,18 @@ class Precise(Logarithmic):
 
     def reduce(self, terms: Array) -> Array:
         return log_sum(terms)
+
+    def contract_through(
+        self, tensors: Sequence[Tensor], functions: Sequence[Function], keep: Collection[int]
+    ) -> Tensor:
+        products = Products(tensors, functions, keep, np.add)
+        with long_decimals():
+            return Tensor(products.scope, self.reduce_products(products))
+
+    def reduce_products(self, products: "Products") -> Array:
+        largest = products.reduced(np.maximum, self.log_of_zero)
+        shifts = np.where(largest == -np.inf, 0, largest)
+        return np.asarray(shifts + as_decimals(products.log_sums_over(shifts)), object)
 
     def normalise(self, tensor: Tensor) -> tuple[Array, EvidenceProbability]:
         logs, largest = less_largest(tensor.values)
@@ -239,9 +333,19 @@ class Exact:
 
     def contract(self, a: Tensor, b: Tensor, keep: Collection[int]) -> Tensor:
         scope, numerators = sum_product(a.scope, a.values, b.scope, b.values, keep)
-        denominator = a.denominator * b.denominator
+        return self._over(scope, numerators, [a.denominator, b.denominator])
+
+    def contract_through(
+        self, tensors: Sequence[Tensor], functions: Sequence[Function], keep: Collection[int]
+    ) -> Tensor:
+        products = Products(tensors, functions, keep, np.multiply)
+        return self._over(products.scope, products.reduced(np.add, 0), [tensor.denominator for tensor in tensors])
+
+    def _over(self, scope: Scope, numerators: Array, denominators: Sequence[int]) -> Tensor:
+        """Return the tensor of some numerators over the product of the denominators."""
+        denominator = math.prod(denominators)
         # Cancelling is slow, so it waits until the length of the denominator passes another power of 2.
-        if denominator.bit_length().bit_length() > max(a.denominator, b.denominator).bit_length().bit_length():
+        if denominator.bit_length().bit_length() > max(denominators).bit_length().bit_length():
             common = math.gcd(denominator, *numerators.ravel().tolist())
             numerators, denominator = np.asarray(numerators // common, object), denominator // common
         return Tensor(scope, numerators, denominator=denominator)

@@ -97,15 +97,16 @@ class CompiledModel:
     ) -> "CompiledPlan | None":
         """Return a junction tree for a query on this model, or on one that was made from it.
 
-        Return None if the query is over the limits, or if its likelihoods are beyond the range of floats.
+        Return None if the query is over the limits, needs functions, or has likelihoods beyond the range of floats.
         `in_haste`, return the first tree, whatever it costs.
         """
-        from bnet.inference.exact.junction_tree import JunctionTree  # It loads the kernels.
-
-        JUNCTION_TREE.mark_loaded()
         flat = self._query_on(self._whole, model, targets, findings)
         if flat is None:
             return None
+
+        from bnet.inference.exact.junction_tree import JunctionTree  # It loads the kernels.
+
+        JUNCTION_TREE.mark_loaded()
         network, known, likelihoods = flat
         try:
             tree = JunctionTree(network.with_likelihoods(likelihoods), known, targets, marginals)
@@ -143,7 +144,7 @@ class CompiledModel:
         return None if evidence_probability.is_zero else posteriors
 
     def flatten(self, model: Model, targets: Sequence[str], findings: Findings) -> FlatQuery | None:
-        """Return a query in flat arrays, or None if they would not fit in memory or would lose a probability.
+        """Return a query in flat arrays, or None if they would be too large or would lose a probability.
 
         This loads no junction tree. The whole model is flattened and kept if the query names much of it.
         """
@@ -177,7 +178,8 @@ class CompiledModel:
         if whole is not None and self._serves(whole, model, targets, findings):
             return FlatQuery(whole, *_numbered_findings(whole.factor_graph, findings))
         factor_graph = FactorGraph(model, targets, findings)
-        self._seconds_without += _seconds_to_flatten(factor_graph)
+        if not factor_graph.needs_functions:
+            self._seconds_without += _seconds_to_flatten(factor_graph)
         network = self._flattened(factor_graph)
         return None if network is None else FlatQuery(network, factor_graph.known, factor_graph.likelihoods)
 
@@ -196,13 +198,14 @@ class CompiledModel:
         return self._flattened(FactorGraph(self.model, self.model.discrete_names, {}))
 
     def _flattened(self, factor_graph: FactorGraph) -> "FlatNetwork | None":
-        """Return a factor graph in flat arrays, or None if they would not fit in memory or would lose a probability."""
-        from bnet.inference.exact.junction_tree import FlatNetwork  # It loads the kernels.
-
-        if any(table.rows.underflows for table in factor_graph.tables):
+        """Return a factor graph in flat arrays, or None if they would be too large or would lose a probability."""
+        if factor_graph.needs_functions or any(table.rows.underflows for table in factor_graph.tables):
             return None
         if _flat_entries(factor_graph) * _BYTES_PER_FLAT_ENTRY > self.memory_limit:
             return None
+
+        from bnet.inference.exact.junction_tree import FlatNetwork  # It loads the kernels.
+
         return FlatNetwork.of(factor_graph)
 
     def _repays_flattening(self) -> bool:

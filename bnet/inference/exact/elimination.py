@@ -8,10 +8,11 @@ from typing import TypeVar
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.graph.contraction import Contraction
+from bnet.graph.contraction import Contraction, Step
 from bnet.graph.orders import MOST_SECONDS_ORDERING, good_order
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.factors import Factor, Scope, aligned, folded
+from bnet.inference.functions import Function
 from bnet.inference.limits import require_memory, require_work
 from bnet.inference.semirings import (
     EXACT,
@@ -30,6 +31,7 @@ _Result = TypeVar("_Result")
 _SECONDS_PER_STEP = 2e-5
 _SECONDS_PER_ENTRY = 4e-9
 _SECONDS_PER_PRODUCT = 2e-10
+_SECONDS_PER_PRODUCT_THROUGH_FUNCTIONS = 1e-8
 # Counts are capped so that they convert to floats. Larger ones are hopeless anyway.
 _LARGEST_COUNT = 10**30
 # Planning is a third of a small query, and a loop of those often changes only the observed states.
@@ -42,6 +44,7 @@ class Elimination:
 
     Without `join`, the tables that remain are not multiplied into one. Without `fold`, factors on the same scope are
     not merged beforehand, so input `v` of the plan is the CPT of variable `v`. The last input is always `one`.
+    A large deterministic CPT is one of the `functions`, and its input is a stand-in of ones.
     """
 
     def __init__(
@@ -57,18 +60,19 @@ class Elimination:
         self.factor_graph = factor_graph
         self.targets = targets
         self.memory_limit = memory_limit
-        self.one = Factor((), np.ones((), object if factor_graph.exact else float), 0)
-        factors = factor_graph.factors()
+        self.one = Factor((), np.ones((), factor_graph.dtype), 0)
+        factors, self.functions = factor_graph.factors_and_functions()
         if fold and not (factor_graph.exact or factor_graph.precise):
             factors = folded(factors)
         self.factors = [*factors, self.one]
-        self._unconditioned_factors = self.factors
+        self._unconditioned = factors, self.functions
 
         scopes = tuple([factor.scope for factor in self.factors])
         # Fractions are far slower than floats, so a better order is worth a longer search.
         runs = 1000 if factor_graph.exact else 0.5
         planner = _memoised_plan if len(scopes) <= _MOST_FACTORS_TO_MEMOISE else _plan
-        self.plan = planner(scopes, tuple(factor_graph.sizes), tuple(targets), runs, most_seconds_ordering, join)
+        functions, sizes = tuple([function.scope for function in self.functions]), tuple(factor_graph.sizes)
+        self.plan = planner(scopes, functions, sizes, tuple(targets), runs, most_seconds_ordering, join)
 
     def assuming(self, positions: Mapping[int, int]) -> "Elimination":
         """Return this elimination with some variables held at the given positions on their axes.
@@ -78,10 +82,15 @@ class Elimination:
         case = copy.copy(self)
         case.factor_graph = self.factor_graph.assuming(positions)
         case.targets = tuple(variable for variable in self.targets if variable not in positions)
-        case.factors = [factor.fixing(positions) for factor in self._unconditioned_factors]
+        factors, functions = self._unconditioned
+        reduced = [function.fixing(positions, self.factor_graph.dtype) for function in functions]
+        case.functions = [each for each in reduced if isinstance(each, Function)]
+        case.factors = [factor.fixing(positions) for factor in factors]
+        case.factors += [*(each for each in reduced if isinstance(each, Factor)), self.one]
         if case.factor_graph.known.keys() != self.factor_graph.known.keys():
             order = [variable for variable in self.plan.order if variable not in positions]
-            case.plan = Contraction([factor.scope for factor in case.factors], self.factor_graph.sizes, order)
+            scopes, sizes = [factor.scope for factor in case.factors], self.factor_graph.sizes
+            case.plan = Contraction(scopes, sizes, order, functions=[each.scope for each in case.functions])
         return case
 
     def with_factors(self, factors: Mapping[int, Factor]) -> "Elimination":
@@ -101,6 +110,9 @@ class Elimination:
         products = min(self.plan.work, _LARGEST_COUNT)
         steps = len(self.plan.steps)
         forward = steps * _SECONDS_PER_STEP + entries * _SECONDS_PER_ENTRY + products * _SECONDS_PER_PRODUCT
+        if self.functions:
+            through_functions = sum(step.products for step in self.plan.steps if step.functions)
+            forward += min(through_functions, _LARGEST_COUNT) * _SECONDS_PER_PRODUCT_THROUGH_FUNCTIONS
         # The backward pass has a step for each of the two operands of a forward step.
         return 3 * forward if backwards else forward
 
@@ -156,7 +168,7 @@ class Elimination:
     def forwards(self, semiring: Semiring, *, keeping: bool) -> dict[int, Tensor]:
         """Run the plan, and return the tables that remain, by number. With `keeping`, return every table."""
         inputs = [semiring.load(factor) for factor in self.factors]
-        return execute(self.plan, inputs, semiring.load(self.one), semiring, keeping=keeping)
+        return execute(self.plan, inputs, self.functions, semiring.load(self.one), semiring, keeping=keeping)
 
     def backwards(
         self, semiring: Semiring, tensors: dict[int, Tensor], seed: Tensor, wanted: Collection[int], apart: Scope = ()
@@ -180,6 +192,12 @@ class Elimination:
             derivative = derivatives.pop(result)
             if result in wanted:
                 yield result, derivative
+            if step.functions:
+                for table in needed.intersection(step.operands):
+                    others = [derivative, *(tensors[other] for other in step.operands if other != table)]
+                    keep = self.plan.scopes[table].union(apart)
+                    derivatives[table] = semiring.contract_through(others, functions_of(step, self.functions), keep)
+                continue
             if len(step.operands) == 1:
                 derivatives[step.operands[0]] = derivative
                 continue
@@ -210,22 +228,43 @@ class Elimination:
 
 
 def _plan(
-    scopes: Sequence[Scope], sizes: Sequence[int], targets: Scope, runs: float, most_seconds: float, join: bool
+    scopes: Sequence[Scope],
+    functions: Sequence[Scope],
+    sizes: Sequence[int],
+    targets: Scope,
+    runs: float,
+    most_seconds: float,
+    join: bool,
 ) -> Contraction:
-    order = good_order(scopes, sizes, keep=targets, runs=runs, most_seconds=most_seconds)
-    return Contraction(scopes, sizes, order.variables, join=join)
+    order = good_order(scopes, sizes, keep=targets, runs=runs, most_seconds=most_seconds, functions=functions)
+    return Contraction(scopes, sizes, order.variables, join=join, functions=functions)
 
 
 _memoised_plan = functools.lru_cache(_MEMOISED_PLANS)(_plan)
 
 
+def functions_of(step: Step, functions: Sequence[Function]) -> list[Function]:
+    """Return those of a plan's functions that one step applies."""
+    return [functions[position] for position in step.functions]
+
+
 def execute(
-    plan: Contraction, inputs: Sequence[Tensor], one: Tensor, semiring: Semiring, *, keeping: bool
+    plan: Contraction,
+    inputs: Sequence[Tensor],
+    functions: Sequence[Function],
+    one: Tensor,
+    semiring: Semiring,
+    *,
+    keeping: bool,
 ) -> dict[int, Tensor]:
     """Run the steps of a plan, and return its tables by number. Unless `keeping`, each is dropped once it is used."""
     tensors = dict(enumerate(inputs))
     take = tensors.__getitem__ if keeping else tensors.pop
     for result, step in enumerate(plan.steps, plan.inputs):
+        if step.functions:
+            operands = [take(table) for table in step.operands]
+            tensors[result] = semiring.contract_through(operands, functions_of(step, functions), plan.scopes[result])
+            continue
         first = take(step.operands[0])
         second = take(step.operands[1]) if len(step.operands) == 2 else one
         tensors[result] = semiring.contract(first, second, plan.scopes[result])

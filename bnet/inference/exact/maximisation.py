@@ -9,11 +9,12 @@ import numpy as np
 from bnet.cpds.decimals import long_decimals
 from bnet.graph.contraction import Contraction
 from bnet.graph.orders import good_order
-from bnet.inference.exact.elimination import Elimination, execute
+from bnet.inference.exact.elimination import Elimination, execute, functions_of
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.factors import Factor, aligned, sliced
+from bnet.inference.functions import Function
 from bnet.inference.limits import MAX_WORK, require_memory, require_work
-from bnet.inference.semirings import MAXIMISING, PRECISE_MAXIMISING, SCALED, Semiring, Tensor
+from bnet.inference.semirings import MAXIMISING, PRECISE_MAXIMISING, SCALED, Products, Semiring, Tensor
 
 # A rough timing of the max-product pass, which has no matrix products to speed it up.
 _SECONDS_PER_PRODUCT = 1e-8
@@ -50,8 +51,10 @@ class Maximisation:
         maximised = _with_determined_variables(factor_graph, factor_graph.free(targets))
         self.summation = Elimination(factor_graph, maximised, memory_limit, join=False)
         scopes = [self.summation.plan.scopes[table] for table in self.summation.plan.remaining]
-        order = good_order(scopes, factor_graph.sizes, runs=0 if in_haste else 5)
-        self.plan = Contraction(scopes, factor_graph.sizes, order.variables)
+        self._functions = [self.summation.functions[each] for each in self.summation.plan.remaining_functions]
+        functions = [function.scope for function in self._functions]
+        order = good_order(scopes, factor_graph.sizes, runs=0 if in_haste else 5, functions=functions)
+        self.plan = Contraction(scopes, factor_graph.sizes, order.variables, functions=functions)
 
     @property
     def work(self) -> int:
@@ -81,14 +84,19 @@ class Maximisation:
         semiring = self._semiring
         factors, log_scale = self.summation.run(self._summed_factors, backwards=False)
         inputs = [semiring.load(factor) for factor in factors]
-        tensors = execute(self.plan, inputs, semiring.load(self.summation.one), semiring, keeping=True)
+        tensors = execute(self.plan, inputs, self._functions, semiring.load(self.summation.one), semiring, keeping=True)
         _, largest = semiring.normalise(tensors[self.plan.remaining[0]])
+        if largest.is_zero:
+            return Maximum(dict.fromkeys(self.targets, 0), -math.inf)
 
         positions = dict(self.factor_graph.known)
         for step in reversed(self.plan.steps):
             operands = [tensors[table] for table in step.operands]
             with long_decimals():
-                positions.update(_best_completion(operands, positions))
+                if step.functions:
+                    positions.update(_best_term(operands, functions_of(step, self._functions), positions))
+                else:
+                    positions.update(_best_completion(operands, positions))
 
         states = {}
         for name in self.targets:
@@ -121,6 +129,18 @@ def _with_determined_variables(factor_graph: FactorGraph, variables: Sequence[in
         if variable not in determined and determined.issuperset(parents) and table.is_deterministic:
             determined.add(variable)
     return tuple(sorted(determined.difference(factor_graph.known)))
+
+
+def _best_term(operands: Sequence[Tensor], functions: Sequence[Function], positions: dict[int, int]) -> dict[int, int]:
+    """Do as `_best_completion` does, among the terms that some functions allow."""
+    products = Products(operands, functions, (), np.add, positions)
+    best, largest = {}, -math.inf
+    for block in products.terms.blocks():
+        logs = products.of(block)
+        if len(logs) > 0 and logs[term := logs.argmax()] > largest:
+            largest = logs[term]
+            best = {variable: int(block.flat(each)[term]) for variable, each in block.positions.items()}
+    return best
 
 
 def _best_completion(operands: Sequence[Tensor], positions: dict[int, int]) -> dict[int, int]:

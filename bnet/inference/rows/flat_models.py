@@ -14,12 +14,18 @@ from bnet.kernels.scopes import flat_scopes, flat_values
 from bnet.model.dag import Model
 
 
+class NeedsFunctions(Exception):
+    """The model has deterministic CPTs that are too large to write out in full."""
+
+
 class FlatModel:
     """The CPTs of some variables and of their ancestors, followed by a table for each leaf, in the kernel's form."""
 
     def __init__(self, model: Model, names: Sequence[str], leaves: Mapping[str, Sequence[str]]) -> None:
         self.names, self.leaves = set(names), list(leaves)
         self.graph = graph = FactorGraph(model, names, {})
+        if graph.needs_functions:
+            raise NeedsFunctions
         parents = [*graph.parents, *([graph.numbers[name] for name in each] for each in leaves.values())]
         families = [[*each, variable] for variable, each in enumerate(parents)]
         scopes = flat_scopes(families, [*graph.sizes, *[1] * len(leaves)])
@@ -41,7 +47,7 @@ _flat_models: WeakKeyDictionary[Engine, FlatModel] = WeakKeyDictionary()
 
 
 def flat_model(task: Task) -> FlatModel:
-    """Return a flat model that serves the task, without many variables that it does not need."""
+    """Return a flat model that serves the task, with few variables that it does not need, or raise `NeedsFunctions`."""
     if task.counting or task.model.unlearned:
         return FlatModel(task.model, [*task.needed, *task.coded], task.leaves)
     # Columns that happen to be empty are included, since the next table's may not be.

@@ -67,6 +67,8 @@ class _Planner:
     def _before_loading(self) -> Method:
         """Go without kernels, or else load only the group that is likely to serve best."""
         shared, queries = SharedPlan(self._task), RowQueries(self._task)
+        if shared.needs_functions:
+            return self._with_functions(shared)
         in_numpy = shared.in_numpy()
         without_kernels = in_numpy if in_numpy.fits and in_numpy.seconds <= queries.seconds else queries
         allowance = _LEAST_RATIO_TO_PLAN * self._seconds_to_plan_circuit + self._typical_seconds_of_separate_plans
@@ -77,9 +79,13 @@ class _Planner:
 
     def _best_in_kernels(self, shared: SharedPlan | None) -> Method:
         """Compare a plan for each row with a circuit, which may be planned already."""
+        from bnet.inference.rows.flat_models import NeedsFunctions
         from bnet.inference.rows.separate import SeparatePlans
 
-        separate = SeparatePlans(self._task)
+        try:
+            separate = SeparatePlans(self._task)
+        except NeedsFunctions:
+            return self._with_functions(shared or SharedPlan(self._task))
         if shared is None:
             # EM comes back for the same circuit in each iteration.
             least_ratio = 1 if self._task.counting else _LEAST_RATIO_TO_PLAN
@@ -92,6 +98,15 @@ class _Planner:
             shared.search_for_order()
         seconds_saved = separate.seconds - shared.seconds
         return shared if shared.fits and seconds_saved > 0 and self._repays(CIRCUITS, seconds_saved) else separate
+
+    def _with_functions(self, shared: SharedPlan) -> Method:
+        """Choose for a model whose full tables are too large, which rules out a plan for each row."""
+        if not shared.fits:
+            shared.search_for_order()
+        if not shared.fits:
+            return RowQueries(self._task)
+        in_numpy = shared.in_numpy()
+        return in_numpy if in_numpy.fits and not self._repays(CIRCUITS, in_numpy.seconds) else shared
 
     def _repays(self, group: KernelGroup, seconds_saved: float) -> bool:
         seconds = math.inf if self._task.engine.compiled.always_uses_kernels else seconds_saved

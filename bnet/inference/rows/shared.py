@@ -13,6 +13,7 @@ from bnet.arrays import Array
 from bnet.data.records import Records
 from bnet.inference.exact.circuit import ArithmeticCircuit, arithmetic_circuit
 from bnet.inference.factor_graph import FactorGraph
+from bnet.inference.functions import Function
 from bnet.inference.limits import require_memory
 from bnet.inference.rows.task import NUMBERS_IN_A_JOB, Cost, Evaluation, Method, Task, weights_of
 from bnet.kernels.scopes import flat_values
@@ -68,6 +69,9 @@ class SharedPlan(Method):
       window: a single 1 for a state, or all ones for a missing value. The windows overlap, to save memory.
     - A continuous leaf or a sparse plate gives each row its own table of likelihoods over the parents.
 
+    A large deterministic CPT may be a function of the circuit, whose variables are then never looked up. Its input is
+    a stand-in of ones.
+
     The circuit's inputs are the CPTs, then the indicators, and then the likelihoods. Making a plan only finds their
     scopes, which is enough for `least_seconds`.
     """
@@ -78,9 +82,14 @@ class SharedPlan(Method):
         self.is_compiled = True
         self._task = task
         self._graph = graph = FactorGraph(task.model, [*task.needed, *task.coded], {})
+        self.needs_functions = graph.needs_functions
+        self._functions = self._choose_functions()
         # The column of codes of each variable that is looked up, and of each that has an indicator.
         self._looked_up, self._indicated = self._split_columns()
-        self._families = [[*parents, variable] for variable, parents in enumerate(graph.parents)]
+        self._families = [
+            [variable] if variable in self._functions else [*parents, variable]
+            for variable, parents in enumerate(graph.parents)
+        ]
         self._leaf_parents = [[graph.numbers[name] for name in parents] for parents in task.leaves.values()]
         self._scopes = tuple(
             graph.scope([variable for variable in variables if variable not in self._looked_up])
@@ -110,6 +119,10 @@ class SharedPlan(Method):
     @cached_property
     def circuit(self) -> ArithmeticCircuit:
         keep = self._graph.free([self._task.target] if self._task.target else [])
+        if self._functions:
+            return ArithmeticCircuit(
+                self._scopes, tuple(self._graph.sizes), keep, self._runs, [*self._functions.values()]
+            )
         return arithmetic_circuit(self._scopes, tuple(self._graph.sizes), keep, self._runs)
 
     @property
@@ -160,7 +173,10 @@ class SharedPlan(Method):
             # The slice drops the column for missing values, if there is one.
             evaluation.add_counts(
                 (cpt, flat.reshape(table.shape)[:, -cpt.size :])
-                for cpt, table, flat in zip(self._graph.tables, self._tables, by_input, strict=False)
+                for variable, (cpt, table, flat) in enumerate(
+                    zip(self._graph.tables, self._tables, by_input, strict=False)
+                )
+                if variable not in self._functions
             )
             for name, flat in zip(task.leaves, by_input[len(self._tables) :], strict=True):
                 evaluation.cases[name] = flat.reshape(records.count, -1)
@@ -192,14 +208,24 @@ class SharedPlan(Method):
     def _entries(self, variables: Sequence[int]) -> int:
         return math.prod(self._graph.sizes[variable] for variable in variables)
 
+    def _choose_functions(self) -> dict[int, Function]:
+        """Return the functions by their children. Where full tables will do, one that the data would slice stays so."""
+        graph = self._graph
+        functions = [function for variable in range(len(graph.tables)) if (function := graph.function(variable))]
+        if functions and not self.needs_functions:
+            complete = {graph.numbers[name] for name in self._task.complete}
+            functions = [function for function in functions if complete.isdisjoint(function.scope)]
+        return {function.child: function for function in functions if function.parents}
+
     def _split_columns(self) -> tuple[dict[int, int], dict[int, int]]:
         """Return the columns of the variables that are looked up, and of those that need an indicator, by variable."""
         numbers, complete = self._graph.numbers, set(self._task.complete)
         not_leaves = {numbers[name] for name in self._task.needed}.union(*self._graph.parents)
+        in_functions = {variable for function in self._functions.values() for variable in function.scope}
         looked_up, indicated = {}, {}
         for column, name in enumerate(self._task.coded):
             variable = numbers[name]
-            if variable not in not_leaves or name in complete:
+            if (variable not in not_leaves or name in complete) and variable not in in_functions:
                 looked_up[variable] = column
             else:
                 indicated[variable] = column
@@ -210,7 +236,7 @@ class SharedPlan(Method):
         """The tables that all rows share: the CPTs and then the indicators."""
         tables = []
         for variable, cpt in enumerate(self._graph.tables):
-            table = cpt.floats.reshape(-1, cpt.size)
+            table = np.ones((1, cpt.size)) if variable in self._functions else cpt.floats.reshape(-1, cpt.size)
             tables.append(np.column_stack([np.ones(len(table)), table]) if variable in self._looked_up else table)
         for variable in self._indicated:
             size = self._graph.sizes[variable]

@@ -8,15 +8,12 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.data.columns import Column, continuous_columns
-from bnet.graph.bucket_tree import BucketTree
-from bnet.graph.orders import good_order
 from bnet.inference.engine import Engine
 from bnet.inference.factor_graph import FactorGraph
-from bnet.inference.factors import Factor, aligned
-from bnet.inference.limits import require_memory
 from bnet.inference.options import AUTO, require_whole
 from bnet.inference.outliers import rescale_outliers, warn_if_imprecise
 from bnet.inference.sampling.network import SplitNetwork, seconds_in_numpy
+from bnet.inference.sampling.posterior import posterior_draws
 from bnet.inference.sampling.seeds import Seeds
 from bnet.kernels.loading import SAMPLING
 from bnet.kernels.threads import in_threads
@@ -24,8 +21,6 @@ from bnet.model.dag import Model, require_variables
 from bnet.model.evidence import Evidence
 from bnet.model.findings import ContinuousObservation, Findings
 
-# A clique is held in logarithms, as a table and as cumulative sums, with copies on the way.
-_BYTES_PER_ENTRY = 40
 # Making columns has a cost for each batch, so a batch has this many cases unless they would have too many states.
 _CASES_IN_A_BATCH = 8192
 _MOST_STATES_IN_A_BATCH = 2**24
@@ -47,7 +42,7 @@ def generate(engine: Engine, evidence: Evidence, count: int, seed: int | None) -
     else:
         factor_graph = FactorGraph(engine.model, discrete_names, {})
     network = SplitNetwork(factor_graph)
-    sampler = network.ancestral_sampler(_posterior_tables(network, engine.memory_limit))
+    sampler = network.sampler_after(posterior_draws(network, engine.memory_limit))
     if findings:
         _, evidence_probability = engine.posterior((), findings, AUTO)  # Refuses impossible evidence.
         warn_if_imprecise(evidence_probability.log)
@@ -125,32 +120,3 @@ class _Cases:
         family = self._model.family(name)
         parent_states = [self._states(parent) for parent in family.parents]
         return family.learned(name).densities.sample(self._count, parent_states, rng)
-
-
-def _posterior_tables(network: SplitNetwork, memory_limit: int) -> Sequence[Factor]:
-    """Return CPTs from which ancestral sampling draws the exact posterior of the evidence's ancestors.
-
-    In bucket elimination, the product of a bucket divided by its message is the posterior of its variable given the
-    variables that are eliminated later. So the CPTs come in the reverse of the elimination order.
-    """
-    factors = network.posterior_factors
-    scopes = [factor.scope for factor in factors]
-    order = good_order(scopes, network.sizes, runs=20)
-    require_memory(order.work * _BYTES_PER_ENTRY, memory_limit, is_exact=False)
-
-    messages: dict[int, Factor] = {}
-    tables = []
-    for variable, bucket in BucketTree(scopes, order.variables).buckets.items():
-        inputs = [factors[number] for number in bucket.factors]
-        inputs += [messages.pop(child) for child in bucket.children]
-        clique = (*bucket.separator, variable)
-        log_product = np.zeros([network.sizes[each] for each in clique])
-        while inputs:
-            factor = inputs.pop()
-            log_product += aligned(factor.scope, factor.logarithms(), clique)
-        log_sums = np.asarray(np.logaddexp.reduce(log_product, axis=-1))
-        messages[variable] = Factor(clique[:-1], log_sums, None)
-        # A row that is impossible stays all zeros, and is never reached.
-        log_divisors = np.where(log_sums > -np.inf, log_sums, 0)
-        tables.append(Factor(clique, np.exp(log_product - log_divisors[..., None]), 0))
-    return tables[::-1]

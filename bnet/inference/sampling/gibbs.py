@@ -8,10 +8,12 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.errors import TooLarge
 from bnet.inference.outliers import warn_if_imprecise
 from bnet.inference.sampling.blocks import SweepBuilder, choose_blocks
-from bnet.inference.sampling.importance import AdaptiveImportance
+from bnet.inference.sampling.importance import AdaptiveImportance, IndependentSampler
 from bnet.inference.sampling.network import LogFactors, SplitNetwork
+from bnet.inference.sampling.posterior import posterior_draws
 from bnet.inference.sampling.seeds import Seeds
 from bnet.inference.sampling.tallies import Summary, Tally, outcome_scopes, total
 from bnet.kernels.loading import GIBBS, imported
@@ -43,6 +45,32 @@ class _Chain(NamedTuple):
     rng: np.random.Generator
 
 
+class SingleBlock(IndependentSampler):
+    """Gibbs sampling with all the evidence's ancestors in one block, which makes its samples exact and independent."""
+
+    def __init__(self, network: SplitNetwork, seeds: Seeds, memory_limit: int) -> None:
+        self.network = network
+        self.seeds = seeds
+        self.sampler = network.sampler_after(posterior_draws(network, memory_limit))
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        states = self.sampler.draw(count, rng)
+        # Only impossible evidence gives samples that disagree with it.
+        return states, np.where(self.network.log_likelihood(states) > -np.inf, 0, -np.inf)
+
+
+def gibbs_sampler(network: SplitNetwork, seeds: Seeds, memory_limit: int) -> "Gibbs | SingleBlock":
+    """Return a Gibbs sampler. Small blocks could not move a partial sum, so with functions it tries a single one."""
+    if not network.upstream_functions:
+        return Gibbs(network, seeds)
+    try:
+        return SingleBlock(network, seeds, memory_limit)
+    except TooLarge:
+        if network.factor_graph.needs_functions:
+            raise
+    return Gibbs(SplitNetwork(network.factor_graph, in_full=True), seeds)
+
+
 class Gibbs:
     """Gibbs sampling of the evidence's ancestors. The other variables are drawn afresh for each sample.
 
@@ -58,7 +86,7 @@ class Gibbs:
         self._sweep = builder.sweep
         self._logs = np.resize(flat.logs, builder.array_size)
         self._sweeps_without_kernels = 0
-        self._downstream = network.ancestral_sampler([])
+        self._downstream = network.sampler_after([])
         self._chains = [_Chain(self._logs.copy(), state, seeds.next()) for state in _starting_states(network, seeds)]
         sweeps_in_a_round = _ENTRIES_IN_A_ROUND // (len(self._sweep.maps) + 1)
         self._longest_round = max(1, min(sweeps_in_a_round, self._downstream.batch_size))
@@ -194,13 +222,20 @@ class BatchMeans:
         counts = self._counts().reshape(-1, len(whole.sums))
         outcome_counts, lengths = counts[:, :-1], counts[:, -1:]
         residuals = outcome_counts - lengths * whole.probabilities
-        batch_variances = (residuals**2).sum(axis=0) * len(counts) / (len(counts) - 1) / whole.samples**2
+
+        def of_batches(residuals: Array) -> Array:
+            return np.asarray((residuals**2).sum(axis=0) * len(residuals) / (len(residuals) - 1) / whole.samples**2)
 
         independent_variances = whole.variances
-        variances = np.maximum(batch_variances, independent_variances)
+        variances = np.maximum(of_batches(residuals), independent_variances)
         varies = variances > 0
         efficiency = (independent_variances[varies] / variances[varies]).min(initial=1)
-        return Summary.of(whole, variances, float(whole.samples * efficiency), rhat)
+
+        def variance_of_mean(values: Array) -> float:
+            deviations = values - whole.probabilities @ values
+            return max(float(of_batches(residuals @ deviations)), whole.variance_of_mean(values))
+
+        return Summary.of(whole, variances, variance_of_mean, float(whole.samples * efficiency), rhat=rhat)
 
     def rhat(self) -> float:
         """Return the largest split R-hat (Gelman and Rubin) of any outcome."""

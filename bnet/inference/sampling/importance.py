@@ -46,7 +46,7 @@ class IndependentSampler:
 
     def summarise(self, tally: Tally) -> Summary:
         """Return the estimates and errors of a tally in which some sample has weight."""
-        return Summary.of(tally, tally.variances, tally.ess)
+        return Summary.of(tally, tally.variances, tally.variance_of_mean, tally.ess)
 
     def batches(self, reduce: Callable[[Array, Array], _Result], limit: float) -> Iterator[_Result]:
         """Draw up to `limit` samples in threads, and yield `reduce(states, log_weights)` for each batch in order."""
@@ -102,8 +102,12 @@ class LikelihoodWeighting(IndependentSampler):
         ess = min(tally.ess, tally.samples / float(shares @ relative_weights))
         # What the run may have missed of the heaviest samples: a few of them, but no more than there are.
         missed = np.minimum(shares.cumsum(), UNSEEN_COUNT * relative_weights / tally.samples).max()
-        variances = tally.variances * tally.ess / max(ess, 1) + missed**2
-        return Summary.of(tally, variances, ess)
+        inflation = tally.ess / max(ess, 1)
+
+        def variance_of_mean(values: Array) -> float:
+            return tally.variance_of_mean(values) * inflation
+
+        return Summary.of(tally, tally.variances * inflation, variance_of_mean, ess, missed=missed)
 
     @cached_property
     def _pilot(self) -> _Pilot | None:

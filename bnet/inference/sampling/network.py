@@ -5,12 +5,15 @@ A batch of samples is an array of states with shape (variables, samples).
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import groupby
+from typing import Protocol
 
 import numpy as np
 
 from bnet.arrays import Array
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.factors import Factor, folded
+from bnet.inference.functions import Function
 from bnet.kernels.loading import SAMPLING
 from bnet.kernels.scopes import Scopes, flat_scopes, flat_values
 
@@ -28,14 +31,32 @@ def seconds_in_numpy(scopes: Scopes, count: float) -> float:
     return (len(scopes.members) + 1) * (_SECONDS_PER_AXIS + count * _SECONDS_PER_STATE)
 
 
-class AncestralSampler:
-    """Draws from CPTs in turn. Each draws the last variable of its scope given the others."""
+class Draw(Protocol):
+    """A way to sample some variables that is not a plain CPT."""
 
-    def __init__(self, tables: Sequence[Factor], sizes: Sequence[int]) -> None:
-        self.tables = tables
+    def fill(self, states: Array, rng: np.random.Generator) -> None:
+        """Set its variables in a batch that has the states of those on which they depend."""
+
+
+class AncestralSampler:
+    """Draws from CPTs in turn, and from any other draws among them. A CPT draws the last variable of its scope."""
+
+    def __init__(self, draws: Sequence[Factor | Draw], sizes: Sequence[int]) -> None:
+        self.tables: list[Factor] = []
+        # The numbers of each run of tables, which one call of the kernel draws, and the other draws between them.
+        self._stages: list[Array | Draw] = []
+        for _, group in groupby(draws, lambda draw: isinstance(draw, Factor)):
+            first = len(self.tables)
+            for draw in group:
+                if isinstance(draw, Factor):
+                    self.tables.append(draw.in_floats())
+                else:
+                    self._stages.append(draw)
+            if len(self.tables) > first:
+                self._stages.append(np.arange(first, len(self.tables)))
         self.sizes = sizes
-        self.scopes = flat_scopes([table.scope for table in tables], sizes)
-        self._cumulative = flat_values([_cumulative_rows(table.values) for table in tables])
+        self.scopes = flat_scopes([table.scope for table in self.tables], sizes)
+        self._cumulative = flat_values([_cumulative_rows(table.values) for table in self.tables])
 
     @property
     def batch_size(self) -> int:
@@ -50,7 +71,11 @@ class AncestralSampler:
     def complete(self, states: Array, rng: np.random.Generator) -> Array:
         """Draw the tables' variables into a batch that has the states of the others, and return the batch."""
         sampling = SAMPLING.functions(seconds_in_numpy(self.scopes, states.shape[1]))
-        sampling.draw(self.scopes, np.arange(len(self.tables)), self._cumulative, states, rng)
+        for stage in self._stages:
+            if isinstance(stage, np.ndarray):
+                sampling.draw(self.scopes, stage, self._cumulative, states, rng)
+            else:
+                stage.fill(states, rng)
         return states
 
 
@@ -74,26 +99,33 @@ class SplitNetwork:
     `upstream` has the CPTs of the evidence's unobserved ancestors, and `downstream` those of the other unobserved
     variables, which can simply be drawn afterwards. Both list parents first. `likelihoods` has the factors that the
     evidence contributes, among them the CPTs of the observed variables.
+
+    Unless they are wanted `in_full`, the large deterministic CPTs are functions. Those of the evidence's ancestors are
+    kept apart from `upstream`, as the `upstream_functions`.
     """
 
-    def __init__(self, factor_graph: FactorGraph) -> None:
+    def __init__(self, factor_graph: FactorGraph, *, in_full: bool = False) -> None:
         self.factor_graph = factor_graph
         self.sizes = factor_graph.sizes
-        factors = factor_graph.factors()
+        factors, functions = (factor_graph.factors(), []) if in_full else factor_graph.factors_and_functions()
         unobserved = [variable for variable in range(len(self.sizes)) if variable not in factor_graph.known]
-        tables = {variable: factors[variable] for variable in unobserved}
+        tables: dict[int, Factor | Function] = {variable: factors[variable] for variable in unobserved}
+        tables.update((function.child, function) for function in functions)
         self.likelihoods = folded([factor for number, factor in enumerate(factors) if number not in tables])
 
         ancestors = {variable for likelihood in self.likelihoods for variable in likelihood.scope}
         for variable in reversed(unobserved):
             if variable in ancestors:
                 ancestors.update(tables[variable].scope)
-        self.upstream = [table for variable, table in tables.items() if variable in ancestors]
+        upstream = [table for variable, table in tables.items() if variable in ancestors]
+        self.upstream = [table for table in upstream if isinstance(table, Factor)]
+        self.upstream_functions = [table for table in upstream if isinstance(table, Function)]
+        self.has_functions = bool(functions) or factor_graph.needs_functions
         self.downstream = [table for variable, table in tables.items() if variable not in ancestors]
 
     @property
     def posterior_factors(self) -> list[Factor]:
-        """The factors whose product is proportional to the posterior of the upstream variables."""
+        """The factors whose product, with the functions, is proportional to the posterior of the upstream variables."""
         return [*self.upstream, *self.likelihoods]
 
     def log_likelihood(self, states: Array) -> Array:
@@ -102,7 +134,12 @@ class SplitNetwork:
 
     def ancestral_sampler(self, upstream: Iterable[Factor]) -> AncestralSampler:
         """Return a sampler that draws from these CPTs in place of the upstream ones, and then from the rest."""
-        return AncestralSampler([table.in_floats() for table in (*upstream, *self.downstream)], self.sizes)
+        tables: list[Factor | Function] = [*upstream, *self.upstream_functions]
+        return self.sampler_after(sorted(tables, key=lambda table: table.scope[-1]))
+
+    def sampler_after(self, draws: Iterable[Factor | Draw]) -> AncestralSampler:
+        """Return a sampler that makes some draws, and then draws the downstream variables."""
+        return AncestralSampler([*draws, *self.downstream], self.sizes)
 
     @cached_property
     def _log_likelihoods(self) -> LogFactors:

@@ -1,21 +1,17 @@
 """A proposal for importance sampling that leans towards the evidence, after EPIS-BN (Yuan and Druzdzel, 2003)."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
 from bnet.arrays import Array
 from bnet.inference.factors import Factor, Scope, aligned
+from bnet.inference.sampling.beliefs import propagate_beliefs, propagate_through_functions
 from bnet.inference.sampling.network import LogFactors, SplitNetwork
 from bnet.inference.sampling.seeds import Seeds
 from bnet.inference.sampling.tallies import weighted_counts
-from bnet.kernels.loading import BELIEFS
 
-_BELIEF_PROPAGATION_SWEEPS = 4
-# What NumPy takes for one message from a table to a variable.
-_SECONDS_PER_MESSAGE = 3e-5
 _LARGEST_TABLE = 2048
 # Defensive sampling: every state that may be possible keeps a share, in case the beliefs are wrong. These are the
 # expected number of such draws in one sample, and the largest share for one variable.
@@ -71,13 +67,6 @@ def _adapted_rows(old: Array, weights: Array, squared_weights: Array) -> Array:
     return np.asarray(old + learning_rate[..., None] * change)
 
 
-class _Messages(NamedTuple):
-    """The logarithms of the messages between one factor and each of its variables."""
-
-    sent: dict[int, Array]
-    received: dict[int, Array]
-
-
 def _initial_tables(network: SplitNetwork) -> list[Factor]:
     """Return each upstream CPT times the likelihood of the evidence below it, by loopy belief propagation.
 
@@ -87,19 +76,28 @@ def _initial_tables(network: SplitNetwork) -> list[Factor]:
         return []
     log_tables = {table.scope[-1]: Factor(table.scope, table.logarithms(), None) for table in network.upstream}
     factors = network.posterior_factors
-    for number, messages in enumerate(_propagate_beliefs(factors, network.sizes)):
-        factor = factors[number]
+    all_messages = (
+        propagate_through_functions(network)
+        if network.has_functions
+        else list(propagate_beliefs(factors, network.sizes))
+    )
+    for number, (factor, messages) in enumerate(zip(factors, all_messages, strict=False)):
         # A variable's own CPT is in its table from the start.
         child = factor.scope[-1] if number < len(network.upstream) else None
         # Variables are drawn in rising order. Each sees the factor with those that are drawn later summed out.
         scope = tuple(sorted(factor.scope))
         logs = aligned(factor.scope, factor.logarithms(), scope)
         for variable in reversed(scope):
-            if variable != child:
+            if variable != child and variable in log_tables:
                 likelihood, message = Factor(scope, logs, None), messages.sent[variable]
                 log_tables[variable] = _times_likelihood(log_tables[variable], likelihood, message, network.sizes)
             logs = np.logaddexp.reduce(logs + messages.received[variable], axis=-1)
             scope = scope[:-1]
+    # A function has no table to lean, but it passes the evidence on to its parents.
+    for messages in all_messages[len(factors) :]:
+        for variable in messages.sent.keys() & log_tables.keys():
+            table = log_tables[variable]
+            log_tables[variable] = table._replace(values=table.values + messages.sent[variable])
 
     tables = []
     for scope, logs, _ in log_tables.values():
@@ -120,23 +118,6 @@ def _times_likelihood(table: Factor, likelihood: Factor, message: Array, sizes: 
         return Factor(table.scope, table.values + message, None)
     logs = aligned(table.scope, table.values, scope) + aligned(likelihood.scope, likelihood.values, scope)
     return Factor(scope, logs, None)
-
-
-def _propagate_beliefs(factors: Sequence[Factor], sizes: Sequence[int]) -> Iterator[_Messages]:
-    """Run loopy belief propagation, down the factors and back up in each sweep, and yield each factor's messages."""
-    flat = LogFactors(factors, sizes)
-    downwards = np.arange(len(factors))
-    schedule = np.tile(np.concatenate([downwards, downwards[::-1]]), _BELIEF_PROPAGATION_SWEEPS)
-    beliefs = BELIEFS.functions(2 * _BELIEF_PROPAGATION_SWEEPS * len(flat.scopes.members) * _SECONDS_PER_MESSAGE)
-    log_beliefs, sent = beliefs.propagate_beliefs(flat.scopes, flat.logs, schedule)
-    # Both arrays have a row for each edge of the factor graph, padded to the largest number of states.
-    received = log_beliefs[flat.scopes.members] - np.where(sent > -np.inf, sent, 0)
-    for factor, first_edge in zip(factors, flat.scopes.starts[:-1].tolist(), strict=True):
-        messages = _Messages({}, {})
-        for edge, variable in enumerate(factor.scope, first_edge):
-            messages.sent[variable] = sent[edge, : sizes[variable]]
-            messages.received[variable] = received[edge, : sizes[variable]]
-        yield messages
 
 
 def _log_ratio(prior: Factor, proposal: Factor) -> Factor:

@@ -15,7 +15,8 @@ from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.limits import require_memory
 from bnet.inference.options import AUTO, DEFAULT_SAMPLES, Options
 from bnet.inference.outliers import rescale_outliers, warn_if_imprecise
-from bnet.inference.sampling.gibbs import Gibbs
+from bnet.inference.sampling import moments
+from bnet.inference.sampling.gibbs import Gibbs, gibbs_sampler
 from bnet.inference.sampling.importance import AdaptiveImportance, IndependentSampler, LikelihoodWeighting, Rejection
 from bnet.inference.sampling.network import SplitNetwork
 from bnet.inference.sampling.quality import Quality, Trace
@@ -26,10 +27,9 @@ from bnet.model.findings import Findings
 from bnet.notation import counted, number_text
 from bnet.progress import progress
 
-_SAMPLERS: dict[str, Callable[[SplitNetwork, Seeds], IndependentSampler | Gibbs]] = {
+_INDEPENDENT_SAMPLERS: dict[str, Callable[[SplitNetwork, Seeds], IndependentSampler]] = {
     "rejection": Rejection,
     "likelihood-weighting": LikelihoodWeighting,
-    "gibbs": Gibbs,
     "adaptive-importance": AdaptiveImportance,
 }
 # A run for a precision gives up if this many samples have not brought it to a trusted estimate.
@@ -41,6 +41,10 @@ _HISTORY_GROWTH = 1.15
 _BYTES_PER_OUTCOME = 3000
 # A search for the likeliest joint state drops the lighter half of its candidates when it has more than this.
 _MOST_CANDIDATES = 100_000
+
+
+def _largest_error(summary: Summary) -> float:
+    return float(summary.stderr.max())
 
 
 class Run:
@@ -59,17 +63,25 @@ class Run:
         if engine.compiled.always_uses_kernels:
             for group in SAMPLING, BELIEFS, GIBBS:
                 group.mark_loaded()
-        self.sampler = _SAMPLERS[options.method](SplitNetwork(self.factor_graph), seeds)
+        network = SplitNetwork(self.factor_graph)
+        self.sampler: IndependentSampler | Gibbs
+        if options.method == "gibbs":
+            self.sampler = gibbs_sampler(network, seeds, engine.memory_limit)
+        else:
+            self.sampler = _INDEPENDENT_SAMPLERS[options.method](network, seeds)
         self.sample_limit = _sample_limit(options)
         if not (options.precision or options.seconds):
             self.sampler.expect(self.sample_limit)
         elif options.seconds and not (options.precision or options.samples):
             (GIBBS if options.method == "gibbs" else SAMPLING).expect(options.seconds)
 
-    def summaries(self, groups: Sequence[Sequence[str]]) -> tuple[list[Summary], Quality]:
+    def summaries(
+        self, groups: Sequence[Sequence[str]], error_of: Callable[[Summary], float] = _largest_error
+    ) -> tuple[list[Summary], Quality]:
         """Sample until the rule says to stop, and return the history of the estimates and their final quality.
 
-        Each summary has the joint posteriors of the groups' unobserved variables, one after another.
+        Each summary has the joint posteriors of the groups' unobserved variables, one after another. `error_of`
+        gives the standard error to which a precision applies.
         """
         sizes = self.factor_graph.sizes
         scopes = [self.factor_graph.free(group) for group in groups]
@@ -82,7 +94,7 @@ class Run:
                 _record(history, summary)
                 quality = Quality.of(self.options.method, summary)
                 # Without unobserved targets, all there is to estimate is the probability of the evidence.
-                error = summary.stderr.max() if any(scopes) else quality.evidence_error
+                error = error_of(summary) if any(scopes) else quality.evidence_error
                 report(f"{summary.samples:,} samples, standard error {error:.2g}")
                 if self._is_precise(error, quality) or self._is_out_of_time() or self._is_hopeless(quality):
                     break
@@ -111,6 +123,22 @@ class Run:
             errors = np.zeros((len(history), len(columns))) if is_observed else stderr[:, columns]
             traces.append(Trace(quality, samples, probabilities[:, columns], errors))
         return traces
+
+    def expectation(self, name: str, values: Array) -> Trace:
+        """Return the estimates of the posterior mean of `values`, which has a float for each state of a variable."""
+        return self._moment(moments.mean, name, values)
+
+    def standard_deviation(self, name: str, values: Array) -> Trace:
+        """Return the estimates of the posterior standard deviation of `values`, which are as for `expectation`."""
+        return self._moment(moments.standard_deviation, name, values)
+
+    def _moment(self, moment: Callable[[Summary, Array], tuple[float, float]], name: str, values: Array) -> Trace:
+        """Return the trace of a function of `moments`, to whose error any precision applies."""
+        if (state := self.factor_graph.known.get(self.factor_graph.numbers[name])) is not None:
+            values = values[[state]]
+        history, quality = self.summaries([[name]], lambda each: moment(each, values)[1] if each.ess > 0 else math.nan)
+        estimates, errors = np.array([moment(summary, values) for summary in history]).T
+        return Trace(quality, np.array([summary.samples for summary in history]), estimates[:, None], errors[:, None])
 
     def likeliest_candidates(self, targets: Sequence[str]) -> list[dict[str, int]]:
         """Return the two joint states of the targets that gather the most weight, or the only one."""

@@ -5,7 +5,7 @@ An outcome is one joint state of a group of targets. The outcomes of all the gro
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -83,6 +83,14 @@ class Tally(NamedTuple):
         squared_errors = squares_inside * (1 - probabilities) ** 2 + squares_outside * probabilities**2
         return np.asarray(squared_errors / total_weight**2)
 
+    def variance_of_mean(self, values: Array) -> float:
+        """Return, as `variances` does, the variance of the mean of some values, of which each outcome has one.
+
+        The outcomes must be those of a single group.
+        """
+        deviations = values - self.probabilities @ values
+        return float(self.sums[:-1, 1] @ deviations**2 / self.sums[-1, 0] ** 2)
+
     def _rescaled(self, log_scale: float) -> Array:
         """Return the sums as they would be on another scale."""
         if log_scale == self.log_scale:
@@ -106,13 +114,30 @@ class Summary(NamedTuple):
     rhat: float | None = None
     # The logarithm of the estimated probability of the evidence.
     log_evidence: float = math.nan
+    # It is as `Tally.variance_of_mean`, but allows for the way in which the samples were drawn.
+    variance_of_mean: Callable[[Array], float] = lambda values: math.nan
+    # The error that is allowed for the share of the posterior that no sample has reached.
+    unseen_share: float = math.nan
 
     @classmethod
-    def of(cls, tally: Tally, variances: Array, ess: float, rhat: float | None = None) -> "Summary":
-        """Return the estimates of a tally, with errors that allow for outcomes that no sample has had."""
-        unseen_error = UNSEEN_COUNT / max(ess, 1)
-        stderr = np.minimum(np.sqrt(variances + unseen_error**2), _LARGEST_ERROR)
-        return cls(tally.probabilities, stderr, tally.samples, ess, rhat, tally.log_mean_weight)
+    def of(
+        cls,
+        tally: Tally,
+        variances: Array,
+        variance_of_mean: Callable[[Array], float],
+        ess: float,
+        *,
+        rhat: float | None = None,
+        missed: float = 0,
+    ) -> "Summary":
+        """Return the estimates of a tally, with errors that allow for outcomes that no sample has had.
+
+        `missed` is a further share of the posterior that the sampler may not have reached.
+        """
+        unseen = math.hypot(missed, UNSEEN_COUNT / max(ess, 1))
+        stderr = np.minimum(np.sqrt(variances + unseen**2), _LARGEST_ERROR)
+        log_evidence = tally.log_mean_weight
+        return cls(tally.probabilities, stderr, tally.samples, ess, rhat, log_evidence, variance_of_mean, unseen)
 
     @classmethod
     def empty(cls, outcomes: int, samples: int) -> "Summary":
