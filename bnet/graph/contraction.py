@@ -69,11 +69,13 @@ class Contraction:
         self._table_counts = Counter(variable for scope in (*self.scopes, *functions) for variable in scope)
         # The step that the bucket of a variable has put off, and passes on in place of a message.
         self._pending: dict[int, _Pending] = {}
+        # The position of each function that no step has yet, by its last variable.
+        self._unapplied = {scope[-1]: position for position, scope in enumerate(functions)}
 
         tree = BucketTree([*self.scopes, *functions], order)
         messages: dict[int, int] = {}
         for variable, bucket in tree.buckets.items():
-            tables = _tables_in(bucket, messages)
+            tables = self._tables_in(bucket, messages)
             if functions and (step := self._step_with_functions(bucket, tables)):
                 # Summing out only A, of C = A + B, would leave a table over B and C that is mostly zeros.
                 if self._size(self._scope_after(step)) > self._terms(step):
@@ -83,14 +85,13 @@ class Contraction:
             elif tables:
                 messages[variable] = self._eliminate(variable, tables)
 
-        tables = _tables_in(tree.root, messages)
-        self.remaining_functions: list[int] = []
+        tables = self._tables_in(tree.root, messages)
         if join:
             step = self._step_with_functions(tree.root, tables)
             self.remaining = [self._add_pending(step) if step else self._multiply(tables)]
         else:
-            self.remaining, self.remaining_functions = self._apart(tree.root, tables)
-            self.remaining += map(self._add_pending, self._pending.values())
+            self.remaining = [*tables, *map(self._add_pending, self._pending.values())]
+        self.remaining_functions = list(self._unapplied.values())
 
     @property
     def work(self) -> int:
@@ -128,26 +129,45 @@ class Contraction:
         longest = max(map(self.sizes.__getitem__, self._free_variables(step)))
         return min(step.products, max(TERMS_IN_A_BLOCK, step.products // longest))
 
-    def _apart(self, bucket: Bucket, contents: list[int]) -> tuple[list[int], list[int]]:
-        """Return the tables among the contents of a bucket, and the positions of the functions that start there."""
-        # The bucket tree numbers the functions after the inputs, and `_tables_in` lists messages after both.
-        own, messages = bucket.factors, contents[len(bucket.factors) :]
-        tables = [number for number in own if number < self.inputs]
-        return tables + messages, [number - self.inputs for number in own if number >= self.inputs]
+    def _tables_in(self, bucket: Bucket, messages: dict[int, int]) -> list[int]:
+        """Return the tables of a bucket, oldest first. A variable that is in no table has sent no message."""
+        # The bucket tree numbers the functions after the inputs.
+        inputs = [number for number in bucket.factors if number < self.inputs] if self.functions else bucket.factors
+        if not bucket.children:
+            return inputs
+        return inputs + sorted([messages[child] for child in bucket.children if child in messages])
 
-    def _step_with_functions(self, bucket: Bucket, contents: list[int]) -> _Pending | None:
-        """Multiply a bucket's own tables and return a step for all that it holds, or None if it has no function."""
-        tables, functions = self._apart(bucket, contents)
-        operands = []
+    def _step_with_functions(self, bucket: Bucket, tables: list[int]) -> _Pending | None:
+        """Return a step for all that a bucket holds, or None if no function bears on it."""
+        step = _Pending([], [])
         for child in bucket.children:
             if pending := self._pending.pop(child, None):
-                operands += pending.operands
-                functions += pending.functions
-        if not functions:
+                step.operands.extend(pending.operands)
+                step.functions.extend(pending.functions)
+        own = [number - self.inputs for number in bucket.factors if number >= self.inputs]
+        own = [position for position in own if self.functions[position][-1] in self._unapplied]
+        variables = set(self._occurrences(_Pending(step.operands + tables, [*step.functions, *own])))
+        # A later bucket's function is applied here too if all its variables are, since that saves terms.
+        for variable in variables & self._unapplied.keys():
+            if variables.issuperset(self.functions[self._unapplied[variable]]):
+                step.functions.append(self._unapplied.pop(variable))
+        if not step.functions:
             return None
-        if tables:
-            operands.append(self._multiply(tables))
-        return _Pending(operands, sorted(functions))
+        step.functions.sort()
+        step.operands.extend(self._fewer(tables, self._terms(_Pending(step.operands + tables, step.functions))))
+        return step
+
+    def _fewer(self, tables: list[int], most_entries: int) -> list[int]:
+        """Multiply some tables, smallest first, into as few as keep within a number of entries, and return those."""
+        groups: list[list[int]] = []
+        scope: frozenset[int] = frozenset()
+        for table in sorted(tables, key=self.entries.__getitem__):
+            if not groups or self._size(scope | self.scopes[table]) > most_entries:
+                groups.append([])
+                scope = frozenset()
+            groups[-1].append(table)
+            scope |= self.scopes[table]
+        return [self._multiply(group) for group in groups]
 
     def _occurrences(self, step: Step | _Pending) -> Counter[int]:
         """Return how many of a step's tables and functions have each of its variables."""
@@ -220,10 +240,3 @@ class Contraction:
         self.scopes.append(scope)
         self.entries.append(self._size(scope))
         return len(self.scopes) - 1
-
-
-def _tables_in(bucket: Bucket, messages: dict[int, int]) -> list[int]:
-    """Return the tables of a bucket, oldest first. A variable that is in no table has sent no message."""
-    if not bucket.children:
-        return bucket.factors
-    return bucket.factors + sorted([messages[child] for child in bucket.children if child in messages])

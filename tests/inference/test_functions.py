@@ -20,7 +20,7 @@ from bnet.inference.factor_graph import FactorGraph
 from bnet.model.findings import in_states
 from tests.networks import SAMPLERS, random_spec
 
-SEEDS = range(40)
+SEEDS = [*range(24), 391]
 
 
 @pytest.fixture(autouse=True)

@@ -134,8 +134,12 @@ class SplitNetwork:
 
     def ancestral_sampler(self, upstream: Iterable[Factor]) -> AncestralSampler:
         """Return a sampler that draws from these CPTs in place of the upstream ones, and then from the rest."""
+        return self.sampler_after(self.with_functions(upstream))
+
+    def with_functions(self, upstream: Iterable[Factor]) -> list[Factor | Function]:
+        """Return some CPTs of the upstream variables together with the upstream functions, parents first."""
         tables: list[Factor | Function] = [*upstream, *self.upstream_functions]
-        return self.sampler_after(sorted(tables, key=lambda table: table.scope[-1]))
+        return sorted(tables, key=lambda table: table.scope[-1])
 
     def sampler_after(self, draws: Iterable[Factor | Draw]) -> AncestralSampler:
         """Return a sampler that makes some draws, and then draws the downstream variables."""

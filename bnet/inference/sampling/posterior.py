@@ -56,7 +56,7 @@ def _conditional(inputs: list[Factor], clique: Scope, sizes: Sequence[int]) -> t
     return Factor(clique, np.exp(log_product - log_divisors[..., None]), 0), Factor(clique[:-1], log_sums, None)
 
 
-def _draws_with_functions(network: SplitNetwork, memory_limit: int) -> list[Factor | Draw]:
+def _draws_with_functions(network: SplitNetwork, memory_limit: int) -> Sequence[Factor | Draw]:
     """Do as `posterior_draws` does with each step of a contraction, since that can apply functions."""
     functions, sizes = network.upstream_functions, network.sizes
     factors = [*network.posterior_factors, *(function.stand_in(float) for function in functions)]
@@ -69,6 +69,9 @@ def _draws_with_functions(network: SplitNetwork, memory_limit: int) -> list[Fact
 
     inputs = [LOGARITHMIC.load(factor) for factor in factors]
     tensors = execute(plan, inputs, functions, Tensor((), np.zeros(())), LOGARITHMIC, keeping=True)
+    if tensors[plan.remaining[0]].values == -np.inf:
+        # There is no posterior. Samples from the prior all disagree with the evidence, which lets the caller tell.
+        return network.with_functions(network.upstream)
     draws: list[Factor | Draw] = []
     for result, step in enumerate(plan.steps, plan.inputs):
         operands, kept = [tensors.pop(table) for table in step.operands], plan.scopes[result]
@@ -125,5 +128,4 @@ class JointDraw:
         # Rounding must not lead into the next run.
         terms = np.minimum(found, end - 1)
         for variable, positions in self._positions.items():
-            # Impossible evidence may leave no terms.
-            states[variable] = positions[terms] if len(positions) > 0 else 0
+            states[variable] = positions[terms]
