@@ -208,7 +208,7 @@ def _factor_table(model: Model, factor_graph: FactorGraph, tensor: Tensor, semir
     total = as_fraction(evidence_probability)
     scope = sorted(tensor.scope)
     values = normalised.transpose([tensor.scope.index(variable) for variable in scope]).flat
-    configurations = product(*(model.states(factor_graph.owners[variable]) for variable in scope))
+    configurations = product(*(_state_names(model, factor_graph, variable) for variable in scope))
     entries = islice(zip(configurations, values, strict=False), _MAX_FACTOR_ROWS)
     rows: list[Cells] = [
         [*states, as_shown(Fraction(value) * total, exact=factor_graph.exact)] for states, value in entries
@@ -216,6 +216,16 @@ def _factor_table(model: Model, factor_graph: FactorGraph, tensor: Tensor, semir
     if normalised.size > len(rows):
         rows.append([f"{normalised.size - len(rows):,} more"])
     return Grid([*map(factor_graph.label, scope), "value"], rows)
+
+
+def _state_names(model: Model, factor_graph: FactorGraph, variable: int) -> Sequence[str]:
+    """Return the names of a variable's states. A partial result that lacks its owner's states has them numbered."""
+    owner, size = factor_graph.owners[variable], factor_graph.sizes[variable]
+    states = model.states(owner)
+    is_partial_number = model.family(owner).distribution.definition and model.variable(owner).true_position is None
+    if variable == factor_graph.numbers[owner] or (size == len(states) and not is_partial_number):
+        return states
+    return [f"#{position + 1}" for position in range(size)]
 
 
 def _product_text(factors: Sequence[str]) -> str:
