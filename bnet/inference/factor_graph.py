@@ -133,6 +133,8 @@ class FactorGraph:
 
     def factors_and_functions(self) -> tuple[list[Factor], list[Function]]:
         """Return `factors` with a stand-in for each large deterministic CPT, and those CPTs, parents first."""
+        if FunctionCPD not in map(type, self.tables):
+            return self.factors(), []
         factors, functions = [], []
         for variable in range(len(self.tables)):
             whole = self.function(variable) or self.table_factor(variable)

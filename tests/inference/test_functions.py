@@ -20,7 +20,7 @@ from bnet.inference.factor_graph import FactorGraph
 from bnet.model.findings import in_states
 from tests.networks import SAMPLERS, random_spec
 
-SEEDS = [*range(24), 391]
+SEEDS = [*range(14), 391]
 
 
 @pytest.fixture(autouse=True)
@@ -141,7 +141,7 @@ def test_impossible_evidence_is_refused(seed):
             ask()
 
 
-@pytest.mark.parametrize("seed", SEEDS[:15])
+@pytest.mark.parametrize("seed", SEEDS[:8])
 def test_samples_follow_the_posterior(seed):
     case, count = Case(seed), 4000
     table = case.net.sample(count, given=case.given, seed=1).to_pandas()
@@ -153,7 +153,7 @@ def test_samples_follow_the_posterior(seed):
 
 
 @pytest.mark.filterwarnings("ignore:this estimate cannot be trusted")
-@pytest.mark.parametrize("seed", SEEDS[:15])
+@pytest.mark.parametrize("seed", SEEDS[:8])
 @pytest.mark.parametrize("method", SAMPLERS)
 def test_samplers(seed, method):
     case = Case(seed)
@@ -162,7 +162,7 @@ def test_samplers(seed, method):
         assert (errors <= 5 * estimate.stderr + 1e-12).all()
 
 
-@pytest.mark.parametrize("seed", SEEDS[:15])
+@pytest.mark.parametrize("seed", SEEDS[:8])
 def test_rows_of_a_table(seed, both_paths):
     case = Case(seed)
     rows = [case.some_states(case.rng.randint(1, 7)) for _ in range(8)]

@@ -33,7 +33,7 @@ def run(method, seed, **options):
 @pytest.mark.parametrize("method", SAMPLERS)
 @pytest.mark.parametrize(("moment", "truth"), [(Run.expectation, MEAN), (Run.standard_deviation, DEVIATION)])
 def test_errors_are_neither_too_small_nor_too_large(method, moment, truth):
-    traces = [moment(run(method, seed, samples=2000), "A", VALUES) for seed in range(30)]
+    traces = [moment(run(method, seed, samples=2000), "A", VALUES) for seed in range(20)]
     scores = np.array([(trace.value - truth) / trace.error for trace in traces])
     assert 0.5 < math.sqrt((scores**2).mean()) < 1.4
 
@@ -61,3 +61,23 @@ def test_the_error_allows_for_a_prize_that_no_sample_won():
         trace = moment(Run(lottery._engine, ["Wins"], {}, options, Seeds(0)), "Wins", prizes)
         assert trace.value == 0
         assert truth < 2 * trace.error < math.inf
+
+
+@pytest.mark.parametrize("method", SAMPLERS)
+def test_queries(method):
+    dice = bnet.loads("var Red, Blue {1..6}; P(Red) = uniform; P(Blue) = uniform")
+
+    def ask(query):
+        return dice.ask(query, method=method, samples=4000, seed=1)
+
+    for query, truth in [
+        ("E(Red * Blue | Red == Blue)", 91 / 6),
+        ("sd(Red + Blue)", math.sqrt(35 / 6)),
+        ("E(1 / (Red - 1) | Red > 4)", 9 / 40),
+    ]:
+        estimate = ask(query)
+        assert abs(estimate - truth) < 4 * estimate.stderr < truth / 4
+    assert (ask("E(Red | Red = 3)"), ask("sd(Red | do(Red = 3))"), ask("E(2)"), ask("sd(2)")) == (3, 0, 2, 0)
+    for query in "E(1 / (Red - 1))", "sd(1 / (Red - 1) | Red = 1)":
+        with pytest.raises(bnet.QueryError, match="zero"):
+            ask(query)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.cpds.decimals import long_decimals
 from bnet.cpds.deterministic import TRUE
 from bnet.errors import ImpossibleEvidence, QueryError, TooLarge
@@ -18,6 +19,7 @@ from bnet.expressions import functions
 from bnet.expressions.arithmetic import calculate, exponential
 from bnet.expressions.evaluation import evaluate
 from bnet.expressions.tree import CERTAIN, Constant, Event, Quantity
+from bnet.expressions.value_tables import Undefined
 from bnet.inference import answers, summaries
 from bnet.inference.engine import Engine
 from bnet.inference.options import Options
@@ -134,16 +136,24 @@ class Estimator:
         return trace._replace(values=trace.values[:, [TRUE]], stderr=trace.stderr[:, [TRUE]])
 
     def _summary(self, engine: Engine, query: Summary) -> Trace:
-        """Estimate an expectation, a standard deviation or a quantile, from the quantity's estimated distribution."""
+        """Estimate an expectation, a standard deviation or a quantile."""
         model, ((name, values),) = summaries.variables_for(engine.model, [query.quantity], query.span)
-        (trace,) = self.posteriors(engine.on(model), [[name] if name else []], query.evidence)
-        outcomes = summaries.outcomes_of(values, trace.values[-1], query.span)
-        quality = trace.quality
-        deviation = _as_float(summaries.standard_deviation(outcomes))
-        if query.kind == "E":
-            return _scalar_trace(_as_float(summaries.mean(outcomes)), deviation / math.sqrt(quality.ess), quality)
-        if query.kind == "sd":
-            return _scalar_trace(deviation, deviation / math.sqrt(2 * quality.ess), quality)
+        if not name:
+            (certain,) = self.posteriors(engine, [[]], query.evidence)
+            return _scalar_trace(0 if query.kind == "sd" else _as_float(values[0]), 0, certain.quality)
+        if query.kind not in ("E", "sd"):
+            return self._quantile(engine.on(model), query, name, values)
+        engine, findings = engine.on(model).under(query.evidence)
+        run = self._run(engine, [name], findings)
+        trace = (run.expectation if query.kind == "E" else run.standard_deviation)(name, _as_floats(values))
+        if any(isinstance(value, Undefined) for value in values):
+            summaries.outcomes_of(values, run.last_posterior(name), query.span)  # Refuses one that a sample had.
+        return trace
+
+    def _quantile(self, engine: Engine, query: Summary, name: str, values: Sequence[Fraction | Undefined]) -> Trace:
+        """Estimate a quantile of the values of a variable's states, from its estimated distribution."""
+        (trace,) = self.posteriors(engine, [[name]], query.evidence)
+        outcomes, quality = summaries.outcomes_of(values, trace.values[-1], query.span), trace.quality
         # Half the distance between the quantiles at the ends of a 95% interval for the level is about two errors.
         margin = Fraction(2 * math.sqrt(query.level * (1 - query.level) / quality.ess))
         levels = [max(query.level - margin, Fraction(0)), query.level, min(query.level + margin, Fraction(1))]
@@ -220,6 +230,13 @@ def _as_float(value: Fraction) -> float:
             "the exact methods have no such limit"
         )
     return float(value)
+
+
+def _as_floats(values: Sequence[Fraction | Undefined]) -> Array:
+    """Return the values of a quantity in floats, with the first that is defined in place of any that is not."""
+    defined = [value for value in values if not isinstance(value, Undefined)] or [Fraction(0)]
+    _as_float(max(map(abs, defined)))  # Refuses a size that floats lack.
+    return np.array([defined[0] if isinstance(value, Undefined) else value for value in values], float)
 
 
 def _slopes(a: float, operator: str, b: float, result: float) -> tuple[float, float]:

@@ -70,6 +70,7 @@ class Run:
         else:
             self.sampler = _INDEPENDENT_SAMPLERS[options.method](network, seeds)
         self.sample_limit = _sample_limit(options)
+        self._last_probabilities = np.zeros(0)
         if not (options.precision or options.seconds):
             self.sampler.expect(self.sample_limit)
         elif options.seconds and not (options.precision or options.samples):
@@ -101,6 +102,7 @@ class Run:
         if summary.ess == 0:
             raise self._no_agreement(summary.samples)
         warn_if_imprecise(summary.log_evidence)
+        self._last_probabilities = summary.probabilities
         if self.options.precision and error > self.options.precision:
             quality = quality.doubting(f"the run ended at a standard error of {error:.2g}")
         return [each for each in history if each.ess > 0], quality
@@ -131,6 +133,11 @@ class Run:
     def standard_deviation(self, name: str, values: Array) -> Trace:
         """Return the estimates of the posterior standard deviation of `values`, which are as for `expectation`."""
         return self._moment(moments.standard_deviation, name, values)
+
+    def last_posterior(self, name: str) -> Array:
+        """Return the estimated posterior from which the last `expectation` or `standard_deviation` of `name` came."""
+        shape = [self.factor_graph.sizes[variable] for variable in self.factor_graph.free([name])]
+        return self.factor_graph.widened([name], self._last_probabilities.reshape(shape))
 
     def _moment(self, moment: Callable[[Summary, Array], tuple[float, float]], name: str, values: Array) -> Trace:
         """Return the trace of a function of `moments`, to whose error any precision applies."""
