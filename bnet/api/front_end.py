@@ -9,22 +9,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from bnet.analysis.expectations import failure
+from bnet.api import asking
+from bnet.api.cases import Cases
 from bnet.api.dynamic import HMM
 from bnet.api.static import Network
 from bnet.diagnostics import error_text
-from bnet.errors import QueryError
+from bnet.errors import BnetError, QueryError
 from bnet.formats import registry
-from bnet.inference.options import AUTO
-from bnet.language.document import Request
+from bnet.inference.options import AUTO, Options
+from bnet.language.document import Document, Request
 from bnet.language.printer import template_text
 from bnet.language.standing import StandingEvidence as StandingEvidence
 from bnet.model.evidence import Evidence as Evidence
+from bnet.model.queries import Each, single_queries
 from bnet.model.queries import Query as Query
-from bnet.model.queries import single_queries
+from bnet.notation import listing
 from bnet.render import text
 from bnet.variables import Variable
 
 if TYPE_CHECKING:
+    from bnet.language.constants import Value
     from bnet.language.drafts import Draft
 
 # Opening and editing models
@@ -58,6 +62,54 @@ def network_of_draft(draft: "Draft", memory_limit: int) -> Network:
 def network_of(hmm: HMM) -> Network:
     """Return the whole model that a template belongs to."""
     return Network(hmm._document, hmm._memory_limit)
+
+
+# Constants. Few commands need these functions, so each imports what it uses.
+
+
+def constant_texts(network: Network) -> dict[str, str]:
+    """Return the value of each constant, ready to print."""
+    from bnet.language.constants import constant_text
+
+    return {name: constant_text(value) for name, value in network._document.constants.items()}
+
+
+def no_such_constant(network: Network, name: str) -> str | None:
+    """Return the message for a name that is not a constant's, or None if it is one."""
+    from bnet.language import constants
+
+    return constants.no_such_constant(network._document, name)
+
+
+def with_constants(network: Network, values: Mapping[str, "Value"]) -> Network:
+    """Return the model with other values for some constants."""
+    return network.with_constants(**{name: value.text for name, value in values.items()})
+
+
+def allows(network: Network, name: str, number: object) -> bool:
+    """Return whether the model is valid with this value of a constant."""
+    from bnet.language.constants import Variations, read_value
+
+    try:
+        Variations(network._document).with_constants({name: read_value(name, number)})
+    except BnetError:
+        return False
+    return True
+
+
+def sweep(
+    network: Network, query: str, series: Mapping[str, Sequence["Value"]], standing: StandingEvidence, options: Options
+) -> Cases:
+    """Return the answers to a query under every combination of some constants' values."""
+    from bnet.api import sweeping
+
+    def evidence_in(varied: Document) -> Evidence:
+        kept, dropped = standing.carried_over(network._document, varied)
+        if dropped:
+            raise QueryError(f"the standing evidence {listing(dropped)} does not fit the model")
+        return kept.evidence
+
+    return sweeping.sweep(network._document, network._engine.memory_limit, query, series, evidence_in, options)
 
 
 # Describing models
@@ -149,6 +201,14 @@ def read_evidence(network: Network, evidence: str) -> Evidence:
     return network._document.evidence(evidence)
 
 
+# Answering
+
+
+def reply(network: Network, query: str, evidence: Evidence, options: Options) -> asking.Reply:
+    """Answer a query, with every number as a fraction, which keeps one that is tiny or close to 1."""
+    return asking.reply(network._engine, network._document.query(query, evidence), options)
+
+
 # Standing evidence
 
 
@@ -194,6 +254,9 @@ def evidence_used(network: Network, query: str | Query, standing: Evidence) -> t
         return Evidence(), Evidence()
     overridden = [_overridden(standing, part.evidence) for part in parts]
     in_some, in_all = set.union(*overridden), set.intersection(*overridden)
+    if isinstance(parsed, Each):
+        # One case agrees with the standing evidence by chance.
+        in_all |= in_some.intersection(parsed.variables)
     partly_used = standing.without(set(standing.names) - (in_some - in_all))
     return standing.without(in_some, events=False), Evidence(partly_used.findings, (), partly_used.interventions)
 
