@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.base import FunctionCPD, TabularCPD
+from bnet.cpds.base import CPD, FunctionCPD, TabularCPD
 from bnet.errors import QueryError
 from bnet.inference.factors import Factor, Scope
 from bnet.inference.functions import Function
@@ -56,6 +56,8 @@ class FactorGraph:
         self.kept: dict[int, Array] = {}
         # The factors of virtual evidence and of continuous observations.
         self.likelihoods: list[Factor] = []
+        # The variables that definitions have added with more than two states, by their parents.
+        self._partial_sums: dict[Scope, list[int]] = {}
 
         for name, family in model.ancestry([*targets, *findings]).items():
             parents = [self.numbers[parent] for parent in family.parents]
@@ -71,7 +73,8 @@ class FactorGraph:
                 continue
             if tabulating:
                 cpd = cpd.for_sampling()
-            number = self.numbers[name] = cpd.add_factors(parents, self._add)
+            number = cpd.add_factors(parents, self._add) if cpd.definition is None else self._define(cpd, parents)
+            self.numbers[name] = number
             self.owners += [name] * (number + 1 - len(self.owners))
             if isinstance(finding, StateObservation):
                 self.known[number] = finding.state
@@ -191,6 +194,29 @@ class FactorGraph:
     def _possible_states(self, variable: int) -> Any:
         positions = [self.known[variable]] if variable in self.known else range(self.sizes[variable])
         return self.state(variable, positions)
+
+    def _define(self, cpd: CPD, parents: Sequence[int]) -> int:
+        """Add the variable of a definition, which shares the partial sums that earlier ones have made.
+
+        Two counts of the same inputs would otherwise be tied together all the way down, which squares the cost.
+        """
+        first = len(self.tables)
+        number = cpd.add_factors(parents, self._add_or_share)
+        # The variable itself must be a new one, and the last.
+        return (
+            number if first <= number == len(self.tables) - 1 else self._add(self.tables[number], self.parents[number])
+        )
+
+    def _add_or_share(self, table: TabularCPD, parents: Sequence[int]) -> int:
+        """Return the number of a variable with this CPT, which is from `of_function`, adding one if there is none."""
+        if table.size <= 2:
+            return self._add(table, parents)
+        candidates = self._partial_sums.setdefault(tuple(parents), [])
+        for number in candidates:
+            if self.sizes[number] == table.size and np.array_equal(self.tables[number].row_of, table.row_of):
+                return number
+        candidates.append(self._add(table, parents))
+        return candidates[-1]
 
     def _add(self, table: TabularCPD, parents: Sequence[int]) -> int:
         number, size = len(self.tables), table.size

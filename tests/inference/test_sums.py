@@ -69,6 +69,16 @@ def test_samples_given_evidence_beyond_the_range_of_floats():
     assert set((table.filter(like="Up") == "true").sum(axis=1)) == {200}
 
 
+def test_counts_of_the_same_inputs_share_their_partial_sums():
+    net, half = voting(400, "P(Up[i]) = 1/2; let Working = count(Up); let Again = count(Up)", DIRECT), Fraction(1, 2)
+    expected = at_least(220, 400, half) / at_least(200, 400, half)
+    for query in "P(Working >= 220 | Voted)", "P(Again >= 220 | Working >= 200)":
+        assert math.isclose(net.ask(query), expected)
+        assert net.plan(query).work < 1_000_000
+    assert math.isclose(net.ask("E(Again | do(Working = 3))"), 200)
+    assert math.isclose(net.ask("E(Again | Working = 3)"), 3)
+
+
 def test_learning_from_counts_alone():
     net = voting(300, "P(Up[i]) = ?")
     assert math.isclose(net.fit({"Working": [30, 60, 90]}, restarts=1).ask("P(Up[0])"), 0.2)
