@@ -12,6 +12,7 @@ _PRODUCTS_PER_SEARCH_STEP = 1000
 _SECONDS_PER_SEARCH_STEP = 3e-6
 MOST_SECONDS_ORDERING = 4.5
 _HOPELESS_WORK = 10**17
+_WORK_TO_TRY_PLAIN_FILL = 10**8
 
 # A vertex's fill, the logarithm of its clique's size, and the vertex. The least is eliminated first.
 _Score = tuple[float, float, int]
@@ -50,6 +51,10 @@ def good_order(
     simplicial = graph.eliminate(keep, only_simplicial=True)
     core = graph.scopes()
     best = graph.eliminate(keep)
+    if functions and best.work > _WORK_TO_TRY_PLAIN_FILL:
+        # Weighted fill takes all the small variables first, which can join the leaves of a tree of sums in one clique.
+        plain = _EliminationGraph(core, sizes, [1] * len(sizes), arguments).eliminate(keep, give_up_at=best.work)
+        best = min(best, plain, key=lambda order: order.work)
 
     steps_spent = graph.steps
     attempt = 0
