@@ -157,6 +157,10 @@ def _equations(subject: Subject, elimination: Elimination) -> tuple[dict[int, st
     inputs = [[name] for name in _input_names(subject.engine.model, elimination.factor_graph)]
     for name in subject.settings:
         inputs[elimination.factor_graph.numbers[name]] = []
+    # A function is named in the step that applies it, and not where its stand-in is.
+    function_names = [inputs[function.child] for function in elimination.functions]
+    for function in elimination.functions:
+        inputs[function.child] = []
     factors_of = dict(enumerate([*inputs, []]))
     equations: dict[int, str] = {}
     for result, step in enumerate(plan.steps, plan.inputs):
@@ -166,6 +170,9 @@ def _equations(subject: Subject, elimination: Elimination) -> tuple[dict[int, st
             factors += others
 
         operand_scope = {variable for table in step.operands for variable in plan.scopes[table]}
+        for position in step.functions:
+            factors += function_names[position]
+            operand_scope.update(plan.functions[position])
         if summed_out := operand_scope - plan.scopes[result]:
             arguments = listing(map(label, sorted(plan.scopes[result])), 5)
             name = f"f{len(equations) + 1}({arguments})"
@@ -201,7 +208,7 @@ def _factor_table(model: Model, factor_graph: FactorGraph, tensor: Tensor, semir
     total = as_fraction(evidence_probability)
     scope = sorted(tensor.scope)
     values = normalised.transpose([tensor.scope.index(variable) for variable in scope]).flat
-    configurations = product(*(model.states(factor_graph.owners[variable]) for variable in scope))
+    configurations = product(*(_state_names(model, factor_graph, variable) for variable in scope))
     entries = islice(zip(configurations, values, strict=False), _MAX_FACTOR_ROWS)
     rows: list[Cells] = [
         [*states, as_shown(Fraction(value) * total, exact=factor_graph.exact)] for states, value in entries
@@ -209,6 +216,16 @@ def _factor_table(model: Model, factor_graph: FactorGraph, tensor: Tensor, semir
     if normalised.size > len(rows):
         rows.append([f"{normalised.size - len(rows):,} more"])
     return Grid([*map(factor_graph.label, scope), "value"], rows)
+
+
+def _state_names(model: Model, factor_graph: FactorGraph, variable: int) -> Sequence[str]:
+    """Return the names of a variable's states. A partial result that lacks its owner's states has them numbered."""
+    owner, size = factor_graph.owners[variable], factor_graph.sizes[variable]
+    states = model.states(owner)
+    is_partial_number = model.family(owner).distribution.definition and model.variable(owner).true_position is None
+    if variable == factor_graph.numbers[owner] or (size == len(states) and not is_partial_number):
+        return states
+    return [f"#{position + 1}" for position in range(size)]
 
 
 def _product_text(factors: Sequence[str]) -> str:
