@@ -149,8 +149,8 @@ class Engine:
         network of gates may get a decision diagram, whose cost only building it can tell.
         """
         if options.method == "decision-diagram":
-            asked = plan_diagram(self.model, targets, findings, marginals, self.memory_limit, seconds_of_rival=None)
-            return asked or self._plan_tables(targets, findings, Options("junction-tree"), marginals, in_haste)
+            diagram = plan_diagram(self.model, targets, findings, marginals, self.memory_limit, seconds_of_rival=None)
+            return diagram or self._plan_tables(targets, findings, Options("junction-tree"), marginals, in_haste)
         if options.method != "auto" or options.exact or in_haste or not self._has_gates:
             return self._plan_tables(targets, findings, options, marginals, in_haste)
 
@@ -164,7 +164,7 @@ class Engine:
         if tree.is_quick and tree.memory <= self.memory_limit:
             return tree
         # The diagram comes before the search for a better tree, which can take far longer.
-        diagram = self._plan_diagram(targets, findings, marginals, tree.seconds)
+        diagram = plan_diagram(self.model, targets, findings, marginals, self.memory_limit, tree.seconds, tree)
         return diagram or self._plan_tables(targets, findings, options, marginals, in_haste=False)
 
     @cached_property

@@ -209,3 +209,13 @@ def test_a_diagram_that_is_over_the_limits_gives_way(shared, monkeypatch):
     monkeypatch.setattr(diagram_choice, "_MOST_SECONDS", 0.02)
     assert net.plan("P(Top)", method=METHOD).method == "junction-tree"
     assert [net.ask("P(Top)", method=METHOD)] == close_to([expected])
+
+
+@pytest.mark.usefixtures("with_kernels")
+@pytest.mark.parametrize(("bearable", "method"), [(0, METHOD), (math.inf, "junction-tree")])
+def test_a_diagram_that_fails_its_trials_gives_way_only_to_a_bearable_tree(monkeypatch, bearable, method):
+    monkeypatch.setattr(diagram_building, "_SECONDS_OF_A_TRIAL", 0)
+    monkeypatch.setattr(diagram_choice, "_SECONDS_OF_A_BEARABLE_TREE", bearable)
+    monkeypatch.setattr("bnet.inference.exact.hard_queries._MOST_SECONDS_SEARCHING", 0)
+    monkeypatch.setattr("bnet.inference.exact.hard_queries._SECONDS_OF_A_SHORT_SEARCH", 0)
+    assert pairs_of_events(30).with_memory_limit("1 TB").plan("P(Top)").method == method

@@ -11,7 +11,7 @@ import numpy as np
 from bnet.graph.gate_reduction import Reduction
 from bnet.graph.gates import TRUE
 from bnet.inference.exact.conditioning import Answer
-from bnet.inference.exact.diagram_budget import Budget, OverBudget
+from bnet.inference.exact.diagram_budget import Budget
 from bnet.inference.exact.diagram_building import build_diagram
 from bnet.inference.exact.diagram_sums import log_joints
 from bnet.inference.exact.gate_encoding import GateEncoding
@@ -44,16 +44,6 @@ class DecisionDiagram:
         unlisted = {*factor_graph.known, *(() if marginals else variables)}
         self._summed_out = [variable for variable in owners if variable not in unlisted]
         self._factor_graph = factor_graph
-
-    @classmethod
-    def within_limits(
-        cls, factor_graph: FactorGraph, targets: Sequence[str], marginals: bool, most_seconds: float, memory_limit: int
-    ) -> "DecisionDiagram | None":
-        """Return the diagram of a query, or None if its estimated time or its memory goes over the limit."""
-        try:
-            return cls(factor_graph, targets, marginals, Budget(most_seconds, memory_limit))
-        except OverBudget:
-            return None
 
     def summed_out(self) -> list[str]:
         """Return the labels of the variables that are left to chance and summed out, from the lowest level up."""

@@ -1,6 +1,6 @@
 """The work and memory that a decision diagram may take. Its size is not known until it has been built."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from bnet.kernels.threads import stop_if_abandoned
@@ -16,10 +16,12 @@ class OverBudget(Exception):
 class Budget:
     """Counts the `steps` of a computation, and keeps the most `memory` that it has held at once.
 
-    Steps differ in cost, so the limit is on their estimated `seconds`. No clock is read.
+    Steps differ in cost, so the limit is on their estimated `seconds`. No clock is read. `is_worth_more` says whether
+    to go on once the short trials have failed.
     """
 
-    def __init__(self, most_seconds: float, memory_limit: int) -> None:
+    def __init__(self, most_seconds: float, memory_limit: int, is_worth_more: Callable[[], bool]) -> None:
+        self.is_worth_more = is_worth_more
         self._most_seconds, self.memory_limit = most_seconds, memory_limit
         self.steps = self.memory = 0
         self.seconds = 0.0

@@ -61,6 +61,8 @@ def build_diagram(inputs: Mapping[int, list[int]], roots: Sequence[int], budget:
             return builder.build(gates, roots)
         trials.append((builder.progress, basic_events))
         del builder
+    if not budget.is_worth_more():
+        raise OverBudget
     _, basic_events = max(trials, key=lambda trial: trial[0])
     return _Builder(basic_events, budget, _SECONDS_SIFTING).build(gates, roots)
 

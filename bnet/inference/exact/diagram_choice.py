@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from bnet.cpds.base import TabularCPD
+from bnet.inference.exact.diagram_budget import Budget, OverBudget
 from bnet.inference.factor_graph import FactorGraph
 from bnet.kernels.loading import DECISION_DIAGRAMS
 from bnet.model.dag import Model
@@ -13,11 +15,14 @@ from bnet.progress import waiting
 
 if TYPE_CHECKING:
     from bnet.inference.exact.decision_diagram import DecisionDiagram
+    from bnet.inference.exact.junction_tree import JunctionTree
 
 # Both are compared with estimates, and not with a clock. An attempt that fails has cost at most half as much again.
 _MOST_SECONDS, _SHARE_OF_RIVAL = 60.0, 0.5
 # A quicker method leaves too little to gain.
 _LEAST_SECONDS_OF_RIVAL = 0.5
+# A tree that is sure to end in this time is better than a long attempt at a diagram.
+_SECONDS_OF_A_BEARABLE_TREE = 30
 _LEAST_GATES_PER_NOISY_TABLE = 2
 # Roughly what Python takes to write an entry of a CPT as gates, and a state of a posterior as an event.
 _SECONDS_PER_ENTRY, _SECONDS_PER_EVENT = 3e-6, 1e-4
@@ -39,11 +44,13 @@ def plan_diagram(
     marginals: bool,
     memory_limit: int,
     seconds_of_rival: float | None,
+    tree: "JunctionTree | None" = None,
 ) -> "DecisionDiagram | None":
     """Return a query's decision diagram, or None if it is over the limits.
 
     If another method would take an estimated `seconds_of_rival`, only a query that is mostly gates is tried, and only
-    for a part of that time.
+    for a part of that time. If that method is a junction `tree`, a diagram that proves hard gives way to it where a
+    short search makes the tree quick enough.
     """
     if seconds_of_rival is not None and seconds_of_rival < _LEAST_SECONDS_OF_RIVAL:
         return None
@@ -65,8 +72,16 @@ def plan_diagram(
     from bnet.inference.exact.decision_diagram import DecisionDiagram  # It loads the kernels.
 
     DECISION_DIAGRAMS.mark_loaded()
-    with waiting("building a decision diagram"):
-        return DecisionDiagram.within_limits(factor_graph, targets, marginals, seconds, memory_limit)
+    budget = Budget(seconds, memory_limit, is_worth_more=lambda: tree is None or _stays_slow(tree))
+    with waiting("building a decision diagram"), suppress(OverBudget):
+        return DecisionDiagram(factor_graph, targets, marginals, budget)
+    return None
+
+
+def _stays_slow(tree: "JunctionTree") -> bool:
+    from bnet.inference.exact.hard_queries import seconds_after_short_search  # It loads more kernels.
+
+    return seconds_after_short_search(tree) > _SECONDS_OF_A_BEARABLE_TREE
 
 
 def _are_mostly_gates(tables: Sequence[TabularCPD]) -> bool:

@@ -26,7 +26,7 @@ from bnet.progress import progress, waiting
 _MOST_ROUNDS_OF_SIMPLIFYING = 8
 # Each kind of search may take this share of the time that the best plan so far would, but no longer than the limit.
 _SEARCH_SHARE = 0.5
-_MOST_SECONDS_SEARCHING = 40
+_MOST_SECONDS_SEARCHING, _SECONDS_OF_A_SHORT_SEARCH = 40, 2
 # One unlucky round does not end the search: it hopes for so many more, each of which at least halves the work.
 _HOPED_ROUNDS, _LEAST_HOPED_GAIN = 4, 2
 # A tree that would take this long after some annealing will not come within the limit on work after more.
@@ -79,6 +79,11 @@ def best_plan(first: JunctionTree, memory_limit: int) -> CompiledPlan | None:
             plans.append(plan)
     best = plans[0] if len(trees) == 1 else MarginalGroups(first.targets, plans)
     return best if best.work <= MAX_WORK else None
+
+
+def seconds_after_short_search(first: JunctionTree) -> float:
+    """Return the estimated time of a query after a few seconds of annealing, which give most of what it can gain."""
+    return _searched(_simplified(first), _SECONDS_OF_A_SHORT_SEARCH).seconds
 
 
 def _simplified(tree: JunctionTree) -> JunctionTree:
