@@ -103,7 +103,9 @@ class CategoricalRows(Learnable, SparseMatrixParameters):
             logs: Array = np.log(self.floats)
         if self.underflows:
             is_tiny = self.floats < SMALLEST_PROBABILITY
-            logs[is_tiny] = [logarithm(probability) for probability in self.fractions[is_tiny]]
+            # Only the tiny entries need fractions, and those of whole rows would take far longer.
+            log_totals = np.log(self.written.astype(np.float64).sum(axis=1))[np.nonzero(is_tiny)[0]]
+            logs[is_tiny] = [logarithm(probability) for probability in self.written[is_tiny]] - log_totals
         return logs
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, cast
@@ -122,9 +122,7 @@ class DeterministicCPD(DecomposedCPD):
 
     @cached_property
     def table(self) -> TabularCPD:
-        size = len(self.values)
-        flat = TabularCPD.of_function(self.all_results(), size)
-        return TabularCPD(self.sizes, flat.row_of, flat.rows)
+        return replace(TabularCPD.of_function(self.all_results(), len(self.values)), sizes=self.sizes)
 
     def _state_at(self, states: dict[str, int]) -> int:
         try:

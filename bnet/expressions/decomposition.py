@@ -14,6 +14,8 @@ from bnet.arrays import Array, configuration_at
 # The search for the values that can occur looks up so many entries at most.
 _MOST_LOOKUPS = 2**24
 _MOST_CASES = 2**20
+# A step that would keep more states is left whole, so that other thresholds on the same sum can share it.
+_MOST_STATES_AFTER_MERGING = 8
 
 
 class Step(NamedTuple):
@@ -120,7 +122,7 @@ class Decomposition:
                 if (id(results), axis) not in merged:
                     merged[id(results), axis] = results, *_distinct_slices(results, axis)
                 _, smaller, new_states = merged[id(results), axis]
-                if smaller is results:
+                if smaller is results or smaller.shape[axis] > _MOST_STATES_AFTER_MERGING:
                     continue
                 steps[position] = steps[position]._replace(results=smaller)
                 old = steps[source].results

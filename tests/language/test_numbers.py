@@ -319,7 +319,7 @@ def test_a_template_with_a_running_total_agrees_with_its_unrolled_network():
         }""").hmm()
     assert hmm.unroll(3).ask("P(Queue[2] = 2)", exact=True) == F(9, 25)
     alarms = [False, True, True, True]
-    expected = hmm.unroll(4).ask("table(Load[2] | Alarm = [false, true, true, true])", method="elimination").array
+    expected = hmm.unroll(4).ask("table(Load[2] | Alarm = [false, true, true, true])", method="enumeration").array
     assert np.asarray(hmm.smooth({"Alarm": alarms})["Load"][2]) == pytest.approx(expected)
 
 

@@ -43,6 +43,13 @@ def term_count(model: Model, targets: Sequence[str], findings: Findings) -> int:
     return math.prod(len(model.states(name)) for name in names if not is_observed(findings.get(name)))
 
 
+def visited_terms(model: Model, targets: Sequence[str], findings: Findings) -> int:
+    """Return how many of those terms the enumeration may visit. A `let` adds none, since its parents decide it."""
+    families = model.ancestry([*targets, *findings]).items()
+    chance = [name for name, family in families if family.distribution.definition is None]
+    return math.prod(len(model.states(name)) for name in chance if not is_observed(findings.get(name)))
+
+
 def work(model: Model, targets: Sequence[str], findings: Findings) -> int:
     """Return about how many multiplications of short fractions the enumeration is worth."""
     total, assignments, digits = 0.0, 1, 0.0
@@ -61,7 +68,7 @@ def work(model: Model, targets: Sequence[str], findings: Findings) -> int:
 
 def excess(model: Model, targets: Sequence[str], findings: Findings) -> str | None:
     """Return what the enumeration needs beyond its limits, in terms or in work, or None if it is within them."""
-    if (count := term_count(model, targets, findings)) > MAX_TERMS:
+    if (count := visited_terms(model, targets, findings)) > MAX_TERMS:
         return f"{number_text(Fraction(count))} terms, over the limit of {MAX_TERMS:,}"
     if (count := work(model, targets, findings)) > MAX_WORK:
         return f"the work of {number_text(Fraction(count))} multiplications, over the limit of {MAX_WORK:,}"
