@@ -23,6 +23,7 @@ from bnet.cpds.categorical import CategoricalRows
 from bnet.cpds.causal import CausalCPD
 from bnet.cpds.deterministic import DeterministicCPD
 from bnet.cpds.formula import FormulaCPD
+from bnet.cpds.logistic import Blank, Curve, LogisticRows, Wording
 from bnet.cpds.parameters import Origin, Parameters
 from bnet.cpds.registry import CAUSAL_KINDS, ROW_KINDS
 from bnet.cpds.sparse import Choice
@@ -181,8 +182,7 @@ class _Writer:
             self._numbers[parameters] = len(self.parameters)
             self.parameters.append(
                 {
-                    "family": parameters.family_name,
-                    "arrays": parameters.arrays,
+                    **self._family_and_numbers(parameters),
                     "rows": self._places(origin.spans),
                     "entries": self._places(origin.entries),
                     "unknown": origin.unknown,
@@ -192,6 +192,28 @@ class _Writer:
                 }
             )
         return self._numbers[parameters]
+
+    def _family_and_numbers(self, parameters: Parameters) -> Payload:
+        if not isinstance(parameters, LogisticRows):
+            return {"family": parameters.family_name, "arrays": parameters.arrays}
+        return {
+            "family": "logistic",
+            "arrays": parameters.plain.arrays,
+            "curves": [self._curve(curve) for curve in parameters.curves],
+            "true_position": parameters.true_position,
+        }
+
+    def _curve(self, curve: Curve) -> Payload:
+        patterns, span, blanks, names = curve.wording
+        return {
+            "predictors": curve.predictors,
+            "offsets": curve.offsets,
+            "coefficients": curve.coefficients,
+            "patterns": patterns,
+            "call": self.place(span),
+            "blanks": [(self.place(blank.span), blank.sign, self.place(blank.term)) for blank in blanks],
+            "names": [(self.place(place), meaning) for place, meaning in names.items()],
+        }
 
     def _template(self, template: Template) -> Payload:
         if template.diagram:
@@ -286,6 +308,13 @@ class _Reader:
         return TabularCPD(sizes, row_of, cast(CategoricalRows, self._parameters[number]))
 
     def _read_parameters(self, payload: Payload) -> Parameters:
+        spans, entries = self._spans(payload["rows"]), self._spans(payload["entries"])
+        origin = Origin(
+            spans, entries, payload["unknown"], payload["fitted"], payload["worth"], payload.get("inexact", ())
+        )
+        if payload["family"] == "logistic":
+            curves = [self._curve(curve) for curve in payload["curves"]]
+            return LogisticRows.of(CategoricalRows(**payload["arrays"]), curves, payload["true_position"], origin)
         kind: type[Parameters]
         if payload["family"] != "categorical":
             kind = _registered(ROW_KINDS, payload["family"])
@@ -293,11 +322,16 @@ class _Reader:
             kind = DecodedRows
         else:
             kind = CategoricalRows
-        spans, entries = self._spans(payload["rows"]), self._spans(payload["entries"])
-        origin = Origin(
-            spans, entries, payload["unknown"], payload["fitted"], payload["worth"], payload.get("inexact", ())
-        )
         return kind(**payload["arrays"], origin=origin)
+
+    def _curve(self, payload: Payload) -> Curve:
+        def span(place: _Place) -> Span:
+            return cast(Span, self.span(place))
+
+        blanks = tuple(Blank(span(place), sign, span(term)) for place, sign, term in payload["blanks"])
+        names = {span(place): meaning for place, meaning in payload["names"]}
+        wording = Wording(payload["patterns"], span(payload["call"]), blanks, names)
+        return Curve(payload["predictors"], payload["offsets"], wording, payload["coefficients"])
 
     def _template(self, name: str, payload: Payload) -> Template:
         if "diagram" in payload:

@@ -6,7 +6,7 @@ A new family of continuous distributions is a subclass of `Density` or, to be fi
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -159,6 +159,20 @@ class Learnable(Parameters):
     def log_prior(self, pseudo_counts: Statistic) -> float:
         """Return the log-likelihood of some pseudo-counts, up to a constant."""
 
+    @property
+    def is_on_curve(self) -> Array:
+        """A mask of the rows that have no numbers of their own, but follow from coefficients that they share."""
+        return np.zeros(len(self), bool)
+
+    @property
+    def degrees_of_freedom(self) -> Array:
+        """How much of a free row each row is. Those of a curve together are one for each coefficient."""
+        return np.ones(len(self))
+
+    def has_same_form(self, other: object) -> bool:
+        """Return whether others that were read from the same text, with other constants, can learn with these."""
+        return True
+
     def resumed(self, previous: Self, rows: Array) -> "Learnable":
         """Return where EM starts if the rows had these numbers before."""
         return previous.with_origin(Origin())
@@ -169,7 +183,11 @@ class Learnable(Parameters):
 
     def with_exact_rows(self, original: Self, rows: Array) -> Self:
         """Return these fitted parameters, with the rows that were not learned exactly as they are in the original."""
-        return self
+        if rows.all():
+            return self
+        positions = np.arange(len(self))
+        chosen = self.stack([self, original]).take(np.where(rows, positions, len(self) + positions))
+        return cast(Self, chosen.with_origin(self.origin))
 
 
 class Density(Parameters):

@@ -16,6 +16,7 @@ from bnet.expressions.decomposition import Decomposition
 from bnet.expressions.divorcing import decompose_together
 from bnet.expressions.value_tables import Undefined
 from bnet.language import syntax
+from bnet.language.coefficients import require_no_coefficients
 from bnet.language.context import Context, Mention
 from bnet.language.definitions import where, within_limits
 from bnet.language.distributions import WrittenRow, cells_of
@@ -40,16 +41,18 @@ class FormulaReader:
         index = {
             each.name: each.variable for each in columns if context.running and each.name == context.running.letter
         }
-        self._context = replace(context, variables=ChainMap(index, cast(Any, context.variables))) if index else context
+        self.context = replace(context, variables=ChainMap(index, cast(Any, context.variables))) if index else context
 
     def formulas(self, row: syntax.Row) -> Formulas | None:
         """Return the formulas of a row, or None if it has only numbers and constants."""
         cells = [cell for cell in cells_of(row.entry) if self._mentions_a_variable(cell)] if self._columns else []
         if not cells:
             return None
+        for cell in cells_of(row.entry):
+            require_no_coefficients(cell)
         if isinstance(row.entry, syntax.Weighed):
             raise SourceError(row.entry.span, "a row that is a formula in the parents cannot have a 'worth'")
-        reader = ExpressionReader(self._context, parents=self._axes)
+        reader = ExpressionReader(self.context, parents=self._axes)
         quantities = [reader.quantity(cell) for cell in cells]
         axes = sorted(self._axes[name] for name in reader.mentions)
         sizes = {self._columns[axis].text: len(self._columns[axis].variable.states) for axis in axes}
@@ -94,5 +97,5 @@ class FormulaReader:
     def _mentions_a_variable(self, cell: syntax.Cell) -> bool:
         if isinstance(cell, syntax.Number):
             return False
-        context = self._context
+        context = self.context
         return any(context.constant(each) is None and context.find(each) for each in syntax.references_in(cell))

@@ -17,6 +17,7 @@ from bnet.cpds.registry import ROW_KINDS
 from bnet.diagnostics import MAX_ERRORS, SourceError, Span
 from bnet.expressions.arithmetic import is_inexact
 from bnet.language import syntax
+from bnet.language.coefficients import require_no_coefficients
 from bnet.language.context import Context
 from bnet.language.probabilities import categorical_row, is_rest, named_states, shares
 from bnet.notation import counted, listing, number_text
@@ -56,6 +57,9 @@ def read_rows(rows: Sequence[WrittenRow], variable: Variable, outer: Context) ->
             continue
         context = replace(outer, cells=written.cells) if written.cells else outer
         try:
+            # The cells of a row with formulas were checked once for all its values.
+            for cell in () if written.cells else cells_of(entry):
+                require_no_coefficients(cell)
             if isinstance(entry, syntax.Weighed):
                 sample_sizes[row] = _sample_size(entry, context)
                 entry = entry.distribution
@@ -79,7 +83,7 @@ def read_rows(rows: Sequence[WrittenRow], variable: Variable, outer: Context) ->
     for row in inexact:
         probabilities[row] = list(map(Fraction, probabilities[row]))
     if variable.is_discrete:
-        return CategoricalRows(np.array(probabilities, object), origin=origin)
+        return CategoricalRows(np.array(probabilities, object).reshape(-1, len(variable.states)), origin=origin)
     families = list(dict.fromkeys(density.family_name for density in densities))
     if len(families) > 1:
         message = f"the rows of '{variable.name}' must be of one family, but there is {families[0]} and {families[1]}"

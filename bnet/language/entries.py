@@ -6,6 +6,7 @@ from typing import cast
 
 from bnet.cpds.arguments import Argument, Call
 from bnet.cpds.categorical import ROW_TOLERANCE, CategoricalRows
+from bnet.cpds.logistic import LogisticRows
 from bnet.cpds.parameters import Density, Parameters
 from bnet.cpds.sparse import Choice
 from bnet.expressions.arithmetic import exact_text
@@ -22,7 +23,9 @@ _LARGEST_TOTAL_COUNT = 1e12
 def entry_texts(parameters: Parameters, rows: Sequence[int], variable: Variable, *, named: bool) -> list[str]:
     """Return what follows `->` or `=` for each of these rows. With `named`, probabilities have their states' names."""
     if isinstance(parameters, CategoricalRows):
-        texts = [_categorical_text(numbers, variable, named) for numbers in _number_texts(parameters, rows)]
+        # The rows of a curve have no entries of their own.
+        plain = parameters.plain if isinstance(parameters, LogisticRows) else parameters
+        texts = [_categorical_text(numbers, variable, named) for numbers in _number_texts(plain, rows)]
     else:
         texts = [_call_text(cast(Density, parameters).to_arguments(row, variable), variable) for row in rows]
     return _with_sample_sizes(texts, parameters, rows)

@@ -2,12 +2,13 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
 from bnet.cpds.base import TabularCPD
 from bnet.cpds.causal import CausalCPD
+from bnet.cpds.logistic import Curve, LogisticRows
 from bnet.cpds.parameters import Parameters
 from bnet.expressions.arithmetic import exact_text
 from bnet.language.about import about_lines
@@ -65,12 +66,9 @@ def statement_text(model: Model, name: str) -> str:
     family, letter = model.families[name], _running_letter(model, name)
     if family.distribution.definition is not None and family.span:
         return family.span.text
-    parents = parent_texts(model, family, letter)
-    if family.index_axis is not None:
-        parents.insert(family.index_axis, letter)
     is_plate = name in model.variables and model.variables[name].index is not None
     child = lagged_text(spell(name), letter, 0) if is_plate else model.spell(name)
-    return heading_text(child, parents) + body_text(model, name)
+    return heading_text(child, _column_texts(model, name)) + body_text(model, name)
 
 
 def heading_text(child: str, parents: Sequence[str]) -> str:
@@ -99,11 +97,16 @@ def body_text(model: Model, name: str) -> str:
     if family.index_axis is not None and variable.index:
         axes.insert(family.index_axis, variable.index.labels)
     is_named = has_room_for_names(table.rows, variable) and len(model.variables) <= _MOST_NAMED_VARIABLES
-    rows = table.row_of.tolist()
+    curves = table.rows.curves if isinstance(table.rows, LogisticRows) else ()
+    is_plain = table.row_of < len(table.rows) - sum(map(len, curves))
+    rows = table.row_of[is_plain].tolist()
     entries = entry_texts(table.rows, rows, variable, named=is_named)
     if unknown := set(table.rows.origin.unknown):
         entries = ["?" if row in unknown else entry for row, entry in zip(rows, entries, strict=True)]
-    return rows_text(list(zip(_configurations(axes), entries, strict=True)))
+    lines = list(zip(compress(_configurations(axes), is_plain), entries, strict=True))
+    # The first row that matches counts, so the patterns of the curves take only what the others leave.
+    lines += [(curve.wording.patterns, _curve_text(curve, _column_texts(model, name))) for curve in curves]
+    return rows_text(lines)
 
 
 def joint_body_text(model: Model, name: str) -> str:
@@ -157,6 +160,21 @@ def cause_texts(model: Model, name: str, family: Family, cpd: CausalCPD) -> list
 def has_room_for_names(parameters: Parameters, variable: Variable) -> bool:
     """Return whether a table is small enough to name the state beside each probability."""
     return len(parameters) <= _MOST_NAMED_ROWS and len(variable.states) <= _MOST_NAMED_STATES
+
+
+def _column_texts(model: Model, name: str) -> list[str]:
+    """Return what stands after the bar in the heading of a family: its parents, and any running index."""
+    family, letter = model.families[name], _running_letter(model, name)
+    texts = parent_texts(model, family, letter)
+    if family.index_axis is not None:
+        texts.insert(family.index_axis, letter)
+    return texts
+
+
+def _curve_text(curve: Curve, parents: Sequence[str]) -> str:
+    """Return a logistic with the values of its constants, and with its parents spelt like these."""
+    names = {span: each if isinstance(each, str) else parents[each] for span, each in curve.wording.names.items()}
+    return curve.text(names | curve.filled_blanks(decimal_text))
 
 
 def _effect_texts(link: TabularCPD, child: Variable) -> list[str]:

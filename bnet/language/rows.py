@@ -18,6 +18,7 @@ from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError
 from bnet.expressions.arithmetic import is_inexact
 from bnet.language import syntax
 from bnet.language.cells import FormulaReader, Formulas
+from bnet.language.coefficients import CurveReader, LinearForm, require_no_coefficients, with_curves
 from bnet.language.context import Context, Mention
 from bnet.language.distributions import WrittenRow, read_rows
 from bnet.language.literals import names_in, state_of
@@ -53,27 +54,55 @@ class TableReader:
         if _is_unknown(table):
             return UnknownCPD(_sizes(columns))
         rows, reader = _rows(table, len(columns)), FormulaReader(columns, context)
-        formulas = self._formulas(rows, reader)
+        curve_reader = CurveReader(child, columns, reader.context)
+        curves = {number: form for number, row in enumerate(rows) if (form := curve_reader.linear_form(row))}
+        plain_rows = {number: row for number, row in enumerate(rows) if number not in curves}
+        formulas = self._formulas(plain_rows, reader)
         if columns and not isinstance(table.body, list):
-            if not formulas:
+            if not formulas and not (curves and any(each.variables for each in curves[0].quantities)):
                 example = ", ".join("*" * len(columns))
                 raise SourceError(table.body.span, f"a table with parents has rows, as in {{ {example} -> ... }}")
-            if _is_kept_as_function(formulas[0], child, columns, context):
+            if formulas and _is_kept_as_function(formulas[0], child, columns, context):
                 return self._function_of_parents(formulas[0], reader, child, context)
         self.budget.spend(len(rows) * (len(child.states) + child.dimensions), table.heading)
         row_of = self._match_rows(table, rows, columns, context, width=max(1, len(child.states)))
         if row_of is None:
             # The numbers are read even if the patterns are faulty, so that all mistakes are reported at once.
-            if plain := [WrittenRow(row.entry, row.span) for number, row in enumerate(rows) if number not in formulas]:
+            if plain := [
+                WrittenRow(row.entry, row.span) for number, row in plain_rows.items() if number not in formulas
+            ]:
                 read_rows(plain, child, context)
             raise AlreadyReported
-        written, row_of = _with_formulas_worked_out(rows, row_of, formulas, reader)
+        written, new_row_of = _with_formulas_worked_out(plain_rows, row_of, formulas, reader)
         self._spend_on_formulas(written, child)
-        return RowCPD.of(_sizes(columns), row_of, read_rows(written, child, context))
+        parameters = read_rows(written, child, context)
+        if curves:
+            served = [(rows[number], form, np.flatnonzero(row_of == number)) for number, form in curves.items()]
+            parameters = self._with_curves(cast(CategoricalRows, parameters), served, new_row_of, curve_reader, child)
+        return RowCPD.of(_sizes(columns), new_row_of, parameters)
 
-    def _formulas(self, rows: Sequence[syntax.Row], reader: FormulaReader) -> dict[int, Formulas]:
+    def _with_curves(
+        self,
+        plain: CategoricalRows,
+        served: Sequence[tuple[syntax.Row, LinearForm, Array]],
+        row_of: Array,
+        reader: CurveReader,
+        child: Variable,
+    ) -> CategoricalRows:
+        """Return the rows with those of some curves after them, and enter in `row_of` what each curve serves."""
+        curves, first = [], len(plain)
+        for row, form, configurations in served:
+            if len(configurations):
+                self.budget.spend(len(configurations) * len(form.quantities), row.entry.span)
+                curve, positions = reader.curve(row, form, configurations)
+                row_of[configurations] = first + positions
+                curves.append((curve, row.span))
+                first += len(curve)
+        return with_curves(plain, curves, child) if curves else plain
+
+    def _formulas(self, rows: Mapping[int, syntax.Row], reader: FormulaReader) -> dict[int, Formulas]:
         """Return the formulas of the rows that have any, by the numbers of those rows."""
-        formulas = {number: each for number, row in enumerate(rows) if (each := reader.formulas(row))}
+        formulas = {number: each for number, row in rows.items() if (each := reader.formulas(row))}
         for each in formulas.values():
             self.budget.spend(each.decomposition.entries, each.row.entry.span)
         return formulas
@@ -134,6 +163,7 @@ class TableReader:
         for row in table.body:
             if not isinstance(row.entry, syntax.Cell):
                 raise SourceError(row.entry.span, "a row of a joint table has one number")
+            require_no_coefficients(row.entry)
             cells.append(row.entry)
         if row_of is None:
             raise AlreadyReported
@@ -200,15 +230,17 @@ def _is_kept_as_function(formulas: Formulas, child: Variable, columns: Sequence[
 
 
 def _with_formulas_worked_out(
-    rows: Sequence[syntax.Row], row_of: Array, formulas: Mapping[int, Formulas], reader: FormulaReader
+    rows: Mapping[int, syntax.Row], row_of: Array, formulas: Mapping[int, Formulas], reader: FormulaReader
 ) -> tuple[list[WrittenRow], Array]:
-    """Return the rows, with one for each value of a formula, and the new row of each configuration."""
-    if not formulas:
-        return [WrittenRow(row.entry, row.span) for row in rows], row_of
-    by_row = np.split(row_of.argsort(kind="stable"), np.bincount(row_of, minlength=len(rows)).cumsum()[:-1])
+    """Return some numbered rows, with one for each value of a formula, and the new row of each that they serve."""
+    last = max(rows, default=-1)
+    if not formulas and last == len(rows) - 1:
+        return [WrittenRow(row.entry, row.span) for row in rows.values()], row_of
+    by_row = np.split(row_of.argsort(kind="stable"), np.bincount(row_of, minlength=last + 1).cumsum()[:-1])
     written: list[WrittenRow] = []
     new_row_of = np.empty_like(row_of)
-    for number, (row, configurations) in enumerate(zip(rows, by_row, strict=True)):
+    for number, row in rows.items():
+        configurations = by_row[number]
         if number in formulas:
             new_rows, positions = reader.rows_serving(formulas[number], configurations)
         else:

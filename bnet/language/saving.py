@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from bnet.cpds.logistic import LogisticRows
 from bnet.diagnostics import Source, Span
 from bnet.language.about import with_latent_comments
 from bnet.language.document import Document
@@ -10,6 +11,7 @@ from bnet.language.formatter import formatted
 from bnet.language.printer import body_text, has_room_for_names, joint_body_text, model_text
 from bnet.model.dag import Model
 from bnet.model.state_diagrams import StateDiagram
+from bnet.notation import decimal_text
 
 # A place in the source, and the text that replaces it.
 _Edit = tuple[Span, str]
@@ -56,6 +58,9 @@ def _family_edits(model: Model, name: str) -> Iterator[_Edit]:
     """Yield the new text of each row that was learned or, if the rows have no text of their own, of the whole table."""
     family, variable = model.families[name], model.declaration(name)
     for parameters in family.distribution.parameters:
+        if isinstance(parameters, LogisticRows):
+            for curve in parameters.curves:
+                yield from curve.filled_blanks(decimal_text).items()
         rows, entries = list(parameters.origin.fitted), parameters.origin.entries
         if rows and entries:
             texts = entry_texts(parameters, rows, variable, named=has_room_for_names(parameters, variable))

@@ -1,6 +1,5 @@
 """Expectation-maximisation (EM), for any model that can supply the E-step."""
 
-import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -107,9 +106,10 @@ def first_fall(history: Sequence[float]) -> int | None:
     return next((at for at in range(2, len(history)) if _has_fallen(history[at - 1], history[at])), None)
 
 
-def replacements(groups: Sequence[TiedParameters], fitted: Sequence[Parameters]) -> dict[Parameters, Parameters]:
-    """Return what each member of each group becomes. Each gets a copy, so that it has statistics of its own."""
-    return {member: copy.copy(new) for group, new in zip(groups, fitted, strict=True) for member in group.members}
+def replacements(groups: Sequence[TiedParameters], fitted: Sequence[Learnable]) -> dict[Parameters, Parameters]:
+    """Return what each member of each group becomes."""
+    pairs = zip(groups, fitted, strict=True)
+    return {member: group.for_member(member, new) for group, new in pairs for member in group.members}
 
 
 def _iterate(

@@ -1,15 +1,18 @@
 """The outcome of a fit: its parameters, and notes and warnings about what it could not settle."""
 
 from collections.abc import Callable, Iterator, Sequence, Set
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bnet.arrays import Array, configuration_at
 from bnet.cpds.base import RowCPD
+from bnet.cpds.logistic import LogisticRows
 from bnet.cpds.parameters import Parameters
 from bnet.cpds.sparse import TiedEmissionCPD
 from bnet.errors import warn
+from bnet.learning.curves import curve_notes, notes_on_kept_curves
 from bnet.learning.em import EMOptions, EMRun, first_fall, replacements
 from bnet.learning.selection import Selection
 from bnet.learning.symmetries import Symmetries
@@ -52,6 +55,9 @@ def finish(selection: Selection, run: EMRun, options: EMOptions, coverage: Cover
         warn(f"EM was still improving after {len(run.history):,} iterations; allow more")
     fitted = [new.with_exact_rows(group.original, group.rows) for group, new in zip(groups, run.fitted, strict=True)]
     unseen, notes = _unseen_rows(model, groups, run)
+    notes += _curve_notes(model, groups, run)
+    if selection.is_update:
+        notes += notes_on_kept_curves(model)
     notes += _collapse_notes(model, groups, run)
     if not np.any(options.variance_floor):
         notes += _floor_notes(model, groups, run)
@@ -68,7 +74,7 @@ def _unseen_rows(model: Model, groups: Sequence[TiedParameters], run: EMRun) -> 
     kept: list[str] = []
     for group, new in zip(groups, run.fitted, strict=True):
         prior_sizes = new.sample_sizes(group.prior)
-        is_unseen = group.rows & (stated_sample_sizes(new) <= prior_sizes * (1 + 1e-12))
+        is_unseen = group.rows & ~new.is_on_curve & (stated_sample_sizes(new) <= prior_sizes * (1 + 1e-12))
         if not is_unseen.any():
             continue
         unseen[group.name] = unseen.get(group.name, 0) + int(is_unseen.sum())
@@ -87,6 +93,13 @@ def _unseen_rows(model: Model, groups: Sequence[TiedParameters], run: EMRun) -> 
     if kept:
         notes.append(f"{subject} keep their prior, or their numbers: {listing(kept, _MOST_LISTED)}")
     return unseen, notes
+
+
+def _curve_notes(model: Model, groups: Sequence[TiedParameters], run: EMRun) -> Iterator[str]:
+    """Yield the coefficients of each logistic that was learned, and warn of those that the data do not settle."""
+    for group, seen, fitted in zip(groups, run.seen, run.fitted, strict=True):
+        if isinstance(fitted, LogisticRows) and group.original.origin.unknown:
+            yield from curve_notes(group.name, fitted, seen + group.prior, partial(_condition, model, group))
 
 
 def _collapse_notes(model: Model, groups: Sequence[TiedParameters], run: EMRun) -> Iterator[str]:

@@ -122,6 +122,11 @@ class Selection:
             if not rows.any():
                 continue
             members = [_learnable(name, use.parameters) for use in uses]
+            if not all(_is_same_use(uses[0], use) and members[0].has_same_form(use.parameters) for use in uses[1:]):
+                raise ModelError(
+                    f"{listing(names)} share one table, so its patterns and formulas cannot differ with the "
+                    "arguments of their component; make such an argument a parent"
+                )
             previous = self._previous.get(members[0])
             if self.is_update and not members[0].origin.unknown:
                 previous = members[0]
@@ -145,7 +150,11 @@ class Selection:
         if not isinstance(parameters, CategoricalRows):
             return pseudo_counts
         shares = np.bincount(use.row_of, minlength=len(parameters)) / len(use.row_of)
-        dirichlet = self._prior.counts(variable.name, use.outcomes or variable.states, shares)
+        # The many rows of a curve share the counts of a few free ones, which would otherwise swamp the data.
+        freedom = parameters.degrees_of_freedom
+        dirichlet = freedom[:, None] * self._prior.counts(
+            variable.name, use.outcomes or variable.states, shares / freedom
+        )
         is_open = rows[:, None] & (parameters.floats > 0)
         return np.where(is_open, dirichlet, 0) + pseudo_counts
 
@@ -177,6 +186,11 @@ def _require_alike(model: Model, names: Sequence[str]) -> None:
             raise ModelError(f"{listing(names)} share one table, so their parents must have the same states")
         if not _have_same_columns(model.declaration(first), model.declaration(other)):
             raise ModelError(f"{listing(names)} share one table, so they must have the same states, in one order")
+
+
+def _is_same_use(one: ParameterUse, other: ParameterUse) -> bool:
+    """Return whether two tables have as many rows, and each configuration has the same row in both."""
+    return len(one.parameters) == len(other.parameters) and np.array_equal(one.row_of, other.row_of)
 
 
 def _have_same_columns(one: Variable, other: Variable) -> bool:

@@ -1,8 +1,10 @@
 """Parameters that are learned as one: where EM starts for them, and what their M-step makes of statistics."""
 
+import copy
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -72,6 +74,13 @@ class TiedParameters:
         fitted = self.original.maximise(total, self.rows, pooling=pooling, variance_floor=variance_floor)
         return fitted.with_origin(self._origin(self.original.sample_sizes(total)))
 
+    def for_member(self, member: Learnable, fitted: Learnable) -> Learnable:
+        """Return what one member becomes. It gets a copy, so that it has statistics of its own."""
+        if member not in self._with_other_fixed_rows:
+            return copy.copy(fitted)
+        own = fitted.with_exact_rows(member, self.rows)
+        return own.with_origin(replace(fitted.origin, inexact=member.origin.inexact))
+
     def collapses(self, seen: Statistic, overall_floor: Array | None = None) -> list[Collapse]:
         """Return the normals to which these statistics leave no width, although their variable is not constant."""
         if not isinstance(self.original, GaussianMixture):
@@ -114,16 +123,29 @@ class TiedParameters:
         at_random = not (is_first and self._has_cases(seen))
         return self.original.initialise(seen + self.prior, self.rows, overall, rng, at_random=at_random)
 
+    @cached_property
+    def _with_other_fixed_rows(self) -> set[Learnable]:
+        """The members whose fixed rows are not the original's, as when instances have other arguments."""
+        if len(self.members) == 1 or self.rows.all():
+            return set()
+        fixed = np.flatnonzero(~self.rows)
+        numbers = {member: member.take(fixed).arrays.values() for member in self.members}
+        return {each for each, own in numbers.items() if not all(map(np.array_equal, own, numbers[self.original]))}
+
     def _has_cases(self, seen: Statistic) -> bool:
         return bool(self.original.sample_sizes(seen).any())
 
     def _origin(self, sample_sizes: Array) -> Origin:
         old = self.original.origin
         stated = stated_sample_sizes(self.original)
-        sizes = np.where(self.rows, rounded_counts(sample_sizes), stated)
-        if self.rows.all():
+        # A curve is saved as its coefficients, so its rows get neither a text nor a worth of their own.
+        rows = self.rows & ~self.original.is_on_curve
+        sizes = np.where(rows, rounded_counts(sample_sizes), stated)
+        if not rows.any():
+            return replace(old, unknown=())
+        if rows.all():
             return replace(old, unknown=(), fitted=range(len(sizes)), equivalent_sample_size=sizes)
-        fitted = sorted({*old.fitted, *np.flatnonzero(self.rows).tolist()})
+        fitted = sorted({*old.fitted, *np.flatnonzero(rows).tolist()})
         return replace(old, unknown=(), fitted=fitted, equivalent_sample_size=sizes)
 
 

@@ -8,6 +8,7 @@ from typing import cast
 from bnet.cpds.base import RowCPD
 from bnet.cpds.categorical import CategoricalRows
 from bnet.cpds.causal import CausalCPD
+from bnet.cpds.logistic import LogisticRows
 from bnet.cpds.parameters import Density, Parameters
 from bnet.language.printer import causal_text, cause_texts, heading_text
 from bnet.model.dag import Family, Model
@@ -57,6 +58,9 @@ def table_cells(model: Model, name: str, limit: int) -> list[list[str]]:
 
 def _row_cells(table: RowCPD, row: int, variable: Variable) -> list[str]:
     """Return the probability of each state, or else one cell that names a density."""
+    if isinstance(table.rows, LogisticRows):
+        # Working out all the rows in fractions would take long.
+        return [number_text(probability) for probability in table.rows.exact_row(row)]
     if variable.is_discrete:
         return [number_text(probability) for probability in table.cpt.rows.fractions[row]]
     return [table.densities.rows.text(row, variable)]
