@@ -18,6 +18,8 @@ _SMALL_GAIN, _NO_GAIN = 1e-12, 1e-22
 _LONG_STEP = 0.1
 # A row that is fitted very badly has no curvature in floats. With this share of its residual, the step stays finite.
 _LEAST_CURVATURE = 1e-6
+# A step changes no log-odds by more than this, plus the largest that there is.
+_LEAST_REACH = 10
 
 
 class Estimate(NamedTuple):
@@ -32,7 +34,7 @@ class Estimate(NamedTuple):
 
 
 class _Iterate(NamedTuple):
-    """A point on the way to the maximum, with a mask of the rows that are known to be separated."""
+    """Coefficients on the way to the maximum, with a mask of the rows that are known to be separated."""
 
     position: Array
     is_separated: Array
@@ -48,16 +50,17 @@ def regress(predictors: Array, offsets: Array, counts: Array, largest_log_odds: 
     counts = np.where(counts > _NEGLIGIBLE_COUNT * counts.sum(), counts, 0)
     seen = np.flatnonzero(counts.any(axis=1))
     count = predictors.shape[1]
-    basis, to_coefficients, aliased = orthonormal_basis(predictors[seen])
-    if len(aliased) == count:
-        return Estimate(np.zeros(count), aliased, seen[:0], converged=True)
-    path = list(_newton_path(basis, offsets[seen], counts[seen] / counts.sum()))
-    last = path[-1]
-    coefficients = to_coefficients @ last.position
+    *_, aliased = orthonormal_basis(predictors[seen])
+    coefficients, kept = np.zeros(count), np.delete(np.arange(count), aliased)
+    if not len(kept):
+        return Estimate(coefficients, aliased, seen[:0], converged=True)
+    predictors = predictors[:, kept]
+    path = list(_newton_path(predictors[seen], offsets[seen], counts[seen] / counts.sum()))
+    last = chosen = path[-1]
     if last.is_separated.any():
-        earlier = (to_coefficients @ each.position for each in reversed(path))
-        within = (each for each in earlier if abs(offsets + predictors @ each).max() <= largest_log_odds)
-        coefficients = next(within, coefficients)
+        within = (each for each in path[::-1] if abs(offsets + predictors @ each.position).max() <= largest_log_odds)
+        chosen = next(within, last)
+    coefficients[kept] = chosen.position
     return Estimate(coefficients, aliased, seen[last.is_separated], last.is_last)
 
 
@@ -95,22 +98,23 @@ def log_probabilities(log_odds: Array) -> Array:
     return np.asarray(-np.logaddexp(0, np.column_stack([-log_odds, log_odds])))
 
 
-def _newton_path(basis: Array, offsets: Array, shares: Array) -> Iterator[_Iterate]:
-    """Yield the start and the end of each step, as coordinates in the basis. `shares` are counts that sum to 1."""
+def _newton_path(predictors: Array, offsets: Array, shares: Array) -> Iterator[_Iterate]:
+    """Yield the coefficients at the start and after each step. `shares` are counts that sum to 1."""
     totals, (successes, failures) = shares.sum(axis=1), shares.T
     has_one_outcome, nowhere = ~shares.all(axis=1), np.zeros(len(shares), bool)
     # Starting near the observed log-odds lets the coefficients make up for large offsets at once.
     observed = np.log((successes + totals / 2) / (failures + totals / 2))
-    position = _solved(basis, totals, totals * (observed - offsets))
-    log_odds = offsets + basis @ position
+    position = _solved(predictors, totals, totals * (observed - offsets))
+    log_odds = offsets + predictors @ position
     yield _Iterate(position, nowhere, is_last=False)
 
-    for iteration in range(1, _MOST_ITERATIONS + 1):
+    previous_gain = np.inf
+    for _ in range(_MOST_ITERATIONS):
         of_success, of_failure = np.exp(log_probabilities(log_odds)).T
         residuals = successes * of_failure - failures * of_success
         curvatures = np.maximum(totals * of_success * of_failure, _LEAST_CURVATURE * abs(residuals))
-        step = _solved(basis, curvatures, residuals)
-        change = basis @ step
+        step = _solved(predictors, curvatures, residuals)
+        change = predictors @ step
         gains = curvatures * change**2
         gain, is_running_off = gains.sum(), has_one_outcome & (abs(change) > _LONG_STEP)
         length = _step_length(log_odds, change, shares)
@@ -118,20 +122,28 @@ def _newton_path(basis: Array, offsets: Array, shares: Array) -> Iterator[_Itera
         if gain < _SMALL_GAIN and gains[is_running_off].sum() > gain / 2:
             yield _Iterate(position, is_running_off, is_last=True)
             return
-        is_last = gain < _NO_GAIN or (gain < _SMALL_GAIN and iteration == _MOST_ITERATIONS)
+        # A small gain that has stopped falling is rounding too.
+        is_last, previous_gain = bool(gain < _NO_GAIN or previous_gain <= gain < _SMALL_GAIN), gain
         yield _Iterate(position, nowhere, is_last)
         if is_last:
             return
 
 
-def _solved(basis: Array, weights: Array, weighted_targets: Array) -> Array:
-    """Return the solution of weighted least squares, which is 0 in any direction that has no weight."""
-    solution, *_ = np.linalg.lstsq(basis.T @ (weights[:, None] * basis), weighted_targets @ basis)
-    return np.asarray(solution)
+def _solved(predictors: Array, weights: Array, weighted_targets: Array) -> Array:
+    """Return the solution of weighted least squares, which is 0 for a predictor that adds nothing under the weights.
+
+    Each solution has a basis of its own, since a far outlier that has lost its weight would distort a common one.
+    """
+    roots = np.sqrt(weights)
+    basis, to_coefficients, _ = orthonormal_basis(roots[:, None] * predictors)
+    return np.asarray(to_coefficients @ ((weighted_targets / np.where(roots == 0, 1, roots)) @ basis))
 
 
 def _step_length(log_odds: Array, change: Array, shares: Array) -> float:
     """Return the share of a step, found by halving it, by which the likelihood does not fall but for rounding."""
     least = (shares * log_probabilities(log_odds)).sum() * (1 + 1e-14)
-    lengths = (0.5**halvings for halvings in range(_MOST_HALVINGS))
+    # Along a direction with hardly any curvature, a whole step would leap far beyond what the data call for.
+    reach = _LEAST_REACH + abs(log_odds).max()
+    longest = reach / max(reach, abs(change).max())
+    lengths = (longest * 0.5**halvings for halvings in range(_MOST_HALVINGS))
     return next((each for each in lengths if (shares * log_probabilities(log_odds + each * change)).sum() >= least), 0)

@@ -106,10 +106,12 @@ def first_fall(history: Sequence[float]) -> int | None:
     return next((at for at in range(2, len(history)) if _has_fallen(history[at - 1], history[at])), None)
 
 
-def replacements(groups: Sequence[TiedParameters], fitted: Sequence[Learnable]) -> dict[Parameters, Parameters]:
-    """Return what each member of each group becomes."""
+def replacements(
+    groups: Sequence[TiedParameters], fitted: Sequence[Learnable], *, exact: bool = False
+) -> dict[Parameters, Parameters]:
+    """Return what each member of each group becomes. With `exact`, the fixed rows keep their fractions."""
     pairs = zip(groups, fitted, strict=True)
-    return {member: group.for_member(member, new) for group, new in pairs for member in group.members}
+    return dict(each for group, new in pairs for each in group.replacements(new, exact=exact).items())
 
 
 def _iterate(

@@ -53,7 +53,6 @@ def finish(selection: Selection, run: EMRun, options: EMOptions, coverage: Cover
         )
     elif not run.converged and options.iterations is None:
         warn(f"EM was still improving after {len(run.history):,} iterations; allow more")
-    fitted = [new.with_exact_rows(group.original, group.rows) for group, new in zip(groups, run.fitted, strict=True)]
     unseen, notes = _unseen_rows(model, groups, run)
     notes += _curve_notes(model, groups, run)
     if selection.is_update:
@@ -64,7 +63,7 @@ def finish(selection: Selection, run: EMRun, options: EMOptions, coverage: Cover
     # If random starts did no better, it is the data that do not tell the states apart.
     if run.history and (run.restarts == 1 or run.passed_over):
         notes += _symmetry_notes(model, Symmetries(model, groups, run), coverage)
-    return Fit(replacements(groups, fitted), unseen, notes)
+    return Fit(replacements(groups, run.fitted, exact=True), unseen, notes)
 
 
 def _unseen_rows(model: Model, groups: Sequence[TiedParameters], run: EMRun) -> tuple[dict[str, int], list[str]]:

@@ -74,12 +74,17 @@ class TiedParameters:
         fitted = self.original.maximise(total, self.rows, pooling=pooling, variance_floor=variance_floor)
         return fitted.with_origin(self._origin(self.original.sample_sizes(total)))
 
-    def for_member(self, member: Learnable, fitted: Learnable) -> Learnable:
-        """Return what one member becomes. It gets a copy, so that it has statistics of its own."""
-        if member not in self._with_other_fixed_rows:
-            return copy.copy(fitted)
-        own = fitted.with_exact_rows(member, self.rows)
-        return own.with_origin(replace(fitted.origin, inexact=member.origin.inexact))
+    def replacements(self, fitted: Learnable, *, exact: bool) -> dict[Parameters, Parameters]:
+        """Return what each member becomes. Each gets a copy, so that it has statistics of its own.
+
+        The rows that are not learned keep each member's own numbers and, if `exact`, its fractions.
+        """
+        common = fitted.with_exact_rows(self.original, self.rows) if exact else fitted
+        new: dict[Parameters, Parameters] = {member: copy.copy(common) for member in self.members}
+        for member in self._with_other_fixed_rows:
+            origin = replace(fitted.origin, inexact=member.origin.inexact)
+            new[member] = fitted.with_exact_rows(member, self.rows).with_origin(origin)
+        return new
 
     def collapses(self, seen: Statistic, overall_floor: Array | None = None) -> list[Collapse]:
         """Return the normals to which these statistics leave no width, although their variable is not constant."""

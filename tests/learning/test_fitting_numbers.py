@@ -62,13 +62,19 @@ def test_a_binomial_with_a_worth_is_updated(tmp_path):
     assert_survives_saving(fitted, data, tmp_path)
 
 
-@pytest.mark.parametrize("only", [["Y"], ["Up"]])
-def test_a_formula_in_many_parents(only, tmp_path):
-    net = bnet.loads("var Y, Up[13]; P(Up[i]) = 0.5; P(Y | Up) = (count(Up) + 1) / 15")
+@pytest.mark.xfail(raises=bnet.ModelError, strict=True, reason="a table of rows cannot have a whole plate as a parent")
+def test_a_formula_in_a_whole_plate_is_learned_afresh(tmp_path):
+    data = {"Y": [1, 0], "Up[0]": [1, 0], "Up[1]": [1, 1]}
+    net = bnet.loads("var Y, Up[2]; P(Up[i]) = 0.5; P(Y | Up) = (count(Up) + 1) / 4")
+    assert_survives_saving(net.fit(data, alpha=1), data, tmp_path)
+
+
+def test_a_formula_in_many_parents_stays_while_they_are_learned(tmp_path):
+    net = bnet.loads("var Y, Up[13]; P(Up[i]) = ?; P(Y | Up) = (count(Up) + 1) / 15")
     rng = np.random.default_rng(0)
     data = {name: rng.random(30) < 0.5 for name in ["Y", *(f"Up[{i}]" for i in range(13))]}
     data["Up[0]"] = [None, *data["Up[0]"][1:].tolist()]
-    assert_survives_saving(net.fit(data, only=only, alpha=1), data, tmp_path)
+    assert_survives_saving(net.fit(data, alpha=1), data, tmp_path)
 
 
 @pytest.mark.parametrize("gap", [True, None])

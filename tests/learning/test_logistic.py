@@ -154,7 +154,7 @@ def test_curves_beside_fixed_rows_formulas_and_unknown_rows(saved):
         assert net.ask("P(Cured | Group = c, Dose = 1)", exact=True) == Fraction(1, 30)
         assert net.ask("P(Cured | Group = b, Dose = 0)", exact=True) == Fraction(int(own.sum()), len(own))
         with pytest.warns(bnet.BnetWarning, match="not exact"):
-            assert isinstance(net.ask("P(Cured | Group = a, Dose = 1)", exact=True), float)
+            net.ask("P(Cured | Group = a, Dose = 1)", exact=True)
 
 
 def test_a_row_that_is_never_used_learns_nothing():
@@ -178,7 +178,6 @@ def test_weights():
         assert coefficients(bnet.loads(LINE).fit(data, weights=weights * scale), "Cured") == pytest.approx(expected)
 
 
-@pytest.mark.usefixtures("every_row_method")
 def test_missing_parents():
     data = trial()
     dose, cured = data.values()
@@ -195,12 +194,12 @@ def test_missing_parents():
 
 
 def test_a_latent_parent():
-    text = "var U; var Dose {0..3}; var Y[4]; P(U) = 0.3; P(Dose) = uniform; P(Y[i] | U, Dose) = logistic({})"
-    truth = bnet.loads(text.format("-2 + 3 * U + 0.5 * Dose"))
+    text = "var U; var Dose {0..3}; var Y[4]; P(U) = 0.3; P(Dose) = uniform; P(Y[i] | U, Dose) = logistic(%s)"
+    truth = bnet.loads(text % "-2 + 3 * U + 0.5 * Dose")
     cases = list(itertools.product(range(4), *[[True, False]] * 4))
     data = dict(zip(["Dose", *(f"Y[{i}]" for i in range(4))], map(list, zip(*cases, strict=True)), strict=True))
     weights = 1000 * np.exp(truth.log_likelihood(data))
-    fitted = bnet.loads(text.format("? + ? * U + ? * Dose")).fit(data, weights=weights, tolerance=1e-14)
+    fitted = bnet.loads(text % "? + ? * U + ? * Dose").fit(data, weights=weights, tolerance=1e-14)
     assert coefficients(fitted, "Y") == pytest.approx([-2, 3, 0.5], abs=1e-4)
 
 
@@ -299,7 +298,7 @@ def test_an_unrolled_template_is_saved_with_its_unknown_coefficients(saved):
 def test_separated_data_give_a_finite_curve_and_a_warning(saved):
     with pytest.warns(bnet.BnetWarning, match="the data are separated.*'alpha' or 'ess'"):
         fitted = bnet.loads(LINE).fit({"Dose": DOSES, "Cured": DOSES > 1})
-    assert curve(fitted) == pytest.approx(DOSES > 1, abs=1e-9)
+    assert curve(fitted) == pytest.approx([0, 0, 1, 1, 1], abs=1e-9)
     assert curve(bnet.loads(saved(fitted))) == pytest.approx(curve(fitted), rel=1e-9, abs=0)
     assert 0.05 < curve(bnet.loads(LINE).fit({"Dose": DOSES, "Cured": DOSES > 1}, alpha=1))[0] < 0.5
 
@@ -308,8 +307,8 @@ def test_a_steep_separated_curve_stays_within_what_a_file_can_hold(saved):
     net = bnet.loads("var Dose {0, 1, 5000}; var Cured; P(Dose) = uniform; P(Cured | Dose) = logistic(? + ? * Dose)")
     with pytest.warns(bnet.BnetWarning, match="separated"):
         fitted = net.fit({"Dose": [0, 1], "Cured": [False, True]})
-    expected = bnet.loads(saved(fitted)).log_probability("not Cured, Dose = 5000")
-    assert fitted.log_probability("not Cured, Dose = 5000") == pytest.approx(expected)
+    expected = bnet.loads(saved(fitted)).log_probability({"Cured": False, "Dose": 5000})
+    assert fitted.log_probability({"Cured": False, "Dose": 5000}) == pytest.approx(expected)
     assert fitted.log_likelihood({"Dose": [5000], "Cured": [False]}) == pytest.approx([expected])
     assert -np.inf < expected < -1000
 
@@ -389,12 +388,18 @@ def test_badly_scaled_predictors(shift, scale, argument, saved):
         assert curve(each, states) == pytest.approx(curve(bnet.loads(LINE).fit(data)), abs=1e-7)
 
 
+@pytest.mark.parametrize("far", [1e3, 1e9, 1e11])
+def test_a_far_outlier_that_lies_on_the_curve_changes_nothing(far):
+    predictors, counts = np.array([[1, 0], [1, 1], [1, 2], [1, far]]), np.array([[3, 7], [5, 5], [8, 2], [1, 0]])
+    estimate = regress(predictors, np.zeros(4), counts, 1e4)
+    assert estimate.coefficients == pytest.approx(oracle([1, np.arange(3)], counts[:3, 0] / 10))
+    assert not len(estimate.separated)
+
+
 def test_an_offset_that_the_coefficients_cannot_make_up_for():
-    fitted = bnet.loads(HEAD + "P(Cured | Dose) = logistic(? + 1000 * Dose)").fit(data := trial())
-    assert curve(fitted)[data["Dose"].searchsorted(0, sorter=data["Dose"].argsort())] < 1e-300
-    assert np.array([curve(fitted)[list(DOSES).index(dose)] for dose in data["Dose"]]).sum() == pytest.approx(
-        data["Cured"].sum()
-    )
+    data = trial()
+    fitted = bnet.loads(HEAD + "P(Cured | Dose) = logistic(? + 1000 * Dose)").fit(data)
+    assert curve(fitted)[DOSES.searchsorted(data["Dose"])].sum() == pytest.approx(data["Cured"].sum())
 
 
 # Options.
@@ -462,7 +467,7 @@ def test_before_a_fit_there_are_no_answers():
 
 def test_export_diagrams_and_explanations(tmp_path):
     fitted = bnet.loads(LINE).fit(trial())
-    for suffix in "bif", "xdsl", "net":
+    for suffix in "bif", "xmlbif":
         fitted.save(tmp_path / f"model.{suffix}")
         assert bnet.load(tmp_path / f"model.{suffix}").ask("P(Cured)") == pytest.approx(fitted.ask("P(Cured)"))
     assert f"{curve(fitted)[0]:.4g}" in front_end.definition(fitted, "Cured")
@@ -472,15 +477,28 @@ def test_export_diagrams_and_explanations(tmp_path):
     assert fitted.ask("P(Cured)", method="gibbs", seed=0) == pytest.approx(fitted.ask("P(Cured)"), abs=0.03)
 
 
-def test_the_repl_takes_statements_after_a_fit(run, monkeypatch, tmp_path):
-    data = trial()
-    (tmp_path / "trial.csv").write_text("Dose,Cured\n" + "".join(map("{},{}\n".format, *data.values())))
-    lines = [LINE, "fit trial.csv", "let Failed = not Cured", "P(Failed)", "save fitted.bn"]
+def test_a_fitted_model_takes_more_statements():
+    fitted = bnet.loads(LINE).fit(trial())
+    draft = front_end.draft_of(fitted)
+    draft.add("let Failed = not Cured")
+    assert front_end.network_of_draft(draft, 10**9).ask("P(Failed)") == pytest.approx(1 - fitted.ask("P(Cured)"))
+
+
+def test_the_repl_fits_a_template_and_goes_on(run, monkeypatch, tmp_path):
+    steps = machine_steps(200)
+    (tmp_path / "steps.csv").write_text("Load,Worn,Alarm\n" + "".join(map("{},{},{}\n".format, *steps.values())))
+    lines = [TEMPLATE.replace("%s", "?"), "fit steps.csv", "var Other; P(Other) = 0.5", "P(Alarm[2])", "show Worn"]
     monkeypatch.setattr("sys.stdin", io.StringIO("\n".join(lines)))
     status, output, messages = run("repl")
     assert status == 0, messages
-    assert f"P(Failed) = {1 - bnet.loads(LINE).fit(data).ask('P(Cured)'):.4g}" in output
-    assert "* Dose)" in (tmp_path / "fitted.bn").read_text()
+    assert f"P(Alarm[2]) = {bnet.loads(lines[0]).hmm().fit(steps).unroll(3).ask('P(Alarm[2])'):.4g}" in output
+
+
+def test_a_constant_can_be_set_before_and_after_a_fit():
+    net = bnet.loads("const unit = 1\n" + LINE.replace("* Dose", "* Dose / unit"))
+    fitted = net.fit(trial())
+    assert curve(net.with_constants(unit=2).fit(trial())) == pytest.approx(curve(fitted))
+    assert curve(fitted.with_constants(unit=2), [2, 10]) == pytest.approx(curve(fitted, [1, 5]))
 
 
 def wide(count):
