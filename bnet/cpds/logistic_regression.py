@@ -82,12 +82,13 @@ def orthonormal_basis(predictors: Array) -> tuple[Array, Array, list[int]]:
         vector, recipe = predictors[:, column] / scales[column], np.eye(count)[column]
         # The second pass removes what the rounding of the first has left.
         for _ in range(2):
-            overlaps = basis[:rank] @ vector
-            vector, recipe = vector - overlaps @ basis[:rank], recipe - overlaps @ recipes[:rank]
+            # With `@`, these many products would each wait for BLAS's threads, which is slow on a busy machine.
+            overlaps = np.einsum("br,r->b", basis[:rank], vector)
+            vector, recipe = vector - np.einsum("b,br->r", overlaps, basis[:rank]), recipe - overlaps @ recipes[:rank]
         if abs(vector).max() <= _COLLINEAR * abs(recipe).sum():
             aliased.append(column)
             continue
-        length = np.linalg.norm(vector)
+        length = np.sqrt(np.square(vector).sum())
         basis[rank], recipes[rank] = vector / length, recipe / length
         rank += 1
     return basis[:rank].T, (recipes[:rank] / np.where(scales == 0, 1, scales)).T, sorted(aliased)
