@@ -22,10 +22,12 @@ from bnet.notation import number_text
 
 
 def exp(value: Fraction) -> Fraction:
-    """Return the exponential, with all the digits of its distance from 1."""
+    """Return the exponential, with all the digits of its distance from 1. Under 1e-10000, it is 0."""
     if value == 0:
         return derived_from([value], Fraction(1))
-    if abs(value) > LARGEST_LOG:
+    if value < -LARGEST_LOG:
+        return Inexact(0)
+    if value > LARGEST_LOG:
         raise too_long()
     if leading_zeros(value) > INEXACT_DIGITS:
         return Inexact(1 + value)

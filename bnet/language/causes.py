@@ -13,9 +13,10 @@ from bnet.cpds.registry import CAUSAL_KINDS
 from bnet.diagnostics import SourceError, Span
 from bnet.expressions.tree import InStates
 from bnet.language import syntax
-from bnet.language.context import Context, Mention
+from bnet.language.context import Context
 from bnet.language.distributions import read_parameters
 from bnet.language.formulas import ExpressionReader
+from bnet.language.names import Mention
 from bnet.variables import Variable
 
 # The leak stands where the name of a parent would. It has one state, in which it acts.

@@ -17,10 +17,11 @@ from bnet.expressions.divorcing import decompose_together
 from bnet.expressions.value_tables import Undefined
 from bnet.language import syntax
 from bnet.language.coefficients import require_no_coefficients
-from bnet.language.context import Context, Mention
+from bnet.language.context import Context
 from bnet.language.definitions import where, within_limits
 from bnet.language.distributions import WrittenRow, cells_of
 from bnet.language.formulas import ExpressionReader
+from bnet.language.names import Mention
 
 
 class Formulas(NamedTuple):

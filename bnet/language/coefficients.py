@@ -21,10 +21,11 @@ from bnet.expressions.divorcing import decompose
 from bnet.expressions.tree import Arithmetic, Conditional, Constant, Quantity
 from bnet.expressions.value_tables import Undefined
 from bnet.language import syntax
-from bnet.language.context import Context, Mention
+from bnet.language.context import Context
 from bnet.language.definitions import where, within_limits
 from bnet.language.formulas import ExpressionReader, require_one_argument
 from bnet.language.literals import names_in
+from bnet.language.names import Mention
 from bnet.notation import number_text
 from bnet.variables import MAX_STATES, Variable
 

@@ -8,9 +8,10 @@ from typing import TypeVar
 from bnet.diagnostics import SourceError, Span
 from bnet.expressions.tree import And, InStates
 from bnet.language import syntax
-from bnet.language.context import Context, Mention
+from bnet.language.context import Context
 from bnet.language.definitions import read_events
 from bnet.language.formulas import ExpressionReader
+from bnet.language.names import Mention
 from bnet.language.probabilities import named_states
 from bnet.language.series import tests_of_members
 from bnet.model.evidence import Evidence

@@ -8,7 +8,6 @@ from bnet.diagnostics import SourceError
 from bnet.language import syntax
 from bnet.language.formulas import ExpressionReader
 from bnet.language.literals import written_decimal
-from bnet.language.names import Mention as Mention
 from bnet.language.names import Names, RunningIndex
 
 _LARGEST_REAL = 1e150

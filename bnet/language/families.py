@@ -9,9 +9,11 @@ from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError, Span
 from bnet.errors import did_you_mean
 from bnet.language import syntax
 from bnet.language.causes import read_causal
-from bnet.language.context import Context, Mention, running_over
+from bnet.language.context import Context, running_over
 from bnet.language.declarations import Declarations
 from bnet.language.definitions import has_numbers, read_definition
+from bnet.language.names import Mention
+from bnet.language.numeric_rows import with_ordinary_body
 from bnet.language.rows import TableReader
 from bnet.language.scopes import Scope
 from bnet.model.dag import Family
@@ -61,8 +63,7 @@ class Families:
 
     def _read_table(self, table: syntax.Table, context: Context) -> None:
         child, context = self._claim(table.children[0], context)
-        has_rows = isinstance(table.body, list | syntax.NumericRows | syntax.NumericEntry | syntax.Keyword)
-        columns = self._columns(table.parents, context, whole_plates=not has_rows)
+        columns = self._columns(table.parents, context, whole_plates=_takes_whole_plates(table, context))
         is_index = [_is_index(parent, context) for parent in table.parents]
         index_column = columns[is_index.index(True)] if any(is_index) else None
         if not isinstance(table.body, syntax.Causal):
@@ -168,6 +169,21 @@ def _index_column(context: Context) -> Mention:
     letter, plate = context.running
     assert plate.index
     return Mention(Variable.discrete(letter, plate.index.labels), letter)
+
+
+def _takes_whole_plates(table: syntax.Table, context: Context) -> bool:
+    """Return whether a plate among the parents stands for all its members, and is no slip for one of them."""
+    plates = [each for each in table.parents if not each.subscript and (found := context.find(each)) and found.index]
+    if not plates:
+        return False
+    body = with_ordinary_body(table).body
+    if isinstance(body, list):
+        return len(body[0].patterns) != len(table.parents) or all(_has_one_member(each, context) for each in plates)
+    return not isinstance(body, syntax.Keyword)
+
+
+def _has_one_member(plate: syntax.Reference, context: Context) -> bool:
+    return len(context.declared(plate).members()) == 1
 
 
 def _single_columns(column: Mention) -> list[Mention]:

@@ -91,7 +91,8 @@ class ExpressionReader(EventReader):
             case syntax.FunctionCall(function=function) if function not in _GATES:
                 return self._function(node)
             case syntax.Keyword():
-                raise SourceError(node.span, f"'{node.text}' cannot stand here; write a number")
+                advice = "it stands for a whole probability, or for a coefficient as in logistic(? + ? * Dose)"
+                raise SourceError(node.span, f"'?' cannot stand here; {advice}")
             case syntax.Call() | syntax.Statistic():
                 raise SourceError(node.span, "a query cannot stand for a number here")
             case _:

@@ -15,7 +15,7 @@ from bnet.language.about import about_lines
 from bnet.language.entries import choice_text, diagram_state_text, entry_texts
 from bnet.model.dag import Family, Model, Template
 from bnet.model.state_diagrams import StateDiagram
-from bnet.model.texts import membership_text
+from bnet.model.texts import definition_text, membership_text
 from bnet.notation import columns, decimal_text, lagged_text, quoted, spell
 from bnet.variables import BOOLEAN, STEPS, Index, Integer, Variable
 
@@ -64,10 +64,12 @@ def declaration_text(variable: Variable, size: str = "") -> str:
 def statement_text(model: Model, name: str) -> str:
     """Return the table or gate of a single variable or of a whole plate."""
     family, letter = model.families[name], _running_letter(model, name)
-    if family.distribution.definition is not None and family.span:
-        return family.span.text
     is_plate = name in model.variables and model.variables[name].index is not None
     child = lagged_text(spell(name), letter, 0) if is_plate else model.spell(name)
+    if (expression := family.distribution.definition) is not None:
+        # The text of the statement may name constants, which the model does not have.
+        parents = zip(map(model.declaration, family.parents), parent_texts(model, family, letter), strict=True)
+        return f"let {child} = {definition_text(expression, list(parents))}"
     return heading_text(child, _column_texts(model, name)) + body_text(model, name)
 
 
@@ -206,7 +208,7 @@ def _variable_lines(model: Model) -> Iterator[str]:
             sizes[index] = _word(f"{name}Index") if index.names else str(index.size)
             if index.names:
                 yield f"index {sizes[index]} {{{', '.join(map(spell, index.names))}}}"
-        is_declared_by_let = all(model.families[each].distribution.definition for each in family_names[name])
+        is_declared_by_let = any(model.families[each].distribution.definition for each in family_names[name])
         if not is_declared_by_let:
             yield declaration_text(variable, sizes[index])
         yield from about_lines(spell(name), variable.about)

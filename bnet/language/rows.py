@@ -19,9 +19,10 @@ from bnet.expressions.arithmetic import is_inexact
 from bnet.language import syntax
 from bnet.language.cells import FormulaReader, Formulas
 from bnet.language.coefficients import CurveReader, LinearForm, require_no_coefficients, with_curves
-from bnet.language.context import Context, Mention
+from bnet.language.context import Context
 from bnet.language.distributions import WrittenRow, read_rows
 from bnet.language.literals import names_in, state_of
+from bnet.language.names import Mention
 from bnet.language.numeric_rows import decode_table, with_ordinary_body
 from bnet.language.probabilities import shares
 from bnet.model.dag import Family

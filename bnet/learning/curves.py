@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.logistic import LARGEST_LOG_ODDS, Curve, LogisticRows
+from bnet.cpds.logistic import Curve, LogisticRows
 from bnet.cpds.logistic_regression import Estimate
 from bnet.errors import warn
 from bnet.model.dag import Model
-from bnet.notation import listing, number_text
+from bnet.notation import listing
 
 # A name in quotes, or white space and comments.
 _NAME_OR_LAYOUT = re.compile(r'("(?:[^"\\]|\\.)*")|(?:\s|#.*)+')
@@ -64,11 +64,6 @@ def _faults(subject: str, curve: Curve, outcomes: Array, estimate: Estimate, con
         )
     if not estimate.converged:
         yield f"Newton's method did not converge for {subject}; check the size of its known terms"
-    if (largest := abs(curve.log_odds).max()) > LARGEST_LOG_ODDS:
-        yield (
-            f"{subject} reaches log-odds of {number_text(largest)} at some states of the parents, "
-            f"and a .bn file with any over {LARGEST_LOG_ODDS:,} cannot be loaded"
-        )
 
 
 def _on_one_line(text: str) -> str:

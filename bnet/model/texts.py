@@ -1,6 +1,7 @@
 """Events and quantities as a query writes them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from bnet.cpds.deterministic import TRUE
 from bnet.expressions.arithmetic import exact_text
@@ -36,28 +37,50 @@ def state_text(model: Model, name: str, state: int) -> str:
 
 
 def expression_text(model: Model, expression: Expression) -> str:
-    """Return an event or a quantity as a query writes it."""
+    """Return an event or a quantity as a query writes it, with any long list cut short."""
+
+    def leaf_text(leaf: InStates | ValueOf) -> str:
+        if isinstance(leaf, ValueOf):
+            return model.spell(leaf.variable)
+        if model.is_auxiliary(leaf.variable):
+            return _auxiliary_text(model, leaf)
+        return membership_text(model.variable(leaf.variable), model.spell(leaf.variable), leaf.states)
+
+    return _text(expression, leaf_text, partial(listing, limit=_MOST_ARGUMENTS_SHOWN))
+
+
+def definition_text(expression: Expression, parents: Sequence[tuple[Variable, str]]) -> str:
+    """Return the whole expression of a `let`, given the declaration and the spelling of each of its variables."""
+    by_name = dict(zip(expression.variables, parents, strict=True))
+
+    def leaf_text(leaf: InStates | ValueOf) -> str:
+        variable, name = by_name[leaf.variable]
+        return name if isinstance(leaf, ValueOf) else membership_text(variable, name, leaf.states)
+
+    return _text(expression, leaf_text, ", ".join)
+
+
+def _text(
+    expression: Expression, leaf_text: Callable[[InStates | ValueOf], str], join: Callable[[Iterable[str]], str]
+) -> str:
+    """Return an expression with brackets wherever its structure needs them."""
 
     def text(node: Expression) -> str:
         match node:
-            case InStates() if model.is_auxiliary(node.variable):
-                return _auxiliary_text(model, node)
-            case InStates():
-                return membership_text(model.variable(node.variable), model.spell(node.variable), node.states)
+            case InStates() | ValueOf():
+                return leaf_text(node)
             case Not():
                 return "not " + in_logic(node.operand)
             case And() | Or() | Xor():
                 return _CONNECTIVES[type(node)].join(map(in_logic, node.operands))
             case Comparison():
                 return f"{in_comparison(node.left)} {node.relation} {in_comparison(node.right)}"
-            case ValueOf():
-                return model.spell(node.variable)
             case Constant():
                 return exact_text(node.value)
             case Indicator():
                 return text(node.event)
             case Function():
-                return f"{node.name}({listing(map(text, node.arguments), _MOST_ARGUMENTS_SHOWN)})"
+                return f"{node.name}({join(map(text, node.arguments))})"
             case Conditional():
                 return f"if {text(node.condition)} then {text(node.if_true)} else {text(node.if_false)}"
             case _:
@@ -90,6 +113,8 @@ def expression_text(model: Model, expression: Expression) -> str:
 
 def membership_text(variable: Variable, name: str, states: frozenset[int]) -> str:
     """Return the shortest way to write that a variable, spelt as `name`, is in one of these states."""
+    if not states:
+        return "not " + membership_text(variable, name, frozenset(range(len(variable.states))))
     if len(states) == 1 and variable.true_position is not None:
         return name if variable.true_position in states else f"not {name}"
     if len(states) == 1:

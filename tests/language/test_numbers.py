@@ -430,3 +430,16 @@ def test_highlighting():
 def test_limits(statement, message):
     with pytest.raises(bnet.ModelError, match=f"<text>:2:.*{message}"):
         bnet.loads("var Up[40]; P(Up[i]) = 0.5\n" + statement)
+
+
+def test_an_unrolled_template_is_saved_without_its_constants(tmp_path):
+    hmm = bnet.loads("""
+        const k = 2; const gain = -1/3
+        hmm Walk {
+          var X {0..3}; P(X[t]) = [0.1, 0.2, 0.3, 0.4]
+          let High[t] = X[t] >= k
+          let Step[t] = gain * (X[t] - X[t-1]); P(Step[0]) = {0: 1}
+        }""").hmm()
+    hmm.unroll(3).save(tmp_path / "walk.bn")
+    saved = bnet.load(tmp_path / "walk.bn")
+    assert saved.ask("E(Step[2] | High[2], X[1] = 0)", exact=True) == F(-1, 3) * F(18, 7)

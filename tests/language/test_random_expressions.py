@@ -16,6 +16,7 @@ from bnet.diagnostics import Source
 from bnet.expressions import decomposition, value_tables
 from bnet.language import rows
 from bnet.language.formatter import formatted
+from bnet.language.printer import model_text
 from tests.networks import EXACT_METHODS, rngs
 
 F = Fraction
@@ -216,3 +217,12 @@ def test_a_cell_is_worked_out_for_each_state_of_the_parents(rng):
     expected = sum(value * p for value, p in distribution(lambda w: 1 / (1 + abs(function(w)))).items())
     for method in "enumeration", "elimination":
         assert net.ask("P(Z)", exact=True, method=method) == expected
+
+
+@given(rngs)
+def test_an_expression_is_printed_with_its_meaning(rng):
+    text, _ = defined(rng.choice([number, event]), rng, 3)
+    net = bnet.loads(f"{HEAD}let Z = {text}")
+    printed = bnet.loads(model_text(net._document.model))
+    query = "table(Z, X, A, L)"
+    assert printed.ask(query, exact=True).to_dict() == net.ask(query, exact=True).to_dict()

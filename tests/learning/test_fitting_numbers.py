@@ -62,7 +62,6 @@ def test_a_binomial_with_a_worth_is_updated(tmp_path):
     assert_survives_saving(fitted, data, tmp_path)
 
 
-@pytest.mark.xfail(raises=bnet.ModelError, strict=True, reason="a table of rows cannot have a whole plate as a parent")
 def test_a_formula_in_a_whole_plate_is_learned_afresh(tmp_path):
     data = {"Y": [1, 0], "Up[0]": [1, 0], "Up[1]": [1, 1]}
     net = bnet.loads("var Y, Up[2]; P(Up[i]) = 0.5; P(Y | Up) = (count(Up) + 1) / 4")

@@ -313,10 +313,11 @@ def test_a_steep_separated_curve_stays_within_what_a_file_can_hold(saved):
     assert -np.inf < expected < -1000
 
 
-def test_a_curve_that_no_file_can_hold_is_warned_of():
-    with pytest.warns(bnet.BnetWarning, match="cannot be loaded"):
-        fitted = bnet.loads(LINE.replace("10}", "10, 1000000}")).fit(trial())
-    assert fitted.ask("P(Cured | Dose = 1000000)") == 0
+def test_a_curve_that_reaches_vast_odds_is_saved_and_loaded(tmp_path):
+    fitted = bnet.loads(LINE.replace("10}", "10, 1000000}")).fit(trial())
+    fitted.save(tmp_path / "far.bn")
+    for net in fitted, bnet.load(tmp_path / "far.bn"):
+        assert net.ask("P(Cured | Dose = 1000000)") == 0
 
 
 def test_separation_of_some_cases_leaves_the_others_their_estimate():
