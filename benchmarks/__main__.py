@@ -22,6 +22,7 @@ from benchmarks import (
     scale,
     speech,
     startup,
+    sums,
     temporal,
 )
 
@@ -40,6 +41,7 @@ PARTS = [
     *QUICK_PARTS,
     exact.target,
     fault_trees.trees,
+    sums.sums,
     scale.memory,
     scale.linear,
     growth.growth,

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
@@ -102,8 +101,7 @@ def _targets_plan(engine: Engine, query: Posterior | MapQuery, options: Options)
 
 def _summary_plan(engine: Engine, query: Summary, options: Options) -> Plan:
     """Return the plan for the distribution of a quantity or, for an expectation, for that of each of its terms."""
-    is_mean = query.kind == "E"
-    terms = [term for _, term in summaries._terms(query.quantity, Fraction(1))] if is_mean else [query.quantity]
+    terms = [term for _, term in summaries.weighted_terms(query)]
     model, targets = summaries.variables_for(engine.model, terms, query.span)
     engine, findings = engine.on(model).under(query.evidence)
     names = list(dict.fromkeys(name for name, _ in targets if name))
@@ -136,7 +134,7 @@ def _plan(engine: Engine, targets: Sequence[str], findings: Findings, options: O
         samples = options.samples or DEFAULT_SAMPLES[options.method]
         return Plan(options.method, pruned, unobserved, samples * len(kept), _SAMPLE_BATCH_BYTES, feasible=True)
     if options.method == "enumeration":
-        terms = enumeration.term_count(model, targets, findings)
+        terms = enumeration.visited_terms(model, targets, findings)
         memory = len(kept) * EXACT.bytes_per_entry
         is_feasible = enumeration.excess(model, targets, findings) is None
         return Plan(options.method, pruned, unobserved, terms * len(kept), memory, is_feasible)

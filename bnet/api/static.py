@@ -62,9 +62,9 @@ class Network(Pickled):
         given: The evidence. It maps variables to what was observed, or is text such as `"Alarm, Weather != sunny"`.
             A value means what it does in a table, so a frame's row will do, and None or NaN observes nothing.
         do: Interventions, which map variables to the states that they are forced into. A gap is an error.
-        method: The inference algorithm. The exact ones are `"auto"`, `"enumeration"`, `"elimination"` and
-            `"junction-tree"`. The samplers are `"rejection"`, `"likelihood-weighting"`, `"adaptive-importance"` and
-            `"gibbs"`.
+        method: The inference algorithm. The exact ones are `"auto"`, `"enumeration"`, `"elimination"`,
+            `"junction-tree"` and `"decision-diagram"`. The samplers are `"rejection"`, `"likelihood-weighting"`,
+            `"adaptive-importance"` and `"gibbs"`.
         exact: Whether to compute in fractions rather than floats.
         **sampling: A sampler stops at the first of `samples`, `precision` (a standard error) and `seconds`. A `seed`
             makes its run repeatable.

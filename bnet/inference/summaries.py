@@ -33,8 +33,7 @@ class Outcome(NamedTuple):
 
 def summary(engine: Engine, query: Summary, options: Options) -> Rounded:
     """Return the answer, with a bound on its error if it comes from floats."""
-    is_mean = query.kind == "E"
-    terms = list(_terms(query.quantity, Fraction(1))) if is_mean else [(Fraction(1), query.quantity)]
+    terms = weighted_terms(query)
     model, targets = variables_for(engine.model, [term for _, term in terms], query.span)
     engine, findings = engine.on(model).under(query.evidence)
     posteriors = engine.posteriors(list(dict.fromkeys(name for name, _ in targets if name)), findings, options)
@@ -42,13 +41,18 @@ def summary(engine: Engine, query: Summary, options: Options) -> Rounded:
         outcomes_of(values, posteriors[name], query.span) if name else [Outcome(values[0], Fraction(1))]
         for name, values in targets
     ]
-    if is_mean:
+    if query.kind == "E":
         weighted = zip(terms, distributions, strict=True)
         return _mean([Outcome(calculate(weight, "*", v), p) for (weight, _), each in weighted for v, p in each])
     if query.kind == "sd":
         deviation = standard_deviation(distributions[0])
         return Rounded(deviation, deviation * ROUNDING_ERROR)
     return quantile(distributions[0], query.level, exact=options.exact)
+
+
+def weighted_terms(query: Summary) -> list[tuple[Fraction, Quantity]]:
+    """Return the quantities whose distributions decide the answer, each with its weight in an expected value."""
+    return list(_terms(query.quantity, Fraction(1))) if query.kind == "E" else [(Fraction(1), query.quantity)]
 
 
 def variables_for(

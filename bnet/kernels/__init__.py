@@ -13,7 +13,8 @@ improves the tree of a hard query, and `differentiation` gives all the marginals
 and `paths` (Viterbi) serve HMMs.
 
 A MAP query goes through `costs`, `partitioning` (mini-buckets) and `buckets` (elimination) to the two searches,
-`branching` and `and_or`.
+`branching` and `and_or`. A decision diagram is built by `diagrams`, reordered by `sifting`, and summed by
+`diagram_sums`.
 
 Kernels check neither shapes nor bounds. They spell out loops that NumPy would write as one expression, because numba
 compiles a loop much sooner, and because an expression would allocate its result.

@@ -443,3 +443,9 @@ def test_an_unrolled_template_is_saved_without_its_constants(tmp_path):
     hmm.unroll(3).save(tmp_path / "walk.bn")
     saved = bnet.load(tmp_path / "walk.bn")
     assert saved.ask("E(Step[2] | High[2], X[1] = 0)", exact=True) == F(-1, 3) * F(18, 7)
+
+
+def test_the_plan_of_an_expected_value_and_of_each():
+    net = bnet.example("dice")
+    assert net.plan("E(Red + Blue)").pruned == ("Sum", "Best", "Double")
+    assert net.plan("sd(Best | each Double)").pruned == ("Sum",)
