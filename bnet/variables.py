@@ -234,7 +234,12 @@ class Variable(Pickled):
 
     def no_such_state(self, state: str) -> str:
         """Return the message for a state that this variable lacks."""
-        hint = did_you_mean(state, self.states) or f"; its states are {listing(self.states)}"
+        if isinstance(self.domain, Integer) and len(self.states) > 2:
+            hint = f"; its states run from {self.domain.low} to {self.domain.high}"
+        else:
+            # The nearest spelling of a number means nothing.
+            nearest = "" if self.domain.numbers else did_you_mean(state, self.states)
+            hint = nearest or f"; its states are {listing(self.states)}"
         return f"'{self.name}' has no state '{state}'{hint}"
 
     def no_such_member(self, label: str) -> str:

@@ -20,7 +20,10 @@ _Item = TypeVar("_Item", bound=Ranked)
 
 
 class Ranking(Pickled, tuple[_Item, ...]):
-    """A tuple of items, best first, that prints as a title and a table of the first few."""
+    """A tuple of items, best first, that prints as a title and a table of the first few.
+
+    The table also has a few of the later items that are `_is_notable`.
+    """
 
     _header: Sequence[str]
     _title: str
@@ -32,7 +35,8 @@ class Ranking(Pickled, tuple[_Item, ...]):
         return ranking
 
     def __repr__(self) -> str:
-        rows = [item._cells() for item in self[:_MAX_PRINTED]]
+        notable = [item for item in self[_MAX_PRINTED:] if getattr(item, "_is_notable", False)]
+        rows = [item._cells() for item in (*self[:_MAX_PRINTED], *notable[:_MAX_PRINTED])]
         lines = columns([self._header, *rows]) if rows else ["there is nothing to rank"]
         if len(self) > len(rows):
             lines.append(f"and {len(self) - len(rows):,} more")

@@ -48,6 +48,11 @@ class Sensitivity(Pickled):
     file: str
     line: int
 
+    @property
+    def _is_notable(self) -> bool:
+        """A constant is, since a formula can bury it under entries that nobody wrote."""
+        return not self.parameter.startswith("P(")
+
     def _cells(self) -> list[str]:
         _, _, file_name = self.file.rpartition("/")
         value = number_text(self.value) if math.isfinite(self.value) else "too large"
@@ -123,12 +128,17 @@ def _row_sensitivities(
         if span is None or not gradient[:, row].any():
             continue
         first, *others = variables_using[row]
-        conditions = _conditions(model, factor_graph, first, configurations_of(first)[row])
+        configurations, more = configurations_of(first)[row], len(others)
+        is_formula = row < len(rows.origin.entries) and rows.origin.entries[row] is None
+        if is_formula and len(configurations) > 1:
+            # No pattern describes the cases in which a formula has one value, so the first stands for them all.
+            configurations, more = configurations[:1], len(configurations) * (more + 1) - 1
+        conditions = _conditions(model, factor_graph, first, configurations)
         for state in states:
             if derivative := float(derivatives[row, state]):
                 parameter = conditional_text(state_text(model, factor_graph.owners[first], state), conditions)
-                if others:
-                    parameter += f", as for {len(others):,} more"
+                if more:
+                    parameter += f", as for {more:,} more"
                 yield Sensitivity(parameter, float(rows.floats[row, state]), derivative, *_file_and_line(span))
 
 

@@ -41,6 +41,8 @@ class Subject:
     @classmethod
     def of(cls, engine: Engine, query: Query) -> "Subject":
         """Return the subject of a query for a probability, a posterior or the likeliest states."""
+        if isinstance(query, Summary):
+            raise QueryError(f"this explains a probability, such as P(X >= 3), and not {query.kind}(...)")
         if not isinstance(query, Probability | Posterior | MapQuery):
             raise QueryError("this needs a variable or an event, such as: Burglary | Alarm")
         settings = query.evidence.interventions

@@ -6,6 +6,7 @@ from itertools import islice, product
 
 from bnet.analysis.document import Block, Cells, Grid, Heading, line
 from bnet.analysis.subjects import Subject, conditional_text
+from bnet.cpds.deterministic import DecomposedCPD
 from bnet.inference.exact import enumeration
 from bnet.inference.exact.elimination import Elimination
 from bnet.inference.factor_graph import FactorGraph
@@ -55,7 +56,7 @@ def factorisation(subject: Subject) -> Iterator[Block]:
     tables = "the tables that remain" if subject.settings else "the network's tables"
     yield Heading(f"The joint probability is a product of {tables}")
     yield line(_product_text([_cpd_name(model, name) for name in names if name not in subject.settings]))
-    if any(model.is_auxiliary(name) for name in names):
+    if any(_is_event(model, name) for name in names):
         yield line("An event in square brackets counts as 1 where it holds, and as 0 elsewhere.")
     if pruned := [name for name in model.names if name not in names and name not in subject.settings]:
         when = " after the intervention" if subject.settings else ""
@@ -185,16 +186,21 @@ def _equations(subject: Subject, elimination: Elimination) -> tuple[dict[int, st
 
 def _cpd_name(model: Model, name: str) -> str:
     """Return `P(name | parents)`, or `[event]` for the indicator of an event."""
-    if model.is_auxiliary(name):
-        return f"[{model.label(name)}]"
-    parents = model.family(name).parents
-    return f"P({name} | {listing(parents, 5)})" if parents else f"P({name})"
+    label, parents = model.label(name), model.family(name).parents
+    if _is_event(model, name):
+        return f"[{label}]"
+    return f"P({label} | {listing(parents, 5)})" if parents else f"P({label})"
+
+
+def _is_event(model: Model, name: str) -> bool:
+    """Return whether a variable only stands for an event of the query."""
+    return model.is_auxiliary(name) and model.variable(name).true_position is not None
 
 
 def _input_names(model: Model, factor_graph: FactorGraph) -> Iterator[str]:
     """Yield a name for each of `factor_graph.factors()`."""
     for variable, parents in enumerate(factor_graph.parents):
-        if model.is_auxiliary(factor_graph.owners[variable]) and len(parents) == 1:
+        if _is_event(model, factor_graph.owners[variable]) and len(parents) == 1:
             yield f"[{factor_graph.label(variable)}]"
         else:
             yield conditional_text(factor_graph.label(variable), [factor_graph.label(parent) for parent in parents])
@@ -219,13 +225,12 @@ def _factor_table(model: Model, factor_graph: FactorGraph, tensor: Tensor, semir
 
 
 def _state_names(model: Model, factor_graph: FactorGraph, variable: int) -> Sequence[str]:
-    """Return the names of a variable's states. A partial result that lacks its owner's states has them numbered."""
-    owner, size = factor_graph.owners[variable], factor_graph.sizes[variable]
-    states = model.states(owner)
-    is_partial_number = model.family(owner).distribution.definition and model.variable(owner).true_position is None
-    if variable == factor_graph.numbers[owner] or (size == len(states) and not is_partial_number):
-        return states
-    return [f"#{position + 1}" for position in range(size)]
+    """Return the names of a variable's states. The partial results of a noisy table have those of their owner."""
+    owner = factor_graph.owners[variable]
+    cpd = model.family(owner).distribution
+    if variable != factor_graph.numbers[owner] and isinstance(cpd, DecomposedCPD):
+        return cpd.partial_states(factor_graph.tables[variable])
+    return model.states(owner)
 
 
 def _product_text(factors: Sequence[str]) -> str:

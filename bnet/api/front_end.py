@@ -86,6 +86,12 @@ def with_constants(network: Network, values: Mapping[str, "Value"]) -> Network:
     return network.with_constants(**{name: value.text for name, value in values.items()})
 
 
+def is_whole_constant(network: Network, name: str) -> bool:
+    """Return whether a name is that of a constant whose value is a whole number."""
+    value = network._document.constants.get(name)
+    return value is not None and value.denominator == 1
+
+
 def allows(network: Network, name: str, number: object) -> bool:
     """Return whether the model is valid with this value of a constant."""
     from bnet.language.constants import Variations, read_value

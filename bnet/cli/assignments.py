@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 from bnet.api import front_end
@@ -115,7 +114,10 @@ def _range(network: Network, name: str, span: Span) -> list[Value]:
     first, last = map(written_value, ends)
     if first.number == last.number:
         return [first]
-    between = round_steps(first.number, last.number, partial(front_end.allows, network, name))
+    is_count = front_end.is_whole_constant(network, name) and abs(first.number - last.number) > 1
+    between = round_steps(
+        first.number, last.number, lambda step: not is_count and front_end.allows(network, name, step)
+    )
     return [first, *(read_value(name, number) for number in between), last]
 
 

@@ -166,7 +166,7 @@ class _Writer:
             case DeterministicCPD():
                 return "event", cpd.sizes, write_expression(cpd.expression, self.place)
             case FormulaCPD():
-                steps = [tuple(step) for step in cpd.row_chooser.steps]
+                steps = [(step.inputs, step.results, step.size) for step in cpd.row_chooser.steps]
                 return "formula", cpd.sizes, steps, self._parameters_number(cpd.rows)
             case UnknownCPD():
                 return "unknown", cpd.sizes

@@ -25,6 +25,8 @@ class CountDistribution(NamedTuple):
     probabilities: Callable[..., list[Fraction]]
     # The most probability that may fall outside the declared states. A distribution without an end must be cut off.
     tolerance: Fraction
+    # Whether the states must be whole numbers, which `probabilities` then gets as integers.
+    is_over_counts: bool = True
 
 
 def binomial(counts: Sequence[int], trials: Fraction, probability: Fraction) -> list[Fraction]:
@@ -64,16 +66,16 @@ def geometric(counts: Sequence[int], probability: Fraction) -> list[Fraction]:
         return _by_ratios(failures, _number(probability, is_exact), lambda _: failure)
 
 
-def exactly(counts: Sequence[int], value: Fraction) -> list[Fraction]:
-    """Return the probability of each count, if this one is certain."""
-    return [Fraction(1 if compare(value, "==", Fraction(count)) else 0) for count in counts]
+def exactly(numbers: Sequence[Fraction], value: Fraction) -> list[Fraction]:
+    """Return the probability of each number, if this one is certain."""
+    return [Fraction(1 if compare(value, "==", number) else 0) for number in numbers]
 
 
 COUNT_DISTRIBUTIONS: Mapping[str, CountDistribution] = {
     "binomial": CountDistribution(("trials", "probability"), binomial, Fraction(1, 10**15)),
     "poisson": CountDistribution(("rate",), poisson, ROW_TOLERANCE),
     "geometric": CountDistribution(("probability",), geometric, ROW_TOLERANCE),
-    "exactly": CountDistribution(("value",), exactly, Fraction(0)),
+    "exactly": CountDistribution(("value",), exactly, Fraction(0), is_over_counts=False),
 }
 
 

@@ -18,7 +18,7 @@ from bnet.expressions.divorcing import decompose
 from bnet.expressions.evaluation import holds, value_at
 from bnet.expressions.tree import Event, Expression, Quantity
 from bnet.expressions.value_tables import TRUTH_VALUES, Undefined
-from bnet.notation import fraction_text
+from bnet.notation import fraction_text, listing
 from bnet.variables import BOOLEAN_DOMAIN, LONGEST_NUMBER, Categorical, Domain, discrete_domain
 
 # The positions of the states of a Boolean child.
@@ -53,6 +53,12 @@ class DecomposedCPD(CPD):
         for step, table in zip(self.decomposition.steps, self._step_tables, strict=True):
             numbers.append(add(table, [numbers[variable] for variable in step.inputs]))
         return numbers[-1]
+
+    def partial_states(self, table: TabularCPD) -> list[str]:
+        """Return a name for each state of one of the tables that it adds before the child's."""
+        steps = zip(self.decomposition.steps, self._step_tables, strict=True)
+        values = next((step.values for step, own in steps if own is table), ())
+        return [_state_name(value) for value in values] or [f"#{state + 1}" for state in range(table.size)]
 
     @cached_property
     def _step_tables(self) -> list[TabularCPD]:
@@ -142,10 +148,18 @@ class DeterministicCPD(DecomposedCPD):
         return self.expression.variables
 
 
-def _state_name(value: Fraction | Undefined) -> str:
-    if isinstance(value, Undefined):
-        return f"undefined ({value.message})"
-    return fraction_text(value) if value.denominator == 1 and not is_inexact(value) else exact_text(value)
+def _state_name(value: Any) -> str:
+    match value:
+        case Fraction():
+            return fraction_text(value) if value.denominator == 1 and not is_inexact(value) else exact_text(value)
+        case Undefined():
+            return f"undefined ({value.message})"
+        case bool():
+            return str(value).lower()
+        case None:
+            return "else"
+        case _:
+            return listing(map(_state_name, value), 3)
 
 
 def _with_possible_values(decomposition: Decomposition, *, is_event: bool) -> Decomposition:

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import datetime, time
 from decimal import Decimal
+from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +31,7 @@ _DIGIT_SPACING = re.compile(r"(?<=[0-9])['’ ](?=[0-9]{3}(?![0-9]))|(?<=[0-9]) 
 # Numbers that may name a state. After a comma they have at most two decimals, so it cannot be grouping thousands.
 _SHORT_DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,14})([.,][0-9]{1,2})?")
 _NUMERIC_NAME = re.compile(r"[-+]?([0-9]{1,15}(\.[0-9]+|,[0-9]{1,2})?|\.[0-9]+)(e[-+][0-9]{1,2})?")
+_FRACTION = re.compile(r"-?[0-9]{1,40}/[1-9][0-9]{0,39}")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ t]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)?(z|[-+]\d\d:?\d\d)?)?", re.ASCII)
 _INTERVAL = re.compile(r"([(\[]) ?([^,]+), ?([^,]+?) ?([)\]])")
 # Stored classifiers may name an interval by the fields that Arrow keeps it in, which do not say which end is closed.
@@ -150,8 +152,12 @@ def _loose_keys(text: str) -> tuple[object, ...]:
 
 def _value(simple: str) -> object:
     """Return the number, date, time or interval that a `plain` text spells, or None."""
-    if _NUMERIC_NAME.fullmatch(simple):
-        return _named_number(simple)
+    signed = simple.replace("−", "-")
+    if _NUMERIC_NAME.fullmatch(signed):
+        return _named_number(signed)
+    # Only a fraction in its lowest terms counts, so that the date 2/4 is not taken for 1/2.
+    if _FRACTION.fullmatch(signed) and str(Fraction(signed)) == signed:
+        return float(Fraction(signed))
     if _ISO_DATE.fullmatch(simple):
         return _named_moment(simple)
     if interval := _INTERVAL.fullmatch(simple):

@@ -59,6 +59,8 @@ def calculate(left: Fraction, symbol: str, right: Fraction) -> Fraction:
         raise ZeroDivisionError("division by zero")
     if symbol == "^":
         return derived_from([left, right], _power(left, right))
+    if symbol in "+-" and is_inexact(left, right) and _cancel(left, right if symbol == "-" else -right):
+        return Inexact(0)
     return derived_from([left, right], Fraction(OPERATIONS[symbol](left, right)))
 
 
@@ -91,6 +93,11 @@ def leading_zeros(value: Fraction) -> int:
     if value == 0 or abs(value) >= 1:
         return 0
     return int(-logarithm(abs(value)) / math.log(10))
+
+
+def _cancel(left: Fraction, right: Fraction) -> bool:
+    """Return whether the difference of two approximations is only their errors. That from 1 keeps all its digits."""
+    return 1 not in (abs(left), abs(right)) and compare(Inexact(left), "==", right)
 
 
 def _power(base: Fraction, exponent: Fraction) -> Fraction:

@@ -19,11 +19,15 @@ _MOST_STATES_AFTER_MERGING = 8
 
 
 class Step(NamedTuple):
-    """A new variable with `size` states. `results` has an axis for each of its `inputs`, and holds its state."""
+    """A new variable with `size` states. `results` has an axis for each of its `inputs`, and holds its state.
+
+    For worked solutions, `values` may say what each state stands for: a value, or a list of those that were merged.
+    """
 
     inputs: tuple[int, ...]
     results: Array
     size: int
+    values: Sequence[Any] = ()
 
 
 class _Cases(NamedTuple):
@@ -129,7 +133,10 @@ class Decomposition:
                 key = (id(old), new_states.tobytes())
                 if key not in recoded:
                     recoded[key] = old, new_states[old]
-                steps[source] = Step(steps[source].inputs, recoded[key][1], smaller.shape[axis])
+                groups: list[list[Any]] = [[] for _ in range(smaller.shape[axis])]
+                for value, state in zip(steps[source].values, new_states.tolist(), strict=True):
+                    groups[state].append(value)
+                steps[source] = Step(steps[source].inputs, recoded[key][1], len(groups), groups)
         return replace(self, steps=steps)
 
     def _affordable_steps(self) -> set[int]:

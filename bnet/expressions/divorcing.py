@@ -160,7 +160,7 @@ class _Divorcing:
             return part
         if part not in self._variables:
             self._variables[part] = _Part((len(self._sizes) + len(self._steps),), self._identity(part.table))
-            self._steps.append(Step(part.scope, codes, size))
+            self._steps.append(Step(part.scope, codes, size, part.table.values))
         return self._variables[part]
 
     def _identity(self, table: ValueTable) -> ValueTable:

@@ -67,14 +67,14 @@ def variables_for(
 
 def outcomes_of(values: Sequence[Any], posterior: Array, span: Span) -> list[Outcome]:
     """Return the possible values in ascending order. One that is undefined is an error unless it is impossible."""
-    outcomes = []
-    for value, probability in zip(values, as_fractions(posterior.tolist()), strict=True):
-        if probability == 0:
-            continue
-        if isinstance(value, Undefined):
-            raise SourceError(value.span or span, f"{value.message}, with probability {number_text(probability)}")
-        outcomes.append(Outcome(value, probability))
-    return sorted(outcomes)
+    pairs = zip(values, as_fractions(posterior.tolist()), strict=True)
+    possible = [(value, probability) for value, probability in pairs if probability > 0]
+    if failures := [(value, probability) for value, probability in possible if isinstance(value, Undefined)]:
+        first, total = failures[0][0], sum(probability for _, probability in failures)
+        raise SourceError(
+            first.span or span, f"this has no value with probability {number_text(total)}: {first.message}"
+        )
+    return sorted(Outcome(*pair) for pair in possible)
 
 
 def mean(outcomes: Sequence[Outcome]) -> Fraction:

@@ -46,7 +46,7 @@ class FormulaReader:
 
     def formulas(self, row: syntax.Row) -> Formulas | None:
         """Return the formulas of a row, or None if it has only numbers and constants."""
-        cells = [cell for cell in cells_of(row.entry) if self._mentions_a_variable(cell)] if self._columns else []
+        cells = [cell for cell in cells_of(row.entry) if self._mentions_a_variable(cell)]
         if not cells:
             return None
         for cell in cells_of(row.entry):

@@ -1,10 +1,10 @@
 """The names that are known at one place in a model or a query, and the values of the numbers written there."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
-from bnet.diagnostics import SourceError
+from bnet.diagnostics import SourceError, Span
 from bnet.language import syntax
 from bnet.language.formulas import ExpressionReader
 from bnet.language.literals import written_decimal
@@ -21,6 +21,8 @@ class Context(Names):
     cells: Mapping[syntax.Expression, Fraction] = field(default_factory=dict)
     # In one case of a query, the position of the state of each variable after `each`.
     chosen_states: Mapping[str, int] = field(default_factory=dict)
+    # It records a warning at a place in a model. A query has none to give.
+    warn: Callable[[Span, str], None] | None = None
 
     def number(self, expression: syntax.Expression) -> Fraction:
         """Return the value of an expression in numbers and constants, or of one of the `cells`."""

@@ -72,7 +72,7 @@ class Declarations:
 
     def context(self, scope: Scope) -> Context:
         """Return the names that a statement in this scope can use."""
-        return Context(self.variables, self.constants, self.doubtful, scope)
+        return Context(self.variables, self.constants, self.doubtful, scope, warn=self._diagnostics.warn)
 
     def symbols(self) -> Iterator[Symbol]:
         """Yield each name that was defined without a fault."""

@@ -15,7 +15,7 @@ from bnet.cpds.gaussian import GaussianMixture
 from bnet.cpds.parameters import Origin, Parameters
 from bnet.cpds.registry import ROW_KINDS
 from bnet.diagnostics import MAX_ERRORS, SourceError, Span
-from bnet.expressions.arithmetic import is_inexact
+from bnet.expressions.arithmetic import Inexact, is_inexact
 from bnet.language import syntax
 from bnet.language.coefficients import require_no_coefficients
 from bnet.language.context import Context
@@ -23,6 +23,7 @@ from bnet.language.probabilities import categorical_row, is_rest, named_states, 
 from bnet.notation import counted, listing, number_text
 from bnet.variables import Variable
 
+_NEGLIGIBLE_TAIL = Fraction(1, 10**9)
 _NOT_NUMBERS = syntax.Parametric | syntax.Share
 
 
@@ -143,24 +144,33 @@ def _count_probabilities(
     numbers = variable.domain.numbers
     if call.keyword not in COUNT_DISTRIBUTIONS or (call.keyword in ROW_KINDS and not numbers):
         raise SourceError(call.span, f"'{variable.name}' is discrete; for a density, declare it 'real'")
-    if not numbers or any(number.denominator != 1 for number in numbers) or len(set(numbers)) < len(numbers):
-        message = f"{call.keyword} is over whole numbers, but the states of '{variable.name}' are"
+    distribution = COUNT_DISTRIBUTIONS[call.keyword]
+    has_fractions = distribution.is_over_counts and any(number.denominator != 1 for number in numbers)
+    if not numbers or has_fractions or len(set(numbers)) < len(numbers):
+        kind = "whole numbers" if distribution.is_over_counts else "numbers"
+        message = f"{call.keyword} is over {kind}, but the states of '{variable.name}' are"
         raise SourceError(call.span, f"{message} {listing(variable.states)}")
     if is_unknown:
         raise SourceError(call.span, f"{call.keyword} cannot be learned over declared states; write '?' for the row")
-    distribution = COUNT_DISTRIBUTIONS[call.keyword]
     _require_arguments(call, distribution.arguments)
     arguments = [context.number(cell) for cell in cells_of(call)]
     if len(arguments) != len(call.arguments):
         raise SourceError(call.span, f"the arguments of {call.keyword} are single numbers")
     try:
-        row = distribution.probabilities([number.numerator for number in numbers], *arguments)
+        row = distribution.probabilities(
+            list(map(int, numbers)) if distribution.is_over_counts else numbers, *arguments
+        )
     except ValueError as error:
         raise SourceError(call.span, str(error)) from None
-    if (outside := 1 - sum(row)) > distribution.tolerance:
+    outside = 1 - sum(row)
+    if outside > min(distribution.tolerance, _NEGLIGIBLE_TAIL):
         message = f"a probability of {number_text(outside)} falls outside the states of '{variable.name}'"
-        raise SourceError(call.span, f"{message}; declare more states")
-    return row
+        if outside > distribution.tolerance:
+            raise SourceError(call.span, f"{message}; declare more states")
+        if context.warn:
+            context.warn(call.span, f"{message}, and is shared among them; declare more states to keep it apart")
+    # A row whose tail is cut off only approximates the distribution.
+    return row if outside == 0 else list(map(Inexact, row))
 
 
 def _density(entry: syntax.Distribution, variable: Variable, context: Context, *, is_unknown: bool) -> Parameters:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bnet.diagnostics import SourceError
 from bnet.expressions.tree import And, Event, InStates, Not, Or, Xor, equals
 from bnet.language import syntax
-from bnet.language.literals import find_state, names_in, state_of
+from bnet.language.literals import find_state, states_in
 from bnet.language.names import Mention, Names
 from bnet.language.series import tests_of_members
 from bnet.notation import spell
@@ -139,8 +139,8 @@ class EventReader(ABC):
     def _test(self, test: syntax.Test) -> InStates:
         name, variable = self.discrete(test.reference, test)
         if test.states:
-            states = [state for written in test.states for state in names_in(written, self.constant)]
-            return InStates(name, frozenset(state_of(variable, state) for state in states))
+            states = [state for written in test.states for state in states_in(variable, written, self.constant)]
+            return InStates(name, frozenset(states))
         if variable.true_position is None:
             example = f"{test.span.text} = {spell(variable.states[0])}"
             raise SourceError(test.span, f"'{variable.name}' is not Boolean; name a state, as in {example}")

@@ -33,7 +33,7 @@ from bnet.language import comparisons, syntax
 from bnet.language.events import EventReader
 from bnet.language.literals import written_decimal
 from bnet.language.names import Mention, Names
-from bnet.notation import listing
+from bnet.notation import listing, spell
 from bnet.variables import STEPS, Index
 
 _Tree = TypeVar("_Tree", bound=Expression)
@@ -45,11 +45,22 @@ MAX_TERMS = 1_000_000
 
 
 class ExpressionReader(EventReader):
-    """Reads events and numbers. Where `parents` are given, those are the only variables that it allows."""
+    """Reads events and numbers. Where `parents` are given, those are the only variables that it allows.
 
-    def __init__(self, names: Names, *, whole_plates: bool = False, parents: Collection[str] | None = None) -> None:
+    If the expression `is_constant`, it allows none.
+    """
+
+    def __init__(
+        self,
+        names: Names,
+        *,
+        whole_plates: bool = False,
+        parents: Collection[str] | None = None,
+        is_constant: bool = False,
+    ) -> None:
         super().__init__(names, whole_plates=whole_plates)
         self._parents = parents
+        self._is_constant = is_constant
         # In an argument of a function such as `count`, the label of the member for which each plate stands.
         self._label: str | None = None
         self._terms = 0
@@ -59,7 +70,7 @@ class ExpressionReader(EventReader):
         return self.event(syntax.as_condition(node)) if self._is_event(node) else self.quantity(node)
 
     def constant(self, node: syntax.Expression) -> Fraction:
-        return value_at(ExpressionReader(self.names, parents=()).quantity(node), {})
+        return value_at(ExpressionReader(self.names, is_constant=True).quantity(node), {})
 
     def event(self, condition: syntax.Condition) -> Event:
         match condition:
@@ -101,7 +112,7 @@ class ExpressionReader(EventReader):
     def mention(self, reference: syntax.Reference) -> Mention:
         if self._label is not None and self._index_of_whole_plate(reference):
             reference = replace(reference, subscript=syntax.Label(reference.span, self._label))
-        if self._parents is not None and not self._parents:
+        if self._is_constant:
             name = self.names.declared(reference).name
             raise SourceError(reference.span, f"'{name}' is a variable, not a number")
         mention = super().mention(reference)
@@ -117,17 +128,20 @@ class ExpressionReader(EventReader):
             return Constant(value)
         if names.find(reference) is None:
             if names.is_running(reference.name):
-                message = f"'{reference.name.text}' is a number only in a table that lists it among the parents"
+                letter = reference.name.text
+                message = (
+                    f"'{letter}' is a number only in a table that has it as a parent, as in P(X[{letter}] | {letter})"
+                )
                 raise SourceError(reference.span, message)
-            if self._parents is not None and not self._parents:
+            if self._is_constant:
                 raise names.undefined(reference, "constant", [*names.constants, "uniform", "rest"])
             raise names.undefined(reference, "variable or constant", [*names.variables, *names.constants])
         name, variable = self.discrete(reference, reference)
         if numbers := comparisons.numbers_of(variable):
             return ValueOf(name, numbers)
-        raise SourceError(
-            reference.span, f"'{variable.name}' is not numeric: its states are {listing(variable.states)}"
-        )
+        test = f"({reference.span.text} = {spell(variable.states[0])})"
+        message = f"'{variable.name}' is not numeric: its states are {listing(variable.states)}"
+        raise SourceError(reference.span, f"{message}; an event such as {test} counts as 1 or 0")
 
     def _branch(self, node: syntax.Expression) -> Quantity:
         return _TRUTH[node.span.text] if self._is_truth_value(node) else self.quantity(node)
@@ -143,10 +157,17 @@ class ExpressionReader(EventReader):
     # Functions over lists and plates.
 
     def _arguments(self, call: syntax.FunctionCall, read: Callable[[syntax.Expression], _Tree]) -> tuple[_Tree, ...]:
-        """Read each argument once or, if it mentions whole plates, once for each of their members."""
+        """Read each argument once or, if it mentions whole plates, once for each of their members.
+
+        In such an argument, a function of several arguments works member by member, as in `sum(max(Claim - 2, 0))`.
+        """
+        if self._label is not None and len(call.arguments) > 1:
+            return tuple(map(read, call.arguments))
         outer_label, trees = self._label, []
         for argument in call.arguments:
-            index = self._common_index(argument)
+            index = self._common_index(argument, in_lists=False)
+            if index or len(call.arguments) == 1:
+                index = self._common_index(argument, in_lists=True)
             self._terms += index.size if index else 1
             if self._terms > MAX_TERMS:
                 raise SourceError(call.span, f"with the members of its plates, this has over {MAX_TERMS:,} terms")
@@ -156,8 +177,9 @@ class ExpressionReader(EventReader):
         self._label = outer_label
         return tuple(trees)
 
-    def _common_index(self, argument: syntax.Expression) -> Index | None:
-        plates = [(each, index) for each in _own_references(argument) if (index := self._index_of_whole_plate(each))]
+    def _common_index(self, argument: syntax.Expression, *, in_lists: bool) -> Index | None:
+        references = _own_references(argument, in_lists)
+        plates = [(each, index) for each in references if (index := self._index_of_whole_plate(each))]
         for reference, index in plates[1:]:
             if index != plates[0][1]:
                 message = f"'{reference.span.text}' and '{plates[0][0].span.text}' have different members"
@@ -263,8 +285,11 @@ def _as_comparison(test: syntax.Test, relation: str) -> syntax.Comparison:
     return syntax.Comparison(test.span, test.reference, relation, syntax.expression_spelt_by(name))
 
 
-def _own_references(node: syntax.Node) -> Iterator[syntax.Reference]:
-    """Yield the names in an expression, but for those whose plates an inner function or list takes as a whole."""
+def _own_references(node: syntax.Node, in_lists: bool) -> Iterator[syntax.Reference]:
+    """Yield the names in an expression, but for those whose plates an inner function or series takes as a whole.
+
+    With `in_lists`, a function of several arguments takes none as a whole.
+    """
     match node:
         case syntax.Reference():
             yield node
@@ -272,8 +297,10 @@ def _own_references(node: syntax.Node) -> Iterator[syntax.Reference]:
             yield from (test.reference, syntax.Reference(name.span, name))
         case syntax.Series():
             pass
-        case syntax.FunctionCall() if node.function not in functions.OF_ONE_NUMBER:
+        case syntax.FunctionCall() if node.function not in functions.OF_ONE_NUMBER and not (
+            in_lists and len(node.arguments) > 1
+        ):
             pass
         case _:
             for part in syntax.parts_of(node):
-                yield from _own_references(part)
+                yield from _own_references(part, in_lists)

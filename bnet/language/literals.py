@@ -43,6 +43,20 @@ def names_in(
     return [syntax.Name(written.span, str(number)) for number in range(low, high + 1)]
 
 
+def states_in(
+    variable: Variable, written: syntax.Name | syntax.Range, value_of: Callable[[syntax.Expression], Fraction]
+) -> list[int]:
+    """Return the position of a named state, or those of the states that lie between the ends of a range."""
+    if isinstance(written, syntax.Name):
+        return [state_of(variable, written)]
+    low, high = (_bound(each, value_of) for each in (written.low, written.high))
+    numbers = enumerate(map(number_named, variable.states))
+    states = [state for state, number in numbers if number is not None and low <= number <= high]
+    if not states:
+        raise SourceError(written.span, f"'{variable.name}' has no state from {low:,} to {high:,}")
+    return states
+
+
 def _bound(written: syntax.Expression, value_of: Callable[[syntax.Expression], Fraction]) -> int:
     value = value_of(written)
     if value.denominator != 1 or abs(value) > _LARGEST_BOUND:

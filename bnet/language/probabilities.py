@@ -42,6 +42,11 @@ def categorical_row(
             by_state = dict(zip(positions, values, strict=True))
             return [by_state.get(state, _ZERO) for state in range(len(states))]
         case _:
+            if variable.domain.numbers and not isinstance(entry, syntax.Keyword):
+                context.number(entry)  # A fault in the number itself comes first.
+                raise SourceError(
+                    entry.span, f"one number is for Boolean variables; {_advice_for_numbers(entry, variable)}"
+                )
             if_true = _probability(entry, context)
             if variable.true_position is None:
                 example = f"{{{spell(states[0])}: {entry.span.text}, {spell(states[-1])}: rest}}"
@@ -50,6 +55,12 @@ def categorical_row(
             if not _is_computed(entry, if_true, context):
                 _require_representable(if_false, entry.span)
             return [if_true, if_false] if variable.true_position == 0 else [if_false, if_true]
+
+
+def _advice_for_numbers(cell: syntax.Cell, variable: Variable) -> str:
+    if set(variable.states) == {"0", "1"}:
+        return f"name the states, as in {{1: {cell.span.text}, 0: rest}}"
+    return f"name the states with their probabilities or, if this is the value, write exactly({cell.span.text})"
 
 
 def shares(cells: Sequence[syntax.Cell], span: Span, context: Context) -> list[Fraction]:

@@ -78,7 +78,7 @@ class QueryReader:
                 require_one_argument(expression)
                 return Function(expression.function, tuple(map(self.quantity, expression.arguments)), expression.span)
             case syntax.Conditional():
-                condition = ExpressionReader(self.context, parents=()).event(expression.condition)
+                condition = ExpressionReader(self.context, is_constant=True).event(expression.condition)
                 if_true, if_false = self.quantity(expression.if_true), self.quantity(expression.if_false)
                 return if_true if holds(condition, {}) else if_false
             case syntax.Reference() if expression.name.text in self.context.variables:

@@ -21,7 +21,7 @@ from bnet.language.cells import FormulaReader, Formulas
 from bnet.language.coefficients import CurveReader, LinearForm, require_no_coefficients, with_curves
 from bnet.language.context import Context
 from bnet.language.distributions import WrittenRow, read_rows
-from bnet.language.literals import names_in, state_of
+from bnet.language.literals import state_of, states_in
 from bnet.language.names import Mention
 from bnet.language.numeric_rows import decode_table, with_ordinary_body
 from bnet.language.probabilities import shares
@@ -263,7 +263,7 @@ def _selection(row: syntax.Row, columns: Sequence[Mention], context: Context) ->
         if isinstance(pattern, syntax.Name):
             states = state_of(variable, pattern)
         elif isinstance(pattern, syntax.Range):
-            states = [state_of(variable, name) for name in names_in(pattern, context.number)]
+            states = states_in(variable, pattern, context.number)
         if len(variable.states) > 1:
             selection.append(states)
             sizes.append(len(variable.states))

@@ -10,6 +10,18 @@ _DESCRIPTIONS = {"NAME": "a name", "NUMBER": "a number", "_END": "the end of the
 # Whatever else may follow a complete number, name or event: listing them would hide what is missing.
 _CONTINUATIONS = frozenset(["+", "-", "*", "/", "^", "%", "[", "and", "or", "xor", "in", "..", "!=", "==", "<=", ">="])
 _INEQUALITIES = ("<", ">", "<=", ">=")
+_OTHER_FUNCTIONS = {
+    **dict.fromkeys(["var", "variance"], "sd(X)^2"),
+    **dict.fromkeys(["mean", "avg"], "E(X) for an expected value, or sum(X) / n"),
+    **dict.fromkeys(["std", "stdev"], "sd(X)"),
+    "median": "quantile(X, 0.5)",
+    "ln": "log(x)",
+    "ceil": "-floor(-x)",
+    "round": "floor(x + 1/2)",
+    "mod": "x - n * floor(x / n)",
+    "sigmoid": "logistic(x)",
+    "bernoulli": "the probability alone, for a Boolean variable",
+}
 _MISSPELT_SIGNS = {"**": "^", "<>": "!=", "=>": ">=", "=<": "<="}
 _STRAY_HINTS = {
     **dict.fromkeys("'‘’“”„", 'names go in plain double quotes, like "this"'),
@@ -53,6 +65,10 @@ def _stray_message(character: str, literals: set[str]) -> str:
 
 
 def _call_message(function: str) -> str:
+    if function.lower() in _OTHER_FUNCTIONS:
+        return f"unknown function '{function}'; write {_OTHER_FUNCTIONS[function.lower()]}"
+    if call_terminal(function) == "DISTRIBUTION":
+        return f"'{function}' cannot be used here; a distribution is a whole row, and each case has a row of its own"
     if function in function_names():
         return f"'{function}' cannot be used here"
     return f"unknown function '{function}'{did_you_mean(function, function_names())}"
@@ -96,6 +112,10 @@ def _hint(token: Token, previous: Token | None) -> str:
         return "; a name like this goes in double quotes"
     if previous in ("{", ",", "=") and token in (*_INEQUALITIES, "+"):
         return "; a name like this goes in double quotes"
+    if token in ("%", "mod"):
+        return f"; for a remainder, write {_OTHER_FUNCTIONS['mod']}"
+    if token == "not" and previous.type == "NAME":
+        return "; 'not' goes before the whole event, as in not X in {1, 2}"
     if previous == "if":
         return "; inside a longer expression, 'if ... then ... else ...' goes in brackets"
     if token == "==" or (previous == "=" and token == "="):

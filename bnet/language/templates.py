@@ -93,6 +93,10 @@ class Templates:
         families = Families(declarations, diagnostics)
         earlier_errors = len(diagnostics.errors)
         self._report_missing_tables(declarations, families)
+        for family in families.families.values():
+            if family.index_axis is not None and family.span:
+                advice = "for a table that changes with time, use plates of a fixed size outside any template"
+                diagnostics.error(family.span, f"all the steps of a template share their table; {advice}")
         plates = [replace(variable, index=STEPS) if variable.index else variable for variable in variables]
         model = ModelBuilder(name, diagnostics).add(plates, families.families).build(check_members=False)
         for child, family in model.families.items():

@@ -1,7 +1,6 @@
 """Events and quantities as a query writes them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 
 from bnet.cpds.deterministic import TRUE
 from bnet.expressions.arithmetic import exact_text
@@ -46,7 +45,13 @@ def expression_text(model: Model, expression: Expression) -> str:
             return _auxiliary_text(model, leaf)
         return membership_text(model.variable(leaf.variable), model.spell(leaf.variable), leaf.states)
 
-    return _text(expression, leaf_text, partial(listing, limit=_MOST_ARGUMENTS_SHOWN))
+    def arguments_text(texts: Iterable[str]) -> str:
+        texts = list(texts)
+        plate = model.variables.get(texts[0].partition("[")[0])
+        is_whole_plate = plate and plate.index and plate.index.size == len(texts) and texts == plate.members()
+        return plate.name if plate and is_whole_plate else listing(texts, _MOST_ARGUMENTS_SHOWN)
+
+    return _text(expression, leaf_text, arguments_text)
 
 
 def definition_text(expression: Expression, parents: Sequence[tuple[Variable, str]]) -> str:

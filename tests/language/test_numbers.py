@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import re
 import statistics
 from fractions import Fraction
 
@@ -290,7 +291,7 @@ def test_a_quantile_on_the_edge_of_a_state():
 def test_an_expectation_may_be_undefined_where_the_evidence_is_not():
     net = bnet.example("dice")
     assert net.ask("E(6 / (Red - 1) | Red > 4)", exact=True) == F(27, 20)
-    with pytest.raises(bnet.QueryError, match=r"query:1:3: error: division by zero, with probability 0\.1667"):
+    with pytest.raises(bnet.QueryError, match=r"query:1:3: error: .* probability 0\.1667: division by zero"):
         net.ask("E(6 / (Red - 1))")
 
 
@@ -449,3 +450,58 @@ def test_the_plan_of_an_expected_value_and_of_each():
     net = bnet.example("dice")
     assert net.plan("E(Red + Blue)").pruned == ("Sum", "Best", "Double")
     assert net.plan("sd(Best | each Double)").pruned == ("Sum",)
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("E(sum(max(Claim - 2, 0)))", 3),
+        ("E(sum(Up * min(Claim, 1)))", F(5, 4)),
+        ("P(all(any(Up, Claim > 2)))", F(27, 64)),
+        ("E(max(count(Up, Coin), 3))", F(49, 16)),
+        ("E(count(Claim == max(Claim)))", 3 * sum(F(k, 6) ** 2 for k in range(1, 7)) / 6),
+        ("P(Claim[0] in {4..20})", F(1, 3)),
+        ("P(exp(log(Claim[0] + 2)) - Claim[0] - 2 == 0)", 1),
+    ],
+)
+def test_functions_inside_functions(query, expected):
+    model = "var Claim[3] {0..5}; var Up[3], Coin; P(Claim[i]) = uniform; P(Up[i]) = 1/2; P(Coin) = 1/2"
+    assert exactly(model, query) == expected
+
+
+def test_a_tail_that_is_cut_off_is_never_silent():
+    with pytest.warns(bnet.BnetWarning, match="a probability of 5e-7 falls outside"):
+        bnet.loads("var K {0..1}; P(K) = poisson(0.001)")
+    with pytest.warns(bnet.BnetWarning, match="not exact"):
+        assert exactly("var K {1..30}; P(K) = geometric(1/2)", "P(K = 1)") == pytest.approx(0.5)
+
+
+def test_a_number_in_python_or_in_data_finds_the_state_with_its_value():
+    net = bnet.loads(DICE + "let Mean = (Red - Blue) / 3")
+    for value in -5 / 3, F(-5, 3), "−5/3":
+        assert net.query("Blue", given={"Mean": value})[6] == 1
+    assert np.exp(net.log_likelihood({"Mean": np.array([1, -3, 4]) / 3})) == pytest.approx(np.array([5, 3, 2]) / 36)
+
+
+def test_a_sampled_quantile_beyond_the_samples_is_not_trusted():
+    net = bnet.loads("var F[3]; P(F[i]) = 1e-4")
+    with pytest.warns(bnet.BnetWarning, match="too few samples lie beyond"):
+        assert not net.ask("quantile(count(F), 1 - 1e-8)", method="rejection", seed=1).trusted
+
+
+def test_sensitivity_names_the_rows_of_a_formula_and_always_prints_the_constants():
+    net = bnet.loads("var A {0..2}; var B, C; P(A) = uniform; P(B) = 0.3; P(C | A, B) = (A + B) / 4")
+    assert "P(C | A = 0, B), as for 1 more" in [item.parameter for item in net.sensitivity("P(C)")]
+    net = bnet.loads("const r = 2; var X {0..25}; var Y; P(X) = poisson(r); P(Y | X) = 1 - 0.7^X")
+    assert "\n  r " in repr(net.sensitivity("P(Y)"))
+
+
+def test_steps_name_the_values_of_partial_counts():
+    steps = bnet.example("redundancy").steps("E(count(Up) | Up[0])", method="elimination")
+    assert "P(count(Up) | Up[0], Up[1]" in steps
+    assert not re.search(r"^ +#\d", steps, re.MULTILINE)
+
+
+def test_a_template_has_no_table_for_each_step():
+    with pytest.raises(bnet.ModelError, match="1:16: error: all the steps of a template share their table"):
+        bnet.loads("hmm W { var F; P(F[t] | t) = 1 - exp(-t / 100) }")

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from bnet.inference.sampling.runs import Run
 
 _MOST_HYPOTHESES = 100
+_FEWEST_IN_A_TAIL = 5
 # Past this relative error, a quotient or a logarithm is far from normally distributed.
 _LARGEST_RELATIVE_ERROR = 0.25
 _LARGEST_FLOAT = Fraction(10**308)
@@ -158,6 +159,11 @@ class Estimator:
         margin = Fraction(2 * math.sqrt(query.level * (1 - query.level) / quality.ess))
         levels = [max(query.level - margin, Fraction(0)), query.level, min(query.level + margin, Fraction(1))]
         low, value, high = (_as_float(summaries.quantile(outcomes, each, exact=False).value) for each in levels)
+        # No sample can show what lies in a tail that has too few of them, unless no state lies beyond.
+        defined = [each for each in values if not isinstance(each, Undefined)]
+        farthest = _as_float(max(defined) if query.level > 0.5 else min(defined))
+        if min(query.level, 1 - query.level) * quality.ess < _FEWEST_IN_A_TAIL and value != farthest:
+            quality = quality.doubting("too few samples lie beyond this quantile")
         return _scalar_trace(value, max(value - low, high - value) / 2, quality)
 
     def _likelihood(self, engine: Engine, states: Mapping[str, int], findings: Findings) -> Trace:
