@@ -10,7 +10,7 @@ from bnet.expressions.arithmetic import Inexact, compare, is_inexact
 from bnet.expressions.tree import Quantity
 from bnet.inference import answers
 from bnet.inference.engine import Engine
-from bnet.inference.exactness import inexact_tables, is_free_of_approximations
+from bnet.inference.exactness import are_free_of_approximations, inexact_tables
 from bnet.inference.options import AUTO, Options
 from bnet.language.expectations import Expectation
 from bnet.model.queries import Each, Independent, MapQuery, Posterior, variables_in
@@ -79,9 +79,9 @@ def _answered_and_expected(
     else:
         answered = [answers.quantity(engine, query, options)]
     names = [name for each in (query, *expectation.numbers) for name in variables_in(each)]
-    if options.exact and inexact_tables(engine.model, names):
-        answered = [each if is_free_of_approximations(each) else Inexact(each) for each in answered]
-        expected = [each if is_free_of_approximations(each) else Inexact(each) for each in expected]
+    has_approximations = options.exact and inexact_tables(engine.model, names)
+    if has_approximations and not are_free_of_approximations([*answered, *expected], engine.model, names):
+        answered = list(map(Inexact, answered))
     return list(zip(answered, expected, strict=True))
 
 

@@ -17,7 +17,7 @@ from bnet.errors import ImpossibleEvidence, QueryError, TooLarge, warn
 from bnet.expressions.arithmetic import Inexact, exponential, is_inexact
 from bnet.inference import answers
 from bnet.inference.engine import Engine
-from bnet.inference.exactness import if_cheap, inexact_tables, is_free_of_approximations
+from bnet.inference.exactness import are_free_of_approximations, if_cheap, inexact_tables
 from bnet.inference.limits import require_memory
 from bnet.inference.options import Options
 from bnet.inference.semirings import LOWEST_FLOAT
@@ -72,7 +72,7 @@ def _exactly(
     if not tables:
         return compute(engine, options), True
     answer = if_cheap(engine, names, lambda small: compute(small, options))
-    if answer is not None and all(map(is_free_of_approximations, _numbers_in(answer))):
+    if answer is not None and are_free_of_approximations(_numbers_in(answer), engine.model, names):
         return answer, True
     warn(f"the answer is not exact: the probabilities of {listing(tables)} are irrational, or too long for fractions")
     return compute(engine, replace(options, exact=False)), False

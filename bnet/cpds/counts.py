@@ -7,7 +7,15 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from bnet.cpds.categorical import ROW_TOLERANCE
-from bnet.expressions.arithmetic import INEXACT_DIGITS, MAX_DIGITS, Inexact, compare, digit_count, is_inexact
+from bnet.expressions.arithmetic import (
+    INEXACT_DIGITS,
+    MAX_DIGITS,
+    Inexact,
+    compare,
+    derived_from,
+    digit_count,
+    is_inexact,
+)
 from bnet.notation import number_text
 
 MAX_COUNT = 1_000_000
@@ -19,7 +27,10 @@ _LONG_DECIMALS = decimal.Context(prec=INEXACT_DIGITS, Emin=decimal.MIN_EMIN, Ema
 
 
 class CountDistribution(NamedTuple):
-    """`probabilities` takes the counts and then the arguments, and raises `ValueError` for a wrong argument."""
+    """`probabilities` takes the counts and then the arguments, and raises `ValueError` for a wrong argument.
+
+    Its results are exact only if the counts hold all of the distribution.
+    """
 
     arguments: Sequence[str]
     probabilities: Callable[..., list[Fraction]]
@@ -31,16 +42,19 @@ class CountDistribution(NamedTuple):
 
 def binomial(counts: Sequence[int], trials: Fraction, probability: Fraction) -> list[Fraction]:
     """Return the probability of each count of successes in so many trials."""
-    if trials.denominator != 1 or trials < 0:
-        raise ValueError(f"the number of trials is a whole number, 0 or more, and this is {number_text(trials)}")
+    n = round(trials)
+    if not compare(trials, "==", Fraction(n)) or not 0 <= n <= _LARGEST_MEAN:
+        raise ValueError(f"the number of trials is a whole number from 0 to 1e15, and this is {number_text(trials)}")
     _require_probability(probability)
     if probability in (0, 1):
-        return [Fraction(1 if count == trials * probability else 0) for count in counts]
-    n = trials.numerator
+        return [derived_from([probability], Fraction(1 if count == n * probability else 0)) for count in counts]
+    has_every_count = sum(0 <= count <= n for count in counts) == n + 1
     digits = n * digit_count(probability)
-    is_exact = not is_inexact(probability) and digits <= MAX_DIGITS and digits * max(counts) <= _MOST_EXACT_DIGITS
+    is_short = digits <= MAX_DIGITS and digits * n <= _MOST_EXACT_DIGITS
+    is_exact = has_every_count and is_short and not is_inexact(probability)
+    number = Fraction if is_exact else _as_decimal
     with decimal.localcontext(_LONG_DECIMALS):
-        failure, odds = _number(1 - probability, is_exact), _number(probability / (1 - probability), is_exact)
+        failure, odds = number(1 - probability), number(probability / (1 - probability))
         return _by_ratios(counts, failure**n, lambda k: odds * (n - k) / (k + 1))
 
 
@@ -51,7 +65,7 @@ def poisson(counts: Sequence[int], mean: Fraction) -> list[Fraction]:
     if mean == 0:
         return [Fraction(1 if count == 0 else 0) for count in counts]
     with decimal.localcontext(_LONG_DECIMALS):
-        rate = _number(mean, is_exact=False)
+        rate = _as_decimal(mean)
         return _by_ratios(counts, (-rate).exp(), lambda k: rate / (k + 1))
 
 
@@ -59,11 +73,11 @@ def geometric(counts: Sequence[int], probability: Fraction) -> list[Fraction]:
     """Return the probability of each count of failures before a success or, if 0 is no count, of trials up to it."""
     _require_probability(probability)
     failures = counts if 0 in counts else [count - 1 for count in counts]
-    digits = max(counts) * digit_count(probability)
-    is_exact = not is_inexact(probability) and digits <= MAX_DIGITS and digits * max(counts) <= _MOST_EXACT_DIGITS
+    if probability == 1:
+        return [Fraction(1 if count == 0 else 0) for count in failures]
     with decimal.localcontext(_LONG_DECIMALS):
-        failure = _number(1 - probability, is_exact)
-        return _by_ratios(failures, _number(probability, is_exact), lambda _: failure)
+        failure = _as_decimal(1 - probability)
+        return _by_ratios(failures, _as_decimal(probability), lambda _: failure)
 
 
 def exactly(numbers: Sequence[Fraction], value: Fraction) -> list[Fraction]:
@@ -85,19 +99,26 @@ def _by_ratios(counts: Sequence[int], of_zero: Any, ratio: Callable[[int], Any])
     if max_count > MAX_COUNT:
         raise ValueError(f"the states of a count can go up to {MAX_COUNT:,}")
     probabilities = [of_zero]
-    while len(probabilities) <= max_count and probabilities[-1] != 0:
-        probabilities.append(probabilities[-1] * ratio(len(probabilities) - 1))
+    for count in range(max_count):
+        factor = ratio(count)
+        if factor == 0 or (factor < 1 and _is_negligible(probabilities[-1])):
+            break
+        probabilities.append(probabilities[-1] * factor)
     return [_as_fraction(probabilities[count]) if 0 <= count < len(probabilities) else _ZERO for count in counts]
 
 
-def _number(value: Fraction, is_exact: bool) -> Any:
-    return Fraction(value) if is_exact else Decimal(value.numerator) / value.denominator
+def _as_decimal(value: Fraction) -> Any:
+    return Decimal(value.numerator) / value.denominator
 
 
 def _as_fraction(probability: Fraction | Decimal) -> Fraction:
     if isinstance(probability, Fraction):
         return probability
-    return Inexact(probability if probability and probability.adjusted() >= -MAX_DIGITS else 0)
+    return Inexact(0 if _is_negligible(probability) else probability)
+
+
+def _is_negligible(probability: Fraction | Decimal) -> bool:
+    return isinstance(probability, Decimal) and probability.adjusted() < -MAX_DIGITS
 
 
 def _require_probability(value: Fraction) -> None:

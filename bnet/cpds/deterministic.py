@@ -12,7 +12,7 @@ import numpy as np
 from bnet.arrays import Array, configuration_at
 from bnet.cpds.base import CPD, AddVariable, TabularCPD
 from bnet.diagnostics import SourceError
-from bnet.expressions.arithmetic import compare, exact_text, is_inexact
+from bnet.expressions.arithmetic import Inexact, compare, exact_text, is_inexact
 from bnet.expressions.decomposition import Decomposition
 from bnet.expressions.divorcing import decompose
 from bnet.expressions.evaluation import holds, value_at
@@ -173,5 +173,7 @@ def _with_possible_values(decomposition: Decomposition, *, is_event: bool) -> De
             continue
         if isinstance(value, Undefined) or not (values and compare(values[-1], "==", value)):
             values.append(value)
+        elif values[-1] != value:
+            values[-1] = Inexact(values[-1])
         codes[code] = len(values) - 1
     return decomposition.with_results(codes, values)

@@ -117,6 +117,8 @@ def _power(base: Fraction, exponent: Fraction) -> Fraction:
     if abs(exponent * log_base) > LARGEST_LOG or leading_zeros(distance_from_one) > 10 * INEXACT_DIGITS:
         raise too_long()
     digits = INEXACT_DIGITS + leading_zeros(distance_from_one)
+    if exponent == Fraction(1, 2):
+        return approximately(Decimal.sqrt, base, digits=digits)  # It is far quicker than a power.
     return approximately(operator.pow, base, exponent, digits=digits)
 
 

@@ -1,7 +1,6 @@
 """A function of many discrete variables, as a series of small tables."""
 
-import math
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,11 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bnet.arrays import Array, configuration_at
+from bnet.arrays import Array
+from bnet.expressions.reachability import Reachability
 
-# The search for the values that can occur looks up so many entries at most.
-_MOST_LOOKUPS = 2**24
-_MOST_CASES = 2**20
 # A step that would keep more states is left whole, so that other thresholds on the same sum can share it.
 _MOST_STATES_AFTER_MERGING = 8
 
@@ -28,13 +25,6 @@ class Step(NamedTuple):
     results: Array
     size: int
     values: Sequence[Any] = ()
-
-
-class _Cases(NamedTuple):
-    """Every configuration of some `free` variables, each with an array of states, and the result in each."""
-
-    free: dict[int, Array]
-    results: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,48 +63,19 @@ class Decomposition:
         return Decomposition(sizes, steps, self.values)
 
     def possible_results(self) -> list[int]:
-        """Return the positions of the values that can occur, in ascending order."""
-        return np.flatnonzero(np.bincount(self._cases.results.ravel())).tolist()
-
-    @cached_property
-    def _cases(self) -> _Cases:
-        """Cases that have every result that can occur.
-
-        Where no variable is used twice, all the entries of the last table occur. Otherwise the steps before it are
-        worked out too, as far back as is affordable, so a large function may keep results that never occur.
-        """
-        last = len(self.sizes) + len(self.steps) - 1
-        worked_out = self._affordable_steps() if max(self._uses().values(), default=0) > 1 else {last}
-        free = sorted(self._inputs_of(worked_out))
-        # Each variable has an axis of its own, so that no array is larger than the variables that it depends on need.
-        axes = [variable for variable in free if self._size(variable) > 1]
-        grids = np.ix_(*(np.arange(self._size(variable)) for variable in axes))
-        states = {**dict.fromkeys(free, np.array(0)), **dict(zip(axes, grids, strict=True))}
-        for variable in sorted(worked_out):
-            step = self._step(variable)
-            states[variable] = step.results[tuple(states[each] for each in step.inputs)]
-        return _Cases({variable: states[variable] for variable in free}, np.asarray(states[last]))
+        """Return the positions of the values that can occur, in ascending order. A large function may keep others."""
+        return self._reachability.results()
 
     def example(self, code: int) -> list[int] | None:
         """Return a state of each argument under which the result has this code, or None if none is found."""
-        cases = self._cases
-        case = int(np.argmax(cases.results == code))
-        states = {
-            variable: int(np.broadcast_to(grid, cases.results.shape).flat[case])
-            for variable, grid in cases.free.items()
-        }
-        for variable in reversed(range(len(self.sizes), len(self.sizes) + len(self.steps))):
-            if variable in states:
-                step = self._step(variable)
-                entry = int(np.argmax(step.results == states[variable]))
-                states = dict(zip(step.inputs, configuration_at(entry, step.results.shape), strict=True)) | states
-        arguments = [states.get(variable, 0) for variable in range(len(self.sizes))]
+        arguments = self._reachability.arguments_for(code)
         (result,) = self.run([np.array(state) for state in arguments], 1)
         return arguments if result == code else None
 
     def with_states_merged(self) -> "Decomposition":
         """Merge the states of a step that its one user treats alike, as "at least 2" does all counts from 2 up."""
-        steps, uses = list(self.steps), self._uses()
+        steps = list(self.steps)
+        uses = Counter(variable for step in steps for variable in step.inputs)
         # Equal steps share their table, and so share this work. Each old table is kept so that its `id` stays unique.
         merged: dict[tuple[int, int], tuple[Array, Array, Array]] = {}
         recoded: dict[tuple[int, bytes], tuple[Array, Array]] = {}
@@ -139,38 +100,9 @@ class Decomposition:
                 steps[source] = Step(steps[source].inputs, recoded[key][1], len(groups), groups)
         return replace(self, steps=steps)
 
-    def _affordable_steps(self) -> set[int]:
-        """Return the variables of the last steps, breadth first, whose inputs have few enough configurations."""
-        first, end = len(self.sizes), len(self.sizes) + len(self.steps)
-        if _is_affordable(math.prod(self.sizes), len(self.steps)):
-            return set(range(first, end))
-        chosen = {end - 1}
-        waiting = deque(self.steps[-1].inputs)
-        while waiting:
-            variable = waiting.popleft()
-            if variable < first or variable in chosen:
-                continue
-            widened = chosen | {variable}
-            if _is_affordable(math.prod(map(self._size, self._inputs_of(widened))), len(widened)):
-                chosen = widened
-                waiting.extend(self._step(variable).inputs)
-        return chosen
-
-    def _inputs_of(self, variables: set[int]) -> set[int]:
-        return {each for variable in variables for each in self._step(variable).inputs} - variables
-
-    def _uses(self) -> Counter[int]:
-        return Counter(variable for step in self.steps for variable in step.inputs)
-
-    def _step(self, variable: int) -> Step:
-        return self.steps[variable - len(self.sizes)]
-
-    def _size(self, variable: int) -> int:
-        return self.sizes[variable] if variable < len(self.sizes) else self._step(variable).size
-
-
-def _is_affordable(cases: int, steps: int) -> bool:
-    return cases <= _MOST_CASES and cases * steps <= _MOST_LOOKUPS
+    @cached_property
+    def _reachability(self) -> Reachability:
+        return Reachability(self.sizes, self.steps)
 
 
 def _distinct_slices(table: Array, axis: int) -> tuple[Array, Array]:

@@ -34,6 +34,8 @@ from bnet.expressions.value_tables import TRUTH_VALUES, TooManyValues, ValueTabl
 
 # The most entries that the distinct tables of one expression can have together.
 MAX_ENTRIES = 50_000_000
+# What working out one value in fractions counts for among those.
+_ENTRIES_PER_VALUE = 50
 # A variable with more states than this enters a table through a smaller variable, if it takes fewer values there.
 _MOST_STATES_USED_DIRECTLY = 16
 _CONNECTIVES: Mapping[type, str] = {And: "and", Or: "or", Xor: "xor"}
@@ -139,19 +141,21 @@ class _Divorcing:
         return self._combined(self._sum(terms[:middle], span), "+", self._sum(terms[middle:], span), span)
 
     def _mapped(self, function: Callable[[Any], Hashable], part: _Part, span: Span | None = None) -> _Part:
-        return _Part(part.scope, self._table((function, part.table), partial(part.table.mapped, function, span)))
+        return _Part(part.scope, self._table((function, part.table, span), partial(part.table.mapped, function, span)))
 
     def _combined(self, left: _Part, symbol: str, right: _Part, span: Span | None = None) -> _Part:
         if not (set(left.scope) <= set(right.scope) or set(right.scope) <= set(left.scope)):
             left, right = self._as_variable(left), self._as_variable(right)
         scope = tuple(dict.fromkeys(left.scope + right.scope))
         left_axes, right_axes = (tuple(map(scope.index, part.scope)) for part in (left, right))
+        # A failure is reported at the place of its own operator.
+        place = span if symbol in ("/", "^") else None
 
         def make() -> ValueTable:
             aligned_left = _aligned(left.table, left_axes, len(scope))
             return combined(aligned_left, symbol, _aligned(right.table, right_axes, len(scope)), span)
 
-        return _Part(scope, self._table((left.table, symbol, right.table, right_axes), make))
+        return _Part(scope, self._table((left.table, symbol, right.table, right_axes, place), make))
 
     def _as_variable(self, part: _Part) -> _Part:
         """Return the same values over one variable, which is that of a new step unless the part has a suitable one."""
@@ -173,7 +177,7 @@ class _Divorcing:
     def _table(self, key: Hashable, make: Callable[[], ValueTable]) -> ValueTable:
         if key not in self._tables:
             self._tables[key] = make()
-            self._entries += self._tables[key].codes.size
+            self._entries += self._tables[key].codes.size + _ENTRIES_PER_VALUE * len(self._tables[key].values)
             if self._entries > MAX_ENTRIES:
                 raise TooManyValues(f"this takes too many values: its tables pass the limit of {MAX_ENTRIES:,} entries")
         return self._tables[key]

@@ -9,6 +9,7 @@ from fractions import Fraction
 from bnet.expressions.arithmetic import (
     INEXACT_DIGITS,
     LARGEST_LOG,
+    TRUSTED_DIGITS,
     Inexact,
     approximately,
     calculate,
@@ -64,6 +65,8 @@ def logistic(value: Fraction) -> Fraction:
 def floor(value: Fraction) -> Fraction:
     """Return the largest whole number that is not above the value."""
     nearest = Fraction(round(value))
+    if is_inexact(value) and abs(value) >= 10**TRUSTED_DIGITS:
+        return Inexact(nearest)
     if is_inexact(value) and compare(value, "==", nearest):
         return nearest
     return Fraction(math.floor(value))

@@ -59,7 +59,8 @@ class ValueTable:
     @classmethod
     def of(cls, results: Sequence[Hashable], positions: Array) -> "ValueTable":
         """Return the table whose entries are `results[positions]`."""
-        distinct = dict.fromkeys(results)
+        # An approximation that equals an exact number keeps its mark, by coming first.
+        distinct = dict.fromkeys([*filter(is_inexact, results), *results])
         _require_few(len(distinct))
         undefined = [value for value in distinct if isinstance(value, Undefined)]
         defined: Sequence[Any] = [value for value in distinct if not isinstance(value, Undefined)]

@@ -5,6 +5,7 @@ from contextlib import suppress
 from fractions import Fraction
 from typing import TypeVar
 
+from bnet.cpds.categorical import CategoricalRows
 from bnet.diagnostics import SourceError
 from bnet.errors import QueryError, TooLarge
 from bnet.expressions.arithmetic import INEXACT_DIGITS, digit_count
@@ -23,8 +24,19 @@ def inexact_tables(model: Model, names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(model.declared_name(name) for name, each in families if each.distribution.is_inexact))
 
 
-def is_free_of_approximations(value: Fraction) -> bool:
-    """Return whether a result that was computed from approximations is too short for any of them to be left in it."""
+def are_free_of_approximations(results: Iterable[Fraction], model: Model, names: Iterable[str]) -> bool:
+    """Return whether some results about these variables are too short for any approximation to be left in them.
+
+    That shows nothing if an approximation is itself short, as is a probability that was too small to keep.
+    """
+    if not all(map(_is_short, results)):
+        return False
+    parameters = {each for family in model.ancestry(names).values() for each in family.distribution.parameters}
+    tables = [each for each in parameters if isinstance(each, CategoricalRows)]
+    return not any(all(map(_is_short, table.fractions[row])) for table in tables for row in table.origin.inexact)
+
+
+def _is_short(value: Fraction) -> bool:
     return digit_count(value) < INEXACT_DIGITS / 2
 
 

@@ -57,7 +57,7 @@ class FactorGraph:
         # The factors of virtual evidence and of continuous observations.
         self.likelihoods: list[Factor] = []
         # The variables that definitions have added with more than two states, by their parents.
-        self._partial_sums: dict[Scope, list[int]] = {}
+        self._shared_steps: dict[Scope, list[int]] = {}
 
         for name, family in model.ancestry([*targets, *findings]).items():
             parents = [self.numbers[parent] for parent in family.parents]
@@ -203,15 +203,16 @@ class FactorGraph:
         first = len(self.tables)
         number = cpd.add_factors(parents, self._add_or_share)
         # The variable itself must be a new one, and the last.
-        return (
-            number if first <= number == len(self.tables) - 1 else self._add(self.tables[number], self.parents[number])
-        )
+        is_new_and_last = number >= first and number == len(self.tables) - 1
+        if is_new_and_last:
+            return number
+        return self._add(self.tables[number], self.parents[number])
 
     def _add_or_share(self, table: TabularCPD, parents: Sequence[int]) -> int:
         """Return the number of a variable with this CPT, which is from `of_function`, adding one if there is none."""
         if table.size <= 2:
             return self._add(table, parents)
-        candidates = self._partial_sums.setdefault(tuple(parents), [])
+        candidates = self._shared_steps.setdefault(tuple(parents), [])
         for number in candidates:
             if self.sizes[number] == table.size and np.array_equal(self.tables[number].row_of, table.row_of):
                 return number

@@ -1,14 +1,17 @@
 """The exact expectation, standard deviation or quantile of a quantity."""
 
+import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from bnet.arrays import Array
 from bnet.diagnostics import SourceError, Span
 from bnet.expressions import functions
-from bnet.expressions.arithmetic import calculate, derived_from
+from bnet.expressions.arithmetic import calculate, derived_from, digit_count
 from bnet.expressions.evaluation import value_at
 from bnet.expressions.tree import Arithmetic, Constant, Function, Quantity
 from bnet.expressions.value_tables import TooManyValues, Undefined
@@ -22,6 +25,9 @@ from bnet.notation import ROUNDING_ERROR, as_fractions, number_text
 
 # A cumulative probability in floats that is this close to a quantile's level, as a share of it, may be equal to it.
 _TIE = Fraction(1, 10**11)
+_MOST_SUMMED_IN_FRACTIONS = 100
+# The square of a number with fewer digits than this is well within the range of floats.
+_MOST_DIGITS = 100
 
 
 class Outcome(NamedTuple):
@@ -37,17 +43,52 @@ def summary(engine: Engine, query: Summary, options: Options) -> Rounded:
     model, targets = variables_for(engine.model, [term for _, term in terms], query.span)
     engine, findings = engine.on(model).under(query.evidence)
     posteriors = engine.posteriors(list(dict.fromkeys(name for name, _ in targets if name)), findings, options)
-    distributions = [
-        outcomes_of(values, posteriors[name], query.span) if name else [Outcome(values[0], Fraction(1))]
-        for name, values in targets
-    ]
-    if query.kind == "E":
-        weighted = zip(terms, distributions, strict=True)
-        return _mean([Outcome(calculate(weight, "*", v), p) for (weight, _), each in weighted for v, p in each])
+    certain = np.array([Fraction(1)])
+    distributions = [(values, posteriors[name] if name else certain) for name, values in targets]
+    if query.kind == "quantile":
+        return quantile(outcomes_of(*distributions[0], query.span), query.level, exact=options.exact)
+    moments = _Moments(query.span)
     if query.kind == "sd":
-        deviation = standard_deviation(distributions[0])
+        deviation = functions.sqrt(moments.variance(*distributions[0]))
         return Rounded(deviation, deviation * ROUNDING_ERROR)
-    return quantile(distributions[0], query.level, exact=options.exact)
+    total = Rounded(Fraction(0))
+    for (weight, _), distribution in zip(terms, distributions, strict=True):
+        total = total.combined("+", Rounded(weight).combined("*", moments.mean(*distribution)))
+    return total
+
+
+class _Moments:
+    """Sums over values and their probabilities. They are in fractions, except that a long sum of floats is not."""
+
+    def __init__(self, span: Span) -> None:
+        self._span = span
+        # By the `id` of the values, which the members of a plate share.
+        self._floats: dict[int, Array | None] = {}
+
+    def mean(self, values: Sequence[Any], posterior: Array) -> Rounded:
+        if (floats := self._as_floats(values, posterior)) is not None:
+            terms = floats * posterior
+            return Rounded(Fraction(math.fsum(terms)), Fraction(abs(terms).sum()) * ROUNDING_ERROR)
+        outcomes = outcomes_of(values, posterior, self._span)
+        magnitude = sum((abs(value) * probability for value, probability in outcomes), Fraction(0))
+        return Rounded(mean(outcomes), magnitude * ROUNDING_ERROR)
+
+    def variance(self, values: Sequence[Any], posterior: Array) -> Fraction:
+        if self._as_floats(values, posterior) is None:
+            return variance(outcomes_of(values, posterior, self._span))
+        # Measured from the likeliest value, a large common part loses no digits.
+        likeliest = values[int(posterior.argmax())]
+        distances = np.array([value - likeliest for value in values], float)
+        return Fraction(math.fsum((distances - math.fsum(distances * posterior)) ** 2 * posterior))
+
+    def _as_floats(self, values: Sequence[Any], posterior: Array) -> Array | None:
+        """Return the values as floats, if they are many and of moderate size, and the posterior is in floats."""
+        if posterior.dtype == object or len(values) <= _MOST_SUMMED_IN_FRACTIONS:
+            return None
+        if id(values) not in self._floats:
+            are_moderate = all(isinstance(each, Fraction) and digit_count(each) < _MOST_DIGITS for each in values)
+            self._floats[id(values)] = np.array(values, float) if are_moderate else None
+        return self._floats[id(values)]
 
 
 def weighted_terms(query: Summary) -> list[tuple[Fraction, Quantity]]:
@@ -90,11 +131,6 @@ def variance(outcomes: Sequence[Outcome]) -> Fraction:
     return derived_from([centre], mean_square - centre**2)
 
 
-def standard_deviation(outcomes: Sequence[Outcome]) -> Fraction:
-    """Return the square root of the variance."""
-    return functions.sqrt(variance(outcomes))
-
-
 def quantile(outcomes: Sequence[Outcome], level: Fraction, *, exact: bool) -> Rounded:
     """Return the least value whose cumulative probability reaches the level.
 
@@ -106,11 +142,6 @@ def quantile(outcomes: Sequence[Outcome], level: Fraction, *, exact: bool) -> Ro
     value = outcomes[position].value
     is_tie = reached < level + margin and position + 1 < len(outcomes)
     return Rounded(value, outcomes[position + 1].value - value if is_tie else Fraction(0))
-
-
-def _mean(outcomes: Sequence[Outcome]) -> Rounded:
-    magnitude = sum((abs(value) * probability for value, probability in outcomes), Fraction(0))
-    return Rounded(mean(outcomes), magnitude * ROUNDING_ERROR)
 
 
 def _terms(quantity: Quantity, weight: Fraction) -> Iterator[tuple[Fraction, Quantity]]:

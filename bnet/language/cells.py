@@ -88,7 +88,9 @@ class FormulaReader:
 
         def circumstances() -> str:
             states = example(code)
-            return "" if states is None else where([self._columns[axis] for axis in formulas.axes], states)
+            if states is None:
+                return ", for a value that may never occur, since the formula is too large to be sure"
+            return where([self._columns[axis] for axis in formulas.axes], states)
 
         values, entry = formulas.decomposition.values[code], formulas.row.entry
         if isinstance(values, Undefined):
@@ -99,4 +101,4 @@ class FormulaReader:
         if isinstance(cell, syntax.Number):
             return False
         context = self.context
-        return any(context.constant(each) is None and context.find(each) for each in syntax.references_in(cell))
+        return any(context.constant(each) is None and context.find(each) for each in context.references_in(cell))

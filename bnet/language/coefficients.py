@@ -98,7 +98,11 @@ class CurveReader:
             raise SourceError(row.entry.span, "a logistic whose coefficients are learned cannot have a 'worth'")
         if self._child.true_position is None:
             message = f"a logistic can be learned only for a Boolean variable, and '{self._child.name}' is not one"
-            raise SourceError(call.span, f"{message}; write '?' for the row")
+            is_binary = set(self._child.states) == {"0", "1"}
+            advice = (
+                "declare it without states, which also reads 0 and 1 in data" if is_binary else "write '?' for the row"
+            )
+            raise SourceError(call.span, f"{message}; {advice}")
         require_one_argument(call)
         if len(blanks) > MAX_COEFFICIENTS:
             message = f"this logistic has {len(blanks):,} coefficients to learn, over the limit of {MAX_COEFFICIENTS}"

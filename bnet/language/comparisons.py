@@ -1,11 +1,15 @@
-"""Comparisons that go by the names of states, such as `Pain >= mild`, and not by numbers."""
+"""Comparisons as tests of states, such as `Sum >= 10`, and `Pain >= mild`, which goes by the states' names."""
 
-from bisect import bisect_left
+from contextlib import suppress
 from fractions import Fraction
+
+import numpy as np
 
 from bnet.diagnostics import SourceError, Span
 from bnet.expressions.arithmetic import RELATIONS
+from bnet.expressions.divorcing import decompose
 from bnet.expressions.tree import Comparison, InStates, ValueOf
+from bnet.expressions.value_tables import TRUTH_VALUES, TooManyValues
 from bnet.notation import decimal_text, listing
 from bnet.variables import Variable
 
@@ -24,6 +28,21 @@ def numbers_of(variable: Variable) -> tuple[Fraction, ...]:
     return _TRUE_FIRST if variable.true_position == 0 else _FALSE_FIRST
 
 
+def as_states(comparison: Comparison, size: int) -> InStates | Comparison:
+    """Return a comparison on one variable as a set of its states, for which every method has a shorter way.
+
+    It stays as it is if it can fail, or never holds.
+    """
+    (name,) = comparison.variables
+    with suppress(TooManyValues):
+        decomposition = decompose(comparison, {name: size})
+        if tuple(decomposition.values) == TRUTH_VALUES:
+            truths = np.array(TRUTH_VALUES)[decomposition.run([np.arange(size)], size)]
+            if truths.any():
+                return InStates(name, frozenset(np.flatnonzero(truths).tolist()))
+    return comparison
+
+
 def with_state(subject: _Named, relation: str, state: int) -> InStates:
     """Compare a variable with one of its states, by their numbers or else by their declared order."""
     name, variable = subject
@@ -32,13 +51,14 @@ def with_state(subject: _Named, relation: str, state: int) -> InStates:
     return InStates(name, frozenset(position for position, rank in enumerate(ranks) if holds(rank, ranks[state])))
 
 
-def with_edge(subject: _Named, relation: str, number: float, span: Span) -> InStates:
+def with_edge(subject: _Named, relation: str, number: Fraction, span: Span) -> InStates:
     """Compare a variable whose states are bins with a number, which must not cut a bin in two."""
     _, variable = subject
-    if number not in variable.edges or relation not in ("<", ">="):
-        edges = listing(map(decimal_text, variable.edges))
-        raise SourceError(span, f"'{variable.name}' has bins, so compare it by '<' or '>=' with an edge: {edges}")
-    return with_state(subject, relation, bisect_left(variable.edges, number) + 1)
+    edges = [Fraction(decimal_text(edge)) for edge in variable.edges]
+    if number not in edges or relation not in ("<", ">="):
+        texts = listing(map(decimal_text, variable.edges))
+        raise SourceError(span, f"'{variable.name}' has bins, so compare it by '<' or '>=' with an edge: {texts}")
+    return with_state(subject, relation, edges.index(number) + 1)
 
 
 def of_variables(left: _Named, relation: str, right: _Named, span: Span) -> Comparison:

@@ -1,6 +1,7 @@
 """The constants, index sets and variables of a model, declared in any order."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from typing import Literal, NamedTuple, TypeVar
@@ -63,7 +64,7 @@ class Declarations:
         self._define_constants()
         self._define_indices()
         self._declare_variables()
-        self._declare_gates()
+        self._declare_lets()
         self.variables = {name: self.variables[name] for name in self.spans if name in self.variables}
 
     def each(self, kind: type[_Statement]) -> Iterator[tuple[_Statement, Scope]]:
@@ -107,7 +108,9 @@ class Declarations:
         readable = set()
         for name, (const, scope) in definitions.items():
             with self._diagnostics.gathering():
-                used = [scope.resolve(reference).name.text for reference in syntax.references_in(const.value)]
+                used = [
+                    scope.resolve(reference).name.text for reference in self.context(scope).references_in(const.value)
+                ]
                 uses.add_node(name)
                 uses.add_edges_from((other, name) for other in used)
                 readable.add(name)
@@ -169,11 +172,11 @@ class Declarations:
             names += new_names
         return names
 
-    def _declare_gates(self) -> None:
+    def _declare_lets(self) -> None:
         lets = {scope.prefix + let.target.name.text: (let, scope) for let, scope in self.each(syntax.Let)}
         for name, (let, scope) in lets.items():
             with self._diagnostics.gathering():
-                self._declare(let.target.name, scope, BOOLEAN_DOMAIN, self._index_of_gate(name, lets))
+                self._declare(let.target.name, scope, BOOLEAN_DOMAIN, self._index_of_let(name, lets))
             if name not in self.variables:
                 self.doubtful.add(name)
         unsure = {name: each for name, each in lets.items() if not is_surely_an_event(each[0].value)}
@@ -185,11 +188,11 @@ class Declarations:
         uses.add_nodes_from(lets)
         for name, (let, scope) in lets.items():
             with self._diagnostics.gathering():
-                used = [scope.resolve(reference).name.text for reference in syntax.references_in(let.value)]
+                references = self.context(scope).references_in(let.value)
+                used = [scope.resolve(reference).name.text for reference in references]
                 uses.add_edges_from((other, name) for other in used if other in lets)
-        groups = nx.condensation(uses)
-        for group in nx.topological_sort(groups):
-            names = sorted(groups.nodes[group]["members"], key=lambda name: self.spans[name].start)
+        for group in _components_in_order(uses):
+            names = sorted(group, key=lambda name: self.spans[name].start)
             for name in names:
                 self._define_states(name, *lets[name], is_circular=len(names) > 1 or uses.has_edge(name, name))
 
@@ -205,10 +208,10 @@ class Declarations:
             del self.variables[name]
             self.doubtful.add(name)
 
-    def _index_of_gate(self, name: str, lets: dict[str, tuple[syntax.Let, Scope]]) -> Index | None:
+    def _index_of_let(self, name: str, lets: dict[str, tuple[syntax.Let, Scope]]) -> Index | None:
         """Return the index of `let A[i]`, which is that of a plate in its expression.
 
-        That plate may be another such gate, so this is a breadth-first search for one that is declared already.
+        That plate may be another such `let`, so this is a breadth-first search for one that is declared already.
         """
         target = lets[name][0].target
         if target.subscript is None:
@@ -265,8 +268,16 @@ class Declarations:
         return tuple(texts)
 
 
+def _components_in_order(graph: "nx.DiGraph[str]") -> list[set[str]]:
+    """Return the strongly connected components in a topological order."""
+    with suppress(nx.NetworkXUnfeasible):
+        return [{node} for node in nx.topological_sort(graph)]
+    components = nx.condensation(graph)
+    return [components.nodes[component]["members"] for component in nx.topological_sort(components)]
+
+
 def _references_by_the_running_index(let: syntax.Let) -> list[syntax.Reference]:
-    """Return the references in a gate's expression that have the same subscript as the gate."""
+    """Return the references in the expression of a `let` that have the same subscript as its name."""
     letter = let.target.subscript
     if letter is None:
         return []

@@ -100,5 +100,7 @@ def _require_defined(definition: Definition, span: Span) -> None:
     for code, failure in islice(failures.items(), _MOST_FAILURES_TRACED):
         if (states := decomposition.example(code)) is not None:
             raise SourceError(failure.span or span, failure.message + where(definition.parents, states))
-    advice = "if it cannot, guard that part with 'if', or give its repeated parts names with 'let'"
+    advice = (
+        "it is too large to be sure, so guard the very part that fails, as in: if count(X) > 0 then 1 / count(X) else 0"
+    )
     raise SourceError(failure.span or span, f"this may fail ({failure.message}); {advice}")

@@ -1,5 +1,6 @@
 """What stands after `=` or `->` in a table: one distribution for each row, read into parameters."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -15,7 +16,7 @@ from bnet.cpds.gaussian import GaussianMixture
 from bnet.cpds.parameters import Origin, Parameters
 from bnet.cpds.registry import ROW_KINDS
 from bnet.diagnostics import MAX_ERRORS, SourceError, Span
-from bnet.expressions.arithmetic import Inexact, is_inexact
+from bnet.expressions.arithmetic import is_inexact
 from bnet.language import syntax
 from bnet.language.coefficients import require_no_coefficients
 from bnet.language.context import Context
@@ -162,15 +163,14 @@ def _count_probabilities(
         )
     except ValueError as error:
         raise SourceError(call.span, str(error)) from None
-    outside = 1 - sum(row)
+    outside = -math.fsum([-1, *row])
     if outside > min(distribution.tolerance, _NEGLIGIBLE_TAIL):
         message = f"a probability of {number_text(outside)} falls outside the states of '{variable.name}'"
         if outside > distribution.tolerance:
             raise SourceError(call.span, f"{message}; declare more states")
         if context.warn:
             context.warn(call.span, f"{message}, and is shared among them; declare more states to keep it apart")
-    # A row whose tail is cut off only approximates the distribution.
-    return row if outside == 0 else list(map(Inexact, row))
+    return row
 
 
 def _density(entry: syntax.Distribution, variable: Variable, context: Context, *, is_unknown: bool) -> Parameters:

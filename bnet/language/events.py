@@ -97,7 +97,10 @@ class EventReader(ABC):
         if self.names.constant(test.reference) is not None and self.names.find(test.reference) is None:
             return not test.states
         variable = self.names.find(test.reference)
+        is_number = isinstance(syntax.expression_spelt_by(test.reference.name), syntax.Number)
         match test.states:
+            case [syntax.Name()] if variable is None and is_number and not test.reference.subscript:
+                return False
             case [syntax.Name() as name] if variable and find_state(variable, name.text) is None:
                 other = syntax.Reference(name.span, name)
                 return self.names.find(other) is None and self.names.constant(other) is None

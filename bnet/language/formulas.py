@@ -1,16 +1,12 @@
 """From the syntax of any expression, an event or a number, to its expression tree."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from typing import TypeVar
 
-import numpy as np
-
 from bnet.diagnostics import SourceError
 from bnet.expressions import functions
-from bnet.expressions.divorcing import decompose
 from bnet.expressions.evaluation import value_at
 from bnet.expressions.tree import (
     And,
@@ -22,13 +18,11 @@ from bnet.expressions.tree import (
     Expression,
     Function,
     Indicator,
-    InStates,
     Or,
     Quantity,
     ValueOf,
     Xor,
 )
-from bnet.expressions.value_tables import TRUTH_VALUES, TooManyValues
 from bnet.language import comparisons, syntax
 from bnet.language.events import EventReader
 from bnet.language.literals import written_decimal
@@ -129,10 +123,8 @@ class ExpressionReader(EventReader):
         if names.find(reference) is None:
             if names.is_running(reference.name):
                 letter = reference.name.text
-                message = (
-                    f"'{letter}' is a number only in a table that has it as a parent, as in P(X[{letter}] | {letter})"
-                )
-                raise SourceError(reference.span, message)
+                message = f"'{letter}' is a number only in a table that has it as a parent"
+                raise SourceError(reference.span, f"{message}, as in P(X[{letter}] | {letter})")
             if self._is_constant:
                 raise names.undefined(reference, "constant", [*names.constants, "uniform", "rest"])
             raise names.undefined(reference, "variable or constant", [*names.variables, *names.constants])
@@ -227,18 +219,10 @@ class ExpressionReader(EventReader):
         if by_names := self._comparison_by_names(node) or self._comparison_by_names(mirrored):
             return by_names
         comparison = Comparison(self.quantity(node.left), node.relation, self.quantity(node.right))
-        if len(comparison.variables) != 1:
+        # The members of a plate share the table of their comparison as it is.
+        if len(comparison.variables) != 1 or self._label is not None:
             return comparison
-        # A comparison on one variable is a set of its states, for which every method has a shorter way.
-        (name,) = comparison.variables
-        size = len(self.mentions[name].variable.states)
-        with suppress(TooManyValues):
-            decomposition = decompose(comparison, {name: size})
-            if tuple(decomposition.values) == TRUTH_VALUES:
-                truths = np.array(TRUTH_VALUES)[decomposition.run([np.arange(size)], size)]
-                # No text could say that a variable is in none of its states.
-                return InStates(name, frozenset(np.flatnonzero(truths).tolist())) if truths.any() else comparison
-        return comparison
+        return comparisons.as_states(comparison, len(self.mentions[comparison.variables[0]].variable.states))
 
     def _comparison_by_names(self, node: syntax.Comparison) -> Event | None:
         """Return the event, if the left side is a variable that is not numeric, or a Boolean beside a state."""
@@ -251,15 +235,18 @@ class ExpressionReader(EventReader):
         subject = self.discrete(left, node)
         name = syntax.name_spelt_by(right)
         state = variable.positions.get(name.text if name else right.span.text)
+        other = self.names.find(right) if isinstance(right, syntax.Reference) else None
         if state is not None:
+            if other and other.states == variable.states and not right.span.text.startswith('"'):
+                message = f"'{right.span.text}' is both a state and a variable; rename one, or put the state in quotes"
+                raise SourceError(right.span, message)
             return comparisons.with_state(subject, node.relation, state)
         if variable.true_position is not None:
             return None
-        other = self.names.find(right) if isinstance(right, syntax.Reference) else None
         if isinstance(right, syntax.Reference) and other and not comparisons.numbers_of(other):
             return comparisons.of_variables(subject, node.relation, self.discrete(right, node), node.span)
         if variable.edges and not (bound := self.quantity(right)).variables:
-            return comparisons.with_edge(subject, node.relation, float(value_at(bound, {})), node.span)
+            return comparisons.with_edge(subject, node.relation, value_at(bound, {}), node.span)
         if name and other is None:
             raise SourceError(name.span, variable.no_such_state(name.text))
         return None
@@ -282,7 +269,8 @@ def _as_comparison(test: syntax.Test, relation: str) -> syntax.Comparison:
     (name,) = test.states
     if not isinstance(name, syntax.Name):
         raise SourceError(test.reference.span, f"'{test.reference.span.text}' is a constant, which has no states")
-    return syntax.Comparison(test.span, test.reference, relation, syntax.expression_spelt_by(name))
+    left = test.reference if test.reference.subscript else syntax.expression_spelt_by(test.reference.name)
+    return syntax.Comparison(test.span, left, relation, syntax.expression_spelt_by(name))
 
 
 def _own_references(node: syntax.Node, in_lists: bool) -> Iterator[syntax.Reference]:
@@ -297,10 +285,11 @@ def _own_references(node: syntax.Node, in_lists: bool) -> Iterator[syntax.Refere
             yield from (test.reference, syntax.Reference(name.span, name))
         case syntax.Series():
             pass
-        case syntax.FunctionCall() if node.function not in functions.OF_ONE_NUMBER and not (
-            in_lists and len(node.arguments) > 1
-        ):
-            pass
+        case syntax.FunctionCall(function=function, arguments=arguments):
+            works_by_member = function in functions.OF_ONE_NUMBER or (in_lists and len(arguments) > 1)
+            if works_by_member:
+                for argument in arguments:
+                    yield from _own_references(argument, in_lists)
         case _:
             for part in syntax.parts_of(node):
                 yield from _own_references(part, in_lists)

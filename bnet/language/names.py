@@ -84,6 +84,19 @@ class Names:
             raise SourceError(reference.span, variable.no_such_member(inside_brackets))
         return Mention(variable, variable.member(position))
 
+    def references_in(self, node: syntax.Node) -> list[syntax.Reference]:
+        """Return the names in a node that may be of variables or constants, as that after `!=` is if it is no state."""
+        references = []
+        for part in syntax.walk(node):
+            match part:
+                case syntax.Reference():
+                    references.append(part)
+                case syntax.Test(states=[syntax.Name() as name]):
+                    variable = self.find(part.reference)
+                    if variable is None or variable.position(name.text) is None:
+                        references.append(syntax.Reference(name.span, name))
+        return references
+
     def single(self, name: str) -> Mention:
         """Return a variable or the member of a plate, by the name that it has in the whole model."""
         return Mention(self.variables.get(name) or self.variables[name.partition("[")[0]], name)

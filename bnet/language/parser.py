@@ -90,6 +90,7 @@ class _Parser:
         # The next token to read.
         self.position = 0
         self.open_brackets: list[Token] = []
+        self._arithmetic_brackets: set[int | None] = set()
 
     def skip_separators(self) -> bool:
         """Move past newlines and semicolons, and return whether any text is left."""
@@ -112,6 +113,8 @@ class _Parser:
         previous = None
         while True:
             token = self._next_token(lalr, previous)
+            if token.value == "(" and self._opens_arithmetic(lalr, previous):
+                self._arithmetic_brackets.add(token.start_pos)
             try:
                 tree = lalr.feed_token(token)
             except UnexpectedToken:
@@ -193,11 +196,20 @@ class _Parser:
             return False
         if word.value in STATEMENT_WORDS and following in ("->", ",", "emits"):
             return False  # A state of a diagram.
-        if word.value == "not" and following in (")", "+", "*", "/", "^"):
-            return False  # A constant, in the brackets of some arithmetic.
+        if word.value == "not" and following in (")", "+", "-", "*", "/", "^") and self._is_in_arithmetic():
+            return False  # A constant.
         if word.value in ("if", "each") and not is_prefix_word(self.tokens, self.position - 1):
             return False
         return word.type in lalr.choices()
+
+    def _is_in_arithmetic(self) -> bool:
+        """Return whether the innermost open bracket is one around a number."""
+        return bool(self.open_brackets) and self.open_brackets[-1].start_pos in self._arithmetic_brackets
+
+    def _opens_arithmetic(self, lalr: InteractiveParser, previous: Token | None) -> bool:
+        """Return whether the round bracket that comes next belongs to no function, and stands where no event can."""
+        is_call = previous is not None and (previous in FUNCTIONS or previous.type in ("FUNCTION", "STATISTIC"))
+        return not is_call and ("DO" not in lalr.choices() or self._is_in_arithmetic())
 
     def _read_separators(self, previous: Token | None) -> Token | None:
         """Move past a run of separators, and return the token that ends a statement or a line, if they do."""

@@ -54,6 +54,10 @@ class TableReader:
             table = with_ordinary_body(table)
         if _is_unknown(table):
             return UnknownCPD(_sizes(columns))
+        return self._from_rows(table, child, columns, context)
+
+    def _from_rows(self, table: syntax.Table, child: Variable, columns: Sequence[Mention], context: Context) -> CPD:
+        """Return the CPD of rows that may be numbers, formulas in the parents, or curves to be learned."""
         rows, reader = _rows(table, len(columns)), FormulaReader(columns, context)
         curve_reader = CurveReader(child, columns, reader.context)
         curves = {number: form for number, row in enumerate(rows) if (form := curve_reader.linear_form(row))}
@@ -69,10 +73,9 @@ class TableReader:
         row_of = self._match_rows(table, rows, columns, context, width=max(1, len(child.states)))
         if row_of is None:
             # The numbers are read even if the patterns are faulty, so that all mistakes are reported at once.
-            if plain := [
-                WrittenRow(row.entry, row.span) for number, row in plain_rows.items() if number not in formulas
-            ]:
-                read_rows(plain, child, context)
+            numbers_alone = [row for number, row in plain_rows.items() if number not in formulas]
+            if numbers_alone:
+                read_rows([WrittenRow(row.entry, row.span) for row in numbers_alone], child, context)
             raise AlreadyReported
         written, new_row_of = _with_formulas_worked_out(plain_rows, row_of, formulas, reader)
         self._spend_on_formulas(written, child)
@@ -224,9 +227,8 @@ def _rows(table: syntax.Table, columns: int) -> list[syntax.Row]:
 def _is_kept_as_function(formulas: Formulas, child: Variable, columns: Sequence[Mention], context: Context) -> bool:
     """Return whether a table that is one formula would be too large with a row for each configuration."""
     has_index = context.running is not None and any(column.name == context.running.letter for column in columns)
-    is_large = math.prod(_sizes(columns)) > _MOST_CONFIGURATIONS_LISTED and formulas.decomposition.entries < math.prod(
-        _sizes(columns)
-    )
+    configurations = math.prod(_sizes(columns))
+    is_large = configurations > max(_MOST_CONFIGURATIONS_LISTED, formulas.decomposition.entries)
     return is_large and child.is_discrete and not has_index
 
 

@@ -6,7 +6,6 @@ The nodes have no generated comparison or `repr`, since making those for so many
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from bnet.diagnostics import Span
 
@@ -450,25 +449,27 @@ class Broken(Node):
 Statement = Network | Import | Const | IndexSet | Var | Let | Table | Component | Use | Expect | Hmm | About | Broken
 
 
-def parts_of(node: Node) -> Iterator[Node]:
-    """Yield the nodes that lie directly in a node, from left to right."""
-
-    def nodes_in(value: Any) -> Iterator[Node]:
+def parts_of(node: Node) -> list[Node]:
+    """Return the nodes that lie directly in a node, from left to right."""
+    parts = []
+    waiting = [getattr(node, field) for field in reversed(node.__dataclass_fields__)]
+    while waiting:
+        value = waiting.pop()
         if isinstance(value, Node):
-            yield value
+            parts.append(value)
         elif isinstance(value, list | tuple):
-            for item in value:
-                yield from nodes_in(item)
-
-    for field in node.__dataclass_fields__:
-        yield from nodes_in(getattr(node, field))
+            waiting += reversed(value)
+    return parts
 
 
 def walk(node: Node) -> Iterator[Node]:
     """Yield a node and all the nodes in it, from left to right."""
-    yield node
-    for part in parts_of(node):
-        yield from walk(part)
+    waiting = [node]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        if not isinstance(node, Name | Number):
+            waiting += reversed(parts_of(node))
 
 
 def references_in(node: Node) -> list[Reference]:

@@ -94,8 +94,3 @@ def single_queries(query: Query) -> list[SingleQuery]:
 def variables_in(query: Query) -> list[str]:
     """Return the variables on both sides of each bar of a query."""
     return [name for part in single_queries(query) for name in (*part.targets, *part.evidence.names)]
-
-
-def probabilities_in(quantity: Quantity) -> list[Probability]:
-    """Return each probability in a formula, from left to right."""
-    return [leaf for leaf in quantity.leaves() if isinstance(leaf, Probability)]

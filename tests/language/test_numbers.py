@@ -505,3 +505,65 @@ def test_steps_name_the_values_of_partial_counts():
 def test_a_template_has_no_table_for_each_step():
     with pytest.raises(bnet.ModelError, match="1:16: error: all the steps of a template share their table"):
         bnet.loads("hmm W { var F; P(F[t] | t) = 1 - exp(-t / 100) }")
+
+
+@pytest.mark.parametrize(
+    ("statements", "query", "expected"),
+    [
+        ("let A = count(Red != B); let B = Blue + 1", "E(A)", F(31, 36)),
+        ("const a = if b != c then 1 else 2; const b = 1; const c = d; const d = 1", "a", 2),
+        ("const b = 1; var W; P(W | Red) = if b != Red then 0 else 1", "P(W)", F(1, 6)),
+        ("", "P(1 != Red)", F(5, 6)),
+        (
+            "let Odds = sum(if Up[0] then log(7/3) else log(3/7), if Up[1] then log(7/3) else log(3/7))",
+            "P(Odds == 0)",
+            F(1, 2),
+        ),
+        ("let N = count(Up) + count(not Up); var W; P(W | N) = N / 40", "P(W)", 1),
+        ("var W; P(W | Up) = (0.9 * count(Up) + 0.2 * count(not Up)) / 40", "P(W)", F(55, 100)),
+        ("let R = if any(Up) then 1 / count(Up) else 0", "P(R = 1)", F(40, 2**40)),
+        ("var N {0..2}; P(N) = binomial(sqrt(2)^2, 1/2)", "P(N = 1)", F(1, 2)),
+    ],
+)
+def test_parts_of_an_expression_that_depend_on_each_other(statements, query, expected):
+    assert exactly(f"{DICE}var Up[40]; P(Up[i]) = 1/2\n{statements}", query) == expected
+
+
+@pytest.mark.parametrize(
+    ("cell", "query"),
+    [
+        ("exp(-30000)", "P(A)"),
+        ("sqrt(0.25 + 1e-70)", "P(A)"),
+        ("1/2", "floor(exp(200))"),
+        ("1/2", "E(if A then 1 else sqrt(1 + 1e-200))"),
+    ],
+)
+def test_an_approximation_that_happens_to_be_short_is_not_taken_for_exact(cell, query):
+    with pytest.warns(bnet.BnetWarning, match="not exact"):
+        assert type(exactly(f"var A; P(A) = {cell}", query)) is float
+
+
+def test_long_sums_of_floats_keep_their_digits():
+    net = bnet.loads("var X {1..500}; P(X) = uniform")
+    assert net.ask("E(1 / X)") == pytest.approx(math.fsum(1 / x for x in range(1, 501)) / 500, rel=1e-13)
+    assert net.ask("sd(X + 1e20)") == pytest.approx(math.sqrt((500**2 - 1) / 12), rel=1e-13)
+    assert net.ask("E(2 * X - 501)") == 0
+
+
+@pytest.mark.parametrize(
+    ("statements", "message"),
+    [
+        ("var N {0..30}; P(N) = binomial(1e400, 0.5)", "from 0 to 1e15"),
+        ("var N bins(0, 10); P(N) = uniform; let A = N < 1e400", "with an edge: 0, 10"),
+        ("var G, lo {lo, hi}; P(G) = uniform; P(lo) = uniform; let A = G > lo", "both a state and a variable"),
+    ],
+)
+def test_more_faults(statements, message):
+    with pytest.raises(bnet.ModelError, match=message):
+        bnet.loads(statements)
+
+
+def test_a_constant_called_not_keeps_its_meaning_in_brackets():
+    net = bnet.loads(DICE + "const not = 0.75; var A; P(A) = ((not - 0.5) * (not))")
+    assert net.ask("P(A)") == 0.1875
+    assert net.ask("P((not -Red < -3))", exact=True) == F(1, 2)

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 
 import bnet
 from bnet.diagnostics import Source
-from bnet.expressions import decomposition, value_tables
+from bnet.expressions import reachability, value_tables
 from bnet.language import rows
 from bnet.language.formatter import formatted
 from bnet.language.printer import model_text
@@ -165,7 +165,7 @@ def test_a_let_has_the_values_that_occur_with_their_probabilities(rng):
 def test_a_large_expression_may_keep_impossible_values_but_has_the_right_probabilities(rng):
     text, function = defined(number, rng, 3)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(decomposition, "_MOST_CASES", 30)
+        patch.setattr(reachability, "_MOST_ROWS", 30)
         try:
             net = bnet.loads(f"{HEAD}let Z = 0 + {text}")
         except bnet.ModelError as error:
