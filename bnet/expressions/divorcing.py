@@ -6,7 +6,7 @@ Each operator becomes a table over two variables, so that the cost is polynomial
 import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from fractions import Fraction
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -147,15 +147,11 @@ class _Divorcing:
         if not (set(left.scope) <= set(right.scope) or set(right.scope) <= set(left.scope)):
             left, right = self._as_variable(left), self._as_variable(right)
         scope = tuple(dict.fromkeys(left.scope + right.scope))
-        left_axes, right_axes = (tuple(map(scope.index, part.scope)) for part in (left, right))
         # A failure is reported at the place of its own operator.
         place = span if symbol in ("/", "^") else None
-
-        def make() -> ValueTable:
-            aligned_left = _aligned(left.table, left_axes, len(scope))
-            return combined(aligned_left, symbol, _aligned(right.table, right_axes, len(scope)), span)
-
-        return _Part(scope, self._table((left.table, symbol, right.table, right_axes, place), make))
+        operation = (left.table, symbol, right.table, tuple(map(scope.index, right.scope)), place)
+        is_small_gate = symbol in _CONNECTIVES.values() and _is_small_event(left.table) and _is_small_event(right.table)
+        return _Part(scope, self._table(operation, partial(_gate if is_small_gate else _operate, *operation)))
 
     def _as_variable(self, part: _Part) -> _Part:
         """Return the same values over one variable, which is that of a new step unless the part has a suitable one."""
@@ -170,6 +166,8 @@ class _Divorcing:
     def _identity(self, table: ValueTable) -> ValueTable:
         """Return the table of a variable with a state for each value. It is shared, so a long chain repeats itself."""
         values = tuple(table.values)
+        if values[0] is True and values == TRUTH_VALUES:
+            return _membership(frozenset({0}), 2)
         # True equals 1, and an inexact number its fraction, so the key has their types too.
         key = (tuple(map(type, values)), values)
         return self._table(key, lambda: ValueTable(np.arange(len(values), dtype=np.int32), values))
@@ -183,6 +181,23 @@ class _Divorcing:
         return self._tables[key]
 
 
+def _operate(
+    left: ValueTable, symbol: str, right: ValueTable, right_axes: Sequence[int], span: Span | None
+) -> ValueTable:
+    """Return the table of an operator. The left operand has its first axes, and the right one those that are given."""
+    count = max(left.codes.ndim, max(right_axes, default=-1) + 1)
+    return combined(_aligned(left, range(left.codes.ndim), count), symbol, _aligned(right, right_axes, count), span)
+
+
+# A fault tree has thousands of gates, which all share a few tables.
+_gate = lru_cache(1024)(_operate)
+
+
+def _is_small_event(table: ValueTable) -> bool:
+    return table.codes.size <= _MOST_STATES_USED_DIRECTLY and table.values == TRUTH_VALUES
+
+
+@lru_cache(64)
 def _membership(states: frozenset[int], size: int) -> ValueTable:
     codes = np.ones(size, np.int32)
     codes[list(states)] = 0
@@ -190,7 +205,9 @@ def _membership(states: frozenset[int], size: int) -> ValueTable:
 
 
 def _of_states(node: ValueOf) -> ValueTable:
-    return ValueTable.of(node.values, np.arange(len(node.values)))
+    positions = np.arange(len(node.values), dtype=np.int32)
+    is_ascending = all(map(operator.lt, node.values, node.values[1:]))
+    return ValueTable(positions, node.values) if is_ascending else ValueTable.of(node.values, positions)
 
 
 def _aligned(table: ValueTable, axes: Sequence[int], count: int) -> ValueTable:

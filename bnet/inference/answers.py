@@ -11,6 +11,8 @@ from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from bnet.arrays import Array, configuration_at
 from bnet.cpds.base import TabularCPD
 from bnet.cpds.deterministic import TRUE
@@ -36,6 +38,7 @@ from bnet.notation import ROUNDING_ERROR, as_fractions, logarithm, number_text, 
 _NEARLY_CERTAIN = 0.999
 # A larger logarithm is a sum of so many terms, or of such large ones, that a difference from it loses digits.
 _LARGEST_LOG_TO_SUBTRACT = 500
+_MOST_STATES_ADDED_IN_FRACTIONS = 100
 _IN_FRACTIONS = Options(exact=True)
 
 
@@ -154,6 +157,9 @@ def probability(engine: Engine, findings: Findings, event: Event, options: Optio
         return 1 - probability(engine, findings, event.operand, options)
     if isinstance(event, InStates):
         marginal, _ = engine.posterior([event.variable], findings, options)
+        if marginal.dtype != object and len(marginal) > _MOST_STATES_ADDED_IN_FRACTIONS:
+            is_inside = np.isin(np.arange(len(marginal)), list(event.states))
+            return as_fractions([marginal[is_inside].sum(), marginal[~is_inside].sum()])[0]
         shares = as_fractions(marginal.tolist())
         return sum((shares[state] for state in event.states), Fraction(0))
     _, evidence_probability = engine.posterior((), findings, options)

@@ -28,6 +28,8 @@ _TIE = Fraction(1, 10**11)
 _MOST_SUMMED_IN_FRACTIONS = 100
 # The square of a number with fewer digits than this is well within the range of floats.
 _MOST_DIGITS = 100
+# A smaller sum may have lost terms whose probabilities are too small for floats.
+_LEAST_SUM_OF_FLOATS = 1e-80
 
 
 class Outcome(NamedTuple):
@@ -47,7 +49,7 @@ def summary(engine: Engine, query: Summary, options: Options) -> Rounded:
     distributions = [(values, posteriors[name] if name else certain) for name, values in targets]
     if query.kind == "quantile":
         return quantile(outcomes_of(*distributions[0], query.span), query.level, exact=options.exact)
-    moments = _Moments(query.span)
+    moments = _Moments(query.span, exact=options.exact)
     if query.kind == "sd":
         deviation = functions.sqrt(moments.variance(*distributions[0]))
         return Rounded(deviation, deviation * ROUNDING_ERROR)
@@ -58,32 +60,35 @@ def summary(engine: Engine, query: Summary, options: Options) -> Rounded:
 
 
 class _Moments:
-    """Sums over values and their probabilities. They are in fractions, except that a long sum of floats is not."""
+    """Sums over values and their probabilities. They are in fractions, unless they are long and need not be `exact`."""
 
-    def __init__(self, span: Span) -> None:
-        self._span = span
+    def __init__(self, span: Span, *, exact: bool) -> None:
+        self._span, self._exact = span, exact
         # By the `id` of the values, which the members of a plate share.
         self._floats: dict[int, Array | None] = {}
 
     def mean(self, values: Sequence[Any], posterior: Array) -> Rounded:
-        if (floats := self._as_floats(values, posterior)) is not None:
-            terms = floats * posterior
-            return Rounded(Fraction(math.fsum(terms)), Fraction(abs(terms).sum()) * ROUNDING_ERROR)
+        if (floats := self._as_floats(values)) is not None:
+            terms = floats * posterior.astype(float)
+            if (magnitude := abs(terms).sum()) > _LEAST_SUM_OF_FLOATS:
+                return Rounded(Fraction(math.fsum(terms)), Fraction(magnitude) * ROUNDING_ERROR)
         outcomes = outcomes_of(values, posterior, self._span)
         magnitude = sum((abs(value) * probability for value, probability in outcomes), Fraction(0))
         return Rounded(mean(outcomes), magnitude * ROUNDING_ERROR)
 
     def variance(self, values: Sequence[Any], posterior: Array) -> Fraction:
-        if self._as_floats(values, posterior) is None:
-            return variance(outcomes_of(values, posterior, self._span))
-        # Measured from the likeliest value, a large common part loses no digits.
-        likeliest = values[int(posterior.argmax())]
-        distances = np.array([value - likeliest for value in values], float)
-        return Fraction(math.fsum((distances - math.fsum(distances * posterior)) ** 2 * posterior))
+        if self._as_floats(values) is not None:
+            # Measured from the likeliest value, a large common part loses no digits.
+            weights = posterior.astype(float)
+            likeliest = values[int(weights.argmax())]
+            distances = np.array([value - likeliest for value in values], float)
+            if (total := math.fsum((distances - distances @ weights) ** 2 * weights)) > _LEAST_SUM_OF_FLOATS:
+                return Fraction(total)
+        return variance(outcomes_of(values, posterior, self._span))
 
-    def _as_floats(self, values: Sequence[Any], posterior: Array) -> Array | None:
-        """Return the values as floats, if they are many and of moderate size, and the posterior is in floats."""
-        if posterior.dtype == object or len(values) <= _MOST_SUMMED_IN_FRACTIONS:
+    def _as_floats(self, values: Sequence[Any]) -> Array | None:
+        """Return the values as floats, if they are many and of moderate size."""
+        if self._exact or len(values) <= _MOST_SUMMED_IN_FRACTIONS:
             return None
         if id(values) not in self._floats:
             are_moderate = all(isinstance(each, Fraction) and digit_count(each) < _MOST_DIGITS for each in values)
