@@ -37,6 +37,8 @@ QUERIES = {
         "P(X[2])",
         "P(Bar.Symbol = [tick, tock])",
     ],
+    "version1_numbers": ["E(Mean | Least > 1)", "E(Root)", "P(Either | Fails)", "survival"],
+    "curve": ["P(Cured | Dose = 30)"],
     "plant": [
         "P(Left.Wear) / wear + spare",
         "P(Debris | NoFlow, Noise = [1, 2], Heat = 61.5)",
@@ -61,6 +63,7 @@ MIXED = {
 }
 # Complete data, so that fitting counts and never starts from random numbers.
 TRAINING = {
+    "curve": {"Dose": [0, 0, 0, 10, 10, 20, 20, 20], "Cured": [0, 0, 1, 0, 1, 0, 1, 1]},
     "lawn": LAWN,
     "built": LAWN,
     "mixed": MIXED,

@@ -15,7 +15,7 @@ from bnet.diagnostics import Source
 from bnet.files import bundled
 from bnet.formats.registry import example_names, example_path
 from bnet.language.formatter import formatted
-from bnet.language.tokens import KEYWORDS, tokenize
+from bnet.language.tokens import FUNCTIONS, KEYWORDS, tokenize
 from tests.networks import awkward_names, built, cases, renaming, rngs
 
 FROZEN = Path(__file__).parents[1] / "formats" / "frozen" / "version1.bn"
@@ -89,5 +89,6 @@ def test_pygments_finds_the_lexer():
 def test_the_editor_grammar_knows_every_keyword():
     patterns = json.loads((bundled("grammars") / "bn.tmLanguage.json").read_text())["patterns"]
     for word in KEYWORDS:
-        first = next(pattern for pattern in patterns if re.match(pattern["match"], word + "("))
+        text = word + "(" if word in FUNCTIONS else word
+        first = next(pattern for pattern in patterns if re.match(pattern["match"], text))
         assert first["name"].startswith(("keyword", "support"))
