@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -217,12 +218,14 @@ def with_curves(plain: CategoricalRows, curves: Sequence[tuple[Curve, Span]], ch
     assert child.true_position is not None
     spans = [span for curve, span in curves for _ in range(len(curve))]
     new_rows, old = range(len(plain), len(plain) + len(spans)), plain.origin
+    # Where all the terms are 0, the probability is exactly a half.
+    has_terms = [flag for curve, _ in curves for flag in curve.predictors.any(axis=1) | (curve.offsets != 0)]
     origin = replace(
         old,
         spans=[*old.spans, *spans],
         entries=[*old.entries, *[None] * len(spans)],
         unknown={*old.unknown, *new_rows},
-        inexact={*old.inexact, *new_rows},
+        inexact={*old.inexact, *compress(new_rows, has_terms)},
     )
     return LogisticRows.of(CategoricalRows(plain.written), [curve for curve, _ in curves], child.true_position, origin)
 

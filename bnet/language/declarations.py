@@ -129,8 +129,12 @@ class Declarations:
 
     def _define_indices(self) -> None:
         for statement, scope in self.each(syntax.IndexSet):
-            labels = self._distinct(statement.labels, "label")
-            self.indices[scope.prefix + statement.name.text] = Index(len(labels), labels)
+            name = scope.prefix + statement.name.text
+            with self._diagnostics.gathering():
+                labels = self._distinct(self._expanded(statement.labels, self.context(scope)), "label")
+                self.indices[name] = Index(len(labels), labels)
+            if name not in self.indices:
+                self.doubtful.add(name)
 
     def _declare_variables(self) -> None:
         for var, scope in self.each(syntax.Var):
@@ -161,9 +165,10 @@ class Declarations:
                     raise SourceError(var.states.span, "each edge must be above the one before it")
                 return binned_domain(edges)
             case _:
-                return discrete_domain(self._distinct(self._state_names(var.states, context), "state"))
+                return discrete_domain(self._distinct(self._expanded(var.states, context), "state"))
 
-    def _state_names(self, written: Sequence[syntax.Name | syntax.Range], context: Context) -> list[syntax.Name]:
+    def _expanded(self, written: Sequence[syntax.Name | syntax.Range], context: Context) -> list[syntax.Name]:
+        """Return a list of states or labels, with the numbers of each range in its place."""
         names: list[syntax.Name] = []
         for each in written:
             new_names = names_in(each, context.number)

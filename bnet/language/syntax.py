@@ -323,7 +323,7 @@ class IndexSet(Node):
     """The labels of a plate's members, as in `index Words {a, b}`."""
 
     name: Name
-    labels: list[Name]
+    labels: list[Name | Range]
 
 
 @dataclass(slots=True, eq=False, repr=False)

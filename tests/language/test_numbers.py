@@ -567,3 +567,8 @@ def test_a_constant_called_not_keeps_its_meaning_in_brackets():
     net = bnet.loads(DICE + "const not = 0.75; var A; P(A) = ((not - 0.5) * (not))")
     assert net.ask("P(A)") == 0.1875
     assert net.ask("P((not -Red < -3))", exact=True) == F(1, 2)
+
+
+def test_an_index_can_be_a_range():
+    model = "const last = 2026; index Years {2024..last}; var Fails[Years]; P(Fails[i] | i) = (i - 2023) / 10"
+    assert exactly(model, "P(Fails[2025], count(Fails) = 1)") == F(9, 10) * F(2, 10) * F(7, 10)
