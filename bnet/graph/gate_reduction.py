@@ -35,15 +35,16 @@ class Reduction:
         self._gates = gates
         self.logs = gates.logs
         self.modules: list[Module] = []
-        coalesced = _coalesced(gates.inputs, [evidence, *events]) | {_EVIDENCE: [evidence]}
+        coalesced = _coalesced(gates.inputs, [evidence, *events])
         self._inputs = {gate: dict.fromkeys(literals) for gate, literals in coalesced.items()}
+        self._inputs[_EVIDENCE] = {evidence: None}
         self._readers: defaultdict[int, set[int]] = defaultdict(set)
-        for gate, literals in coalesced.items():
+        for gate, literals in self._inputs.items():
             for literal in literals:
                 self._readers[literal].add(gate)
 
         replaced = {}
-        for gate in list(coalesced)[:-1]:
+        for gate in coalesced:
             self._form_modules(gate)
             if len(self._inputs[gate]) == 1:
                 (only,) = self._inputs.pop(gate)

@@ -193,6 +193,7 @@ def _add_pair(diagram: Weighted, pairs: Pairs, evidence: int, event: int, mass: 
         totals[TRUE] = _plus(totals[TRUE], _times(mass, probabilities[event], in_logs), in_logs)
         totals[FALSE] = _plus(totals[FALSE], _times(mass, probabilities[event ^ 1], in_logs), in_logs)
     elif event >> 1 == 0 or event >> 1 == evidence >> 1:
+        # The event is a constant, or else the evidence or its negation. Their xor is then TRUE or FALSE.
         outcome = event if event >> 1 == 0 else event ^ evidence
         totals[outcome] = _plus(totals[outcome], _times(mass, probabilities[evidence], in_logs), in_logs)
     else:

@@ -48,10 +48,17 @@ class Diagram(NamedTuple):
     edges: list[int]
 
 
+class _Progress(NamedTuple):
+    """How far an attempt has come: the `conjunctions` that are done, and the estimated `seconds` that they took."""
+
+    conjunctions: int
+    seconds: float
+
+
 def build_diagram(inputs: Mapping[int, list[int]], roots: Sequence[int], budget: Budget) -> Diagram:
     """Return the diagram of some literals of a circuit, or raise `OverBudget`."""
     gates: dict[int, list[int]] = {}
-    trials: list[tuple[tuple[int, float], list[int]]] = []
+    trials: list[tuple[_Progress, list[int]]] = []
     for order in depth_first_orders(inputs, roots):
         # All trials take the gates in the same order, so that their progress can be compared.
         gates = gates or {node: inputs[node] for node in order if node in inputs}
@@ -63,7 +70,7 @@ def build_diagram(inputs: Mapping[int, list[int]], roots: Sequence[int], budget:
         del builder
     if not budget.is_worth_more():
         raise OverBudget
-    _, basic_events = max(trials, key=lambda trial: trial[0])
+    _, basic_events = max(trials, key=lambda trial: (trial[0].conjunctions, -trial[0].seconds))
     return _Builder(basic_events, budget, _SECONDS_SIFTING).build(gates, roots)
 
 
@@ -71,8 +78,7 @@ class _Builder:
     """One attempt at a diagram, which starts with the basic events in the given order."""
 
     def __init__(self, basic_events: Sequence[int], budget: Budget, seconds_sifting: float) -> None:
-        # The conjunctions that are done, and the estimated time that they took, negated.
-        self.progress = 0, 0.0
+        self.progress = _Progress(0, 0.0)
         self._basic_events = np.array(basic_events, np.int32)
         self._budget, self._start = budget, budget.seconds
         self._seconds_left_to_sift = seconds_sifting
@@ -105,7 +111,7 @@ class _Builder:
             while (edge := self._conjunction(self._edges[gate], self._edge(literal))) == FULL:
                 self._make_room()
             self._edges[gate] = edge
-            self.progress = self.progress[0] + 1, self._start - self._budget.seconds
+            self.progress = _Progress(self.progress.conjunctions + 1, self._budget.seconds - self._start)
 
     def _conjunction(self, left: int, right: int) -> int:
         """Return the conjunction of two edges, or FULL."""
