@@ -1,12 +1,11 @@
 """Exact answers for one model: the engine plans a method, runs it, and never lets impossible evidence pass."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fractions import Fraction
-from functools import cached_property, partial
 from itertools import product
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from bnet.inference.conflicts import minimal_conflict
 from bnet.inference.exact import enumeration
 from bnet.inference.exact.compiled import CompiledModel
 from bnet.inference.exact.conditioning import Answer, Conditioning
-from bnet.inference.exact.diagram_choice import has_gates, plan_diagram
+from bnet.inference.exact.diagram_choice import DiagramPlanner
 from bnet.inference.exact.elimination import Elimination
 from bnet.inference.factor_graph import FactorGraph, no_exact_answer
 from bnet.inference.factors import Factor
@@ -33,7 +32,6 @@ from bnet.model.findings import ContinuousObservation, Findings
 from bnet.notation import listing
 
 if TYPE_CHECKING:
-    from bnet.inference.exact.junction_tree import JunctionTree
     from bnet.inference.exact.search import Search
 
 # What elimination spends on each variable, however small the tables.
@@ -113,7 +111,8 @@ class Engine:
     def _is_impossible(self, findings: Findings) -> bool:
         """Return whether the findings have probability 0. Where the sum is hard, one possible case is soon found."""
         if not self.sum_is_quick(findings):
-            if diagram := self._plan_diagram((), findings, False, _SECONDS_TO_FIND_A_CASE):
+            diagrams = DiagramPlanner(self.model, (), findings, marginals=False, memory_limit=self.memory_limit)
+            if self.compiled.has_gates and (diagram := diagrams.instead_of(_SECONDS_TO_FIND_A_CASE)):
                 return diagram.answer()[1].is_zero
             if search := self.search((), findings, any_state=True):
                 with suppress(TooLarge):
@@ -148,42 +147,52 @@ class Engine:
         `in_haste`, it returns the first junction tree that it finds, even one that is over the limits. Otherwise a
         network of gates may get a decision diagram, whose cost only building it can tell.
         """
+        diagrams = DiagramPlanner(self.model, targets, findings, marginals, self.memory_limit)
+        return self._choose(targets, findings, options, diagrams, marginals=marginals, in_haste=in_haste)
+
+    def _choose(
+        self,
+        targets: Sequence[str],
+        findings: Findings,
+        options: Options,
+        diagrams: DiagramPlanner,
+        *,
+        marginals: bool,
+        in_haste: bool = False,
+    ) -> Elimination | Conditioning | FloatMethod:
+        """Do as `choose` does, with a planner that remembers how the query's diagram fared."""
         if options.method == "decision-diagram":
-            diagram = plan_diagram(self.model, targets, findings, marginals, self.memory_limit, seconds_of_rival=None)
-            return diagram or self._plan_tables(targets, findings, Options("junction-tree"), marginals, in_haste)
-        if options.method != "auto" or options.exact or in_haste or not self._has_gates:
-            return self._plan_tables(targets, findings, options, marginals, in_haste)
+            if diagram := diagrams.within_limits():
+                return diagram
+            options = Options("junction-tree")
+        may_try_diagram = not in_haste and self._may_try_diagram(options)
 
-        first = self._plan_tables(targets, findings, options, marginals, in_haste=True)
-        if isinstance(first, Elimination | Conditioning):
-            cases, case = (1, first) if isinstance(first, Elimination) else (first.cases, first.case)
-            return self._plan_diagram(targets, findings, marginals, cases * case.seconds(backwards=marginals)) or first
-        if first.method != "junction-tree":
-            return first
-        tree = cast("JunctionTree", first)
-        if tree.is_quick and tree.memory <= self.memory_limit:
-            return tree
-        # The diagram comes before the search for a better tree, which can take far longer.
-        diagram = plan_diagram(self.model, targets, findings, marginals, self.memory_limit, tree.seconds, tree)
-        return diagram or self._plan_tables(targets, findings, options, marginals, in_haste=False)
+        def plan_tree() -> FloatMethod | None:
+            first = self.compiled.first_tree(self.model, targets, findings, marginals=marginals)
+            if first is None or in_haste:
+                return first
+            # The diagram comes before the search for a better tree, which can take far longer.
+            if may_try_diagram and (diagram := diagrams.instead_of_tree(first)):
+                return diagram
+            return self.compiled.improved(first)
 
-    @cached_property
-    def _has_gates(self) -> bool:
-        return has_gates(self.compiled.model)
+        chosen = self._plan_tables(targets, findings, options, marginals, plan_tree)
+        if may_try_diagram and isinstance(chosen, Elimination | Conditioning):
+            return diagrams.instead_of(chosen.seconds(backwards=marginals)) or chosen
+        return chosen
 
-    def _plan_diagram(
-        self, targets: Sequence[str], findings: Findings, marginals: bool, seconds_of_rival: float
-    ) -> FloatMethod | None:
-        """Return a decision diagram, if the query is mostly gates and that beats a method that takes so long."""
-        if not self._has_gates:
-            return None
-        return plan_diagram(self.model, targets, findings, marginals, self.memory_limit, seconds_of_rival)
+    def _may_try_diagram(self, options: Options) -> bool:
+        return options.method == "auto" and not options.exact and self.compiled.has_gates
 
     def _plan_tables(
-        self, targets: Sequence[str], findings: Findings, options: Options, marginals: bool, in_haste: bool
+        self,
+        targets: Sequence[str],
+        findings: Findings,
+        options: Options,
+        marginals: bool,
+        plan_tree: Callable[[], FloatMethod | None],
     ) -> Elimination | Conditioning | FloatMethod:
-        """Return the best of the methods that multiply tables, which are all but the decision diagram."""
-        plan_tree = partial(self.compiled.plan, self.model, targets, findings, marginals=marginals, in_haste=in_haste)
+        """Return the method for a special shape, or what `plan_tree` gives if the kernels pay, or else elimination."""
         may_compile = options.method != "elimination" and not options.exact
         is_compiled = may_compile and self.compiled.build_if_due()
         if options.method == "auto" and not options.exact and (shape := self._plan_shape(targets, findings, marginals)):
@@ -240,7 +249,16 @@ class Engine:
     def _planned_answer(
         self, targets: Sequence[str], findings: Findings, options: Options, *, marginals: bool
     ) -> Answer:
-        chosen = self.choose(targets, findings, options, marginals=marginals)
+        diagrams = DiagramPlanner(self.model, targets, findings, marginals, self.memory_limit)
+        try:
+            return self._choose_and_run(targets, findings, options, diagrams, marginals=marginals)
+        except TooLarge as error:
+            raise diagrams.refusal(error) from None
+
+    def _choose_and_run(
+        self, targets: Sequence[str], findings: Findings, options: Options, diagrams: DiagramPlanner, *, marginals: bool
+    ) -> Answer:
+        chosen = self._choose(targets, findings, options, diagrams, marginals=marginals)
         if isinstance(chosen, Conditioning):
             return chosen.answer(lambda case: _eliminate(case, targets, marginals))
         if isinstance(chosen, Elimination):
@@ -255,7 +273,7 @@ class Engine:
         except Underflow:
             pass  # Leaving the handler first frees the memory of the failed attempt.
         seconds_in_logs = chosen.work * _SECONDS_PER_PRODUCT_IN_LOGS
-        if options.method == "auto" and (diagram := self._plan_diagram(targets, findings, marginals, seconds_in_logs)):
+        if self._may_try_diagram(options) and (diagram := diagrams.instead_of(seconds_in_logs)):
             return diagram.answer()
         # A junction tree can prove a zero that forward-backward cannot, and elimination can work in logarithms.
         fallback = "elimination" if chosen.method.startswith("junction-tree") else "junction-tree"

@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given
 
 import bnet
-from bnet.inference.exact import diagram_building, diagram_choice, diagram_sums
+from bnet.inference.exact import compiled, decision_diagram, diagram_building, diagram_choice, diagram_sums
+from bnet.inference.exact.diagram_budget import Budget, OverBudget
 from bnet.kernels import loading
 from tests.networks import cases, grid
 
@@ -198,7 +199,7 @@ def test_the_conflict_in_a_hard_tree_is_named():
 def test_easy_trees_and_other_networks_try_no_diagram():
     assert pairs_of_events(6).plan("P(Top)").method != METHOD
     noisy = bnet.loads(grid(5) + "\nlet Both = G4_4 and G4_3")._engine.model
-    assert diagram_choice.plan_diagram(noisy, ["Both"], {}, False, 10**9, seconds_of_rival=1000) is None
+    assert diagram_choice.DiagramPlanner(noisy, ["Both"], {}, False, 10**9).instead_of(1000) is None
     assert not loading.DECISION_DIAGRAMS.is_loaded
 
 
@@ -211,11 +212,74 @@ def test_a_diagram_that_is_over_the_limits_gives_way(shared, monkeypatch):
     assert [net.ask("P(Top)", method=METHOD)] == close_to([expected])
 
 
-@pytest.mark.usefixtures("with_kernels")
-@pytest.mark.parametrize(("bearable", "method"), [(0, METHOD), (math.inf, "junction-tree")])
-def test_a_diagram_that_fails_its_trials_gives_way_only_to_a_bearable_tree(monkeypatch, bearable, method):
-    monkeypatch.setattr(diagram_building, "_SECONDS_OF_A_TRIAL", 0)
-    monkeypatch.setattr(diagram_choice, "_SECONDS_OF_A_BEARABLE_TREE", bearable)
+@pytest.fixture
+def early_review(monkeypatch, with_kernels):
+    """Make a diagram face the short search at once, and lose to any tree that is in reach."""
+    monkeypatch.setattr(diagram_choice, "_SECONDS_BEFORE_SHORT_SEARCH", 0)
+    monkeypatch.setattr(diagram_choice, "_SHARE_OF_A_TREE_IN_REACH", 1e-9)
     monkeypatch.setattr("bnet.inference.exact.hard_queries._MOST_SECONDS_SEARCHING", 0)
     monkeypatch.setattr("bnet.inference.exact.hard_queries._SECONDS_OF_A_SHORT_SEARCH", 0)
-    assert pairs_of_events(30).with_memory_limit("1 TB").plan("P(Top)").method == method
+
+
+@pytest.mark.usefixtures("early_review")
+@pytest.mark.parametrize(
+    ("in_reach", "memory", "method"),
+    [(0, "1 TB", METHOD), (math.inf, "10 MB", METHOD), (math.inf, "1 TB", "junction-tree")],
+)
+def test_a_slow_diagram_gives_way_only_to_a_tree_in_reach(monkeypatch, in_reach, memory, method):
+    monkeypatch.setattr(diagram_choice, "_SECONDS_OF_A_TREE_IN_REACH", in_reach)
+    assert pairs_of_events(30).with_memory_limit(memory).plan("P(Top)").method == method
+
+
+@pytest.mark.usefixtures("early_review")
+def test_a_diagram_gets_its_budget_back_if_the_tree_does_not_fit_after_all(monkeypatch):
+    monkeypatch.setattr(diagram_choice, "_SECONDS_OF_A_TREE_IN_REACH", math.inf)
+    monkeypatch.setattr(diagram_choice, "_MOST_EXCESS_OF_MEMORY", math.inf)
+    monkeypatch.setattr("bnet.inference.exact.hard_queries.best_plan", lambda *_: None)
+    net = pairs_of_events(30)
+    assert net.plan("P(Top)").method == METHOD
+    assert [net.ask("P(Top)")] == close_to([at_least(2, 30)])
+
+
+def test_a_review_within_a_trial_lowers_the_whole_budget():
+    budget = Budget(10, memory_limit=0)
+    budget.review_after(1, lambda: 3)
+    with budget.trial(1.5):
+        budget.spend(2, 1)
+    with pytest.raises(OverBudget), budget.trial(5):
+        budget.spend(2, 1)
+
+
+@pytest.mark.usefixtures("with_kernels")
+def test_a_diagram_is_tried_again_only_with_a_larger_budget(monkeypatch):
+    budgets = []
+
+    def fail(factor_graph, targets, marginals, budget):
+        budgets.append(budget.most_seconds)
+        raise OverBudget
+
+    monkeypatch.setattr(decision_diagram, "DecisionDiagram", fail)
+    planner = diagram_choice.DiagramPlanner(pairs_of_events(6)._engine.model, ["Top"], {}, False, 10**9)
+    for seconds_of_rival in 10, 10, 4, 1000, 2000:
+        assert planner.instead_of(seconds_of_rival) is None
+    assert budgets == [5, 60]
+    with pytest.raises(bnet.TooLarge, match=r"^a decision diagram takes too long, and without one an exact answer"):
+        pairs_of_events(45).ask("P(Top)")
+    assert budgets == [5, 60, 60]
+
+
+@pytest.mark.usefixtures("with_kernels")
+def test_the_memory_of_a_plan_is_enough_and_a_refusal_names_the_diagram():
+    net = pairs_of_events(45)
+    assert [net.with_memory_limit(net.plan("P(Top)").memory).ask("P(Top)")] == close_to([at_least(2, 45)])
+    with pytest.raises(bnet.TooLarge, match=r"^a decision diagram needs more than 1 MB of memory, and without one"):
+        net.with_memory_limit("1 MB").ask("P(Top)")
+
+
+def test_interventions_do_not_look_for_gates_again(monkeypatch):
+    models = []
+    monkeypatch.setattr(compiled, "has_gates", models.append)
+    net = bnet.example("burglary")
+    for state in True, False:
+        net.query("JohnCalls", do={"Alarm": state})
+    assert len(models) == 1

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bnet.arrays import Array
 from bnet.cpds.base import TabularCPD
+from bnet.inference.exact.diagram_choice import has_gates
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.factors import Factor
 from bnet.inference.limits import MAX_WORK
@@ -18,7 +19,7 @@ from bnet.model.findings import Findings, StateObservation, VirtualEvidence
 
 if TYPE_CHECKING:
     from bnet.inference.exact.hard_queries import CompiledPlan
-    from bnet.inference.exact.junction_tree import FlatNetwork
+    from bnet.inference.exact.junction_tree import FlatNetwork, JunctionTree
     from bnet.inference.exact.marginal_circuit import MarginalCircuit
 
 _SECONDS_TO_FLATTEN_VARIABLE = 3e-5
@@ -93,12 +94,18 @@ class CompiledModel:
         return self._whole is not None and self._serves(self._whole, model, targets, findings)
 
     def plan(
-        self, model: Model, targets: Sequence[str], findings: Findings, *, marginals: bool, in_haste: bool = False
+        self, model: Model, targets: Sequence[str], findings: Findings, *, marginals: bool
     ) -> "CompiledPlan | None":
-        """Return a junction tree for a query on this model, or on one that was made from it.
+        """Return a query's `first_tree`, `improved`."""
+        tree = self.first_tree(model, targets, findings, marginals=marginals)
+        return None if tree is None else self.improved(tree)
 
-        Return None if the query is over the limits, needs functions, or has likelihoods beyond the range of floats.
-        `in_haste`, return the first tree, whatever it costs.
+    def first_tree(
+        self, model: Model, targets: Sequence[str], findings: Findings, *, marginals: bool
+    ) -> "JunctionTree | None":
+        """Return a junction tree, whatever it costs, for a query on this model or on one that was made from it.
+
+        Return None if the query needs functions, or has likelihoods beyond the range of floats.
         """
         flat = self._query_on(self._whole, model, targets, findings)
         if flat is None:
@@ -109,11 +116,12 @@ class CompiledModel:
         JUNCTION_TREE.mark_loaded()
         network, known, likelihoods = flat
         try:
-            tree = JunctionTree(network.with_likelihoods(likelihoods), known, targets, marginals)
+            return JunctionTree(network.with_likelihoods(likelihoods), known, targets, marginals)
         except Underflow:
             return None
-        if in_haste:
-            return tree
+
+    def improved(self, tree: "JunctionTree") -> "CompiledPlan | None":
+        """Return a first tree or, if a search pays, a better plan. Return None if none is within the limits."""
         is_within_limits = tree.work <= MAX_WORK and tree.memory <= self.memory_limit
         if is_within_limits and (tree.is_quick or not TREE_SEARCH.choose(tree.seconds)):
             return tree
@@ -154,6 +162,11 @@ class CompiledModel:
             if (names_much and not model.templates) or self._repays_flattening():
                 whole = self._flat_model
         return self._query_on(whole, model, targets, findings)
+
+    @cached_property
+    def has_gates(self) -> bool:
+        """Whether a decision diagram might suit some of its queries."""
+        return has_gates(self.model)
 
     @cached_property
     def entries_per_cpt(self) -> float:

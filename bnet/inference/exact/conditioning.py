@@ -40,7 +40,7 @@ class Conditioning:
         """
         conditioning = cls(whole, [])
         largest_table = min(max(whole.plan.entries), whole.memory_limit // SCALED.bytes_per_entry)
-        while conditioning.cases * conditioning.case.seconds(backwards=backwards) < MAX_CONDITIONING_SECONDS:
+        while conditioning.seconds(backwards=backwards) < MAX_CONDITIONING_SECONDS:
             if conditioning.case.memory(SCALED, backwards=backwards) <= whole.memory_limit:
                 return conditioning
             largest_table //= 2
@@ -49,6 +49,10 @@ class Conditioning:
             fixed = cutset(whole.plan.scopes, whole.factor_graph.sizes, largest_table, costs={})
             conditioning = cls(whole, fixed)
         return None
+
+    def seconds(self, *, backwards: bool) -> float:
+        """Return a rough estimate of the running time of all the cases."""
+        return self.cases * self.case.seconds(backwards=backwards)
 
     def answer(self, answer_case: Callable[[Elimination], Answer]) -> Answer:
         """Return the answer to the whole query, given a way to answer one case."""

@@ -13,7 +13,7 @@ import numpy as np
 from bnet.arrays import Array, sums_before
 from bnet.graph.gate_orders import depth_first_orders
 from bnet.graph.gates import FALSE, TRUE
-from bnet.inference.exact.diagram_budget import STEPS_IN_A_CALL, Budget, OverBudget
+from bnet.inference.exact.diagram_budget import STEPS_IN_A_CALL, Budget, OverMemory
 from bnet.kernels import diagrams, sifting
 from bnet.kernels.diagrams import DEPTH, FULL, LEFT, LEVEL, RESULT, RIGHT, STEPS, UNFINISHED, USED, Store
 
@@ -68,8 +68,6 @@ def build_diagram(inputs: Mapping[int, list[int]], roots: Sequence[int], budget:
             return builder.build(gates, roots)
         trials.append((builder.progress, basic_events))
         del builder
-    if not budget.is_worth_more():
-        raise OverBudget
     _, basic_events = max(trials, key=lambda trial: (trial[0].conjunctions, -trial[0].seconds))
     return _Builder(basic_events, budget, _SECONDS_SIFTING).build(gates, roots)
 
@@ -130,7 +128,7 @@ class _Builder:
         # Its finished parts are kept, so that sifting suits the result too.
         parts = self._store.stack[: self._store.counters[DEPTH], RESULT].tolist()
         nodes, roots = self._close_store([edge for edge in parts if edge != UNFINISHED])
-        fits = len(nodes) * _BYTES_PER_NODE_IN_SIFTING <= self._budget.memory_limit
+        fits = len(nodes) * _BYTES_PER_NODE_IN_SIFTING <= self._budget.room
         if fits and len(nodes) >= self._size_to_sift and self._seconds_left_to_sift > 0:
             nodes = self._compacted(self._sifted(nodes, roots), roots)
             self._size_to_sift = max(2 * len(nodes), self._size_to_sift * 5 // 4)
@@ -138,10 +136,9 @@ class _Builder:
 
     def _open_store(self, nodes: Array, capacity: int) -> None:
         size = len(nodes)
-        room = self._budget.memory_limit // _BYTES_PER_NODE
-        capacity = min(max(capacity, 2 * size), room, _MOST_NODES)
+        capacity = min(max(capacity, 2 * size), self._budget.room // _BYTES_PER_NODE, _MOST_NODES)
         if capacity < 1.25 * size:
-            raise OverBudget
+            raise OverMemory
         self._budget.hold(capacity * _BYTES_PER_NODE)
         slots = 1 << (capacity.bit_length() - 1)
         self._store = store = Store(

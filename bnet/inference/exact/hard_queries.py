@@ -81,9 +81,12 @@ def best_plan(first: JunctionTree, memory_limit: int) -> CompiledPlan | None:
     return best if best.work <= MAX_WORK else None
 
 
-def seconds_after_short_search(first: JunctionTree) -> float:
-    """Return the estimated time of a query after a few seconds of annealing, which give most of what it can gain."""
-    return _searched(_simplified(first), _SECONDS_OF_A_SHORT_SEARCH).seconds
+def after_short_search(first: JunctionTree, quick_enough: float) -> JunctionTree:
+    """Return the tree of a query after a second or two of annealing, which give most of what it can gain.
+
+    It stops sooner if the tree's seconds are `quick_enough`.
+    """
+    return _searched(_simplified(first), _SECONDS_OF_A_SHORT_SEARCH, quick_enough)
 
 
 def _simplified(tree: JunctionTree) -> JunctionTree:
@@ -99,10 +102,10 @@ def _simplified(tree: JunctionTree) -> JunctionTree:
     return simplified
 
 
-def _searched(tree: JunctionTree, most_seconds: float) -> JunctionTree:
+def _searched(tree: JunctionTree, most_seconds: float, quick_enough: float = 0) -> JunctionTree:
     """Return the best tree from ever longer rounds of annealing, which go on for as long as they promise to pay."""
     sweeps, spent = FEWEST_SWEEPS, 0.0
-    while tree.is_scheduled:
+    while tree.is_scheduled and tree.seconds > quick_enough:
         spent += seconds_to_anneal(tree, sweeps)
         if spent > min(_SEARCH_SHARE * tree.seconds, most_seconds):
             break
