@@ -180,3 +180,10 @@ def built(spec, names):
         parents = [*map(new, spec.parents[name])]
         builder.add(new(name), rows if parents else rows[()], states=[*map(new, states)], parents=parents)
     return builder.build()
+
+
+def pairs_of_events(count, extra=""):
+    """Any two of some events fail together. Every junction tree has a clique of them all, but the diagram is tiny."""
+    events = [f"var e{number}; P(e{number}) = 0.01" for number in range(count)]
+    pairs = (f"(e{first} and e{second})" for first, second in itertools.combinations(range(count), 2))
+    return bnet.loads("\n".join([*events, f"let Top = {' or '.join(pairs)}", extra]))

@@ -32,6 +32,7 @@ from bnet.errors import ImpossibleEvidence
 from bnet.expressions.arithmetic import is_inexact
 from bnet.inference import answers
 from bnet.inference.engine import Engine
+from bnet.inference.limits import without_samplers
 from bnet.inference.options import AUTO
 from bnet.language import syntax
 from bnet.language.context import running_over
@@ -178,7 +179,8 @@ class _Differentiation:
         """Differentiate by answering the query again after each step, which is slower and less precise."""
 
         def answer(model: Model) -> Fraction:
-            return answers.quantity(Engine(model, self._memory_limit), self._query, AUTO)
+            with without_samplers():
+                return answers.quantity(Engine(model, self._memory_limit), self._query, AUTO)
 
         def quotient(name: str, step: Step) -> Slope | None:
             size = step.size(self._values[name])

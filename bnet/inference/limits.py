@@ -1,6 +1,8 @@
 """Limits the memory and work that an exact answer may take."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 
 from bnet.errors import QueryError, TooLarge
@@ -13,6 +15,9 @@ MAX_EXACT_WORK = 10**8
 MAX_SEARCH_WORK = 10**11
 # This is compared with the planner's estimate, and not with a clock.
 MAX_CONDITIONING_SECONDS = 120
+
+_SAMPLE_FOR_MEMORY = ", or estimate the answer with the method 'likelihood-weighting'"
+_SAMPLE_FOR_WORK = "; estimate it with the method 'likelihood-weighting'"
 
 
 def parse_memory(limit: int | str) -> int:
@@ -31,7 +36,7 @@ def require_memory(needed: int, limit: int, *, is_exact: bool = True) -> None:
     """Raise TooLarge if more than `limit` bytes are needed. If `is_exact`, the message suggests sampling instead."""
     if needed > limit:
         subject = "an exact answer" if is_exact else "this"
-        remedy = ", or estimate the answer with the method 'likelihood-weighting'" if is_exact else ""
+        remedy = _SAMPLE_FOR_MEMORY if is_exact else ""
         raise TooLarge(
             f"{subject} needs {bytes_text(needed)} of memory, "
             f"over the limit of {bytes_text(limit)}; raise the limit{remedy}"
@@ -41,13 +46,22 @@ def require_memory(needed: int, limit: int, *, is_exact: bool = True) -> None:
 def require_work(needed: int, *, exact: bool, precise: bool = False) -> None:
     """Raise TooLarge if too many multiplications are needed. Fewer are allowed in fractions or long decimals."""
     if exact:
-        limit, remedy = MAX_EXACT_WORK, "ask without exact fractions"
+        limit, remedy = MAX_EXACT_WORK, "; ask without exact fractions"
     elif precise:
-        limit, remedy = MAX_EXACT_WORK, "leave out the values that lie thousands of deviations from their means"
+        limit, remedy = MAX_EXACT_WORK, "; leave out the values that lie thousands of deviations from their means"
     else:
-        limit, remedy = MAX_WORK, "estimate it with the method 'likelihood-weighting'"
+        limit, remedy = MAX_WORK, _SAMPLE_FOR_WORK
     if needed > limit:
         raise TooLarge(
             f"an exact answer needs {number_text(Fraction(needed))} multiplications, "
-            f"over the limit of {number_text(limit)}; {remedy}"
+            f"over the limit of {number_text(limit)}{remedy}"
         )
+
+
+@contextmanager
+def without_samplers() -> Iterator[None]:
+    """Leave the advice to sample out of a block's refusals, for a job that no sampler can do."""
+    try:
+        yield
+    except TooLarge as error:
+        raise TooLarge(str(error).removesuffix(_SAMPLE_FOR_MEMORY).removesuffix(_SAMPLE_FOR_WORK)) from None

@@ -13,7 +13,7 @@ import bnet
 from bnet.inference.exact import compiled, decision_diagram, diagram_building, diagram_choice, diagram_sums
 from bnet.inference.exact.diagram_budget import Budget, OverBudget
 from bnet.kernels import loading
-from tests.networks import cases, grid
+from tests.networks import cases, grid, pairs_of_events
 
 METHOD = "decision-diagram"
 TOP = {"Top": True}
@@ -161,13 +161,6 @@ def test_sifting_keeps_the_posteriors_of_a_junction_tree(shared):
     expected = net.marginals(given=TOP, method="junction-tree")
     for name, marginal in net.marginals(given=TOP, method=METHOD).items():
         assert marginal.array == close_to(expected[name].array)
-
-
-def pairs_of_events(count, extra=""):
-    """Any two of some events fail together. Every junction tree has a clique of them all, but the diagram is tiny."""
-    events = [f"var e{number}; P(e{number}) = 0.01" for number in range(count)]
-    pairs = (f"(e{first} and e{second})" for first, second in itertools.combinations(range(count), 2))
-    return bnet.loads("\n".join([*events, f"let Top = {' or '.join(pairs)}", extra]))
 
 
 def at_least(least, count):
