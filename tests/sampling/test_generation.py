@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 
 import bnet
-from tests.networks import cases
+from tests.networks import cases, pairs_of_events
 
 pytestmark = pytest.mark.usefixtures("with_kernels")
 
@@ -66,3 +66,26 @@ def test_files_and_frames_hold_the_same_cases(run):
 def test_too_many_cases_for_memory():
     with pytest.raises(bnet.TooLarge):
         bnet.example("burglary").sample(10**12)
+
+
+def test_likely_evidence_on_a_hard_tree_is_sampled_by_rejection():
+    extra = """
+        var Power, Alarm, Siren
+        P(Power) = 1e-9
+        P(Alarm | Top) { true -> 0.9; false -> 0.05 }
+        P(Siren | Top) { true -> 0.5; false -> 0 }
+    """
+    net, count = pairs_of_events(45, extra), 4000
+    table = net.sample(count, given={"Alarm": True, "Power": True}, seed=1).to_pandas() == "true"
+    top = 1 - 0.99**45 - 45 * 0.01 * 0.99**44
+    expected = 0.9 * top / (0.9 * top + 0.05 * (1 - top))
+    assert table["Alarm"].all()
+    assert table["Power"].all()
+    assert table["Top"].equals(table[[f"e{number}" for number in range(45)]].sum(axis=1) >= 2)
+    assert [table["Top"].mean(), table["Siren"].mean()] == pytest.approx([expected, expected / 2], abs=0.03)
+
+
+def test_unlikely_evidence_on_a_hard_tree_is_refused():
+    net = pairs_of_events(45, "let Rare = count(e0, e1, e2, e3) >= 3")
+    with pytest.raises(bnet.TooLarge, match="too unlikely for rejection sampling"):
+        net.sample(3, given={"Top": True, "Rare": True})

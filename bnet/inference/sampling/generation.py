@@ -8,12 +8,14 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.data.columns import Column, continuous_columns
+from bnet.errors import TooLarge
 from bnet.inference.engine import Engine
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.options import AUTO, require_whole
 from bnet.inference.outliers import rescale_outliers, warn_if_imprecise
-from bnet.inference.sampling.network import SplitNetwork, seconds_in_numpy
+from bnet.inference.sampling.network import AncestralSampler, SplitNetwork, seconds_in_numpy
 from bnet.inference.sampling.posterior import posterior_draws
+from bnet.inference.sampling.rejection import RejectionDraw
 from bnet.inference.sampling.seeds import Seeds
 from bnet.kernels.loading import SAMPLING
 from bnet.kernels.threads import in_threads
@@ -38,14 +40,7 @@ def generate(engine: Engine, evidence: Evidence, count: int, seed: int | None) -
     engine, findings = engine.under(evidence)
     if findings:
         engine = engine.on(rescale_outliers(engine.model, findings)[0])
-        factor_graph = engine.factor_graph(discrete_names, findings)
-    else:
-        factor_graph = FactorGraph(engine.model, discrete_names, {})
-    network = SplitNetwork(factor_graph)
-    sampler = network.sampler_after(posterior_draws(network, engine.memory_limit))
-    if findings:
-        _, evidence_probability = engine.posterior((), findings, AUTO)  # Refuses impossible evidence.
-        warn_if_imprecise(evidence_probability.log)
+    factor_graph, sampler = _exact_sampler(engine, discrete_names, findings)
     smallest_signed_type = np.min_scalar_type(-max(factor_graph.sizes, default=1))
     as_drawn = _columns_as_drawn(engine.model, factor_graph, smallest_signed_type)
 
@@ -69,6 +64,24 @@ def generate(engine: Engine, evidence: Evidence, count: int, seed: int | None) -
     cases_that_fit = _MOST_STATES_IN_A_BATCH // max(len(factor_graph.sizes), 1)
     batch_size = max(sampler.batch_size, min(_CASES_IN_A_BATCH, cases_that_fit))
     return in_threads(draw_batch, seeds.batches(count, batch_size, batch_size))
+
+
+def _exact_sampler(engine: Engine, names: Sequence[str], findings: Findings) -> tuple[FactorGraph, AncestralSampler]:
+    """Return a factor graph and a sampler of its posterior: by elimination or, if that is too large, by rejection."""
+    factor_graph = engine.factor_graph(names, findings) if findings else FactorGraph(engine.model, names, {})
+    network = SplitNetwork(factor_graph)
+    try:
+        draws = posterior_draws(network, engine.memory_limit)
+    except TooLarge as error:
+        unpruned = SplitNetwork(FactorGraph(engine.model, names, findings))
+        rejection = RejectionDraw(unpruned)
+        if not rejection.accepts_enough():
+            raise TooLarge(f"the evidence is too unlikely for rejection sampling, and otherwise {error}") from None
+        return unpruned.factor_graph, unpruned.sampler_after([rejection])
+    if findings:
+        _, evidence_probability = engine.posterior((), findings, AUTO)  # Refuses impossible evidence.
+        warn_if_imprecise(evidence_probability.log)
+    return factor_graph, network.sampler_after(draws)
 
 
 def _columns_as_drawn(
