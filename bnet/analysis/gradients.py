@@ -178,7 +178,7 @@ class Gradients:
             db = b * _fractions(if_false[place]) / prior if b else 0 * prior
             derivatives[root] = np.array([[da], [db]])
         weights = np.array([b, a]).reshape(2, 1, 1) / (a + b) ** 2
-        return {factor: np.minimum(weights * derivatives[factor], _MAX_SCALE).astype(float) for factor in factors}
+        return {factor: (weights * derivatives[factor]).clip(max=_MAX_SCALE).astype(float) for factor in factors}
 
     def _by_interventions(self, factor: int, unit: EvidenceProbability) -> Array:
         """Return da and db over `unit` for a whole CPT, in fractions, with the shape (2, configurations, states)."""
