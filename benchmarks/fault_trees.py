@@ -1,6 +1,7 @@
 """Industrial fault trees of the Aralia set: the top event's probability, and the posteriors that it gives."""
 
 import csv
+import gc
 
 from benchmarks.harness import geometric_mean, heading, isolated, row, timed
 
@@ -26,8 +27,8 @@ def trees(folder):
             assert abs(peer.result.result / expected - 1) < 1e-9
         peer_seconds = peer.result.seconds if peer else None
         ratios.append(peer_seconds / top.seconds if peer else None)
-        sizes, error = (reference["basic_events"], reference["gates"]), f"{abs(top.result / expected - 1):.0e}"
-        ours = method, top.seconds, *marginal_seconds, run.megabytes, error
+        sizes, error = (reference["basic_events"], reference["gates"]), abs(top.result / expected - 1)
+        ours = method, top.seconds, *marginal_seconds, run.megabytes, f"{error:.0e}" if error else "0"
         row(reference["name"], *sizes, *ours, peer_seconds, ratios[-1] or "")
     row("Geometric mean", *[""] * 9, geometric_mean(ratios))
 
@@ -43,15 +44,22 @@ def _with_bnet(path):
     """Return the method of P(Top), its timed answer, and the seconds for the basic events and for all marginals."""
     import bnet
 
-    # The kernels are read from the disk before the clock starts.
+    # The kernels are read from the disk, and each call has paid its one-off costs, before the clock starts.
     bnet.load(path.with_name("das9601.bn.gz")).ask("P(Top)", method="decision-diagram")
-    net = bnet.load(path).compile()
-    model = net._engine.model
+    _timed_queries(bnet.load(path.with_name("chinese.bn.gz")))
+    net = bnet.load(path)
+    top, of_basic_events, of_all = _timed_queries(net)
+    return net.plan("P(Top)").method, top, of_basic_events.seconds, of_all.seconds
+
+
+def _timed_queries(net):
+    """Compile a tree, and time P(Top), the posteriors of the basic events, and all marginals."""
+    model = net.compile()._engine.model
     basic_events = [name for name in net.variables if not model.family(name).parents]
+    gc.collect()  # Otherwise the garbage of the imports is collected within some call.
     top = timed(net.ask, "P(Top)")
     of_basic_events = timed(lambda: net.marginals(targets=basic_events, given=TOP))
-    of_all = timed(lambda: net.marginals(given=TOP))
-    return net.plan("P(Top)").method, top, of_basic_events.seconds, of_all.seconds
+    return top, of_basic_events, timed(lambda: net.marginals(given=TOP))
 
 
 def _with_agrum(path):

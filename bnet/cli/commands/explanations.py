@@ -17,7 +17,7 @@ _TABLE = Argument("--table", metavar="TABLE", help='plan P(X) for each of its ro
 
 @command(
     "plan",
-    "show the method, order, work and memory of a query, without running it",
+    "show the method, order, work and memory of a query; only a decision diagram is built to find them",
     shell=[*ON_MODEL, _QUERY, given(), METHOD, EXACT, SAMPLES, JSON, _TABLE],
     repl=Repl("[QUERY]", completes="queries"),
 )
