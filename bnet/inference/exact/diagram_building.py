@@ -13,7 +13,7 @@ import numpy as np
 from bnet.arrays import Array, sums_before
 from bnet.graph.gate_orders import depth_first_orders
 from bnet.graph.gates import FALSE, TRUE
-from bnet.inference.exact.diagram_budget import STEPS_IN_A_CALL, Budget, OverBudget
+from bnet.inference.exact.diagram_budget import STEPS_IN_A_CALL, Budget, OverMemory
 from bnet.kernels import diagrams, sifting
 from bnet.kernels.diagrams import DEPTH, FULL, LEFT, LEVEL, RESULT, RIGHT, STEPS, UNFINISHED, USED, Store
 
@@ -48,10 +48,17 @@ class Diagram(NamedTuple):
     edges: list[int]
 
 
+class _Progress(NamedTuple):
+    """How far an attempt has come: the `conjunctions` that are done, and the estimated `seconds` that they took."""
+
+    conjunctions: int
+    seconds: float
+
+
 def build_diagram(inputs: Mapping[int, list[int]], roots: Sequence[int], budget: Budget) -> Diagram:
     """Return the diagram of some literals of a circuit, or raise `OverBudget`."""
     gates: dict[int, list[int]] = {}
-    trials: list[tuple[tuple[int, float], list[int]]] = []
+    trials: list[tuple[_Progress, list[int]]] = []
     for order in depth_first_orders(inputs, roots):
         # All trials take the gates in the same order, so that their progress can be compared.
         gates = gates or {node: inputs[node] for node in order if node in inputs}
@@ -61,9 +68,7 @@ def build_diagram(inputs: Mapping[int, list[int]], roots: Sequence[int], budget:
             return builder.build(gates, roots)
         trials.append((builder.progress, basic_events))
         del builder
-    if not budget.is_worth_more():
-        raise OverBudget
-    _, basic_events = max(trials, key=lambda trial: trial[0])
+    _, basic_events = max(trials, key=lambda trial: (trial[0].conjunctions, -trial[0].seconds))
     return _Builder(basic_events, budget, _SECONDS_SIFTING).build(gates, roots)
 
 
@@ -71,8 +76,7 @@ class _Builder:
     """One attempt at a diagram, which starts with the basic events in the given order."""
 
     def __init__(self, basic_events: Sequence[int], budget: Budget, seconds_sifting: float) -> None:
-        # The conjunctions that are done, and the estimated time that they took, negated.
-        self.progress = 0, 0.0
+        self.progress = _Progress(0, 0.0)
         self._basic_events = np.array(basic_events, np.int32)
         self._budget, self._start = budget, budget.seconds
         self._seconds_left_to_sift = seconds_sifting
@@ -105,7 +109,7 @@ class _Builder:
             while (edge := self._conjunction(self._edges[gate], self._edge(literal))) == FULL:
                 self._make_room()
             self._edges[gate] = edge
-            self.progress = self.progress[0] + 1, self._start - self._budget.seconds
+            self.progress = _Progress(self.progress.conjunctions + 1, self._budget.seconds - self._start)
 
     def _conjunction(self, left: int, right: int) -> int:
         """Return the conjunction of two edges, or FULL."""
@@ -124,7 +128,7 @@ class _Builder:
         # Its finished parts are kept, so that sifting suits the result too.
         parts = self._store.stack[: self._store.counters[DEPTH], RESULT].tolist()
         nodes, roots = self._close_store([edge for edge in parts if edge != UNFINISHED])
-        fits = len(nodes) * _BYTES_PER_NODE_IN_SIFTING <= self._budget.memory_limit
+        fits = len(nodes) * _BYTES_PER_NODE_IN_SIFTING <= self._budget.room
         if fits and len(nodes) >= self._size_to_sift and self._seconds_left_to_sift > 0:
             nodes = self._compacted(self._sifted(nodes, roots), roots)
             self._size_to_sift = max(2 * len(nodes), self._size_to_sift * 5 // 4)
@@ -132,10 +136,9 @@ class _Builder:
 
     def _open_store(self, nodes: Array, capacity: int) -> None:
         size = len(nodes)
-        room = self._budget.memory_limit // _BYTES_PER_NODE
-        capacity = min(max(capacity, 2 * size), room, _MOST_NODES)
+        capacity = min(max(capacity, 2 * size), self._budget.room // _BYTES_PER_NODE, _MOST_NODES)
         if capacity < 1.25 * size:
-            raise OverBudget
+            raise OverMemory
         self._budget.hold(capacity * _BYTES_PER_NODE)
         slots = 1 << (capacity.bit_length() - 1)
         self._store = store = Store(
