@@ -459,7 +459,7 @@ class Network(Pickled):
         samples: int | None = None,
         table: Any = None,
     ) -> "Plan":
-        """Return how a query would be answered, and at what cost, without answering it.
+        """Return how a query would be answered, and at what cost. Only a decision diagram is built to find out.
 
         The plan has `method`, `pruned`, `order`, `work` in multiplications, `memory` in bytes, and `feasible`.
 
