@@ -122,6 +122,14 @@ def without_rounding(value: Fraction) -> Fraction:
     return Fraction(1) if abs(value - 1) <= ROUNDING_ERROR else value
 
 
+def as_float(value: Fraction) -> float:
+    """Return the nearest float, which is infinite if the value is beyond the range of floats."""
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
+
+
 def as_fractions(probabilities: Iterable[Number]) -> list[Fraction]:
     """Normalise to fractions that sum to 1, so that a nearly certain state keeps its distance from 1."""
     weights = [Fraction(probability) for probability in probabilities]

@@ -21,7 +21,6 @@ from bnet.analysis.responses import (
     ResponseOfDensities,
     ResponseOfProbabilities,
     find_reach,
-    ratio,
     tables_of,
 )
 from bnet.analysis.subjects import Subject
@@ -41,6 +40,7 @@ from bnet.language.scopes import Scope
 from bnet.model.dag import Model
 from bnet.model.findings import ContinuousObservation
 from bnet.model.queries import Probability
+from bnet.notation import as_float
 
 # A derivative is reported only if it is so many times its possible error.
 _LEAST_PRECISION = 100
@@ -123,7 +123,7 @@ class _Differentiation:
             if new is None:
                 return None
             rounding = Fraction(INEXACT_ROUNDING) * abs(old) if is_inexact(old, new) else Fraction(0)
-            return Slope(ratio((new - old) / size), ratio(rounding / abs(size)))
+            return Slope(as_float((new - old) / size), as_float(rounding / abs(size)))
 
         for used in dict.fromkeys(mention.constant for mention in self._rereader.mentions(const.value, scope)):
             yield used, derivative(partial(quotient, used), self._values[used])
@@ -191,7 +191,7 @@ class _Differentiation:
                 return None
             if new is None:
                 return None
-            return Slope(ratio((new - old) / size), CANCELLED * ratio(min(old, 1 - old) / abs(size)))
+            return Slope(as_float((new - old) / size), CANCELLED * as_float(min(old, 1 - old) / abs(size)))
 
         old = answer(self._model)
         for name in dict.fromkeys(mention.constant for mention in source.mentions):

@@ -1,6 +1,5 @@
 """How a probability responds to small changes of the constants in one statement, through the factors that it gives."""
 
-import math
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,6 +13,7 @@ from bnet.analysis.rereading import Mention
 from bnet.arrays import Array
 from bnet.cpds.base import CPD, RowCPD, TabularCPD
 from bnet.cpds.deterministic import FALSE, TRUE
+from bnet.notation import as_float
 
 # The relative errors of a probability that is irrational, of a log-density, and of a gradient that was in logarithms.
 INEXACT_ROUNDING = 1e-50
@@ -64,14 +64,14 @@ class ResponseOfProbabilities(Response):
         pairs, pair_of = np.unique(codes, return_inverse=True)
         old_rows, new_rows = np.divmod(pairs, len(new.rows))
         changes = (new.rows.fractions[new_rows] - old.rows.fractions[old_rows]) / step
-        slopes = np.vectorize(ratio, [float])(changes)[pair_of]
+        slopes = np.vectorize(as_float, [float])(changes)[pair_of]
         gradient = self._gradient[:, configurations]
         terms = (gradient * slopes).sum(axis=(1, 2))
         sizes = gradient.sum(axis=0)
         error = CANCELLED * (sizes * abs(slopes)).sum()
         if old.rows.origin.inexact or new.rows.origin.inexact:
             probabilities = old.rows.floats[old.row_of[configurations]]
-            error += ratio(Fraction((sizes * probabilities).sum()) * Fraction(INEXACT_ROUNDING) / abs(step))
+            error += as_float(Fraction((sizes * probabilities).sum()) * Fraction(INEXACT_ROUNDING) / abs(step))
         return Slope(float(terms[TRUE] - terms[FALSE]), float(error))
 
 
@@ -91,7 +91,7 @@ class ResponseOfDensities(Response):
         self._log_gradient = log_gradient - log_scales
 
     def quotient(self, new: RowCPD, constant: str, step: Fraction) -> Slope:
-        configurations, size = self.reach[constant], ratio(step)
+        configurations, size = self.reach[constant], as_float(step)
         old_logs, new_logs = self._logs[:, configurations], new.log_likelihoods(self._readings)[:, configurations]
         weights = self._weights[..., configurations]
         has_weight = weights.any(axis=0)
@@ -102,14 +102,6 @@ class ResponseOfDensities(Response):
             rounding = abs(weights[TRUE] - weights[FALSE]) * np.where(has_weight, 1 + abs(old_logs), 0)
             error = _CANCELLED_IN_LOGARITHMS * abs(terms).sum() + _FLOAT_ROUNDING * rounding.sum()
             return Slope(float((terms[TRUE].sum() - terms[FALSE].sum()) / size), float(error / abs(size)))
-
-
-def ratio(value: Fraction) -> float:
-    """Return a fraction as a float, which is infinite if its size is beyond their range."""
-    try:
-        return float(value)
-    except OverflowError:
-        return math.inf if value > 0 else -math.inf
 
 
 def find_reach(responses: Sequence[Response], mentions: Iterable[Mention]) -> list[list[str]]:

@@ -22,7 +22,7 @@ from bnet.language.tokens import significant_tokens
 from bnet.model.dag import Model
 from bnet.model.queries import Probability, Query
 from bnet.model.texts import state_text
-from bnet.notation import number_text
+from bnet.notation import as_float, number_text
 from bnet.pickling import Pickled
 from bnet.variables import Variable
 
@@ -98,7 +98,6 @@ def _constant_sensitivities(
     """Yield the nonzero sensitivities of the named constants, but for those that the `texts` of the query mention."""
     # Most models have no constants.
     from bnet.analysis.constant_derivatives import constant_derivatives
-    from bnet.analysis.responses import ratio
     from bnet.language.constants import places_of_constants, with_learned_numbers
 
     words = {unquoted(token) for text in texts for token in significant_tokens(text)}
@@ -109,7 +108,7 @@ def _constant_sensitivities(
     derivatives = constant_derivatives(with_learned_numbers(document), memory_limit, query, held)
     places = places_of_constants(document) if derivatives else {}
     for name, derivative in derivatives.items():
-        yield Sensitivity(name, ratio(document.constants[name]), derivative, *_file_and_line(places[name]))
+        yield Sensitivity(name, as_float(document.constants[name]), derivative, *_file_and_line(places[name]))
 
 
 def _row_sensitivities(

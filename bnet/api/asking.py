@@ -9,7 +9,7 @@ from typing import TypeVar, cast
 
 from bnet.api import estimating
 from bnet.api.cases import Answer, Case, Cases, require_few_cases, require_few_numbers
-from bnet.api.results import Assignment, Distribution, Estimate, Independence, as_float, named_assignment
+from bnet.api.results import Assignment, Distribution, Estimate, Independence, named_assignment
 from bnet.api.table import Table
 from bnet.arrays import Array
 from bnet.data.columns import filled
@@ -26,7 +26,7 @@ from bnet.model.dag import Model
 from bnet.model.evidence import Evidence
 from bnet.model.findings import Findings
 from bnet.model.queries import Each, Independent, MapQuery, Posterior, Query, single_queries, variables_in
-from bnet.notation import listing
+from bnet.notation import as_float, listing
 from bnet.progress import progress
 from bnet.render.text import joint_state_text
 

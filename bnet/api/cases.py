@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bnet.api.results import Assignment, Distribution, Estimate, as_float, is_in_fractions, outcomes, quick_probability
+from bnet.api.results import Assignment, Distribution, Estimate, is_in_fractions, outcomes, quick_probability
 from bnet.api.table import Table
 from bnet.arrays import Array
 from bnet.data.columns import Column
@@ -15,6 +15,7 @@ from bnet.errors import TooLarge
 from bnet.expressions.arithmetic import is_inexact
 from bnet.inference.options import Options
 from bnet.language.queries import MAX_CASES
+from bnet.notation import as_float
 from bnet.render.text import joint_state_text
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from bnet.inference.answers import DeferredPosterior
 from bnet.inference.sampling.quality import Trace
 from bnet.model.dag import Model
 from bnet.model.queries import MapQuery
-from bnet.notation import as_fractions, columns, counted, logarithm
+from bnet.notation import as_float, as_fractions, columns, counted, logarithm
 from bnet.pickling import Pickled
 from bnet.render import text
 from bnet.variables import Variable
@@ -361,11 +361,3 @@ class Independence(Pickled):
         if self._reason:
             return self._reason
         return f"not independent: the path {self.path} is open" if self.path else "independent: every path is blocked"
-
-
-def as_float(value: Fraction) -> float:
-    """Return the nearest float, which is infinite if the value is beyond the range of floats."""
-    try:
-        return float(value)
-    except OverflowError:
-        return np.inf if value > 0 else -np.inf

@@ -16,7 +16,7 @@ from bnet.api import asking, estimating
 from bnet.api.cases import Cases
 from bnet.api.dynamic import HMM
 from bnet.api.evidence import EvidenceLike, listed_names, read_given, read_names, read_outcome
-from bnet.api.results import Assignment, Distribution, as_float
+from bnet.api.results import Assignment, Distribution
 from bnet.api.table import Table
 from bnet.arrays import Array
 from bnet.errors import QueryError, did_you_mean
@@ -32,7 +32,7 @@ from bnet.model.dag import require_variables
 from bnet.model.evidence import Evidence
 from bnet.model.queries import MapQuery, Posterior, Query
 from bnet.model.views import network_graph
-from bnet.notation import listing
+from bnet.notation import as_float, listing
 from bnet.pickling import Pickled
 from bnet.render.text import summary
 from bnet.variables import Variable

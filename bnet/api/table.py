@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from bnet.api.results import as_float
 from bnet.arrays import Array
 from bnet.data.columns import Column, HeldColumns, arrow_table
 from bnet.data.writing import write_table
 from bnet.expressions.arithmetic import digit_count
-from bnet.notation import columns, counted, fraction_text, number_text
+from bnet.notation import as_float, columns, counted, fraction_text, number_text
 from bnet.pickling import Pickled
 
 _ROWS_SHOWN = 20

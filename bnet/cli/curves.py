@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bnet.api.cases import Cases, Cell
-from bnet.api.results import as_float
 from bnet.cli.replies import cases_footer
 from bnet.language.constants import values_text
-from bnet.notation import listing
+from bnet.notation import as_float, listing
 from bnet.render import charts
 from bnet.render.text import joint_state_text
 

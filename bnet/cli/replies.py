@@ -13,7 +13,6 @@ from bnet.api.results import (
     Distribution,
     Estimate,
     Independence,
-    as_float,
     footer,
     is_in_fractions,
     outcomes,
@@ -21,7 +20,7 @@ from bnet.api.results import (
 )
 from bnet.cli import console
 from bnet.expressions.arithmetic import is_inexact
-from bnet.notation import columns, fraction_text, logarithm
+from bnet.notation import as_float, columns, fraction_text, logarithm
 from bnet.render.text import answer_text, outcome_cells
 
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from bnet.diagnostics import Span
-from bnet.language.compiler import analyse
+from bnet.language.constants import Files
 from bnet.language.expectations import Expectation
 
 
@@ -20,10 +19,7 @@ class ExpectLines(Sequence[Expectation]):
     def _expectations(self) -> Sequence[Expectation]:
         if not self._pieces:
             return ()
-        # Imports are served from the pieces, since the files may be gone.
-        files = {Path(piece.source.name): piece.source for piece in self._pieces}
-        main_file = self._pieces[-1].source
-        return analyse(main_file, files.__getitem__).document.expectations
+        return Files.of(self._pieces).analysis().document.expectations
 
     def __len__(self) -> int:
         return len(self._expectations)

@@ -212,7 +212,9 @@ class Variations:
 
     def _culprits(self, values: Mapping[str, Value], message: str) -> Mapping[str, Value]:
         """Return the values without those that make no difference to an error."""
-        for name in list(values) if len(values) <= _MOST_SUSPECTS else ():
+        if len(values) > _MOST_SUSPECTS:
+            return values
+        for name in list(values):
             others = {other: value for other, value in values.items() if other != name}
             try:
                 if others:

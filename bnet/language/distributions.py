@@ -60,8 +60,9 @@ def read_rows(rows: Sequence[WrittenRow], variable: Variable, outer: Context) ->
         context = replace(outer, cells=written.cells) if written.cells else outer
         try:
             # The cells of a row with formulas were checked once for all its values.
-            for cell in () if written.cells else cells_of(entry):
-                require_no_coefficients(cell)
+            if not written.cells:
+                for cell in cells_of(entry):
+                    require_no_coefficients(cell)
             if isinstance(entry, syntax.Weighed):
                 sample_sizes[row] = _sample_size(entry, context)
                 entry = entry.distribution
