@@ -19,6 +19,8 @@ BOOLEAN = ("true", "false")
 MAX_STATES = 100_000
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,15}")
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+/0*[1-9][0-9]*|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?)")
+# The largest number that a continuous distribution can be written with. It is small enough to be squared.
+LARGEST_REAL = 1e150
 # A longer name is not read as a number.
 LONGEST_NUMBER = 400
 

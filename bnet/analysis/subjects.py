@@ -11,8 +11,8 @@ from bnet.expressions.arithmetic import exact_text
 from bnet.expressions.tree import InStates
 from bnet.inference.engine import Engine
 from bnet.inference.outliers import rescale_outliers
-from bnet.model.evidence import Evidence, finding_text, with_gates
-from bnet.model.findings import Findings, in_states
+from bnet.model.evidence import Evidence, Setting, finding_text, with_gates
+from bnet.model.findings import Findings
 from bnet.model.queries import MapQuery, Posterior, Probability, Query, Summary
 from bnet.model.texts import expression_text, state_text
 from bnet.notation import listing
@@ -34,7 +34,7 @@ class Subject:
     engine: Engine
     targets: tuple[str, ...]
     findings: Findings
-    settings: Mapping[str, int] = field(default_factory=dict)
+    settings: Mapping[str, Setting] = field(default_factory=dict)
     log_scale: Decimal = Decimal(0)
     focus: int | None = None
 
@@ -67,7 +67,7 @@ class Subject:
     @property
     def known(self) -> Findings:
         """The findings, with each variable that is set as if it were observed."""
-        return {**in_states(self.settings), **self.findings}
+        return {**Evidence(interventions=self.settings).settings, **self.findings}
 
     @property
     def evidence(self) -> list[str]:

@@ -13,7 +13,7 @@ import numpy as np
 from bnet.errors import QueryError
 from bnet.language.document import Document
 from bnet.model.dag import Model
-from bnet.model.evidence import Evidence
+from bnet.model.evidence import Evidence, Setting
 from bnet.model.findings import ContinuousObservation, Finding, VirtualEvidence, in_state
 from bnet.notation import listing
 from bnet.pickling import Pickled
@@ -47,8 +47,17 @@ def read_given(document: Document, given: EvidenceLike, do: Mapping[str, Any] | 
     evidence = document.evidence(given) if isinstance(given, str) else Evidence(read_findings(model, given))
     if do is None:
         return evidence
-    interventions = {name: state_position(variable, value) for name, variable, value in _entries(model, do)}
+    interventions = {name: _setting(variable, value) for name, variable, value in _entries(model, do)}
     return Evidence(evidence.findings, evidence.events, {**evidence.interventions, **interventions})
+
+
+def _setting(variable: Variable, value: Any) -> Setting:
+    if variable.is_discrete:
+        return state_position(variable, value)
+    numbers = reading(variable, value)
+    if numbers is None:
+        raise QueryError(f"an intervention must give '{variable.name}' a value, and not {value!r}")
+    return ContinuousObservation(numbers, is_vector=variable.dimensions > 0)
 
 
 def read_findings(model: Model, values: Mapping[str, Any] | None) -> dict[str, Finding]:

@@ -1,6 +1,6 @@
 """The protocol of a conditional probability distribution, and the table of rows that every CPD can become.
 
-A configuration is one combination of the parents' states. They are counted with the last parent changing fastest.
+A configuration is one joint state of the discrete parents. They are counted with the last parent changing fastest.
 """
 
 import math
@@ -42,7 +42,7 @@ class ParameterUse(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CPD(ABC):
-    """P(child | parents). `sizes` has the number of states of each parent.
+    """P(child | parents). `sizes` has the number of states of each parent, which is 0 for a continuous one.
 
     A kind must say what its full `table` is. Every other method has a default that works through that table, which a
     compact kind overrides to avoid its exponential size.
@@ -60,7 +60,17 @@ class CPD(ABC):
 
     @property
     def configurations(self) -> int:
-        return math.prod(self.sizes)
+        return math.prod(filter(None, self.sizes))
+
+    @property
+    def continuous_axes(self) -> list[int]:
+        """The positions of the continuous parents."""
+        return [axis for axis, size in enumerate(self.sizes) if not size]
+
+    @property
+    def is_hybrid(self) -> bool:
+        """Whether it has no `table`, since it is a `HybridCPD` or will be one once it is learned."""
+        return 0 in self.sizes
 
     @property
     def definition(self) -> Expression | None:
@@ -138,6 +148,12 @@ class CPD(ABC):
         return ()
 
 
+def fixed_axis(sizes: tuple[int, ...], row_of: Array, axis: int, state: int) -> tuple[tuple[int, ...], Array]:
+    """Return the sizes of the other parents, and the row for each of their configurations, when one is in a state."""
+    before, after = sizes[:axis], sizes[axis + 1 :]
+    return before + after, row_of.reshape(math.prod(filter(None, before)), sizes[axis], -1)[:, state].ravel()
+
+
 @dataclass(frozen=True, eq=False)
 class RowCPD(CPD):
     """A CPD written as rows. `row_of` has the row that serves each configuration, so rows can be shared."""
@@ -173,9 +189,8 @@ class RowCPD(CPD):
 
     def fixing(self, axis: int, state: int) -> Self:
         """Return the CPD for one state of one parent, without that parent."""
-        before, after = self.sizes[:axis], self.sizes[axis + 1 :]
-        row_of = self.row_of.reshape(math.prod(before), -1, math.prod(after))[:, state].ravel()
-        return replace(self, sizes=before + after, row_of=row_of)
+        sizes, row_of = fixed_axis(self.sizes, self.row_of, axis, state)
+        return replace(self, sizes=sizes, row_of=row_of)
 
     def log_likelihoods(self, values: Array) -> Array:
         """Return the log-likelihood of each value under each configuration, as (cases, configurations)."""

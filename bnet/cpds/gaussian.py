@@ -106,6 +106,9 @@ class GaussianMixture(Density, Learnable):
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(np.exp(logs - largest[..., None]).sum(axis=2)) + largest)
 
+    def as_normals(self) -> tuple[Array, Array, Array]:
+        return self.weights, self.means, self.deviations[..., None] ** 2 * np.eye(self.means.shape[2])
+
     def precise_log_prob(self, value: Array, rows: Array) -> Array:
         with np.errstate(divide="ignore"):
             log_peaks = as_decimals(self._log_peaks(rows))

@@ -20,6 +20,8 @@ from bnet.variables import Variable
 
 # A case that weighs less than this share of the heaviest is left out of a row's moments.
 _NEGLIGIBLE_WEIGHT = 1e-20
+# So many cases are scored under each other's rows at once, by a family that cannot score each under its own alone.
+_CASES_IN_A_BLOCK = 64
 # A learned probability below this becomes 0, so that it stays clear of the smallest that a model may hold.
 NEGLIGIBLE_SHARE = 1e-200
 
@@ -207,6 +209,16 @@ class Density(Parameters):
     @abstractmethod
     def sample(self, rows: Array, rng: "np.random.Generator") -> Array:
         """Return a random value from each of the chosen rows, as (chosen rows, dimensions)."""
+
+    def log_density_of_each(self, values: Array) -> Array:
+        """Return the log-density of each row's own value, from `values` of shape (rows, dimensions)."""
+        rows = np.arange(len(self))
+        blocks = np.split(rows, rows[_CASES_IN_A_BLOCK::_CASES_IN_A_BLOCK])
+        return np.concatenate([self.log_prob(values[block], block).diagonal() for block in blocks])
+
+    def as_normals(self) -> tuple[Array, Array, Array] | None:
+        """Return the weights, means and covariances that `LinearGaussian` takes, if the rows are normal."""
+        return None
 
     def precise_log_prob(self, value: Array, rows: Array) -> Array:
         """Return the log-density of one value, of shape (dimensions,), under each chosen row, as a `Decimal`.

@@ -85,6 +85,43 @@ class Moments:
         return Moments(counts, self.means + difference * share_of_other, squares)
 
 
+@dataclass(frozen=True)
+class Comoments:
+    """The same moments with all their cross products, as a regression or a full covariance needs them.
+
+    `counts` has the shape (rows, components), `means` (rows, components, numbers), and `products`, the sums of the
+    products of deviations from those means, (rows, components, numbers, numbers).
+    """
+
+    counts: Array
+    means: Array
+    products: Array
+
+    @classmethod
+    def empty(cls, rows: int, components: int, numbers: int) -> "Comoments":
+        """Return the moments of no values at all."""
+        shape = (rows, components, numbers)
+        return cls(np.zeros(shape[:2]), np.zeros(shape), np.zeros((*shape, numbers)))
+
+    def set_row(self, row: int, values: Array, weights: Array) -> None:
+        """Fill one row from values of shape (cases, numbers), with weights of shape (cases, components)."""
+        counts = self.counts[row] = weights.sum(axis=0)
+        for component in np.flatnonzero(counts):
+            mean = values[0] + weights[:, component] @ (values - values[0]) / counts[component]
+            centred = values - mean
+            self.means[row, component] = mean
+            self.products[row, component] = (centred.T * weights[:, component]) @ centred
+
+    def __add__(self, other: "Comoments") -> "Comoments":
+        """Merge by the formula of Chan, Golub and LeVeque."""
+        counts = self.counts + other.counts
+        share_of_other = other.counts / _nonzero(counts)
+        difference = other.means - self.means
+        between = np.einsum("rc,rci,rcj->rcij", share_of_other * self.counts, difference, difference)
+        means = self.means + difference * share_of_other[..., None]
+        return Comoments(counts, means, self.products + other.products + between)
+
+
 def sum_by_row(counts: Array, row_of: Array, rows: int) -> Array:
     """Add up counts of shape (configurations, states) over the configurations that share a row."""
     sums = np.zeros((rows, counts.shape[1]))

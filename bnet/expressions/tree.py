@@ -27,12 +27,17 @@ class Expression:
     @property
     def variables(self) -> tuple[str, ...]:
         """The names of its variables, each once, in order of mention."""
-        names = [leaf.variable for leaf in self.leaves() if isinstance(leaf, InStates | ValueOf)]
+        names = [leaf.variable for leaf in self.leaves() if isinstance(leaf, InStates | ValueOf | RealValue)]
         return tuple(dict.fromkeys(names))
+
+    @property
+    def continuous_variables(self) -> tuple[str, ...]:
+        """Those of its `variables` that are continuous."""
+        return tuple(dict.fromkeys(leaf.variable for leaf in self.leaves() if isinstance(leaf, RealValue)))
 
 
 class Event(Expression):
-    """An expression over discrete variables that is true or false."""
+    """An expression that is true or false."""
 
     def conjuncts(self) -> Iterator["Event"]:
         """Yield the events that must all hold for this one to hold."""
@@ -118,6 +123,13 @@ class ValueOf(Quantity):
 
     variable: str
     values: tuple[Fraction, ...] = field(hash=False)
+
+
+@dataclass(frozen=True)
+class RealValue(Quantity):
+    """The value of a continuous variable that is one number."""
+
+    variable: str
 
 
 @dataclass(frozen=True)

@@ -60,8 +60,10 @@ class FactorGraph:
         self._shared_steps: dict[Scope, list[int]] = {}
 
         for name, family in model.ancestry([*targets, *findings]).items():
-            parents = [self.numbers[parent] for parent in family.parents]
             cpd, finding = family.learned(name), findings.get(name)
+            if cpd.is_hybrid:
+                raise QueryError(f"this cannot be done with '{name}', which has a continuous parent or no variance")
+            parents = [self.numbers[parent] for parent in family.parents]
             if isinstance(finding, ContinuousObservation):
                 if exact:
                     raise no_exact_answer()

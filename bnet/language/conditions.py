@@ -14,7 +14,7 @@ from bnet.language.formulas import ExpressionReader
 from bnet.language.names import Mention
 from bnet.language.probabilities import named_states
 from bnet.language.series import tests_of_members
-from bnet.model.evidence import Evidence
+from bnet.model.evidence import Evidence, Setting
 from bnet.model.findings import ContinuousObservation, Finding, VirtualEvidence
 
 _Value = TypeVar("_Value")
@@ -23,7 +23,7 @@ _Value = TypeVar("_Value")
 def read_evidence(conditions: Sequence[syntax.Condition], context: Context) -> Evidence:
     """Return the findings, events and interventions that some conditions state."""
     findings: dict[str, Finding] = {}
-    interventions: dict[str, int] = {}
+    interventions: dict[str, Setting] = {}
     others: list[syntax.Condition] = []
     for condition in _conjuncts(conditions, context):
         match condition:
@@ -36,16 +36,8 @@ def read_evidence(conditions: Sequence[syntax.Condition], context: Context) -> E
                 _add_once(
                     findings, mention.name, _virtual_evidence(condition.weights, mention, context), condition.span
                 )
-            case syntax.Test(states=[syntax.Name() as value]) if not context.declared(condition.reference).is_discrete:
-                mention = context.mention(condition.reference)
-                _add_once(
-                    findings, mention.name, _observation(mention, [value], condition.span, context), condition.span
-                )
-            case syntax.Series(observations=values):
-                mention = context.mention(condition.reference)
-                _add_once(
-                    findings, mention.name, _observation(mention, values, condition.span, context), condition.span
-                )
+            case _ if observed := _reading(condition, context):
+                _add_once(findings, *observed, condition.span)
             case _:
                 others.append(condition)
     events = And(read_events(others, context)).conjuncts()
@@ -93,7 +85,9 @@ def _add_once(values: dict[str, _Value], name: str, value: _Value, span: Span) -
     values[name] = value
 
 
-def _intervention(condition: syntax.Condition, context: Context) -> tuple[str, int]:
+def _intervention(condition: syntax.Condition, context: Context) -> tuple[str, Setting]:
+    if observed := _reading(condition, context):
+        return observed
     event = ExpressionReader(context).event(condition)
     if not isinstance(event, InStates) or len(event.states) != 1:
         raise SourceError(condition.span, "an intervention sets one variable to one state, as in do(A = a)")
@@ -110,6 +104,23 @@ def _virtual_evidence(written: syntax.Named, mention: Mention, context: Context)
             raise SourceError(cell.span, "a likelihood is a number, 0 or more")
         weights[state] = context.number(cell)
     return VirtualEvidence(tuple(weights))
+
+
+def _reading(condition: syntax.Condition, context: Context) -> tuple[str, ContinuousObservation] | None:
+    """Return the continuous variable to which a condition gives a value, with that value, if there is one."""
+    match condition:
+        case syntax.Test(states=[syntax.Name() as value]) if not context.declared(condition.reference).is_discrete:
+            mention = context.mention(condition.reference)
+            return mention.name, _observation(mention, [value], condition.span, context)
+        case syntax.Series(observations=values):
+            mention = context.mention(condition.reference)
+            return mention.name, _observation(mention, values, condition.span, context)
+        case syntax.Comparison(left=syntax.Reference() as reference, relation="=="):
+            variable = context.find(reference)
+            is_number = variable is not None and not (variable.is_discrete or variable.dimensions)
+            if is_number and not ExpressionReader(context).quantity(condition.right).variables:
+                return context.mention(reference).name, ContinuousObservation((context.real(condition.right),))
+    return None
 
 
 def _observation(

@@ -9,8 +9,7 @@ from bnet.language import syntax
 from bnet.language.formulas import ExpressionReader
 from bnet.language.literals import written_decimal
 from bnet.language.names import Names, RunningIndex
-
-_LARGEST_REAL = 1e150
+from bnet.variables import LARGEST_REAL
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Context(Names):
             value = float(expression.digits)
         else:
             value = self.number(expression)
-        if not -_LARGEST_REAL <= value <= _LARGEST_REAL:
+        if not -LARGEST_REAL <= value <= LARGEST_REAL:
             raise SourceError(expression.span, "this number is over the limit of 1e150")
         return float(value)
 

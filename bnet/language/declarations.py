@@ -205,7 +205,8 @@ class Declarations:
         with self._diagnostics.gathering():
             definition = read_definition(let.value, running_over(let.target, self.context(scope)))
             if is_circular and definition.cpd.domain != BOOLEAN_DOMAIN:
-                advice = f"declare its states with 'var', and write P({let.target.span.text} | ...) = exactly(...)"
+                declared = "its states with 'var'" if definition.cpd.domain.states else "it with 'var' as 'real'"
+                advice = f"declare {declared}, and write P({let.target.span.text} | ...) = exactly(...)"
                 raise SourceError(let.target.span, f"a 'let' that is a number cannot depend on itself; {advice}")
             self.variables[name] = replace(self.variables[name], domain=definition.cpd.domain)
             self.definitions[name] = definition

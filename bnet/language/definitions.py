@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from bnet.cpds.deterministic import DeterministicCPD
+from bnet.cpds.real_definitions import DefinitionCPD, ThresholdCPD, definition_cpd
 from bnet.diagnostics import SourceError, Span
 from bnet.expressions.tree import And, Comparison, Event, Expression, Quantity, equals
 from bnet.expressions.value_tables import TooManyValues, Undefined
@@ -25,13 +26,15 @@ class Definition(NamedTuple):
     """The parents and the CPD of a `let` statement."""
 
     parents: Sequence[Mention]
-    cpd: DeterministicCPD
+    cpd: DefinitionCPD
 
 
 def read_definition(written: syntax.Expression, context: Context) -> Definition:
     """Return what an expression defines. It must have a value for all states of its variables."""
     reader = ExpressionReader(context)
-    definition = _definition(reader.expression(written), reader)
+    definition = _definition(reader.expression(written), reader, written.span)
+    if isinstance(definition.cpd, ThresholdCPD):
+        _require_states(definition.cpd, written.span)
     _require_defined(definition, written.span)
     return definition
 
@@ -47,9 +50,10 @@ def read_events(
     span = conditions[0].span.through(conditions[-1].span)
     guards = _events_in(given) if given else []
     for event in And(events).conjuncts():
-        if _can_fail(_definition(event, reader), span):
+        if _can_fail(_definition(event, reader, span), span):
             related = [guard for guard in guards if not set(guard.variables).isdisjoint(event.variables)]
-            _require_defined(_definition(And((*related, event)), reader), span)
+            discrete = [guard for guard in related if not guard.continuous_variables]
+            _require_defined(_definition(And((*discrete, event)), reader, span), span)
         guards.append(event)
     return events
 
@@ -76,17 +80,28 @@ def where(parents: Sequence[Mention], states: Sequence[int]) -> str:
 
 
 def _events_in(evidence: Evidence) -> list[Event]:
-    states = {**observed_states(evidence.findings), **evidence.interventions}
+    states = observed_states({**evidence.findings, **evidence.settings})
     return [*(equals(name, state) for name, state in states.items()), *evidence.events]
 
 
-def _definition(expression: Expression, reader: ExpressionReader) -> Definition:
+def _definition(expression: Expression, reader: ExpressionReader, span: Span) -> Definition:
     parents = [reader.mentions.get(name) or reader.names.single(name) for name in expression.variables]
-    return Definition(parents, DeterministicCPD(tuple(len(parent.variable.states) for parent in parents), expression))
+    sizes = tuple(len(parent.variable.states) for parent in parents)
+    return Definition(parents, definition_cpd(sizes, expression, span))
+
+
+def _require_states(cpd: ThresholdCPD, span: Span) -> None:
+    """Refuse a number that is made of comparisons, if it has too many values or may have none."""
+    if isinstance(cpd.expression, Quantity):
+        with within_limits(span):
+            last = cpd.given_comparisons.with_failures.values[-1]
+        if isinstance(last, Undefined):
+            raise SourceError(last.span or span, f"this may fail ({last.message})")
 
 
 def _can_fail(definition: Definition, span: Span) -> bool:
-    if not has_numbers(definition.cpd.expression):
+    """Return whether a discrete expression can be undefined. A continuous one is checked as it is evaluated."""
+    if not (isinstance(definition.cpd, DeterministicCPD) and has_numbers(definition.cpd.expression)):
         return False
     with within_limits(span):
         return isinstance(definition.cpd.with_failures.values[-1], Undefined)
@@ -95,6 +110,7 @@ def _can_fail(definition: Definition, span: Span) -> bool:
 def _require_defined(definition: Definition, span: Span) -> None:
     if not _can_fail(definition, span):
         return
+    assert isinstance(definition.cpd, DeterministicCPD)
     decomposition = definition.cpd.with_failures
     failures = {code: value for code, value in enumerate(decomposition.values) if isinstance(value, Undefined)}
     for code, failure in islice(failures.items(), _MOST_FAILURES_TRACED):

@@ -143,21 +143,9 @@ def _count_probabilities(
     call: syntax.Parametric, variable: Variable, context: Context, *, is_unknown: bool
 ) -> list[Fraction]:
     """Return the row that a distribution over whole numbers gives to the declared states."""
-    numbers = variable.domain.numbers
-    if call.keyword not in COUNT_DISTRIBUTIONS or (call.keyword in ROW_KINDS and not numbers):
-        raise SourceError(call.span, f"'{variable.name}' is discrete; for a density, declare it 'real'")
-    distribution = COUNT_DISTRIBUTIONS[call.keyword]
-    has_fractions = distribution.is_over_counts and any(number.denominator != 1 for number in numbers)
-    if not numbers or has_fractions or len(set(numbers)) < len(numbers):
-        kind = "whole numbers" if distribution.is_over_counts else "numbers"
-        message = f"{call.keyword} is over {kind}, but the states of '{variable.name}' are"
-        raise SourceError(call.span, f"{message} {listing(variable.states)}")
-    if is_unknown:
-        raise SourceError(call.span, f"{call.keyword} cannot be learned over declared states; write '?' for the row")
-    _require_arguments(call, distribution.arguments)
+    require_count_distribution(call, variable, is_unknown=is_unknown)
+    distribution, numbers = COUNT_DISTRIBUTIONS[call.keyword], variable.domain.numbers
     arguments = [context.number(cell) for cell in cells_of(call)]
-    if len(arguments) != len(call.arguments):
-        raise SourceError(call.span, f"the arguments of {call.keyword} are single numbers")
     try:
         row = distribution.probabilities(
             list(map(int, numbers)) if distribution.is_over_counts else numbers, *arguments
@@ -174,21 +162,49 @@ def _count_probabilities(
     return row
 
 
+def require_count_distribution(call: syntax.Parametric, variable: Variable, *, is_unknown: bool = False) -> None:
+    """Refuse a named distribution for a discrete variable, unless it suits its states and has the right arguments."""
+    numbers = variable.domain.numbers
+    if call.keyword not in COUNT_DISTRIBUTIONS or (call.keyword in ROW_KINDS and not numbers):
+        raise SourceError(call.span, f"'{variable.name}' is discrete; for a density, declare it 'real'")
+    distribution = COUNT_DISTRIBUTIONS[call.keyword]
+    has_fractions = distribution.is_over_counts and any(number.denominator != 1 for number in numbers)
+    if not numbers or has_fractions or len(set(numbers)) < len(numbers):
+        kind = "whole numbers" if distribution.is_over_counts else "numbers"
+        message = f"{call.keyword} is over {kind}, but the states of '{variable.name}' are"
+        raise SourceError(call.span, f"{message} {listing(variable.states)}")
+    if is_unknown:
+        raise SourceError(call.span, f"{call.keyword} cannot be learned over declared states; write '?' for the row")
+    _require_arguments(call, distribution.arguments)
+    if len(cells_of(call)) != len(call.arguments):
+        raise SourceError(call.span, f"the arguments of {call.keyword} are single numbers")
+
+
 def _density(entry: syntax.Distribution, variable: Variable, context: Context, *, is_unknown: bool) -> Parameters:
     """Return the row of a continuous variable. A bare `?` stands for a normal distribution."""
-    if isinstance(entry, syntax.Parametric):
-        if entry.keyword not in ROW_KINDS:
-            advice = f"declare them in place of 'real', as in: var {variable.name} {{0..20}}"
-            raise SourceError(entry.span, f"{entry.keyword} is over states that are whole numbers; {advice}")
-        kind = ROW_KINDS[entry.keyword]
-        if variable.dimensions and not kind.allows_vectors:
-            advice = "give it normal(mean, deviation) or a mixture"
-            raise SourceError(entry.span, f"'{variable.name}' is a vector, and {entry.keyword} is not; {advice}")
-        _require_signature(entry)
-        return kind.from_arguments(_WrittenArguments(entry, variable, context, is_unknown), variable)
-    if is_unknown:
+    if is_unknown and not isinstance(entry, syntax.Parametric):
         return GaussianMixture.standard(1, 1, variable.dimensions)
-    raise SourceError(entry.span, f"'{variable.name}' is continuous; give it normal(mean, deviation) or a mixture")
+    call = require_density(entry, variable)
+    if call.keyword == "exactly":
+        raise SourceError(call.span, "what a state of a diagram emits must vary; give it normal(mean, deviation)")
+    return ROW_KINDS[call.keyword].from_arguments(_WrittenArguments(call, variable, context, is_unknown), variable)
+
+
+def require_density(entry: syntax.Distribution, variable: Variable) -> syntax.Parametric:
+    """Return the row of a continuous variable, if it names a distribution that suits it, with the right arguments."""
+    if not isinstance(entry, syntax.Parametric):
+        raise SourceError(entry.span, f"'{variable.name}' is continuous; give it normal(mean, deviation) or a mixture")
+    if entry.keyword == "exactly":
+        _require_arguments(entry, ["value"])
+        return entry
+    if entry.keyword not in ROW_KINDS:
+        advice = f"declare them in place of 'real', as in: var {variable.name} {{0..20}}"
+        raise SourceError(entry.span, f"{entry.keyword} is over states that are whole numbers; {advice}")
+    if variable.dimensions and not ROW_KINDS[entry.keyword].allows_vectors:
+        advice = "give it normal(mean, deviation) or a mixture"
+        raise SourceError(entry.span, f"'{variable.name}' is a vector, and {entry.keyword} is not; {advice}")
+    _require_signature(entry)
+    return entry
 
 
 def _require_signature(call: syntax.Parametric) -> None:

@@ -16,7 +16,6 @@ from bnet.variables import Variable
 
 # Up to so many tests of one variable are kept as they are written, for messages and worked solutions.
 _MOST_SEPARATE_TESTS = 8
-BINS_HINT = "; to ask about its ranges, declare it with bins(...) in place of real"
 
 
 class _Literal(NamedTuple):
@@ -117,15 +116,20 @@ class EventReader(ABC):
         """Return the variable that a reference names."""
         return self.names.mention(reference, whole_plates=self.whole_plates)
 
-    def discrete(self, reference: syntax.Reference, within: syntax.Node) -> tuple[str, Variable]:
-        """Remember a discrete variable, and return the name that it has in the events with its declaration."""
+    def remembered(self, reference: syntax.Reference) -> tuple[str, Variable]:
+        """Remember a variable, and return the name that it has in the events with its declaration."""
         mention = self.mention(reference)
-        variable = mention.variable
-        if not variable.is_discrete:
-            message = f"'{variable.name}' is continuous: it can only be observed, as in {reference.span.text} = 1.5"
-            raise SourceError(within.span, message + BINS_HINT)
         self.mentions[mention.text] = mention
-        return mention.text, variable
+        return mention.text, mention.variable
+
+    def discrete(self, reference: syntax.Reference, within: syntax.Node) -> tuple[str, Variable]:
+        """Return the same for a variable that must be discrete."""
+        name, variable = self.remembered(reference)
+        if not variable.is_discrete:
+            text = reference.span.text
+            advice = f"compare it, as in {text} > 1.5, or observe it after the bar, as in {text} = 1.5"
+            raise SourceError(within.span, f"'{variable.name}' is continuous, so it has no states; {advice}")
+        return name, variable
 
     def _merged(self, literals: Sequence[_Literal], are_alternatives: bool) -> Event:
         """Return one test for several of the same variable. A disjunction is the opposite of all their opposites."""

@@ -52,6 +52,9 @@ def read_expectation(expect: syntax.Expect, context: Context) -> Expectation:
             raise SourceError(expect.relation.span, "states are compared with '='")
         states = [state_of(variable, _as_name(cell)) for variable, cell in zip(variables, cells, strict=True)]
         return Expectation(expect.span, query, states=states)
+    if not all(variable.is_discrete for variable in variables):
+        advice = "compare a number, such as E(...), sd(...) or the probability of a range"
+        raise SourceError(expect.query.span, f"a density has no list of probabilities; {advice}")
     count = math.prod(len(variable.states) for variable in variables)
     if isinstance(query, Each):
         if not isinstance(query.cases[0][1], Quantity):

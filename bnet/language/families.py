@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bnet.cpds.base import CPD
+from bnet.cpds.deterministic import DeterministicCPD
 from bnet.cpds.unknown import UnknownCPD
 from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError, Span
 from bnet.errors import did_you_mean
@@ -12,6 +13,7 @@ from bnet.language.causes import read_causal
 from bnet.language.context import Context, running_over
 from bnet.language.declarations import Declarations
 from bnet.language.definitions import has_numbers, read_definition
+from bnet.language.formulas import require_scalar
 from bnet.language.names import Mention
 from bnet.language.numeric_rows import with_ordinary_body
 from bnet.language.rows import TableReader
@@ -56,14 +58,19 @@ class Families:
         child, context = self._claim(let.target, context)
         parents, cpd = self._declarations.definitions.get(child.name) or read_definition(let.value, context)
         _require_distinct(parents, [let.value.span] * len(parents))
-        if has_numbers(cpd.expression):
+        if isinstance(cpd, DeterministicCPD) and has_numbers(cpd.expression):
             self._tables.budget.spend(cpd.decomposition.entries, let.target.span)
         names, lags = _names_and_lags(parents)
         self.families[child.name] = Family(names, cpd, let.span, lags)
 
     def _read_table(self, table: syntax.Table, context: Context) -> None:
         child, context = self._claim(table.children[0], context)
-        columns = self._columns(table.parents, context, whole_plates=_takes_whole_plates(table, context))
+        columns = self._columns(
+            table.parents,
+            context,
+            whole_plates=_takes_whole_plates(table, context),
+            allows_continuous=not isinstance(table.body, syntax.Causal),
+        )
         is_index = [_is_index(parent, context) for parent in table.parents]
         index_column = columns[is_index.index(True)] if any(is_index) else None
         if not isinstance(table.body, syntax.Causal):
@@ -110,9 +117,14 @@ class Families:
         return child, context
 
     def _columns(
-        self, references: Sequence[syntax.Reference], context: Context, *, whole_plates: bool = False
+        self,
+        references: Sequence[syntax.Reference],
+        context: Context,
+        *,
+        whole_plates: bool = False,
+        allows_continuous: bool = False,
     ) -> list[Mention]:
-        """Return the discrete variables whose states the rows of a table name. The running index can be one."""
+        """Return the variables on which the rows of a table depend. The running index can be one."""
         columns = []
         for reference in references:
             with self._diagnostics.gathering():
@@ -120,8 +132,10 @@ class Families:
                     column = _index_column(context)
                 else:
                     column = context.mention(reference, whole_plates=whole_plates)
-                if not column.variable.is_discrete:
-                    raise SourceError(reference.span, f"'{column.name}' is continuous, so nothing can depend on it")
+                if not (column.variable.is_discrete or allows_continuous):
+                    message = f"'{column.name}' is continuous, and a table of this kind is over discrete variables"
+                    raise SourceError(reference.span, message)
+                require_scalar(column.variable, reference.span)
                 columns.append(column)
         if len(columns) < len(references):
             raise AlreadyReported
@@ -176,6 +190,8 @@ def _takes_whole_plates(table: syntax.Table, context: Context) -> bool:
     plates = [each for each in table.parents if not each.subscript and (found := context.find(each)) and found.index]
     if not plates:
         return False
+    if not any(context.declared(each).is_discrete for each in plates):
+        return context.running is None or not isinstance(table.body, syntax.Keyword)
     body = with_ordinary_body(table).body
     if isinstance(body, list):
         return len(body[0].patterns) != len(table.parents) or all(_has_one_member(each, context) for each in plates)

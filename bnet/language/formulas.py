@@ -5,7 +5,7 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import TypeVar
 
-from bnet.diagnostics import SourceError
+from bnet.diagnostics import SourceError, Span
 from bnet.expressions import functions
 from bnet.expressions.evaluation import value_at
 from bnet.expressions.tree import (
@@ -20,6 +20,7 @@ from bnet.expressions.tree import (
     Indicator,
     Or,
     Quantity,
+    RealValue,
     ValueOf,
     Xor,
 )
@@ -28,7 +29,7 @@ from bnet.language.events import EventReader
 from bnet.language.literals import written_decimal
 from bnet.language.names import Mention, Names
 from bnet.notation import listing, spell
-from bnet.variables import STEPS, Index
+from bnet.variables import STEPS, Index, Variable
 
 _Tree = TypeVar("_Tree", bound=Expression)
 
@@ -128,7 +129,10 @@ class ExpressionReader(EventReader):
             if self._is_constant:
                 raise names.undefined(reference, "constant", [*names.constants, "uniform", "rest"])
             raise names.undefined(reference, "variable or constant", [*names.variables, *names.constants])
-        name, variable = self.discrete(reference, reference)
+        name, variable = self.remembered(reference)
+        if not variable.is_discrete:
+            require_scalar(variable, reference.span)
+            return RealValue(name)
         if numbers := comparisons.numbers_of(variable):
             return ValueOf(name, numbers)
         test = f"({reference.span.text} = {spell(variable.states[0])})"
@@ -220,7 +224,7 @@ class ExpressionReader(EventReader):
             return by_names
         comparison = Comparison(self.quantity(node.left), node.relation, self.quantity(node.right))
         # The members of a plate share the table of their comparison as it is.
-        if len(comparison.variables) != 1 or self._label is not None:
+        if len(comparison.variables) != 1 or self._label is not None or comparison.continuous_variables:
             return comparison
         return comparisons.as_states(comparison, len(self.mentions[comparison.variables[0]].variable.states))
 
@@ -230,7 +234,7 @@ class ExpressionReader(EventReader):
         if not isinstance(left, syntax.Reference) or self.names.constant(left) is not None:
             return None
         variable = self.names.find(left)
-        if variable is None or variable.domain.numbers:
+        if variable is None or variable.domain.numbers or not variable.is_discrete:
             return None
         subject = self.discrete(left, node)
         name = syntax.name_spelt_by(right)
@@ -256,6 +260,13 @@ def is_surely_an_event(node: syntax.Expression) -> bool:
     """Return whether an expression is true or false, whatever its names mean."""
     is_gate = isinstance(node, syntax.FunctionCall) and node.function in _GATES
     return is_gate or isinstance(node, syntax.Logical | syntax.Setting)
+
+
+def require_scalar(variable: Variable, span: Span) -> None:
+    """Refuse a vector where one number is needed: as a parent, or in an expression."""
+    if variable.dimensions:
+        advice = "to use its parts, declare each as a real variable of its own"
+        raise SourceError(span, f"'{variable.name}' is a vector, so nothing can depend on it; {advice}")
 
 
 def require_one_argument(call: syntax.FunctionCall) -> None:

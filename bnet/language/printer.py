@@ -8,11 +8,14 @@ import numpy as np
 
 from bnet.cpds.base import TabularCPD
 from bnet.cpds.causal import CausalCPD
+from bnet.cpds.hybrid import LinearGaussianCPD
 from bnet.cpds.logistic import Curve, LogisticRows
 from bnet.cpds.parameters import Parameters
+from bnet.cpds.real_formulas import RealFormulaCPD
 from bnet.expressions.arithmetic import exact_text
 from bnet.language.about import about_lines
 from bnet.language.entries import choice_text, diagram_state_text, entry_texts
+from bnet.language.real_entries import formula_row_text, linear_text
 from bnet.model.dag import Family, Model, Template
 from bnet.model.state_diagrams import StateDiagram
 from bnet.model.texts import definition_text, membership_text
@@ -94,10 +97,11 @@ def body_text(model: Model, name: str) -> str:
         return " = " + causal_text(model, name, family, cpd)
     if cpd.is_unlearned and not cpd.parameters:
         return " = ?"
+    parents = _column_variables(model, name)
+    axes = [parent.states for parent in parents if parent.is_discrete]
+    if isinstance(cpd, LinearGaussianCPD | RealFormulaCPD):
+        return _hybrid_text(cpd, variable, list(zip(parents, _column_texts(model, name), strict=True)), axes)
     table = cpd.table
-    axes = [model.declaration(parent).states for parent in family.parents]
-    if family.index_axis is not None and variable.index:
-        axes.insert(family.index_axis, variable.index.labels)
     is_named = has_room_for_names(table.rows, variable) and len(model.variables) <= _MOST_NAMED_VARIABLES
     curves = table.rows.curves if isinstance(table.rows, LogisticRows) else ()
     is_plain = table.row_of < len(table.rows) - sum(map(len, curves))
@@ -109,6 +113,24 @@ def body_text(model: Model, name: str) -> str:
     # The first row that matches counts, so the patterns of the curves take only what the others leave.
     lines += [(curve.wording.patterns, _curve_text(curve, _column_texts(model, name))) for curve in curves]
     return rows_text(lines)
+
+
+def _hybrid_text(
+    cpd: LinearGaussianCPD | RealFormulaCPD,
+    child: Variable,
+    parents: Sequence[tuple[Variable, str]],
+    axes: Sequence[Sequence[str]],
+) -> str:
+    """Return the rows of a hybrid CPD, given the declaration and the spelling of each parent."""
+    if isinstance(cpd, LinearGaussianCPD):
+        continuous = [parents[axis][1] for axis in cpd.continuous_axes]
+        entries = [linear_text(cpd.rows, row, child, continuous) for row in range(len(cpd.rows))]
+    else:
+        by_name = dict(zip(cpd.names, parents, strict=True))
+        entries = [formula_row_text(row, child, by_name) for row in cpd.rows]
+    if axes and len(entries) == 1:
+        return rows_text([(["*"] * len(axes), entries[0])])
+    return rows_text([(states, entries[row]) for states, row in zip(_configurations(axes), cpd.row_of, strict=True)])
 
 
 def joint_body_text(model: Model, name: str) -> str:
@@ -171,6 +193,15 @@ def _column_texts(model: Model, name: str) -> list[str]:
     if family.index_axis is not None:
         texts.insert(family.index_axis, letter)
     return texts
+
+
+def _column_variables(model: Model, name: str) -> list[Variable]:
+    """Return the declarations of the same, with the running index as a variable whose states are its labels."""
+    family, index = model.families[name], model.declaration(name).index
+    variables = [model.declaration(parent) for parent in family.parents]
+    if family.index_axis is not None and index:
+        variables.insert(family.index_axis, Variable.discrete(_running_letter(model, name), index.labels))
+    return variables
 
 
 def _curve_text(curve: Curve, parents: Sequence[str]) -> str:

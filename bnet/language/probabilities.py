@@ -29,12 +29,7 @@ def categorical_row(
         case syntax.Keyword(text="uniform"):
             return [Fraction(1, len(states))] * len(states)
         case syntax.Listed():
-            if len(entry.cells) != len(states):
-                raise SourceError(
-                    entry.span,
-                    f"this list has {counted(len(entry.cells), 'number')}, "
-                    f"but '{variable.name}' has {counted(len(states), 'state')}: {listing(states)}",
-                )
+            require_length(entry, variable)
             return shares(entry.cells, entry.span, context)
         case syntax.Named():
             positions = named_states(entry, variable)
@@ -44,20 +39,44 @@ def categorical_row(
         case _:
             if variable.domain.numbers and not isinstance(entry, syntax.Keyword):
                 context.number(entry)  # A fault in the number itself comes first.
-                raise SourceError(
-                    entry.span, f"one number is for Boolean variables; {_advice_for_numbers(entry, variable)}"
-                )
+                require_boolean(entry, variable)
             if_true = _probability(entry, context)
-            if variable.true_position is None:
-                example = f"{{{spell(states[0])}: {entry.span.text}, {spell(states[-1])}: rest}}"
-                raise SourceError(entry.span, f"one number is for Boolean variables; name the states, as in {example}")
+            require_boolean(entry, variable)
             if_false = 1 - if_true
             if not _is_computed(entry, if_true, context):
                 _require_representable(if_false, entry.span)
             return [if_true, if_false] if variable.true_position == 0 else [if_false, if_true]
 
 
-def _advice_for_numbers(cell: syntax.Cell, variable: Variable) -> str:
+def require_length(entry: syntax.Listed, variable: Variable) -> None:
+    """Refuse a list that does not have a probability for each state."""
+    if len(entry.cells) != len(variable.states):
+        raise SourceError(
+            entry.span,
+            f"this list has {counted(len(entry.cells), 'number')}, "
+            f"but '{variable.name}' has {counted(len(variable.states), 'state')}: {listing(variable.states)}",
+        )
+
+
+def require_boolean(cell: syntax.Cell, variable: Variable) -> int:
+    """Return the position of `true`, whose probability a row of one number is, or refuse that row."""
+    if variable.true_position is None:
+        raise SourceError(cell.span, f"one number is for Boolean variables; {_advice(cell, variable)}")
+    return variable.true_position
+
+
+def require_one_rest(cells: Sequence[syntax.Cell]) -> list[syntax.Cell]:
+    """Return the cells that are `rest`, and refuse a second."""
+    rests = [cell for cell in cells if is_rest(cell)]
+    if len(rests) > 1:
+        raise SourceError(rests[1].span, "only one state can take the rest")
+    return rests
+
+
+def _advice(cell: syntax.Cell, variable: Variable) -> str:
+    if not variable.domain.numbers:
+        first, last = spell(variable.states[0]), spell(variable.states[-1])
+        return f"name the states, as in {{{first}: {cell.span.text}, {last}: rest}}"
     if set(variable.states) == {"0", "1"}:
         return f"name the states, as in {{1: {cell.span.text}, 0: rest}}"
     return f"name the states with their probabilities or, if this is the value, write exactly({cell.span.text})"
@@ -65,9 +84,7 @@ def _advice_for_numbers(cell: syntax.Cell, variable: Variable) -> str:
 
 def shares(cells: Sequence[syntax.Cell], span: Span, context: Context) -> list[Fraction]:
     """Return probabilities that sum to 1, from cells of which one may be `rest`."""
-    rests = [cell for cell in cells if is_rest(cell)]
-    if len(rests) > 1:
-        raise SourceError(rests[1].span, "only one state can take the rest")
+    rests = require_one_rest(cells)
     # Without a `rest`, the row is divided by its sum, which absorbs an excess that is only rounding.
     limit = _ONE if rests else _ROUNDS_TO_ONE
     values = [_probability(cell, context, limit) for cell in cells if not is_rest(cell)]

@@ -14,7 +14,6 @@ from bnet.language import syntax
 from bnet.language.conditions import read_evidence
 from bnet.language.context import Context
 from bnet.language.definitions import read_events
-from bnet.language.events import BINS_HINT
 from bnet.language.formulas import ExpressionReader, require_one_argument
 from bnet.model.evidence import Evidence
 from bnet.model.findings import ContinuousObservation, Finding, in_state
@@ -59,7 +58,7 @@ class QueryReader:
             case syntax.Call(function="P"):
                 return self._probability(expression)
             case syntax.Call(function="table"):
-                return Posterior(self._targets(expression), self._evidence(expression.given))
+                return Posterior(self._targets(expression, allows_continuous=True), self._evidence(expression.given))
             case syntax.Call(function="map" | "ml" as kind):
                 evidence = self._evidence(expression.given)
                 return MapQuery(kind, self._targets(expression, evidence=evidence), evidence)
@@ -83,7 +82,8 @@ class QueryReader:
                 return if_true if holds(condition, {}) else if_false
             case syntax.Reference() if expression.name.text in self.context.variables:
                 text = expression.span.text
-                mean = f" or E({text})" if self.context.declared(expression).domain.numbers else ""
+                variable = self.context.declared(expression)
+                mean = f" or E({text})" if variable.domain.numbers or not variable.is_discrete else ""
                 raise SourceError(expression.span, f"'{text}' is a variable; ask for P({text}){mean}")
             case _:
                 return Constant(self.context.number(expression))
@@ -123,7 +123,7 @@ class QueryReader:
         bare = [target.reference for target in call.targets if _is_bare(target)]
         are_all_bare = len(bare) == len(call.targets)
         if not call.targets or (are_all_bare and not all(map(self._is_boolean, bare))):
-            return Posterior(self._targets(call), self._evidence(call.given))
+            return Posterior(self._targets(call, allows_continuous=True), self._evidence(call.given))
         evidence = self._evidence(call.given)
         events = read_events(call.targets, self.context, evidence)
         return Probability(events[0] if len(events) == 1 else And(events), evidence)
@@ -177,8 +177,10 @@ class QueryReader:
                 raise SourceError(target.span, f"{call.function} takes the names of variables here, without states")
             mention = self.context.mention(target.reference, whole_plates=bool(evidence))
             if not (mention.variable.is_discrete or allows_continuous):
-                message = f"'{mention.name}' is continuous: it can only be observed, after the bar"
-                raise SourceError(target.span, message + BINS_HINT)
+                advice = f"ask for P({target.span.text}) or E({target.span.text})"
+                raise SourceError(
+                    target.span, f"'{mention.name}' is continuous, so it has no likeliest state; {advice}"
+                )
             names = [mention.name]
             if evidence and mention.name == mention.variable.name:
                 names = self._members(mention.variable, evidence)

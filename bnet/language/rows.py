@@ -25,6 +25,7 @@ from bnet.language.literals import state_of, states_in
 from bnet.language.names import Mention
 from bnet.language.numeric_rows import decode_table, with_ordinary_body
 from bnet.language.probabilities import shares
+from bnet.language.real_rows import RealRowReader, has_no_variance
 from bnet.model.dag import Family
 from bnet.model.validation import SizeBudget, require_covered
 from bnet.notation import counted, listing
@@ -45,7 +46,10 @@ class TableReader:
         self.budget = SizeBudget()
 
     def conditional(self, table: syntax.Table, child: Variable, columns: Sequence[Mention], context: Context) -> CPD:
-        """Return the CPD of `child`. Each row has a pattern for each of the `columns`, which are its parents."""
+        """Return the CPD of `child`, whose parents are the `columns`. Each row has a pattern for each discrete one."""
+        has_continuous_parents = not all(column.variable.is_discrete for column in columns)
+        if has_continuous_parents:
+            table = with_ordinary_body(table)
         if isinstance(table.body, syntax.NumericRows | syntax.NumericEntry):
             decoded = decode_table(table, child, [column.variable for column in columns], context)
             if decoded is not None:
@@ -54,7 +58,29 @@ class TableReader:
             table = with_ordinary_body(table)
         if _is_unknown(table):
             return UnknownCPD(_sizes(columns))
+        if has_continuous_parents or (
+            not child.is_discrete and any(has_no_variance(row.entry, context) for row in _rows(table, 0))
+        ):
+            return self._hybrid(table, child, columns, context)
         return self._from_rows(table, child, columns, context)
+
+    def _hybrid(self, table: syntax.Table, child: Variable, columns: Sequence[Mention], context: Context) -> CPD:
+        """Return the CPD of rows that are formulas in continuous parents, or that have no variance."""
+        discrete = [column for column in columns if column.variable.is_discrete]
+        if isinstance(table.body, list) and len(discrete) < len(columns):
+            _require_no_continuous_patterns(table.body, columns, len(discrete))
+        written = _rows(table, len(discrete))
+        reader = RealRowReader(child, columns, FormulaReader(columns, context).context)
+        dimensions = max(child.dimensions, 1)
+        width = len(child.states) or dimensions * (len(columns) - len(discrete) + dimensions)
+        row_of = self._match_rows(table, written, discrete, context, width=width)
+        rows = []
+        for row in written:
+            with self.diagnostics.gathering():
+                rows.append(reader.row(row.entry))
+        if row_of is None or len(rows) < len(written):
+            raise AlreadyReported
+        return reader.cpd(written, rows, row_of)
 
     def _from_rows(self, table: syntax.Table, child: Variable, columns: Sequence[Mention], context: Context) -> CPD:
         """Return the CPD of rows that may be numbers, formulas in the parents, or curves to be learned."""
@@ -272,6 +298,16 @@ def _selection(row: syntax.Row, columns: Sequence[Mention], context: Context) ->
     if not any(isinstance(states, list) for states in selection):
         return tuple(selection)
     return np.ix_(*(np.arange(size)[states].reshape(-1) for size, states in zip(sizes, selection, strict=True)))
+
+
+def _require_no_continuous_patterns(rows: Sequence[syntax.Row], columns: Sequence[Mention], needed: int) -> None:
+    """Refuse a row with more patterns than there are discrete parents."""
+    for row in rows:
+        if len(row.patterns) > needed:
+            name = next(column.text for column in columns if not column.variable.is_discrete)
+            advice = "name only the discrete parents here" if needed else "write '=' and a formula in it, with no rows"
+            place = row.patterns[0].span.through(row.patterns[-1].span)
+            raise SourceError(place, f"'{name}' is continuous, so a row has no pattern for it; {advice}")
 
 
 def _mismatch(patterns: int, columns: Sequence[Mention]) -> str:

@@ -12,7 +12,7 @@ from bnet.language import syntax
 from bnet.language.conditions import read_evidence, single_conditions
 from bnet.language.document import Document, as_query_errors
 from bnet.language.parser import parse_conditions
-from bnet.model.evidence import Evidence
+from bnet.model.evidence import Evidence, Setting
 from bnet.model.findings import Finding, StateObservation, VirtualEvidence
 
 
@@ -33,7 +33,7 @@ class StandingEvidence:
     def evidence(self) -> Evidence:
         """All the pieces together."""
         findings: dict[str, Finding] = {}
-        interventions: dict[str, int] = {}
+        interventions: dict[str, Setting] = {}
         events: list[Event] = []
         for _, evidence in self._pieces:
             for name, finding in evidence.findings.items():

@@ -60,7 +60,11 @@ class ModelBuilder:
         valid plates can leave that out.
         """
         graph: nx.DiGraph[str] = nx.DiGraph(name=self.name)
-        model = Model(self.name, self.variables, self.families, graph, self.instances, self.templates, self.about)
+        is_hybrid = any(family.distribution.is_hybrid for family in self.families.values()) or any(
+            template.model.is_hybrid for template in self.templates.values()
+        )
+        parts = (self.variables, self.families, graph, self.instances, self.templates, self.about)
+        model = Model(self.name, *parts, is_hybrid=is_hybrid)
         graph.graph["plates"] = {name for name, variable in model.declarations.items() if variable.index}
         graph.add_nodes_from(self.variables)
         try:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, cast
 import networkx as nx
 
 from bnet.cpds.base import CPD, Replacements, RowCPD
+from bnet.cpds.hybrid import HybridCPD
 from bnet.diagnostics import Span
 from bnet.errors import QueryError, TooLarge, did_you_mean
 from bnet.model.state_diagrams import INITIAL_STATE, STATE, SYMBOL, StateDiagram
@@ -103,6 +104,8 @@ class Model:
     overridden: frozenset[str] = frozenset()
     # The nodes of `graph`, and members of plates, that have tables fitted to data in which they were never observed.
     latent: frozenset[str] = frozenset()
+    # Whether any CPD, here or in a template, may be hybrid. If none is, every continuous variable is a leaf.
+    is_hybrid: bool = False
 
     @cached_property
     def template_variables(self) -> dict[str, TemplateVariable]:
@@ -232,7 +235,7 @@ class Model:
                 for parent, lag in family.lagged_parents
             )
             family = replace(family, parents=parents, lags=())
-        if family.index_axis is not None and isinstance(family.distribution, RowCPD):
+        if family.index_axis is not None and isinstance(family.distribution, RowCPD | HybridCPD):
             distribution = family.distribution.fixing(family.index_axis, position)
             family = replace(family, distribution=distribution, index_axis=None)
         return family
@@ -287,6 +290,7 @@ class Model:
             variables=ChainMap({variable.name: variable for variable in added}, cast(Any, self.variables)),
             families=ChainMap(dict(families), cast(Any, self.families)),
             overridden=self.overridden.union(families),
+            is_hybrid=self.is_hybrid or any(family.distribution.is_hybrid for family in families.values()),
         )
 
     def with_distributions(self, distributions: Mapping[str, CPD]) -> "Model":

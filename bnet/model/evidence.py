@@ -9,6 +9,8 @@ import numpy as np
 
 from bnet.cpds.base import TabularCPD
 from bnet.cpds.deterministic import TRUE, DeterministicCPD
+from bnet.cpds.hybrid import LinearGaussianCPD
+from bnet.cpds.real_definitions import DefinitionCPD, ThresholdCPD, discrete_definition_cpd
 from bnet.errors import QueryError
 from bnet.expressions.evaluation import value_at
 from bnet.expressions.tree import Event, Expression, InStates, Quantity, ValueOf
@@ -26,14 +28,17 @@ from bnet.model.texts import expression_text, state_text
 from bnet.notation import listing
 from bnet.variables import About, Role, Variable
 
+# What an intervention sets a variable to: the position of a state, or a continuous value.
+Setting = int | ContinuousObservation
+
 
 @dataclass(frozen=True)
 class Evidence:
-    """All that stands after the bar. An intervention maps a variable to the position of the state it is set to."""
+    """All that stands after the bar."""
 
     findings: Findings = field(default_factory=dict)
     events: tuple[Event, ...] = ()
-    interventions: Mapping[str, int] = field(default_factory=dict)
+    interventions: Mapping[str, Setting] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.findings or self.events or self.interventions)
@@ -43,6 +48,14 @@ class Evidence:
         """Every variable that it is about."""
         in_events = [name for event in self.events for name in event.variables]
         return [*self.findings, *self.interventions, *in_events]
+
+    @property
+    def settings(self) -> Findings:
+        """The interventions, each as the observation of its state or value."""
+        return {
+            name: setting if isinstance(setting, ContinuousObservation) else in_state(setting)
+            for name, setting in self.interventions.items()
+        }
 
     def and_events(self, events: Iterable[Event]) -> "Evidence":
         """Return it with these events too. One that names a single state of a fresh variable becomes a finding."""
@@ -91,7 +104,7 @@ class Evidence:
     def texts(self, model: Model) -> list[str]:
         """Return each of its parts as a query writes it."""
         return [
-            *(f"do({state_text(model, name, state)})" for name, state in self.interventions.items()),
+            *(f"do({finding_text(model, name, setting)})" for name, setting in self.settings.items()),
             *(finding_text(model, name, finding) for name, finding in self.findings.items()),
             *(expression_text(model, event) for event in self.events),
         ]
@@ -99,20 +112,23 @@ class Evidence:
 
 def with_gates(model: Model, events: Iterable[Event]) -> tuple[Model, list[str]]:
     """Return the model with an auxiliary Boolean variable for each event, and the names of those variables."""
-    return _with_auxiliaries(model, [_cpd_of(model, event) for event in events])
+    return with_auxiliaries(model, [_cpd_of(model, event) for event in events])
 
 
 def with_quantities(model: Model, quantities: Sequence[Quantity]) -> tuple[Model, list[tuple[str, Sequence[Any]]]]:
     """Return a model with a variable that decides each quantity, and its name with the value in each of its states.
 
-    A quantity in several variables gets an auxiliary one. A constant has no name, and one value.
+    No quantity may be continuous. One in several variables gets an auxiliary variable.
+    A constant has no name, and one value.
     """
     cpds = [_cpd_of(model, quantity) for quantity in quantities]
-    model, auxiliaries = _with_auxiliaries(model, [cpd for cpd in cpds if len(cpd.sizes) > 1])
+    model, auxiliaries = with_auxiliaries(model, [cpd for cpd in cpds if len(cpd.sizes) > 1 or cpd.is_hybrid])
     names = iter(auxiliaries)
     targets: list[tuple[str, Sequence[Any]]] = []
     for quantity, cpd in zip(quantities, cpds, strict=True):
-        if not cpd.sizes:
+        if isinstance(cpd, ThresholdCPD):
+            targets.append((next(names), cpd.given_comparisons.values))
+        elif not cpd.sizes:
             targets.append(("", [value_at(quantity, {})]))
         elif isinstance(quantity, ValueOf):
             targets.append((quantity.variable, quantity.values))
@@ -123,11 +139,12 @@ def with_quantities(model: Model, quantities: Sequence[Quantity]) -> tuple[Model
     return model, targets
 
 
-def _cpd_of(model: Model, expression: Expression) -> DeterministicCPD:
-    return DeterministicCPD(tuple(len(model.states(name)) for name in expression.variables), expression)
+def _cpd_of(model: Model, expression: Expression) -> DeterministicCPD | ThresholdCPD:
+    return discrete_definition_cpd(tuple(len(model.states(name)) for name in expression.variables), expression)
 
 
-def _with_auxiliaries(model: Model, cpds: Sequence[DeterministicCPD]) -> tuple[Model, list[str]]:
+def with_auxiliaries(model: Model, cpds: Sequence[DefinitionCPD]) -> tuple[Model, list[str]]:
+    """Return the model with an auxiliary variable for each of these definitions, and their names."""
     if not cpds:
         return model, []
     free_names = (name for number in count(1) if (name := f"event {number}") not in model.declarations)
@@ -150,10 +167,12 @@ def finding_text(model: Model, name: str, finding: Finding) -> str:
             return f"{model.spell(name)} = {finding.text(model.states(name))}"
 
 
-def _intervened_family(model: Model, name: str, state: int) -> Family:
+def _intervened_family(model: Model, name: str, state: Setting) -> Family:
     if others := model.family(name).joint_with:
         raise QueryError(
             f"cannot intervene on '{name}': it shares a joint table with {listing(others)}, "
             "which does not say what causes what"
         )
+    if isinstance(state, ContinuousObservation):
+        return Family((), LinearGaussianCPD.of_value(state.values))
     return Family((), TabularCPD.of_function(np.array(state), len(model.states(name))))

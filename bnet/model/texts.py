@@ -1,6 +1,6 @@
 """Events and quantities as a query writes them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from bnet.cpds.deterministic import TRUE
 from bnet.expressions.arithmetic import exact_text
@@ -16,6 +16,7 @@ from bnet.expressions.tree import (
     InStates,
     Not,
     Or,
+    RealValue,
     ValueOf,
     Xor,
     equals,
@@ -23,6 +24,8 @@ from bnet.expressions.tree import (
 from bnet.model.dag import Model
 from bnet.notation import listing, spell
 from bnet.variables import Variable, number_named
+
+_Leaf = InStates | ValueOf | RealValue
 
 _CONNECTIVES = {And: " and ", Or: " or ", Xor: " xor "}
 _MOST_ARGUMENTS_SHOWN = 12
@@ -38,8 +41,8 @@ def state_text(model: Model, name: str, state: int) -> str:
 def expression_text(model: Model, expression: Expression) -> str:
     """Return an event or a quantity as a query writes it, with any long list cut short."""
 
-    def leaf_text(leaf: InStates | ValueOf) -> str:
-        if isinstance(leaf, ValueOf):
+    def leaf_text(leaf: _Leaf) -> str:
+        if isinstance(leaf, ValueOf | RealValue):
             return model.spell(leaf.variable)
         if model.is_auxiliary(leaf.variable):
             return _auxiliary_text(model, leaf)
@@ -56,23 +59,25 @@ def expression_text(model: Model, expression: Expression) -> str:
 
 def definition_text(expression: Expression, parents: Sequence[tuple[Variable, str]]) -> str:
     """Return the whole expression of a `let`, given the declaration and the spelling of each of its variables."""
-    by_name = dict(zip(expression.variables, parents, strict=True))
+    return formula_text(expression, dict(zip(expression.variables, parents, strict=True)))
 
-    def leaf_text(leaf: InStates | ValueOf) -> str:
+
+def formula_text(expression: Expression, by_name: Mapping[str, tuple[Variable, str]]) -> str:
+    """Return a whole expression, given the declaration and the spelling of each variable by its name there."""
+
+    def leaf_text(leaf: _Leaf) -> str:
         variable, name = by_name[leaf.variable]
-        return name if isinstance(leaf, ValueOf) else membership_text(variable, name, leaf.states)
+        return name if isinstance(leaf, ValueOf | RealValue) else membership_text(variable, name, leaf.states)
 
     return _text(expression, leaf_text, ", ".join)
 
 
-def _text(
-    expression: Expression, leaf_text: Callable[[InStates | ValueOf], str], join: Callable[[Iterable[str]], str]
-) -> str:
+def _text(expression: Expression, leaf_text: Callable[[_Leaf], str], join: Callable[[Iterable[str]], str]) -> str:
     """Return an expression with brackets wherever its structure needs them."""
 
     def text(node: Expression) -> str:
         match node:
-            case InStates() | ValueOf():
+            case InStates() | ValueOf() | RealValue():
                 return leaf_text(node)
             case Not():
                 return "not " + in_logic(node.operand)
@@ -111,7 +116,7 @@ def _text(
 
     def in_product(node: Expression) -> str:
         is_plain_number = isinstance(node, Constant) and "/" not in text(node) and node.value >= 0
-        return text(node) if is_plain_number or isinstance(node, ValueOf | Function) else f"({text(node)})"
+        return text(node) if is_plain_number or isinstance(node, ValueOf | RealValue | Function) else f"({text(node)})"
 
     return text(expression)
 

@@ -190,17 +190,16 @@ class Diagram:
         name = variable.name
         if variable.index and self._evidence_counts[name]:
             return f"{self._evidence_counts[name]:,} observed"
-        if name in self._evidence.interventions:
-            return f"set to {variable.states[self._evidence.interventions[name]]}"
-        match self._evidence.findings.get(name):
+        verb = "set to" if name in self._evidence.interventions else "observed:"
+        match self._evidence.settings.get(name) or self._evidence.findings.get(name):
             case None:
                 return ""
             case VirtualEvidence():
                 return "likelihood given"
             case StateObservation(state=state):
-                return f"observed: {variable.states[state]}"
+                return f"{verb} {variable.states[state]}"
             case observation:
-                return f"observed: {observation.text}"
+                return f"{verb} {observation.text}"
 
     def _body(self, name: str, family: Family) -> str:
         """Return the markup for a single variable's posterior or CPD, or "" if the view shows neither."""

@@ -35,9 +35,3 @@ def test_many_tests_of_one_variable_mean_what_each_does(rng):
 def test_a_hint_offers_only_what_is_allowed_there(statement, hint):
     with pytest.raises(bnet.ModelError, match=f"(?m){hint}"):
         bnet.loads(f"var A, B; P(A) = 0.5; P(B) = 0.5; {statement}")
-
-
-@pytest.mark.parametrize("query", ["P(T > 1)", "P(T != 1)", "P(T)", "P(A | T <= 1)"])
-def test_a_question_about_a_real_variable_points_to_bins(query):
-    with pytest.raises(bnet.QueryError, match=r"declare it with bins\(...\)"):
-        bnet.loads("var A; var T real; P(A) = 0.5; P(T) = normal(0, 1)").ask(query)

@@ -1,0 +1,105 @@
+"""The protocol of a CPD that no table of rows can hold, since it has a continuous parent or no variance."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from bnet.arrays import Array
+from bnet.cpds.base import CPD, ParameterUse, Replacements, RowCPD, fixed_axis
+from bnet.cpds.linear_gaussian import LinearGaussian
+from bnet.errors import QueryError
+from bnet.expressions.affine import NotLinear
+from bnet.variables import Variable
+
+# For each parent, its state or its number in each case, as (cases,). A continuous one that is not known has None.
+ParentValues = Sequence[Array | None]
+
+
+@dataclass(frozen=True, eq=False)
+class HybridCPD(CPD):
+    """A CPD that is evaluated for given values of its parents. A formula that fails there raises a `SourceError`.
+
+    A kind has `log_probabilities` if its child is discrete, and else the other three methods. By default, `sample`
+    and `log_density` work through `linear`.
+    """
+
+    @property
+    def is_hybrid(self) -> bool:
+        return True
+
+    @property
+    def table(self) -> RowCPD:
+        raise QueryError("this cannot be done with a distribution that has a continuous parent or no variance")
+
+    @abstractmethod
+    def fixing(self, axis: int, state: int) -> Self:
+        """Return the CPD for one state of one discrete parent, without that parent."""
+
+    def log_probabilities(self, parents: ParentValues, count: int) -> Array:
+        """Return the logarithm of the probability of each state, as (cases, states)."""
+        raise NotLinear
+
+    def linear(self, parents: ParentValues, count: int) -> LinearGaussian:
+        """Return a row for each case, with a coefficient for each parent that is not known, or raise `NotLinear`."""
+        raise NotLinear
+
+    def sample(self, parents: ParentValues, count: int, rng: "np.random.Generator") -> Array:
+        """Return a random value for each case, as (cases, dimensions)."""
+        return self.linear(parents, count).sample_each(rng)
+
+    def log_density(self, parents: ParentValues, values: Array) -> Array:
+        """Return the log-density of each case's value, from `values` of shape (cases, dimensions).
+
+        It is infinite where the value is one that has a probability of its own, for lack of variance.
+        """
+        return self.linear(parents, len(values)).log_density_of_each(values)
+
+    def configurations_of(self, parents: ParentValues, count: int) -> Array:
+        """Return the configuration of the discrete parents in each case."""
+        configurations = np.zeros(count, np.intp)
+        for size, states in zip(self.sizes, parents, strict=True):
+            if size:
+                assert states is not None
+                configurations *= size
+                configurations += states
+        return configurations
+
+
+@dataclass(frozen=True, eq=False)
+class LinearGaussianCPD(HybridCPD):
+    """The conditional linear Gaussian CPD. `row_of` has the row for each configuration of the discrete parents."""
+
+    row_of: Array
+    rows: LinearGaussian
+
+    @classmethod
+    def of_value(cls, values: Sequence[float]) -> Self:
+        """Return the CPD of a root that is sure to have this value, with a number for each dimension."""
+        size = len(values)
+        means = np.array(values, float).reshape(1, 1, size)
+        rows = LinearGaussian(np.ones((1, 1)), means, np.zeros((1, 1, size, 0)), np.zeros((1, 1, size, size)))
+        return cls((), np.zeros(1, np.intp), rows)
+
+    def label(self, child: Variable) -> str:
+        return "linear Gaussian" if self.rows.parent_count else "continuous"
+
+    def fixing(self, axis: int, state: int) -> Self:
+        sizes, row_of = fixed_axis(self.sizes, self.row_of, axis, state)
+        return replace(self, sizes=sizes, row_of=row_of)
+
+    def linear(self, parents: ParentValues, count: int) -> LinearGaussian:
+        chosen, rows = self.row_of[self.configurations_of(parents, count)], self.rows
+        of_cases = LinearGaussian(
+            rows.weights[chosen], rows.intercepts[chosen], rows.coefficients[chosen], rows.covariances[chosen]
+        )
+        return of_cases.given([parents[axis] for axis in self.continuous_axes])
+
+    @property
+    def parameter_uses(self) -> Sequence[ParameterUse]:
+        return (ParameterUse(self.rows, len(self.rows), self.row_of),)
+
+    def with_parameters(self, new: Replacements) -> Self:
+        return replace(self, rows=new[self.rows]) if self.rows in new else self  # type: ignore[arg-type]

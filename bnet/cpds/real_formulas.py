@@ -1,0 +1,230 @@
+"""CPDs whose rows are formulas in continuous parents, such as `normal(X^2, 1)` and `logistic(8 - Cost)`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from bnet.arrays import Array
+from bnet.cpds.base import fixed_axis
+from bnet.cpds.categorical import ROW_TOLERANCE
+from bnet.cpds.gaussian import SMALLEST_DEVIATION
+from bnet.cpds.hybrid import HybridCPD, ParentValues
+from bnet.cpds.linear_gaussian import LinearGaussian
+from bnet.cpds.parameters import Density
+from bnet.cpds.registry import ROW_KINDS
+from bnet.diagnostics import SourceError, Span
+from bnet.expressions.affine import NotLinear, Values, affine, floats, in_cases, log_logistic
+from bnet.expressions.tree import Function, Quantity
+from bnet.variables import LARGEST_REAL, Variable
+
+# The keywords of the rows that are mixtures of normals. `exactly(x)` is one with no variance.
+NORMAL_KEYWORDS = ("normal", "mixture", "exactly")
+# The keyword of a row that lists the probabilities of states.
+PROBABILITIES = ""
+# A probability that is no further than this outside its range has only been rounded.
+_ROUNDING = 1e-12
+
+
+class Formula(NamedTuple):
+    """One argument of a row, with a quantity for each of its numbers."""
+
+    quantities: tuple[Quantity, ...]
+    span: Span
+
+
+class FormulaRow(NamedTuple):
+    """A row as it is written: `keyword(arguments)` or, for a mixture, the weight and the row of each component.
+
+    A row of `PROBABILITIES` has an argument for each state, in which no quantity stands for `rest`.
+    """
+
+    keyword: str
+    arguments: tuple[Formula, ...]
+    span: Span
+    components: "tuple[tuple[Fraction, FormulaRow], ...]" = ()
+
+    @property
+    def quantities(self) -> Iterator[Quantity]:
+        """Every quantity in it."""
+        for argument in self.arguments:
+            yield from argument.quantities
+        for _, component in self.components:
+            yield from component.quantities
+
+
+@dataclass(frozen=True, eq=False)
+class RealFormulaCPD(HybridCPD):
+    """`row_of` has the row for each configuration of the discrete parents, and `names` what the rows call each parent.
+
+    `fixed` has the state of each name that was a parent before `fixing`.
+    """
+
+    child: Variable
+    names: tuple[str, ...]
+    row_of: Array
+    rows: tuple[FormulaRow, ...]
+    fixed: Mapping[str, int] = field(default_factory=dict)
+
+    def label(self, child: Variable) -> str:
+        return "" if child.is_discrete else "continuous"
+
+    def fixing(self, axis: int, state: int) -> Self:
+        sizes, row_of = fixed_axis(self.sizes, self.row_of, axis, state)
+        names, fixed = self.names[:axis] + self.names[axis + 1 :], {**self.fixed, self.names[axis]: state}
+        return replace(self, sizes=sizes, names=names, row_of=row_of, fixed=fixed)
+
+    def log_probabilities(self, parents: ParentValues, count: int) -> Array:
+        logs = np.empty((count, len(self.child.states)))
+        for row, cases, values in self._by_row(parents, count):
+            logs[cases] = _log_probabilities(row, values, len(cases))
+        return logs
+
+    def linear(self, parents: ParentValues, count: int) -> LinearGaussian:
+        unknown = [name for name, values in zip(self.names, parents, strict=True) if values is None]
+        parts, served = [], []
+        for row, cases, values in self._by_row(parents, count):
+            parts.append(normals(row, values, len(cases), unknown))
+            served.append(cases)
+        if len(parts) == 1:
+            return parts[0]
+        return LinearGaussian(**LinearGaussian.stack(parts).take(np.concatenate(served).argsort()).arrays)
+
+    def sample(self, parents: ParentValues, count: int, rng: "np.random.Generator") -> Array:
+        drawn = np.empty((count, max(self.child.dimensions, 1)))
+        for row, cases, values in self._by_row(parents, count):
+            if row.keyword in NORMAL_KEYWORDS:
+                drawn[cases] = normals(row, values, len(cases), ()).sample_each(rng)
+            else:
+                drawn[cases] = self._density(row, values, len(cases)).sample(np.arange(len(cases)), rng)
+        return drawn
+
+    def log_density(self, parents: ParentValues, values: Array) -> Array:
+        logs = np.empty(len(values))
+        for row, cases, known in self._by_row(parents, len(values)):
+            if row.keyword in NORMAL_KEYWORDS:
+                logs[cases] = normals(row, known, len(cases), ()).log_density_of_each(values[cases])
+            else:
+                logs[cases] = self._density(row, known, len(cases)).log_density_of_each(values[cases])
+        return logs
+
+    def _by_row(self, parents: ParentValues, count: int) -> Iterator[tuple[FormulaRow, Array, Values]]:
+        """Yield each row that serves some cases, with those cases and the parents' values in them."""
+        values = {name: each for name, each in zip(self.names, parents, strict=True) if each is not None}
+        values |= {name: np.full(count, state) for name, state in self.fixed.items()}
+        if len(self.rows) == 1:
+            yield self.rows[0], np.arange(count), values
+            return
+        rows = self.row_of[self.configurations_of(parents, count)]
+        order = rows.argsort(kind="stable")
+        for cases in np.split(order, np.flatnonzero(np.diff(rows[order])) + 1):
+            if len(cases):
+                yield self.rows[rows[cases[0]]], cases, in_cases(values, list(values), cases)
+
+    def _density(self, row: FormulaRow, values: Values, count: int) -> Density:
+        return ROW_KINDS[row.keyword].from_arguments(_EvaluatedArguments(row, values, count), self.child)
+
+
+def normals(row: FormulaRow, values: Values, count: int, unknown: Sequence[str]) -> LinearGaussian:
+    """Return a row in each of `count` cases, with coefficients for the `unknown` variables, or raise `NotLinear`."""
+    if row.keyword not in NORMAL_KEYWORDS:
+        raise NotLinear
+    if row.components:
+        parts = [normals(component, values, count, unknown).arrays for _, component in row.components]
+        _, *joined = (np.concatenate([part[name] for part in parts], axis=1) for name in parts[0])
+        shares = np.array([weight for weight, _ in row.components], float)
+        return LinearGaussian(np.tile(shares / shares.sum(), (count, 1)), *joined)
+
+    mean = row.arguments[0]
+    dimensions = len(mean.quantities)
+    intercepts, coefficients = np.empty((count, 1, dimensions)), np.zeros((count, 1, dimensions, len(unknown)))
+    positions = {name: position for position, name in enumerate(unknown)}
+    for dimension, quantity in enumerate(mean.quantities):
+        form = affine(quantity, values, count)
+        intercepts[:, 0, dimension] = form.constant
+        for name, coefficient in form.coefficients.items():
+            coefficients[:, 0, dimension, positions[name]] = coefficient
+    _require_in_range(intercepts, mean.span)
+    _require_in_range(coefficients, mean.span)
+    return LinearGaussian(np.ones((count, 1)), intercepts, coefficients, _covariances(row, values, count)[:, None])
+
+
+def _covariances(row: FormulaRow, values: Values, count: int) -> Array:
+    """Return the covariance matrix of a plain normal in each case, as (cases, dimensions, dimensions)."""
+    dimensions = len(row.arguments[0].quantities)
+    if row.keyword == "exactly":
+        return np.zeros((count, dimensions, dimensions))
+    arguments = _EvaluatedArguments(row, values, count)
+    deviations = arguments.numbers(1)
+    is_valid = (deviations == 0) | (deviations >= SMALLEST_DEVIATION)
+    arguments.require(1, is_valid, "a standard deviation is 0, or else positive and at least 1e-150")
+    return np.asarray(deviations[:, :, None] ** 2 * np.eye(dimensions))
+
+
+def _require_in_range(numbers: Array, span: Span) -> None:
+    if not (abs(numbers) <= LARGEST_REAL).all():
+        raise SourceError(span, "this number is over the limit of 1e150")
+
+
+class _EvaluatedArguments(NamedTuple):
+    """The `Arguments` of one row in each of `cases` cases."""
+
+    row: FormulaRow
+    values: Values
+    cases: int
+    is_unknown: bool = False
+
+    @property
+    def keyword(self) -> str:
+        return self.row.keyword
+
+    def numbers(self, position: int) -> Array:
+        quantities, span = self.row.arguments[position]
+        numbers = np.stack([floats(quantity, self.values, self.cases) for quantity in quantities], axis=1)
+        _require_in_range(numbers, span)
+        return numbers
+
+    def require(self, position: int, is_valid: Array, message: str) -> None:
+        if is_valid.all():
+            return
+        argument = self.row.arguments[position]
+        if any(quantity.variables for quantity in argument.quantities):
+            faulty = self.numbers(position)[~is_valid.reshape(self.cases, -1).all(axis=1)]
+            message += f", but this can be {faulty.min():.4g}"
+        raise SourceError(argument.span, message)
+
+    def components(self) -> "Sequence[_EvaluatedArguments]":
+        return [self._replace(row=component) for _, component in self.row.components]
+
+    def weights(self) -> Sequence[Fraction]:
+        return [weight for weight, _ in self.row.components]
+
+
+def _log_probabilities(row: FormulaRow, values: Values, count: int) -> Array:
+    """Return the logarithms of a row of probabilities in each case, as (cases, states)."""
+    stated = {state: each.quantities[0] for state, each in enumerate(row.arguments) if each.quantities}
+    rest = [state for state in range(len(row.arguments)) if state not in stated]
+    if len(stated) == 1 and rest:
+        ((state, quantity),) = stated.items()
+        if isinstance(quantity, Function) and quantity.name == "logistic":
+            # The difference from 1 would round to 0 for large odds.
+            log_odds = floats(quantity.arguments[0], values, count)
+            return log_logistic(np.outer(log_odds, [1, -1] if state == 0 else [-1, 1]))
+
+    probabilities = np.zeros((count, len(row.arguments)))
+    for state, quantity in stated.items():
+        column = probabilities[:, state] = floats(quantity, values, count)
+        if len(outside := column[(column < -_ROUNDING) | (column > 1 + _ROUNDING)]):
+            message = f"a probability lies between 0 and 1, but this can be {outside[0]:.4g}"
+            raise SourceError(row.arguments[state].span, message)
+    totals = probabilities.sum(axis=1)
+    if rest:
+        probabilities[:, rest[0]] = 1 - totals
+    is_faulty = totals > 1 + _ROUNDING if rest else abs(totals - 1) > float(ROW_TOLERANCE)
+    if is_faulty.any():
+        raise SourceError(row.span, f"these probabilities can sum to {totals[is_faulty][0]:.10g}, not 1")
+    probabilities = probabilities.clip(0, 1)
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(probabilities / probabilities.sum(axis=1, keepdims=True)))
