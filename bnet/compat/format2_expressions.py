@@ -20,6 +20,7 @@ from bnet.expressions.tree import (
     InStates,
     Not,
     Or,
+    RealValue,
     ValueOf,
     Xor,
 )
@@ -51,6 +52,8 @@ def write_expression(expression: Expression, place: Callable[[Span], Any]) -> tu
                 if id(node.values) not in lists:
                     lists[id(node.values)] = [write_number(value) for value in node.values]
                 return "value", node.variable, lists[id(node.values)]
+            case RealValue():
+                return "real", node.variable
             case Constant():
                 return "number", write_number(node.value)
             case Not() | And() | Or() | Xor() | Indicator() | Conditional():
@@ -79,6 +82,8 @@ def read_expression(whole: tuple[Any, ...], span: Callable[[Any], Any]) -> Expre
                 if id(values) not in lists:
                     lists[id(values)] = tuple(map(read_number, values))
                 return ValueOf(variable, lists[id(values)])
+            case "real", variable:
+                return RealValue(variable)
             case "number", value:
                 return Constant(read_number(value))
             case "not", operand:

@@ -18,13 +18,18 @@ from typing import Any, TypeVar, cast
 from bnet.collector import without_garbage_collection
 from bnet.compat.expect_lines import ExpectLines
 from bnet.compat.format2_expressions import read_expression, read_number, too_new, write_expression, write_number
+from bnet.compat.format2_formulas import read_formula_row, write_formula_row
 from bnet.cpds.base import CPD, RowCPD, TabularCPD
 from bnet.cpds.categorical import CategoricalRows
 from bnet.cpds.causal import CausalCPD
 from bnet.cpds.deterministic import DeterministicCPD
 from bnet.cpds.formula import FormulaCPD
+from bnet.cpds.hybrid import LinearGaussianCPD
+from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.logistic import Blank, Curve, LogisticRows, Wording
 from bnet.cpds.parameters import Origin, Parameters
+from bnet.cpds.real_definitions import RealDefinitionCPD, ThresholdCPD, definition_cpd
+from bnet.cpds.real_formulas import RealFormulaCPD
 from bnet.cpds.registry import CAUSAL_KINDS, ROW_KINDS
 from bnet.cpds.sparse import Choice
 from bnet.cpds.unknown import UnknownCPD
@@ -168,12 +173,21 @@ class _Writer:
             case FormulaCPD():
                 steps = [(step.inputs, step.results, step.size) for step in cpd.row_chooser.steps]
                 return "formula", cpd.sizes, steps, self._parameters_number(cpd.rows)
+            case LinearGaussianCPD():
+                return "linear Gaussian", *self._table(cpd)
+            case RealFormulaCPD():
+                rows = [write_formula_row(row, self.place) for row in cpd.rows]
+                return "real formulas", cpd.sizes, cpd.names, cpd.row_of, rows, dict(cpd.fixed)
+            case RealDefinitionCPD():
+                return "real definition", cpd.sizes, write_expression(cpd.expression, self.place), self.place(cpd.span)
+            case ThresholdCPD():
+                return "real definition", cpd.sizes, write_expression(cpd.expression, self.place), None
             case UnknownCPD():
                 return "unknown", cpd.sizes
             case _:
                 raise TypeError(f"cannot pickle the {type(cpd).__name__} of '{child.name}'")
 
-    def _table(self, table: RowCPD) -> tuple[Any, ...]:
+    def _table(self, table: RowCPD | LinearGaussianCPD) -> tuple[Any, ...]:
         return table.sizes, table.row_of, self._parameters_number(table.rows)
 
     def _parameters_number(self, parameters: Parameters) -> int:
@@ -194,6 +208,8 @@ class _Writer:
         return self._numbers[parameters]
 
     def _family_and_numbers(self, parameters: Parameters) -> Payload:
+        if isinstance(parameters, LinearGaussian):
+            return {"family": "linear Gaussian", "arrays": parameters.arrays}
         if not isinstance(parameters, LogisticRows):
             return {"family": parameters.family_name, "arrays": parameters.arrays}
         return {
@@ -299,6 +315,13 @@ class _Reader:
             case "formula", sizes, steps, number:
                 rows = cast(CategoricalRows, self._parameters[number])
                 return FormulaCPD(sizes, Decomposition(sizes, [Step(*step) for step in steps], range(len(rows))), rows)
+            case "linear Gaussian", sizes, row_of, number:
+                return LinearGaussianCPD(sizes, row_of, cast(LinearGaussian, self._parameters[number]))
+            case "real formulas", sizes, names, row_of, written, fixed:
+                formulas = tuple(read_formula_row(row, self.span) for row in written)
+                return RealFormulaCPD(sizes, child, names, row_of, formulas, fixed)
+            case "real definition", sizes, expression, place:
+                return definition_cpd(sizes, read_expression(expression, self.span), cast(Span, self.span(place)))
             case "unknown", sizes:
                 return UnknownCPD(sizes)
             case _:
@@ -316,7 +339,9 @@ class _Reader:
             curves = [self._curve(curve) for curve in payload["curves"]]
             return LogisticRows.of(CategoricalRows(**payload["arrays"]), curves, payload["true_position"], origin)
         kind: type[Parameters]
-        if payload["family"] != "categorical":
+        if payload["family"] == "linear Gaussian":
+            kind = LinearGaussian
+        elif payload["family"] != "categorical":
             kind = _registered(ROW_KINDS, payload["family"])
         elif "texts" in payload["arrays"]:
             kind = DecodedRows
