@@ -8,6 +8,7 @@ from bnet.collector import without_garbage_collection as _without_garbage_collec
 # With NumPy and networkx, these imports make over 100,000 objects, none of which is garbage.
 with _without_garbage_collection():
     from bnet.api.builder import Builder
+    from bnet.api.density import Density
     from bnet.api.dynamic import HMM
     from bnet.api.evidence import Likelihood
     from bnet.api.loading import example, from_pgmpy, from_pyagrum, load, loads
@@ -24,6 +25,7 @@ __all__ = [
     "BnetWarning",
     "Builder",
     "DataError",
+    "Density",
     "Distribution",
     "Estimate",
     "ImpossibleEvidence",

@@ -122,6 +122,17 @@ def without_rounding(value: Fraction) -> Fraction:
     return Fraction(1) if abs(value - 1) <= ROUNDING_ERROR else value
 
 
+def measured_text(value: float, scale: float) -> str:
+    """Round a number at the fourth digit of a `scale`, such as its standard deviation. A scale of 0 keeps twelve."""
+    if not scale:
+        return f"{value + 0.0:.12g}"
+    places = 3 - math.floor(math.log10(scale))
+    rounded = round(value, places) + 0.0
+    digits = places + 1 + math.floor(math.log10(abs(rounded) or scale))
+    whole_digits = 9 if 1 <= abs(rounded) < 1e9 else 1
+    return f"{rounded:.{min(max(digits, whole_digits), 16)}g}"
+
+
 def as_float(value: Fraction) -> float:
     """Return the nearest float, which is infinite if the value is beyond the range of floats."""
     try:

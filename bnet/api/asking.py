@@ -9,6 +9,7 @@ from typing import TypeVar, cast
 
 from bnet.api import estimating
 from bnet.api.cases import Answer, Case, Cases, require_few_cases, require_few_numbers
+from bnet.api.density import Density
 from bnet.api.results import Assignment, Distribution, Estimate, Independence, named_assignment
 from bnet.api.table import Table
 from bnet.arrays import Array
@@ -138,6 +139,12 @@ def distribution(engine: Engine, query: Posterior, options: Options) -> Distribu
     declarations = tuple(map(engine.model.variable, query.targets))
     values = answers.posterior(engine, query, options)
     return Distribution(query.targets, declarations, values, options.exact)
+
+
+def densities(engine: Engine, groups: Sequence[tuple[str, ...]], evidence: Evidence, options: Options) -> list[Density]:
+    """Return the joint posterior of each group of continuous variables."""
+    check_effect(engine, groups, evidence)
+    raise QueryError("the samplers cannot estimate a density")
 
 
 def assignment(engine: Engine, query: MapQuery, options: Options) -> Assignment:

@@ -31,7 +31,7 @@ class _NoSuchOutcome(QueryError, KeyError):
     __str__ = Exception.__str__
 
 
-class _MaybeEstimated(Pickled):
+class MaybeEstimated(Pickled):
     """The diagnostics of a result that may come from a sampler."""
 
     __slots__ = ()
@@ -80,12 +80,12 @@ class _MaybeEstimated(Pickled):
         return not (self._trace and self._trace.quality.doubts)
 
 
-def footer(result: _MaybeEstimated) -> list[str]:
+def footer(result: MaybeEstimated) -> list[str]:
     """Return the lines that say how a sampler made an estimate. An exact answer has none."""
     return [str(result._trace.quality)] if result._trace else []
 
 
-class Estimate(float, _MaybeEstimated):
+class Estimate(float, MaybeEstimated):
     """A float that a sampler has estimated, with its standard error and the sampler's diagnostics.
 
     Example:
@@ -113,7 +113,7 @@ class Estimate(float, _MaybeEstimated):
         return self._trace.error
 
 
-class Distribution(Mapping[Any, Any], _MaybeEstimated):
+class Distribution(Mapping[Any, Any], MaybeEstimated):
     """A read-only mapping from states to probabilities. `variables` has the names of the variables.
 
     The key of a joint distribution is a tuple, with a state for each variable. A `bool` or `int` may stand for the
@@ -218,7 +218,7 @@ def outcomes(distribution: Distribution) -> list[text.Outcome]:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Assignment(_MaybeEstimated):
+class Assignment(MaybeEstimated):
     """The jointly most probable states of some variables. `states` maps each variable to its state.
 
     Their probability is computed when it is first read, since that can take far longer than finding them. Where it

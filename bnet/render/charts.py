@@ -45,7 +45,7 @@ def chart_format(path: Path) -> str:
 
 
 @contextmanager
-def figure(path: Path, panels: int, height: float, label_length: int = 0) -> Iterator[Any]:
+def figure(path: Path, panels: int, height: float, label_length: int = 0, *, share_x: bool = True) -> Iterator[Any]:
     """Yield `panels` axes, one above the other and each `height` inches high, and then write them to a file.
 
     The figure is wider if it needs room for labels of `label_length` characters beside the axes.
@@ -57,7 +57,7 @@ def figure(path: Path, panels: int, height: float, label_length: int = 0) -> Ite
     with matplotlib.rc_context(_STYLE):
         label_width = min(label_length * _INCHES_PER_CHARACTER, _WIDEST_LABEL)
         chart = Figure((max(7, 5 + label_width), 0.9 + height * panels), layout="constrained")
-        yield chart.subplots(panels, sharex=True, squeeze=False)[:, 0]
+        yield chart.subplots(panels, sharex=share_x, squeeze=False)[:, 0]
         output = io.BytesIO()
         chart.savefig(output, format=format, dpi=144)
     write_file(path, output.getvalue())

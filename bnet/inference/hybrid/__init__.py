@@ -1,0 +1,1 @@
+"""Exact inference in conditional linear Gaussian networks."""
