@@ -4,6 +4,6 @@
 language writes as `keyword(...)` registers itself when its file is imported here.
 """
 
-from bnet.cpds import gaussian, noisy_max, poisson
+from bnet.cpds import beta, gaussian, lifetimes, noisy_max, poisson, uniform
 
-__all__ = ["gaussian", "noisy_max", "poisson"]
+__all__ = ["beta", "gaussian", "lifetimes", "noisy_max", "poisson", "uniform"]

@@ -10,14 +10,12 @@ import numpy as np
 from bnet.arrays import Array, without_duplicates
 from bnet.cpds.arguments import Arguments, Call
 from bnet.cpds.categorical import sparse_log_product
-from bnet.cpds.decimals import LOWEST_LOG, as_decimals, long_decimals
+from bnet.cpds.decimals import as_decimals, long_decimals
 from bnet.cpds.parameters import LearnableDensity, SparseMatrixParameters
 from bnet.cpds.registry import register
+from bnet.cpds.special import LARGE_COUNT, half_deviances, log_poisson, stirling_rests
 from bnet.cpds.statistics import Moments, weighted_log_sum
 from bnet.variables import Variable
-
-# Over this, the terms of a count's log-probability are so large that their sum loses digits.
-_LARGE_COUNT = 10_000
 
 
 @register
@@ -42,20 +40,25 @@ class Poisson(LearnableDensity, SparseMatrixParameters):
 
     def log_prob(self, values: Array, rows: Array) -> Array:
         rates, counts = self.rates[rows], abs(values)
-        is_large = counts[:, 0] > _LARGE_COUNT
-        logs = _small_count_terms(np.minimum(counts, _LARGE_COUNT), rates) - rates
+        is_large = counts[:, 0] > LARGE_COUNT
+        logs = _small_count_terms(np.minimum(counts, LARGE_COUNT), rates) - rates
         if is_large.any():
-            logs[is_large] = -_half_deviances(counts[is_large], rates) - _stirling_rests(counts[is_large])
+            logs[is_large] = -half_deviances(counts[is_large], rates) - stirling_rests(counts[is_large])
         return np.where(values < 0, -np.inf, logs)
+
+    def log_density_of_each(self, values: Array) -> Array:
+        counts = values[:, 0]
+        with np.errstate(divide="ignore"):
+            return np.where(counts < 0, -np.inf, log_poisson(abs(counts), self.rates, np.log(self.rates)))
 
     def precise_log_prob(self, value: Array, rows: Array) -> Array:
         (count,) = as_decimals(value)
-        if count <= _LARGE_COUNT:
+        if count <= LARGE_COUNT:
             # Only the rate is large, and a float would lose the other terms beside it.
             terms = np.where(count < 0, -np.inf, _small_count_terms(abs(value)[None], self.rates[rows])[0])
             with long_decimals():
                 return np.asarray(as_decimals(terms) - as_decimals(self.rates[rows]))
-        (rest,) = as_decimals(_stirling_rests(value))
+        (rest,) = as_decimals(stirling_rests(value))
         # A logarithm to all the digits of `long_decimals` would be slow.
         enough_digits = Context(prec=count.adjusted() + 25)
         with long_decimals():
@@ -86,7 +89,7 @@ class Poisson(LearnableDensity, SparseMatrixParameters):
     def sparse_log_prob(self, matrix: Any, rows: Array, child: Variable, *, normalised: bool) -> Array:
         if normalised:
             matrix = without_duplicates(matrix)
-        large = np.unique(matrix.indices[matrix.data > _LARGE_COUNT]).tolist()
+        large = np.unique(matrix.indices[matrix.data > LARGE_COUNT]).tolist()
         if large:
             others = np.delete(np.arange(len(rows)), large)
             logs = self.sparse_log_prob(matrix[:, others], rows[others], child, normalised=normalised)
@@ -110,25 +113,6 @@ def _small_count_terms(counts: Array, rates: Array) -> Array:
     """Return `count * log(rate) - log(count!)` for counts of shape (cases, 1), as (cases, rates)."""
     with np.errstate(divide="ignore"):
         return np.asarray(counts * np.where(counts == 0, 0, np.log(rates)) - _log_factorials(counts))
-
-
-def _half_deviances(counts: Array, rates: Array) -> Array:
-    """Return `count * log(count / rate) + rate - count` for counts of shape (cases, 1), as (cases, rates).
-
-    Near the rate these terms cancel, so a series takes their place (Loader, 2000).
-    """
-    differences = counts - rates
-    ratios = differences / (counts + rates)
-    odd_powers = sum(ratios**power / power for power in range(3, 19, 2))
-    with np.errstate(divide="ignore", over="ignore"):
-        near = differences * ratios + 2 * odd_powers * counts
-        far = np.minimum(counts * (np.log(counts) - np.log(rates)) - differences, -LOWEST_LOG)
-    return np.where(rates == 0, np.inf, np.where(abs(ratios) < 0.1, near, far))
-
-
-def _stirling_rests(counts: Array) -> Array:
-    """Return `log(count!) - count * log(count) + count` for large counts, by Stirling's series."""
-    return np.asarray((np.log(counts) + math.log(math.tau)) / 2 + 1 / counts / 12)
 
 
 def _log_factorials(counts: Array) -> Array:

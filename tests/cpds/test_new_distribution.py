@@ -14,12 +14,12 @@ from bnet.cpds.registry import ROW_KINDS, register
 
 
 @dataclass(frozen=True, eq=False)
-class Exponential(LearnableDensity):
-    """The time until a failure, with a rate in each row."""
+class Waiting(LearnableDensity):
+    """The time until a failure, with a rate in each row. It has a name of its own, and none of bnet's code."""
 
     rates: np.ndarray
 
-    signatures = {"exponential": ["rate"]}  # noqa: RUF012
+    signatures = {"waiting_for": ["rate"]}  # noqa: RUF012
 
     @classmethod
     def from_arguments(cls, arguments, child):
@@ -30,7 +30,7 @@ class Exponential(LearnableDensity):
         return cls(rates)
 
     def to_arguments(self, row, child):
-        return Call("exponential", [float(self.rates[row])])
+        return Call("waiting_for", [float(self.rates[row])])
 
     def log_prob(self, values, rows):
         rates = self.rates[rows]
@@ -53,17 +53,17 @@ class Exponential(LearnableDensity):
 
 @pytest.fixture(autouse=True)
 def registered():
-    register(Exponential)
+    register(Waiting)
     yield
-    del ROW_KINDS["exponential"]
+    del ROW_KINDS["waiting_for"]
 
 
 PUMP = """
 var Worn; P(Worn) = 0.3
 var Life real
 P(Life | Worn) {{
-  true  -> exponential({0})  # It fails soon.
-  false -> exponential({1})
+  true  -> waiting_for({0})  # It fails soon.
+  false -> waiting_for({1})
 }}
 """
 KNOWN, UNKNOWN = PUMP.format(2, 0.25), PUMP.format("?", "?")
@@ -77,7 +77,7 @@ def worn_given(life):
 def saved_rates(network, path):
     network.save(path)
     text = path.read_text(encoding="utf-8")
-    return [float(part.partition(")")[0]) for part in text.split("exponential(")[1:]]
+    return [float(part.partition(")")[0]) for part in text.split("waiting_for(")[1:]]
 
 
 @pytest.mark.parametrize("text", [KNOWN, PUMP.format("4 * 0.5", "25%")], ids=["literal", "arithmetic"])
@@ -94,9 +94,9 @@ def test_it_is_parsed_and_queried(text, method):
     ("first", "message"),
     [
         ("0", r"5:24: error: a rate is positive"),
-        ("1, 2", r"exponential takes 1 argument: exponential\(rate\)"),
+        ("1, 2", r"waiting_for takes 1 argument: waiting_for\(rate\)"),
         ("1,5", "decimals take a point"),
-        ("0.5: normal(0, 1)", r"exponential takes 1 argument"),
+        ("0.5: normal(0, 1)", r"waiting_for takes 1 argument"),
     ],
 )
 def test_its_faults_are_reported_at_their_places(first, message):
@@ -105,8 +105,8 @@ def test_its_faults_are_reported_at_their_places(first, message):
 
 
 def test_a_misspelling_gets_a_hint():
-    with pytest.raises(bnet.ModelError, match="did you mean 'exponential'"):
-        bnet.loads(KNOWN.replace("exponential(2)", "exponental(2)"))
+    with pytest.raises(bnet.ModelError, match="did you mean 'waiting_for'"):
+        bnet.loads(KNOWN.replace("waiting_for(2)", "waitng_for(2)"))
 
 
 def test_it_is_sampled_and_serves_the_samplers():
@@ -136,7 +136,7 @@ def test_it_is_fitted_by_em_when_its_parent_is_often_missing(tmp_path):
 
 def test_a_template_emits_and_learns_it(tmp_path):
     text = "hmm Pump {{ start -> a; a -> {{a: 0.9, b: 0.1}}; b -> {{a: 0.2, b: 0.8}}\n"
-    text += "a emits exponential({0}); b emits exponential({1}) }}"
+    text += "a emits waiting_for({0}); b emits waiting_for({1}) }}"
     truth = bnet.loads(text.format(5, 0.2)).hmm()
     assert truth.log_likelihood({"Symbol": [0.3]}) == pytest.approx(math.log(5) - 1.5)
     lives = truth.sample(20_000, seed=3).to_pandas()["Symbol"].to_numpy()
@@ -147,7 +147,7 @@ def test_a_template_emits_and_learns_it(tmp_path):
 def test_it_is_drawn_and_explained(tmp_path):
     network = bnet.loads(KNOWN)
     network.draw(tmp_path / "pump.svg", show="tables")
-    assert "exponential(0.25)" in (tmp_path / "pump.svg").read_text(encoding="utf-8")
+    assert "waiting_for(0.25)" in (tmp_path / "pump.svg").read_text(encoding="utf-8")
     # The mutual information is the prior entropy less the expected posterior entropy.
     lives = np.linspace(0, 80, 80_001)
     worn, sound = 0.6 * np.exp(-2 * lives), 0.175 * np.exp(-0.25 * lives)
@@ -162,10 +162,10 @@ def test_it_is_pickled():
 
 
 def test_its_pickle_needs_it_to_be_registered(monkeypatch):
-    rows = "{ true -> exponential(2); false -> exponential(1) }"
+    rows = "{ true -> waiting_for(2); false -> waiting_for(1) }"
     data = pickle.dumps(bnet.loads(f"var Busy; P(Busy) = 0.5; var Wait real; P(Wait | Busy) {rows}"))
     assert pickle.loads(data).ask("P(Busy | Wait = 1)") == pytest.approx(2 / (2 + np.e))
     with monkeypatch.context() as patch:
-        patch.delitem(ROW_KINDS, "exponential")
-        with pytest.raises(bnet.BnetError, match="uses 'exponential', which this release of bnet does not have"):
+        patch.delitem(ROW_KINDS, "waiting_for")
+        with pytest.raises(bnet.BnetError, match="uses 'waiting_for', which this release of bnet does not have"):
             pickle.loads(data)

@@ -1,59 +1,10 @@
 """A family whose sufficient statistics are the moments of a function of its values is fitted by maximum likelihood."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pytest
 from scipy import stats
 
 import bnet
-from bnet.cpds.arguments import Call
-from bnet.cpds.parameters import LearnableDensity
-from bnet.cpds.registry import ROW_KINDS
-
-
-@dataclass(frozen=True, eq=False)
-class LogNormal(LearnableDensity):
-    mus: np.ndarray
-    sigmas: np.ndarray
-
-    signatures = {"lognormal": ["mu", "sigma"]}  # noqa: RUF012
-
-    @classmethod
-    def from_arguments(cls, arguments, child):
-        if arguments.is_unknown:
-            return cls(np.zeros(1), np.ones(1))
-        return cls(arguments.numbers(0)[:, 0], arguments.numbers(1)[:, 0])
-
-    def to_arguments(self, row, child):
-        return Call("lognormal", [float(self.mus[row]), float(self.sigmas[row])])
-
-    def log_prob(self, values, rows):
-        return stats.lognorm.logpdf(values, self.sigmas[rows], scale=np.exp(self.mus[rows]))
-
-    def sample(self, rows, rng):
-        return rng.lognormal(self.mus[rows], self.sigmas[rows])[:, None]
-
-    def transformed(self, values):
-        with np.errstate(invalid="ignore"):
-            return np.log(values)
-
-    @classmethod
-    def from_moments(cls, means, variances):
-        return cls(means, np.sqrt(variances))
-
-    def to_moments(self):
-        return self.mus, self.sigmas**2
-
-    def log_prior(self, pseudo_counts):
-        cases, means = pseudo_counts.counts.ravel(), pseudo_counts.means.ravel()
-        squares = pseudo_counts.squares.ravel() + cases * (means - self.mus) ** 2
-        return float(-cases @ np.log(self.sigmas) - (squares / self.sigmas**2).sum() / 2)
-
-
-@pytest.fixture(autouse=True)
-def registered(monkeypatch):
-    monkeypatch.setitem(ROW_KINDS, "lognormal", LogNormal)
 
 
 def test_the_fit_is_that_of_maximum_likelihood():
