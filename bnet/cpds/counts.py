@@ -4,9 +4,14 @@ import decimal
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
+from bnet.arrays import Array
+from bnet.cpds.arguments import Arguments
 from bnet.cpds.categorical import ROW_TOLERANCE
+from bnet.cpds.special import log_poisson
 from bnet.expressions.arithmetic import (
     INEXACT_DIGITS,
     MAX_DIGITS,
@@ -26,6 +31,13 @@ _ZERO = Fraction(0)
 _LONG_DECIMALS = decimal.Context(prec=INEXACT_DIGITS, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
 
 
+class CountArguments(Arguments, Protocol):
+    """The arguments of a row in each of many cases."""
+
+    def log_chances(self, position: int) -> tuple[Array, Array]:
+        """Return the logarithms of an argument that is a probability, and of 1 less that, each as (cases, 1)."""
+
+
 class CountDistribution(NamedTuple):
     """`probabilities` takes the counts and then the arguments, and raises `ValueError` for a wrong argument.
 
@@ -34,6 +46,8 @@ class CountDistribution(NamedTuple):
 
     arguments: Sequence[str]
     probabilities: Callable[..., list[Fraction]]
+    # The same in floats, for arguments that differ from case to case. It returns logarithms, as (cases, counts).
+    log_probabilities: Callable[[Array, CountArguments], Array]
     # The most probability that may fall outside the declared states. A distribution without an end must be cut off.
     tolerance: Fraction
     # Whether the states must be whole numbers, which `probabilities` then gets as integers.
@@ -85,11 +99,51 @@ def exactly(numbers: Sequence[Fraction], value: Fraction) -> list[Fraction]:
     return [Fraction(1 if compare(value, "==", number) else 0) for number in numbers]
 
 
+def _log_binomial(counts: Array, arguments: CountArguments) -> Array:
+    written = arguments.numbers(0)
+    trials = written.round()
+    is_valid = _are_equal(written, trials) & (trials >= 0) & (trials <= _LARGEST_MEAN)
+    arguments.require(0, is_valid, "the number of trials is a whole number from 0 to 1e15")
+    if (trials == trials[0]).all():
+        trials = trials[:1]
+    # It is the distribution of one of two Poisson counts given their sum, and those terms do not cancel.
+    log_trials = np.log(trials)
+    of_successes, of_failures = (
+        log_poisson(number.clip(0), trials * np.exp(log_chance), log_trials + log_chance)
+        for number, log_chance in zip([counts, trials - counts], arguments.log_chances(1), strict=True)
+    )
+    logs = of_successes + of_failures - log_poisson(trials, trials, log_trials)
+    return np.where((counts >= 0) & (counts <= trials), logs, -np.inf)
+
+
+def _log_poisson(counts: Array, arguments: CountArguments) -> Array:
+    rates = arguments.numbers(0)
+    arguments.require(0, (rates >= 0) & (rates <= _LARGEST_MEAN), "the mean of a count lies between 0 and 1e15")
+    return np.where(counts >= 0, log_poisson(counts.clip(0), rates, np.log(rates)), -np.inf)
+
+
+def _log_geometric(counts: Array, arguments: CountArguments) -> Array:
+    log_success, log_failure = arguments.log_chances(0)
+    failures = counts if 0 in counts else counts - 1
+    return np.where(failures >= 0, log_success + failures * np.where(failures > 0, log_failure, 0), -np.inf)
+
+
+def _log_exactly(numbers: Array, arguments: CountArguments) -> Array:
+    values = arguments.numbers(0)
+    is_nearest = abs(values - numbers).argmin(axis=1)[:, None] == np.arange(len(numbers))
+    return np.where(is_nearest & _are_equal(values, numbers), 0, -np.inf)
+
+
+def _are_equal(first: Array, second: Array) -> Array:
+    """Return whether numbers are the same but for the rounding of floats."""
+    return np.isclose(first, second, rtol=1e-14, atol=0)
+
+
 COUNT_DISTRIBUTIONS: Mapping[str, CountDistribution] = {
-    "binomial": CountDistribution(("trials", "probability"), binomial, Fraction(1, 10**15)),
-    "poisson": CountDistribution(("rate",), poisson, ROW_TOLERANCE),
-    "geometric": CountDistribution(("probability",), geometric, ROW_TOLERANCE),
-    "exactly": CountDistribution(("value",), exactly, Fraction(0), is_over_counts=False),
+    "binomial": CountDistribution(("trials", "probability"), binomial, _log_binomial, Fraction(1, 10**15)),
+    "poisson": CountDistribution(("rate",), poisson, _log_poisson, ROW_TOLERANCE),
+    "geometric": CountDistribution(("probability",), geometric, _log_geometric, ROW_TOLERANCE),
+    "exactly": CountDistribution(("value",), exactly, _log_exactly, Fraction(0), is_over_counts=False),
 }
 
 

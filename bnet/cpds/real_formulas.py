@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.cpds.base import fixed_axis
 from bnet.cpds.categorical import ROW_TOLERANCE
+from bnet.cpds.counts import COUNT_DISTRIBUTIONS
 from bnet.cpds.gaussian import SMALLEST_DEVIATION
 from bnet.cpds.hybrid import HybridCPD, ParentValues
 from bnet.cpds.linear_gaussian import LinearGaussian
@@ -26,6 +28,8 @@ NORMAL_KEYWORDS = ("normal", "mixture", "exactly")
 PROBABILITIES = ""
 # A probability that is no further than this outside its range has only been rounded.
 _ROUNDING = 1e-12
+# Floats cannot tell a smaller probability outside the states from the rounding of log-factorials.
+_ROUNDING_OF_COUNTS = 1e-9
 
 
 class Formula(NamedTuple):
@@ -79,7 +83,10 @@ class RealFormulaCPD(HybridCPD):
     def log_probabilities(self, parents: ParentValues, count: int) -> Array:
         logs = np.empty((count, len(self.child.states)))
         for row, cases, values in self._by_row(parents, count):
-            logs[cases] = _log_probabilities(row, values, len(cases))
+            if row.keyword == PROBABILITIES:
+                logs[cases] = _log_probabilities(row, values, len(cases))
+            else:
+                logs[cases] = self._log_probabilities_of_counts(row, values, len(cases))
         return logs
 
     def linear(self, parents: ParentValues, count: int) -> LinearGaussian:
@@ -113,6 +120,8 @@ class RealFormulaCPD(HybridCPD):
     def _by_row(self, parents: ParentValues, count: int) -> Iterator[tuple[FormulaRow, Array, Values]]:
         """Yield each row that serves some cases, with those cases and the parents' values in them."""
         values = {name: each for name, each in zip(self.names, parents, strict=True) if each is not None}
+        if not count:
+            return
         values |= {name: np.full(count, state) for name, state in self.fixed.items()}
         if len(self.rows) == 1:
             yield self.rows[0], np.arange(count), values
@@ -122,6 +131,21 @@ class RealFormulaCPD(HybridCPD):
         for cases in np.split(order, np.flatnonzero(np.diff(rows[order])) + 1):
             if len(cases):
                 yield self.rows[rows[cases[0]]], cases, in_cases(values, list(values), cases)
+
+    def _log_probabilities_of_counts(self, row: FormulaRow, values: Values, count: int) -> Array:
+        """Return the logarithms of a row such as `poisson(exp(X))`, as (cases, states). The states must hold it."""
+        distribution = COUNT_DISTRIBUTIONS[row.keyword]
+        with np.errstate(divide="ignore"):
+            logs = distribution.log_probabilities(self._state_numbers, _EvaluatedArguments(row, values, count))
+        totals = np.exp(logs).sum(axis=1, keepdims=True)
+        if (outside := 1 - totals.min()) > max(distribution.tolerance, _ROUNDING_OF_COUNTS):
+            message = f"a probability of {outside:.4g} can fall outside the states of '{self.child.name}'"
+            raise SourceError(row.span, f"{message}; declare more states")
+        return np.asarray(logs - np.log(totals))
+
+    @cached_property
+    def _state_numbers(self) -> Array:
+        return np.array(self.child.domain.numbers, float)
 
     def _density(self, row: FormulaRow, values: Values, count: int) -> Density:
         return ROW_KINDS[row.keyword].from_arguments(_EvaluatedArguments(row, values, count), self.child)
@@ -195,6 +219,18 @@ class _EvaluatedArguments(NamedTuple):
             message += f", but this can be {faulty.min():.4g}"
         raise SourceError(argument.span, message)
 
+    def log_chances(self, position: int) -> tuple[Array, Array]:
+        (quantity,) = self.row.arguments[position].quantities
+        if isinstance(quantity, Function) and quantity.name == "logistic":
+            # The difference from 1 would round to 0 for large odds.
+            log_odds = floats(quantity.arguments[0], self.values, self.cases)[:, None]
+            return log_logistic(log_odds), log_logistic(-log_odds)
+        chances = self.numbers(position)
+        is_valid = (chances >= -_ROUNDING) & (chances <= 1 + _ROUNDING)
+        self.require(position, is_valid, "a probability lies between 0 and 1")
+        with np.errstate(divide="ignore"):
+            return np.log(chances.clip(0, 1)), np.log1p(-chances.clip(0, 1))
+
     def components(self) -> "Sequence[_EvaluatedArguments]":
         return [self._replace(row=component) for _, component in self.row.components]
 
@@ -207,11 +243,10 @@ def _log_probabilities(row: FormulaRow, values: Values, count: int) -> Array:
     stated = {state: each.quantities[0] for state, each in enumerate(row.arguments) if each.quantities}
     rest = [state for state in range(len(row.arguments)) if state not in stated]
     if len(stated) == 1 and rest:
-        ((state, quantity),) = stated.items()
-        if isinstance(quantity, Function) and quantity.name == "logistic":
-            # The difference from 1 would round to 0 for large odds.
-            log_odds = floats(quantity.arguments[0], values, count)
-            return log_logistic(np.outer(log_odds, [1, -1] if state == 0 else [-1, 1]))
+        (state,) = stated
+        logs = np.full((count, len(row.arguments)), -np.inf)
+        logs[:, [state]], logs[:, rest[:1]] = _EvaluatedArguments(row, values, count).log_chances(state)
+        return logs
 
     probabilities = np.zeros((count, len(row.arguments)))
     for state, quantity in stated.items():
