@@ -35,11 +35,11 @@ def one_sequence(template: Template, sequence: Any) -> Iterable[Records]:
     if _is_text(sequence):
         return [_from_text(template, sequence)]
     if isinstance(sequence, Mapping):
-        return [_from_mapping(template, sequence)]
+        return list(_with_constant_columns(template, [_from_mapping(template, sequence)]))
     if isinstance(sequence, list | tuple | np.ndarray):
         example = list(template.variables)[-1]
         raise QueryError(f"a sequence maps variables to their steps, as in {{'{example}': [...]}}")
-    return _only_one(template, sequence)
+    return _with_constant_columns(template, _only_one(template, sequence))
 
 
 def whole_sequence(template: Template, sequence: Any) -> Records:
@@ -63,7 +63,8 @@ def many_sequences(template: Template, sequences: Any) -> tuple[dict[str, Record
         name = f"sequence '{label}'"
         if name in found:
             raise DataError(f"the rows of the {name} must stand together, in the order of time")
-        found[name] = concatenated([records for _, records in pieces])
+        whole = concatenated([records for _, records in pieces])
+        (found[name],) = _with_constant_columns(template, [whole], name)
     return found, reader.unused
 
 
@@ -95,11 +96,14 @@ def _is_text(sequence: object) -> bool:
 
 
 def _from_mapping(template: Template, sequence: Mapping[str, Any]) -> Records:
-    columns = {}
+    columns, constants = {}, {}
     for name, values in sequence.items():
         if name not in template.variables:
             hint = did_you_mean(str(name), template.variables) or f"; it has {listing(template.variables)}"
             raise QueryError(f"'{template.name}' has no variable '{name}'{hint}")
+        if name in template.outside and not is_listed(values):
+            constants[name] = _column(template.variables[name], [values])
+            continue
         if not is_listed(values):
             raise QueryError(f"'{name}' takes a list with an item for each step, and None for a gap")
         if _has_several_sequences(values):
@@ -107,12 +111,49 @@ def _from_mapping(template: Template, sequence: Mapping[str, Any]) -> Records:
                 f"the Series for '{name}' is read as one sequence, though its index '{SEQUENCE}' tells several apart; "
                 "give the data frame in place of a dict"
             )
-        variable = template.variables[name]
-        columns[name] = _discrete_column(variable, values) if variable.is_discrete else _real_column(variable, values)
+        columns[name] = _column(template.variables[name], values)
     lengths = {len(values) for values in columns.values()}
     if len(lengths) > 1:
         raise QueryError(f"the lists differ in length, from {min(lengths):,} to {max(lengths):,}; write None for a gap")
-    return Records(max(lengths, default=0), columns)
+    return _with_constants(template, Records(max(lengths, default=0), columns), constants)
+
+
+def _column(variable: Variable, values: Any) -> Array:
+    return _discrete_column(variable, values) if variable.is_discrete else _real_column(variable, values)
+
+
+def _with_constants(template: Template, records: Records, constants: Mapping[str, Array]) -> Records:
+    """Return the steps with a column for each outside variable, from its evidence as a column of one step."""
+    columns = dict(records.columns)
+    for name, evidence in constants.items():
+        if records.count == 0:
+            raise QueryError(f"'{name}' is given, but no step is; add one, in which every value may be missing")
+        columns[name] = evidence.repeat(records.count, axis=0)
+        if template.variables[name].is_discrete and evidence.ndim > 1:
+            # A likelihood is one piece of evidence, however many steps there are.
+            columns[name][1:] = np.nan
+    return replace(records, columns=columns)
+
+
+def _with_constant_columns(
+    template: Template, pieces: Iterable[Records], title: str = "the sequence"
+) -> Iterator[Records]:
+    """Yield the pieces of one sequence, and refuse an outside variable that has two values in it."""
+    first_values: dict[str, Array] = {}
+    for records in pieces:
+        weighted = weighted_variables(template.variables, records)
+        for name in template.outside:
+            steps = np.flatnonzero(records.present(name))
+            if name in weighted or not len(steps):
+                continue
+            values = records.columns[name][steps].ravel()
+            differs = values != first_values.setdefault(name, values[0])
+            if differs.any():
+                step = records.first + steps[differs.argmax()]
+                raise DataError(
+                    f"'{name}' does not change in time, but in {title} it has another value at step {step:,}"
+                )
+        yield records
 
 
 def _has_several_sequences(values: Any) -> bool:
@@ -266,7 +307,10 @@ def _durations(variable: Variable, cells: Array, floats: Array) -> Array:
 
 def _from_text(template: Template, text: str) -> Records:
     """Read a sequence such as `Umbrella = [true, ?, false], Rain[0]`."""
-    model = _declarations_only(replace(variable, index=STEPS) for variable in template.variables.values())
+    model = _declarations_only(
+        variable if name in template.outside else replace(variable, index=STEPS)
+        for name, variable in template.variables.items()
+    )
     findings, steps = Document(model).sequence(text)
     places = {}
     for name in findings:
@@ -279,7 +323,12 @@ def _from_text(template: Template, text: str) -> Records:
             name, step = places[member]
             virtual.setdefault(name, {})[step] = finding
     weighted = {name: _log_weights(template.variables[name], records.columns[name], virtual[name]) for name in virtual}
-    return replace(records, columns={**records.columns, **weighted})
+    columns = {**records.columns, **weighted}
+    constants = {name: columns[name][:1] for name in template.outside if name in columns}
+    names_no_step = "[" not in text
+    if constants and names_no_step:
+        records = Records(0, {})
+    return _with_constants(template, replace(records, columns=columns), constants)
 
 
 def _reader(template: Template, table: Any) -> "Reader":

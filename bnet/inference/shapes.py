@@ -47,10 +47,12 @@ def plan_star(model: Model, targets: Sequence[str], findings: Findings, *, margi
     parents = model.family(next(iter(findings))).parents
     if len(parents) != 1 or list(targets) not in ([], [parents[0]]) or model.family(parents[0]).parents:
         return None
+    if not model.variable(parents[0]).is_discrete:
+        return None
     leaves = {}
     for name, finding in findings.items():
         family = leaves[name] = model.family(name)
-        if family.parents != parents or not finding.is_observation:
+        if family.parents != parents or not finding.is_observation or family.distribution.is_hybrid:
             return None
     return NaiveBayesQuery(model, parents[0], leaves, findings, targets, marginals)
 
@@ -63,6 +65,8 @@ def plan_chain(
     if is_joint or model.overridden or not model.graph.graph["plates"]:
         return None
     if not all(finding.is_observation for finding in findings.values()):
+        return None
+    if not all(model.variable(name).is_discrete for name in targets):
         return None
     places: dict[str, tuple[str, int]] = {}
     for name in (*targets, *findings):
@@ -94,6 +98,8 @@ def _as_template(model: Model, plates: set[str]) -> Template | None:
     families = _families_of(model, plates)
     if not plates.issubset(families) or any(family.distribution.is_unlearned for family in families.values()):
         return None
+    if any(family.distribution.is_hybrid for family in families.values()):
+        return None
     if not all(looks_back(model, name, family) for name, family in families.items()):
         return None
     return Template(model.name, ModelBuilder(model.name).add(variables, families).build(check_members=False))
@@ -105,6 +111,6 @@ def _families_of(model: Model, plates: set[str]) -> dict[str, Family]:
     if timed is None:
         families = dict(model.families)
     else:
-        own = timed.template.dense_model.families
-        families = {timed.prefix + name: family.with_prefix(timed.prefix) for name, family in own.items()}
+        own, outside = timed.template.dense_model.families, timed.template.outside_parents
+        families = {timed.prefix + name: family.with_prefix(timed.prefix, outside) for name, family in own.items()}
     return {name: family for name, family in families.items() if model.declared_name(name) in plates}

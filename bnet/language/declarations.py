@@ -1,5 +1,6 @@
 """The constants, index sets and variables of a model, declared in any order."""
 
+from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -36,7 +37,10 @@ class Symbol(NamedTuple):
 
 
 class Declarations:
-    """In a template, the constants of the `outer` declarations are known, and every variable has the index `time`."""
+    """In a template, the constants of the `outer` declarations are known, and every variable has the index `time`.
+
+    With a `time`, the outer variables can be named too, unless the template declares the same names.
+    """
 
     def __init__(
         self,
@@ -51,6 +55,7 @@ class Declarations:
         if outer:
             self.doubtful |= outer.doubtful
             self.constants |= outer.constants
+        self.outside = outer.variables if outer and time else {}
         self.indices: dict[str, Index] = {}
         self.variables: dict[str, Variable] = {}
         # Where each name is first declared, in the order of the text.
@@ -61,6 +66,7 @@ class Declarations:
         self._budget = SizeBudget()
 
         self._locate_names()
+        self.outside = {name: variable for name, variable in self.outside.items() if name not in self.spans}
         self._define_constants()
         self._define_indices()
         self._declare_variables()
@@ -73,7 +79,8 @@ class Declarations:
 
     def context(self, scope: Scope) -> Context:
         """Return the names that a statement in this scope can use."""
-        return Context(self.variables, self.constants, self.doubtful, scope, warn=self._diagnostics.warn)
+        variables = ChainMap(self.variables, self.outside) if self.outside else self.variables
+        return Context(variables, self.constants, self.doubtful, scope, warn=self._diagnostics.warn)
 
     def symbols(self) -> Iterator[Symbol]:
         """Yield each name that was defined without a fault."""

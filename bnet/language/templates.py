@@ -1,19 +1,21 @@
 """From `hmm` blocks to templates."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
+from bnet.cpds.unknown import UnknownCPD
 from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError
 from bnet.errors import did_you_mean
 from bnet.language import syntax
 from bnet.language.declarations import Declarations, Symbol
 from bnet.language.diagrams import read_diagram
 from bnet.language.families import Families
-from bnet.language.scopes import MAX_DEPTH, Expansion
+from bnet.language.scopes import MAX_DEPTH, Expansion, Scope
 from bnet.model.builder import ModelBuilder
-from bnet.model.dag import Template
+from bnet.model.dag import Family, Template
 from bnet.model.state_diagrams import StateDiagram
 from bnet.model.templates import MAX_EARLY_STEPS, diagram_template, looks_back
-from bnet.variables import STEPS, Index
+from bnet.variables import STEPS, Index, Variable
 
 # A time step is read as plates of this length, which bounds its lags and the steps with tables of their own.
 _FIRST_STEPS = Index(MAX_EARLY_STEPS)
@@ -97,16 +99,35 @@ class Templates:
             if family.index_axis is not None and family.span:
                 advice = "for a table that changes with time, use plates of a fixed size outside any template"
                 diagnostics.error(family.span, f"all the steps of a template share their table; {advice}")
+        outside = self._outside_parents(declarations, families.families)
         plates = [replace(variable, index=STEPS) if variable.index else variable for variable in variables]
-        model = ModelBuilder(name, diagnostics).add(plates, families.families).build(check_members=False)
+        model = ModelBuilder(name, diagnostics).add([*outside, *plates], families.families).build(check_members=False)
         for child, family in model.families.items():
             runs_over_time = model.declaration(child).index is not None
             if family.span and not (runs_over_time and looks_back(model, child, family)):
                 diagnostics.error(family.span, "a step depends on itself and on earlier steps, as in P(X[t] | X[t-1])")
         if len(diagnostics.errors) == earlier_errors:
             # A cycle within a step shows among the members of the first steps.
-            ModelBuilder(name, diagnostics).add(variables, families.families).build()
+            roots = {variable.name: Family((), UnknownCPD(())) for variable in outside}
+            ModelBuilder(name, diagnostics).add([*outside, *variables], roots | families.families).build()
         return Template(name, model)
+
+    def _outside_parents(self, declarations: Declarations, families: Mapping[str, Family]) -> list[Variable]:
+        """Return the declarations outside a template that its tables have as parents."""
+        context, outside = declarations.context(Scope()), {}
+        for child, family in families.items():
+            assert family.span
+            if context.single(child).variable.name in declarations.outside:
+                raise SourceError(family.span, f"'{child}' is declared outside this template, so its table goes there")
+            for parent, lag in family.lagged_parents:
+                variable = context.single(parent).variable
+                if variable.name not in declarations.outside:
+                    continue
+                if lag is not None:
+                    message = f"'{parent}' is outside this template; name one member, such as {variable.member(0)}"
+                    raise SourceError(family.span, message)
+                outside[variable.name] = variable
+        return list(outside.values())
 
     def _report_missing_tables(self, declarations: Declarations, families: Families) -> None:
         missing = families.missing()

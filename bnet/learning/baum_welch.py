@@ -31,8 +31,9 @@ from bnet.learning.selection import Selection
 from bnet.learning.statistics import Statistics
 from bnet.learning.tied import TiedParameters
 from bnet.model.dag import Model, Template
+from bnet.model.outside import has_own_table
 from bnet.model.state_diagrams import STATE, SYMBOL
-from bnet.model.templates import latent_in, with_trained_template
+from bnet.model.templates import find_template, full_names, latent_in, with_trained_template
 
 _NUMBERS_IN_A_BATCH = 2**19
 _FEWEST_NUMBERS_IN_A_BATCH = 2**16
@@ -77,10 +78,13 @@ def fit_template(
     memory_limit: int,
 ) -> tuple[Model, Report]:
     """Return the model with its named template fitted to the sequences, and the report."""
-    template = model.templates[name]
+    template = find_template(model, name)
     if template.diagram:
         _require_diagram_variables(only, prior)
     selection = Selection(template.model, only, prior, update=update, keeping_zeros=True)
+    if shared := _shared_outside_tables(model, template, selection, only):
+        only = [each for each in selection.names if template.model.declared_name(each) not in shared]
+        selection = Selection(template.model, only, prior, update=update, keeping_zeros=True)
     if not selection.groups:
         raise QueryError("there is nothing to learn")
     if left_out := [each for each in template.model.unlearned if each not in selection.names]:
@@ -143,11 +147,25 @@ def _require_diagram_variables(only: Sequence[str] | None, prior: Prior) -> None
         raise QueryError(f"a state diagram has the variables State and Symbol, and no '{unknown[0]}'")
 
 
+def _shared_outside_tables(
+    model: Model, template: Template, selection: Selection, only: Sequence[str] | None
+) -> set[str]:
+    """Return the chosen outside variables whose tables serve others too, and refuse any that has to be learned."""
+    shared = set()
+    for local, name in template.outside.items():
+        table = f"{local}[0]"
+        if table in selection.names and not has_own_table(model, name):
+            if only is not None or table in template.unlearned:
+                raise QueryError(f"the table of '{name}' serves other variables too; fit it with the network first")
+            shared.add(local)
+    return shared
+
+
 def _latent(model: Model, template: Template, selection: Selection, coverage: Coverage) -> frozenset[str]:
     """Return the latent variables of the whole model, which may know those of the template by longer names."""
-    full_names = {each.local_name: name for name, each in model.template_variables.items() if each.template is template}
+    names = full_names(model, template)
     own = latent_after_fit(selection, latent_in(model, template), template.plates.keys() - coverage.observed)
-    return model.latent.difference(full_names.values()).union(full_names[name] for name in own)
+    return model.latent.difference(names.values()).union(names[name] for name in own)
 
 
 def _report(seen: Mapping[str, int], steps: int, run: EMRun, fit: Fit) -> Report:

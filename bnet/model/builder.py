@@ -107,7 +107,7 @@ def _add_templates(graph: "nx.DiGraph[str]", model: Model) -> None:
     graph.add_nodes_from(model.template_variables)
     for name, (template, prefix, local_name) in model.template_variables.items():
         for parent, lags in template.model.lags_into(local_name).items():
-            graph.add_edge(prefix + parent, name, lags=lags)
+            graph.add_edge(prefix + parent if parent in template.plates else parent, name, lags=lags)
 
 
 def _abridged(cycle: list[str]) -> str:

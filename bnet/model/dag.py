@@ -1,7 +1,7 @@
 """The immutable model: a networkx graph of variables, the family of each, and templates over time."""
 
 from collections import ChainMap, Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, cast
@@ -14,7 +14,7 @@ from bnet.diagnostics import Span
 from bnet.errors import QueryError, TooLarge, did_you_mean
 from bnet.model.state_diagrams import INITIAL_STATE, STATE, SYMBOL, StateDiagram
 from bnet.notation import spell
-from bnet.variables import About, Role, Variable
+from bnet.variables import STEPS, About, Role, Variable
 
 _MAX_DENSE_ENTRIES = 5_000_000
 
@@ -50,11 +50,11 @@ class Family:
     def longest_lag(self) -> int:
         return max((lag for lag in self.lags if lag is not None), default=0)
 
-    def with_prefix(self, prefix: str) -> "Family":
-        """Return the family with a prefix on the name of each parent."""
+    def with_prefix(self, prefix: str, but_for: Container[str]) -> "Family":
+        """Return the family with a prefix on the name of each parent, but for some."""
         if not prefix:
             return self
-        return replace(self, parents=tuple(prefix + parent for parent in self.parents))
+        return replace(self, parents=tuple(parent if parent in but_for else prefix + parent for parent in self.parents))
 
     def learned(self, name: str) -> CPD:
         """Return the distribution, for a query that needs its numbers."""
@@ -168,6 +168,9 @@ class Model:
         if variable:
             raise QueryError(f"'{name}' is a plate; name one member, such as {variable.member(0)}")
         plate_name, _, label = name.partition("[")
+        if plate_name not in self.declarations:
+            # A template's scans may have the member of an outside plate as a plate of its own, as in `Gene[2][0]`.
+            plate_name, _, label = name.rpartition("[")
         plate = self.declarations.get(plate_name)
         if not (plate and plate.index and label.endswith("]")):
             raise QueryError(f"there is no variable '{name}'{did_you_mean(name, self.declarations)}")
@@ -227,7 +230,7 @@ class Model:
         assert position is not None
         if plate.name in self.template_variables:
             template, prefix, _ = self.template_variables[plate.name]
-            return template.dense_model.family(name.removeprefix(prefix)).with_prefix(prefix)
+            return template.dense_model.family(name.removeprefix(prefix)).with_prefix(prefix, template.outside_parents)
         family = self.families[plate.name]
         if family.lags:
             parents = tuple(
@@ -314,15 +317,26 @@ class Template:
 
     Only its first few steps can have tables of their own. `diagram` is the state diagram that it was compiled from,
     if there was one, which is kept in order to print it, draw it and use it in other diagrams.
+
+    A parent outside the template is declared in `model` too, without its table. The scans take the template that
+    `find_template` returns, in which such parents and their ancestors are plates that are constant in time.
     """
 
     name: str
     model: Model
     diagram: StateDiagram | None = None
+    # For each plate that is constant in time, the name in the whole model of the variable that it stands for.
+    outside: Mapping[str, str] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def plates(self) -> Mapping[str, Variable]:
-        return self.model.variables
+        return {name: variable for name, variable in self.model.variables.items() if variable.index == STEPS}
+
+    @cached_property
+    def outside_parents(self) -> tuple[str, ...]:
+        """The single variables that its tables name, and that are not its own."""
+        parents = dict.fromkeys(parent for family in self.model.families.values() for parent in family.parents)
+        return tuple(parent for parent in parents if self.model.declared_name(parent) not in self.plates)
 
     @cached_property
     def variables(self) -> dict[str, Variable]:

@@ -10,6 +10,7 @@ from bnet.cpds.sparse import SparseTransitionCPD, TiedEmissionCPD
 from bnet.errors import QueryError, did_you_mean
 from bnet.model.builder import ModelBuilder
 from bnet.model.dag import Family, Model, Template
+from bnet.model.outside import outside_distributions, with_outside_variables, with_single_outside_variables
 from bnet.model.state_diagrams import INITIAL_STATE, STATE, SYMBOL, StateDiagram
 from bnet.notation import listing
 from bnet.variables import STEPS, Index, Variable
@@ -64,8 +65,11 @@ def with_trained_template(model: Model, name: str, trained: Model, new: Replacem
     """
     templates = dict(model.templates)
     if templates[name].diagram is None:
-        templates[name] = Template(name, trained)
-        return replace(model, templates=templates)
+        written = templates[name].model
+        own = {key: trained.families[key].distribution for key in written.families}
+        templates[name] = Template(name, written.with_distributions(own))
+        outside = outside_distributions(model, find_template(model, name), trained)
+        return replace(model.with_distributions(outside), templates=templates)
     done: dict[StateDiagram, StateDiagram] = {}
     for key, template in model.templates.items():
         if template.diagram:
@@ -74,49 +78,64 @@ def with_trained_template(model: Model, name: str, trained: Model, new: Replacem
 
 
 def find_template(model: Model, name: str | None) -> Template:
-    """Return the named template or, without a name, the only one that no other uses."""
+    """Return, as the scans take it, the named template or, without a name, the only one that no other uses."""
     if not model.templates:
         raise QueryError("this model has no hmm template")
     if name is not None:
         if name not in model.templates:
             hint = did_you_mean(str(name), model.templates) or f"; there are {listing(model.templates)}"
             raise QueryError(f"there is no template '{name}'{hint}")
-        return model.templates[name]
+        return with_outside_variables(model, model.templates[name])
     diagrams = [template.diagram for template in model.templates.values() if template.diagram]
     parts = {part for diagram in diagrams for part in diagram.parts.values()}
     outermost = [key for key, template in model.templates.items() if template.diagram not in parts]
     if len(outermost) > 1:
         raise QueryError(f"name one of the templates: {listing(outermost)}")
-    return model.templates[outermost[0]]
+    return with_outside_variables(model, model.templates[outermost[0]])
 
 
 def latent_in(model: Model, template: Template) -> frozenset[str]:
     """Return the model's latent variables that are in one template, under the names that they have there."""
-    latent = (each for name, each in model.template_variables.items() if name in model.latent)
-    return frozenset(each.local_name for each in latent if each.template is template)
+    return frozenset(local for local, name in full_names(model, template).items() if name in model.latent)
+
+
+def full_names(model: Model, template: Template) -> dict[str, str]:
+    """Return the name that the whole model has for each variable of one template."""
+    own = model.template_variables.items()
+    return {**template.outside, **{each.local_name: name for name, each in own if each.template.name == template.name}}
 
 
 def unrolled(template: Template, steps: int, latent: frozenset[str]) -> Model:
     """Return an ordinary network, with plates of so many steps, of which some are `latent`."""
     model = template.dense_model
-    families = {name: family for name, family in model.families.items() if _first_step(model, name) < steps}
+    variables, all_families = with_single_outside_variables(template)
+    families = {
+        name: family
+        for name, family in all_families.items()
+        if name in template.outside or _first_step(model, name) < steps
+    }
     if template.has_end:
         # A file cannot say that a state emits nothing, and the network must be one that a file can hold.
         emitted = families[SYMBOL].distribution.table
         families[SYMBOL] = replace(
             families[SYMBOL], distribution=RowCPD.of(emitted.sizes, emitted.row_of, emitted.rows)
         )
-    plates = [replace(plate, index=Index(steps)) for plate in model.variables.values()]
-    return replace(ModelBuilder(template.name).add(plates, families).build(check_members=False), latent=latent)
+    declared = [replace(variable, index=Index(steps)) if variable.index else variable for variable in variables]
+    return replace(ModelBuilder(template.name).add(declared, families).build(check_members=False), latent=latent)
 
 
 def looks_back(model: Model, name: str, family: Family) -> bool:
-    """Return whether the family of a plate, or of one member, depends only on its own step and on the few before."""
+    """Return whether the family of a plate, or of one member, depends only on its own step and on the few before.
+
+    A parent that is no member of a plate with the same index is outside time, and is always allowed.
+    """
+    time = model.declaration(name).index
+    in_time = [(parent, lag) for parent, lag in family.lagged_parents if model.declaration(parent).index == time]
     if name in model.declarations:
-        is_lagged = all(lag is not None for _, lag in family.lagged_parents)
+        is_lagged = all(lag is not None for _, lag in in_time)
         return is_lagged and family.index_axis is None and family.longest_lag < MAX_EARLY_STEPS
     step = model.locate(name)[1] or 0
-    parent_steps = [model.locate(parent)[1] or 0 for parent in family.parents]
+    parent_steps = [model.locate(parent)[1] or 0 for parent, _ in in_time]
     return max(parent_steps, default=0) <= step < MAX_EARLY_STEPS
 
 

@@ -10,6 +10,7 @@ from bnet.diagnostics import SourceError, Span
 from bnet.errors import ModelError
 from bnet.model.dag import Cycle, Model
 from bnet.notation import listing
+from bnet.variables import STEPS
 
 MAX_TABLE_ENTRIES = 50_000_000
 
@@ -48,6 +49,10 @@ def first_cycle(graph: "nx.DiGraph[str]", starts: Sequence[str]) -> list[str]:
 
 def require_families(model: Model) -> None:
     """Refuse a single variable that has no family. The members of a plate can have theirs in several ways."""
+    is_template = any(variable.index == STEPS for variable in model.variables.values())
+    if is_template:
+        # Its single variables are declared outside it, and have their tables there.
+        return
     for name, variable in model.variables.items():
         if variable.index is None and name not in model.families:
             raise ModelError(f"no table for '{name}'")

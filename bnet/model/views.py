@@ -1,5 +1,7 @@
 """Copies of a model's graph, in the form that `Network.graph` and `HMM.graph` hand out."""
 
+from collections.abc import Container
+
 import networkx as nx
 
 from bnet.model.dag import Model, Template
@@ -20,22 +22,30 @@ def network_graph(model: Model) -> "nx.DiGraph[str]":
             graph.add_edge(parent, child, lag=max(lags, default=0))
     for name, (template, _, local_name) in model.template_variables.items():
         graph.add_node(lagged_text(name, "t", 0), states=template.variables[local_name].states, variable=name, lag=0)
-    _add_time_edges(graph, model, list(model.template_variables))
+    _add_time_edges(graph, model, list(model.template_variables), model.variables)
     return graph
 
 
 def template_graph(template: Template) -> "nx.DiGraph[str]":
-    """Return the DAG of one time step: a node `X[t]` for each variable, and one such as `X[t-1]` for each lag."""
+    """Return the DAG of one time step: a node `X[t]` for each variable, and one such as `X[t-1]` for each lag.
+
+    A variable outside the template has its plain name.
+    """
     graph: nx.DiGraph[str] = nx.DiGraph(name=template.name)
     for name, variable in template.variables.items():
-        graph.add_node(lagged_text(name, "t", 0), states=variable.states, variable=name, lag=0)
-    _add_time_edges(graph, template.model, list(template.variables))
+        node = name if name in template.outside else lagged_text(name, "t", 0)
+        graph.add_node(node, states=variable.states, variable=name, lag=0)
+    _add_time_edges(graph, template.model, list(template.variables), template.outside)
     return graph
 
 
-def _add_time_edges(graph: "nx.DiGraph[str]", model: Model, names: list[str]) -> None:
+def _add_time_edges(graph: "nx.DiGraph[str]", model: Model, names: list[str], outside: Container[str]) -> None:
     for child in names:
         for parent, lags in model.lags_into(child).items():
+            if parent in outside:
+                if parent != child:
+                    graph.add_edge(parent, child if child in outside else lagged_text(child, "t", 0), lag=0)
+                continue
             states = graph.nodes[lagged_text(parent, "t", 0)]["states"]
             for lag in sorted(lags):
                 graph.add_node(lagged_text(parent, "t", lag), states=states, variable=parent, lag=lag)

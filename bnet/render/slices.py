@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from bnet.errors import TooLarge
 from bnet.model.dag import Model, Template
+from bnet.model.templates import unrolled
 from bnet.render import labels
 from bnet.render.colours import PALE_BLUE, PALE_GREY
 from bnet.render.digraphs import node_ids, styled_digraph
@@ -15,30 +16,36 @@ if TYPE_CHECKING:
 
 def slices_digraph(template: Template) -> "Digraph":
     """Return a template's DAG, unrolled for enough steps to show every lag twice. Leaves are grey."""
-    model = template.model
-    steps = range(_longest_lag(model) + 2)
-    node_count = len(steps) * len(model.variables)
+    steps = range(_longest_lag(template.model) + 2)
+    model = unrolled(template, len(steps), frozenset()) if template.outside else template.model
+    plates = [variable for variable in model.variables.values() if variable.index]
+    node_count = len(steps) * len(plates) + len(template.outside)
     if node_count > MAX_NODES:
         raise TooLarge(
             f"a diagram can have {MAX_NODES:,} nodes, and {len(steps):,} slices of this template have {node_count:,}; "
             "unroll it, and draw a part with --around"
         )
-    ids = node_ids(plate.member(step) for step in steps for plate in model.variables.values())
+    ids = node_ids([*template.outside, *(plate.member(step) for step in steps for plate in plates)])
     families = model.ancestry(ids)
     with_children = {model.declared_name(parent) for family in families.values() for parent in family.parents}
 
     digraph = styled_digraph()
     digraph.attr(rankdir="LR")
+    for name in template.outside:
+        outlines = None if model.variables[name].states else "2"
+        digraph.node(ids[name], labels.node_label(name), fillcolor=PALE_BLUE, peripheries=outlines)
+        for parent in families[name].parents:
+            digraph.edge(ids[parent], ids[name])
     for step in steps:
         with digraph.subgraph(graph_attr={"rank": "same"}) as column:
-            for plate in model.variables.values():
+            for plate in plates:
                 name = plate.member(step)
                 fill = PALE_BLUE if plate.name in with_children else PALE_GREY
                 outlines = None if plate.states else "2"
                 column.node(ids[name], labels.node_label(name), fillcolor=fill, peripheries=outlines)
 
     for step in steps:
-        for plate in model.variables.values():
+        for plate in plates:
             name = plate.member(step)
             parents = families[name].parents
             previous = plate.member(step - 1) if step > 0 else None
