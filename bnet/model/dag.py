@@ -330,7 +330,9 @@ class Template:
 
     @cached_property
     def plates(self) -> Mapping[str, Variable]:
-        return {name: variable for name, variable in self.model.variables.items() if variable.index == STEPS}
+        """Its own variables. They have no end, unless the template was found among the plates of a network."""
+        endless = {name: variable for name, variable in self.model.variables.items() if variable.index == STEPS}
+        return endless or self.model.variables
 
     @cached_property
     def outside_parents(self) -> tuple[str, ...]:
