@@ -49,10 +49,10 @@ def from_pgmpy(model: Any) -> Network:
     """Convert a network of pgmpy.
 
     Args:
-        model: A `DiscreteBayesianNetwork`. Its names and states become strings.
+        model: A `DiscreteBayesianNetwork` or a `LinearGaussianBayesianNetwork`. Its names and states become strings.
 
     Raises:
-        ModelError: The model is not a valid discrete network.
+        ModelError: The model is not a valid network of either kind.
 
     Example:
         >>> list(bnet.from_pgmpy(bnet.example("leukemia").to_pgmpy()).variables)

@@ -868,10 +868,10 @@ class Network(Pickled):
         registry.write_document(Path(path), self._document)
 
     def to_pgmpy(self) -> Any:
-        """Return the network as a `DiscreteBayesianNetwork` of pgmpy, with full CPTs.
+        """Return the network as a `DiscreteBayesianNetwork` of pgmpy, or as a `LinearGaussianBayesianNetwork`.
 
         Raises:
-            BnetError: The model cannot be written as discrete CPTs.
+            BnetError: The variables are neither all discrete nor all linear Gaussian, or the CPTs are too large.
 
         Example:
             >>> list(bnet.example("leukemia").to_pgmpy().edges)

@@ -15,6 +15,7 @@ from bnet.cpds.parameters import Origin
 from bnet.diagnostics import AlreadyReported, Diagnostics, Source, SourceError, Span, error_text
 from bnet.errors import ModelError, did_you_mean
 from bnet.formats.naming import NAMES_PROPERTY, restored
+from bnet.formats.regressions import Regressions, cpd_of
 from bnet.language.document import Document
 from bnet.language.syntax import Name
 from bnet.model.builder import ModelBuilder
@@ -54,10 +55,10 @@ class Assembly:
         self._originals: dict[str, str] = {}
         self._budget = SizeBudget()
 
-    def refuse(self, name: Name, kind: str) -> None:
-        """Report a node that is not a discrete chance node. References to it cause no further errors."""
+    def refuse(self, name: Name, kind: str, *, readable: str = "discrete chance nodes") -> None:
+        """Report a node of a kind that cannot be read. References to it cause no further errors."""
         self._skip(name)
-        self.diagnostics.error(name.span, f"'{name.text}' is {kind}; only discrete chance nodes can be read")
+        self.diagnostics.error(name.span, f"'{name.text}' is {kind}; only {readable} can be read")
 
     @contextmanager
     def reading_states(self, name: Name) -> Iterator[None]:
@@ -73,7 +74,7 @@ class Assembly:
         self.declare_with_domain(name, discrete_domain(states), properties)
 
     def declare_with_domain(self, name: Name, domain: Domain, properties: Mapping[str, str]) -> None:
-        """Do as `declare` does, for states that may be bins."""
+        """Do as `declare` does, for states that may be bins, or for a continuous variable."""
         if name.text in self.declared_at:
             raise SourceError(name.span, f"'{name.text}' is already declared, at {self.declared_at[name.text].place}")
         self.declared_at[name.text] = name.span
@@ -82,7 +83,7 @@ class Assembly:
         if has_empty_name or CONTROL_CHARACTER.search("".join([name.text, *states])):
             raise SourceError(name.span, "a name cannot be empty or hold control characters")
         variable = Variable(name.text, domain, about=about_from(properties))
-        if not states or len(variable.positions) < len(states):
+        if (variable.is_discrete and not states) or len(variable.positions) < len(states):
             raise SourceError(name.span, f"'{name.text}' needs one or more states, each listed once")
         self._builder.declare(variable, name.span)
         if NAMES_PROPERTY in properties:
@@ -100,8 +101,15 @@ class Assembly:
             raise SourceError(child.span, f"'{child.text}' already has a table")
         if len({parent.text for parent in parents}) < len(parents):
             raise SourceError(child.span, f"a parent of '{child.text}' is listed twice")
-        entries = 1 if is_compact else math.prod(len(variable.states) for variable in variables)
-        self._budget.spend(entries, child.span)
+        continuous = [variable.name for variable in variables if not variable.is_discrete]
+        if continuous and variables[-1].is_discrete:
+            problem = f"'{child.text}' is discrete, so its table cannot have the continuous parent '{continuous[0]}'"
+            raise SourceError(child.span, problem)
+        entries = math.prod(len(variable.states) for variable in variables if variable.is_discrete)
+        if continuous:
+            # A normal has an intercept, a variance, and a coefficient for each continuous parent.
+            entries *= 1 + len(continuous)
+        self._budget.spend(1 if is_compact else entries, child.span)
         return variables
 
     def add_numbers(self, variables: Sequence[Variable], text: str, span: Span, *, child_first: bool = False) -> None:
@@ -131,6 +139,14 @@ class Assembly:
             except SourceError as error:
                 raise SourceError(span, f"the table of '{child.name}' has {error}") from None
         self.add(variables, table, span)
+
+    def add_regressions(
+        self, variables: Sequence[Variable], regressions: Regressions, spans: Sequence[Span], span: Span
+    ) -> None:
+        """Add the distribution of a continuous variable from its normals, which were written at `spans`."""
+        *parents, child = variables
+        sizes = tuple(len(parent.states) for parent in parents)
+        self.add(variables, cpd_of(child.name, sizes, regressions, spans), span)
 
     def add(self, variables: Sequence[Variable], distribution: CPD, span: Span) -> None:
         """Add a distribution that has been checked already."""

@@ -1,4 +1,4 @@
-"""Flattens a model into what other tools know: discrete variables with full CPTs, and no plates."""
+"""Flattens a model into what other tools know: full CPTs, a normal for each configuration, and no plates."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,9 +7,11 @@ import networkx as nx
 
 from bnet.arrays import Array
 from bnet.cpds.base import CPD, TabularCPD
+from bnet.diagnostics import SourceError, Span, error_text
 from bnet.errors import ModelError, warn
 from bnet.formats.full_tables import require_within_limits, warn_of_underflow
 from bnet.formats.naming import NAMES_PROPERTY, Rule, fitting, record
+from bnet.formats.regressions import NoRegressions, Regressions, regressions_of
 from bnet.model.dag import Model
 from bnet.notation import counted, decimal_text, listing
 from bnet.variables import About
@@ -20,12 +22,22 @@ class Node:
     """A variable and its distribution, under names that the target format can hold."""
 
     name: str
+    # A continuous variable has none.
     states: Sequence[str]
     parents: Sequence["Node"]
     distribution: CPD
     about: About
     # The original names, as `naming.record` writes them, or empty if none was changed.
     originals: str
+    # What the model calls it, and where its distribution was written.
+    original_name: str
+    span: Span | None
+
+    @property
+    def entries(self) -> int:
+        """Return how many numbers the distribution has when it is written in full."""
+        in_a_row = len(self.states) or 2 + len(self.distribution.continuous_axes)
+        return self.distribution.configurations * in_a_row
 
     @property
     def table(self) -> TabularCPD:
@@ -36,6 +48,15 @@ class Node:
     def rows(self) -> Array:
         """Return the CPT with shape (parent configurations, states). The last parent changes fastest."""
         return self.table.rows.floats[self.table.row_of]
+
+    def regressions(self, target: str) -> Regressions:
+        """Return the distribution of a continuous variable, or raise ModelError if the `target` cannot hold it."""
+        try:
+            return regressions_of(self.distribution)
+        except NoRegressions as kind:
+            raise _refusal(target, self.original_name, f"whose distribution is {kind}", self.span) from None
+        except SourceError as fault:
+            raise _refusal(target, self.original_name, f"whose formula fails: {fault}", fault.span) from None
 
     @property
     def properties(self) -> dict[str, str]:
@@ -72,11 +93,12 @@ def nodes_of(
     *,
     is_compact: Callable[[Node], bool] = lambda _: False,
     is_file: bool = True,
+    holds_normals: bool = False,
 ) -> list[Node]:
     """Return a node for each variable, in the order of declaration, or raise TooLarge.
 
     `holds_name` and `holds_state` say which names the `target` format allows. Any other is changed, with a warning.
-    `is_compact` says which nodes it holds without a full table.
+    `is_compact` says which nodes it holds without a full table. With `holds_normals`, a node may be continuous.
     """
     if model.templates:
         raise ModelError(f"{target} cannot hold an hmm template; unroll it, or save it as .bn")
@@ -86,8 +108,13 @@ def nodes_of(
     for name, family in model.ancestry(model.names).items():
         variable = model.variable(name)
         distribution = family.learned(name)
-        if not variable.is_discrete:
+        if not (variable.is_discrete or holds_normals):
             raise ModelError(f"{target} cannot hold the continuous variable '{name}'; save it as .bn")
+        if variable.dimensions:
+            raise _refusal(target, name, "which is a vector", family.span)
+        if variable.is_discrete and distribution.is_hybrid:
+            parent = next(parent for parent in family.parents if not nodes[parent].states)
+            raise _refusal(target, name, f"which is discrete but has the continuous parent '{parent}'", family.span)
 
         written_name = written_names[name]
         written_states = fitting(variable.states, holds_state)
@@ -100,15 +127,19 @@ def nodes_of(
         if written_name != name and not about.label:
             about = replace(about, label=name)
         parents = [nodes[parent] for parent in family.parents]
-        nodes[name] = Node(written_name, written_states, parents, distribution, about, names_record)
+        nodes[name] = Node(written_name, written_states, parents, distribution, about, names_record, name, family.span)
 
     in_full = {name: nodes[name].distribution for name in model.names if not is_compact(nodes[name])}
-    entries = {name: distribution.configurations * len(nodes[name].states) for name, distribution in in_full.items()}
-    require_within_limits(in_full, entries, is_file=is_file)
-    warn_of_underflow(in_full, target)
+    require_within_limits(in_full, {name: nodes[name].entries for name in in_full}, is_file=is_file)
+    warn_of_underflow({name: cpd for name, cpd in in_full.items() if nodes[name].states}, target)
     if changes := list(dict.fromkeys(changes)):
         warn(f"{target} cannot hold {counted(len(changes), 'name')}, so for other tools {listing(changes)}")
     return [nodes[name] for name in model.names]
+
+
+def _refusal(target: str, name: str, reason: str, span: Span | None) -> ModelError:
+    message = f"{target} cannot hold '{name}', {reason}; save it as .bn"
+    return ModelError(error_text(span, message) if span else message)
 
 
 def parents_first(nodes: Sequence[Node]) -> list[Node]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bnet.cpds.base import CPD, RowCPD
+from bnet.cpds.base import CPD, DensityCPD, RowCPD
 from bnet.cpds.categorical import SMALLEST_PROBABILITY
 from bnet.errors import TooLarge, warn
 from bnet.files import MAX_FILE_BYTES
@@ -14,6 +14,8 @@ from bnet.notation import bytes_text, listing, number_text
 # The most entries of one table that the model itself does not hold in full.
 MAX_ENTRIES = 10_000_000
 _SAMPLED_ENTRIES = 200
+# A coefficient with all its digits, and the name of its parent.
+_BYTES_PER_TERM = 30
 _WAY_OUT = "save the model as .bn"
 
 
@@ -49,6 +51,8 @@ def warn_of_underflow(distributions: Mapping[str, CPD], target: str) -> None:
 
 def _bytes_per_entry(distribution: CPD) -> float:
     """Estimate the length of a number and its separator, from a seeded sample of the table's entries."""
+    if distribution.is_hybrid or isinstance(distribution, DensityCPD):
+        return _BYTES_PER_TERM
     table = distribution.cpt
     rng = np.random.default_rng(0)
     rows = rng.choice(table.row_of, _SAMPLED_ENTRIES)

@@ -84,7 +84,7 @@ def _restored_variable(variable: Variable, text: str) -> Variable:
     if name != variable.name and about.label == name:
         # The label was added on export, to show the original name in other tools.
         about = replace(about, label="")
-    return replace(variable.with_states(states), name=name, about=about)
+    return replace(variable.with_states(states) if variable.is_discrete else variable, name=name, about=about)
 
 
 def _originals(fields: Sequence[str]) -> dict[str, str]:

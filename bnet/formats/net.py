@@ -8,11 +8,13 @@ from typing import Any
 
 from lark import Lark, Token, Tree
 
+from bnet.cpds.unknown import UnknownCPD
 from bnet.diagnostics import Source, SourceError, Span
 from bnet.formats.assembly import Assembly, about_from, parse, without_comments
 from bnet.formats.export import Node, nodes_of, properties_of, row_texts
 from bnet.formats.name_lists import joined, regrouped
 from bnet.formats.naming import IDENTIFIER
+from bnet.formats.net_normals import normal_texts, read_normals
 from bnet.formats.net_states import domain_of
 from bnet.language.document import Document
 from bnet.language.grammar import load_grammar
@@ -20,7 +22,7 @@ from bnet.language.syntax import Name
 from bnet.language.tokens import span_of
 from bnet.model.dag import Model
 from bnet.notation import quoted
-from bnet.variables import Variable
+from bnet.variables import Real, Variable
 
 _STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"', re.DOTALL)
 _STRING_OR_WORD = re.compile(rf'{_STRING.pattern}|[^\s"]+', re.DOTALL)
@@ -42,6 +44,7 @@ _KEYWORDS = frozenset(
     ]
 )
 _COMMENT_ATTRIBUTE = "HR_Desc"
+_READABLE = "discrete and continuous chance nodes"
 
 
 @functools.cache
@@ -61,7 +64,7 @@ def read(source: Source) -> Document:
             if item.data == "block":
                 _read_block(assembly, item, unquoted_nodes)
             elif item.data == "instance":
-                assembly.refuse(_name(source, item.children[0]), "an instance of a class")
+                assembly.refuse(_name(source, item.children[0]), "an instance of a class", readable=_READABLE)
     for item in items:
         if item.data == "potential":
             with assembly.diagnostics.gathering():
@@ -86,13 +89,17 @@ def attribute_lines_of(model: Model) -> Iterator[str]:
 
 def node_lines_of(model: Model) -> Iterator[str]:
     """Yield the nodes, and then their potentials."""
-    nodes = nodes_of(model, "NET", is_name)
+    nodes = nodes_of(model, "NET", is_name, holds_normals=True)
     for node in nodes:
-        yield f"node {node.name}\n{{\n  states = ({' '.join(map(quoted, node.states))});"
+        if node.states:
+            yield f"node {node.name}\n{{\n  states = ({' '.join(map(quoted, node.states))});"
+        else:
+            yield f"continuous node {node.name}\n{{"
         yield from _attribute_lines(node.properties)
         yield "}"
     for node in nodes:
-        parents = " ".join(parent.name for parent in node.parents)
+        # Hugin lists the discrete parents first.
+        parents = " ".join(parent.name for parent in sorted(node.parents, key=lambda parent: not parent.states))
         heading = f"{node.name} | {parents}" if parents else node.name
         yield f"potential ({heading})\n{{"
         yield f"  data = {_nested_rows(node)};\n}}"
@@ -104,10 +111,13 @@ def is_name(name: str) -> bool:
 
 
 def _nested_rows(node: Node) -> str:
-    """Return the CPT as text, with one level of parentheses for each parent and one for the child."""
-    groups = [f"({row})" for row in row_texts(node.rows)]
-    for parent in reversed(node.parents):
-        size = len(parent.states)
+    """Return the rows of a CPT, or the normals, as text with one level of parentheses for each discrete parent."""
+    if node.states:
+        groups = [f"({row})" for row in row_texts(node.rows)]
+    else:
+        continuous = [parent.name for parent in node.parents if not parent.states]
+        groups = list(normal_texts(node.regressions("NET"), continuous))
+    for size in [len(parent.states) for parent in reversed(node.parents) if parent.states]:
         groups = ["(" + "\n    ".join(groups[first : first + size]) + ")" for first in range(0, len(groups), size)]
     return groups[0]
 
@@ -167,9 +177,13 @@ def _read_block(assembly: Assembly, block: Any, unquoted_nodes: set[str]) -> Non
         if _has_unquoted_states(attributes):
             unquoted_nodes.add(name.text)
         _read_node(assembly, name, attributes, properties)
+    elif keywords == ["continuous", "node"]:
+        assembly.declare_with_domain(name, Real(), properties)
+        if _items(attributes.get("states", "")):
+            raise SourceError(name.span, f"'{name.text}' is a continuous node, so it cannot have states")
     else:
         kind = " ".join(keyword for keyword in keywords if keyword != "node") or "strange"
-        assembly.refuse(name, f"a {kind} node")
+        assembly.refuse(name, f"a {kind} node", readable=_READABLE)
 
 
 def _has_unquoted_states(attributes: Mapping[str, Token]) -> bool:
@@ -190,7 +204,7 @@ def _read_node(assembly: Assembly, name: Name, attributes: Mapping[str, Token], 
 
 
 def _read_potential(assembly: Assembly, potential: Any, unquoted_nodes: set[str]) -> None:
-    """Add the CPT of a `potential (Child | Parents) {...}`."""
+    """Add the distribution of a `potential (Child | Parents) {...}`."""
     source = assembly.source
     children, parents = (_words(source, names) for names in potential.children[:2])
     if children and joined(children).text in assembly.declared_at:
@@ -201,11 +215,21 @@ def _read_potential(assembly: Assembly, potential: Any, unquoted_nodes: set[str]
     child = children[0]
     variables = assembly.heading(child, regrouped(parents, assembly.declared_at))
     attributes = _attributes(potential)
+    is_continuous = not variables[-1].is_discrete
+    if is_continuous and not attributes.keys() & {"data", "model_data"}:
+        assembly.diagnostics.warn(
+            child.span, f"the table of '{child.text}' has no data, so it is '?' until it is fitted"
+        )
+        assembly.add(variables, UnknownCPD(tuple(len(parent.states) for parent in variables[:-1])), child.span)
+        return
     if "data" not in attributes:
         reason = "is given by an equation" if "model_data" in attributes else "has no data"
         raise SourceError(child.span, f"the table of '{child.text}' {reason}; save it with its numbers")
-    text = attributes["data"].replace("(", " ").replace(")", " ")
     span = span_of(source, attributes["data"])
+    if is_continuous:
+        assembly.add_regressions(variables, *read_normals(variables, attributes["data"], span), span)
+        return
+    text = attributes["data"].replace("(", " ").replace(")", " ")
     if unquoted := [variable.name for variable in variables if variable.name in unquoted_nodes]:
         _require_whole_states(variables, unquoted, len(text.split()), span)
     assembly.add_numbers(variables, text, span)

@@ -9,28 +9,37 @@ from bnet.arrays import Array
 from bnet.diagnostics import Source, Span
 from bnet.errors import ModelError
 from bnet.formats.assembly import Assembly
-from bnet.formats.export import nodes_of
+from bnet.formats.export import Node, nodes_of
+from bnet.formats.regressions import Regressions
 from bnet.language.document import Document
 from bnet.language.syntax import Name
 from bnet.model.dag import Model
-from bnet.notation import printable
+from bnet.notation import counted, printable
+from bnet.variables import Real, discrete_domain
 
 
 class _ImportedNode(NamedTuple):
-    """A variable and its CPT, of shape (parent configurations, states). The last parent changes fastest."""
+    """A variable and its CPT, of shape (parent configurations, states), in which the last parent changes fastest.
+
+    A continuous variable has no states, and its normal in place of the CPT.
+    """
 
     name: str
     states: Sequence[str]
     parents: Sequence[str]
-    rows: Array
+    rows: Array | Regressions
     label: str = ""
 
 
 def from_pgmpy(model: Any) -> Document:
-    """Convert a pgmpy DiscreteBayesianNetwork, or raise ModelError."""
+    """Convert a pgmpy DiscreteBayesianNetwork or LinearGaussianBayesianNetwork, or raise ModelError."""
     if not (hasattr(model, "get_cpds") and hasattr(model, "nodes")):
-        raise ModelError(f"expected a DiscreteBayesianNetwork of pgmpy, not a {type(model).__name__}")
+        expected = "a DiscreteBayesianNetwork or a LinearGaussianBayesianNetwork of pgmpy"
+        raise ModelError(f"expected {expected}, not a {type(model).__name__}")
     cpds = {cpd.variable: cpd for cpd in model.get_cpds()}
+    if hasattr(model, "to_joint_gaussian"):
+        nodes = [_gaussian_node(name, cpds.get(name), model.get_parents(name)) for name in model.nodes]
+        return _document("pgmpy", str(model.name), nodes)
     for name in model.nodes:
         is_tabular = hasattr(cpds.get(name), "state_names")
         if not is_tabular or set(cpds[name].variables[1:]) != set(model.get_parents(name)):
@@ -54,22 +63,57 @@ def _pgmpy_node(name: Any, cpds: Mapping[Any, Any]) -> _ImportedNode:
     return _ImportedNode(str(name), states, [str(parent) for parent in parents], values.reshape(len(states), -1).T)
 
 
-def to_pgmpy(model: Model) -> Any:
-    """Return the model as a pgmpy DiscreteBayesianNetwork."""
-    from pgmpy.factors.discrete import TabularCPD
-    from pgmpy.models import DiscreteBayesianNetwork
+def _gaussian_node(name: Any, cpd: Any, parents: Sequence[Any]) -> _ImportedNode:
+    """Convert one LinearGaussianCPD. Its `beta` is the intercept, and then a coefficient for each of its `evidence`."""
+    if not hasattr(cpd, "beta") or set(cpd.evidence) != set(parents):
+        raise ModelError(f"'{name}' needs a LinearGaussianCPD over just its parents")
+    try:
+        weights, deviations = ([float(each) for each in np.ravel(numbers).tolist()] for numbers in (cpd.beta, cpd.std))
+    except (TypeError, ValueError, OverflowError):
+        raise ModelError(f"the beta and the std of '{name}' must be real numbers") from None
+    if len(weights) != 1 + len(cpd.evidence) or len(deviations) != 1:
+        expected = counted(1 + len(cpd.evidence), "number")
+        raise ModelError(f"'{name}' needs one std, and {expected} in its beta, of which the first is the intercept")
+    regressions = Regressions(np.array([weights]), np.array(deviations))
+    return _ImportedNode(str(name), (), [str(parent) for parent in cpd.evidence], regressions)
 
-    nodes = nodes_of(model, "pgmpy", is_file=False)
-    network = DiscreteBayesianNetwork()
+
+def to_pgmpy(model: Model) -> Any:
+    """Return a pgmpy DiscreteBayesianNetwork or, if the variables are continuous, a LinearGaussianBayesianNetwork."""
+    from pgmpy.models import DiscreteBayesianNetwork, LinearGaussianBayesianNetwork
+
+    continuous = [name for name, variable in model.variables.items() if not variable.is_discrete]
+    discrete = [name for name, variable in model.variables.items() if variable.is_discrete]
+    if continuous and discrete:
+        raise ModelError(
+            f"pgmpy cannot hold the continuous variable '{continuous[0]}' in one network with the discrete variable "
+            f"'{discrete[0]}'; save it as .bn"
+        )
+    nodes = nodes_of(model, "pgmpy", is_file=False, holds_normals=True)
+    cpds = [_gaussian_cpd(node) if continuous else _tabular_cpd(node) for node in nodes]
+    network = LinearGaussianBayesianNetwork() if continuous else DiscreteBayesianNetwork()
     network.name = model.name
     network.add_nodes_from([node.name for node in nodes])
     network.add_edges_from([(parent.name, node.name) for node in nodes for parent in node.parents])
-    for node in nodes:
-        parents = [parent.name for parent in node.parents]
-        sizes = [len(parent.states) for parent in node.parents]
-        states = {member.name: list(member.states) for member in (node, *node.parents)}
-        network.add_cpds(TabularCPD(node.name, len(node.states), node.rows.T, parents or None, sizes or None, states))
+    # `add_cpds` would compare each CPD with all the others, which takes quadratic time.
+    network.cpds.extend(cpds)
     return network
+
+
+def _tabular_cpd(node: Node) -> Any:
+    from pgmpy.factors.discrete import TabularCPD
+
+    parents = [parent.name for parent in node.parents]
+    sizes = [len(parent.states) for parent in node.parents]
+    states = {member.name: list(member.states) for member in (node, *node.parents)}
+    return TabularCPD(node.name, len(node.states), node.rows.T, parents or None, sizes or None, states)
+
+
+def _gaussian_cpd(node: Node) -> Any:
+    from pgmpy.factors.continuous import LinearGaussianCPD
+
+    (weights,), (deviation,) = node.regressions("pgmpy")
+    return LinearGaussianCPD(node.name, weights, float(deviation), [parent.name for parent in node.parents])
 
 
 def from_pyagrum(network: Any) -> Document:
@@ -113,9 +157,13 @@ def _document(library: str, name: str, nodes: Sequence[_ImportedNode]) -> Docume
     assembly.name = name
     for node, span in zip(nodes, spans, strict=True):
         with assembly.diagnostics.gathering():
-            assembly.declare(Name(span, node.name), node.states, {"label": node.label})
+            domain = Real() if isinstance(node.rows, Regressions) else discrete_domain(node.states)
+            assembly.declare_with_domain(Name(span, node.name), domain, {"label": node.label})
     for node, span in zip(nodes, spans, strict=True):
         with assembly.diagnostics.gathering():
             variables = assembly.heading(Name(span, node.name), [Name(span, parent) for parent in node.parents])
-            assembly.add_table(variables, node.rows, [span] * len(node.rows), np.arange(len(node.rows)), span)
+            if isinstance(node.rows, Regressions):
+                assembly.add_regressions(variables, node.rows, [span], span)
+            else:
+                assembly.add_table(variables, node.rows, [span] * len(node.rows), np.arange(len(node.rows)), span)
     return assembly.document()
