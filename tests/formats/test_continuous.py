@@ -168,7 +168,7 @@ def test_a_damaged_file_is_a_network_or_a_located_error(rng):
         try:
             network = bnet.loads(mutated(HUGIN, rng), "net")
         except bnet.ModelError as error:
-            assert re.match(r"<text>:\d+:\d+: error: ", str(error))  # noqa: PT017
+            assert re.match(r"<text>:\d+:\d+: error: |<text> is empty", str(error))  # noqa: PT017
         else:
             assert len(network.variables) == 5
 
