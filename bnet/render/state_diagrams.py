@@ -97,6 +97,10 @@ def _joint_states_and_arrows(template: Template) -> tuple[_Notes, list[_Arrow]]:
     if template.unlearned:
         raise QueryError("the states of this template can be drawn once it is fitted; draw its slices")
     chain = Chain(state_space_of(template))
+    if driven := [name for name in chain.hybrid if name in chain.state_space.hidden]:
+        raise QueryError(
+            f"the states of this template cannot be drawn, since '{driven[0]}' has a real parent; draw its slices"
+        )
     limit = MAX_ARROWS + 1
 
     notes: _Notes = {}

@@ -6,6 +6,7 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.data.columns import Column, continuous_columns
+from bnet.errors import QueryError
 from bnet.inference.factors import Factor
 from bnet.inference.options import require_whole
 from bnet.inference.sampling.network import AncestralSampler
@@ -20,6 +21,8 @@ def random_sequence(chain: Chain, steps: int, seed: int | None) -> Iterator[list
     """Return the steps in batches, of which there is always one. The sequence stops early if it reaches an end."""
     require_whole("steps", steps)
     require_whole("seed", seed or 0)
+    if chain.hybrid:
+        raise QueryError(f"'{next(iter(chain.hybrid))}' has a real parent or no variance, so its chain cannot draw it")
     return _batches(chain, steps, np.random.default_rng(seed))
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import itertools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple, cast
@@ -14,6 +15,7 @@ from bnet.cpds.categorical import CategoricalRows
 from bnet.cpds.decimals import as_decimals, as_floats, less_largest, long_decimals
 from bnet.data.records import Records
 from bnet.inference.outliers import LARGEST_PRECISE_LOG, require_in_range, warn_if_imprecise
+from bnet.inference.temporal.hybrid_tables import HybridTables, with_past
 from bnet.inference.temporal.soft_evidence import WeightedEmissions
 from bnet.inference.temporal.state_space import StateSpace
 from bnet.kernels.moves import Moves
@@ -95,6 +97,7 @@ class Chain:
         self.emissions = {
             name: model.cpd(state_space.variables[name], new) for name, model in state_space.emission_models.items()
         }
+        self.hybrid = {name: HybridTables(state_space, name, new) for name in state_space.hybrid}
         self.can_use_scaling = self.logs.min(where=self.logs > -np.inf, initial=0) > _LOG_RAREST_SCALED
         # Where every state leads to every other, a state that underflows comes back at the next step.
         is_fully_connected = np.count_nonzero(self.logs[self.is_inner] > -np.inf) == self.size**2
@@ -142,7 +145,7 @@ class Chain:
 
     def has_symbol_table(self, records: Records) -> bool:
         """Return whether one small table serves every step, as it does when one discrete variable is observed."""
-        if len(records.columns) != 1:
+        if len(records.columns) != 1 or self.hybrid:
             return False
         ((name, values),) = records.columns.items()
         return (
@@ -151,6 +154,7 @@ class Chain:
 
     def likelihoods(self, records: Records) -> Likelihoods:
         """Return the likelihoods of a sequence's observations."""
+        records, _ = with_past(self.state_space, records)
         if self.has_symbol_table(records):
             ((name, codes),) = records.columns.items()
             if name not in self._symbol_tables:
@@ -175,16 +179,17 @@ class Chain:
         return whole
 
     def _likelihoods_of_piece(self, records: Records) -> Likelihoods:
-        of_each_variable = (self._log_likelihoods(name, values) for name, values in records.columns.items())
-        likelihoods = _scaled(functools.reduce(np.add, of_each_variable))
+        of_each_variable = (self._log_likelihoods(name, values) for name, values in self._plain_columns(records))
+        of_hybrid_tables = (tables.log_likelihoods(records) for tables in self.hybrid.values())
+        likelihoods = _scaled(functools.reduce(np.add, itertools.chain(of_each_variable, of_hybrid_tables)))
         for step in np.flatnonzero(likelihoods.peaks < -LARGEST_PRECISE_LOG).tolist():
             self._mend_outlier(likelihoods, records, step)
         return likelihoods
 
     def _mend_outlier(self, likelihoods: Likelihoods, records: Records, step: int) -> None:
         """Compute one step's likelihoods again in long decimals, since floats have lost their ratios."""
-        terms = []
-        for name, values in records.columns.items():
+        terms = [as_decimals(each.log_likelihoods(records.part(step, step + 1))[0]) for each in self.hybrid.values()]
+        for name, values in self._plain_columns(records):
             if self.state_space.variables[name].is_discrete or np.isnan(values[step, 0]):
                 terms.append(as_decimals(self._log_likelihoods(name, values[step : step + 1])[0]))
             else:
@@ -194,6 +199,11 @@ class Chain:
         require_in_range(as_floats(np.array([peak])))
         mended = _scaled(as_floats(logs)[None])
         likelihoods.logs[step], likelihoods.values[step] = mended.logs[0], mended.values[0]
+
+    def _plain_columns(self, records: Records) -> Iterator[tuple[str, Array]]:
+        """Yield the columns whose likelihoods depend on nothing but the state."""
+        hidden = self.state_space.hidden
+        return ((name, values) for name, values in records.columns.items() if name in hidden or name in self.emissions)
 
     def _log_likelihoods(self, name: str, values: Array) -> Array:
         """Return those of one variable's values, as (steps, states). A missing value has 0 for every state."""

@@ -17,6 +17,7 @@ from bnet.errors import ImpossibleEvidence
 from bnet.inference.limits import require_memory
 from bnet.inference.outliers import LARGEST_PRECISE_LOG
 from bnet.inference.temporal.chain import NUMBERS_IN_A_PIECE, Chain, Likelihoods
+from bnet.inference.temporal.hybrid_tables import Past, with_past
 from bnet.kernels.loading import SCANS
 from bnet.kernels.threads import in_threads
 
@@ -49,6 +50,7 @@ class Filter:
         self.chain = chain
         self.steps = 0
         self.log_likelihood = 0.0
+        self.past = Past()
         self.in_logs = not chain.can_use_scaling
         # The belief about the next step, and that about the last one. Both are in logarithms if the filter is.
         self._predicted = self._last = chain.start if self.in_logs else np.exp(chain.start)
@@ -144,6 +146,7 @@ class Filter:
         chain, has_symbol_table = self.chain, self.chain.has_symbol_table(records)
         if records.count == 0:
             return
+        records, past = with_past(chain.state_space, records, self.past._replace(steps=self.steps))
         SCANS.expect(chain.seconds_in_numpy(records.count))
         steps_in_a_piece = _SYMBOLS_IN_A_PIECE if has_symbol_table else max(NUMBERS_IN_A_PIECE // chain.size, 1)
         pieces = list(records.pieces(steps_in_a_piece))
@@ -151,6 +154,7 @@ class Filter:
             pieces.reverse()
         apply = map if has_symbol_table or len(pieces) == 1 else in_threads
         yield from zip(pieces, apply(chain.likelihoods, pieces), strict=True)
+        self.past = past
 
 
 def log_likelihood(chain: Chain, sequence: Iterable[Records]) -> float:
@@ -158,7 +162,7 @@ def log_likelihood(chain: Chain, sequence: Iterable[Records]) -> float:
     forward = Filter(chain)
     try:
         if isinstance(sequence, Sequence) and len(sequence) == 1 and _repays_halving(chain, sequence[0].count):
-            (records,) = sequence
+            records, _ = with_past(chain.state_space, sequence[0])
             ahead, behind, middle = Filter(chain), Filter(chain.reversed()), records.count // 2
             SCANS.expect(chain.seconds_in_numpy(records.count))
             _side_by_side(

@@ -5,15 +5,20 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, cast
 
+import networkx as nx
 import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.base import CPD, Replacements, RowCPD
 from bnet.cpds.categorical import CategoricalRows
 from bnet.cpds.parameters import Parameters
+from bnet.cpds.real_definitions import RealDefinitionCPD
 from bnet.cpds.sparse import SparseTransitionCPD, TiedEmissionCPD
 from bnet.model.state_diagrams import STATE, SYMBOL
 from bnet.variables import Variable
+
+# A variable, and how many steps back.
+Lagged = tuple[str, int]
 
 
 class EmissionModel(NamedTuple):
@@ -35,6 +40,13 @@ class EmissionModel(NamedTuple):
         for row, parameters, columns in zip(table, parameter_sets, self.columns, strict=True):
             row[list(columns)] = cast(CategoricalRows, parameters).floats[0]
         return RowCPD.of((len(self.rows),), self.rows, CategoricalRows(table))
+
+
+class StepFamily(NamedTuple):
+    """A variable's CPD at some step, and its parents."""
+
+    cpd: CPD
+    parents: list[Lagged]
 
 
 class Edges(NamedTuple):
@@ -70,6 +82,37 @@ class StateSpace:
     earlier: Mapping[tuple[str, int], Array] = field(default_factory=dict)
     # For each state that serves only one early step, that step.
     early_steps: Mapping[int, int] = field(default_factory=dict)
+    # For each variable with a hybrid CPD, its family at each early step, and then that of all later steps. If it is
+    # discrete, it is hidden, and the transitions draw it uniformly: its CPD counts among the likelihoods.
+    hybrid: Mapping[str, Sequence[StepFamily]] = field(default_factory=dict)
+    # The real variables of a step, parents first.
+    real_order: Sequence[str] = ()
+
+    def states_of(self, name: str, lag: int) -> Array:
+        """Return the state that a hidden variable had so many steps back, in each state of the chain."""
+        return self.earlier[name, lag] if lag else self.hidden[name]
+
+    @cached_property
+    def derived(self) -> list[str]:
+        """The real variables that `let` defines from real variables alone, each after those of its definition."""
+        graph: nx.DiGraph[str] = nx.DiGraph()
+        for name, families in self.hybrid.items():
+            cpd, parents = families[-1]
+            if isinstance(cpd, RealDefinitionCPD) and not any(cpd.sizes):
+                graph.add_node(name, is_derived=True)
+                graph.add_edges_from((parent, name) for parent, _ in parents if parent != name)
+        return [name for name in nx.topological_sort(graph) if graph.nodes[name].get("is_derived")]
+
+    @cached_property
+    def real_parents(self) -> dict[str, int]:
+        """The longest lag of each real variable that is a parent. Those that are `derived` come last, in order."""
+        longest: dict[str, int] = {}
+        for families in self.hybrid.values():
+            for cpd, parents in families:
+                for name, lag in (parents[axis] for axis in cpd.continuous_axes):
+                    longest[name] = max(longest.get(name, 0), lag)
+        derived = {name: longest.pop(name) for name in self.derived if name in longest}
+        return longest | derived
 
     @cached_property
     def edges(self) -> Edges:

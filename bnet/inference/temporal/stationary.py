@@ -14,6 +14,8 @@ def stationary(chain: Chain) -> Array:
     """Return the share of the time that the chain spends in each state in the long run."""
     if chain.state_space.has_end:
         raise QueryError("a template with an end has no stationary distribution")
+    if driven := [name for name in chain.hybrid if name in chain.state_space.hidden]:
+        raise QueryError(f"the stationary distribution is not known, since '{driven[0]}' has a real parent")
     if chain.size > MAX_STATIONARY_STATES:
         raise TooLarge(f"a stationary distribution can be found for {MAX_STATIONARY_STATES:,} joint states")
     # The last row is for the start.

@@ -7,25 +7,22 @@ from typing import NamedTuple
 import numpy as np
 
 from bnet.arrays import Array, configuration_at
-from bnet.cpds.base import CPD, RowCPD
+from bnet.cpds.base import CPD, RowCPD, TabularCPD
 from bnet.cpds.parameters import Parameters
 from bnet.cpds.sparse import SparseTransitionCPD, TiedEmissionCPD
 from bnet.errors import ModelError, TooLarge
-from bnet.inference.temporal.state_space import EmissionModel, StateSpace, entry_offsets, sparse_state_space
+from bnet.inference.temporal.state_space import (
+    EmissionModel,
+    Lagged,
+    StateSpace,
+    StepFamily,
+    entry_offsets,
+    sparse_state_space,
+)
 from bnet.model.dag import Template, not_learned
 from bnet.model.state_diagrams import STATE, SYMBOL
 
 MAX_TRANSITIONS = 20_000_000
-
-# A variable, and how many steps back.
-_Lagged = tuple[str, int]
-
-
-class _StepFamily(NamedTuple):
-    """A variable's full table at some step, and its parents."""
-
-    table: RowCPD
-    parents: list[_Lagged]
 
 
 class _Transitions(NamedTuple):
@@ -66,14 +63,30 @@ class _JointStates:
             early_steps[plate.name] = max(early_steps[plate.name], (step or 0) + 1)
         # The last of these serve all later steps too.
         self._families = [self._families_at(step) for step in range(max(1, *early_steps.values()) + 1)]
-        # Whatever has children is part of the state, even if the sequence happens to observe it.
-        self._hidden = [name for name in model.variables if model.graph.out_degree(name) > 0]
-        self._last_tick = max(0, *(self._in_state(name, steps) for name, steps in early_steps.items()))
+        self._hybrid = {
+            name: [families[name] for families in self._families]
+            for name in self._families[-1]
+            if any(families[name].cpd.is_hybrid for families in self._families)
+        }
+        # Whatever is discrete and has children is part of the state, even if the sequence happens to observe it.
+        self._hidden = [
+            name
+            for name, plate in model.variables.items()
+            if plate.is_discrete and (model.graph.out_degree(name) > 0 or name in self._hybrid)
+        ]
+        self._uniform = {
+            name: StepFamily(TabularCPD.uniform(len(model.variables[name].states)), [])
+            for name in self._hidden
+            if name in self._hybrid
+        }
+        # Hybrid tables are chosen by the step itself, and need no clock.
+        ticks = [self._in_state(name, steps) for name, steps in early_steps.items() if name not in self._hybrid]
+        self._last_tick = max([0, *ticks])
         self._digits = self._lagged_variables()
         self._sizes = [self._last_tick + 1, *(len(model.variables[name].states) for name, _ in self._digits)]
         # The codes must fit in 64 bits.
         self._require_few(math.prod(self._sizes) // 2**30)
-        hidden_rows = (families[name].table.cpt.rows for families in self._families for name in self._hidden)
+        hidden_rows = (self._drawn(name, families).cpd.cpt.rows for families in self._families for name in self._hidden)
         self._parameters = list(dict.fromkeys(hidden_rows))
 
     def state_space(self) -> StateSpace:
@@ -94,7 +107,7 @@ class _JointStates:
         sources, targets, entries = (np.concatenate(parts) for parts in zip(*found, strict=True))
         ticks, *digits = configuration_at(codes, self._sizes)
         states = dict(zip(self._digits, digits, strict=True))
-        emitted = [name for name in self._template.variables if name not in self._hidden]
+        emitted = [name for name in self._template.variables if name not in self._hidden and name not in self._hybrid]
         return StateSpace(
             self._template.variables,
             size=len(codes),
@@ -109,22 +122,29 @@ class _JointStates:
             tabulated=self._tabulated,
             earlier={(name, lag): digit for (name, lag), digit in states.items() if lag},
             early_steps={int(state): int(ticks[state]) for state in np.flatnonzero(ticks < self._last_tick)},
+            hybrid=self._hybrid,
+            real_order=[name for name in self._families[-1] if not self._template.variables[name].is_discrete],
         )
+
+    def _drawn(self, name: str, families: Mapping[str, StepFamily]) -> StepFamily:
+        """Return the family from which the transitions draw a hidden variable."""
+        return self._uniform.get(name) or families[name]
 
     def _in_state(self, child: str, steps_back: int) -> int:
         """Return how far back a state must reach to serve a child that looks so far back.
 
         A hidden child is drawn from the state of the step before, and so needs one step less than an emitted one.
         """
-        return steps_back - 1 if child in self._hidden else steps_back
+        return steps_back - 1 if child in self._hidden and child not in self._hybrid else steps_back
 
-    def _lagged_variables(self) -> list[_Lagged]:
+    def _lagged_variables(self) -> list[Lagged]:
         """Return each hidden variable at each lag that a state holds."""
         longest = dict.fromkeys(self._hidden, 0)
         for families in self._families:
             for child, family in families.items():
                 for parent, lag in family.parents:
-                    longest[parent] = max(longest[parent], self._in_state(child, lag))
+                    if parent in longest:
+                        longest[parent] = max(longest[parent], self._in_state(child, lag))
         return [(name, lag) for name, last in longest.items() for lag in range(last + 1)]
 
     def _transitions_from(self, codes: Array, step: int) -> _Transitions:
@@ -132,10 +152,10 @@ class _JointStates:
         _, *digits = configuration_at(codes.clip(0), self._sizes)
         states = {(name, lag + 1): digit for (name, lag), digit in zip(self._digits, digits, strict=True)}
         entries, offsets = np.zeros((len(codes), 0), int), entry_offsets(self._parameters)
-        for name, (table, parents) in self._families[min(step, len(self._families) - 1)].items():
-            if name not in self._hidden:
-                continue
-            cpt = table.cpt
+        families = self._families[min(step, len(self._families) - 1)]
+        for name in filter(self._hidden.__contains__, families):
+            cpd, parents = self._drawn(name, families)
+            cpt = cpd.cpt
             self._require_few(len(codes) * cpt.size // 10)
             rows = cpt.rows_for([states[parent] for parent in parents], len(codes))
             extended, new_states = np.nonzero(np.isfinite(cpt.rows.logs)[rows])
@@ -149,11 +169,12 @@ class _JointStates:
             targets = targets * size + states[digit]
         return _Transitions(codes, targets, entries)
 
-    def _emission_model(self, name: str, ticks: Array, states: Mapping[_Lagged, Array]) -> EmissionModel:
+    def _emission_model(self, name: str, ticks: Array, states: Mapping[Lagged, Array]) -> EmissionModel:
         first_rows: dict[Parameters, int] = {}
         rows = np.zeros(len(ticks), int)
         for tick in range(self._last_tick + 1):
-            table, parents = self._families[tick][name]
+            cpd, parents = self._families[tick][name]
+            table = cpd.table
             if table.rows not in first_rows:
                 first_rows[table.rows] = sum(map(len, first_rows))
             chosen = np.flatnonzero(ticks == tick)
@@ -163,7 +184,7 @@ class _JointStates:
             raise ModelError(f"'{name}' has one kind of distribution at some steps, and another at others")
         return EmissionModel(list(first_rows), rows)
 
-    def _families_at(self, step: int) -> dict[str, _StepFamily]:
+    def _families_at(self, step: int) -> dict[str, StepFamily]:
         """Return the family of each variable at one step, parents first."""
         model = self._template.model
         plate_of = {plate.member(step): name for name, plate in model.variables.items()}
@@ -172,13 +193,14 @@ class _JointStates:
             if member in plate_of:
                 located = map(model.locate, family.parents)
                 parents = [(plate.name, step - (parent_step or 0)) for plate, parent_step in located]
-                families[plate_of[member]] = _StepFamily(self._table(plate_of[member], family.distribution), parents)
+                families[plate_of[member]] = StepFamily(self._table(plate_of[member], family.distribution), parents)
         return families
 
-    def _table(self, name: str, cpd: CPD) -> RowCPD:
+    def _table(self, name: str, cpd: CPD) -> CPD:
+        """Return a CPD as a full table, unless it is hybrid."""
         if cpd.is_unlearned and not cpd.parameters:
             raise not_learned(name)
-        if isinstance(cpd, RowCPD):
+        if isinstance(cpd, RowCPD) or cpd.is_hybrid:
             return cpd
         if cpd.configurations * len(self._template.variables[name].states) > self._max_transitions:
             raise TooLarge(f"the table of '{name}' has over {self._max_transitions:,} entries")
