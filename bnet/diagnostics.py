@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import accumulate, islice
 from typing import Any, Literal, NamedTuple
 
-from bnet.errors import ModelError
+from bnet.errors import ModelError, QueryError
 from bnet.notation import display_width, printable
 
 MAX_ERRORS = 50
@@ -198,3 +198,12 @@ class Diagnostics:
 def error_text(span: Span, message: str) -> str:
     """Return an error at a place, as it is printed."""
     return Diagnostic(span, "error", message).text
+
+
+@contextmanager
+def as_query_errors() -> Iterator[None]:
+    """Turn a fault at a place in a query into the public error."""
+    try:
+        yield
+    except SourceError as error:
+        raise QueryError(error_text(error.span, str(error))) from None

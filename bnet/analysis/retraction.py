@@ -35,7 +35,7 @@ def retractions(engine: Engine, target: str, findings: Findings, *, exact: bool)
     """
     model = engine.model
     target_size = len(model.states(target))
-    if len(findings) < _FEWEST_FINDINGS or target_size == 1:
+    if len(findings) < _FEWEST_FINDINGS or target_size == 1 or model.is_hybrid:
         return {}
     likelihoods = {name: _as_likelihoods(finding, len(model.states(name))) for name, finding in findings.items()}
     factor_graph = FactorGraph(model, [target], likelihoods, exact=exact)

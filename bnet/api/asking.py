@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import repeat
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from bnet.api import estimating
 from bnet.api.cases import Answer, Case, Cases, require_few_cases, require_few_numbers
-from bnet.api.density import Density
+from bnet.api.density import Density, density_of
 from bnet.api.results import Assignment, Distribution, Estimate, Independence, named_assignment
 from bnet.api.table import Table
 from bnet.arrays import Array
@@ -19,6 +19,7 @@ from bnet.expressions.arithmetic import Inexact, exponential, is_inexact
 from bnet.inference import answers
 from bnet.inference.engine import Engine
 from bnet.inference.exactness import are_free_of_approximations, if_cheap, inexact_tables
+from bnet.inference.factor_graph import no_exact_answer
 from bnet.inference.limits import require_memory
 from bnet.inference.options import Options
 from bnet.inference.semirings import LOWEST_FLOAT
@@ -31,7 +32,7 @@ from bnet.notation import as_float, listing
 from bnet.progress import progress
 from bnet.render.text import joint_state_text
 
-Reply = Fraction | Estimate | Distribution | Assignment | Independence | Cases
+Reply = Fraction | Estimate | Distribution | Density | Assignment | Independence | Cases
 _Answer = TypeVar("_Answer")
 
 
@@ -131,8 +132,12 @@ def cases(engine: Engine, query: Query, options: Options, *, repeats: int = 1) -
     return Cases(rows, options)
 
 
-def distribution(engine: Engine, query: Posterior, options: Options) -> Distribution:
+def distribution(engine: Engine, query: Posterior, options: Options) -> Distribution | Density:
     """Return the joint posterior of the query's targets."""
+    if are_continuous(engine.model, query.targets):
+        if options.exact:
+            raise no_exact_answer()
+        return densities(engine, [query.targets], query.evidence, options)[0]
     check_effect(engine, [query.targets], query.evidence)
     if options.is_sampling:
         return estimating.distributions(engine, [query.targets], query.evidence, options)[0]
@@ -141,10 +146,33 @@ def distribution(engine: Engine, query: Posterior, options: Options) -> Distribu
     return Distribution(query.targets, declarations, values, options.exact)
 
 
+def are_continuous(model: Model, targets: Sequence[str]) -> bool:
+    """Return whether the targets of a joint posterior are continuous, and refuse some of each kind."""
+    continuous = [name for name in targets if not model.states(name)]
+    if 0 < len(continuous) < len(targets):
+        real, discrete = model.spell(continuous[0]), model.spell(next(filter(model.states, targets)))
+        advice = f"ask for P({discrete}) and P({real} | each {discrete})"
+        raise QueryError(f"a joint posterior is of discrete variables or of continuous ones, and not of both; {advice}")
+    return bool(continuous)
+
+
 def densities(engine: Engine, groups: Sequence[tuple[str, ...]], evidence: Evidence, options: Options) -> list[Density]:
     """Return the joint posterior of each group of continuous variables."""
     check_effect(engine, groups, evidence)
-    raise QueryError("the samplers cannot estimate a density")
+    if options.is_sampling:
+        raise QueryError("the samplers cannot estimate a density")
+
+    from bnet.inference.densities import Normal, as_posterior, posteriors  # Few queries need it.
+
+    engine_under, findings = engine.under(evidence)
+    results = []
+    for group, found in zip(groups, posteriors(engine_under, groups, findings, options), strict=True):
+        dimensions = [engine.model.variable(name).dimensions for name in group]
+        if isinstance(found, Normal) and dimensions == [0]:
+            results.append(Density(group, *found))
+        else:
+            results.append(density_of(group, dimensions, as_posterior(found)))
+    return results
 
 
 def assignment(engine: Engine, query: MapQuery, options: Options) -> Assignment:
@@ -156,7 +184,24 @@ def assignment(engine: Engine, query: MapQuery, options: Options) -> Assignment:
     return named_assignment(engine.model, query, *best, exact=options.exact)
 
 
-def marginals(engine: Engine, targets: Sequence[str], evidence: Evidence, options: Options) -> dict[str, Distribution]:
+def marginals(engine: Engine, targets: Sequence[str], evidence: Evidence, options: Options) -> dict[str, Any]:
+    """Return the `Distribution` or the `Density` of each target. A density is in floats, even if it is to be exact."""
+    model = engine.model
+    continuous = [] if targets is model.discrete_names else [name for name in targets if not model.states(name)]
+    if not continuous:
+        return _discrete_marginals(engine, targets, evidence, options)
+    in_floats = replace(options, exact=False) if options.exact else options
+    results = densities(engine, list(zip(continuous)), evidence, in_floats)
+    found: dict[str, Any] = dict(zip(continuous, results, strict=True))
+    if len(continuous) == len(targets):
+        return found
+    found |= _discrete_marginals(engine, [name for name in targets if name not in found], evidence, options)
+    return {name: found[name] for name in targets}
+
+
+def _discrete_marginals(
+    engine: Engine, targets: Sequence[str], evidence: Evidence, options: Options
+) -> dict[str, Distribution]:
     """Return the posterior of each target, all from one pass of inference or one run of a sampler."""
     check_effect(engine, zip(targets), evidence)
     if options.is_sampling and targets:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from bnet.api.density import Density, parts_of
 from bnet.api.results import Assignment, Distribution, Estimate, is_in_fractions, outcomes, quick_probability
 from bnet.api.table import Table
 from bnet.arrays import Array
@@ -25,7 +26,7 @@ MAX_NUMBERS = 1_000_000
 # What stands for the likeliest state of a variable in a case that has none.
 _GAP = "?"
 
-Answer = Fraction | Estimate | Distribution | Assignment
+Answer = Fraction | Estimate | Distribution | Density | Assignment
 
 
 class Case(NamedTuple):
@@ -65,7 +66,7 @@ class Cases(NamedTuple):
         return {name: [states.get(name, _GAP) for states in found] for name in names}
 
     def numbers(self) -> dict[str, list[Cell | None]]:
-        """Return a column for each outcome of a distribution, or else one named "". An impossible case has None."""
+        """Return a column for each outcome or moment, or else one named "". An impossible case has None."""
         found = [None if case.answer is None else self._cells(case.answer) for case in self.rows]
         zero = Cell(Fraction(0), 0, self.options.exact)
         # The values that a count can take may depend on the constants.
@@ -81,7 +82,9 @@ class Cases(NamedTuple):
         ]
         columns += [_coded(name, [case.states[name] for case in self.rows]) for name in self.variables]
         columns += [_coded(name, states) for name, states in self.likeliest_states().items()]
-        numbers = {f"P({name})" if name else " ".join(query.split()): cells for name, cells in self.numbers().items()}
+        form = "{}" if any(isinstance(case.answer, Density) for case in self.rows) else "P({})"
+        title = " ".join(query.split())
+        numbers = {form.format(name) if name else title: cells for name, cells in self.numbers().items()}
         if self.options.is_sampling:
             for title, cells in numbers.items():
                 errors = [cell.stderr if cell else math.nan for cell in cells]
@@ -95,6 +98,12 @@ class Cases(NamedTuple):
                 return {
                     joint_state_text(answer.variables, states): Cell(value, stderr, is_in_fractions(answer))
                     for states, value, stderr in outcomes(answer)
+                }
+            case Density():
+                return {
+                    f"{kind}({part.variables[0]})": Cell(Fraction(number), getattr(number, "stderr", 0), False)
+                    for part in parts_of(answer)
+                    for kind, number in [("E", part.mean), ("sd", part.sd)]
                 }
             case Assignment():
                 value, is_joint = quick_probability(answer)

@@ -224,6 +224,14 @@ def moment_texts(density: Density) -> tuple[str, str]:
     return mean, deviation
 
 
+def summary_text(density: Density) -> str:
+    """Return the posterior of one number on a line."""
+    from bnet.render import densities
+
+    mean, deviation = moment_texts(density)
+    return f"mean {mean}, sd {deviation}, {densities.range_text(posterior_of(density))}" if density.sd else mean
+
+
 def plot_density(density: Density, path: Path, title: str) -> None:
     """Write the chart of a result under a title."""
     from bnet.render import densities

@@ -151,12 +151,12 @@ def listed_names(names: str | Iterable[str]) -> tuple[str, ...]:
     return tuple(map(_text, names)) if are_several else (_text(names),)
 
 
-def read_names(model: Model, targets: str | Iterable[str]) -> tuple[str, ...]:
-    """Return the names of one discrete variable, or of several different ones."""
+def read_names(model: Model, targets: str | Iterable[str], *, allows_continuous: bool = False) -> tuple[str, ...]:
+    """Return the names of one variable, or of several different ones."""
     names = listed_names(targets)
     for name in names:
-        if not model.states(name):
-            raise QueryError(f"'{name}' is continuous: it can only be observed")
+        if not (model.states(name) or allows_continuous):
+            raise QueryError(f"'{name}' is continuous, so it has no states; 'query' gives its density")
     if len(set(names)) < len(names):
         raise QueryError("a variable is listed twice")
     return names

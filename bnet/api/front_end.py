@@ -5,8 +5,9 @@ them, so this module is all that it knows of how a model is represented.
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bnet.analysis.expectations import failure
 from bnet.api import asking
@@ -16,12 +17,14 @@ from bnet.api.static import Network
 from bnet.diagnostics import error_text
 from bnet.errors import BnetError, QueryError
 from bnet.formats import registry
+from bnet.inference.limits import NotExact
 from bnet.inference.options import AUTO, Options
 from bnet.language.document import Document, Request
 from bnet.language.printer import template_text
 from bnet.language.standing import StandingEvidence as StandingEvidence
+from bnet.model.dag import require_variables
 from bnet.model.evidence import Evidence as Evidence
-from bnet.model.queries import Each, single_queries
+from bnet.model.queries import Each, Posterior, single_queries
 from bnet.model.queries import Query as Query
 from bnet.notation import listing
 from bnet.render import text
@@ -190,13 +193,6 @@ def read_names(network: Network, names: str) -> list[str]:
     return network._document.names(names)
 
 
-def read_discrete_names(network: Network, names: str) -> list[str]:
-    """Return the single discrete variables that a list stands for or, if it is empty, all of them."""
-    model = network._document.model
-    members = model.members(read_names(network, names)) if names else model.names
-    return [name for name in members if model.variable(name).is_discrete]
-
-
 def read_request(network: Network, request: str, evidence: Evidence, clauses: Sequence[str] = ()) -> Request:
     """Parse text such as `A | B among C, D costs C: 5`, which may have only the clauses that are named."""
     return network._document.request(request, evidence, clauses=clauses)
@@ -215,6 +211,32 @@ def reply(network: Network, query: str, evidence: Evidence, options: Options) ->
     return asking.reply(network._engine, network._document.query(query, evidence), options)
 
 
+def marginals(network: Network, names: str, evidence: Evidence, options: Options) -> tuple[dict[str, Any], list[str]]:
+    """Return the posterior of each variable in a list.
+
+    An empty list stands for all that the method can answer, and the others are returned too.
+    """
+    model = require_variables(network._document.model) if not names else network._document.model
+
+    def answer(targets: Sequence[str]) -> dict[str, Any]:
+        return asking.marginals(network._engine, targets, evidence, options)
+
+    if names:
+        return answer(model.members(read_names(network, names))), []
+    if len(model.names) == len(model.discrete_names):
+        return answer(model.discrete_names), []
+
+    from bnet.inference.densities import as_far_as_exact
+
+    return as_far_as_exact(model, [name for name in model.names if not model.variable(name).dimensions], answer)
+
+
+def is_for_a_density(network: Network, query: str) -> bool:
+    """Return whether a query asks for the posterior of continuous variables."""
+    parsed = network._document.query(query)
+    return isinstance(parsed, Posterior) and asking.are_continuous(network._document.model, parsed.targets)
+
+
 # Standing evidence
 
 
@@ -225,7 +247,8 @@ def observe(network: Network, standing: StandingEvidence, evidence: str) -> Stan
     """
     combined = standing.observing(evidence, network._document)
     engine, findings = network._engine.under(combined.evidence)
-    engine.posterior((), findings, AUTO)
+    with suppress(NotExact):  # A sampler will judge it.
+        engine.posterior((), findings, AUTO)
     return combined
 
 

@@ -16,7 +16,7 @@ from bnet.api import asking, estimating
 from bnet.api.cases import Cases
 from bnet.api.dynamic import HMM
 from bnet.api.evidence import EvidenceLike, listed_names, read_given, read_names, read_outcome
-from bnet.api.results import Assignment, Distribution
+from bnet.api.results import Assignment
 from bnet.api.table import Table
 from bnet.arrays import Array
 from bnet.errors import QueryError, did_you_mean
@@ -61,7 +61,7 @@ class Network(Pickled):
     Many methods share these arguments:
         given: The evidence. It maps variables to what was observed, or is text such as `"Alarm, Weather != sunny"`.
             A value means what it does in a table, so a frame's row will do, and None or NaN observes nothing.
-        do: Interventions, which map variables to the states that they are forced into. A gap is an error.
+        do: Interventions, which map variables to the states or values that they are forced into. A gap is an error.
         method: The inference algorithm. The exact ones are `"auto"`, `"enumeration"`, `"elimination"`,
             `"junction-tree"` and `"decision-diagram"`. The samplers are `"rejection"`, `"likelihood-weighting"`,
             `"adaptive-importance"` and `"gibbs"`.
@@ -70,7 +70,8 @@ class Network(Pickled):
             makes its run repeatable.
 
     Every method that runs inference can raise these errors:
-        QueryError: A variable, state or option is unknown, or a CPT that is needed has not been learned.
+        QueryError: A variable, state or option is unknown, or a CPT that is needed has not been learned, or
+            only a sampler can answer, because a table that matters is not linear Gaussian.
         ImpossibleEvidence: The evidence has probability 0.
         TooLarge: The answer needs more memory or work than is allowed.
 
@@ -144,11 +145,11 @@ class Network(Pickled):
         do: Mapping[str, Any] | None = None,
         method: str = "auto",
         **sampling: Unpack[Sampling],
-    ) -> Distribution:
-        """Return the posterior distribution of a variable, or the joint posterior of several.
+    ) -> Any:
+        """Return the posterior of a variable, or the joint posterior of several: a `Distribution` or a `Density`.
 
         Args:
-            targets: The name of a discrete variable, or a list of names.
+            targets: The name of a variable, or a list of names that are all discrete or all continuous.
             given, do, method, **sampling: See `Network`.
 
         Raises:
@@ -159,7 +160,7 @@ class Network(Pickled):
             >>> round(posterior["true"], 4)
             0.2085
         """
-        names = read_names(self._document.model, targets)
+        names = read_names(self._document.model, targets, allows_continuous=True)
         if not names:
             raise QueryError("name at least one variable")
         query = Posterior(names, self._evidence(given, do))
@@ -173,12 +174,14 @@ class Network(Pickled):
         do: Mapping[str, Any] | None = None,
         exact: bool = False,
         method: str = "auto",
+        continuous: bool = False,
         **sampling: Unpack[Sampling],
-    ) -> Mapping[str, Distribution]:
+    ) -> Mapping[str, Any]:
         """Return the posterior of each variable by its name. This is faster than a `query` for each.
 
         Args:
-            targets: The names of some discrete variables. The default is all of them.
+            targets: The names of some variables. The default is all the discrete ones.
+            continuous: Whether the default has the continuous variables too, each of which gets a `Density`.
             given, do, exact, method, **sampling: See `Network`.
 
         Raises:
@@ -190,11 +193,14 @@ class Network(Pickled):
             0.0434
         """
         model = self._document.model
-        has_options = targets is not None or do is not None or exact or method != "auto" or sampling
+        has_options = targets is not None or do is not None or exact or continuous or method != "auto" or sampling
         # The way through the engine would take about as long as a small junction tree does.
         if type(given) is dict and not has_options and (posteriors := self._engine.compiled.quick_marginals(given)):
             return asking.distributions(model, model.discrete_names, posteriors)
-        names = model.discrete_names if targets is None else read_names(model, targets)
+        if targets is None:
+            names = model.names if continuous else model.discrete_names
+        else:
+            names = read_names(model, targets, allows_continuous=True)
         options = _options(self.marginals, method, exact, sampling)
         return asking.marginals(self._engine, names, self._evidence(given, do), options)
 
@@ -290,8 +296,9 @@ class Network(Pickled):
         method: str = "auto",
         **sampling: Unpack[Sampling],
     ) -> Any:
-        """Answer a query in textbook notation, with a number, a `Distribution`, an `Assignment` or an `Independence`.
+        """Answer a query in textbook notation, with a number or a result.
 
+        The result is a `Distribution`, a `Density`, an `Assignment` or an `Independence`.
         A number is a float, or with `exact` a `Fraction`, or from a sampler an `Estimate`. An irrational number is a
         float even with `exact`, and comes with a warning. A query with `each` gives a `Table`, as `sweep` does.
 

@@ -8,11 +8,13 @@ from typing import Any
 
 from bnet.api.asking import Reply
 from bnet.api.cases import Case, Cases
+from bnet.api.density import Density, parts_of, summary_text
 from bnet.api.results import (
     Assignment,
     Distribution,
     Estimate,
     Independence,
+    MaybeEstimated,
     footer,
     is_in_fractions,
     outcomes,
@@ -22,6 +24,8 @@ from bnet.cli import console
 from bnet.expressions.arithmetic import is_inexact
 from bnet.notation import as_float, columns, fraction_text, logarithm
 from bnet.render.text import answer_text, outcome_cells
+
+_LEVELS = (0.025, 0.05, 0.25, 0.5, 0.75, 0.95, 0.975)
 
 
 def reply_text(query: str, reply: Reply, exact: bool) -> str:
@@ -53,12 +57,12 @@ def _cases_text(query: str, cases: Cases) -> str:
 
 
 def _is_trusted(case: Case) -> bool:
-    return not isinstance(case.answer, Estimate | Distribution | Assignment) or case.answer.trusted
+    return not isinstance(case.answer, MaybeEstimated) or case.answer.trusted
 
 
 def cases_footer(cases: Cases) -> list[str]:
     """Return the line that says how a sampler made the estimates. Exact answers have none."""
-    answers = [case.answer for case in cases.rows if isinstance(case.answer, Estimate | Distribution | Assignment)]
+    answers = [case.answer for case in cases.rows if isinstance(case.answer, MaybeEstimated)]
     counts = [answer.samples for answer in answers if answer.samples]
     if not counts:
         return []
@@ -66,16 +70,19 @@ def cases_footer(cases: Cases) -> list[str]:
     return [f"by {cases.options.method}: {samples} samples for each case"]
 
 
-def marginals_text(marginals: Mapping[str, Distribution], observed: Collection[str]) -> str:
-    """Return one or more posteriors as a table, with a bar for each state."""
-    rows = []
-    for name, distribution in marginals.items():
-        first, *others = outcome_cells(outcomes(distribution), is_in_fractions(distribution))
-        title = f"{name} (observed)" if name in observed else name
-        rows.append([title, *first])
+def marginals_text(marginals: Mapping[str, Distribution | Density], observed: Collection[str]) -> str:
+    """Return posteriors as a table with a bar for each state, and then a line for each continuous variable."""
+    rows, continuous_rows = [], []
+    for name, posterior in marginals.items():
+        note = " (observed)" if name in observed else ""
+        if isinstance(posterior, Density):
+            continuous_rows += [[part.variables[0] + note, summary_text(part)] for part in parts_of(posterior)]
+            continue
+        first, *others = outcome_cells(outcomes(posterior), is_in_fractions(posterior))
+        rows.append([name + note, *first])
         rows.extend(["", *cells] for cells in others)
-    # A sampler estimates them all in one run, so the footer of the last serves for all.
-    return "\n".join([*columns(rows), *footer(distribution)])
+    footers = dict.fromkeys(line for posterior in marginals.values() for line in footer(posterior))
+    return "\n".join([*(line for table in (rows, continuous_rows) if table for line in columns(table)), *footers])
 
 
 def print_json(fields: Mapping[str, Any]) -> None:
@@ -100,6 +107,9 @@ def reply_fields(reply: Reply, exact: bool) -> dict[str, Any]:
     if isinstance(reply, Distribution):
         fields = {"variables": reply.variables, "distribution": _outcome_fields(reply, is_in_fractions(reply))}
         return fields | _sampler_fields(reply)
+    if isinstance(reply, Density):
+        fields = {"variables": reply.variables, "density": [_density_fields(part) for part in parts_of(reply)]}
+        return fields | {"covariance": reply.covariance.tolist()} | _sampler_fields(reply)
     if isinstance(reply, Assignment):
         value, is_joint = quick_probability(reply)
         fields = {"states": reply.states, "probability": None, "log_probability": None}
@@ -124,6 +134,12 @@ def _cases_fields(cases: Cases) -> dict[str, Any]:
     return {"cases": rows}
 
 
+def _density_fields(density: Density) -> dict[str, Any]:
+    quantiles = dict(zip(map(str, _LEVELS), density.quantile(_LEVELS).tolist(), strict=True))
+    fields = {"name": density.variables[0], "mean": density.mean, "sd": density.sd, "quantiles": quantiles}
+    return fields | ({"stderr": density.mean.stderr} if density.samples else {})
+
+
 def _outcome_fields(distribution: Distribution, exact: bool) -> list[dict[str, Any]]:
     rows = []
     for states, value, stderr in outcomes(distribution):
@@ -134,7 +150,7 @@ def _outcome_fields(distribution: Distribution, exact: bool) -> list[dict[str, A
     return rows
 
 
-def _sampler_fields(reply: Distribution | Assignment | Estimate) -> dict[str, Any]:
+def _sampler_fields(reply: MaybeEstimated) -> dict[str, Any]:
     if not reply.samples:
         return {}
     # Chains that never meet have an infinite R-hat, which JSON cannot hold.

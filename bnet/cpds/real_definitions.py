@@ -70,7 +70,7 @@ class ThresholdCPD(HybridDefinitionCPD):
 
     @property
     def comparisons(self) -> Mapping[str, Comparison]:
-        """The outermost comparisons with continuous variables, by the names that stand for them as Booleans."""
+        """The outermost comparisons of continuous quantities, by the names that stand for them as Booleans."""
         return self._split[1]
 
     @cached_property
@@ -107,7 +107,7 @@ class ThresholdCPD(HybridDefinitionCPD):
                 return tuple(map(substituted, part))
             if not (isinstance(part, Expression) and part.continuous_variables):
                 return part
-            if isinstance(part, Comparison):
+            if isinstance(part, Comparison) and any(map(is_continuous, part.children)):
                 # No variable's name has a line break.
                 return equals(names.setdefault(part, f"\n{len(names)}"), TRUE)
             node: Any = part

@@ -140,7 +140,7 @@ def quantity(engine: Engine, query: Quantity, options: Options) -> Fraction:
     if rounded.is_doubtful:
         warn(
             f"close probabilities cancel in this formula, so rounding may have moved its value by up to "
-            f"{number_text(rounded.error)}; a model without continuous findings can be asked for exact fractions"
+            f"{number_text(rounded.error)}; a query without continuous variables can be asked for exact fractions"
         )
     return rounded.value
 
@@ -162,6 +162,9 @@ def probability(engine: Engine, findings: Findings, event: Event, options: Optio
             return as_fractions([marginal[is_inside].sum(), marginal[~is_inside].sum()])[0]
         shares = as_fractions(marginal.tolist())
         return sum((shares[state] for state in event.states), Fraction(0))
+    if event.continuous_variables:
+        model, (gate,) = with_gates(engine.model, [event])
+        return probability(engine.on(model), findings, equals(gate, TRUE), options)
     _, evidence_probability = engine.posterior((), findings, options)
     if event == CERTAIN:
         return Fraction(1)

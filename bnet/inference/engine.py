@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.errors import ImpossibleEvidence, TooLarge
+from bnet.errors import ImpossibleEvidence, QueryError, TooLarge
 from bnet.graph.orders import MOST_SECONDS_ORDERING
 from bnet.inference.conflicts import minimal_conflict
 from bnet.inference.exact import enumeration
@@ -33,6 +33,7 @@ from bnet.notation import listing
 
 if TYPE_CHECKING:
     from bnet.inference.exact.search import Search
+    from bnet.inference.hybrid.reduction import Discrete, Reduction
 
 # What elimination spends on each variable, however small the tables.
 _SECONDS_PER_VARIABLE = 1.5e-4
@@ -72,6 +73,19 @@ class Engine:
         """Return an engine for a model that one query has derived from this one's."""
         return self if model is self.model else Engine(model, self.memory_limit, self.compiled)
 
+    def discrete(self, targets: Sequence[str], findings: Findings, options: Options) -> tuple["Engine", "Discrete"]:
+        """Return an engine and findings that stand for a query on a hybrid model, with no hybrid CPD left in it."""
+        from bnet.inference.hybrid.reduction import Reduction
+
+        return self.reduced(Reduction(self.model, targets, findings), options, self.memory_limit)
+
+    def reduced(self, reduction: "Reduction", options: Options, memory_limit: int) -> tuple["Engine", "Discrete"]:
+        """Return the same from a reduction that has been planned, and may take so much memory."""
+        if options.exact and not reduction.is_trivial:
+            raise no_exact_answer()
+        discrete = reduction.discrete(memory_limit, lambda model, findings: not self.on(model)._is_impossible(findings))
+        return self.on(discrete.model), discrete
+
     def evidence_probability(self, findings: Findings, options: Options) -> EvidenceProbability:
         """Return the probability of the findings, which may be 0."""
         _, evidence_probability = self.answer((), findings, options, marginals=False)
@@ -110,6 +124,12 @@ class Engine:
 
     def _is_impossible(self, findings: Findings) -> bool:
         """Return whether the findings have probability 0. Where the sum is hard, one possible case is soon found."""
+        if self.model.is_hybrid:
+            # Without some of the readings, there may be no exact answer.
+            with suppress(QueryError, TooLarge):
+                engine, discrete = self.discrete((), findings, AUTO)
+                return engine._is_impossible(discrete.findings)
+            return False
         if not self.sum_is_quick(findings):
             diagrams = DiagramPlanner(self.model, (), findings, marginals=False, memory_limit=self.memory_limit)
             if self.compiled.has_gates and (diagram := diagrams.instead_of(_SECONDS_TO_FIND_A_CASE)):
@@ -121,6 +141,9 @@ class Engine:
 
     def sum_is_quick(self, findings: Findings) -> bool:
         """Return whether the probability of the findings is sure to take no more than a few seconds."""
+        if self.model.is_hybrid:
+            engine, discrete = self.discrete((), findings, AUTO)
+            return engine.sum_is_quick(discrete.findings)
         chosen = self.choose((), findings, AUTO, marginals=False, in_haste=True)
         return not isinstance(chosen, Conditioning) and chosen.work <= _WORK_OF_A_QUICK_SUM
 
@@ -229,6 +252,8 @@ class Engine:
 
     def answer(self, targets: Sequence[str], findings: Findings, options: Options, *, marginals: bool) -> Answer:
         """Return the flat posteriors and the probability of the findings. If that is 0, they mean nothing."""
+        if self.model.is_hybrid:
+            return self._hybrid_answer(targets, findings, options, marginals=marginals)
         if options.method == "enumeration":
             groups = [[name] for name in targets] if marginals else [targets]
             return self._enumerate(groups, findings, options.exact)
@@ -245,6 +270,23 @@ class Engine:
         factor_graph = FactorGraph(self.model, targets, findings, precise=True)
         kept = () if marginals else factor_graph.free(targets)
         return _eliminate(Elimination(factor_graph, kept, self.memory_limit), targets, marginals)
+
+    def _hybrid_answer(
+        self, targets: Sequence[str], findings: Findings, options: Options, *, marginals: bool
+    ) -> Answer:
+        from bnet.inference.hybrid.reduction import Reduction, in_passes
+
+        def answer(groups: Sequence[Sequence[str]], memory_limit: int) -> list[tuple[Array, EvidenceProbability]]:
+            names = [name for group in groups for name in group]
+            engine, discrete = self.reduced(Reduction(self.model, names, findings), options, memory_limit)
+            posteriors, scaled = engine.answer(names, discrete.findings, options, marginals=marginals and bool(names))
+            evidence_probability = scaled.times_exp(discrete.log_scale)._replace(atoms=discrete.atoms)
+            return [(posterior, evidence_probability) for posterior in posteriors]
+
+        groups = list(zip(targets)) if marginals and targets else [tuple(targets)]
+        answers = in_passes(self.model, groups, self.memory_limit, answer)
+        posteriors = [posterior for posterior, _ in answers] if targets or not marginals else []
+        return posteriors, answers[0][1]
 
     def _planned_answer(
         self, targets: Sequence[str], findings: Findings, options: Options, *, marginals: bool

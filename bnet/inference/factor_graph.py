@@ -232,5 +232,5 @@ class FactorGraph:
 
 
 def no_exact_answer() -> QueryError:
-    """Return the error for a query in exact fractions that has a continuous observation."""
-    return QueryError("a continuous reading has no answer in exact fractions")
+    """Return the error for a query in exact fractions that has a continuous observation or target."""
+    return QueryError("a continuous reading has no answer in exact fractions, and nor has a continuous target")

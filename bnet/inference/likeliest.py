@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bnet.arrays import configuration_at
-from bnet.errors import TooLarge
+from bnet.errors import ImpossibleEvidence, TooLarge
 from bnet.inference.engine import Engine
 from bnet.inference.exact import enumeration
 from bnet.inference.exact.maximisation import Maximisation, Maximum
@@ -38,6 +38,13 @@ _SHARE_FOR_FIRST_TRY, _SECONDS_FOR_FIRST_TRY = 0.003, 0.3
 
 def likeliest_states(engine: Engine, targets: Sequence[str], findings: Findings, options: Options) -> Maximum:
     """Return the jointly likeliest state of each target, without needing the probability of the findings."""
+    if engine.model.is_hybrid:
+        reduced, discrete = engine.discrete(targets, findings, options)
+        try:
+            maximum = likeliest_states(reduced, targets, discrete.findings, options)
+        except ImpossibleEvidence:
+            raise engine.impossible(findings) from None
+        return maximum._replace(log_joint=maximum.log_joint + float(discrete.log_scale))
     if options.method == "enumeration":
         return _by_enumeration(engine, targets, findings)
     if has_small_posterior(engine, targets, options):

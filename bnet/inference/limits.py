@@ -1,4 +1,4 @@
-"""Limits the memory and work that an exact answer may take."""
+"""The limits of exact answers: the memory and work that they may take, and the tables that rule them out."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,18 @@ MAX_SEARCH_WORK = 10**11
 MAX_CONDITIONING_SECONDS = 120
 
 _SAMPLE_FOR_MEMORY = ", or estimate the answer with the method 'likelihood-weighting'"
-_SAMPLE_FOR_WORK = "; estimate it with the method 'likelihood-weighting'"
+SAMPLE_INSTEAD = "; estimate it with the method 'likelihood-weighting'"
+
+
+class NotExact(QueryError):
+    """Something is in the way of an exact answer. `reason` says what, and `name` whose table it is, if it is one."""
+
+    def __init__(self, reason: str, name: str = "") -> None:
+        super().__init__(f"there is no exact answer, since {reason}{SAMPLE_INSTEAD}")
+        self.reason, self.name = reason, name
+
+    def __reduce__(self) -> tuple[type["NotExact"], tuple[str, str]]:
+        return NotExact, (self.reason, self.name)
 
 
 def parse_memory(limit: int | str) -> int:
@@ -50,7 +61,7 @@ def require_work(needed: int, *, exact: bool, precise: bool = False) -> None:
     elif precise:
         limit, remedy = MAX_EXACT_WORK, "; leave out the values that lie thousands of deviations from their means"
     else:
-        limit, remedy = MAX_WORK, _SAMPLE_FOR_WORK
+        limit, remedy = MAX_WORK, SAMPLE_INSTEAD
     if needed > limit:
         raise TooLarge(
             f"an exact answer needs {number_text(Fraction(needed))} multiplications, "
@@ -64,4 +75,4 @@ def without_samplers() -> Iterator[None]:
     try:
         yield
     except TooLarge as error:
-        raise TooLarge(str(error).removesuffix(_SAMPLE_FOR_MEMORY).removesuffix(_SAMPLE_FOR_WORK)) from None
+        raise TooLarge(str(error).removesuffix(_SAMPLE_FOR_MEMORY).removesuffix(SAMPLE_INSTEAD)) from None

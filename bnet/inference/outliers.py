@@ -48,7 +48,7 @@ def rescale_outliers(model: Model, findings: Findings) -> tuple[Model, Decimal]:
     """
     families, log_scale, observed = {}, Decimal(0), observed_states(findings)
     for name, finding in findings.items():
-        if not isinstance(finding, ContinuousObservation):
+        if not isinstance(finding, ContinuousObservation) or model.family(name).distribution.is_hybrid:
             continue
         family = model.family(name)
         cpd = family.learned(name).densities

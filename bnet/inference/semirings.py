@@ -96,6 +96,8 @@ class EvidenceProbability(NamedTuple):
     exact: Fraction | None = None
     # The same logarithm in full, where outliers make it too long for a float.
     long_log: Decimal | None = None
+    # How many numbers among the readings have a probability, for want of variance. With fewer, this is as nothing.
+    atoms: int = 0
 
     @classmethod
     def of(cls, value: Fraction) -> "EvidenceProbability":
@@ -117,10 +119,12 @@ class EvidenceProbability(NamedTuple):
             return self
         with long_decimals():
             long_log = self._decimal_log + log_factor
-        return EvidenceProbability(max(float(long_log), LOWEST_FLOAT), long_log=long_log)
+        return EvidenceProbability(max(float(long_log), LOWEST_FLOAT), long_log=long_log, atoms=self.atoms)
 
     def log_over(self, other: "EvidenceProbability") -> float:
         """Return the logarithm of this probability divided by another."""
+        if self.atoms < other.atoms:
+            return -math.inf
         if self.long_log is None and other.long_log is None:
             return self.log - other.log
         if self.is_zero:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.cpds.real_definitions import is_continuous
 from bnet.diagnostics import SourceError, Span
 from bnet.expressions import functions
 from bnet.expressions.arithmetic import calculate, derived_from, digit_count
@@ -42,6 +43,23 @@ class Outcome(NamedTuple):
 def summary(engine: Engine, query: Summary, options: Options) -> Rounded:
     """Return the answer, with a bound on its error if it comes from floats."""
     terms = weighted_terms(query)
+    continuous = [(weight, term) for weight, term in terms if is_continuous(term)]
+    if not continuous:
+        return _discrete_summary(engine, query, terms, options)
+
+    from bnet.inference.continuous_summaries import summaries
+
+    results = summaries(engine, query, [term for _, term in continuous], options)
+    discrete = [(weight, term) for weight, term in terms if not is_continuous(term)]
+    total = _discrete_summary(engine, query, discrete, options) if discrete else Rounded(Fraction(0))
+    for (weight, _), result in zip(continuous, results, strict=True):
+        total = total.combined("+", Rounded(weight).combined("*", result))
+    return total
+
+
+def _discrete_summary(
+    engine: Engine, query: Summary, terms: Sequence[tuple[Fraction, Quantity]], options: Options
+) -> Rounded:
     model, targets = variables_for(engine.model, [term for _, term in terms], query.span)
     engine, findings = engine.on(model).under(query.evidence)
     posteriors = engine.posteriors(list(dict.fromkeys(name for name, _ in targets if name)), findings, options)

@@ -47,6 +47,12 @@ def inlined(function: _Function) -> _Function:
     return _compile(function, forceinline=True, no_cpython_wrapper=True, _nrt=False)
 
 
+def allow_in_kernels(*functions: Callable[..., Any]) -> None:
+    """Let kernels call these plain functions, which Python can still run without numba. None may create arrays."""
+    for function in functions:
+        extending.register_jitable(_nrt=False, error_model="numpy")(function)
+
+
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
     """Return a function that kernels can call, from a definition that emits LLVM instructions.
 

@@ -117,6 +117,7 @@ class History:
 history = History()
 
 JUNCTION_TREE = KernelGroup("planning", "propagation", seconds_to_compile=10)
+FRONTS = OptionalKernels("fronts", seconds_to_compile=3)
 TREE_SEARCH = KernelGroup("annealing", seconds_to_compile=4)
 DECISION_DIAGRAMS = KernelGroup("diagrams", "diagram_sums", seconds_to_compile=4)
 CIRCUITS = KernelGroup("circuits", seconds_to_compile=3)

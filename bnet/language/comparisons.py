@@ -13,8 +13,6 @@ from bnet.expressions.value_tables import TRUTH_VALUES, TooManyValues
 from bnet.notation import decimal_text, listing
 from bnet.variables import Variable
 
-# The relation that says the same with its sides exchanged.
-MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _TRUE_FIRST, _FALSE_FIRST = (Fraction(1), Fraction(0)), (Fraction(0), Fraction(1))
 
 # A variable's name in an expression, and its declaration.

@@ -1,12 +1,12 @@
 """A loaded model with what else its file said, and the reading of queries and evidence about it."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
 
-from bnet.diagnostics import SourceError, Span, error_text
+from bnet.diagnostics import Span
+from bnet.diagnostics import as_query_errors as as_query_errors
 from bnet.errors import QueryError
 from bnet.files import text_source
 from bnet.language import syntax
@@ -91,12 +91,3 @@ class Document:
             _, step = self.model.locate(name)
             lengths.append((step or 0) + 1)
         return evidence.findings, max(lengths)
-
-
-@contextmanager
-def as_query_errors() -> Iterator[None]:
-    """Turn a fault at a place in a query into the public error."""
-    try:
-        yield
-    except SourceError as error:
-        raise QueryError(error_text(error.span, str(error))) from None

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from bnet.diagnostics import SourceError, Span
 from bnet.expressions import functions
+from bnet.expressions.arithmetic import MIRRORED
 from bnet.expressions.evaluation import value_at
 from bnet.expressions.tree import (
     And,
@@ -219,7 +220,7 @@ class ExpressionReader(EventReader):
         raise SourceError(other, f"'{variable.name}' has no state '{other.text}'; {advice}")
 
     def _comparison(self, node: syntax.Comparison) -> Event:
-        mirrored = syntax.Comparison(node.span, node.right, comparisons.MIRRORED[node.relation], node.left)
+        mirrored = syntax.Comparison(node.span, node.right, MIRRORED[node.relation], node.left)
         if by_names := self._comparison_by_names(node) or self._comparison_by_names(mirrored):
             return by_names
         comparison = Comparison(self.quantity(node.left), node.relation, self.quantity(node.right))

@@ -11,7 +11,7 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.inference.hybrid.posteriors import ContinuousPosterior
 from bnet.notation import columns, listing, measured_text
-from bnet.render import charts
+from bnet.render import charts, labels
 from bnet.render.colours import BLUE, GREY, INK
 from bnet.render.text import bar
 
@@ -19,7 +19,7 @@ from bnet.render.text import bar
 _TAIL = 0.001
 _MOST_INTERVALS = 12
 _MOST_PANELS = 6
-_POINTS_IN_A_CURVE = 300
+_POINTS_IN_A_CURVE, _COLUMNS_IN_A_NODE = 300, 45
 _SVG_WIDTH, _SVG_HEIGHT = 360, 90
 
 
@@ -54,7 +54,7 @@ def summary_lines(posterior: ContinuousPosterior, moments: tuple[str, str]) -> l
 def histogram_lines(name: str, posterior: ContinuousPosterior) -> list[str]:
     """Return the probabilities of some round intervals, with bars. Each interval includes its upper end."""
     low, high = _extent(posterior, tail=0.01)
-    if low == high:
+    if low == high or math.isclose(sum(posterior.atoms.values()), 1):
         return []
     magnitude = 10 ** math.floor(math.log10((high - low) / _MOST_INTERVALS))
     step = next(each * magnitude for each in (1, 2, 5, 10, 20) if each * magnitude * _MOST_INTERVALS >= high - low)
@@ -89,21 +89,30 @@ def html_table(rows: Sequence[Sequence[str]]) -> str:
 
 def html_curve(name: str, posterior: ContinuousPosterior, lines: Sequence[str]) -> str:
     """Return the name, the curve as inline SVG, and some lines of text below it."""
-    heights, low, high = profile(posterior, _POINTS_IN_A_CURVE)
+    heights, low, high = _profile(posterior, _POINTS_IN_A_CURVE)
     xs, ys = np.linspace(0, _SVG_WIDTH, len(heights)), _SVG_HEIGHT - heights * (_SVG_HEIGHT - 2)
     points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))
-    labels = f'y="{_SVG_HEIGHT + 14}" font-size="11" fill="{GREY}"'
+    style = f'y="{_SVG_HEIGHT + 14}" font-size="11" fill="{GREY}"'
     picture = (
         f'<svg width="{_SVG_WIDTH}" height="{_SVG_HEIGHT + 18}" role="img" aria-label="density">'
         f'<polygon points="0,{_SVG_HEIGHT} {points} {_SVG_WIDTH},{_SVG_HEIGHT}" '
         f'fill="{BLUE}" fill-opacity="0.3" stroke="{BLUE}"/>'
-        f'<text x="0" {labels}>{low}</text><text x="{_SVG_WIDTH}" text-anchor="end" {labels}>{high}</text></svg>'
+        f'<text x="0" {style}>{low}</text><text x="{_SVG_WIDTH}" text-anchor="end" {style}>{high}</text></svg>'
     )
     parts = [f"<b>{html.escape(name)}</b>", *([picture] if _deviation(posterior) else []), *map(html.escape, lines)]
     return f"<div>{'<br>'.join(parts)}</div>"
 
 
-def profile(posterior: ContinuousPosterior, count: int) -> tuple[Array, str, str]:
+def curve_markup(posterior: ContinuousPosterior) -> str:
+    """Return the body of a diagram's node: the curve of one number, with its mean and deviation."""
+    mean, deviation = moment_texts(posterior)
+    if not _deviation(posterior):
+        return labels.lines([f"exactly {mean}"])
+    heights, low, high = _profile(posterior, _COLUMNS_IN_A_NODE)
+    return labels.curve(heights, (low, high), f"mean {mean}, sd {deviation}", BLUE)
+
+
+def _profile(posterior: ContinuousPosterior, count: int) -> tuple[Array, str, str]:
     """Return the probabilities of `count` equal intervals, as shares of the largest, and the texts of the two ends."""
     low, high = _extent(posterior)
     margin = (high - low) / count or max(_deviation(posterior), abs(low)) or 1.0

@@ -3,12 +3,12 @@
 import textwrap
 from collections import Counter
 from collections.abc import Collection, Sequence
-from fractions import Fraction
 from typing import TYPE_CHECKING
 
 import networkx as nx
 
 from bnet.errors import QueryError, TooLarge, did_you_mean
+from bnet.inference import densities
 from bnet.inference.engine import Engine
 from bnet.inference.identification import warn_if_unidentified
 from bnet.inference.options import AUTO
@@ -18,6 +18,7 @@ from bnet.model.findings import StateObservation, VirtualEvidence
 from bnet.notation import as_fractions, counted, listing
 from bnet.render import distributions, labels
 from bnet.render.colours import BLUE, GREY, INK, ORANGE, PALE_BLUE, PALE_ORANGE
+from bnet.render.densities import curve_markup
 from bnet.render.digraphs import node_ids, plain_label, styled_digraph
 from bnet.render.layouts import MAX_NODES
 from bnet.variables import Index, Variable
@@ -58,7 +59,10 @@ class Diagram:
             self._model.declared_name(name) for name in [*evidence.findings, *evidence.interventions]
         )
         self._representatives = {name: self._representative(self._model.variables[name]) for name in self._ids}
-        self._posteriors = self._infer_posteriors(engine) if self._view == "posteriors" else {}
+        self._posteriors: dict[str, str] = {}
+        self._need_a_sampler: Collection[str] = ()
+        if self._view == "posteriors":
+            self._posteriors, self._need_a_sampler = self._infer_posteriors(engine)
 
     def dot(self) -> str:
         """Return the diagram in the DOT language."""
@@ -99,14 +103,31 @@ class Diagram:
         typical = (name for name in variable.members() if name not in atypical)
         return next(typical, variable.member(0))
 
-    def _infer_posteriors(self, engine: Engine) -> dict[str, list[Fraction]]:
-        """Return the posterior marginal of each discrete representative."""
-        names = [name for name in self._representatives.values() if self._model.states(name)]
+    def _infer_posteriors(self, engine: Engine) -> tuple[dict[str, str], list[str]]:
+        """Return the markup for the posterior of each representative that has an exact one, and the others."""
+        model, evidence = self._model, self._evidence
+        scalars = [name for name in self._representatives.values() if not model.variable(name).dimensions]
+        names = [name for name in scalars if model.states(name) or evidence.unobserved([name])]
         if self._model.latent:
             warn_if_unidentified(self._model, ([name] for name in names), self._evidence)
         engine, findings = engine.under(self._evidence)
-        posteriors = engine.posteriors(names, findings, AUTO)
-        return {name: as_fractions(values.tolist()) for name, values in posteriors.items()}
+
+        def markup(targets: Sequence[str]) -> dict[str, str]:
+            found = engine.posteriors([name for name in targets if model.states(name)], findings, AUTO)
+            bodies = {
+                name: labels.bars(model.states(name), as_fractions(values.tolist()), self._colour(name))
+                for name, values in found.items()
+            }
+            if continuous := [name for name in targets if name not in found]:
+                posteriors = densities.posteriors(engine, list(zip(continuous)), findings, AUTO)
+                curves = (curve_markup(densities.as_posterior(posterior)) for posterior in posteriors)
+                bodies.update(zip(continuous, curves, strict=True))
+            return bodies
+
+        return densities.as_far_as_exact(engine.model, names, markup)
+
+    def _colour(self, name: str) -> str:
+        return ORANGE if name in self._evidence.findings or name in self._evidence.interventions else BLUE
 
     def _instances_around(self, name: str) -> list[str]:
         """Return the instances of components that contain a variable, outermost first."""
@@ -175,6 +196,8 @@ class Diagram:
             notes.append(kind)
         if evidence := self._evidence_text(variable):
             notes.append(evidence)
+        if self._representatives[variable.name] in self._need_a_sampler:
+            notes.append("needs a sampler")
 
         neighbours = {*self._dag.predecessors(variable.name), *self._dag.successors(variable.name)}
         if left_out := [name for name in neighbours if name not in self._ids]:
@@ -204,8 +227,7 @@ class Diagram:
     def _body(self, name: str, family: Family) -> str:
         """Return the markup for a single variable's posterior or CPD, or "" if the view shows neither."""
         if name in self._posteriors:
-            has_evidence = name in self._evidence.findings or name in self._evidence.interventions
-            return labels.bars(self._model.states(name), self._posteriors[name], ORANGE if has_evidence else BLUE)
+            return self._posteriors[name]
         if self._view != "tables":
             return ""
         if distributions.table_of(family) is not None:

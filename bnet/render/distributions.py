@@ -10,7 +10,7 @@ from bnet.cpds.categorical import CategoricalRows
 from bnet.cpds.causal import CausalCPD
 from bnet.cpds.logistic import LogisticRows
 from bnet.cpds.parameters import Density, Parameters
-from bnet.language.printer import causal_text, cause_texts, heading_text
+from bnet.language.printer import body_text, causal_text, cause_texts, heading_text, statement_text
 from bnet.model.dag import Family, Model
 from bnet.notation import as_fractions, listing, number_text
 from bnet.render.gates import gate_text
@@ -72,8 +72,9 @@ def definition_text(model: Model, name: str) -> str:
     if isinstance(family.distribution, CausalCPD):
         heading = heading_text(name, [listing(family.parents, 50)])
         return f"{heading} = {causal_text(model, name, family, family.distribution)}"
-    assert family.span
-    return family.span.text
+    if family.span and not any(each.origin.fitted for each in family.distribution.parameters):
+        return family.span.text
+    return statement_text(model, name if name in model.families else model.declared_name(name))
 
 
 def definition_lines(model: Model, name: str) -> list[str]:
@@ -81,9 +82,11 @@ def definition_lines(model: Model, name: str) -> list[str]:
     family = model.family(name)
     if isinstance(family.distribution, CausalCPD):
         return cause_texts(model, name, family, family.distribution)
-    assert family.span
-    source = family.body or family.span
-    _, _, right_side = source.text.partition("=")
+    if family.distribution.is_hybrid and family.distribution.definition is None:
+        rows = body_text(model, name if name in model.families else model.declared_name(name))
+        return [line for row in rows.strip(" {}\n").splitlines() for line in textwrap.wrap(row, 2 * _LINE_WIDTH)]
+    statement = (family.body or family.span).text if family.span else definition_text(model, name)
+    _, _, right_side = statement.partition("=")
     return textwrap.wrap("= " + right_side.strip(), _LINE_WIDTH)
 
 

@@ -13,6 +13,8 @@ from bnet.render.colours import GREY, PALE_GREY
 MAX_ROWS = 16
 _MAX_COLUMNS = 12
 _BAR_WIDTH = 80
+_COLUMN_WIDTH, _CURVE_HEIGHT = 3, 36
+_NO_PADDING = 'cellpadding="0"'
 
 
 def node_label(title: str, notes: Sequence[str] = (), body: str = "") -> str:
@@ -52,6 +54,23 @@ def bars(states: Sequence[str], probabilities: Sequence[Fraction], colour: str) 
         for state, probability in entries
     ]
     return _table_element(rows, 'cellpadding="2"')
+
+
+def curve(heights: Iterable[float], ends: tuple[str, str], caption: str, colour: str) -> str:
+    """Return the markup for a curve, as narrow columns whose heights are at most 1, with its ends and a caption."""
+    strips = "".join(f'<td valign="bottom">{_column(height, colour)}</td>' for height in heights)
+    low, high = (f'<font point-size="8" color="{GREY}">{_escaped(end)}</font>' for end in ends)
+    rows = [
+        f'<td colspan="2">{_table_element([strips], _NO_PADDING)}</td>',
+        f'<td align="left">{low}</td><td align="right">{high}</td>',
+        f'<td colspan="2">{_escaped(caption)}</td>',
+    ]
+    return _table_element(rows, 'cellpadding="1"')
+
+
+def _column(share: float, colour: str) -> str:
+    size = f'width="{_COLUMN_WIDTH}" height="{1 + round(share * _CURVE_HEIGHT)}" fixedsize="true"'
+    return _table_element([f'<td {size} bgcolor="{colour}"></td>'], f"{_NO_PADDING} {size}")
 
 
 def table(cells: Sequence[Sequence[str]], parent_count: int) -> str:

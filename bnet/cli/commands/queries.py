@@ -2,9 +2,12 @@
 
 import re
 from dataclasses import asdict
+from pathlib import Path
+from typing import Any
 
 from bnet.api import front_end
 from bnet.api.asking import Reply
+from bnet.api.density import Density, plot_density
 from bnet.cli import console
 from bnet.cli.arguments import INFERENCE_OPTIONS, JSON, ON_MODEL, Argument, OneOf, flag, given, repeatable, words
 from bnet.cli.commands import constants
@@ -13,7 +16,7 @@ from bnet.cli.opening import typed_path
 from bnet.cli.replies import marginals_text, print_json, reply_fields, reply_text
 from bnet.cli.table import Repl, command
 from bnet.errors import QueryError
-from bnet.notation import multiline
+from bnet.notation import listing, multiline
 from bnet.render.documents import WRITERS
 
 
@@ -25,7 +28,7 @@ from bnet.render.documents import WRITERS
         Argument("queries", nargs="+", metavar="QUERY", help='such as "P(Burglary | JohnCalls)"'),
         *INFERENCE_OPTIONS,
         repeatable("--sweep", "NAME=FROM..TO", "answer over a range of a constant, or a list such as NAME=1,2,5"),
-        Argument("--plot", metavar="FILE", help="plot a sweep, or a sampler's convergence, as .svg, .png or .pdf"),
+        Argument("--plot", metavar="FILE", help="plot a sweep, a density or a sampler's run, as .svg, .png or .pdf"),
         OneOf(flag("--json", "print a line of JSON for each query"), flag("--steps", "show the worked solution")),
         Argument("--format", choices=WRITERS, default="text", help="of the worked solution (default: text)"),
     ],
@@ -54,7 +57,7 @@ def query(
 def answer(context: Context, query: str, *, plot: str | None = None, json: bool = False) -> None:
     """Print the answer to one query, as the REPL does for an entry that is no command or statement."""
     if plot:
-        reply = _plot_convergence(context, query, plot)
+        reply = _plot(context, query, plot)
     else:
         # The cases of `each` would repeat their warnings.
         with console.showing_warnings(once=True):
@@ -80,16 +83,19 @@ def answer(context: Context, query: str, *, plot: str | None = None, json: bool 
 )
 def marginals(context: Context, names: str, json: bool = False) -> None:
     """Print the posterior of each named variable, or of every variable."""
-    targets = front_end.read_discrete_names(context.network, names)
-    if not targets:
-        raise QueryError("only discrete variables have marginals")
-    posteriors = context.network.marginals(targets=targets, given=context.evidence, **asdict(context.options))
+    posteriors, left_out = front_end.marginals(context.network, names, context.evidence, context.options)
     exact = context.options.exact
     if json:
-        fields = {name: reply_fields(posterior, exact) for name, posterior in posteriors.items()}
-        print_json({"given": context.evidence_texts(), "marginals": fields})
-    else:
-        context.report(marginals_text(posteriors, front_end.observed_variables(context.evidence)))
+        fields: dict[str, Any] = {"given": context.evidence_texts(), "marginals": {}}
+        for name, posterior in posteriors.items():
+            kind = "densities" if isinstance(posterior, Density) else "marginals"
+            fields.setdefault(kind, {})[name] = reply_fields(posterior, exact)
+        print_json(fields | ({"need_a_sampler": left_out} if left_out else {}))
+        return
+    lines = [marginals_text(posteriors, front_end.observed_variables(context.evidence))] if posteriors else []
+    if left_out:
+        lines.append(f"There is no exact answer for {listing(left_out)}; use the method 'likelihood-weighting'.")
+    context.report("\n".join(lines))
 
 
 @command(
@@ -112,16 +118,16 @@ def steps(context: Context, request: str) -> None:
 
 @command(
     "plot",
-    "plot how a sampler's estimate converges, as .svg, .png or .pdf",
+    "plot a density, or how a sampler's estimate converges, as .svg, .png or .pdf",
     repl=Repl("FILE [QUERY]", completes="files"),
 )
 def plot(context: Context, request: str) -> None:
-    """Write a chart of how a sampler's estimate converges."""
+    """Write a chart of a density, or of how a sampler's estimate converges."""
     match = re.fullmatch(r"""(?P<file>"[^"]*"|\S+)\s*(?P<query>.*)""", request, re.DOTALL)
     if not match:
         raise QueryError("name a file, as in: plot run.svg P(A | B)")
     query = context.query_or_last(match["query"])
-    reply = _plot_convergence(context, query, typed_path(match["file"]))
+    reply = _plot(context, query, typed_path(match["file"]))
     context.report(reply_text(query, reply, exact=False), query)
 
 
@@ -138,7 +144,12 @@ def _print_document(text: str, format: str) -> None:
         console.data(multiline(text) + "\n")
 
 
-def _plot_convergence(context: Context, query: str, path: str) -> Reply:
+def _plot(context: Context, query: str, path: str) -> Reply:
+    if front_end.is_for_a_density(context.network, query):
+        density = front_end.reply(context.network, query, context.evidence, context.options)
+        assert isinstance(density, Density)
+        plot_density(density, Path(path), context.with_given_line(query, query))
+        return density
     options = asdict(context.options)
     del options["exact"]
     reply: Reply = context.network.plot_convergence(query, path, given=context.evidence, **options)

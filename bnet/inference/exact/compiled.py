@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from bnet.inference.exact.hard_queries import CompiledPlan
     from bnet.inference.exact.junction_tree import FlatNetwork, JunctionTree
     from bnet.inference.exact.marginal_circuit import MarginalCircuit
+    from bnet.inference.hybrid.joint import JointNormal
 
 _SECONDS_TO_FLATTEN_VARIABLE = 3e-5
 _SECONDS_TO_FLATTEN_ENTRY = 2e-8
@@ -55,9 +56,9 @@ class CompiledModel:
         self._lock = threading.Lock()
 
     def build(self) -> None:
-        """Flatten the whole model and load the kernels, unless that is done or a CPT is still to be learned."""
+        """Flatten the whole model and load the kernels, unless that is done or a CPT is hybrid or to be learned."""
         with self._lock:
-            if not self.is_ready and not self.model.unlearned:
+            if not self.is_ready and self._can_flatten:
                 self._whole = self._flat_model
                 if self._whole is not None:
                     self._load_kernels()
@@ -157,11 +158,18 @@ class CompiledModel:
         This loads no junction tree. The whole model is flattened and kept if the query names much of it.
         """
         whole = self._whole
-        if whole is None and model is self.model and not model.unlearned:
+        if whole is None and model is self.model and self._can_flatten:
             names_much = 2 * (len(targets) + len(findings)) >= self._variable_count
             if (names_much and not model.templates) or self._repays_flattening():
                 whole = self._flat_model
         return self._query_on(whole, model, targets, findings)
+
+    @cached_property
+    def joint_normal(self) -> "JointNormal | None":
+        """The whole model as one normal, if it is a small Gaussian network."""
+        from bnet.inference.hybrid.joint import JointNormal
+
+        return JointNormal.if_accurate(self.model, self.memory_limit)
 
     @cached_property
     def has_gates(self) -> bool:
@@ -177,6 +185,10 @@ class CompiledModel:
                 plate = self.model.variables[name].index if name in self.model.variables else None
                 entries += cpt.configurations * cpt.size * (plate.size if plate else 1)
         return entries / max(self._variable_count, 1)
+
+    @property
+    def _can_flatten(self) -> bool:
+        return not (self.model.is_hybrid or self.model.unlearned)
 
     def _load_kernels(self) -> None:
         """Answer an empty query, so that the first real one does not wait."""
@@ -234,7 +246,7 @@ class CompiledModel:
 
     @cached_property
     def _seconds_to_flatten_whole(self) -> float:
-        if self.model.unlearned:
+        if not self._can_flatten:
             return 0.0
         return _seconds_to_flatten(FactorGraph(self.model, self.model.discrete_names, {}))
 

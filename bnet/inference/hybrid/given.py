@@ -1,0 +1,187 @@
+"""What is known of a hybrid network in some rows of data, and what that makes of each family."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from bnet.arrays import Array, configuration_at
+from bnet.cpds.base import CPD, RowCPD
+from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD, ParentValues
+from bnet.cpds.linear_gaussian import AGREEMENT, MAX_DIMENSIONS, LinearGaussian
+from bnet.errors import QueryError, TooLarge
+from bnet.expressions.affine import NotLinear
+from bnet.inference.limits import NotExact
+from bnet.model.dag import Model
+
+
+class Normals(NamedTuple):
+    """A variable's normals, with coefficients for these continuous parents.
+
+    `row_of` has the shape (rows of data or 1, configurations of the variable's unobserved discrete parents).
+    """
+
+    rows: LinearGaussian
+    parents: list[str]
+    row_of: Array
+
+
+class Given:
+    """The families of some variables and their ancestors, with the `states` and `readings` of those that are observed.
+
+    A state holds in all the rows, and a reading has the shape (rows, dimensions). `known` has the readings, and the
+    values that follow from them for want of variance.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        names: Iterable[str],
+        states: Mapping[str, int],
+        readings: Mapping[str, Array],
+        rows: int = 1,
+    ) -> None:
+        self.model, self.states, self.readings, self.rows = model, states, readings, rows
+        self.families = model.ancestry([*names, *readings])
+        self.known = dict(readings)
+        # The length of each continuous variable that is not known, parents first.
+        self.hidden: dict[str, int] = {}
+        self._of_densities: dict[CPD, LinearGaussian] = {}
+        for name, family in self.families.items():
+            cpd = family.learned(name)
+            variable = model.variable(name)
+            if variable.is_discrete or name in readings:
+                continue
+            is_decided = all(parent in self.known or parent in states for parent in family.parents)
+            if is_decided and isinstance(cpd, HybridCPD) and (value := self._certain_value(name, cpd)) is not None:
+                self.known[name] = value
+            else:
+                self.hidden[name] = max(variable.dimensions, 1)
+
+    def switches(self, name: str) -> dict[str, int]:
+        """Return the unobserved discrete parents of a variable, each with its number of states."""
+        family = self.families[name]
+        pairs = zip(family.parents, family.distribution.sizes, strict=True)
+        return {parent: size for parent, size in pairs if size and parent not in self.states}
+
+    def parent_values(self, name: str, rows: int, known: Mapping[str, Array]) -> tuple[ParentValues, int]:
+        """Return a variable's parents in each of some rows and each configuration of its switches, and that count."""
+        switches, family = self.switches(name), self.families[name]
+        configurations = math.prod(switches.values())
+        states = dict(zip(switches, configuration_at(np.arange(configurations), list(switches.values())), strict=True))
+        values: list[Array | None] = []
+        for parent in family.parents:
+            if parent in states:
+                values.append(np.tile(states[parent], rows))
+            elif parent in self.states:
+                values.append(np.full(rows * configurations, self.states[parent]))
+            else:
+                values.append(known[parent][:, 0].repeat(configurations) if parent in known else None)
+        return values, rows * configurations
+
+    def normals(self, name: str) -> Normals:
+        """Return a continuous variable's distribution as normals with linear means, or raise `NotExact`."""
+        family = self.families[name]
+        cpd = family.distribution
+        continuous = [family.parents[axis] for axis in cpd.continuous_axes]
+        if isinstance(cpd, LinearGaussianCPD):
+            return Normals(cpd.rows, continuous, self.rows_left(name, cpd.row_of))
+        if isinstance(cpd, RowCPD):
+            return Normals(self._density_as_normals(name, cpd), [], self.rows_left(name, cpd.row_of))
+        assert isinstance(cpd, HybridCPD)
+        with suppress(NotLinear):
+            parents, count = self.parent_values(name, 1, {})
+            return Normals(cpd.linear(parents, count), continuous, np.arange(count)[None])
+        # A product, say, is linear once one of its factors is known.
+        parents, count = self.parent_values(name, self.rows, self.known)
+        try:
+            rows = cpd.linear(parents, count)
+        except NotLinear:
+            raise NotExact(f"{self.table_text(name)} is not linear Gaussian", name) from None
+        hidden = [parent for parent in continuous if parent in self.hidden]
+        return Normals(rows, hidden, np.arange(count).reshape(self.rows, -1))
+
+    def log_probabilities(self, name: str) -> Array:
+        """Return those of a discrete child of continuous variables, as (rows, configurations, states)."""
+        family = self.families[name]
+        assert isinstance(family.distribution, HybridCPD)
+        try:
+            logs = family.distribution.log_probabilities(*self.parent_values(name, self.rows, self.known))
+        except NotLinear:
+            parent = self.model.label(next(each for each in family.parents if each in self.hidden))
+            reason = f"makes a discrete variable depend on the continuous '{parent}', which is not observed"
+            raise NotExact(f"{self.table_text(name)} {reason}", name) from None
+        return logs.reshape(self.rows, -1, logs.shape[1])
+
+    def log_likelihoods(self, name: str) -> tuple[Array, Array]:
+        """Return those of a reading whose continuous parents are known, as (rows, configurations).
+
+        The second array marks where the reading has a probability of its own, which then stands for its density.
+        """
+        cpd = self.families[name].distribution
+        assert isinstance(cpd, HybridCPD)
+        parents, count = self.parent_values(name, self.rows, self.known)
+        values = self.readings[name].repeat(count // self.rows, axis=0)
+        logs = cpd.log_density(parents, values)
+        is_atom = logs == np.inf
+        if is_atom.any():
+            try:
+                rows = cpd.linear([None if each is None else each[is_atom] for each in parents], int(is_atom.sum()))
+            except NotLinear:
+                raise QueryError(f"the density of '{name}' is infinite at its reading") from None
+            is_near = np.isclose(rows.intercepts, values[is_atom, None], rtol=2 * AGREEMENT, atol=0)
+            masses = rows.weights.sum(axis=1, where=(is_near & (rows.deviations == 0)).all(axis=2))
+            if not masses.all():
+                raise QueryError(f"a reading of '{name}' has no density, since only some of its parts vary")
+            logs[is_atom] = np.log(masses)
+        return logs.reshape(self.rows, -1), is_atom.reshape(self.rows, -1)
+
+    def table_text(self, name: str) -> str:
+        """Return what a message calls a variable's distribution."""
+        if self.model.is_auxiliary(name):
+            return self.model.label(name)
+        kind = "table" if self.families[name].distribution.definition is None else "definition"
+        return f"the {kind} of '{name}'"
+
+    def rows_left(self, name: str, row_of: Array) -> Array:
+        """Return the entries of `row_of` that agree with the observed parents, as (1, configurations)."""
+        if len(row_of) == 1:
+            return row_of[None]
+        family = self.families[name]
+        pairs = zip(family.parents, family.distribution.sizes, strict=True)
+        sizes = {parent: size for parent, size in pairs if size > 1}
+        chosen = tuple(self.states.get(parent, slice(None)) for parent in sizes)
+        return row_of.reshape(list(sizes.values()))[(*chosen, ...)].reshape(1, -1)
+
+    def _density_as_normals(self, name: str, cpd: RowCPD) -> LinearGaussian:
+        if cpd not in self._of_densities:
+            if self.model.variable(name).dimensions > MAX_DIMENSIONS:
+                raise TooLarge(f"'{name}' has over {MAX_DIMENSIONS:,} parts, the limit for a vector's posterior")
+            arrays = cpd.densities.rows.as_normals()
+            if arrays is None:
+                raise NotExact(f"{self.table_text(name)} is {cpd.rows.family_name}, and not normal", name)
+            weights, means, covariances = arrays
+            self._of_densities[cpd] = LinearGaussian(weights, means, np.zeros((*means.shape, 0)), covariances)
+        return self._of_densities[cpd]
+
+    def _certain_value(self, name: str, cpd: HybridCPD) -> Array | None:
+        """Return the value of a variable whose parents are all known, if it has no variance."""
+        if isinstance(cpd, LinearGaussianCPD) and cpd.rows.covariances.all():
+            return None
+        with suppress(NotLinear):
+            rows = cpd.linear(*self.parent_values(name, self.rows, self.known))
+            if not (rows.has_latent_components or rows.covariances.any()):
+                return rows.intercepts[:, 0]
+        return None
+
+
+def positions_among(switches: Mapping[str, int], own: Mapping[str, int]) -> Array:
+    """Return the configuration of some switches, `own`, in each configuration of all."""
+    names: Sequence[str] = list(switches)
+    states = configuration_at(np.arange(math.prod(switches.values())), list(switches.values()))
+    positions = np.zeros(math.prod(switches.values()), np.intp)
+    for name, size in own.items():
+        positions = positions * size + states[names.index(name)]
+    return positions
