@@ -122,6 +122,11 @@ def without_rounding(value: Fraction) -> Fraction:
     return Fraction(1) if abs(value - 1) <= ROUNDING_ERROR else value
 
 
+def part_names(name: str, dimensions: int) -> list[str]:
+    """Return a name for each number of a vector, or just the name if there are no dimensions."""
+    return [f"{name}[{part}]" for part in range(dimensions)] or [name]
+
+
 def measured_text(value: float, scale: float) -> str:
     """Round a number at the fourth digit of a `scale`, such as its standard deviation. A scale of 0 keeps twelve."""
     if not scale:

@@ -11,16 +11,20 @@ from bnet.analysis.subjects import Subject
 from bnet.arrays import Array
 from bnet.errors import QueryError
 from bnet.expressions.tree import equals
+from bnet.inference import densities
 from bnet.inference.engine import Engine
+from bnet.inference.hybrid.posteriors import ContinuousPosterior
 from bnet.inference.options import Options
 from bnet.model.dag import Model
 from bnet.model.evidence import with_gates
 from bnet.model.findings import Findings, in_state, is_observed
-from bnet.notation import number_text
+from bnet.notation import listing, number_text
 from bnet.pickling import Pickled
 
 # Fewer bits than this, for each unit of probability that contributes to them, are rounding error.
 _NEGLIGIBLE = 1e-14
+# The levels of the quantiles between which a posterior is summed. They lie closer in the tails.
+_LEVELS = 1 / (1 + np.exp(np.linspace(-16, 16, 1601)))
 
 
 @dataclass(frozen=True)
@@ -69,13 +73,20 @@ def suggestions(
     prior = belief[possible_states]
     cases = [{**subject.findings, target: in_state(state)} for state in possible_states]
 
-    items = []
-    for name, likelihoods in _likelihoods(engine, candidates, cases, options):
-        items.append(Suggestion(name, _mutual_information(prior, likelihoods), _cost(model, name, costs)))
+    def ranked(names: Sequence[str]) -> list[Suggestion]:
+        found = _likelihoods(engine, names, cases, options)
+        return [Suggestion(name, _mutual_information(prior, each), _cost(model, name, costs)) for name, each in found]
+
+    if among is None and engine.model.is_hybrid:
+        items, left_out = densities.as_far_as_exact(engine.model, candidates, ranked)
+    else:
+        items, left_out = ranked(candidates), []
     items.sort(key=lambda item: rank_key(item.bits if item.cost is None else item.bits / item.cost))
 
     entropy = -float(prior @ np.log2(prior)) if len(prior) > 1 else 0.0
     title = f"{engine.model.label(target)} has {number_text(entropy)} bits of uncertainty left"
+    if left_out:
+        title += f"; there is no exact answer for {listing(left_out)}"
     header = ["observe", "bits", "cost", "bits for the cost"] if costs else ["observe", "bits"]
     return Ranking(items, header, title)
 
@@ -110,19 +121,30 @@ def _likelihoods(
     for name in candidates:
         if model.states(name):
             yield name, np.array([marginals[name] for marginals in marginals_by_case], float)
+        elif model.variable(name).dimensions:
+            raise QueryError(f"'{name}' is a vector, whose information cannot be summed; name the candidates")
+        elif model.is_hybrid and not _is_leaf_of_discrete_parents(model, name, cases):
+            found = [densities.posteriors(engine, [(name,)], findings, options)[0] for findings in cases]
+            yield name, _in_intervals(list(map(densities.as_posterior, found)))
         else:
-            intervals = _interval_probabilities(model, name)
+            density = model.family(name).learned(name).densities
+            intervals = density.rows.interval_probabilities(density.row_of)
             parents = model.family(name).parents
             parent_posteriors = [engine.posterior(parents, findings, options)[0] for findings in cases]
             yield name, np.array(parent_posteriors, float) @ intervals
 
 
-def _interval_probabilities(model: Model, name: str) -> Array:
-    """Return the CPD of a continuous variable as a table of shape (parent configurations, intervals)."""
-    density = model.family(name).learned(name).densities
-    if model.variable(name).dimensions:
-        raise QueryError(f"'{name}' is a vector, whose information cannot be summed; name the candidates")
-    return density.rows.interval_probabilities(density.row_of)
+def _is_leaf_of_discrete_parents(model: Model, name: str, cases: Sequence[Findings]) -> bool:
+    """Return whether a continuous variable has only discrete parents, and no finding on a descendant."""
+    return not model.family(name).distribution.is_hybrid and name not in model.ancestry(cases[0])
+
+
+def _in_intervals(posteriors: Sequence[ContinuousPosterior]) -> Array:
+    """Return the probabilities of many narrow intervals under each posterior, as (posteriors, intervals)."""
+    atoms = np.array([value for posterior in posteriors for value in posterior.atoms])
+    quantiles = [posterior.quantile(_LEVELS) for posterior in posteriors]
+    cuts = np.unique(np.concatenate([*quantiles, atoms, np.nextafter(atoms, -np.inf)]))
+    return np.array([np.diff(posterior.cdf(cuts), prepend=0, append=1).clip(0) for posterior in posteriors])
 
 
 def _mutual_information(prior: Array, likelihoods: Array) -> float:

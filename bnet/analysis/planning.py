@@ -1,7 +1,7 @@
 """What answering a query would take, found without answering it. Only a decision diagram has to be built."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -16,9 +16,10 @@ from bnet.inference.likeliest import choose_maximiser, has_small_posterior
 from bnet.inference.limits import MAX_EXACT_WORK, MAX_WORK
 from bnet.inference.options import DEFAULT_SAMPLES, Options
 from bnet.inference.semirings import EXACT, SCALED
+from bnet.model.evidence import with_gates
 from bnet.model.findings import Findings, is_observed
 from bnet.model.queries import MapQuery, Posterior, Probability, Query, Summary, single_queries
-from bnet.notation import bytes_text, columns, listing, number_text
+from bnet.notation import bytes_text, columns, counted, listing, number_text
 from bnet.pickling import Pickled
 
 # Samplers work in batches of about this size, however many samples they draw.
@@ -91,6 +92,8 @@ def plan(engine: Engine, query: Query, options: Options) -> Plan:
 def _targets_plan(engine: Engine, query: Posterior | MapQuery, options: Options) -> Plan:
     """Return the plan for the joint posterior of some targets, or for their likeliest states."""
     engine, findings = engine.under(query.evidence)
+    if not all(map(engine.model.states, query.targets)):
+        return _plan(engine, (), findings, options, _posterior_cost, [query.targets])
     maximising = isinstance(query, MapQuery) and query.kind != "ml"
     if maximising and has_small_posterior(engine, query.targets, options):
         of_posterior = _plan(engine, query.targets, findings, options, _posterior_cost)
@@ -101,11 +104,9 @@ def _targets_plan(engine: Engine, query: Posterior | MapQuery, options: Options)
 
 def _summary_plan(engine: Engine, query: Summary, options: Options) -> Plan:
     """Return the plan for the distribution of a quantity or, for an expectation, for that of each of its terms."""
-    terms = [term for _, term in summaries.weighted_terms(query)]
-    model, targets = summaries.variables_for(engine.model, terms, query.span)
+    model, names, groups = summaries.targets_for(engine.model, query)
     engine, findings = engine.on(model).under(query.evidence)
-    names = list(dict.fromkeys(name for name, _ in targets if name))
-    return _plan(engine, names, findings, options, partial(_posterior_cost, marginals=True))
+    return _plan(engine, names, findings, options, partial(_posterior_cost, marginals=True), groups)
 
 
 def _probability_plans(engine: Engine, query: Probability, options: Options) -> list[Plan]:
@@ -114,6 +115,9 @@ def _probability_plans(engine: Engine, query: Probability, options: Options) -> 
     event = query.event
     while isinstance(event, Not):
         event = event.operand
+    if event.continuous_variables:
+        model, gates = with_gates(engine.model, [event])
+        return [_plan(engine.on(model), gates, findings, options, _posterior_cost)]
     if isinstance(event, InStates):
         return [_plan(engine, [event.variable], findings, options, _posterior_cost)]
     joint_engine, joint_findings = answers.as_findings(engine, findings, event)
@@ -123,16 +127,25 @@ def _probability_plans(engine: Engine, query: Probability, options: Options) -> 
     ]
 
 
-def _plan(engine: Engine, targets: Sequence[str], findings: Findings, options: Options, cost_of: _CostOf) -> Plan:
-    """Return the plan of one computation, whose cost by an exact method `cost_of` gives."""
+def _plan(
+    engine: Engine,
+    targets: Sequence[str],
+    findings: Findings,
+    options: Options,
+    cost_of: _CostOf,
+    groups: Sequence[tuple[str, ...]] = (),
+) -> Plan:
+    """Return the plan of one computation, whose cost by an exact method `cost_of` gives. `groups` are continuous."""
     model = engine.model
-    kept = model.ancestry([*targets, *findings])
+    kept = model.ancestry([*targets, *findings, *(name for group in groups for name in group)])
     pruned = tuple(name for name in model.names if name not in kept)
     unobserved = tuple(name for name in kept if not is_observed(findings.get(name)))
 
     if options.is_sampling:
         samples = options.samples or DEFAULT_SAMPLES[options.method]
         return Plan(options.method, pruned, unobserved, samples * len(kept), _SAMPLE_BATCH_BYTES, feasible=True)
+    if groups or model.is_hybrid:
+        return replace(_hybrid_plan(engine, targets, findings, options, cost_of, groups), pruned=pruned)
     if options.method == "enumeration":
         terms = enumeration.visited_terms(model, targets, findings)
         memory = len(kept) * EXACT.bytes_per_entry
@@ -143,6 +156,35 @@ def _plan(engine: Engine, targets: Sequence[str], findings: Findings, options: O
     work_limit = MAX_EXACT_WORK if options.exact else MAX_WORK
     feasible = cost.memory <= engine.memory_limit and cost.work <= work_limit
     return Plan(cost.method, pruned, cost.order, cost.work, cost.memory, feasible)
+
+
+def _hybrid_plan(
+    engine: Engine,
+    targets: Sequence[str],
+    findings: Findings,
+    options: Options,
+    cost_of: _CostOf,
+    groups: Sequence[tuple[str, ...]],
+) -> Plan:
+    """Return the plan that solves the continuous variables for each case of their parents, and then the rest."""
+    from bnet.inference.hybrid.reduction import Reduction
+
+    reduction = Reduction(engine.model, targets, findings, groups)
+    components = [each for each in reduction.components if each.hidden]
+    hidden = tuple(reduction.given.model.label(name) for each in components for name in each.hidden)
+    method = f"Gaussian elimination for {counted(max((each.cases for each in components), default=1), 'case')}"
+    costs = [each.cost() for each in reduction.components]
+    work, memory = sum(work for work, _ in costs), max((memory for _, memory in costs), default=0)
+    if not all(each.has_few_cases for each in reduction.components) or memory > engine.memory_limit:
+        return Plan(method, (), hidden, work, memory, feasible=False)
+    discrete = reduction.outline()
+    rest = _plan(engine.on(discrete.model), targets, discrete.findings, options, cost_of)
+    if not components:
+        return rest
+    if rest.order or any(each.switches for each in components):
+        method += f", then {rest.method}"
+    feasible = rest.feasible and work <= MAX_WORK
+    return Plan(method, (), hidden + rest.order, work + rest.work, max(memory, rest.memory), feasible)
 
 
 def _map_cost(engine: Engine, targets: Sequence[str], findings: Findings, options: Options) -> _Cost:

@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import partial
 
 from bnet.analysis import workings
-from bnet.analysis.document import Block, Cells, Grid, Heading, line
+from bnet.analysis.document import Block, Cells, Grid, Heading, Line, line
 from bnet.analysis.independence import judge
 from bnet.analysis.subjects import Subject, conditional_text, query_text
 from bnet.analysis.summary_workings import summary_working
@@ -17,6 +17,8 @@ from bnet.inference import answers, summaries
 from bnet.inference.engine import Engine
 from bnet.inference.exact import enumeration
 from bnet.inference.options import Options
+from bnet.model.dag import Model
+from bnet.model.evidence import with_gates
 from bnet.model.queries import Each, Independent, MapQuery, Posterior, Probability, Query, Summary
 from bnet.model.texts import state_text
 from bnet.notation import as_fractions, counted, listing
@@ -40,6 +42,8 @@ def worked_solution(engine: Engine, query: Query, options: Options) -> Iterator[
     match query:
         case Independent():
             yield from _independence_steps(engine, query)
+        case MapQuery() | Posterior() | Probability() | Summary() if _is_hybrid(engine, query):
+            yield from _hybrid_steps(engine, query, options)
         case MapQuery():
             yield from _map_steps(engine, query, options)
         case Posterior():
@@ -54,6 +58,45 @@ def worked_solution(engine: Engine, query: Query, options: Options) -> Iterator[
             yield from _steps_for_each(engine, query, options)
         case _:
             yield from _formula_steps(engine, query, options)
+
+
+def _is_hybrid(engine: Engine, query: MapQuery | Posterior | Probability | Summary) -> bool:
+    """Return whether a query needs more of a continuous variable than its reading under discrete parents."""
+    model, findings = query.evidence.apply(engine.model)
+    families = model.ancestry([*query.targets, *findings])
+    has_hybrid_cpd = any(family.distribution.is_hybrid for family in families.values())
+    return has_hybrid_cpd or not all(map(model.states, query.targets))
+
+
+def _hybrid_steps(
+    engine: Engine, query: MapQuery | Posterior | Probability | Summary, options: Options
+) -> Iterator[Block]:
+    """Yield the steps through the cases of the continuous variables, and then the answer."""
+    from bnet.analysis.hybrid_workings import answer_of_posterior, hybrid_working
+
+    model, targets, groups = engine.model, list(query.targets), list[tuple[str, ...]]()
+    if isinstance(query, Summary):
+        model, targets, groups = summaries.targets_for(model, query)
+    elif isinstance(query, Probability):
+        model, targets = with_gates(model, [query.event])
+    elif not any(map(model.states, targets)):
+        targets, groups = [], [query.targets]
+    elif not all(map(model.states, targets)):
+        raise QueryError("a joint posterior is of discrete variables or of continuous ones, and not of both")
+    under, findings = engine.on(model).under(query.evidence)
+    yield from hybrid_working(under, targets, groups, findings, options)
+    yield Heading("Answer")
+    if isinstance(query, MapQuery):
+        yield _likeliest_line(model, query, answers.likeliest(engine, query, options))
+    elif not isinstance(query, Posterior):
+        yield line(query_text(engine, query), " = ", answers.quantity(engine, query, options))
+    elif groups:
+        yield from answer_of_posterior(under, query.targets, findings, options)
+    else:
+        subject, posterior = Subject.of(engine, query), as_fractions(answers.posterior(engine, query, options).tolist())
+        outcomes = subject.outcomes()
+        rows: list[Cells] = [[outcomes[each], posterior[each]] for each in _shown_outcomes(subject, posterior)]
+        yield _outcome_table(["outcome", "probability"], rows, len(outcomes))
 
 
 def _probability_steps(engine: Engine, query: Probability, options: Options) -> Iterator[Block]:
@@ -200,10 +243,14 @@ def _map_steps(engine: Engine, query: MapQuery, options: Options) -> Iterator[Bl
         count = counted(len(best.states), "variable")
         yield line(f"The other variables are summed out, and {count} maximised in turn.")
 
+    yield Heading("Answer")
+    yield _likeliest_line(model, query, best)
+
+
+def _likeliest_line(model: Model, query: MapQuery, best: answers.Best) -> Line:
     states = listing((state_text(model, name, state) for name, state in best.states.items()), 20)
     measure = "likelihood" if query.kind == "ml" else "posterior"
-    yield Heading("Answer")
-    yield line(f"The largest {measure} is ", best.probability, f", for {states}." if states else ".")
+    return line(f"The largest {measure} is ", best.probability, f", for {states}." if states else ".")
 
 
 def _independence_steps(engine: Engine, query: Independent) -> Iterator[Block]:

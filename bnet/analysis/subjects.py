@@ -45,6 +45,9 @@ class Subject:
             raise QueryError(f"this explains a probability, such as P(X >= 3), and not {query.kind}(...)")
         if not isinstance(query, Probability | Posterior | MapQuery):
             raise QueryError("this needs a variable or an event, such as: Burglary | Alarm")
+        if not isinstance(query, Probability) and not all(map(engine.model.states, query.targets)):
+            name = engine.model.spell(next(name for name in query.targets if not engine.model.states(name)))
+            raise QueryError(f"{name} is continuous, and this is for states; ask about an event, such as {name} > 0")
         settings = query.evidence.interventions
         engine, findings = engine.under(query.evidence)
         model, log_scale = rescale_outliers(engine.model, findings)

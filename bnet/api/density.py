@@ -13,7 +13,7 @@ from bnet.api.results import Estimate, MaybeEstimated, footer
 from bnet.arrays import Array
 from bnet.errors import QueryError
 from bnet.inference.sampling.quality import Trace
-from bnet.notation import columns, listing
+from bnet.notation import columns, listing, part_names
 from bnet.render.text import answer_text
 
 if TYPE_CHECKING:
@@ -182,11 +182,7 @@ def density_of(
     """
     names = tuple(variables)
     if list(dimensions) != [0]:
-        labels = [
-            f"{name}[{part}]" if size else name
-            for name, size in zip(names, dimensions, strict=True)
-            for part in range(size or 1)
-        ]
+        labels = [label for name, size in zip(names, dimensions, strict=True) for label in part_names(name, size)]
         return Density(names, posterior.mean, np.sqrt(posterior.covariance.diagonal()), posterior, tuple(labels), trace)
     if trace is None:
         return Density(names, float(posterior.mean[0]), math.sqrt(posterior.covariance[0, 0]), posterior)

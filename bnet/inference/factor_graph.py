@@ -14,7 +14,7 @@ from bnet.errors import QueryError
 from bnet.inference.factors import Factor, Scope
 from bnet.inference.functions import Function
 from bnet.inference.zeros import possible_states
-from bnet.model.dag import Model
+from bnet.model.dag import Family, Model
 from bnet.model.findings import ContinuousObservation, Findings, StateObservation, VirtualEvidence
 
 # Writing out the functions in full pays up to this many entries, and so many more for each table, since the kernels
@@ -59,10 +59,11 @@ class FactorGraph:
         # The variables that definitions have added with more than two states, by their parents.
         self._shared_steps: dict[Scope, list[int]] = {}
 
-        for name, family in model.ancestry([*targets, *findings]).items():
+        families = model.ancestry([*targets, *findings])
+        if model.is_hybrid:
+            _require_tables(model, families)
+        for name, family in families.items():
             cpd, finding = family.learned(name), findings.get(name)
-            if cpd.is_hybrid:
-                raise QueryError(f"this cannot be done with '{name}', which has a continuous parent or no variance")
             parents = [self.numbers[parent] for parent in family.parents]
             if isinstance(finding, ContinuousObservation):
                 if exact:
@@ -229,6 +230,13 @@ class FactorGraph:
         if size == 1:
             self.known[number] = 0
         return number
+
+
+def _require_tables(model: Model, families: Mapping[str, Family]) -> None:
+    for name, family in families.items():
+        if family.learned(name).is_hybrid:
+            what = f"'{model.label(name)}' depends on a continuous variable or has no variance"
+            raise QueryError(f"this works only on tables of probabilities and on readings of their leaves, and {what}")
 
 
 def no_exact_answer() -> QueryError:

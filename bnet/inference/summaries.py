@@ -119,6 +119,18 @@ def weighted_terms(query: Summary) -> list[tuple[Fraction, Quantity]]:
     return list(_terms(query.quantity, Fraction(1))) if query.kind == "E" else [(Fraction(1), query.quantity)]
 
 
+def targets_for(model: Model, query: Summary) -> tuple[Model, list[str], list[tuple[str, ...]]]:
+    """Return a model with all that the answer needs: some discrete variables, and some groups of continuous ones."""
+    terms = [term for _, term in weighted_terms(query)]
+    model, discrete = variables_for(model, [term for term in terms if not is_continuous(term)], query.span)
+    groups: list[tuple[str, ...]] = []
+    if continuous := [term for term in terms if is_continuous(term)]:
+        from bnet.inference.continuous_summaries import groups_for
+
+        model, groups = groups_for(model, query, continuous)
+    return model, list(dict.fromkeys(name for name, _ in discrete if name)), groups
+
+
 def variables_for(
     model: Model, quantities: Sequence[Quantity], span: Span
 ) -> tuple[Model, list[tuple[str, Sequence[Any]]]]:

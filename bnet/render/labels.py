@@ -13,7 +13,7 @@ from bnet.render.colours import GREY, PALE_GREY
 MAX_ROWS = 16
 _MAX_COLUMNS = 12
 _BAR_WIDTH = 80
-_COLUMN_WIDTH, _CURVE_HEIGHT = 3, 36
+_COLUMN_WIDTH, _CURVE_HEIGHT = 2, 36
 _NO_PADDING = 'cellpadding="0"'
 
 
@@ -70,7 +70,7 @@ def curve(heights: Iterable[float], ends: tuple[str, str], caption: str, colour:
 
 def _column(share: float, colour: str) -> str:
     size = f'width="{_COLUMN_WIDTH}" height="{1 + round(share * _CURVE_HEIGHT)}" fixedsize="true"'
-    return _table_element([f'<td {size} bgcolor="{colour}"></td>'], f"{_NO_PADDING} {size}")
+    return _table_element([f'<td {size} bgcolor="{colour}"></td>'], f'{_NO_PADDING} {size} valign="bottom"')
 
 
 def table(cells: Sequence[Sequence[str]], parent_count: int) -> str:

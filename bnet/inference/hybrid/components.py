@@ -54,7 +54,7 @@ class Component:
     """Some hidden variables with their observed children, planned but not solved. Making one may raise `NotExact`.
 
     Attributes:
-        names: Its variables, parents first.
+        names: Its variables, parents first. Those that are not known are also in `hidden`.
         groups: The groups whose moments it gives. They may include known variables.
         switches: The unobserved discrete parents of its variables, with their numbers of states.
         cases: The number of normals that it is a mixture of.
@@ -64,15 +64,21 @@ class Component:
         self._given, self.names, self.groups = given, names, groups
         self.switches = {switch: size for name in names for switch, size in given.switches(name).items()}
         self.configurations = math.prod(self.switches.values())
-        self._require_few(self.configurations, self.switches)
-        self._normals = {name: given.normals(name) for name in names if not _is_scored_alone(given, name)}
+        self.hidden = [name for name in names if name in given.hidden]
+        # A formula is evaluated in each configuration of its parents, which must first be known to be few.
+        in_system = [name for name in names if not _is_scored_alone(given, name)]
+        self._normals = {name: given.normals(name) for name in in_system if self.configurations <= MAX_COMPONENTS}
         mixtures = {name: each.rows.weights.shape[1] for name, each in self._normals.items()}
         self._mixtures = {name: size for name, size in mixtures.items() if size > 1}
         self.cases = self.configurations * math.prod(self._mixtures.values())
-        self._require_few(self.cases, [*self.switches, *self._mixtures])
+
+    @property
+    def has_few_cases(self) -> bool:
+        return self.cases <= MAX_COMPONENTS
 
     def solve(self, memory_limit: int) -> Solution:
         """Return the solution, or raise `TooLarge` before much is allocated."""
+        self.require_few_cases()
         given, rows, cases = self._given, self._given.rows, self.cases
         terms = sum(each.rows.intercepts.shape[2] * (len(each.parents) + 2) for each in self._normals.values())
         require_memory(rows * cases * (terms + len(self.switches) + 1) * _BYTES_PER_TERM, memory_limit)
@@ -106,6 +112,8 @@ class Component:
 
     def cost(self) -> tuple[int, int]:
         """Return about how many multiplications and bytes `solve` takes."""
+        if not self.has_few_cases:
+            return self.cases * len(self.names) * _WORK_PER_PRODUCT, self.cases * len(self.names) * _BYTES_PER_TERM
         builder = self._builder()
         for name, normals in self._normals.items():
             builder.add(name, normals.parents, normals.rows, 0, 0)
@@ -152,8 +160,10 @@ class Component:
             all_covariances.append(covariances)
         return all_means, all_covariances
 
-    def _require_few(self, count: int, causes: Collection[str]) -> None:
-        if count > MAX_COMPONENTS:
+    def require_few_cases(self) -> None:
+        """Raise `TooLarge` if it is a mixture of too many normals."""
+        count, causes = self.cases, [*self.switches, *self._mixtures]
+        if not self.has_few_cases:
             raise TooLarge(
                 f"an exact answer needs a mixture of {number_text(Fraction(count))} normals for {self._names_text}, "
                 f"over the limit of {MAX_COMPONENTS:,}, since there is one for each case of "
@@ -162,8 +172,7 @@ class Component:
 
     @property
     def _names_text(self) -> str:
-        hidden = [name for name in self.names if name in self._given.hidden]
-        return listing(map(self._given.model.label, hidden or self.names))
+        return listing(map(self._given.model.label, self.hidden or self.names))
 
 
 def components_of(given: Given, groups: Sequence[Group] = (), apart: Collection[str] = ()) -> list[Component]:

@@ -113,11 +113,13 @@ class Reduction:
     @property
     def is_trivial(self) -> bool:
         """Whether the query has no hybrid part."""
-        return not (self.components or self._regions or self._discrete_children)
+        return not (self.components or self._regions or self.discrete_children)
 
     @as_query_errors()
     def discrete(self, memory_limit: int, is_possible: Callable[[Model, Findings], bool]) -> Discrete:
         """Solve the components, and return the discrete query."""
+        for component in self.components:
+            component.require_few_cases()
         self.solved = [self._solve(component, memory_limit) for component in self.components]
         factors = [*map(_factor_of, self.solved), *self._other_factors(memory_limit)]
         return self._with_factors(self._with_most_atoms(factors, is_possible))
@@ -125,7 +127,7 @@ class Reduction:
     def outline(self) -> Discrete:
         """Return a discrete query of the same structure, with nothing solved, for a plan."""
         scopes = [(*each.switches, *self._region_of(each.groups)) for each in self.components]
-        scopes += [(*self.given.switches(name), name) for name in self._discrete_children]
+        scopes += [(*self.given.switches(name), name) for name in self.discrete_children]
         sizes = [math.prod(len(self.given.model.states(name)) for name in scope) for scope in scopes]
         return self._with_factors(
             [_Factor(scope, *np.zeros((2, size))) for scope, size in zip(scopes, sizes, strict=True)]
@@ -135,13 +137,13 @@ class Reduction:
         return [self._regions[group[0]].variable for group in groups[-1:] if group[0] in self._regions]
 
     @property
-    def _discrete_children(self) -> list[str]:
+    def discrete_children(self) -> list[str]:
         """The discrete variables that still have continuous parents."""
         model, families = self.given.model, self.given.families
         return [name for name, each in families.items() if each.distribution.is_hybrid and model.states(name)]
 
     def _solve(self, component: Component, memory_limit: int) -> Solved:
-        compared = [name for name in component.names if name in self._regions and name in self.given.hidden]
+        compared = [name for name in component.hidden if name in self._regions]
         if compared:
             require_memory(component.cases * self._regions[compared[0]].size * _BYTES_PER_ENTRY, memory_limit)
         solution = component.solve(memory_limit)
@@ -158,7 +160,7 @@ class Reduction:
         """Yield the CPT of each variable that becomes a uniform root, times its number of states."""
         given = self.given
         tables = {}
-        for name in self._discrete_children:
+        for name in self.discrete_children:
             entries = math.prod(given.switches(name).values()) * len(given.model.states(name))
             require_memory(entries * _BYTES_PER_ENTRY, memory_limit)
             tables[*given.switches(name), name] = given.log_probabilities(name)[0]
@@ -210,7 +212,7 @@ class Reduction:
         by_scope: dict[tuple[str, ...], Array] = {}
         for scope, logs, _ in factors:
             by_scope[scope] = by_scope[scope] + logs if scope in by_scope else logs
-        families = {name: Family((), TabularCPD.uniform(len(model.states(name)))) for name in self._discrete_children}
+        families = {name: Family((), TabularCPD.uniform(len(model.states(name)))) for name in self.discrete_children}
         absorbed = {name for component in self.components for name in component.names}
         findings = {name: finding for name, finding in self._findings.items() if name not in absorbed}
         leaves, log_scales = [], []
