@@ -14,6 +14,7 @@ from benchmarks import (
     fault_trees,
     growth,
     hard,
+    kalman,
     learning,
     likeliest,
     loading,
@@ -56,6 +57,7 @@ PARTS = [
     learning.streaming,
     temporal.hmms,
     temporal.lengths,
+    kalman.kalman,
     speech.speech,
 ]
 

@@ -11,15 +11,15 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import networkx as nx
-import numpy as np
 
 from bnet.api.arrays import GaussianArrays, arrays_of, template_from
 from bnet.api.evidence import listed_names
 from bnet.api.sequences import many_sequences, one_sequence, weighted_variables, whole_sequence
 from bnet.api.table import Table
 from bnet.arrays import Array
-from bnet.data.columns import joined
+from bnet.data.columns import Column, joined
 from bnet.data.records import Records
+from bnet.diagnostics import as_query_errors
 from bnet.errors import DataError, QueryError
 from bnet.formats import registry
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT, parse_memory, require_memory
@@ -27,7 +27,6 @@ from bnet.inference.options import require_whole
 from bnet.language.declarations import MAX_VARIABLES
 from bnet.language.document import Document
 from bnet.learning.report import Report
-from bnet.model.dag import not_learned
 from bnet.model.templates import find_template, latent_in, model_of_template, unrolled
 from bnet.model.views import template_graph
 from bnet.notation import listing
@@ -35,7 +34,7 @@ from bnet.pickling import Pickled
 from bnet.variables import Variable
 
 if TYPE_CHECKING:
-    from bnet.api.scanning import StatePath, Tracker
+    from bnet.api.scanning import Methods, StatePath, Tracker
     from bnet.api.static import Network
     from bnet.inference.temporal.chain import Chain
 
@@ -44,7 +43,7 @@ _MOST_STATES_IN_A_NOTEBOOK = 150
 
 
 class HMM(Pickled):
-    """A hidden Markov model or dynamic Bayesian network: immutable, picklable, and safe to use from several threads.
+    """A hidden Markov model, Kalman filter or dynamic Bayesian network: immutable, picklable, and thread-safe.
 
     An HMM comes from `Network.hmm` or from `HMM.from_arrays`.
 
@@ -54,7 +53,7 @@ class HMM(Pickled):
             also be a table with a row for each step, or text such as `"Umbrella = [true, ?, false]"`.
 
     Every method that takes a sequence can raise these errors:
-        QueryError: A variable or state is unknown, or a CPT has not been learned.
+        QueryError: A variable or state is unknown, a CPT has not been learned, or no exact method applies.
         DataError: The table cannot be read, or holds several sequences.
         ImpossibleEvidence: The sequence has probability 0.
         TooLarge: The answer needs more memory than is allowed.
@@ -164,10 +163,11 @@ class HMM(Pickled):
         """
         return self._report
 
-    def filter(self, sequence: Any) -> Mapping[str, Array]:
-        """Return the posterior at each step given the observations up to that step, by the forward algorithm.
+    def filter(self, sequence: Any) -> Mapping[str, Any]:
+        """Return the posterior at each step given the observations up to that step, by a forward pass.
 
-        The result maps each discrete variable to an array of steps by states.
+        The result maps each discrete variable to an array of steps by states. With a Kalman filter, it also maps each
+        real variable to an object with the arrays `mean` and `sd` and the method `quantile`.
 
         Args:
             sequence: See `HMM`.
@@ -180,14 +180,11 @@ class HMM(Pickled):
             >>> weather.filter({"Umbrella": [True, True]})["Rain"].round(3).tolist()
             [[0.818, 0.182], [0.883, 0.117]]
         """
-        from bnet.api.scanning import beliefs_by_variable
-        from bnet.inference.temporal.forward_backward import Filter
-
         records = whole_sequence(self._template, sequence)
-        require_memory(8 * records.count * self._chain.size, self._memory_limit, is_exact=False)
-        return beliefs_by_variable(self._chain, Filter(self._chain).beliefs(records), records)
+        scans = self._methods.for_steps(records)
+        return scans.filter(scans.start(), records)
 
-    def filter_batches(self, sequence: Any) -> Iterator[Mapping[str, Array]]:
+    def filter_batches(self, sequence: Any) -> Iterator[Mapping[str, Any]]:
         """Return the posteriors of `filter` as a stream of runs of steps, in memory that does not grow with a table.
 
         Args:
@@ -201,13 +198,9 @@ class HMM(Pickled):
             >>> sum(len(batch["Rain"]) for batch in weather.filter_batches({"Umbrella": [True] * 50_000}))
             50000
         """
-        from bnet.api.scanning import beliefs_by_variable
-        from bnet.inference.temporal.forward_backward import Filter
-
-        forward = Filter(self._chain)
-        chunks = one_sequence(self._template, sequence)
-        batches = (batch for chunk in chunks for batch in chunk.pieces(_STEPS_IN_A_BATCH))
-        return (beliefs_by_variable(self._chain, forward.beliefs(batch), batch) for batch in batches)
+        scans, chunks = self._methods.for_pieces(one_sequence(self._template, sequence))
+        forward = scans.start()
+        return (scans.filter(forward, batch) for chunk in chunks for batch in chunk.pieces(_STEPS_IN_A_BATCH))
 
     def track(self) -> "Tracker":
         """Return an online filter, which takes one observation at a time in constant memory.
@@ -224,12 +217,12 @@ class HMM(Pickled):
         """
         from bnet.api.scanning import Tracker
 
-        return Tracker(self._template, self._chain)
+        return Tracker(self._methods, self._document)
 
-    def predict(self, sequence: Any, steps: int = 1) -> Mapping[str, Array]:
+    def predict(self, sequence: Any, steps: int = 1) -> Mapping[str, Any]:
         """Return the posterior at each of the steps after a sequence, given that the sequence goes on so long.
 
-        The result maps each discrete variable to an array of steps by states.
+        The result is like that of `filter`.
 
         Args:
             sequence: See `HMM`.
@@ -243,20 +236,36 @@ class HMM(Pickled):
             >>> weather.predict({"Umbrella": [True]}, steps=2)["Rain"].round(3).tolist()
             [[0.627, 0.373], [0.551, 0.449]]
         """
-        from bnet.api.scanning import beliefs_by_variable
-        from bnet.inference.temporal.forward_backward import Filter
-
         require_whole("steps", steps, least=1)
-        require_memory(8 * steps * self._chain.size, self._memory_limit, is_exact=False)
-        forward = Filter(self._chain)
-        forward.skim(one_sequence(self._template, sequence))
-        future = Records(steps, {})
-        return beliefs_by_variable(self._chain, forward.beliefs(future), future)
+        scans, pieces = self._methods.for_pieces(one_sequence(self._template, sequence), prefers_chain=True)
+        return scans.predict(pieces, steps)
 
-    def smooth(self, sequence: Any) -> Mapping[str, Array]:
-        """Return the posterior at each step given the whole sequence, by the forward-backward algorithm.
+    def forecast(self, sequence: Any, steps: int = 1) -> Mapping[str, Any]:
+        """Return the posterior of every variable, emitted ones included, at each of the steps after a sequence.
 
-        The result maps each discrete variable to an array of steps by states.
+        The result maps each discrete variable to an array of steps by states, and each real one to an object with the
+        arrays `mean` and `sd` and the method `quantile`.
+
+        Args:
+            sequence: See `HMM`.
+            steps: How many steps to look ahead.
+
+        Raises:
+            QueryError, DataError, ImpossibleEvidence, TooLarge: See `HMM`.
+
+        Example:
+            >>> flow = bnet.example("river").hmm().forecast({"Flow": [1120, 1160]}, steps=2)["Flow"]
+            >>> flow.mean.round(1).tolist(), flow.sd.round(1).tolist()
+            ([1130.7, 1130.7], [154.8, 159.4])
+        """
+        require_whole("steps", steps, least=1)
+        records = whole_sequence(self._template, sequence)
+        return self._methods.for_steps(records, prefers_chain=True).forecast(records, steps)
+
+    def smooth(self, sequence: Any) -> Mapping[str, Any]:
+        """Return the posterior at each step given the whole sequence, by forward-backward or a Kalman smoother.
+
+        The result is like that of `filter`.
 
         Args:
             sequence: See `HMM`.
@@ -269,13 +278,11 @@ class HMM(Pickled):
             >>> weather.smooth({"Umbrella": [True, True]})["Rain"].round(3).tolist()
             [[0.883, 0.117], [0.883, 0.117]]
         """
-        from bnet.api.scanning import beliefs_by_variable
-
         records = whole_sequence(self._template, sequence)
-        return beliefs_by_variable(self._chain, self._smoothed(records), records)
+        return self._methods.for_steps(records).smooth(records)
 
     def log_likelihood(self, sequence: Any) -> float:
-        """Return the natural logarithm of the probability of a sequence, which is `-inf` if it is impossible.
+        """Return the natural logarithm of the probability or density of a sequence, or `-inf` if it is impossible.
 
         Args:
             sequence: See `HMM`.
@@ -287,9 +294,8 @@ class HMM(Pickled):
             >>> round(bnet.example("umbrella").hmm().log_likelihood("Umbrella = [true]"), 4)
             -0.5978
         """
-        from bnet.inference.temporal.forward_backward import log_likelihood
-
-        return log_likelihood(self._chain, one_sequence(self._template, sequence))
+        scans, pieces = self._methods.for_pieces(one_sequence(self._template, sequence))
+        return scans.log_likelihood(pieces)
 
     def viterbi(self, sequence: Any, *, beam: float | None = None) -> "StatePath":
         """Return the most probable path of the hidden variables, with its `states`, `positions` and `log_probability`.
@@ -327,21 +333,20 @@ class HMM(Pickled):
         found = self._decoded(whole_sequence(self._template, sequence), count, beam)
         return [StatePath.through(self._chain, *each) for each in found]
 
-    def stationary(self) -> Mapping[str, Array]:
-        """Return each discrete variable's stationary distribution: the share of the time in each state in the long run.
+    def stationary(self) -> Mapping[str, Any]:
+        """Return each variable's stationary distribution: the share of the time in each state in the long run.
+
+        With a Kalman filter, each real variable has its `mean` and `sd` in the long run.
 
         Raises:
-            QueryError: The template has an end, or more than one stationary distribution.
+            QueryError: The template has an end, or not just one stationary distribution.
             TooLarge: The hidden variables have too many joint states.
 
         Example:
             >>> bnet.example("casino").hmm().stationary()["Die"].round(3).tolist()
             [0.667, 0.333]
         """
-        from bnet.api.scanning import at_one_step, beliefs_by_variable
-        from bnet.inference.temporal.stationary import stationary
-
-        return at_one_step(beliefs_by_variable(self._chain, stationary(self._chain)[None], Records(1, {})))
+        return self._methods.for_steps(Records(0, {})).stationary()
 
     def sample(self, steps: int, *, seed: int | None = None) -> Table:
         """Return one random sequence, as a table with a row for each step.
@@ -359,9 +364,7 @@ class HMM(Pickled):
             >>> len(rolls), list(rolls)
             (100, ['Die', 'Roll'])
         """
-        from bnet.inference.sampling.sequences import random_sequence
-
-        batches = random_sequence(self._chain, steps, seed)
+        batches = self._random_sequence(steps, seed)
         # Each value is held twice while the batches are joined.
         bytes_per_step = sum(2 if each.states else 16 * (each.dimensions or 1) for each in self.variables.values())
         require_memory(steps * bytes_per_step, self._memory_limit, is_exact=False)
@@ -380,9 +383,7 @@ class HMM(Pickled):
             >>> sum(len(batch) for batch in bnet.example("casino").hmm().sample_batches(100_000))
             100000
         """
-        from bnet.inference.sampling.sequences import random_sequence
-
-        return map(Table, random_sequence(self._chain, steps, seed))
+        return map(Table, self._random_sequence(steps, seed))
 
     def unroll(self, steps: int) -> "Network":
         """Return the first time steps as an ordinary network, in which each variable is a plate.
@@ -420,7 +421,7 @@ class HMM(Pickled):
         tolerance: float = 1e-9,
         seed: int | None = 0,
     ) -> "HMM":
-        """Return a new HMM whose CPTs are learned by Baum-Welch: those with a `?` or, if there are none, all.
+        """Return a new HMM whose CPTs are learned by EM (Baum-Welch): those with a `?` or, if there are none, all.
 
         Args:
             sequences: One sequence, a list of them, or a table whose column `sequence` tells them apart.
@@ -500,11 +501,12 @@ class HMM(Pickled):
         if given is None:
             write_image(Path(path), template_dot(self._template, view))
         elif view == "posteriors":
-            plot_beliefs(Path(path), "smoothed", self.variables, self.smooth(given), self._chain.state_space.hidden)
+            smoothed = self.smooth(given)
+            plot_beliefs(Path(path), "smoothed", self.variables, smoothed, self._methods.of_interest(smoothed))
         else:
             records = whole_sequence(self._template, given)
-            beliefs = self._smoothed(records)
             best_path, _ = self._decoded(records, 1, None)[0]
+            beliefs = self._methods.discrete.smoothed(records)
             weighted = weighted_variables(self.variables, records)
             certain = {name: certain_states(records.columns[name]) for name in weighted}
             labelled = replace(records, columns={**records.columns, **certain})
@@ -527,28 +529,32 @@ class HMM(Pickled):
         registry.write_document(Path(path), self._document)
 
     @cached_property
+    def _methods(self) -> "Methods":
+        from bnet.api.scanning import Methods
+
+        return Methods(self._template, self._memory_limit)
+
+    @property
     def _chain(self) -> "Chain":
-        from bnet.inference.temporal.chain import Chain
-        from bnet.inference.temporal.unrolling import state_space_of
+        return self._methods.discrete.chain
 
-        if unlearned := self._template.unlearned:
-            raise not_learned(unlearned[0])
-        return Chain(state_space_of(self._template))
+    def _random_sequence(self, steps: int, seed: int | None) -> Iterator[list[Column]]:
+        if not self._template.model.is_hybrid:
+            from bnet.inference.sampling.sequences import random_sequence
 
-    def _smoothed(self, records: Records) -> Array:
-        """Return the smoothed posteriors, as an array of steps by joint hidden states."""
-        from bnet.inference.temporal.forward_backward import Smoother, whole_likelihoods
+            return random_sequence(self._chain, steps, seed)
 
-        likelihoods = whole_likelihoods(self._chain, records, self._memory_limit)
-        beliefs = np.empty((records.count, self._chain.size))
-        Smoother(self._chain).smooth(likelihoods, beliefs)
-        return beliefs
+        from bnet.inference.kalman.simulation import hybrid_sequence
+
+        self._methods.require_learned()
+        return _with_query_errors(hybrid_sequence(self._template, steps, seed))
 
     def _decoded(self, records: Records, count: int, beam: float | None) -> list[tuple[Array, float]]:
         """Return the best paths, each as an array of joint hidden states with its log-probability."""
         from bnet.inference.temporal.forward_backward import whole_likelihoods
         from bnet.inference.temporal.viterbi import best_paths
 
+        self._methods.require_path_of_states(records)
         require_whole("the number of paths", count, least=1)
         bytes_per_path = 4 * records.count + 200 * min(count, records.count + 1)
         require_memory(count * bytes_per_path, self._memory_limit, is_exact=False)
@@ -567,3 +573,8 @@ class HMM(Pickled):
         if sum(len(variable.states) for variable in self.variables.values()) >= _MOST_STATES_IN_A_NOTEBOOK:
             return None
         return image(template_dot(self._template, None), "svg").decode()
+
+
+def _with_query_errors(batches: Iterator[list[Column]]) -> Iterator[list[Column]]:
+    with as_query_errors():
+        yield from batches

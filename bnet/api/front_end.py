@@ -170,9 +170,26 @@ def states_of(network: Network, name: str) -> Sequence[str]:
     return network._document.model.states(name)
 
 
-def hidden_variables(hmm: HMM) -> list[str]:
-    """Return the variables of a template that make up its hidden state."""
-    return list(hmm._chain.state_space.hidden)
+def variables_of_interest(hmm: HMM, posteriors: Mapping[str, Any]) -> list[str]:
+    """Return those of the variables in a template's posteriors that are worth showing."""
+    return hmm._methods.of_interest(posteriors)
+
+
+def reasons_left_out(posteriors: Mapping[str, Any]) -> list[str]:
+    """Return a message for each variable of a template that its posteriors lack."""
+    return list(getattr(posteriors, "_left_out", {}).values())
+
+
+def known_quantiles(posteriors: Any, levels: Sequence[float]) -> Any:
+    """Return the quantiles of a template's real variable, as (levels, steps, ...), with NaN for unknown ones."""
+    return posteriors._known_quantiles(levels)
+
+
+def latest_filtered(hmm: HMM, sequence: str, count: int) -> Mapping[str, Any]:
+    """Return the filtered posteriors of a template's real variables at the last steps of a sequence."""
+    from bnet.api.real_steps import latest_steps
+
+    return latest_steps(hmm.filter_batches(sequence), count)
 
 
 def run_expectations(network: Network) -> tuple[int, list[str]]:

@@ -1,81 +1,132 @@
-"""The results of running an HMM over a sequence."""
+"""Running an HMM over a sequence: the choice of method, the Viterbi path, and the online filter."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import cached_property
+from itertools import chain as chained
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from bnet.api.by_variable import ByVariable, _NoSuchVariable, at_one_step  # noqa: F401 (Old pickles name it here.)
+from bnet.api.chain_scans import ChainScans
 from bnet.api.evidence import items_of
 from bnet.api.sequences import whole_sequence
 from bnet.arrays import Array
 from bnet.data.records import Records
-from bnet.errors import QueryError, did_you_mean
+from bnet.errors import QueryError
 from bnet.inference.temporal.chain import Chain
-from bnet.inference.temporal.forward_backward import Filter, of_variable
-from bnet.inference.temporal.soft_evidence import WeightedEmissions
-from bnet.model.dag import Template
+from bnet.inference.temporal.unrolling import state_space_of
+from bnet.model.dag import Template, not_learned
 from bnet.notation import columns, listing
 from bnet.pickling import Pickled
 
-_Value = TypeVar("_Value")
+if TYPE_CHECKING:
+    from bnet.api.kalman_scans import KalmanScans
+    from bnet.inference.kalman.structure import Structure
+    from bnet.language.document import Document
 
 
-class _NoSuchVariable(QueryError, KeyError):
-    """A `KeyError` too, so that `in` and `get` work as for any mapping."""
+class Scans(Protocol):
+    """One method's answers to the questions of `HMM`. A sequence is `Records`, whole or in pieces."""
 
-    __str__ = Exception.__str__
+    def start(self) -> Any:
+        """Return a forward pass that has seen no steps. It has a `log_likelihood`."""
 
+    def filter(self, forward: Any, records: Records) -> Mapping[str, Any]:
+        """Move a forward pass on by some steps, and return the posteriors at each."""
 
-class ByVariable(Mapping[str, _Value]):
-    """A mapping whose values are made when they are first asked for, since a long sequence makes them large."""
+    def smooth(self, records: Records) -> Mapping[str, Any]: ...
 
-    def __init__(self, names: list[str], make: Callable[[str], _Value]) -> None:
-        self._names = names
-        self._make = make
-        self._made: dict[str, _Value] = {}
+    def log_likelihood(self, sequence: Iterable[Records]) -> float: ...
 
-    def __getitem__(self, name: str) -> _Value:
-        if name not in self._names:
-            hint = did_you_mean(str(name), self._names) or f"; it has {listing(self._names)}"
-            raise _NoSuchVariable(f"the result has no variable '{name}'{hint}")
-        if name not in self._made:
-            self._made[name] = self._make(name)
-        return self._made[name]
+    def predict(self, sequence: Iterable[Records], steps: int) -> Mapping[str, Any]: ...
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
+    def forecast(self, records: Records, steps: int) -> Mapping[str, Any]: ...
 
-    def __len__(self) -> int:
-        return len(self._names)
-
-    def __repr__(self) -> str:
-        return repr(dict(self))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (list(self.items()),)
+    def stationary(self) -> Mapping[str, Any]: ...
 
 
-def beliefs_by_variable(chain: Chain, beliefs: Array, records: Records) -> Mapping[str, Array]:
-    """Return each discrete variable's posteriors, as steps by states, from an array of steps by joint hidden states."""
-    names = [name for name, variable in chain.state_space.variables.items() if variable.states]
-    return ByVariable(names, lambda name: _posteriors(chain, name, beliefs, records.columns.get(name)))
+class Methods:
+    """The methods that can run one template. Each is set up when it is first chosen."""
 
+    def __init__(self, template: Template, memory_limit: int) -> None:
+        self.template, self._memory_limit = template, memory_limit
 
-def _posteriors(chain: Chain, name: str, beliefs: Array, evidence: Array | None) -> Array:
-    """Return one variable's posteriors. Its `evidence` is a state for each step, or log-weights, or None."""
-    if evidence is None or evidence.ndim == 1:
-        return of_variable(chain, name, beliefs, evidence)
-    from_chain = of_variable(chain, name, beliefs, None)
-    if name in chain.state_space.hidden:
-        return from_chain
-    weighted = WeightedEmissions(chain.emissions[name], evidence).posteriors(beliefs)
-    return np.where(np.isnan(evidence), from_chain, weighted)
+    def needs_kalman(self, records: Records, *, prefers_chain: bool = False) -> bool:
+        """Return whether a sequence that begins with these steps is for a Kalman filter, which may then refuse it.
 
+        A chain needs the real parents to be observed, and a Kalman filter needs the discrete parents of real variables
+        to be known. If both are, only a Kalman filter gives the real variables, and only a chain can look ahead.
+        """
+        if not self.template.model.is_hybrid:
+            return False
+        structure = self.structure
+        if structure.never_observed(records):
+            return True
+        if not structure.is_exact(records):
+            has_states = any(variable.is_discrete for variable in self.template.variables.values())
+            return not has_states and (records.count == 0 or structure.has_gaps(records))
+        if not structure.inputs:
+            return True
+        are_observed = records.count > 0 and all(records.present(name).all() for name, _ in structure.inputs)
+        if not structure.has_gaps(records):
+            return are_observed and not prefers_chain
+        return are_observed or (not self.template.unlearned and self.kalman.knows_inputs(records))
 
-def at_one_step(beliefs: Mapping[str, Array]) -> Mapping[str, Array]:
-    """Return posteriors that span a single step, without their axis of steps."""
-    return ByVariable(list(beliefs), lambda name: beliefs[name][0])
+    def for_steps(self, records: Records, *, prefers_chain: bool = False) -> Scans:
+        """Return the method for a sequence that begins with these steps."""
+        return self.kalman if self.needs_kalman(records, prefers_chain=prefers_chain) else self.discrete
+
+    def for_pieces(
+        self, sequence: Iterable[Records], *, prefers_chain: bool = False
+    ) -> tuple[Scans, Iterable[Records]]:
+        """Return the method for a sequence in pieces, and the pieces, of which this may have read the first."""
+        if not self.template.model.is_hybrid:
+            return self.discrete, sequence
+        pieces = iter(sequence)
+        first = next(pieces)
+        whole = sequence if isinstance(sequence, Sequence) else chained([first], pieces)
+        return self.for_steps(first, prefers_chain=prefers_chain), whole
+
+    def require_path_of_states(self, records: Records) -> None:
+        """Refuse to decode a sequence that leaves real variables hidden."""
+        if not self.needs_kalman(records, prefers_chain=True):
+            return
+        if self.structure.discrete and not self.structure.has_gaps(records):
+            return
+        self.kalman.smooth(records)  # If there is no exact answer at all, this says why.
+        raise QueryError(
+            f"the hidden variables of '{self.template.name}' are real, so they have no path of states; their likeliest "
+            "path is the mean that smooth gives"
+        )
+
+    def of_interest(self, posteriors: Mapping[str, Any]) -> list[str]:
+        """Return the variables of a result that a chart or a table shows: the real ones, and those with children."""
+        variables, graph = self.template.variables, self.template.model.graph
+        return [name for name in posteriors if not variables[name].is_discrete or graph.out_degree(name)]
+
+    def require_learned(self) -> None:
+        if unlearned := self.template.unlearned:
+            raise not_learned(unlearned[0])
+
+    @cached_property
+    def discrete(self) -> ChainScans:
+        self.require_learned()
+        return ChainScans(Chain(state_space_of(self.template)), self._memory_limit)
+
+    @cached_property
+    def kalman(self) -> "KalmanScans":
+        from bnet.api.kalman_scans import KalmanScans
+
+        self.require_learned()
+        return KalmanScans(self.structure, self._memory_limit)
+
+    @cached_property
+    def structure(self) -> "Structure":
+        from bnet.inference.kalman.structure import Structure
+
+        return Structure(self.template)
 
 
 @dataclass(frozen=True, repr=False)
@@ -113,7 +164,7 @@ class StatePath(Pickled):
 
 
 class Tracker(Pickled):
-    """An online filter, as `HMM.track` returns it: the forward algorithm, one step at a time.
+    """An online filter, as `HMM.track` returns it: the forward algorithm or a Kalman filter, one step at a time.
 
     Example:
         >>> tracker = bnet.example("umbrella").hmm().track()
@@ -123,8 +174,12 @@ class Tracker(Pickled):
         [0.133, 0.867]
     """
 
-    def __init__(self, template: Template, chain: Chain) -> None:
-        self._template, self._filter = template, Filter(chain)
+    def __init__(self, methods: Methods, document: "Document") -> None:
+        methods.require_learned()
+        self._methods, self._template, self._document = methods, methods.template, document
+        # The method for a hybrid template depends on what its first step observes.
+        self._scans: Scans | None = None if self._template.model.is_hybrid else methods.discrete
+        self._filter: Any = self._scans.start() if self._scans else None
 
     @property
     def log_likelihood(self) -> float:
@@ -136,10 +191,10 @@ class Tracker(Pickled):
             >>> round(tracker.log_likelihood, 4)
             -0.5978
         """
-        return self._filter.log_likelihood
+        return float(self._filter.log_likelihood) if self._filter else 0.0
 
-    def update(self, observation: Mapping[str, Any] | None = None) -> Mapping[str, Array]:
-        """Take one more step, and return the posterior of each discrete variable there, as an array over its states.
+    def update(self, observation: Mapping[str, Any] | None = None) -> Mapping[str, Any]:
+        """Take one more step, and return the posteriors there, as `HMM.filter` does but without the axis of steps.
 
         Args:
             observation: A mapping from variables to their values at this step, such as a frame's row. A value may be
@@ -161,7 +216,11 @@ class Tracker(Pickled):
             raise QueryError(f"an observation maps variables to their values, as in {{'{example}': ...}}")
         step = whole_sequence(self._template, {name: [value] for name, value in items_of(observation)})
         records = Records(1, step.columns)
-        return at_one_step(beliefs_by_variable(self._filter.chain, self._filter.beliefs(records), records))
+        scans = self._scans or self._methods.for_steps(records)
+        forward = self._filter or scans.start()
+        posteriors = scans.filter(forward, records)
+        self._scans, self._filter = scans, forward
+        return at_one_step(posteriors)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Take the attributes in a pickle of format 1."""

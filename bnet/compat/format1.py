@@ -28,7 +28,7 @@ from bnet.language.document import Document
 from bnet.language.numeric_rows import DecodedRows
 from bnet.model import dag, state_diagrams
 from bnet.model.builder import ModelBuilder
-from bnet.model.templates import diagram_template
+from bnet.model.templates import diagram_template, model_of_template
 from bnet.variables import About
 
 
@@ -266,10 +266,10 @@ class Program(Document):
 
 def upgraded_tracker(attributes: Mapping[str, Any]) -> object:
     """Return the tracker that had these attributes."""
-    from bnet.compat.trackers import resumed_tracker
+    from bnet.compat.trackers import chain_progress, resumed_tracker
 
-    template, old = attributes["_template"].upgraded, attributes["_filter"]
-    return resumed_tracker(template, old.steps, old.log_likelihood, old.in_logs, old._predicted, old._last)
+    document = Document(model_of_template(attributes["_template"].upgraded))
+    return resumed_tracker(document, None, chain_progress(attributes["_filter"]))
 
 
 def _tied(families: Mapping[str, dag.Family]) -> dict[str, dag.Family]:

@@ -30,11 +30,12 @@ from bnet.language.document import Document
 from bnet.learning.naive_bayes import Feature
 from bnet.learning.report import Report
 from bnet.learning.statistics import Statistics
-from bnet.model.templates import find_template, model_of_template
+from bnet.model.templates import model_of_template
 from bnet.variables import About, Index
 
 # Importing `bnet.api.scanning` takes time, so it waits until one of its objects is read.
 if TYPE_CHECKING:
+    from bnet.api.real_steps import RealSteps
     from bnet.api.scanning import StatePath, Tracker
 
 
@@ -116,23 +117,29 @@ def _read_builder(payload: Payload) -> Builder:
 
 
 def _write_tracker(tracker: "Tracker") -> Payload:
-    forward = tracker._filter
-    return {
-        "document": write_document(Document(model_of_template(tracker._template))),
-        "steps": forward.steps,
-        "log_likelihood": forward.log_likelihood,
-        "in_logs": forward.in_logs,
-        "next_belief": forward._predicted,
-        "last_belief": forward._last,
-    }
+    from bnet.compat.trackers import progress_of
+
+    template = tracker._template
+    # Only a template with parents outside it needs the rest of its model.
+    document = tracker._document if template.outside else Document(model_of_template(template))
+    return {"document": write_document(document), "template": template.name, **progress_of(tracker)}
 
 
 def _read_tracker(payload: Payload) -> "Tracker":
     from bnet.compat.trackers import resumed_tracker
 
-    template = find_template(read_document(payload["document"]).model, None)
-    progress = (payload["steps"], payload["log_likelihood"], payload["in_logs"])
-    return resumed_tracker(template, *progress, payload["next_belief"], payload["last_belief"])
+    return resumed_tracker(read_document(payload["document"]), payload.get("template"), payload)
+
+
+def _write_real_steps(steps: "RealSteps") -> Payload:
+    return {"mean": steps.mean, "sd": steps.sd, "has_steps": steps._has_steps, "mixtures": steps._listed_mixtures()}
+
+
+def _read_real_steps(payload: Payload) -> "RealSteps":
+    from bnet.api.real_steps import RealSteps
+
+    mixture = None if payload["mixtures"] is None else payload["mixtures"].__getitem__
+    return RealSteps(payload["mean"], payload["sd"], mixture, has_steps=payload["has_steps"])
 
 
 def _write_naive_bayes(attributes: dict[str, Any]) -> Payload:
@@ -244,7 +251,7 @@ def _read_path(payload: Payload) -> "StatePath":
 
 
 def _no_such_variable(*arguments: object) -> BaseException:
-    from bnet.api.scanning import _NoSuchVariable
+    from bnet.api.by_variable import _NoSuchVariable
 
     return _NoSuchVariable(*arguments)
 
@@ -264,6 +271,7 @@ KINDS: dict[str, Kind] = {
     "Estimate": Kind(lambda estimate: _write_trace(estimate._trace), lambda trace: Estimate(_read_trace(trace))),
     "Independence": _by_fields(Independence),
     "Table": Kind(_write_table, _read_table),
+    "RealSteps": Kind(_write_real_steps, _read_real_steps),
     "StatePath": Kind(_write_path, _read_path),
     "Report": _REPORT,
     "Plan": _by_fields(Plan),

@@ -1,18 +1,78 @@
-"""Taking up a tracker where a pickle left it."""
+"""What a pickle holds of a tracker's progress, and taking it up from there."""
 
-from bnet.api.scanning import Tracker
-from bnet.arrays import Array
-from bnet.inference.temporal.chain import Chain
-from bnet.inference.temporal.unrolling import state_space_of
-from bnet.model.dag import Template
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bnet.api.scanning import Methods, Tracker
+from bnet.inference.limits import DEFAULT_MEMORY_LIMIT
+from bnet.inference.temporal.forward_backward import Filter
+from bnet.inference.temporal.hybrid_tables import Past
+from bnet.kernels.linear_systems import Belief
+from bnet.language.document import Document
+from bnet.model.templates import find_template
 
 
-def resumed_tracker(
-    template: Template, steps: int, log_likelihood: float, in_logs: bool, next_belief: Array, last_belief: Array
-) -> Tracker:
-    """Return a tracker that has seen so many steps. The beliefs are over the states of the template's `StateSpace`."""
-    tracker = Tracker(template, Chain(state_space_of(template)))
+def progress_of(tracker: Tracker) -> dict[str, Any]:
+    """Return a tracker's beliefs and counts. One that has not yet chosen its method has none."""
     forward = tracker._filter
-    forward.steps, forward.log_likelihood, forward.in_logs = steps, log_likelihood, in_logs
-    forward._predicted, forward._last = next_belief, last_belief
+    if forward is None:
+        return {}
+    if isinstance(forward, Filter):
+        return chain_progress(forward) | {"past": dict(forward.past.values)}
+    inputs = forward.inputs
+    kalman = {
+        "steps": inputs.steps,
+        "log_density": forward.log_density,
+        "state": list(forward.model.structure.state),
+        "mean": forward.belief.mean,
+        "root": forward.belief.root,
+        "scales": forward.belief.scales,
+        "inputs": inputs.recent,
+        "discrete": chain_progress(inputs.forward) if inputs.forward else None,
+    }
+    return {"kalman": kalman}
+
+
+def chain_progress(forward: Filter) -> dict[str, Any]:
+    """Return the same for a chain. The beliefs are over the states of the template's `StateSpace`."""
+    return {
+        "steps": forward.steps,
+        "log_likelihood": forward.log_likelihood,
+        "in_logs": forward.in_logs,
+        "next_belief": forward._predicted,
+        "last_belief": forward._last,
+    }
+
+
+def resumed_tracker(document: Document, name: str | None, progress: Mapping[str, Any]) -> Tracker:
+    """Return a tracker that has made this progress."""
+    methods = Methods(find_template(document.model, name), DEFAULT_MEMORY_LIMIT)
+    tracker = Tracker(methods, document)
+    if "kalman" in progress:
+        tracker._scans, tracker._filter = methods.kalman, methods.kalman.start()
+        _resume_kalman(tracker._filter, progress["kalman"])
+    elif "steps" in progress:
+        tracker._scans, tracker._filter = methods.discrete, methods.discrete.start()
+        _resume_chain(tracker._filter, progress)
+        tracker._filter.past = Past(progress["steps"], progress.get("past", {}))
     return tracker
+
+
+def _resume_chain(forward: Filter, progress: Mapping[str, Any]) -> None:
+    forward.steps, forward.log_likelihood = progress["steps"], progress["log_likelihood"]
+    forward.in_logs, forward._predicted, forward._last = (
+        progress["in_logs"],
+        progress["next_belief"],
+        progress["last_belief"],
+    )
+
+
+def _resume_kalman(forward: Any, progress: Mapping[str, Any]) -> None:
+    order = np.array([progress["state"].index(lagged) for lagged in forward.model.structure.state], int)
+    forward.belief = Belief(progress["mean"][order], progress["root"][:, order], progress["scales"][order]).copy()
+    forward.log_density = progress["log_density"]
+    forward.inputs.steps, forward.inputs.recent = progress["steps"], progress["inputs"]
+    if forward.inputs.forward:
+        _resume_chain(forward.inputs.forward, progress["discrete"])

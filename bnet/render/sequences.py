@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.data.columns import number_names
 from bnet.data.records import Records
 from bnet.errors import QueryError
 from bnet.notation import listing
+from bnet.render.bands import bands_of, draw_bands
 from bnet.render.chains import row_names
 from bnet.render.charts import figure
 from bnet.render.colours import BLUE, COLOURS, INK, ORANGE, PALE_GREY
@@ -36,32 +38,41 @@ def plot_beliefs(
     path: Path,
     title: str,
     variables: Mapping[str, Variable],
-    beliefs: Mapping[str, Array],
-    hidden: Collection[str],
+    beliefs: Mapping[str, Any],
+    shown: Collection[str],
     *,
     is_forecast: bool = False,
+    history: Mapping[str, Any] | None = None,
 ) -> None:
-    """Write a chart of beliefs, each of shape (steps, states), with a panel for each hidden variable.
+    """Write a chart of posteriors over time, with a panel for each variable that is `shown`, or else for all.
 
-    A panel has lines for a few states, and a heat map for more. If nothing is hidden, all the beliefs are shown.
-    Steps count from 0, but those of a forecast count from 1, the first step after the sequence.
+    A panel has lines for a few states, a heat map for more, and bands for a real number. Steps count from 0, but those
+    of a forecast count from 1, the first step after the sequence. `history` has real variables up to that step.
     """
-    all_names = list(hidden or beliefs)
-    names = all_names[:_MAX_PANELS]
+    # Each panel has a title, a variable, and a dimension if that is a vector.
+    all_panels = [
+        (number, name, dimension if variables[name].dimensions else None)
+        for name in shown or beliefs
+        for dimension, number in enumerate(number_names(name, variables[name]))
+    ]
     first_step, axis_title = (1, "steps ahead") if is_forecast else (0, "step")
-    if not names or len(beliefs[names[0]]) == 0:
-        raise QueryError("there is nothing to plot: it takes a discrete variable and a step")
-    with figure(path, len(names), 2.2) as panels:
-        for axes, name in zip(panels, names, strict=True):
-            steps = range(first_step, first_step + len(beliefs[name]))
+    if not all_panels or _step_count(beliefs[all_panels[0][1]]) == 0:
+        raise QueryError("there is nothing to plot: it takes a discrete or hidden variable, and a step")
+    with figure(path, min(len(all_panels), _MAX_PANELS), 2.2) as panels:
+        for axes, (number, name, dimension) in zip(panels, all_panels, strict=False):
+            steps = range(first_step, first_step + _step_count(beliefs[name]))
             states = variables[name].states
-            if len(states) > len(COLOURS):
+            if not states:
+                before = history.get(name) if history else None
+                earlier = bands_of(before, 1 - _step_count(before), dimension) if before else None
+                draw_bands(axes, bands_of(beliefs[name], first_step, dimension), earlier)
+            elif len(states) > len(COLOURS):
                 _draw_heat_map(axes, steps, beliefs[name], states)
             else:
                 _draw_lines(axes, steps, beliefs[name], states)
-            axes.set_title(f"{name}, {title}")
+            axes.set_title(f"{number}, {title}")
         panels[-1].set_xlabel(axis_title)
-        if left_out := all_names[_MAX_PANELS:]:
+        if left_out := [number for number, _, _ in all_panels[_MAX_PANELS:]]:
             panels[-1].figure.supxlabel(f"Not shown: {listing(left_out, 5)}", fontsize="small")
         _tick_whole_steps(panels[-1])
 
@@ -103,6 +114,10 @@ def _draw_trellis(axes: Any, chain: "Chain", records: Records, beliefs: Array, s
     step_labels = [_step_label(chain.state_space.variables, records, step) for step in range(records.count)]
     axes.set_xticks(range(records.count), step_labels, color=INK)
     axes.set(yticks=range(chain.size), yticklabels=states, ylim=(chain.size - 0.5, -0.5))
+
+
+def _step_count(posteriors: Any) -> int:
+    return len(posteriors if isinstance(posteriors, np.ndarray) else posteriors.mean)
 
 
 def _tick_whole_steps(axes: Any) -> None:

@@ -7,12 +7,13 @@ import re
 import pytest
 
 import bnet
+from bnet.api.real_steps import RealSteps
 from bnet.api.scanning import StatePath, Tracker
 from bnet.sklearn import NaiveBayes
 
 EXPORTED = [getattr(bnet, name) for name in bnet.__all__]
 CLASSES = [bnet.Network, bnet.HMM, bnet.Table, bnet.Distribution, bnet.Assignment, bnet.Estimate, bnet.Independence]
-CLASSES += [bnet.Builder, NaiveBayes, StatePath, Tracker]
+CLASSES += [bnet.Builder, NaiveBayes, RealSteps, StatePath, Tracker]
 
 
 def public_objects():

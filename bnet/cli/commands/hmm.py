@@ -1,33 +1,40 @@
 """The subcommands of `hmm`, which run a template over a sequence. The REPL takes the same options as the shell."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bnet.api import front_end
-from bnet.api.dynamic import HMM
 from bnet.api.table import columns_of
-from bnet.arrays import Array
 from bnet.cli import arguments, console
-from bnet.cli.arguments import BEAM, FIT_OPTIONS, ON_MODEL, TABLE_HELP, Argument, split_names, whole_number, words
+from bnet.cli.arguments import BEAM, FIT_OPTIONS, JSON, ON_MODEL, TABLE_HELP, Argument, split_names, whole_number, words
 from bnet.cli.context import Context
 from bnet.cli.opening import typed_path
 from bnet.cli.parsers import call_of, repl_parser
+from bnet.cli.posteriors import (
+    ROWS_SHOWN,
+    Output,
+    output_posteriors,
+    posterior_fields,
+    print_first_steps,
+    warn_of_left_out,
+)
+from bnet.cli.replies import finite, print_json
 from bnet.cli.session import Session
 from bnet.cli.table import Repl, command, group
-from bnet.data.columns import Column
-from bnet.data.writing import is_table, write_table
+from bnet.data.columns import Column, number_names
+from bnet.data.writing import write_table
 from bnet.formats.registry import require_writable
-from bnet.notation import columns
+from bnet.notation import columns, measured_text
 from bnet.render.distributions import probability_texts
 from bnet.render.templates import TEMPLATE_VIEWS, plot_beliefs
 
-_ROWS_SHOWN = 50
+# The chart of a forecast shows at least so many of the steps before it.
+_LEAST_HISTORY = 100
 
 _SEQUENCE_HELP = f'{TABLE_HELP}, or such as "X = [a, ?, b]"'
 _SEQUENCE = words("sequence", "SEQUENCE", _SEQUENCE_HELP)
@@ -62,7 +69,7 @@ group(
     "run a template over a sequence",
     repl=Repl(
         "ACTION [SEQUENCE] [OPTIONS]",
-        summary="filter, smooth, predict, viterbi, likelihood, stationary, fit and more",
+        summary="filter, smooth, forecast, viterbi, likelihood, stationary, fit and more",
         details="For example: hmm viterbi Umbrella = [true, ?, false] --best 3\n"
         "A sequence is typed, or is a table file. `hmm ACTION --help` lists the options, "
         "which are those of the shell.\nThe word hmm can be left out, except before sample and draw.",
@@ -74,42 +81,64 @@ group(
 @command(
     "hmm filter",
     "the belief at each step, given the steps so far",
-    shell=[*ON_MODEL, _SEQUENCE, _BELIEFS_OUTPUT, _NAME],
+    shell=[*ON_MODEL, _SEQUENCE, _BELIEFS_OUTPUT, _NAME, JSON],
 )
-def filter_sequence(context: Context, sequence: str, output: str | None, name: str | None) -> None:
+def filter_sequence(context: Context, sequence: str, output: str | None, name: str | None, json: bool) -> None:
     """Report the filtered belief at each step of a sequence."""
-    hmm = context.network.hmm(name)
-    # A chart needs all the steps at once. A table is written as it is read, in memory that does not grow.
-    batches = [hmm.filter(sequence)] if _is_picture(output) else hmm.filter_batches(sequence)
-    _output_beliefs(hmm, "filtered", batches, output)
+    hmm, target = context.network.hmm(name), Output(output, json)
+    batches = [hmm.filter(sequence)] if target.needs_all_steps else hmm.filter_batches(sequence)
+    output_posteriors(hmm, "filtered", batches, target)
 
 
 @command(
     "hmm smooth",
     "the belief at each step, given the whole sequence",
-    shell=[*ON_MODEL, _SEQUENCE, _BELIEFS_OUTPUT, _NAME],
+    shell=[*ON_MODEL, _SEQUENCE, _BELIEFS_OUTPUT, _NAME, JSON],
 )
-def smooth(context: Context, sequence: str, output: str | None, name: str | None) -> None:
+def smooth(context: Context, sequence: str, output: str | None, name: str | None, json: bool) -> None:
     """Report the smoothed belief at each step of a sequence."""
     hmm = context.network.hmm(name)
-    _output_beliefs(hmm, "smoothed", [hmm.smooth(sequence)], output)
+    output_posteriors(hmm, "smoothed", [hmm.smooth(sequence)], Output(output, json))
 
 
 @command(
     "hmm predict",
     "the beliefs at the steps after a sequence",
-    shell=[*ON_MODEL, _OPTIONAL_SEQUENCE, _BELIEFS_OUTPUT, _NAME, _steps_option(default=1)],
+    shell=[*ON_MODEL, _OPTIONAL_SEQUENCE, _BELIEFS_OUTPUT, _NAME, _steps_option(default=1), JSON],
 )
-def predict(context: Context, sequence: str, output: str | None, name: str | None, count: int) -> None:
+def predict(context: Context, sequence: str, output: str | None, name: str | None, count: int, json: bool) -> None:
     """Report the beliefs at the steps that follow a sequence."""
     hmm = context.network.hmm(name)
-    _output_beliefs(hmm, "predicted", [hmm.predict(sequence or {}, count)], output, is_forecast=True)
+    output_posteriors(hmm, "predicted", [hmm.predict(sequence or {}, count)], Output(output, json), is_forecast=True)
 
 
-@command("hmm likelihood", "the logarithm of the probability of a sequence", shell=[*ON_MODEL, _SEQUENCE, _NAME])
-def likelihood(context: Context, sequence: str, name: str | None) -> None:
+@command(
+    "hmm forecast",
+    "every variable at the steps after a sequence, with intervals",
+    shell=[*ON_MODEL, _OPTIONAL_SEQUENCE, _BELIEFS_OUTPUT, _NAME, _steps_option(default=10), JSON],
+)
+def forecast(context: Context, sequence: str, output: str | None, name: str | None, count: int, json: bool) -> None:
+    """Report the posteriors of all the variables at the steps that follow a sequence."""
+    hmm, target = context.network.hmm(name), Output(output, json)
+    posteriors = hmm.forecast(sequence or {}, count)
+    if output and target.is_picture:
+        history = front_end.latest_filtered(hmm, sequence, max(4 * count, _LEAST_HISTORY)) if sequence else {}
+        plot_beliefs(Path(output), "forecast", hmm.variables, posteriors, (), is_forecast=True, history=history)
+        if not json:
+            warn_of_left_out(posteriors)
+            return
+        target = Output(None, json)
+    output_posteriors(hmm, "forecast", [posteriors], target, is_forecast=True)
+
+
+@command("hmm likelihood", "the logarithm of the probability of a sequence", shell=[*ON_MODEL, _SEQUENCE, _NAME, JSON])
+def likelihood(context: Context, sequence: str, name: str | None, json: bool) -> None:
     """Print the log-likelihood of a sequence."""
-    console.result(f"log-likelihood {context.network.hmm(name).log_likelihood(sequence):.10g}")
+    log_likelihood = context.network.hmm(name).log_likelihood(sequence)
+    if json:
+        print_json({"log_likelihood": finite(log_likelihood)})
+    else:
+        console.result(f"log-likelihood {log_likelihood:.10g}")
 
 
 @command(
@@ -129,7 +158,7 @@ def viterbi(
 ) -> None:
     """Report the most probable paths of hidden states."""
     hmm = context.network.hmm(name)
-    if output and _is_picture(output):
+    if output and Output(output).is_picture:
         hmm.draw(output, given=sequence, show="trellis")
         return
     paths = hmm.best_paths(sequence, best, beam=beam)
@@ -144,15 +173,26 @@ def viterbi(
     write_table(Path(output), [_numbered("step", 0, content)])
 
 
-@command("hmm stationary", "the share of each state in the long run", shell=[*ON_MODEL, _NAME])
-def stationary(context: Context, name: str | None) -> None:
-    """Print the stationary distribution of the hidden states."""
+@command("hmm stationary", "the share of each state in the long run", shell=[*ON_MODEL, _NAME, JSON])
+def stationary(context: Context, name: str | None, json: bool) -> None:
+    """Print the stationary distribution of each variable."""
     hmm = context.network.hmm(name)
+    posteriors = hmm.stationary()
+    warn_of_left_out(posteriors)
+    if json:
+        print_json(posterior_fields(hmm, posteriors))
+        return
     rows = []
-    for variable, shares in hmm.stationary().items():
-        texts = probability_texts(shares)
-        for position, state in enumerate(hmm.variables[variable].states):
-            rows.append([variable if position == 0 else "", state, texts[position]])
+    for variable, posterior in posteriors.items():
+        if states := hmm.variables[variable].states:
+            cells = list(zip(states, probability_texts(posterior), strict=True))
+            rows += [[variable if position == 0 else "", *each] for position, each in enumerate(cells)]
+            continue
+        numbers = number_names(variable, hmm.variables[variable])
+        for number, mean, sd in zip(
+            numbers, np.ravel(posterior.mean).tolist(), np.ravel(posterior.sd).tolist(), strict=True
+        ):
+            rows += [[number, "mean", measured_text(mean, sd)], ["", "sd", measured_text(sd, sd)]]
     console.result("\n".join(columns(rows)))
 
 
@@ -201,7 +241,7 @@ def draw(context: Context, sequence: str, output: str, name: str | None, show: s
 
 @command(
     "hmm fit",
-    "train by Baum-Welch",
+    "train by EM (Baum-Welch)",
     shell=[
         *ON_MODEL,
         _SEQUENCE,
@@ -222,63 +262,6 @@ def fit(context: Context, sequence: str, output: str | None, name: str | None, o
     context.adopt(front_end.network_of(fitted), is_edit=not output)
 
 
-def _is_picture(output: str | None) -> bool:
-    if not output:
-        return False
-    return not is_table(Path(output))
-
-
-def _output_beliefs(
-    hmm: HMM, title: str, batches: Iterable[Mapping[str, Array]], output: str | None, *, is_forecast: bool = False
-) -> None:
-    """Print, write or plot posteriors over time. A chart takes a single batch."""
-    hidden = front_end.hidden_variables(hmm)
-    if output and _is_picture(output):
-        (beliefs,) = batches
-        plot_beliefs(Path(output), title, hmm.variables, beliefs, hidden, is_forecast=is_forecast)
-        return
-
-    # What has been observed is of no interest, so the emitted variables are shown only in a forecast.
-    if hidden and not is_forecast:
-        batches = ({variable: beliefs[variable] for variable in hidden} for beliefs in batches)
-    counter, first = ("ahead", 1) if is_forecast else ("step", 0)
-    if output:
-        write_table(Path(output), _belief_tables(hmm, batches, counter, first))
-    else:
-        _print_beliefs(hmm, batches, counter, first)
-
-
-def _belief_titles(hmm: HMM, variables: Iterable[str]) -> list[str]:
-    return [f"P({variable} = {state})" for variable in variables for state in hmm.variables[variable].states]
-
-
-def _belief_tables(
-    hmm: HMM, batches: Iterable[Mapping[str, Array]], counter: str, first: int
-) -> Iterator[list[Column]]:
-    """Yield the columns of each batch, after one called `counter` that numbers the steps from `first`."""
-    for beliefs in batches:
-        by_state = [values for belief in beliefs.values() for values in belief.T]
-        titles = _belief_titles(hmm, beliefs)
-        content = [Column(title, (), values) for title, values in zip(titles, by_state, strict=True)]
-        table = _numbered(counter, first, content)
-        first += len(table[0].values)
-        yield table
-
-
-def _print_beliefs(hmm: HMM, batches: Iterable[Mapping[str, Array]], counter: str, first: int) -> None:
-    """Print the first rows of the same table."""
-    header: list[str] = []
-    rows: list[list[str]] = []
-    total = 0
-    for beliefs in batches:
-        header = [counter, *_belief_titles(hmm, beliefs)]
-        for distributions in islice(zip(*beliefs.values(), strict=True), _ROWS_SHOWN - len(rows)):
-            cells = [text for distribution in distributions for text in probability_texts(distribution)]
-            rows.append([str(first + len(rows)), *cells])
-        total += max(map(len, beliefs.values()), default=0)
-    _print_first_steps(header, rows, total)
-
-
 def _numbered(title: str, first: int, content: list[Column]) -> list[Column]:
     """Return columns with one before them that numbers the rows."""
     count = len(content[0].values) if content else 0
@@ -295,18 +278,10 @@ def _output_steps(batches: Iterable[list[Column]], output: str | None) -> None:
     total = 0
     for batch in batches:
         header = [column.name for column in batch]
-        cells = [_cell_texts(column, _ROWS_SHOWN - len(rows)) for column in batch]
+        cells = [_cell_texts(column, ROWS_SHOWN - len(rows)) for column in batch]
         rows.extend(zip(*cells, strict=True))
         total += len(batch[0].values)
-    _print_first_steps(header, rows, total)
-
-
-def _print_first_steps(header: Sequence[str], rows: Sequence[Sequence[str]], total: int) -> None:
-    """Print some rows of a table, and say how many more of the `total` there are."""
-    lines = columns([header, *rows])
-    if total > len(rows):
-        lines.append(f"and {total - len(rows):,} more steps; -o FILE writes them all")
-    console.result("\n".join(lines))
+    print_first_steps(header, rows, total)
 
 
 def _cell_texts(column: Column, count: int) -> list[str]:

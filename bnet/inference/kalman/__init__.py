@@ -1,0 +1,1 @@
+"""Templates with hidden real variables: Kalman filtering and smoothing, and random sequences of hybrid templates."""

@@ -1,0 +1,80 @@
+"""Which linear system each step has. That depends on how early the step is, and on its discrete inputs."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from bnet.arrays import Array
+from bnet.errors import QueryError
+from bnet.inference.kalman.structure import SAMPLE_INSTEAD, Structure
+
+
+class UnknownInput(QueryError):
+    """A real variable depends on a discrete one whose state is not certain, at some step."""
+
+    def __init__(self, name: str, step: int) -> None:
+        super().__init__(name, step)
+        self.name, self.step = name, step
+
+    def in_sequence(self) -> QueryError:
+        """Return the public error for a step of the observed sequence."""
+        return QueryError(
+            f"'{self.name}' is not known at step {self.step:,}, and a real variable that is not always observed "
+            "depends on it. That is a switching Kalman filter, whose exact answer is a mixture that grows "
+            f"exponentially with the steps; observe '{self.name}' at every step, or {SAMPLE_INSTEAD}"
+        )
+
+    def in_future(self) -> QueryError:
+        """Return the public error for a step after the sequence."""
+        return QueryError(
+            f"a forecast depends on '{self.name}' at step {self.step:,}, which is not known; add the coming steps to "
+            f"the sequence, with the states of '{self.name}' and gaps for the rest, and filter that"
+        )
+
+
+class Regimes(NamedTuple):
+    """The distinct settings of some steps.
+
+    Attributes:
+        settings: (regimes, 1 + inputs) The position in `Structure.steps`, and then the state of each input.
+        of_step: (steps,) The regime of each step.
+    """
+
+    settings: Array
+    of_step: Array
+
+    @classmethod
+    def of_settings(cls, structure: Structure, settings: Array) -> "Regimes":
+        """Find them from the setting of each step."""
+        if not structure.inputs:
+            return cls(np.arange(len(structure.steps))[:, None], np.ascontiguousarray(settings[:, 0]))
+        codes, bound = settings[:, 0], len(structure.steps)
+        for (name, _), states in zip(structure.inputs, settings.T[1:], strict=True):
+            size = len(structure.template.variables[name].states)
+            if bound * size > 2**62:
+                codes, bound = np.unique(codes, return_inverse=True)[1], len(codes)
+            codes, bound = codes * size + states, bound * size
+        _, examples, of_step = np.unique(codes, return_index=True, return_inverse=True)
+        return cls(settings[examples], of_step)
+
+
+def step_settings(structure: Structure, first: int, count: int, states: Mapping[str, Array]) -> Array:
+    """Return the setting of `count` steps from the step `first`, or raise `UnknownInput`.
+
+    `states` has each input's state, or -1, at those steps and at as many before them as its lags need.
+    """
+    settings = np.zeros((count, 1 + len(structure.inputs)), np.int64)
+    positions = settings[:, 0] = np.minimum(np.arange(first, first + count), len(structure.steps) - 1)
+    if not structure.inputs:
+        return settings
+    used = [set(structure.parents_of_reals(step)) for step in range(len(structure.steps))]
+    for column, (name, lag) in enumerate(structure.inputs, 1):
+        is_used = np.array([(name, lag) in parents for parents in used])[positions]
+        end = len(states[name]) - lag
+        settings[:, column] = np.where(is_used, states[name][end - count : end], 0)
+    if (settings < 0).any():
+        step, column = np.argwhere(settings < 0)[0].tolist()
+        name, lag = structure.inputs[column - 1]
+        raise UnknownInput(name, first + step - lag)
+    return settings
