@@ -138,8 +138,8 @@ class CPD(ABC):
         """Return the same CPD with other numbers. Parameters that are not in `new` stay."""
         return self
 
-    def with_separate_rows(self, child: Variable) -> "RowCPD":
-        """Return a table with a row of its own for each configuration, to be learned afresh."""
+    def with_separate_rows(self, child: Variable) -> "CPD":
+        """Return a CPD with one set of `parameters` and a row for each configuration, to be learned afresh."""
         table = self.table
         return RowCPD.of(self.sizes, np.arange(self.configurations), table.rows.take(table.row_of))
 

@@ -103,3 +103,7 @@ class LinearGaussianCPD(HybridCPD):
 
     def with_parameters(self, new: Replacements) -> Self:
         return replace(self, rows=new[self.rows]) if self.rows in new else self  # type: ignore[arg-type]
+
+    def with_separate_rows(self, child: Variable) -> Self:
+        rows = LinearGaussian(**self.rows.take(self.row_of).arrays, spellings=self.rows.spellings)
+        return replace(self, row_of=np.arange(self.configurations), rows=rows)

@@ -1,22 +1,24 @@
 """Normal distributions whose means are linear in continuous parents."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.decimals import LOWEST_LOG
-from bnet.cpds.parameters import Parameters
-from bnet.cpds.statistics import Comoments
+from bnet.cpds.parameters import NEGLIGIBLE_SHARE, Learnable, Origin
+from bnet.cpds.regression import Estimates, Estimator, Regression
+from bnet.cpds.statistics import Comoments, Moments
 
 # The covariance matrix of a vector is held in full, so its length is limited.
 MAX_DIMENSIONS = 1000
 # A value agrees with a relation that has no variance if it is off by no more than this share of the terms.
 AGREEMENT = 1e-9
+_LARGEST_CORRELATION = 1 - 1e-9
 
 
 class Decorrelation(NamedTuple):
@@ -30,7 +32,7 @@ class Decorrelation(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class LinearGaussian(Parameters):
+class LinearGaussian(Learnable):
     """A mixture of normals in each row, with the means `intercepts + coefficients @ continuous parents`.
 
     `weights` has the shape (rows, components), and is 1 for a plain normal. The others have those two axes and then
@@ -42,8 +44,19 @@ class LinearGaussian(Parameters):
     intercepts: Array
     coefficients: Array
     covariances: Array
+    # The rows that are written with `?` for only some of their numbers. Any other is learned as a whole.
+    regressions: tuple[Regression, ...] = field(default=(), kw_only=True)
+    # Each continuous parent as the heading of the table writes it, which the text of a fitted row must follow.
+    spellings: tuple[str, ...] = field(default=(), kw_only=True)
 
     is_discrete = False
+
+    @classmethod
+    def standard(cls, rows: int, components: int, dimensions: int, parents: int) -> Self:
+        """Return rows whose components are all standard normals, whatever the parents."""
+        shape = (rows, components, max(dimensions, 1))
+        covariances = np.tile(np.eye(shape[2]), (rows, components, 1, 1))
+        return cls(np.full(shape[:2], 1 / components), np.zeros(shape), np.zeros((*shape, parents)), covariances)
 
     @classmethod
     def of_numbers(cls, intercepts: Array, coefficients: Array, deviations: Array) -> Self:
@@ -66,6 +79,10 @@ class LinearGaussian(Parameters):
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    @property
+    def arrays(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("weights", "intercepts", "coefficients", "covariances")}
 
     @property
     def family_name(self) -> str:
@@ -138,14 +155,156 @@ class LinearGaussian(Parameters):
 
     def statistics(self, values: Array, rows: Array, weights: Array | None) -> Comoments:
         statistics = self.empty_statistics()
-        for row in np.unique(rows).tolist():
-            cases = np.flatnonzero(rows == row)
+        for row, cases in cases_by_row(rows):
             shares = np.ones((len(cases), 1)) if weights is None else weights[cases, None]
             if self.has_latent_components:
                 logs = self.log_joint(values[cases], row)
                 shares = shares * np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))
             statistics.set_row(row, values[cases], shares)
         return statistics
+
+    # Learning.
+
+    @property
+    def is_on_curve(self) -> Array:
+        mask = np.zeros(len(self), bool)
+        for regression in self.regressions:
+            mask[regression.rows] = True
+        return mask
+
+    def has_same_form(self, other: object) -> bool:
+        return (
+            isinstance(other, LinearGaussian)
+            and self.coefficients.shape == other.coefficients.shape
+            and len(self.regressions) == len(other.regressions)
+            and all(map(Regression.has_same_form, self.regressions, other.regressions))
+            and np.array_equal(self.weights[self.is_on_curve], other.weights[other.is_on_curve])
+            and np.array_equal(self.covariances[self.is_on_curve], other.covariances[other.is_on_curve])
+        )
+
+    def sample_sizes(self, statistics: Comoments) -> Array:
+        return np.asarray(statistics.counts.sum(axis=1))
+
+    def pseudo_counts(self, sample_sizes: Array) -> Comoments:
+        """Return the statistics of typical cases whose parents are standard normals."""
+        return self._typical(sample_sizes, np.zeros(self.parent_count), np.ones(self.parent_count))
+
+    def log_prior(self, pseudo_counts: Comoments) -> float:
+        """Return 0, since a regression has no prior: a `worth` would not say where its parents' values lay."""
+        return 0.0
+
+    def maximise(self, statistics: Comoments, rows: Array, *, pooling: bool, variance_floor: float | Array) -> Self:
+        """Fit each normal by weighted least squares. Its variance is the mean square of its residuals."""
+        fitted = replace(self, **{name: array.astype(float) for name, array in self.arrays.items()}, origin=Origin())
+        estimator = Estimator(statistics, self.intercepts.shape[2], variance_floor)
+        sample_sizes, is_free = self.sample_sizes(statistics), rows & ~self.is_on_curve
+        takes_pooled = (sample_sizes == 0) & (pooling and bool(sample_sizes.any()))
+        fitted._set_free(estimator.free(is_free[:, None] & ((statistics.counts > 0) | takes_pooled[:, None])))
+        has_cases = is_free & (sample_sizes > 0)
+        fitted.weights[has_cases] = _shares(statistics.counts[has_cases])
+        regressions = [
+            fitted._set_partly_known(each, estimator) if rows[each.rows[0]] else each for each in self.regressions
+        ]
+        return replace(fitted, regressions=tuple(regressions))
+
+    def initialise(
+        self,
+        statistics: Comoments,
+        rows: Array,
+        overall: Moments | None,
+        rng: "np.random.Generator",
+        *,
+        at_random: bool,
+    ) -> Self:
+        """Fit the complete cases, and scatter the normals that have too few of them or would coincide.
+
+        `overall` has the moments of the child, which those of the parents may precede.
+        """
+        parents, dimensions = self.parent_count, self.intercepts.shape[2]
+        means, deviations = _typical_values(statistics, overall)
+        slopes = rng.normal(size=self.coefficients.shape) / math.sqrt(parents + 1) / deviations[:parents]
+        slopes *= deviations[parents:, None]
+        centres = means[parents:] + deviations[parents:] * rng.normal(size=self.intercepts.shape)
+        covariances = np.broadcast_to(np.diag(deviations[parents:] ** 2), self.covariances.shape)
+        scattered = LinearGaussian(self.weights, centres - slopes @ means[:parents], slopes, covariances)
+        # Cases are made up for those normals, so that the M-step can keep to what is known of a row.
+        sample_sizes, enough = self.sample_sizes(statistics), parents + dimensions + 1
+        is_mixture = np.count_nonzero(self.weights, axis=1) > 1
+        is_scattered = (sample_sizes < enough) | is_mixture | at_random
+        made_up_sizes = np.where(is_scattered, np.maximum(sample_sizes, enough), 0)
+        made_up = scattered._typical(made_up_sizes, means[:parents], deviations[:parents])
+        return self.maximise(statistics + made_up, rows, pooling=False, variance_floor=0)
+
+    def with_exact_rows(self, original: "LinearGaussian", rows: Array) -> Self:
+        arrays = {name: array.copy() for name, array in self.arrays.items()}
+        for name, array in arrays.items():
+            array[~rows] = original.arrays[name][~rows]
+        return replace(self, **arrays)
+
+    def _set_free(self, estimates: Estimates) -> None:
+        """Enter the fits of whole normals. One keeps a full covariance if it has one."""
+        place, identity = (estimates.rows, estimates.components), np.eye(self.intercepts.shape[2])
+        self.intercepts[place] = estimates.solutions.coefficients[..., 0]
+        self.coefficients[place] = estimates.solutions.coefficients[..., 1:]
+        is_full = np.asarray((self.covariances[place] * (1 - identity)).any(axis=(1, 2)))
+        # Correlations of 1 would leave the matrix singular.
+        between = np.where(is_full[:, None, None], _LARGEST_CORRELATION * estimates.solutions.covariances, 0)
+        self.covariances[place] = np.where(identity, _as_written(estimates.variances)[..., None], between)
+
+    def _set_partly_known(self, regression: Regression, estimator: Estimator) -> Regression:
+        """Enter the fit of one row with some `?`, and return it with its coefficients."""
+        rows, fits = regression.rows, list(estimator.partly_known(regression, self.covariances[..., 0, 0]))
+        coefficients = [estimates.solutions.coefficients[0, 0] for estimates in fits]
+        counts = np.array([estimates.problems.counts[0] for estimates in fits])
+        for component, normal in enumerate(regression.normals):
+            mean = normal.offsets + coefficients[component] @ normal.predictors
+            self.intercepts[rows, component, 0], self.coefficients[rows, component, 0] = mean[:, 0], mean[:, 1:]
+            if normal.deviation and counts[component] > 0:
+                self.covariances[rows, component] = _as_written(fits[component].variances)
+        if regression.normals[0].weight and counts.any():
+            self.weights[rows, : len(counts)] = _shares(counts[None])
+        return regression.with_coefficients(coefficients)
+
+    def _typical(self, sample_sizes: Array, means: Array, deviations: Array) -> Comoments:
+        """Return the statistics of so many cases of each row, whose parents are independent."""
+        parents, counts = self.parent_count, sample_sizes[:, None] * self.weights
+        of_parents = np.broadcast_to(np.eye(parents), (*counts.shape, parents, parents))
+        loadings = np.concatenate([of_parents, self.coefficients], axis=2)
+        covariances = (loadings * deviations**2) @ loadings.swapaxes(2, 3)
+        covariances[..., parents:, parents:] += self.covariances
+        centres = loadings @ means
+        centres[..., parents:] += self.intercepts
+        return Comoments(counts, centres, counts[..., None, None] * covariances)
+
+
+def cases_by_row(rows: Array) -> Iterator[tuple[int, Array]]:
+    """Yield each row that serves some cases, with the positions of those."""
+    order = rows.argsort(kind="stable")
+    for cases in np.split(order, np.flatnonzero(np.diff(rows[order])) + 1):
+        if len(cases):
+            yield int(rows[cases[0]]), cases
+
+
+def _typical_values(statistics: Comoments, overall: Moments | None) -> tuple[Array, Array]:
+    """Return a mean and a deviation for each parent and dimension, which are 0 and 1 where nothing is known."""
+    complete = statistics.pooled().moments_of_last(statistics.means.shape[2])
+    means, variances = complete.means.ravel().copy(), complete.variances.ravel()
+    if overall is not None:
+        known = slice(-overall.means.shape[2], None)
+        is_better = overall.variances.ravel() > 0
+        means[known] = np.where(is_better, overall.means.ravel(), means[known])
+        variances[known] = np.where(is_better, overall.variances.ravel(), variances[known])
+    return means, np.sqrt(np.where(variances > 0, variances, 1))
+
+
+def _shares(counts: Array) -> Array:
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    return np.where(shares < NEGLIGIBLE_SHARE, 0, shares)
+
+
+def _as_written(variances: Array) -> Array:
+    """Return the variances that reading their deviations from a file would give."""
+    return np.asarray(np.square(np.sqrt(variances)))
 
 
 def _log_joint(values: Array, means: Array, weights: Array, decorrelation: Decorrelation) -> Array:

@@ -30,6 +30,10 @@ class Blank(NamedTuple):
     sign: str
     term: Span
 
+    def filled(self, value: float, number_text: Callable[[float], str]) -> str:
+        """Return the text that takes its place."""
+        return (_OPPOSITE_SIGN[self.sign] if value < 0 else self.sign) + number_text(abs(value))
+
 
 class Wording(NamedTuple):
     """How a curve is written: the patterns of its row, the place of the call, and a blank for each coefficient."""
@@ -39,6 +43,15 @@ class Wording(NamedTuple):
     blanks: tuple[Blank, ...]
     # What each name in it means outside its own file: the text of a number, or the position of a parent.
     names: Mapping[Span, str | int]
+
+    def text(self, replacements: Mapping[Span, str]) -> str:
+        """Return the call as it is written, but with other text at some places in it."""
+        span = self.span
+        parts, copied_to = [], span.start
+        for place in sorted(replacements, key=lambda each: each.start):
+            parts += [span.source.text[copied_to : place.start], replacements[place]]
+            copied_to = place.end
+        return "".join([*parts, span.source.text[copied_to : span.end]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,18 +97,9 @@ class Curve:
         if self.coefficients is None:
             return {}
         return {
-            blank.span: (_OPPOSITE_SIGN[blank.sign] if value < 0 else blank.sign) + number_text(abs(value))
+            blank.span: blank.filled(value, number_text)
             for blank, value in zip(self.wording.blanks, self.coefficients.tolist(), strict=True)
         }
-
-    def text(self, replacements: Mapping[Span, str]) -> str:
-        """Return the call as it is written, but with other text at some places in it."""
-        span = self.wording.span
-        parts, copied_to = [], span.start
-        for place in sorted(replacements, key=lambda each: each.start):
-            parts += [span.source.text[copied_to : place.start], replacements[place]]
-            copied_to = place.end
-        return "".join([*parts, span.source.text[copied_to : span.end]])
 
 
 @dataclass(frozen=True, eq=False)

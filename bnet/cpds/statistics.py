@@ -112,6 +112,24 @@ class Comoments:
             self.means[row, component] = mean
             self.products[row, component] = (centred.T * weights[:, component]) @ centred
 
+    def pooled(self) -> "Comoments":
+        """Return the moments of all the values, as one row with one component."""
+        counts, means = self.counts.ravel(), self.means.reshape(self.counts.size, -1)
+        centre, total = means[counts.argmax()], counts.sum()
+        mean = centre + counts @ (means - centre) / _nonzero(total)
+        apart = means - mean
+        products = self.products.sum(axis=(0, 1)) + (apart.T * counts) @ apart
+        return Comoments(total.reshape(1, 1), mean[None, None], products[None, None])
+
+    def moments_of_last(self, numbers: int) -> Moments:
+        """Return the moments of the last few numbers, without their cross products."""
+        squares = self.products.diagonal(axis1=2, axis2=3)
+        return Moments(self.counts, self.means[..., -numbers:], squares[..., -numbers:])
+
+    def __getitem__(self, index: Any) -> "Comoments":
+        """Return some rows, or some rows and components, as NumPy would select them."""
+        return Comoments(self.counts[index], self.means[index], self.products[index])
+
     def __add__(self, other: "Comoments") -> "Comoments":
         """Merge by the formula of Chan, Golub and LeVeque."""
         counts = self.counts + other.counts

@@ -59,6 +59,11 @@ class LinearForm(NamedTuple):
         return [self.offset, *(term.predictor for term in self.terms)]
 
 
+def is_blank(node: syntax.Node) -> bool:
+    """Return whether a node is just `?`."""
+    return isinstance(node, syntax.Keyword) and node.text == "?"
+
+
 def blanks_in(node: syntax.Node) -> Iterator[syntax.Keyword]:
     """Yield each `?` that stands for a number. One in a list of observations is a missing value."""
     if isinstance(node, syntax.Keyword) and node.text == "?":
@@ -78,14 +83,104 @@ def require_no_coefficients(cell: syntax.Cell) -> None:
         )
 
 
-class CurveReader:
-    """Reads the curves of one table, whose parents are the `columns`. `context` knows them all as variables."""
+class BlankReader:
+    """Reads the formulas with `?` in one table, whose parents are the `columns`. `context` knows them as variables.
+
+    Messages call such a formula the `subject`, and show the `example`.
+    """
+
+    def __init__(self, columns: Sequence[Mention], context: Context, subject: str, example: str) -> None:
+        self._columns, self._context, self._subject, self._example = columns, context, subject, example
+        self._axes = {column.text: axis for axis, column in enumerate(columns)}
+        self._reader = ExpressionReader(context, parents=self._axes)
+
+    def split(self, formula: syntax.Expression) -> LinearForm:
+        """Return the linear form of a formula."""
+        return self._split(formula, formula.span)
+
+    def wording(self, row: syntax.Row, blanks: Sequence[Blank]) -> Wording:
+        """Return how a row is written."""
+        patterns = tuple(map(self._pattern_text, row.patterns))
+        return Wording(patterns, row.entry.span, tuple(blanks), dict(self._meanings(row.entry)))
+
+    def _split(self, node: syntax.Expression, term: Span) -> LinearForm:
+        """Return the linear form of a part of the argument, which lies in the `term` of a sum."""
+        if not any(blanks_in(node)):
+            return LinearForm(self._reader.quantity(node), [])
+        match node:
+            case syntax.Keyword():
+                return LinearForm(_ZERO, [_Term(Blank(node.span, "", term), _ONE)])
+            case syntax.Operations(rest=[("+" | "-", _), *_]):
+                return self._sum(node, term)
+            case syntax.Operations(rest=[("*" | "/", _), *_]):
+                return self._product(node, term)
+            case syntax.Conditional() if not any(blanks_in(node.condition)):
+                return self._choice(node)
+            case _:
+                raise self._not_linear(node)
+
+    def _sum(self, node: syntax.Operations, term: Span) -> LinearForm:
+        is_negation = node.first.span == node.span
+        offsets, terms = [], []
+        for position, (sign, operand) in enumerate([("+", node.first), *node.rest]):
+            form = self._split(operand, term if is_negation else operand.span)
+            offsets.append((sign, form.offset))
+            for blank, predictor in form.terms:
+                signed = _with_sign(blank, node.span, sign if is_negation else f"{sign} ")
+                is_signed = position > 0 and blank.span.start == operand.span.start and not blank.sign
+                terms.append(_Term(signed if is_signed else blank, Arithmetic(_ZERO, ((sign, predictor),), node.span)))
+        return LinearForm(Arithmetic(_ZERO, tuple(offsets), node.span), terms)
+
+    def _product(self, node: syntax.Operations, term: Span) -> LinearForm:
+        factors = [("*", node.first), *node.rest]
+        (sign, unknown), *others = [(sign, factor) for sign, factor in factors if any(blanks_in(factor))]
+        if others or sign == "/":
+            raise self._not_linear(others[0][1] if others else unknown)
+        known = tuple((sign, self._reader.quantity(factor)) for sign, factor in factors if factor is not unknown)
+        form = self._split(unknown, term)
+        terms = [_Term(blank, Arithmetic(predictor, known, node.span)) for blank, predictor in form.terms]
+        return LinearForm(Arithmetic(form.offset, known, node.span), terms)
+
+    def _choice(self, node: syntax.Conditional) -> LinearForm:
+        condition = self._reader.event(node.condition)
+        if_true, if_false = (self._split(branch, branch.span) for branch in (node.if_true, node.if_false))
+        terms = [_Term(blank, Conditional(condition, predictor, _ZERO)) for blank, predictor in if_true.terms]
+        terms += [_Term(blank, Conditional(condition, _ZERO, predictor)) for blank, predictor in if_false.terms]
+        return LinearForm(Conditional(condition, if_true.offset, if_false.offset), terms)
+
+    def _not_linear(self, node: syntax.Expression) -> SourceError:
+        return SourceError(
+            next(blanks_in(node)).span,
+            f"this '?' cannot be learned, since the {self._subject} is not linear in it; "
+            f"each '?' is added, or multiplies a known formula, as in {self._example}",
+        )
+
+    def _pattern_text(self, pattern: syntax.Name | syntax.Range | syntax.Keyword) -> str:
+        if isinstance(pattern, syntax.Range):
+            names = names_in(pattern, self._context.number)
+            return f"{names[0].text}..{names[-1].text}"
+        return "*" if isinstance(pattern, syntax.Keyword) else pattern.span.text
+
+    def _meanings(self, entry: syntax.Entry) -> Iterator[tuple[Span, str | int]]:
+        """Yield the place of each constant with its value, and of each single parent with its position."""
+        context = self._context
+        for reference in syntax.references_in(entry):
+            if (value := context.constant(reference)) is not None:
+                text = exact_text(value)
+                yield reference.span, f"({text})" if value < 0 or "/" in text else text
+            elif context.find(reference):
+                axis = self._axes.get(context.mention(reference, whole_plates=True).text)
+                if axis is not None:
+                    yield reference.span, axis
+
+
+class CurveReader(BlankReader):
+    """Reads the logistic curves of one table."""
 
     def __init__(self, child: Variable, columns: Sequence[Mention], context: Context) -> None:
-        self._child, self._columns, self._context = child, columns, context
-        self._axes = {column.text: axis for axis, column in enumerate(columns)}
+        super().__init__(columns, context, "logistic", _EXAMPLE)
+        self._child = child
         self._sizes = [len(column.variable.states) for column in columns]
-        self._reader = ExpressionReader(context, parents=self._axes)
 
     def linear_form(self, row: syntax.Row) -> LinearForm | None:
         """Return the argument of a row that is a `logistic` with a `?`, or None for any other row."""
@@ -114,7 +209,7 @@ class CurveReader:
                 f"the parents of this logistic have {number_text(count)} combinations of states, and it can be learned "
                 f"for {MAX_CONFIGURATIONS:,}; give it fewer parents, or name a predictor such as a count with 'let'",
             )
-        return self._split(call.arguments[0], call.arguments[0].span)
+        return self.split(call.arguments[0])
 
     def curve(self, row: syntax.Row, form: LinearForm, configurations: Array) -> tuple[Curve, Array]:
         """Return the curve, with a row for each distinct value of its terms, and the row of each configuration."""
@@ -125,58 +220,8 @@ class CurveReader:
             columns.append(values[positions])
             _, firsts, row_of = np.unique(row_of * len(values) + positions, return_index=True, return_inverse=True)
         offsets, *predictors = (column[firsts] for column in columns)
-        patterns, blanks = tuple(map(self._pattern_text, row.patterns)), tuple(term.blank for term in form.terms)
-        wording = Wording(patterns, row.entry.span, blanks, dict(self._meanings(row.entry)))
+        wording = self.wording(row, [term.blank for term in form.terms])
         return Curve(np.column_stack(predictors), offsets, wording), row_of
-
-    # The linear form.
-
-    def _split(self, node: syntax.Expression, term: Span) -> LinearForm:
-        """Return the linear form of a part of the argument, which lies in the `term` of a sum."""
-        if not any(blanks_in(node)):
-            return LinearForm(self._reader.quantity(node), [])
-        match node:
-            case syntax.Keyword():
-                return LinearForm(_ZERO, [_Term(Blank(node.span, "", term), _ONE)])
-            case syntax.Operations(rest=[("+" | "-", _), *_]):
-                return self._sum(node, term)
-            case syntax.Operations(rest=[("*" | "/", _), *_]):
-                return self._product(node, term)
-            case syntax.Conditional() if not any(blanks_in(node.condition)):
-                return self._choice(node)
-            case _:
-                raise _not_linear(node)
-
-    def _sum(self, node: syntax.Operations, term: Span) -> LinearForm:
-        is_negation = node.first.span == node.span
-        offsets, terms = [], []
-        for position, (sign, operand) in enumerate([("+", node.first), *node.rest]):
-            form = self._split(operand, term if is_negation else operand.span)
-            offsets.append((sign, form.offset))
-            for blank, predictor in form.terms:
-                signed = _with_sign(blank, node.span, sign if is_negation else f"{sign} ")
-                is_signed = position > 0 and blank.span.start == operand.span.start and not blank.sign
-                terms.append(_Term(signed if is_signed else blank, Arithmetic(_ZERO, ((sign, predictor),), node.span)))
-        return LinearForm(Arithmetic(_ZERO, tuple(offsets), node.span), terms)
-
-    def _product(self, node: syntax.Operations, term: Span) -> LinearForm:
-        factors = [("*", node.first), *node.rest]
-        (sign, unknown), *others = [(sign, factor) for sign, factor in factors if any(blanks_in(factor))]
-        if others or sign == "/":
-            raise _not_linear(others[0][1] if others else unknown)
-        known = tuple((sign, self._reader.quantity(factor)) for sign, factor in factors if factor is not unknown)
-        form = self._split(unknown, term)
-        terms = [_Term(blank, Arithmetic(predictor, known, node.span)) for blank, predictor in form.terms]
-        return LinearForm(Arithmetic(form.offset, known, node.span), terms)
-
-    def _choice(self, node: syntax.Conditional) -> LinearForm:
-        condition = self._reader.event(node.condition)
-        if_true, if_false = (self._split(branch, branch.span) for branch in (node.if_true, node.if_false))
-        terms = [_Term(blank, Conditional(condition, predictor, _ZERO)) for blank, predictor in if_true.terms]
-        terms += [_Term(blank, Conditional(condition, _ZERO, predictor)) for blank, predictor in if_false.terms]
-        return LinearForm(Conditional(condition, if_true.offset, if_false.offset), terms)
-
-    # Its values.
 
     def _values(self, quantity: Quantity, states: Sequence[Array], count: int, span: Span) -> tuple[Array, Array]:
         """Return the distinct values in `count` cases, and the position of each case's. Each parent has `states`."""
@@ -191,26 +236,6 @@ class CurveReader:
                 circumstances = where([self._columns[axis] for axis in axes], [states[axis][case] for axis in axes])
                 raise SourceError(fault.span or span, fault.message + circumstances)
         return np.array(values, float), positions
-
-    # Its wording.
-
-    def _pattern_text(self, pattern: syntax.Name | syntax.Range | syntax.Keyword) -> str:
-        if isinstance(pattern, syntax.Range):
-            names = names_in(pattern, self._context.number)
-            return f"{names[0].text}..{names[-1].text}"
-        return "*" if isinstance(pattern, syntax.Keyword) else pattern.span.text
-
-    def _meanings(self, entry: syntax.Entry) -> Iterator[tuple[Span, str | int]]:
-        """Yield the place of each constant with its value, and of each single parent with its position."""
-        context = self._context
-        for reference in syntax.references_in(entry):
-            if (value := context.constant(reference)) is not None:
-                text = exact_text(value)
-                yield reference.span, f"({text})" if value < 0 or "/" in text else text
-            elif context.find(reference):
-                axis = self._axes.get(context.mention(reference, whole_plates=True).text)
-                if axis is not None:
-                    yield reference.span, axis
 
 
 def with_curves(plain: CategoricalRows, curves: Sequence[tuple[Curve, Span]], child: Variable) -> LogisticRows:
@@ -246,11 +271,3 @@ def _fault(value: Fraction | Undefined) -> Undefined | None:
     if value and not _SMALLEST_TERM <= abs(value) <= _LARGEST_TERM:
         return Undefined(None, f"a term of {number_text(value)} is outside the limits of 1e-150 and 1e150")
     return None
-
-
-def _not_linear(node: syntax.Expression) -> SourceError:
-    return SourceError(
-        next(blanks_in(node)).span,
-        "this '?' cannot be learned, since the logistic is not linear in it; "
-        f"each '?' is added, or multiplies a known formula, as in {_EXAMPLE}",
-    )

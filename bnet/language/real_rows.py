@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
 from bnet.arrays import Array, configuration_at
-from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD, ParentValues
+from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD
 from bnet.cpds.linear_gaussian import MAX_DIMENSIONS, LinearGaussian
 from bnet.cpds.parameters import Origin
 from bnet.cpds.real_formulas import NORMAL_KEYWORDS, PROBABILITIES, Formula, FormulaRow, RealFormulaCPD, normals
 from bnet.diagnostics import SourceError, Span
-from bnet.expressions.affine import NotLinear
-from bnet.expressions.tree import Constant
+from bnet.expressions.affine import NotLinear, Values
+from bnet.expressions.tree import Constant, Quantity
 from bnet.language import syntax
 from bnet.language.coefficients import blanks_in
 from bnet.language.context import Context
@@ -29,7 +30,7 @@ from bnet.language.probabilities import (
     require_one_rest,
     shares,
 )
-from bnet.notation import counted
+from bnet.notation import counted, spell
 from bnet.variables import Variable
 
 
@@ -58,8 +59,9 @@ def _is_zero(cell: syntax.Cell, context: Context) -> bool:
 class RealRowReader:
     """Reads the rows of one table, whose parents are the `columns`. `context` knows them all as variables."""
 
-    def __init__(self, child: Variable, columns: Sequence[Mention], context: Context) -> None:
-        self._child, self._context = child, context
+    def __init__(self, child: Variable, columns: Sequence[Mention], context: Context, table: syntax.Table) -> None:
+        self._child, self._context, self._table = child, context, table
+        self._spellings = written_spellings(table, context)
         self._names = tuple(column.text for column in columns)
         self._sizes = tuple(len(column.variable.states) for column in columns)
         self._continuous = [name for name, size in zip(self._names, self._sizes, strict=True) if not size]
@@ -68,12 +70,10 @@ class RealRowReader:
     def row(self, entry: syntax.Entry) -> FormulaRow:
         """Return the formulas of one entry."""
         if blank := next(blanks_in(entry), None):
-            raise SourceError(blank.span, "this '?' cannot be learned; write '= ?' for the whole table")
-        if isinstance(entry, syntax.Weighed):
-            raise SourceError(entry.span, "a row with a continuous parent or no variance cannot have a 'worth'")
-        if self._child.dimensions > MAX_DIMENSIONS:
-            message = f"a vector with a continuous parent or no variance can have {MAX_DIMENSIONS:,} numbers"
-            raise SourceError(entry.span, message)
+            raise SourceError(
+                blank.span, "this '?' cannot be learned, since the variable is discrete and has a continuous parent"
+            )
+        entry = self.supported(entry)
         if self._child.is_discrete:
             return self._probabilities(entry)
         row = self._call(require_density(entry, self._child))
@@ -81,43 +81,54 @@ class RealRowReader:
             read_parameters([entry], [entry.span], self._child, self._context)  # Refuses faulty numbers.
         return row
 
+    def supported(self, entry: syntax.Entry) -> syntax.Distribution:
+        """Return an entry, unless it has a `worth` or is for a vector that is too long."""
+        if isinstance(entry, syntax.Weighed):
+            raise SourceError(entry.span, "a row with a continuous parent or no variance cannot have a 'worth'")
+        if self._child.dimensions > MAX_DIMENSIONS:
+            message = f"a vector with a continuous parent or no variance can have {MAX_DIMENSIONS:,} numbers"
+            raise SourceError(entry.span, message)
+        return entry
+
     def cpd(self, written: Sequence[syntax.Row], rows: Sequence[FormulaRow], row_of: Array) -> HybridCPD:
         """Return the CPD of some rows, of which `row_of` serves each configuration of the discrete parents."""
         if not self._child.is_discrete:
             with suppress(NotLinear):
-                return self._linear_gaussian(written, rows, row_of)
+                served = served_by(row_of, len(rows))
+                cases = [self.cases(list(row.quantities), each) for row, each in zip(rows, served, strict=True)]
+                parts = [normals(row, *each, self._continuous) for row, each in zip(rows, cases, strict=True)]
+                return self.assembled(written, parts, served, [bool(states) for states, _ in cases])
         return RealFormulaCPD(self._sizes, self._child, self._names, row_of, tuple(rows))
 
-    def _linear_gaussian(
-        self, written: Sequence[syntax.Row], rows: Sequence[FormulaRow], row_of: Array
+    def cases(self, quantities: Sequence[Quantity], served: Array) -> tuple[Values, int]:
+        """Return the discrete parents' states in the configurations that a row serves, and the number of those.
+
+        A row whose quantities name no discrete parent is the same in all, so it gets one case with no states.
+        """
+        if all(name in self._continuous for quantity in quantities for name in quantity.variables):
+            return {}, 1
+        sizes = {name: size for name, size in zip(self._names, self._sizes, strict=True) if size}
+        return dict(zip(sizes, configuration_at(served, list(sizes.values())), strict=True)), len(served)
+
+    def assembled(
+        self,
+        written: Sequence[syntax.Row],
+        parts: Sequence[LinearGaussian],
+        served: Sequence[Array],
+        varies: Sequence[bool],
     ) -> LinearGaussianCPD:
-        """Return the CPD in numbers. A formula in discrete parents becomes a row for each configuration."""
-        parts: list[LinearGaussian] = []
+        """Return the CPD of the numbers of each written row. One that `varies` has a row for each configuration."""
         spans: list[Span] = []
         entries: list[Span | None] = []
-        new_row_of = np.empty_like(row_of)
-        order, ends = row_of.argsort(kind="stable"), np.bincount(row_of, minlength=len(rows)).cumsum().tolist()
-        for line, row, start, end in zip(written, rows, [0, *ends], ends, strict=False):
-            served = order[start:end]
-            names = {name for quantity in row.quantities for name in quantity.variables}
-            if names.issubset(self._continuous):
-                part = normals(row, {}, 1, self._continuous)
-                new_row_of[served] = len(spans)
-                entries.append(line.entry.span)
-            else:
-                pairs = zip(self._names, self._states_in(served), strict=True)
-                states = {name: each for name, each in pairs if each is not None}
-                part = normals(row, states, len(served), self._continuous)
-                new_row_of[served] = len(spans) + np.arange(len(served))
-                entries += [None] * len(served)
-            parts.append(part)
+        row_of = np.empty(sum(map(len, served)), np.intp)
+        for line, part, configurations, has_own_rows in zip(written, parts, served, varies, strict=True):
+            row_of[configurations] = len(spans) + np.arange(len(part))
+            entries += [None] * len(part) if has_own_rows else [line.entry.span]
             spans += [line.span] * len(part)
         stacked = parts[0] if len(parts) == 1 else LinearGaussian.stack(parts)
-        return LinearGaussianCPD(self._sizes, new_row_of, stacked.with_origin(Origin(spans, entries)))
-
-    def _states_in(self, configurations: Array) -> ParentValues:
-        states = iter(configuration_at(configurations, [size for size in self._sizes if size]))
-        return [next(states) if size else None for size in self._sizes]
+        return LinearGaussianCPD(
+            self._sizes, row_of, replace(stacked, origin=Origin(spans, entries), spellings=self._spellings)
+        )
 
     def _call(self, call: syntax.Parametric) -> FormulaRow:
         parts = [argument for argument in call.arguments if isinstance(argument, syntax.Share)]
@@ -158,6 +169,27 @@ class RealRowReader:
         for state, cell in zip(states, cells_of(entry), strict=True):
             arguments[state] = Formula(() if is_rest(cell) else (self._reader.quantity(cell),), cell.span)
         return FormulaRow(PROBABILITIES, tuple(arguments), entry.span)
+
+
+def served_by(row_of: Array, rows: int) -> list[Array]:
+    """Return the configurations that each of the rows serves."""
+    return np.split(row_of.argsort(kind="stable"), np.bincount(row_of, minlength=rows).cumsum()[:-1])
+
+
+def written_spellings(table: syntax.Table, context: Context) -> tuple[str, ...]:
+    """Return each continuous parent as the heading writes it. In a component, that is not the variable's own name."""
+    texts: list[str] = []
+    for reference in table.parents:
+        variable = context.find(reference)
+        is_index = reference.subscript is None and context.is_running(reference.name)
+        if is_index or variable is None or variable.is_discrete:
+            continue
+        mention = context.mention(reference, whole_plates=True)
+        if variable.index and mention.members() != [mention.name]:
+            texts += [f"{reference.span.text}[{spell(label)}]" for label in variable.index.labels]
+        else:
+            texts.append(reference.span.text)
+    return tuple(texts)
 
 
 def _constant(number: Fraction, span: Span) -> Formula:

@@ -1,10 +1,10 @@
 """Tables written as rows: conditional ones, and joint ones."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -18,14 +18,15 @@ from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError
 from bnet.expressions.arithmetic import is_inexact
 from bnet.language import syntax
 from bnet.language.cells import FormulaReader, Formulas
-from bnet.language.coefficients import CurveReader, LinearForm, require_no_coefficients, with_curves
+from bnet.language.coefficients import CurveReader, LinearForm, blanks_in, require_no_coefficients, with_curves
 from bnet.language.context import Context
 from bnet.language.distributions import WrittenRow, read_rows
 from bnet.language.literals import state_of, states_in
 from bnet.language.names import Mention
 from bnet.language.numeric_rows import decode_table, with_ordinary_body
 from bnet.language.probabilities import shares
-from bnet.language.real_rows import RealRowReader, has_no_variance
+from bnet.language.real_rows import RealRowReader, has_no_variance, served_by, written_spellings
+from bnet.language.regressions import RegressionReader, is_partly_known
 from bnet.model.dag import Family
 from bnet.model.validation import SizeBudget, require_covered
 from bnet.notation import counted, listing
@@ -36,6 +37,8 @@ MAX_JOINT_ENTRIES = 100_000
 _ENTRIES_PER_COMPUTED_CELL = 20
 # A formula in parents with more configurations than this is kept as a function of them.
 _MOST_CONFIGURATIONS_LISTED = 4096
+
+_Row = TypeVar("_Row")
 
 
 class TableReader:
@@ -57,10 +60,8 @@ class TableReader:
                 return decoded
             table = with_ordinary_body(table)
         if _is_unknown(table):
-            return UnknownCPD(_sizes(columns))
-        if has_continuous_parents or (
-            not child.is_discrete and any(has_no_variance(row.entry, context) for row in _rows(table, 0))
-        ):
+            return UnknownCPD(_sizes(columns), written_spellings(table, context))
+        if has_continuous_parents or (not child.is_discrete and _needs_hybrid_rows(table, context)):
             return self._hybrid(table, child, columns, context)
         return self._from_rows(table, child, columns, context)
 
@@ -70,17 +71,27 @@ class TableReader:
         if isinstance(table.body, list) and len(discrete) < len(columns):
             _require_no_continuous_patterns(table.body, columns, len(discrete))
         written = _rows(table, len(discrete))
-        reader = RealRowReader(child, columns, FormulaReader(columns, context).context)
+        inner = FormulaReader(columns, context).context
         dimensions = max(child.dimensions, 1)
         width = len(child.states) or dimensions * (len(columns) - len(discrete) + dimensions)
         row_of = self._match_rows(table, written, discrete, context, width=width)
+        if not child.is_discrete and any(any(blanks_in(row.entry)) for row in written):
+            learner = RegressionReader(child, columns, inner, table)
+            return learner.open_cpd(written, *self._entries(written, learner.open_row, row_of))
+        reader = RealRowReader(child, columns, inner, table)
+        return reader.cpd(written, *self._entries(written, reader.row, row_of))
+
+    def _entries(
+        self, written: Sequence[syntax.Row], read: Callable[[syntax.Entry], _Row], row_of: Array | None
+    ) -> tuple[list[_Row], Array]:
+        """Return the entries with `row_of`, once the faults of all of them and of their patterns are reported."""
         rows = []
         for row in written:
             with self.diagnostics.gathering():
-                rows.append(reader.row(row.entry))
+                rows.append(read(row.entry))
         if row_of is None or len(rows) < len(written):
             raise AlreadyReported
-        return reader.cpd(written, rows, row_of)
+        return rows, row_of
 
     def _from_rows(self, table: syntax.Table, child: Variable, columns: Sequence[Mention], context: Context) -> CPD:
         """Return the CPD of rows that may be numbers, formulas in the parents, or curves to be learned."""
@@ -242,6 +253,11 @@ def _is_unknown(table: syntax.Table) -> bool:
     return isinstance(table.body, syntax.Keyword) and table.body.text == "?"
 
 
+def _needs_hybrid_rows(table: syntax.Table, context: Context) -> bool:
+    """Return whether a continuous variable has a row that no plain density can hold."""
+    return any(has_no_variance(row.entry, context) or is_partly_known(row.entry) for row in _rows(table, 0))
+
+
 def _rows(table: syntax.Table, columns: int) -> list[syntax.Row]:
     """Return the rows of a table. A table that is one distribution has one row, which matches everything."""
     if isinstance(table.body, list):
@@ -265,7 +281,7 @@ def _with_formulas_worked_out(
     last = max(rows, default=-1)
     if not formulas and last == len(rows) - 1:
         return [WrittenRow(row.entry, row.span) for row in rows.values()], row_of
-    by_row = np.split(row_of.argsort(kind="stable"), np.bincount(row_of, minlength=last + 1).cumsum()[:-1])
+    by_row = served_by(row_of, last + 1)
     written: list[WrittenRow] = []
     new_row_of = np.empty_like(row_of)
     for number, row in rows.items():

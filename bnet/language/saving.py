@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
+from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.logistic import LogisticRows
+from bnet.cpds.regression_texts import filled_blanks, linear_text
 from bnet.diagnostics import Source, Span
 from bnet.language.about import with_latent_comments
 from bnet.language.document import Document
@@ -61,11 +63,20 @@ def _family_edits(model: Model, name: str) -> Iterator[_Edit]:
         if isinstance(parameters, LogisticRows):
             for curve in parameters.curves:
                 yield from curve.filled_blanks(decimal_text).items()
+        if isinstance(parameters, LinearGaussian):
+            for regression in parameters.regressions:
+                yield from filled_blanks(parameters, regression, parameters.spellings).items()
         rows, entries = list(parameters.origin.fitted), parameters.origin.entries
         if rows and entries:
-            texts = entry_texts(parameters, rows, variable, named=has_room_for_names(parameters, variable))
+            if isinstance(parameters, LinearGaussian):
+                texts = [linear_text(parameters, row, variable, parameters.spellings) for row in rows]
+            else:
+                texts = entry_texts(parameters, rows, variable, named=has_room_for_names(parameters, variable))
             for row, text in zip(rows, texts, strict=True):
                 if entry := entries[row]:
                     yield entry, text
         elif rows and family.body:
-            yield family.body, joint_body_text(model, name) if family.joint_with else body_text(model, name)
+            yield (
+                family.body,
+                joint_body_text(model, name) if family.joint_with else body_text(model, name, as_written=True),
+            )

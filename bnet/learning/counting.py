@@ -10,7 +10,9 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.base import RowCPD
+from bnet.cpds.basis import BasisFunctionCPD
 from bnet.cpds.deterministic import DeterministicCPD
+from bnet.cpds.hybrid import LinearGaussianCPD
 from bnet.cpds.parameters import Parameters
 from bnet.cpds.statistics import Statistic
 from bnet.data.records import Records
@@ -80,6 +82,10 @@ def complete_case_statistics(model: Model, learned: Collection[str], records: Re
             if family_name not in learned:
                 continue
             cpd = family.distribution
+            if isinstance(cpd, LinearGaussianCPD | BasisFunctionCPD):
+                part.needs_em |= cpd.rows.has_latent_components
+                part.statistics.add(positions[cpd.rows], regression_statistics(name, family, records, is_complete))
+                continue
             if not isinstance(cpd, RowCPD):
                 # Its parameters describe auxiliary variables, which no case observes.
                 part.needs_em = True
@@ -141,6 +147,21 @@ def with_gates_filled(model: Model, records: Records) -> Records:
         can_be_filled = (given < 0) & (np.min(inputs, axis=0, initial=0) >= 0)
         columns[name] = np.where(can_be_filled, states, given).astype(np.min_scalar_type(-len(cpd.values)))
     return replace(records, columns=columns)
+
+
+def regression_statistics(name: str, family: Family, records: Records, is_complete: Array) -> Statistic:
+    """Return the statistics of a variable with continuous parents in its complete cases."""
+    cpd, count = family.distribution, int(np.count_nonzero(is_complete))
+    assert isinstance(cpd, LinearGaussianCPD | BasisFunctionCPD)
+    if count == 0:
+        return cpd.rows.empty_statistics()
+    parents = [records.columns[parent][is_complete].reshape(count) for parent in family.parents]
+    columns = [parents[axis] for axis in cpd.continuous_axes]
+    if isinstance(cpd, BasisFunctionCPD):
+        columns.append(cpd.function_values(parents, count))
+    values = np.column_stack([*columns, records.columns[name][is_complete]])
+    weights = None if records.weights is None else records.weights[is_complete]
+    return cpd.rows.statistics(values, cpd.row_of[cpd.configurations_of(parents, count)], weights)
 
 
 def _positions(model: Model) -> dict[Parameters, int]:

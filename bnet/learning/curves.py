@@ -24,7 +24,7 @@ def curve_notes(name: str, rows: LogisticRows, counts: Array, example: Callable[
     for curve, own in rows.placed_curves():
         patterns = curve.wording.patterns
         subject = name if set(patterns) <= {"*"} else f"{name} in the row '{', '.join(patterns)}'"
-        yield f"{subject} follows {_on_one_line(curve.text(curve.filled_blanks('{:.6g}'.format)))}"
+        yield f"{subject} follows {on_one_line(curve.wording.text(curve.filled_blanks('{:.6g}'.format)))}"
         outcomes = rows.outcomes(counts[own])
         estimate = curve.estimate(outcomes)
         condition = example(own.start + estimate.separated) if len(estimate.separated) else ""
@@ -53,7 +53,7 @@ def _faults(subject: str, curve: Curve, outcomes: Array, estimate: Estimate, con
         return
     predictors = curve.predictors[outcomes.any(axis=1)]
     for position in estimate.aliased:
-        term = _on_one_line(curve.wording.blanks[position].term.text)
+        term = on_one_line(curve.wording.blanks[position].term.text)
         cause = "constant" if np.ptp(predictors[:, position]) == 0 else "collinear with the others"
         yield f"{subject} has a term that is {cause} in the data, '{term}', so its coefficient is left at 0"
     if len(estimate.separated):
@@ -66,5 +66,6 @@ def _faults(subject: str, curve: Curve, outcomes: Array, estimate: Estimate, con
         yield f"Newton's method did not converge for {subject}; check the size of its known terms"
 
 
-def _on_one_line(text: str) -> str:
+def on_one_line(text: str) -> str:
+    """Return a part of a model's text without its comments and line breaks."""
     return _NAME_OR_LAYOUT.sub(lambda match: match[1] or " ", text)

@@ -8,10 +8,12 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.base import Replacements
+from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.parameters import Learnable, Parameters
 from bnet.cpds.statistics import Statistic
 from bnet.errors import QueryError
 from bnet.inference.options import require_whole
+from bnet.learning.regressions import regression_collapses
 from bnet.learning.statistics import Statistics
 from bnet.learning.tied import Collapse, TiedParameters
 from bnet.progress import progress
@@ -85,7 +87,7 @@ def run_em(
     seen = [(group, group.gather(complete_cases)) for group in groups]
     is_random = any(group.needs_random_start(statistic) for group, statistic in seen)
     restarts = options.restarts or (DEFAULT_RESTARTS if is_random else 1)
-    floors = [overall[group.original].variance_floor if group.original in overall else None for group in groups]
+    floors = [_overall_floor(group, overall) for group in groups]
     rng, runs = np.random.default_rng(options.seed), []
     with progress("EM") as report:
         for run in range(restarts):
@@ -143,6 +145,12 @@ def _iterate(
     return EMRun(current, history, converged, start, seen, _collapses(groups, seen, floors))
 
 
+def _overall_floor(group: TiedParameters, overall: Statistics[Parameters]) -> Array | None:
+    """Return the least variance of a density. That of a regression's residuals does not follow from the variable's."""
+    has_floor = group.original in overall and not isinstance(group.original, LinearGaussian)
+    return overall[group.original].variance_floor if has_floor else None
+
+
 def _has_fallen(before: float, after: float) -> bool:
     return after < before - _ROUNDING * max(abs(before), 1)
 
@@ -153,5 +161,11 @@ def _collapses(
     return [
         (position, collapse)
         for position, group in enumerate(groups)
-        for collapse in group.collapses(seen[position], floors[position])
+        for collapse in _collapses_of(group, seen[position], floors[position])
     ]
+
+
+def _collapses_of(group: TiedParameters, seen: Statistic, floor: Array | None) -> list[Collapse]:
+    if isinstance(group.original, LinearGaussian):
+        return regression_collapses(group, seen)
+    return group.collapses(seen, floor)

@@ -8,22 +8,26 @@ import numpy as np
 
 from bnet.arrays import Array, configuration_at
 from bnet.cpds.base import RowCPD
+from bnet.cpds.basis import BasisFunctionCPD
+from bnet.cpds.hybrid import LinearGaussianCPD
+from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.logistic import LogisticRows
 from bnet.cpds.parameters import Parameters
 from bnet.cpds.sparse import TiedEmissionCPD
 from bnet.errors import warn
 from bnet.learning.curves import curve_notes, notes_on_kept_curves
 from bnet.learning.em import EMOptions, EMRun, first_fall, replacements
+from bnet.learning.regressions import RegressionNotes, notes_on_kept_formulas
 from bnet.learning.selection import Selection
 from bnet.learning.symmetries import Symmetries
 from bnet.learning.tied import TiedParameters, stated_sample_sizes
 from bnet.model.dag import Model
 from bnet.model.state_diagrams import STATE
 from bnet.model.texts import membership_text
-from bnet.notation import counted, listing, spell
+from bnet.notation import counted, lagged_text, listing, spell
 from bnet.variables import STEPS
 
-_MOST_LISTED = 5
+_MOST_LISTED, _MOST_EQUATIONS = 5, 30
 
 
 class Fit(NamedTuple):
@@ -55,6 +59,8 @@ def finish(selection: Selection, run: EMRun, options: EMOptions, coverage: Cover
         warn(f"EM was still improving after {len(run.history):,} iterations; allow more")
     unseen, notes = _unseen_rows(model, groups, run)
     notes += _curve_notes(model, groups, run)
+    notes += _regression_notes(model, groups, run)
+    notes += notes_on_kept_formulas(selection)
     if selection.is_update:
         notes += notes_on_kept_curves(model)
     notes += _collapse_notes(model, groups, run)
@@ -101,14 +107,41 @@ def _curve_notes(model: Model, groups: Sequence[TiedParameters], run: EMRun) -> 
             yield from curve_notes(group.name, fitted, seen + group.prior, partial(_condition, model, group))
 
 
+def _regression_notes(model: Model, groups: Sequence[TiedParameters], run: EMRun) -> Iterator[str]:
+    """Yield the equations of the first regressions that were learned, and warn of any that the data do not settle."""
+    equations: list[str] = []
+    faults: list[str] = []
+    for group, seen, fitted in zip(groups, run.seen, run.fitted, strict=True):
+        if isinstance(fitted, LinearGaussian):
+            parents = fitted.spellings or _continuous_parents(model, group.name)
+            notes = RegressionNotes(group, model.declaration(group.name), parents, partial(_row_text, model, group))
+            equations += notes.equations(fitted, seen) if len(equations) <= _MOST_EQUATIONS else []
+            faults += notes.faults(seen)
+    yield from equations[:_MOST_EQUATIONS]
+    if len(equations) > _MOST_EQUATIONS:
+        yield "the other regressions are in the model's text"
+    yield from faults
+
+
+def _continuous_parents(model: Model, name: str) -> list[str]:
+    letter = "t" if model.declaration(name).index == STEPS else "i"
+    return [
+        model.spell(parent) if lag is None else lagged_text(spell(parent), letter, lag)
+        for parent, lag in model.families[name].lagged_parents
+        if not model.declaration(parent).is_discrete
+    ]
+
+
 def _collapse_notes(model: Model, groups: Sequence[TiedParameters], run: EMRun) -> Iterator[str]:
     """Yield notes on the normals that have no width. Warn if that is EM's doing, and not that of complete data."""
     if run.passed_over:
         yield f"passed over {counted(run.passed_over, 'run')} of EM in which a normal collapsed onto one value"
-    if not run.collapses:
+    # A regression has notes of its own.
+    collapses = [each for each in run.collapses if not isinstance(groups[each[0]].original, LinearGaussian)]
+    if not collapses:
         return
     texts = []
-    for position, (row, component, dimension, value, cases) in run.collapses[:_MOST_LISTED]:
+    for position, (row, component, dimension, value, cases) in collapses[:_MOST_LISTED]:
         group = groups[position]
         subject = _row_text(model, group, row)
         if model.declaration(group.name).dimensions:
@@ -116,8 +149,8 @@ def _collapse_notes(model: Model, groups: Sequence[TiedParameters], run: EMRun) 
         if group.original.has_latent_components:
             subject = f"part {component + 1} of the mixture of {subject}"
         texts.append(f"{subject} has shrunk onto {'one reading' if cases < 1.5 else 'a repeated value'}, {value:g}")
-    if len(run.collapses) > _MOST_LISTED:
-        texts.append(f"so have {len(run.collapses) - _MOST_LISTED:,} more")
+    if len(collapses) > _MOST_LISTED:
+        texts.append(f"so have {len(collapses) - _MOST_LISTED:,} more")
     note = "a normal has collapsed: " + "; ".join(texts)
     if run.history:
         warn(
@@ -165,14 +198,16 @@ def _condition(model: Model, group: TiedParameters, rows: Array) -> str:
     if isinstance(cpd, TiedEmissionCPD):
         states = np.flatnonzero(cpd.row_of == cpd.parameters.index(group.original))
         return f"{STATE} = {spell(model.variables[STATE].states[states[0]])}" if len(states) else ""
-    if not isinstance(cpd, RowCPD):
+    if not isinstance(cpd, RowCPD | LinearGaussianCPD | BasisFunctionCPD):
         return ""
-    configuration = list(configuration_at(int(np.isin(cpd.row_of, rows).argmax()), cpd.sizes))
+    configuration = list(configuration_at(int(np.isin(cpd.row_of, rows).argmax()), [size or 1 for size in cpd.sizes]))
     texts = []
     index = model.declaration(group.name).index
     if family.index_axis is not None and index:
         texts.append(f"i = {index.label(configuration.pop(family.index_axis))}")
     for (parent, lag), state in zip(family.lagged_parents, configuration, strict=True):
+        if not model.declaration(parent).is_discrete:
+            continue
         written = model.spell(parent) if lag is None else spell(parent)
         text = membership_text(model.declaration(parent), written, frozenset([state]))
         texts.append(f"{text} {counted(lag, 'step')} before" if lag else text)

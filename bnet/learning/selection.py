@@ -8,6 +8,8 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.cpds.base import CPD, ParameterUse
 from bnet.cpds.categorical import CategoricalRows
+from bnet.cpds.hybrid import LinearGaussianCPD
+from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.parameters import Learnable, Origin, Parameters
 from bnet.cpds.statistics import Statistic
 from bnet.errors import ModelError, QueryError, TooLarge
@@ -46,6 +48,13 @@ class Selection:
         self.cleared: dict[Parameters, Parameters] = {}
         self._previous: dict[Parameters, Learnable] = {}
         self.model = model.with_distributions({name: self._opened(model, name) for name in self.names})
+        # The hybrid families that stay as they are, although all were to be learned or updated.
+        is_everything = only is None and (update or not model.unlearned)
+        self.kept = [
+            name
+            for name, family in model.families.items()
+            if is_everything and family.distribution.is_hybrid and name not in self.names
+        ]
 
         tied_families = _by_tie(model, self.names)
         # The lists of families that share one table.
@@ -73,12 +82,23 @@ class Selection:
     def _why_not_learned(self, model: Model, name: str) -> str:
         if name not in model.families and name not in model.declarations:
             return f"it has no table of its own; name its plate, '{model.declared_name(name)}'"
+        cpds = [
+            family.distribution for each, family in model.families.items() if name in (each, model.declared_name(each))
+        ]
+        if any(cpd.is_hybrid and cpd.definition is None for cpd in cpds):
+            if self.is_update:
+                return "a regression has no 'worth' to add to; fit it to all the data"
+            return "it is a formula; write '?' for the numbers to learn, as in normal(? + ? * log(X), ?)"
         return "no row of it says what it is worth" if self.is_update else "it is defined by 'let'"
 
     def _is_candidate(self, cpd: CPD) -> bool:
+        if cpd.is_unlearned:
+            return True
+        if cpd.is_hybrid:
+            return not self.is_update and _is_regression(cpd)
         if not self.is_update:
             return cpd.definition is None
-        return cpd.is_unlearned or any(each.origin.equivalent_sample_size is not None for each in cpd.parameters)
+        return any(each.origin.equivalent_sample_size is not None for each in cpd.parameters)
 
     def _opened(self, model: Model, name: str) -> CPD:
         """Return a family's CPD with every row that is to be learned afresh marked as unknown."""
@@ -92,11 +112,14 @@ class Selection:
                 if use.free_rows and use.parameters not in self.cleared:
                     self.cleared[use.parameters] = self._forgotten(name, use.parameters, use.free_rows)
             return cpd.with_parameters(self.cleared)
+        if variable.is_discrete and cpd.is_hybrid:
+            raise QueryError(f"cannot learn '{name}': it is discrete, and has a continuous parent")
         _require_small(name, variable, cpd)
         table = cpd.with_separate_rows(variable)
-        count = len(table.rows)
-        rows = table.rows.with_origin(Origin([family.span] * count, unknown=range(count)))
-        return replace(table, rows=self._forgotten(name, rows, count) if has_numbers else rows)
+        (separate,) = table.parameters
+        count = len(separate)
+        rows = separate.with_origin(Origin([family.span] * count, unknown=range(count)))
+        return table.with_parameters({separate: self._forgotten(name, rows, count) if has_numbers else rows})
 
     def _forgotten(self, name: str, parameters: Parameters, count: int) -> Learnable:
         """Return the parameters with their first rows unknown, and remember them as EM's starting point."""
@@ -137,7 +160,7 @@ class Selection:
         """Return a mask of the unknown rows and, in an update, of those that say what they are worth."""
         count, unknown = len(use.parameters), use.parameters.origin.unknown
         rows = np.ones(count, bool) if len(unknown) == count else np.isin(np.arange(count), list(unknown))
-        if self.is_update:
+        if self.is_update and not isinstance(use.parameters, LinearGaussian):
             rows |= stated_sample_sizes(use.parameters) >= 0
         rows[use.free_rows :] = False
         return rows
@@ -145,7 +168,7 @@ class Selection:
     def _pseudo_counts(self, variable: Variable, parameters: Learnable, use: ParameterUse, rows: Array) -> Statistic:
         """Return what the rows are worth already, with the counts of the Dirichlet prior if they are categorical."""
         pseudo_counts = parameters.empty_statistics()
-        if self.is_update:
+        if self.is_update and not isinstance(parameters, LinearGaussian):
             pseudo_counts = parameters.pseudo_counts(np.nan_to_num(stated_sample_sizes(parameters)))
         if not isinstance(parameters, CategoricalRows):
             return pseudo_counts
@@ -157,6 +180,11 @@ class Selection:
         )
         is_open = rows[:, None] & (parameters.floats > 0)
         return np.where(is_open, dirichlet, 0) + pseudo_counts
+
+
+def _is_regression(cpd: CPD) -> bool:
+    """Return whether a CPD is linear Gaussian. A row with no variance states a fact, which is not learned afresh."""
+    return isinstance(cpd, LinearGaussianCPD) and bool(cpd.rows.deviations.all())
 
 
 def _with_companions(model: Model, chosen: set[str]) -> list[str]:
@@ -206,6 +234,9 @@ def _have_same_columns(one: Variable, other: Variable) -> bool:
 def _require_small(name: str, variable: Variable, cpd: CPD) -> None:
     # A density is reckoned at a mean and a deviation for each dimension.
     numbers_in_a_row = len(variable.states) if variable.is_discrete else 2 * max(variable.dimensions, 1)
+    if cpd.is_hybrid:
+        # The statistics of a regression hold the products of all its numbers.
+        numbers_in_a_row = (len(cpd.continuous_axes) + max(variable.dimensions, 1)) ** 2
     entries = cpd.configurations * numbers_in_a_row
     if entries > MAX_LEARNED_ENTRIES:
         raise TooLarge(

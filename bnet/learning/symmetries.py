@@ -8,10 +8,13 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.base import CPD, RowCPD
+from bnet.cpds.basis import BasisFunctionCPD
 from bnet.cpds.causal import CausalCPD
+from bnet.cpds.hybrid import LinearGaussianCPD
+from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.parameters import Learnable, Parameters
 from bnet.cpds.sparse import TiedEmissionCPD
-from bnet.cpds.statistics import Moments
+from bnet.cpds.statistics import Comoments, Moments
 from bnet.learning.em import EMRun
 from bnet.learning.tied import TiedParameters
 from bnet.model.dag import Model
@@ -51,7 +54,7 @@ class Symmetries:
         ):
             if not end.has_latent_components:
                 continue
-            coordinates = np.concatenate([_shapes(_typical(start)), _shapes(_typical(end))], axis=2)
+            coordinates = np.concatenate([_shapes(start), _shapes(end)], axis=2)
             for row in np.flatnonzero(group.rows).tolist():
                 used = np.flatnonzero(seen.counts[row] > 0)
                 for alike in _alike_sets(coordinates[row, used]):
@@ -106,10 +109,12 @@ class Symmetries:
             return None
         if isinstance(cpd, TiedEmissionCPD):
             rows, row_of = self._emissions(cpd), cpd.row_of[:, None]
-        elif isinstance(cpd, RowCPD):
+        elif isinstance(cpd, RowCPD | LinearGaussianCPD | BasisFunctionCPD) and cpd.sizes[axis]:
             start, end, is_free = self._course(cpd.rows)
             rows = _Rows(np.hstack([_coordinates(start), _coordinates(end)]), is_free)
-            row_of = np.moveaxis(cpd.row_of.reshape(cpd.sizes), axis, 0).reshape(cpd.sizes[axis], -1)
+            row_of = np.moveaxis(cpd.row_of.reshape([size or 1 for size in cpd.sizes]), axis, 0).reshape(
+                cpd.sizes[axis], -1
+            )
         else:
             return None
         return _Profile(rows.coordinates[row_of].reshape(len(row_of), -1), row_of, rows.is_free[row_of])
@@ -162,18 +167,23 @@ def _coordinates(parameters: Parameters) -> Array:
     if parameters.is_discrete:
         # Square roots, as in the Hellinger distance, keep small probabilities apart.
         return np.asarray(np.sqrt(parameters.pseudo_counts(np.ones(len(parameters)))))
-    moments = _typical(parameters)
-    return np.hstack([np.sqrt(moments.counts), _shapes(moments).reshape(len(parameters), -1)])
+    weights = parameters.pseudo_counts(np.ones(len(parameters))).counts
+    return np.hstack([np.sqrt(weights), _shapes(parameters).reshape(len(parameters), -1)])
 
 
-def _typical(density: Learnable) -> Moments:
-    """Return the weight, mean and variance of each component of each row."""
-    moments: Moments = density.pseudo_counts(np.ones(len(density)))
-    return moments
+def _shapes(density: Learnable) -> Array:
+    """Return standardised means and logarithms of deviations, and any slopes, as (rows, components, coordinates)."""
+    if not isinstance(density, LinearGaussian):
+        moments = density.pseudo_counts(np.ones(len(density)))
+        return _standardised(
+            moments.moments_of_last(moments.means.shape[2]) if isinstance(moments, Comoments) else moments
+        )
+    weights, slopes = density.weights, density.coefficients.reshape(*density.weights.shape, -1)
+    of_noise = Moments(weights, density.intercepts, weights[..., None] * density.deviations**2)
+    return np.concatenate([_standardised(of_noise), slopes / abs(slopes).max(axis=(0, 1)).clip(1e-300)], axis=2)
 
 
-def _shapes(moments: Moments) -> Array:
-    """Return standardised means and logarithms of deviations, as (rows, components, 2 * dimensions)."""
+def _standardised(moments: Moments) -> Array:
     is_used = moments.counts > 0
     deviations = np.sqrt(moments.variances.clip(1e-300))
     means = (moments.means - moments.means[is_used][0]) / np.median(deviations[is_used], axis=0)

@@ -548,7 +548,7 @@ def test_what_cannot_be_learned_is_refused_at_its_place(table, place, message):
     [
         ("var A {a, b, c}; P(A) = logistic(?)", "only for a Boolean"),
         ("var A real; P(A) = logistic(?)", "only for a Boolean"),
-        ("var A real; P(A) = normal(? + 1, ?)", "just a logistic"),
+        ("var A real; P(A) = poisson(? + 1)", "just a logistic"),
         ("var A, B; P(A) = 0.5; P(B | A) = noisy_or(A: logistic(?))", "just a logistic"),
         ("var A, B; P(A, B) { *, * -> logistic(?) }", "just a logistic"),
         (wide(17), "131,072 combinations of states, and it can be learned for 100,000"),

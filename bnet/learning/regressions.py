@@ -1,0 +1,137 @@
+"""What a fit says of the regressions in a model: their equations, and why the data may not settle those."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from bnet.cpds.linear_gaussian import LinearGaussian
+from bnet.cpds.regression import Estimates, Estimator, Regression
+from bnet.cpds.regression_texts import filled_blanks, linear_text
+from bnet.cpds.statistics import Comoments
+from bnet.errors import warn
+from bnet.learning.curves import on_one_line
+from bnet.learning.selection import Selection
+from bnet.learning.tied import Collapse, TiedParameters
+from bnet.notation import counted, listing
+from bnet.variables import Variable
+
+_MOST_EQUATIONS, _MOST_FAULTS = 12, 5
+_SHORT = "{:.6g}".format
+
+
+class RegressionNotes:
+    """The notes on one table. `subject` words one of its rows, and `parents` spells its continuous parents."""
+
+    def __init__(
+        self, group: TiedParameters, child: Variable, parents: Sequence[str], subject: Callable[[int], str]
+    ) -> None:
+        self._group, self._child, self._parents, self._row_text = group, child, parents, subject
+
+    def equations(self, fitted: LinearGaussian, seen: Comoments) -> Iterator[str]:
+        """Yield what each learned row has become, with its number of cases."""
+        sizes, name = fitted.sample_sizes(seen), self._group.name
+        free = np.flatnonzero(self._group.rows & ~fitted.is_on_curve).tolist()
+        for row in free[:_MOST_EQUATIONS]:
+            text = linear_text(fitted, row, self._child, self._parents, _SHORT)
+            yield f"{self._row_text(row)} follows {text}, from {_cases(sizes[row])}"
+        if len(free) > _MOST_EQUATIONS:
+            yield f"{name} has {counted(len(free) - _MOST_EQUATIONS, 'more row')}"
+        for regression in _learned_regressions(self._group, fitted):
+            text = on_one_line(regression.wording.text(filled_blanks(fitted, regression, self._parents, _SHORT)))
+            yield f"{self._subject(regression)} follows {text}, from {_cases(sizes[regression.rows].sum())}"
+
+    def faults(self, seen: Comoments) -> list[str]:
+        """Return the first few things that the statistics leave open, and warn of them."""
+        faults = [
+            fault
+            for estimates, regression in _estimates(self._group, seen)
+            for position in np.flatnonzero(estimates.is_doubtful).tolist()
+            for fault in self._faults(estimates, position, regression)
+        ]
+        if len(faults) > _MOST_FAULTS:
+            faults[_MOST_FAULTS:] = [
+                f"the fit of {self._group.name} has {len(faults) - _MOST_FAULTS:,} more such faults"
+            ]
+        for fault in faults:
+            warn(fault)
+        return faults
+
+    def _faults(self, estimates: Estimates, position: int, regression: Regression | None) -> Iterator[str]:
+        row, component = int(estimates.rows[position]), int(estimates.components[position])
+        subject = self._subject(regression) if regression else self._row_text(row)
+        normal = regression.normals[component] if regression else None
+        if self._group.original.has_latent_components:
+            subject = f"part {component + 1} of the mixture of {subject}"
+        terms = ["1", *self._parents]
+        if normal and not normal.whole_mean:
+            terms = [on_one_line(blank.term.text) for blank in normal.blanks]
+        cases = estimates.problems.counts[position]
+        if cases == 0:
+            yield f"{subject} has no cases in the data, so a '?' is 0 in its mean and 1 as its deviation"
+            return
+
+        # A row of a table with basis functions has columns for those that it does not use.
+        aliased = np.flatnonzero(estimates.solutions.is_aliased[position, : len(terms)]).tolist()
+        is_short = cases < len(terms)
+        if aliased and is_short:
+            names = listing(f"'{terms[column]}'" for column in aliased)
+            yield f"{subject} has {_cases(cases)} for {len(terms)} coefficients, which leaves 0 for {names}"
+        for column in [] if is_short else aliased:
+            cause = "constant" if estimates.problems.is_constant[position, column] else "collinear with the others"
+            fault = f"{subject} has a term that is {cause} in the data, '{terms[column]}'"
+            yield f"{fault}, so its coefficient is left at 0"
+        if estimates.is_exact[position] and (normal is None or normal.deviation):
+            by = f" by {listing(self._parents)}" if self._parents else ""
+            deviation = np.sqrt(estimates.variances[position].min())
+            advice = "give it more cases" if cases < len(terms) + 1 else "if that is no accident, define it with 'let'"
+            yield (
+                f"{subject} is fitted{by} with no residual but for rounding, "
+                f"so its deviation of {deviation:.3g} is only the variance floor; {advice}"
+            )
+
+    def _subject(self, regression: Regression) -> str:
+        patterns, name = regression.wording.patterns, self._group.name
+        return name if set(patterns) <= {"*"} else f"{name} in the row '{', '.join(patterns)}'"
+
+
+def regression_collapses(group: TiedParameters, seen: Comoments) -> list[Collapse]:
+    """Return the normals with a learned deviation to which these statistics leave no residual."""
+    collapses = []
+    for estimates, regression in _estimates(group, seen):
+        for position in np.flatnonzero(estimates.is_exact).tolist():
+            row, component = int(estimates.rows[position]), int(estimates.components[position])
+            if regression is None or regression.normals[component].deviation:
+                value, cases = float(seen.means[row, component, -1]), float(estimates.problems.counts[position])
+                collapses.append(Collapse(row, component, 0, value, cases))
+    return collapses
+
+
+def notes_on_kept_formulas(selection: Selection) -> Iterator[str]:
+    """Yield notes on the tables with continuous parents that a fit of the whole model has left as they are."""
+    families = selection.model.families
+    if not selection.is_update:
+        if selection.kept:
+            yield f"left as they are, since they are formulas: {listing(selection.kept, _MOST_EQUATIONS)}"
+    elif regressions := [name for name in selection.kept if families[name].distribution.parameters]:
+        note = f"the regression of {listing(regressions, _MOST_FAULTS)} is not updated, since it has no 'worth'"
+        warn(f"{note}; fit the model with its '?' to all the data")
+        yield note
+
+
+def _learned_regressions(group: TiedParameters, rows: LinearGaussian) -> list[Regression]:
+    return [regression for regression in rows.regressions if group.rows[regression.rows[0]]]
+
+
+def _estimates(group: TiedParameters, seen: Comoments) -> Iterator[tuple[Estimates, Regression | None]]:
+    """Yield the fits of the whole rows that have cases, and then those of each row that is known in part."""
+    rows = group.original
+    assert isinstance(rows, LinearGaussian)
+    estimator = Estimator(seen, rows.intercepts.shape[2])
+    yield estimator.free((group.rows & ~rows.is_on_curve)[:, None] & (seen.counts > 0)), None
+    for regression in _learned_regressions(group, rows):
+        for estimates in estimator.partly_known(regression, rows.covariances[..., 0, 0]):
+            yield estimates, regression
+
+
+def _cases(count: float) -> str:
+    return counted(round(count), "case") if abs(count - round(count)) < 1e-6 else f"{count:,.1f} cases"
