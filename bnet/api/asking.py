@@ -160,7 +160,7 @@ def densities(engine: Engine, groups: Sequence[tuple[str, ...]], evidence: Evide
     """Return the joint posterior of each group of continuous variables."""
     check_effect(engine, groups, evidence)
     if options.is_sampling:
-        raise QueryError("the samplers cannot estimate a density")
+        return estimating.densities(engine, groups, evidence, options)
 
     from bnet.inference.densities import Normal, as_posterior, posteriors  # Few queries need it.
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bnet.api.density import Density, density_of
 from bnet.api.results import Assignment, Distribution, Estimate, named_assignment
 from bnet.errors import QueryError, TooLarge, warn
 from bnet.expressions.tree import Quantity
@@ -14,7 +15,7 @@ from bnet.inference import answers
 from bnet.inference.engine import Engine
 from bnet.inference.options import AUTO, Options
 from bnet.inference.sampling.estimates import Estimator, exponentiated
-from bnet.inference.sampling.quality import Trace
+from bnet.inference.sampling.quality import Quality, Trace
 from bnet.model.evidence import Evidence
 from bnet.model.findings import Findings
 from bnet.model.queries import MapQuery, Posterior, Probability, Query
@@ -32,6 +33,17 @@ def distributions(
     return [
         Distribution(group, tuple(map(engine.model.variable, group)), trace.values[-1], trace=trace)
         for group, trace in zip(groups, traces, strict=True)
+    ]
+
+
+def densities(engine: Engine, groups: Sequence[Sequence[str]], evidence: Evidence, options: Options) -> list[Density]:
+    """Estimate the joint posterior of each group of continuous variables, all from one run."""
+    estimates = Estimator(options).densities(engine, groups, evidence)
+    if warning := Quality.worst([trace.quality for _, trace in estimates]).warning:
+        warn(warning)
+    return [
+        density_of(group, [engine.model.variable(name).dimensions for name in group], posterior, trace)
+        for group, (posterior, trace) in zip(groups, estimates, strict=True)
     ]
 
 
@@ -67,11 +79,11 @@ def plot_convergence(
         (reply,) = distributions(engine, [query.targets], query.evidence, options)
         outcomes = [(outcome,) if isinstance(outcome, str) else outcome for outcome in reply]
         names = [joint_state_text(reply.variables, states) for states in outcomes]
-        with suppress(TooLarge):
+        with suppress(TooLarge, QueryError):
             exact = answers.posterior(engine, query, AUTO).astype(float)
     elif isinstance(query, Probability):
         reply, names = quantity(engine, query, options), ["probability"]
-        with suppress(TooLarge):
+        with suppress(TooLarge, QueryError):
             exact = np.array([answers.quantity(engine, query, AUTO)], float)
     else:
         raise QueryError("a convergence plot is of one probability or distribution, such as P(A | B)")

@@ -51,6 +51,11 @@ class FormulaRow(NamedTuple):
     components: "tuple[tuple[Fraction, FormulaRow], ...]" = ()
 
     @property
+    def is_normal(self) -> bool:
+        """Whether it is a normal, perhaps with no variance, or a mixture of such."""
+        return self.keyword in NORMAL_KEYWORDS
+
+    @property
     def quantities(self) -> Iterator[Quantity]:
         """Every quantity in it."""
         for argument in self.arguments:
@@ -102,7 +107,7 @@ class RealFormulaCPD(HybridCPD):
     def sample(self, parents: ParentValues, count: int, rng: "np.random.Generator") -> Array:
         drawn = np.empty((count, max(self.child.dimensions, 1)))
         for row, cases, values in self._by_row(parents, count):
-            if row.keyword in NORMAL_KEYWORDS:
+            if row.is_normal:
                 drawn[cases] = normals(row, values, len(cases), ()).sample_each(rng)
             else:
                 drawn[cases] = self._density(row, values, len(cases)).sample(np.arange(len(cases)), rng)
@@ -111,11 +116,17 @@ class RealFormulaCPD(HybridCPD):
     def log_density(self, parents: ParentValues, values: Array) -> Array:
         logs = np.empty(len(values))
         for row, cases, known in self._by_row(parents, len(values)):
-            if row.keyword in NORMAL_KEYWORDS:
+            if row.is_normal:
                 logs[cases] = normals(row, known, len(cases), ()).log_density_of_each(values[cases])
             else:
                 logs[cases] = self._density(row, known, len(cases)).log_density_of_each(values[cases])
         return logs
+
+    def plain_rows(self, parents: ParentValues, count: int) -> Iterator[tuple[FormulaRow, Values, int]]:
+        """Yield each row or component of a mixture, with the parents in the cases that it serves and their count."""
+        for row, cases, values in self._by_row(parents, count):
+            for part in [component for _, component in row.components] or [row]:
+                yield part, values, len(cases)
 
     def _by_row(self, parents: ParentValues, count: int) -> Iterator[tuple[FormulaRow, Array, Values]]:
         """Yield each row that serves some cases, with those cases and the parents' values in them."""
@@ -153,7 +164,7 @@ class RealFormulaCPD(HybridCPD):
 
 def normals(row: FormulaRow, values: Values, count: int, unknown: Sequence[str]) -> LinearGaussian:
     """Return a row in each of `count` cases, with coefficients for the `unknown` variables, or raise `NotLinear`."""
-    if row.keyword not in NORMAL_KEYWORDS:
+    if not row.is_normal:
         raise NotLinear
     if row.components:
         parts = [normals(component, values, count, unknown).arrays for _, component in row.components]
@@ -172,11 +183,13 @@ def normals(row: FormulaRow, values: Values, count: int, unknown: Sequence[str])
             coefficients[:, 0, dimension, positions[name]] = coefficient
     _require_in_range(intercepts, mean.span)
     _require_in_range(coefficients, mean.span)
-    return LinearGaussian(np.ones((count, 1)), intercepts, coefficients, _covariances(row, values, count)[:, None])
+    return LinearGaussian(np.ones((count, 1)), intercepts, coefficients, covariances(row, values, count)[:, None])
 
 
-def _covariances(row: FormulaRow, values: Values, count: int) -> Array:
+def covariances(row: FormulaRow, values: Values, count: int) -> Array:
     """Return the covariance matrix of a plain normal in each case, as (cases, dimensions, dimensions)."""
+    if not row.is_normal:
+        raise NotLinear
     dimensions = len(row.arguments[0].quantities)
     if row.keyword == "exactly":
         return np.zeros((count, dimensions, dimensions))

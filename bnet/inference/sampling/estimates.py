@@ -14,27 +14,30 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.cpds.decimals import long_decimals
 from bnet.cpds.deterministic import TRUE
+from bnet.cpds.real_definitions import RealDefinitionCPD, is_continuous
 from bnet.errors import ImpossibleEvidence, QueryError, TooLarge
 from bnet.expressions import functions
 from bnet.expressions.arithmetic import calculate, exponential
 from bnet.expressions.evaluation import evaluate
-from bnet.expressions.tree import CERTAIN, Constant, Event, Quantity
+from bnet.expressions.tree import CERTAIN, Constant, Event, Quantity, RealValue
 from bnet.expressions.value_tables import Undefined
 from bnet.inference import answers, summaries
 from bnet.inference.engine import Engine
 from bnet.inference.options import Options
-from bnet.inference.sampling.quality import Quality, Trace
+from bnet.inference.sampling.quality import FEWEST_IN_A_TAIL, THIN_TAIL, Quality, Trace
 from bnet.inference.sampling.seeds import Seeds
-from bnet.model.evidence import Evidence, with_gates
+from bnet.model.dag import Model
+from bnet.model.evidence import Evidence, with_auxiliaries, with_gates
 from bnet.model.findings import Findings, in_states
 from bnet.model.queries import MapQuery, Probability, Summary
 from bnet.notation import number_text
 
 if TYPE_CHECKING:
+    from bnet.inference.sampling.hybrid.posteriors import SampledPosterior
+    from bnet.inference.sampling.hybrid.runs import HybridRun
     from bnet.inference.sampling.runs import Run
 
 _MOST_HYPOTHESES = 100
-_FEWEST_IN_A_TAIL = 5
 # Past this relative error, a quotient or a logarithm is far from normally distributed.
 _LARGEST_RELATIVE_ERROR = 0.25
 _LARGEST_FLOAT = Fraction(10**308)
@@ -52,6 +55,13 @@ class Estimator:
         engine, findings = engine.under(evidence)
         targets = [name for group in groups for name in group]
         return self._run(engine, targets, findings).posteriors(groups)
+
+    def densities(
+        self, engine: Engine, groups: Sequence[Sequence[str]], evidence: Evidence
+    ) -> "list[tuple[SampledPosterior, Trace]]":
+        """Estimate the joint posterior of each group of continuous variables, all from one run."""
+        engine, findings = engine.under(evidence)
+        return self._hybrid_run(engine, [name for group in groups for name in group], findings).densities(groups)
 
     def quantity(self, engine: Engine, query: Quantity) -> Trace:
         """Estimate a probability, or arithmetic on probabilities and numbers."""
@@ -122,7 +132,16 @@ class Estimator:
     def _run(self, engine: Engine, targets: Sequence[str], findings: Findings, options: Options | None = None) -> "Run":
         from bnet.inference.sampling.runs import Run  # Exact queries start sooner without it.
 
+        if has_hybrid_ancestry(engine.model, [*targets, *findings]):
+            return self._hybrid_run(engine, targets, findings, options)
         return Run(engine, targets, findings, options or self.options, self._seeds)
+
+    def _hybrid_run(
+        self, engine: Engine, targets: Sequence[str], findings: Findings, options: Options | None = None
+    ) -> "HybridRun":
+        from bnet.inference.sampling.hybrid.runs import HybridRun
+
+        return HybridRun(engine, targets, findings, options or self.options, self._seeds)
 
     def _constant(self, value: float) -> Trace:
         """Return a number that needs no samples and has no error."""
@@ -138,6 +157,8 @@ class Estimator:
 
     def _summary(self, engine: Engine, query: Summary) -> Trace:
         """Estimate an expectation, a standard deviation or a quantile."""
+        if is_continuous(query.quantity):
+            return self._continuous_summary(engine, query)
         model, ((name, values),) = summaries.variables_for(engine.model, [query.quantity], query.span)
         if not name:
             (certain,) = self.posteriors(engine, [[]], query.evidence)
@@ -151,6 +172,18 @@ class Estimator:
             summaries.outcomes_of(values, run.last_posterior(name), query.span)  # Refuses one that a sample had.
         return trace
 
+    def _continuous_summary(self, engine: Engine, query: Summary) -> Trace:
+        """Estimate the same of a continuous quantity, as that of a variable which is added for it."""
+        model, quantity = engine.model, query.quantity
+        if isinstance(quantity, RealValue):
+            name = quantity.variable
+        else:
+            sizes = tuple(len(model.states(each)) for each in quantity.variables)
+            model, (name,) = with_auxiliaries(model, [RealDefinitionCPD(sizes, quantity, query.span)])
+        engine, findings = engine.on(model).under(query.evidence)
+        run = self._hybrid_run(engine, [name], findings)
+        return run.quantile(float(query.level)) if query.kind == "quantile" else run.moment(query.kind)
+
     def _quantile(self, engine: Engine, query: Summary, name: str, values: Sequence[Fraction | Undefined]) -> Trace:
         """Estimate a quantile of the values of a variable's states, from its estimated distribution."""
         (trace,) = self.posteriors(engine, [[name]], query.evidence)
@@ -162,8 +195,8 @@ class Estimator:
         # No sample can show what lies in a tail that has too few of them, unless no state lies beyond.
         defined = [each for each in values if not isinstance(each, Undefined)]
         farthest = _as_float(max(defined) if query.level > 0.5 else min(defined))
-        if min(query.level, 1 - query.level) * quality.ess < _FEWEST_IN_A_TAIL and value != farthest:
-            quality = quality.doubting("too few samples lie beyond this quantile")
+        if min(query.level, 1 - query.level) * quality.ess < FEWEST_IN_A_TAIL and value != farthest:
+            quality = quality.doubting(THIN_TAIL)
         return _scalar_trace(value, max(value - low, high - value) / 2, quality)
 
     def _likelihood(self, engine: Engine, states: Mapping[str, int], findings: Findings) -> Trace:
@@ -182,6 +215,11 @@ class Estimator:
         run = self._run(engine, (), findings, options)
         history, quality = run.summaries([()])
         return _scalar_trace(history[-1].log_evidence, quality.evidence_error, quality), run.log_scale
+
+
+def has_hybrid_ancestry(model: Model, names: Sequence[str]) -> bool:
+    """Return whether a hybrid CPD bears on some variables, so that no factor graph can hold them."""
+    return model.is_hybrid and any(family.distribution.is_hybrid for family in model.ancestry(names).values())
 
 
 def exponentiated(log: Trace) -> Trace:

@@ -1,6 +1,7 @@
 """The samplers whose samples are independent: rejection, likelihood weighting and adaptive importance sampling."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -18,7 +19,7 @@ from bnet.kernels.threads import in_threads
 
 _Result = TypeVar("_Result")
 
-_FIRST_BATCH = 100
+FIRST_BATCH = 100
 _PILOT_SAMPLES = 500
 # Larger weights are capped, so that their squares stay within the range of floats.
 _LARGEST_LOG_WEIGHT = 300
@@ -27,26 +28,54 @@ _ADAPTATION_ROUNDS = (2000, 4000)
 _MOST_BATCHES_IN_A_ROUND = 4
 
 
-class IndependentSampler:
-    """Importance sampling. Unless a subclass says otherwise, it draws from the prior and weighs by the likelihood."""
+class Pilot(NamedTuple):
+    """Samples from near the posterior, with those that likelihood weighting would weigh most coming first."""
 
-    def __init__(self, network: SplitNetwork, seeds: Seeds) -> None:
-        self.network = network
-        self.seeds = seeds
-        self.sampler = network.ancestral_sampler(network.upstream)
+    # Each sample's share of the posterior.
+    shares: Array
+    # The weight that likelihood weighting would give each sample, divided by its mean weight.
+    relative_weights: Array
 
+    @classmethod
+    def of(cls, log_weights: Array, log_likelihoods: Array, drawn: int) -> "Pilot":
+        """Return the pilot of some of `drawn` samples, among which are all that have weight."""
+        log_total = np.logaddexp.reduce(log_weights)
+        log_relative = log_likelihoods - log_total + math.log(drawn)
+        heaviest_first = log_relative.argsort()[::-1]
+        relative_weights = np.exp(np.minimum(log_relative[heaviest_first], _LARGEST_LOG_WEIGHT))
+        return cls(np.exp(log_weights - log_total)[heaviest_first], relative_weights)
+
+
+class ImportanceSampler(ABC):
+    """A sampler whose samples are independent, and have weights."""
+
+    @abstractmethod
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Return states of shape (variables, count), and the logarithm of each sample's weight."""
-        states = self.sampler.draw(count, rng)
-        return states, self.network.log_likelihood(states)
 
-    def expect(self, samples: float) -> None:
-        """Turn to the kernels at once if so many samples repay them."""
-        SAMPLING.expect(seconds_in_numpy(self.sampler.scopes, samples))
+    @abstractmethod
+    def jobs(self, limit: float) -> Iterator[tuple[int, np.random.Generator]]:
+        """Yield the size and the generator of each batch of `limit` samples."""
+
+    @cached_property
+    def pilot(self) -> Pilot | None:
+        """For likelihood weighting, a run that shows what large weights its own samples may have missed."""
+        return None
 
     def summarise(self, tally: Tally) -> Summary:
         """Return the estimates and errors of a tally in which some sample has weight."""
-        return Summary.of(tally, tally.variances, tally.variance_of_mean, tally.ess)
+        if self.pilot is None:
+            return Summary.of(tally, tally.variances, tally.variance_of_mean, tally.ess)
+        shares, relative_weights = self.pilot
+        ess = min(tally.ess, tally.samples / float(shares @ relative_weights))
+        # What the run may have missed of the heaviest samples: a few of them, but no more than there are.
+        missed = np.minimum(shares.cumsum(), UNSEEN_COUNT * relative_weights / tally.samples).max()
+        inflation = tally.ess / max(ess, 1)
+
+        def variance_of_mean(values: Array) -> float:
+            return tally.variance_of_mean(values) * inflation
+
+        return Summary.of(tally, tally.variances * inflation, variance_of_mean, ess, missed=missed)
 
     def batches(self, reduce: Callable[[Array, Array], _Result], limit: float) -> Iterator[_Result]:
         """Draw up to `limit` samples in threads, and yield `reduce(states, log_weights)` for each batch in order."""
@@ -55,8 +84,7 @@ class IndependentSampler:
             count, rng = job
             return reduce(*self.draw(count, rng))
 
-        jobs = self.seeds.child().batches(limit, _FIRST_BATCH, self.sampler.batch_size)
-        return in_threads(draw_and_reduce, jobs)
+        return in_threads(draw_and_reduce, self.jobs(limit))
 
     def summaries(self, outcomes: Scopes, limit: float) -> Iterator[Summary]:
         """Yield the estimates from all the samples so far, after each batch."""
@@ -67,6 +95,26 @@ class IndependentSampler:
                 yield self.summarise(tally)
             else:
                 yield Summary.empty(len(tally.sums) - 1, tally.samples)
+
+
+class IndependentSampler(ImportanceSampler):
+    """Importance sampling of discrete variables. By default, it draws from the prior and weighs by the likelihood."""
+
+    def __init__(self, network: SplitNetwork, seeds: Seeds) -> None:
+        self.network = network
+        self.seeds = seeds
+        self.sampler = network.ancestral_sampler(network.upstream)
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        states = self.sampler.draw(count, rng)
+        return states, self.network.log_likelihood(states)
+
+    def jobs(self, limit: float) -> Iterator[tuple[int, np.random.Generator]]:
+        return self.seeds.child().batches(limit, FIRST_BATCH, self.sampler.batch_size)
+
+    def expect(self, samples: float) -> None:
+        """Turn to the kernels at once if so many samples repay them."""
+        SAMPLING.expect(seconds_in_numpy(self.sampler.scopes, samples))
 
 
 class Rejection(IndependentSampler):
@@ -83,46 +131,18 @@ class Rejection(IndependentSampler):
         return states, np.where(is_accepted, self._log_bound, -np.inf)
 
 
-class _Pilot(NamedTuple):
-    """Samples from near the posterior, with those that likelihood weighting would weigh most coming first."""
-
-    # Each sample's share of the posterior.
-    shares: Array
-    # The weight that likelihood weighting would give each sample, divided by its mean weight.
-    relative_weights: Array
-
-
 class LikelihoodWeighting(IndependentSampler):
     """Likelihood weighting draws the unobserved variables, and weights each sample by the evidence."""
 
-    def summarise(self, tally: Tally) -> Summary:
-        if self._pilot is None:
-            return super().summarise(tally)
-        shares, relative_weights = self._pilot
-        ess = min(tally.ess, tally.samples / float(shares @ relative_weights))
-        # What the run may have missed of the heaviest samples: a few of them, but no more than there are.
-        missed = np.minimum(shares.cumsum(), UNSEEN_COUNT * relative_weights / tally.samples).max()
-        inflation = tally.ess / max(ess, 1)
-
-        def variance_of_mean(values: Array) -> float:
-            return tally.variance_of_mean(values) * inflation
-
-        return Summary.of(tally, tally.variances * inflation, variance_of_mean, ess, missed=missed)
-
     @cached_property
-    def _pilot(self) -> _Pilot | None:
+    def pilot(self) -> Pilot | None:
         """The pilot run, unless all weights are equal or none of its samples agreed with the evidence."""
         if not self.network.upstream:
             return None
         states, log_weights = Proposal(self.network).draw(_PILOT_SAMPLES, self.seeds.next())
-        log_total = np.logaddexp.reduce(log_weights)
-        if log_total == -math.inf:
+        if log_weights.max() == -math.inf:
             return None
-        shares = np.exp(log_weights - log_total)
-        log_relative = self.network.log_likelihood(states) - log_total + math.log(_PILOT_SAMPLES)
-        heaviest_first = log_relative.argsort()[::-1]
-        relative_weights = np.exp(np.minimum(log_relative[heaviest_first], _LARGEST_LOG_WEIGHT))
-        return _Pilot(shares[heaviest_first], relative_weights)
+        return Pilot.of(log_weights, self.network.log_likelihood(states), _PILOT_SAMPLES)
 
 
 class AdaptiveImportance(IndependentSampler):

@@ -56,7 +56,7 @@ class AncestralSampler:
                 self._stages.append(np.arange(first, len(self.tables)))
         self.sizes = sizes
         self.scopes = flat_scopes([table.scope for table in self.tables], sizes)
-        self._cumulative = flat_values([_cumulative_rows(table.values) for table in self.tables])
+        self._cumulative = flat_values([cumulative_rows(table.values) for table in self.tables])
 
     @property
     def batch_size(self) -> int:
@@ -150,7 +150,7 @@ class SplitNetwork:
         return LogFactors(self.likelihoods, self.sizes)
 
 
-def _cumulative_rows(table: Array) -> Array:
+def cumulative_rows(table: Array) -> Array:
     """Return each row's cumulative sums. They end in exactly 1, so a last state of probability 0 is never drawn."""
     sums = table.cumsum(axis=-1)
     totals = sums[..., -1:]

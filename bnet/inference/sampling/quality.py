@@ -1,7 +1,7 @@
 """The diagnostics of an estimate, and its history."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 _LEAST_ESS = 100
 _ESS_RATIO_OF_EVEN_WEIGHTS = 0.9
 _LARGEST_RHAT = 1.05
+# No sample can show what lies in a tail that has fewer of them than this.
+FEWEST_IN_A_TAIL = 5
+THIN_TAIL = "too few samples lie beyond this quantile"
+_MOST_DOUBTS_LISTED = 4
 _METHODS_THAT_DRAW_FROM_THE_PRIOR = ("rejection", "likelihood-weighting")
 
 
@@ -38,6 +42,8 @@ class Quality:
             if method in _METHODS_THAT_DRAW_FROM_THE_PRIOR:
                 reason += ", or use the method 'adaptive-importance'"
             quality = quality.doubting(reason)
+        else:
+            quality = quality.doubting(*summary.doubts)
         if summary.rhat is not None and summary.rhat > _LARGEST_RHAT:
             quality = quality.doubting(f"the chains disagree, with an R-hat of {summary.rhat:.3g}")
         return quality
@@ -50,9 +56,14 @@ class Quality:
         distinct_doubts = dict.fromkeys(doubt for run in runs for doubt in run.doubts)
         return replace(weakest, rhat=max(rhats, default=None), doubts=tuple(distinct_doubts))
 
-    def doubting(self, reason: str) -> "Quality":
-        """Return this quality with one more doubt."""
-        return replace(self, doubts=(*self.doubts, reason))
+    def doubting(self, *reasons: str) -> "Quality":
+        """Return this quality with more doubts."""
+        return replace(self, doubts=(*self.doubts, *reasons))
+
+    def without(self, reasons: Iterable[str]) -> "Quality":
+        """Return this quality without some doubts."""
+        dropped = set(reasons)
+        return replace(self, doubts=tuple(doubt for doubt in self.doubts if doubt not in dropped))
 
     @property
     def evidence_error(self) -> float:
@@ -67,7 +78,9 @@ class Quality:
         """The doubts as one message, which is empty if there are none."""
         if not self.doubts:
             return ""
-        return "this estimate cannot be trusted: " + "; ".join(self.doubts)
+        unlisted = len(self.doubts) - _MOST_DOUBTS_LISTED
+        more = f"; and {unlisted:,} more" if unlisted > 0 else ""
+        return "this estimate cannot be trusted: " + "; ".join(self.doubts[:_MOST_DOUBTS_LISTED]) + more
 
     def __str__(self) -> str:
         rhat = "" if self.rhat is None else f", R-hat {self.rhat:.3f}"

@@ -1,8 +1,9 @@
 """One run of a sampler: when it stops, and whether to trust it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from heapq import nlargest
 
 import numpy as np
@@ -17,7 +18,13 @@ from bnet.inference.options import AUTO, DEFAULT_SAMPLES, Options
 from bnet.inference.outliers import rescale_outliers, warn_if_imprecise
 from bnet.inference.sampling import moments
 from bnet.inference.sampling.gibbs import Gibbs, gibbs_sampler
-from bnet.inference.sampling.importance import AdaptiveImportance, IndependentSampler, LikelihoodWeighting, Rejection
+from bnet.inference.sampling.importance import (
+    AdaptiveImportance,
+    ImportanceSampler,
+    IndependentSampler,
+    LikelihoodWeighting,
+    Rejection,
+)
 from bnet.inference.sampling.network import SplitNetwork
 from bnet.inference.sampling.quality import Quality, Trace
 from bnet.inference.sampling.seeds import Seeds
@@ -57,24 +64,31 @@ class Run:
         self.engine = engine
         self.findings = findings
         self.options = options
+        self.sample_limit = _sample_limit(options)
         # The weights of the samples are short of the factor `exp(log_scale)`.
-        model, self.log_scale = rescale_outliers(engine.model, findings)
-        self.factor_graph = FactorGraph(model, targets, findings, tabulating=True)
+        self.log_scale = Decimal(0)
+        self._last_probabilities = np.zeros(0)
+        self._prepare(targets, seeds)
+
+    def _prepare(self, targets: Sequence[str], seeds: Seeds) -> None:
+        """Make the `factor_graph` and the `sampler`."""
+        engine, options = self.engine, self.options
+        model, self.log_scale = rescale_outliers(engine.model, self.findings)
+        self.factor_graph = FactorGraph(model, targets, self.findings, tabulating=True)
         if engine.compiled.always_uses_kernels:
             for group in SAMPLING, BELIEFS, GIBBS:
                 group.mark_loaded()
         network = SplitNetwork(self.factor_graph)
-        self.sampler: IndependentSampler | Gibbs
+        sampler: IndependentSampler | Gibbs
         if options.method == "gibbs":
-            self.sampler = gibbs_sampler(network, seeds, engine.memory_limit)
+            sampler = gibbs_sampler(network, seeds, engine.memory_limit)
         else:
-            self.sampler = _INDEPENDENT_SAMPLERS[options.method](network, seeds)
-        self.sample_limit = _sample_limit(options)
-        self._last_probabilities = np.zeros(0)
+            sampler = _INDEPENDENT_SAMPLERS[options.method](network, seeds)
         if not (options.precision or options.seconds):
-            self.sampler.expect(self.sample_limit)
+            sampler.expect(self.sample_limit)
         elif options.seconds and not (options.precision or options.samples):
             (GIBBS if options.method == "gibbs" else SAMPLING).expect(options.seconds)
+        self.sampler: ImportanceSampler | Gibbs = sampler
 
     def summaries(
         self, groups: Sequence[Sequence[str]], error_of: Callable[[Summary], float] = _largest_error
@@ -88,14 +102,20 @@ class Run:
         scopes = [self.factor_graph.free(group) for group in groups]
         outcome_count = sum(math.prod(sizes[variable] for variable in scope) for scope in scopes)
         require_memory(outcome_count * _BYTES_PER_OUTCOME, self.engine.memory_limit, is_exact=False)
+        summaries = self.sampler.summaries(outcome_scopes(scopes, sizes), self.sample_limit)
+        # Without unobserved targets, all there is to estimate is the probability of the evidence.
+        return self._follow(summaries, error_of if any(scopes) else None)
 
+    def _follow(
+        self, summaries: Iterable[Summary], error_of: Callable[[Summary], float] | None = _largest_error
+    ) -> tuple[list[Summary], Quality]:
+        """Take summaries until the rule says to stop. Without `error_of`, the error is that of the mean weight."""
         history: list[Summary] = []
         with progress(self.options.method) as report:
-            for summary in self.sampler.summaries(outcome_scopes(scopes, sizes), self.sample_limit):
+            for summary in summaries:
                 _record(history, summary)
                 quality = Quality.of(self.options.method, summary)
-                # Without unobserved targets, all there is to estimate is the probability of the evidence.
-                error = error_of(summary) if any(scopes) else quality.evidence_error
+                error = error_of(summary) if error_of else quality.evidence_error
                 report(f"{summary.samples:,} samples, standard error {error:.2g}")
                 if self._is_precise(error, quality) or self._is_out_of_time() or self._is_hopeless(quality):
                     break
@@ -196,17 +216,18 @@ class Run:
 
     def _no_agreement(self, samples: int) -> Exception:
         """Return the error for a run in which no sample had weight. Exact inference says why, if it can."""
-        reason = "it is impossible or very rare"
-        with suppress(TooLarge):
+        reason, better_method = "it is impossible or very rare", ""
+        with suppress(TooLarge, QueryError):
             probability = self.engine.evidence_probability(self.findings, AUTO)
             if probability.is_zero:
                 return self.engine.impossible(self.findings)
             reason = f"its probability is {number_text(exponential(probability.log))}"
-        has_adapted = self.options.method in ("adaptive-importance", "gibbs")
-        better_method = "auto" if has_adapted else "adaptive-importance"
+            better_method = "auto"
+        if self.options.method not in ("adaptive-importance", "gibbs"):
+            better_method = "adaptive-importance"
+        advice = f", or use the method '{better_method}'" if better_method else ""
         return QueryError(
-            f"none of {counted(samples, 'sample')} agreed with the evidence, as {reason}; "
-            f"take more samples, or use the method '{better_method}'"
+            f"none of {counted(samples, 'sample')} agreed with the evidence, as {reason}; take more samples{advice}"
         )
 
 

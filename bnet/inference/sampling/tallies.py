@@ -51,6 +51,13 @@ class Tally(NamedTuple):
         weights = np.exp(log_weights - log_scale) if log_scale > -math.inf else np.zeros(len(log_weights))
         return cls(len(log_weights), log_scale, weighted_counts(outcomes, states, weights))
 
+    @classmethod
+    def of_weights(cls, samples: int, log_weights: Array) -> "Tally":
+        """Return the tally, with no outcomes, of so many samples. Only those that have weight need be given."""
+        log_scale = float(log_weights.max(initial=-math.inf))
+        weights = np.exp(log_weights - log_scale)
+        return cls(samples, log_scale, np.array([[weights.sum(), weights @ weights]]))
+
     def plus(self, other: "Tally") -> "Tally":
         """Return the tally of the samples of both."""
         log_scale = max(self.log_scale, other.log_scale)
@@ -118,6 +125,9 @@ class Summary(NamedTuple):
     variance_of_mean: Callable[[Array], float] = lambda values: math.nan
     # The error that is allowed for the share of the posterior that no sample has reached.
     unseen_share: float = math.nan
+    # In a run for continuous variables, the estimates to which `stderr` belongs, and any reasons to doubt those errors.
+    statistics: Array | None = None
+    doubts: tuple[str, ...] = ()
 
     @classmethod
     def of(

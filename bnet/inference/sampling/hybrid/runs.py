@@ -1,0 +1,195 @@
+"""One run of a sampler on a hybrid network, which can also estimate the posteriors of continuous variables."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bnet.arrays import Array
+from bnet.cpds.base import TabularCPD
+from bnet.errors import QueryError
+from bnet.inference.factor_graph import FactorGraph
+from bnet.inference.limits import require_memory
+from bnet.inference.sampling.hybrid.network import HybridNetwork
+from bnet.inference.sampling.hybrid.posteriors import SampledPosterior, WeightedSample
+from bnet.inference.sampling.hybrid.samplers import HybridSampler
+from bnet.inference.sampling.hybrid.tallies import MomentEstimates, PowerSums
+from bnet.inference.sampling.quality import FEWEST_IN_A_TAIL, THIN_TAIL, Trace
+from bnet.inference.sampling.runs import Run
+from bnet.inference.sampling.seeds import Seeds
+from bnet.inference.sampling.tallies import Summary, Tally
+from bnet.model.dag import Family
+from bnet.model.findings import in_states, observed_states
+
+# An error cannot be believed if it rests on fewer effective samples than the first number, or if the Pareto shape of
+# its terms is over the second and it rests on fewer than `_AMPLE_FREEDOM`.
+_LIMITS_OF_MEAN, _LIMITS_OF_DEVIATION = (10, 0.5), (0, 0.85)
+_AMPLE_FREEDOM = 100
+# With few samples, even light tails leave no more than this share of them effective for an error.
+_SHARE_OF_LIGHT_TAILS = 0.02
+# A weighted sample is held twice while it grows, and may have twice its capacity.
+_BYTES_PER_KEPT_NUMBER = 40
+
+
+class _Gathered(NamedTuple):
+    """What is kept of the samples that agree with the evidence. The points are kept only if they are needed."""
+
+    sums: PowerSums
+    points: WeightedSample | None
+
+    def plus(self, other: "_Gathered") -> "_Gathered":
+        """Return what is kept of the samples of both."""
+        return _Gathered(
+            self.sums.plus(other.sums), self.points.plus(other.points) if self.points and other.points else None
+        )
+
+
+# From what has been gathered, the factor by which its variances are too small, and its summary: that summary with the
+# `statistics`, their errors and any doubts.
+_Statistic = Callable[[_Gathered, float, Summary], Summary]
+
+
+class HybridRun(Run):
+    """Its factor graph only lays out the states of the discrete targets."""
+
+    sampler: HybridSampler
+
+    def _prepare(self, targets: Sequence[str], seeds: Seeds) -> None:
+        model, method = self.engine.model, self.options.method
+        if method == "gibbs":
+            raise QueryError(
+                "Gibbs sampling cannot draw continuous variables or their children; "
+                "use the method 'adaptive-importance' or 'likelihood-weighting'"
+            )
+        self._network = HybridNetwork(model, targets, self.findings)
+        discrete = [name for name in dict.fromkeys(targets) if model.variable(name).is_discrete]
+        continuous = [name for name in targets if not model.variable(name).is_discrete]
+        # The variable of each number that is estimated.
+        self._owners = [name for name in continuous for _ in range(model.variable(name).dimensions or 1)]
+        roots = {name: Family((), TabularCPD.uniform(len(model.states(name)))) for name in discrete}
+        observed = {name: state for name, state in observed_states(self.findings).items() if name in roots}
+        self.factor_graph = FactorGraph(model.with_families(roots), discrete, in_states(observed))
+        self.sampler = HybridSampler(self._network, discrete, continuous, method, seeds)
+
+    def moment(self, kind: str) -> Trace:
+        """Return the estimates of the mean of the one continuous target or, if `kind` is "sd", of its deviation."""
+
+        def statistic(gathered: _Gathered, inflation: float, summary: Summary) -> Summary:
+            means, deviations = _moments(gathered, inflation, summary)
+            chosen = deviations if kind == "sd" else means
+            doubts = self._doubts(means, deviations, summary, of_deviations=kind == "sd")
+            return summary._replace(statistics=chosen.values, stderr=chosen.errors, doubts=tuple(doubts.values()))
+
+        return self._trace(statistic, keeps_points=False)[0]
+
+    def quantile(self, level: float) -> Trace:
+        """Return the estimates of a quantile of the one continuous target."""
+
+        def statistic(gathered: _Gathered, inflation: float, summary: Summary) -> Summary:
+            assert gathered.points
+            value, error, beyond = gathered.points.in_order().quantile_with_error(
+                level, inflation, summary.unseen_share
+            )
+            error = max(error, float(_least_errors(gathered, summary)[0]))
+            is_certain = gathered.sums.units[0] == 0 and self._is_fixed(0)
+            doubts = (THIN_TAIL,) if beyond < FEWEST_IN_A_TAIL and not is_certain else ()
+            return summary._replace(statistics=np.array([value]), stderr=np.array([error]), doubts=doubts)
+
+        return self._trace(statistic, keeps_points=True)[0]
+
+    def densities(self, groups: Sequence[Sequence[str]]) -> list[tuple[SampledPosterior, Trace]]:
+        """Return the posterior of each group, with a trace of its means and then its deviations.
+
+        The groups, one after another, must be the targets.
+        """
+        count, doubts = len(self._owners), dict[int, str]()
+        require_memory(
+            count * WeightedSample.capacity(count) * _BYTES_PER_KEPT_NUMBER, self.engine.memory_limit, is_exact=False
+        )
+
+        def statistic(gathered: _Gathered, inflation: float, summary: Summary) -> Summary:
+            nonlocal doubts
+            means, deviations = _moments(gathered, inflation, summary)
+            doubts = self._doubts(means, deviations, summary, of_deviations=True)
+            values, errors, *_ = np.hstack([means, deviations])
+            return summary._replace(statistics=values, stderr=errors, doubts=tuple(doubts.values()))
+
+        trace, gathered = self._trace(statistic, keeps_points=True)
+        assert gathered.points
+        whole = SampledPosterior(gathered.points, trace.values[-1, :count], trace.values[-1, count:])
+        shared_quality = trace.quality.without(doubts.values())
+        results, first = [], 0
+        for group in groups:
+            own = range(first, first + sum(self.engine.model.variable(name).dimensions or 1 for name in group))
+            first, columns = own.stop, [*own, *(count + position for position in own)]
+            quality = shared_quality.doubting(*dict.fromkeys(doubts[each] for each in own if each in doubts))
+            results.append(
+                (whole.part(own), Trace(quality, trace.samples, trace.values[:, columns], trace.stderr[:, columns]))
+            )
+        return results
+
+    def _trace(self, statistic: _Statistic, *, keeps_points: bool) -> tuple[Trace, _Gathered]:
+        """Sample until the rule says to stop, and return the history of a statistic with all that was gathered."""
+        gathered: _Gathered | None = None
+
+        def reduce(count: int, values: Array, log_weights: Array) -> tuple[Tally, _Gathered | None]:
+            tally = Tally.of_weights(count, log_weights)
+            if not len(log_weights):
+                return tally, None
+            points = WeightedSample.of(values, log_weights) if keeps_points else None
+            return tally, _Gathered(PowerSums.of(values, log_weights), points)
+
+        def summaries() -> Iterator[Summary]:
+            nonlocal gathered
+            tally = None
+            for batch, part in self.sampler.batches_of_numbers(reduce, self.sample_limit):
+                tally = batch if tally is None else tally.plus(batch)
+                gathered = gathered.plus(part) if gathered and part else gathered or part
+                if gathered is None:
+                    yield Summary.empty(1, tally.samples)
+                else:
+                    summary = self.sampler.summarise(tally)
+                    yield statistic(gathered, tally.ess / max(summary.ess, 1), summary)
+
+        history, quality = self._follow(summaries())
+        assert gathered
+        samples, values, errors = zip(*((each.samples, each.statistics, each.stderr) for each in history), strict=True)
+        return Trace(quality, np.array(samples), np.array(values), np.array(errors)), gathered
+
+    def _doubts(
+        self, means: MomentEstimates, deviations: MomentEstimates, summary: Summary, *, of_deviations: bool
+    ) -> dict[int, str]:
+        """Return a reason for each number whose error cannot be believed, by its position."""
+        is_heavy = _has_heavy_tails(means, summary.ess, *_LIMITS_OF_MEAN)
+        if of_deviations:
+            is_heavy |= _has_heavy_tails(deviations, summary.ess, *_LIMITS_OF_DEVIATION)
+        doubts = {}
+        for position in np.flatnonzero(is_heavy | (deviations.values == 0)).tolist():
+            label = self.engine.model.label(self._owners[position])
+            if is_heavy[position]:
+                doubts[position] = f"a few extreme samples of {label} decide the error, so its tails may be too heavy"
+            elif not self._is_fixed(position):
+                doubts[position] = f"every sample of {label} had the same value, so rare others may have been missed"
+        return doubts
+
+    def _is_fixed(self, position: int) -> bool:
+        number = self._network.numbers[self._owners[position]]
+        return self._network.nodes[number].value is not None or self._network.is_fixed(number)
+
+
+def _has_heavy_tails(estimates: MomentEstimates, ess: float, least_freedom: float, largest_shape: float) -> Array:
+    needed = np.where(estimates.shapes > largest_shape, _AMPLE_FREEDOM, least_freedom)
+    return np.asarray(estimates.freedom < np.minimum(needed, _SHARE_OF_LIGHT_TAILS * ess))
+
+
+def _moments(gathered: _Gathered, inflation: float, summary: Summary) -> tuple[MomentEstimates, MomentEstimates]:
+    sums, unseen_share = gathered.sums, summary.unseen_share
+    means, deviations = sums.mean(inflation, unseen_share), sums.standard_deviation(inflation, unseen_share)
+    least = _least_errors(gathered, summary)
+    return means.with_errors_at_least(least), deviations.with_errors_at_least(least)
+
+
+def _least_errors(gathered: _Gathered, summary: Summary) -> Array:
+    """Return errors for when one sample has nearly all the weight, and so shows no spread: the range of the others."""
+    return np.asarray(gathered.sums.units * math.exp(1 - max(summary.ess, 1)))

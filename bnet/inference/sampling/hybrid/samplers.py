@@ -1,0 +1,111 @@
+"""Rejection sampling, likelihood weighting and adaptive importance sampling of a hybrid network."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from bnet.arrays import Array
+from bnet.errors import QueryError
+from bnet.inference.sampling.hybrid.network import Batch, HybridNetwork, Pass
+from bnet.inference.sampling.hybrid.proposal import Guides, learn_guides
+from bnet.inference.sampling.importance import FIRST_BATCH, ImportanceSampler, Pilot
+from bnet.inference.sampling.seeds import Seeds
+from bnet.kernels.threads import in_threads
+
+_Result = TypeVar("_Result")
+
+_ROUNDS_FOR_A_PILOT, _ROUNDS_TO_ADAPT = 6, 60
+# The work on each node takes about as long for one sample as for this many.
+_SAMPLES_FOR_FREE = 1000
+_FEWEST_NODES_FOR_LONG_BATCHES = 100
+
+
+class HybridSampler(ImportanceSampler):
+    """Samples by one of the three methods. The rows of its states are those of the `discrete` targets, in order."""
+
+    def __init__(
+        self, network: HybridNetwork, discrete: Sequence[str], continuous: Sequence[str], method: str, seeds: Seeds
+    ) -> None:
+        self.network, self.seeds, self._method = network, seeds, method
+        self._discrete, self._continuous = ([network.numbers[name] for name in each] for each in (discrete, continuous))
+        if method == "rejection" and (name := unbounded_reading(network)):
+            raise QueryError(
+                f"rejection sampling cannot take the reading of '{name}', whose density has no known bound; "
+                "use the method 'likelihood-weighting'"
+            )
+        self._guides = self._adapted() if method == "adaptive-importance" else {}
+        self._pass = Pass(network, [*self._discrete, *self._continuous], self._guides)
+
+    @cached_property
+    def batch_size(self) -> int:
+        inputs = [each for guide in self._guides.values() for each in guide.inputs]
+        return self.network.batch_size([*self._pass.kept, *inputs])
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        batch = self._agreeing(count, rng)
+        states, log_weights = np.zeros((len(self._discrete), count), np.int32), np.full(count, -np.inf)
+        if agreeing := len(batch.log_ratios):
+            log_weights[:agreeing] = batch.log_weights
+            for row, number in zip(states, self._discrete, strict=True):
+                row[:agreeing] = batch.values[number]
+        return states, log_weights
+
+    def batches_of_numbers(self, reduce: Callable[[int, Array, Array], _Result], limit: float) -> Iterator[_Result]:
+        """Do as `batches` does, with `reduce(count, values, log_weights)` for the samples that agree with the evidence.
+
+        `values` has the shape (numbers of the continuous targets, samples).
+        """
+
+        def draw_and_reduce(job: tuple[int, np.random.Generator]) -> _Result:
+            batch = self._agreeing(*job)
+            if not len(batch.log_ratios):
+                return reduce(job[0], np.zeros((0, 0)), batch.log_weights)
+            return reduce(job[0], np.vstack([batch.values[number].T for number in self._continuous]), batch.log_weights)
+
+        return in_threads(draw_and_reduce, self.jobs(limit))
+
+    def jobs(self, limit: float) -> Iterator[tuple[int, np.random.Generator]]:
+        first = FIRST_BATCH if len(self.network.nodes) < _FEWEST_NODES_FOR_LONG_BATCHES else _SAMPLES_FOR_FREE
+        return self.seeds.child().batches(limit, first, self.batch_size)
+
+    @cached_property
+    def pilot(self) -> Pilot | None:
+        if self._method == "rejection" or self._guides:
+            return None
+        _, batch = learn_guides(self.network, self.seeds, _ROUNDS_FOR_A_PILOT)
+        return None if batch is None else _pilot_of(batch)
+
+    def _adapted(self) -> Guides:
+        """Return the guides that have been learned, unless likelihood weighting would do better."""
+        guides, batch = learn_guides(self.network, self.seeds, _ROUNDS_TO_ADAPT)
+        if batch is None:
+            return guides
+        shares, relative_weights = _pilot_of(batch)
+        return guides if batch.drawn * (shares @ shares) < shares @ relative_weights else {}
+
+    def _agreeing(self, count: int, rng: np.random.Generator) -> Batch:
+        batch = self._pass.draw(count, rng)
+        return accepted(batch, self.network.log_bound, rng) if self._method == "rejection" else batch
+
+
+def accepted(batch: Batch, log_bound: float, rng: np.random.Generator) -> Batch:
+    """Return the samples that rejection sampling keeps, each with the bound on the likelihood as its weight."""
+    if not len(batch.log_ratios):
+        return batch
+    is_accepted = rng.random(len(batch.log_ratios)) < np.exp(batch.log_likelihoods - log_bound)
+    kept = batch if is_accepted.all() else batch.take(np.flatnonzero(is_accepted))
+    return kept._replace(log_likelihoods=np.full(len(kept.log_ratios), log_bound))
+
+
+def unbounded_reading(network: HybridNetwork) -> str | None:
+    """Return the name of a variable whose likelihood has no known bound, if there is one."""
+    return next(
+        (node.name for node in network.nodes if node.likelihood and node.likelihood.log_bound == math.inf), None
+    )
+
+
+def _pilot_of(batch: Batch) -> Pilot:
+    return Pilot.of(batch.log_weights, batch.log_likelihoods, batch.drawn)
