@@ -29,21 +29,19 @@ _MOST_BATCHES_IN_A_ROUND = 4
 
 
 class Pilot(NamedTuple):
-    """Samples from near the posterior, with those that likelihood weighting would weigh most coming first."""
+    """Samples from near the posterior, with those that a sampler would weigh most coming first."""
 
     # Each sample's share of the posterior.
     shares: Array
-    # The weight that likelihood weighting would give each sample, divided by its mean weight.
+    # The weight that the sampler would give each sample, divided by its mean weight.
     relative_weights: Array
 
     @classmethod
-    def of(cls, log_weights: Array, log_likelihoods: Array, drawn: int) -> "Pilot":
-        """Return the pilot of some of `drawn` samples, among which are all that have weight."""
-        log_total = np.logaddexp.reduce(log_weights)
-        log_relative = log_likelihoods - log_total + math.log(drawn)
-        heaviest_first = log_relative.argsort()[::-1]
-        relative_weights = np.exp(np.minimum(log_relative[heaviest_first], _LARGEST_LOG_WEIGHT))
-        return cls(np.exp(log_weights - log_total)[heaviest_first], relative_weights)
+    def of(cls, shares: Array, log_relative_weights: Array) -> "Pilot":
+        """Return the pilot of samples in any order."""
+        heaviest_first = log_relative_weights.argsort()[::-1]
+        relative_weights = np.exp(np.minimum(log_relative_weights[heaviest_first], _LARGEST_LOG_WEIGHT))
+        return cls(shares[heaviest_first], relative_weights)
 
 
 class ImportanceSampler(ABC):
@@ -59,7 +57,7 @@ class ImportanceSampler(ABC):
 
     @cached_property
     def pilot(self) -> Pilot | None:
-        """For likelihood weighting, a run that shows what large weights its own samples may have missed."""
+        """A run that shows what large weights its own samples may have missed, if it has one."""
         return None
 
     def summarise(self, tally: Tally) -> Summary:
@@ -140,9 +138,11 @@ class LikelihoodWeighting(IndependentSampler):
         if not self.network.upstream:
             return None
         states, log_weights = Proposal(self.network).draw(_PILOT_SAMPLES, self.seeds.next())
-        if log_weights.max() == -math.inf:
+        log_total = np.logaddexp.reduce(log_weights)
+        if log_total == -math.inf:
             return None
-        return Pilot.of(log_weights, self.network.log_likelihood(states), _PILOT_SAMPLES)
+        log_relative = self.network.log_likelihood(states) - log_total + math.log(_PILOT_SAMPLES)
+        return Pilot.of(np.exp(log_weights - log_total), log_relative)
 
 
 class AdaptiveImportance(IndependentSampler):

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Iterator, Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,15 +17,11 @@ from bnet.inference.sampling.hybrid.conditionals import (
     draw_states,
     log_standard_normal,
 )
+from bnet.inference.sampling.hybrid.mixtures import MixtureRegression, Mixtures
 from bnet.inference.sampling.network import cumulative_rows
 
 # What a guide had learned before counts as this many samples.
 _EQUIVALENT_SAMPLE_SIZE = 3
-# Residuals whose Jarque-Bera statistic is over this get a mixture, so that no mode is lost.
-_FAR_FROM_NORMAL = 30
-# The components of that mixture start at these quantiles, and share this much of its weight evenly.
-_STARTING_LEVELS, _EVEN_SHARE = (0.02, 0.3, 0.7, 0.98), 0.2
-_EM_ITERATIONS = 10
 
 
 class _Guide:
@@ -69,12 +65,21 @@ class StateGuide(_Guide):
     def draw(
         self, parents: Sequence[Array], inputs: Sequence[Array], count: int, rng: np.random.Generator
     ) -> tuple[Array, Array]:
-        logs, cases = self._form.log_probabilities(parents, count), np.arange(count)
+        logs, chances = self._chances(parents, inputs, count)
+        states = draw_states(cumulative_rows(chances), np.arange(count), rng)
+        return states, _at(logs, states) - np.log(_at(chances, states))
+
+    def log_ratios(self, parents: Sequence[Array], inputs: Sequence[Array], states: Array) -> Array:
+        """Return what `draw` would give with these states."""
+        logs, chances = self._chances(parents, inputs, len(states))
+        return np.asarray(_at(logs, states) - np.log(_at(chances, states)))
+
+    def _chances(self, parents: Sequence[Array], inputs: Sequence[Array], count: int) -> tuple[Array, Array]:
+        """Return the model's log-probabilities and the guide's probabilities, each as (cases, states)."""
+        logs = np.asfortranarray(self._form.log_probabilities(parents, count))
         is_possible = logs > -np.inf
         chances = (1 - self._defensive_share) * self._tilted(logs, self._groups(inputs, count))
-        chances += np.where(is_possible, self._defensive_share / is_possible.sum(axis=1, keepdims=True), 0)
-        states = draw_states(cumulative_rows(chances), cases, rng)
-        return states, logs[cases, states] - np.log(chances[cases, states])
+        return logs, chances + np.where(is_possible, self._defensive_share / is_possible.sum(axis=1, keepdims=True), 0)
 
     def learn(self, parents: Sequence[Array], inputs: Sequence[Array], states: Array, weights: Array) -> None:
         """Move the factors by one step of iterative scaling."""
@@ -91,6 +96,17 @@ class StateGuide(_Guide):
         tilted = np.asfortranarray(logs + self._log_factors[groups])
         chances = np.exp(tilted - tilted.max(axis=1, keepdims=True))
         return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+
+
+class _Setting(NamedTuple):
+    """In each case, a value is `location + scale * score`, and a guide's score is `centre + width * noise`."""
+
+    locations: Array | float
+    scales: Array | float
+    centres: Array
+    widths: Array
+    # The cases whose noise is not a standard normal.
+    mixtures: list[tuple[Array, Mixtures]]
 
 
 class NumberGuide(_Guide):
@@ -110,8 +126,8 @@ class NumberGuide(_Guide):
         self._form = form
         self._intercepts, self._widths = np.zeros(self._group_count), np.ones(self._group_count)
         self._slopes = np.zeros((self._group_count, len(predictors)))
-        # For each group whose noise is not a standard normal, the result of `_noise_mixture`.
-        self._mixtures: dict[int, Array] = {}
+        # For each group whose noise is not a standard normal, what it is instead.
+        self._mixtures: dict[int, MixtureRegression] = {}
         self._spread: tuple[float, float] | None = None
         # Until a variable that is not normal has a regression, the model is the better guess.
         self._model_share = 1 - 2 * defensive_share if isinstance(form, OtherDensity) else defensive_share / 2
@@ -119,43 +135,64 @@ class NumberGuide(_Guide):
     def draw(
         self, parents: Sequence[Array], inputs: Sequence[Array], count: int, rng: np.random.Generator
     ) -> tuple[Array, Array]:
-        from_model = self._form.draw(parents, count, rng)
-        if self._spread is None:
-            low, median, high = np.quantile(from_model, [0.16, 0.5, 0.84])
+        if self._spread is None and isinstance(self._form, OtherDensity):
+            low, median, high = np.quantile(self._form.draw(parents, count, rng), [0.16, 0.5, 0.84])
             self._spread = float(median), float(high - low) / 2
-        locations, scales = self._standard(parents, count)
-        groups = self._groups(inputs, count)
-        centres, widths = self._centres(inputs, groups), self._widths[groups]
-
-        wide_share, kinds = self._defensive_share, rng.random(count)
-        noise, is_wide = rng.standard_normal(count), kinds < wide_share
-        mixed = [(np.flatnonzero(groups == group), *mixture) for group, mixture in self._mixtures.items()]
-        for cases, weights, means, deviations in mixed:
-            components = rng.choice(len(weights), len(cases), p=weights)
-            noise[cases] = means[components] + deviations[components] * noise[cases]
+        setting = self._setting(parents, inputs, count)
+        kinds, standard = rng.random(count), rng.standard_normal(count)
+        noise, is_wide = standard.copy(), kinds < self._defensive_share
+        for cases, mixture in setting.mixtures:
+            noise[cases] = mixture.draw(rng)
         noise[is_wide] = 2 * rng.standard_t(2, np.count_nonzero(is_wide))
-        is_from_model = (kinds > 1 - self._model_share) | (scales == 0)
-        values = np.where(is_from_model, from_model, locations + scales * (centres + widths * noise))
-
-        scores = (values - locations) / scales
-        noise = (scores - centres) / widths
         if isinstance(self._form, OtherDensity):
-            log_priors = self._form.log_density(parents, values) + np.log(scales)
+            from_model = self._form.draw(parents, count, rng)
+        else:
+            from_model = setting.locations + setting.scales * standard
+        is_from_model = (kinds > 1 - self._model_share) | (setting.scales == 0)
+        guided = setting.locations + setting.scales * (setting.centres + setting.widths * noise)
+        values = np.where(is_from_model, from_model, guided)
+        return values, self._log_ratios(parents, setting, values)
+
+    def log_ratios(self, parents: Sequence[Array], inputs: Sequence[Array], values: Array) -> Array:
+        """Return what `draw` would give with these values."""
+        return self._log_ratios(parents, self._setting(parents, inputs, len(values)), values)
+
+    def _setting(self, parents: Sequence[Array], inputs: Sequence[Array], count: int) -> _Setting:
+        groups, predictors = self._groups(inputs, count), inputs[len(self._sizes) :]
+        centres = self._intercepts[groups]
+        for slopes, values in zip(self._slopes.T, predictors, strict=True):
+            centres += slopes[groups] * values
+        mixtures = []
+        for group, regression in self._mixtures.items():
+            cases = np.flatnonzero(groups == group)
+            mixtures.append((cases, regression.given([values[cases] for values in predictors], len(cases))))
+        locations: Array | float
+        scales: Array | float
+        if isinstance(self._form, OtherDensity):
+            locations, scales = self._spread or (0, 0)
+        else:
+            locations, scales = self._form.moments(parents, count)
+        return _Setting(locations, scales, centres, self._widths[groups], mixtures)
+
+    def _log_ratios(self, parents: Sequence[Array], setting: _Setting, values: Array) -> Array:
+        scores = (values - setting.locations) / setting.scales
+        noise = (scores - setting.centres) / setting.widths
+        if isinstance(self._form, OtherDensity):
+            log_priors = self._form.log_density(parents, values) + np.log(setting.scales)
         else:
             log_priors = log_standard_normal(scores)
         learned = np.exp(log_standard_normal(noise))
-        for cases, weights, means, deviations in mixed:
-            of_components = np.exp(log_standard_normal((noise[cases] - means[:, None]) / deviations[:, None]))
-            learned[cases] = weights / deviations @ of_components
-        wide = (2 + noise**2 / 4) ** -1.5 / 2
-        densities = (wide_share * wide + (1 - wide_share - self._model_share) * learned) / widths
+        for cases, mixture in setting.mixtures:
+            learned[cases] = mixture.density(noise[cases])
+        wide, wide_share = (2 + noise**2 / 4) ** -1.5 / 2, self._defensive_share
+        densities = (wide_share * wide + (1 - wide_share - self._model_share) * learned) / setting.widths
         log_ratios = -np.logaddexp(math.log(self._model_share), np.log(densities) - log_priors)
-        return values, np.where(scales == 0, 0, np.where(log_priors == -np.inf, -np.inf, log_ratios))
+        return np.where(setting.scales == 0, 0, np.where(log_priors == -np.inf, -np.inf, log_ratios))
 
     def learn(self, parents: Sequence[Array], inputs: Sequence[Array], values: Array, weights: Array) -> None:
         """Correct each group's regression by weighted ridge regression on its residuals."""
-        locations, scales = self._standard(parents, len(values))
-        residuals = (values - locations) / scales - self._centres(inputs, self._groups(inputs, len(values)))
+        setting = self._setting(parents, inputs, len(values))
+        residuals = (values - setting.locations) / setting.scales - setting.centres
         predictors = np.reshape(inputs[len(self._sizes) :], (-1, len(values)))
         for group, cases, shares, ess in self._by_group(inputs, np.where(np.isfinite(residuals), weights, 0)):
             means = predictors[:, cases] @ shares
@@ -167,10 +204,10 @@ class NumberGuide(_Guide):
             steps = np.linalg.solve((design * shares) @ design.T + ridge, design @ (shares * residuals[cases]))
             self._slopes[group] += steps[1:] / units
             self._intercepts[group] += steps[0] - steps[1:] / units @ means
-            self._learn_noise(group, residuals[cases] - steps @ design, shares, ess)
+            self._learn_noise(group, residuals[cases] - steps @ design, predictors[:, cases], shares, ess)
         self._model_share = self._defensive_share * (1 if isinstance(self._form, OtherDensity) else 0.5)
 
-    def _learn_noise(self, group: int, residuals: Array, shares: Array, ess: float) -> None:
+    def _learn_noise(self, group: int, residuals: Array, predictors: Array, shares: Array, ess: float) -> None:
         deviation = math.sqrt(shares @ residuals**2)
         learning_rate = ess / (ess + _EQUIVALENT_SAMPLE_SIZE * (1 + self._slopes.shape[1]))
         # A proposal that is too narrow does far more harm than one that is too wide.
@@ -179,37 +216,9 @@ class NumberGuide(_Guide):
             learning_rate * variance + (1 - learning_rate) * self._widths[group] ** 2
         )
         self._mixtures.pop(group, None)
-        if (mixture := _noise_mixture(residuals / deviation, shares, ess)) is not None:
-            mixture[1:] *= deviation / width
+        if mixture := MixtureRegression.fitted(residuals / width, predictors, shares, ess):
             self._mixtures[group] = mixture
 
-    def _standard(self, parents: Sequence[Array], count: int) -> tuple[Array | float, Array | float]:
-        """Return the value whose score is 0, and the distance that a score of 1 stands for."""
-        if isinstance(self._form, OtherDensity):
-            return self._spread or (0, 0)
-        return self._form.moments(parents, count)
 
-    def _centres(self, inputs: Sequence[Array], groups: Array) -> Array:
-        centres = self._intercepts[groups]
-        for slopes, values in zip(self._slopes.T, inputs[len(self._sizes) :], strict=True):
-            centres += slopes[groups] * values
-        return np.asarray(centres)
-
-
-def _noise_mixture(noise: Array, shares: Array, ess: float) -> Array | None:
-    """Return the weights, means and deviations of normals that EM fits to standardised noise, unless one will do."""
-    skewness, excess_kurtosis = shares @ noise**3, shares @ np.square(noise**2) - 3
-    if not ess / 6 * (skewness**2 + excess_kurtosis**2 / 4) > _FAR_FROM_NORMAL:
-        return None
-    order, count = noise.argsort(), len(_STARTING_LEVELS)
-    means = noise[order[shares[order].cumsum().searchsorted(_STARTING_LEVELS)]]
-    weights, deviations = np.full(count, 1 / count), np.full(count, 1 / count)
-    for _ in range(_EM_ITERATIONS):
-        logs = np.log(weights / deviations)[:, None] - ((noise - means[:, None]) / deviations[:, None]) ** 2 / 2
-        responsibilities = np.exp(logs - logs.max(axis=0))
-        responsibilities *= shares / responsibilities.sum(axis=0)
-        weights = np.maximum(responsibilities.sum(axis=1), 1e-12)
-        means = responsibilities @ noise / weights
-        squares = (responsibilities * (noise - means[:, None]) ** 2).sum(axis=1)
-        deviations = np.sqrt((ess * squares + count**-2) / (ess * weights + 1))
-    return np.array([(1 - _EVEN_SHARE) * weights / weights.sum() + _EVEN_SHARE / count, means, 1.2 * deviations])
+def _at(by_state: Array, states: Array) -> Array:
+    return np.asarray(by_state[np.arange(len(states)), states])

@@ -6,7 +6,8 @@ Each random ancestor of the evidence gets a guide that depends on a few earlier 
 
 import math
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from functools import cached_property
+from itertools import compress, islice
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from bnet.inference.sampling.hybrid.conditionals import (
 )
 from bnet.inference.sampling.hybrid.guides import NumberGuide, StateGuide
 from bnet.inference.sampling.hybrid.network import Batch, HybridNetwork, Node, Pass
+from bnet.inference.sampling.importance import Pilot
 from bnet.inference.sampling.seeds import Seeds
 
 _SAMPLES_IN_A_ROUND = 4000
@@ -37,46 +39,99 @@ _MOST_PREDICTORS, _MOST_GROUPS = 32, 8
 # Beside its parents and those of its children, a guide reads so many of the latest nodes that are still needed.
 _RECENT_INPUTS = 2
 _MOST_STATES = 256
+# A round has so many witnesses for each of its effective samples, up to the second number.
+_WITNESSES_OF_A_SAMPLE, _WITNESSES_OF_A_ROUND = 10, 300
+_LEAST_ESS_OF_WITNESSES = 10
+# The guides of a round are not considered if another's effective sample size was greater by this factor.
+_SPREAD_OF_CANDIDATES = 20
 
 
 Guides = dict[int, StateGuide | NumberGuide]
 
 
-def learn_guides(network: HybridNetwork, seeds: Seeds, most_rounds: int) -> tuple[Guides, Batch | None]:
-    """Return the guides that did best, with a batch of their samples. A network that is too large has none."""
-    nodes = network.nodes[: network.upstream_count]
-    guides = _first_guides(nodes) if len(nodes) <= _MOST_NODES else {}
-    if not guides:
-        return {}, None
-    needed = {each for number, guide in guides.items() for each in [number, *nodes[number].parents, *guide.inputs]}
-    sampler = Pass(network, needed, guides, only_upstream=True)
-    count = min(_SAMPLES_IN_A_ROUND, network.batch_size(needed))
-    best: tuple[Guides, Batch | None] = guides, None
-    best_ess, rounds_without_gain = 0.0, 0
-    for round_number in range(min(most_rounds, _MOST_NODES_DRAWN // len(nodes))):
-        batch = sampler.draw(count, seeds.next())
-        if not len(batch.log_ratios):
-            continue
-        ess = _ess(batch.log_weights)
-        # While few samples count, their effective number says nothing of progress.
-        rounds_without_gain = 0 if ess > 1.1 * best_ess or best_ess < 0.02 * count else rounds_without_gain + 1
-        if ess > best_ess or best[1] is None or not _agree(batch, best[1]):
-            best, best_ess = ({number: guide.frozen() for number, guide in guides.items()}, batch), ess
-        if (ess > _GOOD_SHARE * count and round_number > 0) or rounds_without_gain == _PATIENCE:
-            break
-        weights = _tempered(batch.log_weights, min(_TEMPERED_SHARE * count, len(batch.log_ratios) / 2))
+class Adaptation:
+    """Rounds of learning. Some samples of each are kept as witnesses of the posterior, to judge any proposal by.
+
+    The weights of a proposal's own samples cannot show that it has lost a mode, but those of the witnesses do.
+    """
+
+    def __init__(self, network: HybridNetwork, seeds: Seeds, most_rounds: int) -> None:
+        self._nodes = network.nodes[: network.upstream_count]
+        # For each round in which a sample had weight: its guides, its effective sample size and its log-evidence.
+        self._rounds: list[tuple[Guides, float, float]] = []
+        self._witnesses: list[Batch] = []
+        self._first_guides = _first_guides(self._nodes) if len(self._nodes) <= _MOST_NODES else {}
+        if self._first_guides:
+            with np.errstate(all="ignore"):
+                self._learn(network, seeds, min(most_rounds, _MOST_NODES_DRAWN // len(self._nodes)))
+
+    def best(self) -> Guides:
+        """Return the guides under which the witnesses weigh least. There are none if likelihood weighting wins."""
+        if not self._rounds:
+            return self._first_guides
+        least_ess = max(ess for _, ess, _ in self._rounds) / _SPREAD_OF_CANDIDATES
+        candidates = [guides for guides, ess, _ in self._rounds if ess >= least_ess]
+        return min([{}, *candidates], key=lambda guides: float(np.dot(*self._pilot(guides))))
+
+    def pilot(self, guides: Guides) -> Pilot | None:
+        """Return the witnesses, if there are any, with the weights that they would have under some guides."""
+        return self._pilot(guides) if self._rounds else None
+
+    def _pilot(self, guides: Guides) -> Pilot:
+        witnesses, log_evidence = self._pooled
+        log_weights = witnesses.log_likelihoods
         with np.errstate(all="ignore"):
             for number, guide in guides.items():
-                parents, inputs = (
-                    [batch.values[each] for each in own] for own in (nodes[number].parents, guide.inputs)
-                )
-                guide.learn(parents, inputs, batch.values[number], weights)
-    return best
+                log_weights = log_weights + guide.log_ratios(*self._arguments(number, witnesses))
+        return Pilot.of(np.full(len(log_weights), 1 / len(log_weights)), log_weights - log_evidence)
 
+    @cached_property
+    def _pooled(self) -> tuple[Batch, float]:
+        """The witnesses of the rounds that came near the posterior, and the best estimate of the log-evidence."""
+        _, sizes, log_evidences = zip(*self._rounds, strict=True)
+        log_evidence = log_evidences[int(np.argmax(sizes))]
+        if max(sizes) < _LEAST_ESS_OF_WITNESSES:
+            log_evidence = max(log_evidences)
+        is_near = np.array(log_evidences) >= log_evidence - 1
+        parts = list(compress(self._witnesses, is_near))
+        values = {number: np.concatenate([part.values[number] for part in parts]) for number in parts[0].values}
+        log_likelihoods = np.concatenate([part.log_likelihoods for part in parts])
+        return Batch(len(log_likelihoods), values, log_likelihoods, np.zeros(len(log_likelihoods))), log_evidence
 
-def _agree(later: Batch, earlier: Batch) -> bool:
-    """Return whether a later batch has found no more than twice the weight of an earlier one, which may lack a mode."""
-    return bool(np.logaddexp.reduce(later.log_weights) < np.logaddexp.reduce(earlier.log_weights) + math.log(2))
+    def _learn(self, network: HybridNetwork, seeds: Seeds, most_rounds: int) -> None:
+        guides = self._first_guides
+        needed = {each for number in guides for each in [number, *self._nodes[number].parents, *guides[number].inputs]}
+        sampler = Pass(network, sorted(needed), guides, only_upstream=True)
+        count = min(_SAMPLES_IN_A_ROUND, network.batch_size(needed))
+        best_ess, rounds_without_gain = 0.0, 0
+        for round_number in range(most_rounds):
+            batch = sampler.draw(count, seeds.next())
+            if not len(batch.log_ratios):
+                continue
+            ess = self._record(batch, guides)
+            # While few samples count, their effective number says nothing of progress.
+            rounds_without_gain = 0 if ess > 1.1 * best_ess or best_ess < 0.02 * count else rounds_without_gain + 1
+            best_ess = max(ess, best_ess)
+            if (ess > _GOOD_SHARE * count and round_number > 0) or rounds_without_gain == _PATIENCE:
+                break
+            weights = _tempered(batch.log_weights, min(_TEMPERED_SHARE * count, len(batch.log_ratios) / 2))
+            for number, guide in guides.items():
+                guide.learn(*self._arguments(number, batch), weights)
+
+    def _record(self, batch: Batch, guides: Guides) -> float:
+        """Keep a round's guides and, by systematic resampling, its witnesses. Return its effective sample size."""
+        log_weights = batch.log_weights
+        totals, ess = np.exp(log_weights - log_weights.max()).cumsum(), _ess(log_weights)
+        log_evidence = log_weights.max() + math.log(totals[-1] / batch.drawn)
+        self._rounds.append(({number: guide.frozen() for number, guide in guides.items()}, ess, log_evidence))
+        count = min(_WITNESSES_OF_A_ROUND, math.ceil(ess * _WITNESSES_OF_A_SAMPLE))
+        self._witnesses.append(batch.take(totals.searchsorted((np.arange(count) + 0.5) / count * totals[-1])))
+        return ess
+
+    def _arguments(self, number: int, batch: Batch) -> tuple[list[Array], list[Array], Array]:
+        """Return the values of a node's parents, of its guide's inputs, and of itself."""
+        parents = [batch.values[each] for each in self._nodes[number].parents]
+        return parents, [batch.values[each] for each in self._first_guides[number].inputs], batch.values[number]
 
 
 def _ess(log_weights: Array) -> float:

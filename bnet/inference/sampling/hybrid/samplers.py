@@ -10,7 +10,7 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.errors import QueryError
 from bnet.inference.sampling.hybrid.network import Batch, HybridNetwork, Pass
-from bnet.inference.sampling.hybrid.proposal import Guides, learn_guides
+from bnet.inference.sampling.hybrid.proposal import Adaptation
 from bnet.inference.sampling.importance import FIRST_BATCH, ImportanceSampler, Pilot
 from bnet.inference.sampling.seeds import Seeds
 from bnet.kernels.threads import in_threads
@@ -30,13 +30,14 @@ class HybridSampler(ImportanceSampler):
         self, network: HybridNetwork, discrete: Sequence[str], continuous: Sequence[str], method: str, seeds: Seeds
     ) -> None:
         self.network, self.seeds, self._method = network, seeds, method
+        self._seeds_to_adapt = seeds.child()
         self._discrete, self._continuous = ([network.numbers[name] for name in each] for each in (discrete, continuous))
         if method == "rejection" and (name := unbounded_reading(network)):
             raise QueryError(
                 f"rejection sampling cannot take the reading of '{name}', whose density has no known bound; "
                 "use the method 'likelihood-weighting'"
             )
-        self._guides = self._adapted() if method == "adaptive-importance" else {}
+        self._guides = self._adaptation.best() if method == "adaptive-importance" else {}
         self._pass = Pass(network, [*self._discrete, *self._continuous], self._guides)
 
     @cached_property
@@ -73,18 +74,12 @@ class HybridSampler(ImportanceSampler):
 
     @cached_property
     def pilot(self) -> Pilot | None:
-        if self._method == "rejection" or self._guides:
-            return None
-        _, batch = learn_guides(self.network, self.seeds, _ROUNDS_FOR_A_PILOT)
-        return None if batch is None else _pilot_of(batch)
+        return None if self._method == "rejection" else self._adaptation.pilot(self._guides)
 
-    def _adapted(self) -> Guides:
-        """Return the guides that have been learned, unless likelihood weighting would do better."""
-        guides, batch = learn_guides(self.network, self.seeds, _ROUNDS_TO_ADAPT)
-        if batch is None:
-            return guides
-        shares, relative_weights = _pilot_of(batch)
-        return guides if batch.drawn * (shares @ shares) < shares @ relative_weights else {}
+    @cached_property
+    def _adaptation(self) -> Adaptation:
+        rounds = _ROUNDS_TO_ADAPT if self._method == "adaptive-importance" else _ROUNDS_FOR_A_PILOT
+        return Adaptation(self.network, self._seeds_to_adapt, rounds)
 
     def _agreeing(self, count: int, rng: np.random.Generator) -> Batch:
         batch = self._pass.draw(count, rng)
@@ -105,7 +100,3 @@ def unbounded_reading(network: HybridNetwork) -> str | None:
     return next(
         (node.name for node in network.nodes if node.likelihood and node.likelihood.log_bound == math.inf), None
     )
-
-
-def _pilot_of(batch: Batch) -> Pilot:
-    return Pilot.of(batch.log_weights, batch.log_likelihoods, batch.drawn)
