@@ -17,12 +17,14 @@ from bnet.analysis.ranking import Ranking
 from bnet.analysis.sensitivity import Sensitivity
 from bnet.api import results
 from bnet.api.builder import Builder
+from bnet.api.density import Density, density_of
 from bnet.api.dynamic import HMM
 from bnet.api.evidence import Likelihood
 from bnet.api.results import Assignment, Distribution, Estimate, Independence, with_probability
 from bnet.api.static import Network
 from bnet.api.table import Table, columns_of
-from bnet.compat.format2_models import Payload, read_document, read_variable, write_document, write_variable
+from bnet.compat.format2_models import read_document, read_variable, write_document, write_variable
+from bnet.compat.format2_rows import Payload
 from bnet.cpds.statistics import Moments
 from bnet.data.columns import Column
 from bnet.inference.sampling.quality import Quality, Trace
@@ -197,6 +199,33 @@ def _read_distribution(payload: Payload) -> Distribution:
     return Distribution(payload["names"], variables, payload["values"], payload["exact"], _read_trace(payload["trace"]))
 
 
+def _write_density(density: Density) -> Payload:
+    from bnet.compat.format2_densities import write_posterior
+
+    if density._stored is None:
+        return {"variables": density.variables, "mean": density.mean, "sd": density.sd}
+    return {
+        "variables": density.variables,
+        "labels": density._labels,
+        "posterior": write_posterior(density._stored),
+        "trace": _write_trace(density._trace),
+    }
+
+
+def _read_density(payload: Payload) -> Density:
+    from bnet.compat.format2_densities import read_posterior
+
+    variables = payload["variables"]
+    if "posterior" not in payload:
+        return Density(variables, payload["mean"], payload["sd"])
+    posterior, trace = read_posterior(payload["posterior"]), _read_trace(payload["trace"])
+    if not payload["labels"]:
+        return density_of(variables, [0], posterior, trace)
+    return Density(
+        variables, posterior.mean, posterior.covariance.diagonal() ** 0.5, posterior, payload["labels"], trace
+    )
+
+
 def _write_assignment(assignment: Assignment) -> Payload:
     assignment = with_probability(assignment)
     return {
@@ -267,6 +296,7 @@ KINDS: dict[str, Kind] = {
     "Index": _by_fields(Index),
     "Likelihood": _by_fields(Likelihood),
     "Distribution": Kind(_write_distribution, _read_distribution),
+    "Density": Kind(_write_density, _read_density),
     "Assignment": Kind(_write_assignment, _read_assignment),
     "Estimate": Kind(lambda estimate: _write_trace(estimate._trace), lambda trace: Estimate(_read_trace(trace))),
     "Independence": _by_fields(Independence),

@@ -18,15 +18,26 @@ from typing import Any, TypeVar, cast
 from bnet.collector import without_garbage_collection
 from bnet.compat.expect_lines import ExpectLines
 from bnet.compat.format2_expressions import read_expression, read_number, too_new, write_expression, write_number
-from bnet.compat.format2_formulas import read_formula_row, write_formula_row
+from bnet.compat.format2_rows import (
+    Payload,
+    read_curve,
+    read_formula,
+    read_formula_row,
+    read_regression,
+    write_curve,
+    write_formula,
+    write_formula_row,
+    write_regression,
+)
 from bnet.cpds.base import CPD, RowCPD, TabularCPD
+from bnet.cpds.basis import BasisFunctionCPD
 from bnet.cpds.categorical import CategoricalRows
 from bnet.cpds.causal import CausalCPD
 from bnet.cpds.deterministic import DeterministicCPD
 from bnet.cpds.formula import FormulaCPD
 from bnet.cpds.hybrid import LinearGaussianCPD
 from bnet.cpds.linear_gaussian import LinearGaussian
-from bnet.cpds.logistic import Blank, Curve, LogisticRows, Wording
+from bnet.cpds.logistic import LogisticRows
 from bnet.cpds.parameters import Origin, Parameters
 from bnet.cpds.real_definitions import RealDefinitionCPD, ThresholdCPD, definition_cpd
 from bnet.cpds.real_formulas import RealFormulaCPD
@@ -43,7 +54,6 @@ from bnet.model.state_diagrams import StateDiagram
 from bnet.model.templates import diagram_template
 from bnet.variables import About, Categorical, Domain, Index, Real, Role, Variable, discrete_domain
 
-Payload = dict[str, Any]
 _Place = tuple[int, int, int]
 _Item = TypeVar("_Item")
 
@@ -175,6 +185,9 @@ class _Writer:
                 return "formula", cpd.sizes, steps, self._parameters_number(cpd.rows)
             case LinearGaussianCPD():
                 return "linear Gaussian", *self._table(cpd)
+            case BasisFunctionCPD():
+                functions = [write_formula(function, self.place) for function in cpd.functions]
+                return "basis functions", *self._table(cpd), cpd.names, functions, cpd.is_used, dict(cpd.fixed)
             case RealFormulaCPD():
                 rows = [write_formula_row(row, self.place) for row in cpd.rows]
                 return "real formulas", cpd.sizes, cpd.names, cpd.row_of, rows, dict(cpd.fixed)
@@ -183,11 +196,11 @@ class _Writer:
             case ThresholdCPD():
                 return "real definition", cpd.sizes, write_expression(cpd.expression, self.place), None
             case UnknownCPD():
-                return "unknown", cpd.sizes
+                return ("unknown regression", cpd.sizes, cpd.spellings) if cpd.spellings else ("unknown", cpd.sizes)
             case _:
                 raise TypeError(f"cannot pickle the {type(cpd).__name__} of '{child.name}'")
 
-    def _table(self, table: RowCPD | LinearGaussianCPD) -> tuple[Any, ...]:
+    def _table(self, table: RowCPD | LinearGaussianCPD | BasisFunctionCPD) -> tuple[Any, ...]:
         return table.sizes, table.row_of, self._parameters_number(table.rows)
 
     def _parameters_number(self, parameters: Parameters) -> int:
@@ -209,26 +222,19 @@ class _Writer:
 
     def _family_and_numbers(self, parameters: Parameters) -> Payload:
         if isinstance(parameters, LinearGaussian):
-            return {"family": "linear Gaussian", "arrays": parameters.arrays}
+            return {
+                "family": "linear Gaussian",
+                "arrays": parameters.arrays,
+                "regressions": [write_regression(regression, self.place) for regression in parameters.regressions],
+                "spellings": parameters.spellings,
+            }
         if not isinstance(parameters, LogisticRows):
             return {"family": parameters.family_name, "arrays": parameters.arrays}
         return {
             "family": "logistic",
             "arrays": parameters.plain.arrays,
-            "curves": [self._curve(curve) for curve in parameters.curves],
+            "curves": [write_curve(curve, self.place) for curve in parameters.curves],
             "true_position": parameters.true_position,
-        }
-
-    def _curve(self, curve: Curve) -> Payload:
-        patterns, span, blanks, names = curve.wording
-        return {
-            "predictors": curve.predictors,
-            "offsets": curve.offsets,
-            "coefficients": curve.coefficients,
-            "patterns": patterns,
-            "call": self.place(span),
-            "blanks": [(self.place(blank.span), blank.sign, self.place(blank.term)) for blank in blanks],
-            "names": [(self.place(place), meaning) for place, meaning in names.items()],
         }
 
     def _template(self, template: Template) -> Payload:
@@ -317,6 +323,10 @@ class _Reader:
                 return FormulaCPD(sizes, Decomposition(sizes, [Step(*step) for step in steps], range(len(rows))), rows)
             case "linear Gaussian", sizes, row_of, number:
                 return LinearGaussianCPD(sizes, row_of, cast(LinearGaussian, self._parameters[number]))
+            case "basis functions", sizes, row_of, number, names, written, is_used, fixed:
+                normals = cast(LinearGaussian, self._parameters[number])
+                functions = tuple(read_formula(function, self.span) for function in written)
+                return BasisFunctionCPD(sizes, names, row_of, normals, functions, is_used, fixed)
             case "real formulas", sizes, names, row_of, written, fixed:
                 formulas = tuple(read_formula_row(row, self.span) for row in written)
                 return RealFormulaCPD(sizes, child, names, row_of, formulas, fixed)
@@ -324,6 +334,8 @@ class _Reader:
                 return definition_cpd(sizes, read_expression(expression, self.span), cast(Span, self.span(place)))
             case "unknown", sizes:
                 return UnknownCPD(sizes)
+            case "unknown regression", sizes, spellings:
+                return UnknownCPD(sizes, spellings)
             case _:
                 raise too_new(payload[0])
 
@@ -336,27 +348,20 @@ class _Reader:
             spans, entries, payload["unknown"], payload["fitted"], payload["worth"], payload.get("inexact", ())
         )
         if payload["family"] == "logistic":
-            curves = [self._curve(curve) for curve in payload["curves"]]
+            curves = [read_curve(curve, self.span) for curve in payload["curves"]]
             return LogisticRows.of(CategoricalRows(**payload["arrays"]), curves, payload["true_position"], origin)
-        kind: type[Parameters]
         if payload["family"] == "linear Gaussian":
-            kind = LinearGaussian
-        elif payload["family"] != "categorical":
+            regressions = tuple(read_regression(regression, self.span) for regression in payload["regressions"])
+            spellings = payload["spellings"]
+            return LinearGaussian(**payload["arrays"], regressions=regressions, spellings=spellings, origin=origin)
+        kind: type[Parameters]
+        if payload["family"] != "categorical":
             kind = _registered(ROW_KINDS, payload["family"])
         elif "texts" in payload["arrays"]:
             kind = DecodedRows
         else:
             kind = CategoricalRows
         return kind(**payload["arrays"], origin=origin)
-
-    def _curve(self, payload: Payload) -> Curve:
-        def span(place: _Place) -> Span:
-            return cast(Span, self.span(place))
-
-        blanks = tuple(Blank(span(place), sign, span(term)) for place, sign, term in payload["blanks"])
-        names = {span(place): meaning for place, meaning in payload["names"]}
-        wording = Wording(payload["patterns"], span(payload["call"]), blanks, names)
-        return Curve(payload["predictors"], payload["offsets"], wording, payload["coefficients"])
 
     def _template(self, name: str, payload: Payload) -> Template:
         if "diagram" in payload:

@@ -159,6 +159,9 @@ def test_a_continuous_node_without_data_is_left_to_be_learned(tmp_path):
         network = bnet.loads(ROOTS + "potential (Y | A X) { }", "net")
     network.save(tmp_path / "draft.bn")
     assert "P(Y | A, X) = ?" in (tmp_path / "draft.bn").read_text()
+    table = {"A": list("aaaabbbb"), "X": [0, 0, 1, 1] * 2, "Y": [-1, 1, 1, 3, 3, 7, 0, 4]}
+    fitted = normals(saved(network.fit(table, only="Y"), tmp_path / "fitted.bn"), "Y")
+    assert fitted["b",] == (pytest.approx(5), pytest.approx({"X": -3}), pytest.approx(2))
 
 
 @given(rngs)
@@ -266,7 +269,7 @@ def published_as_net(nodes):
 
 @may_warn
 @pytest.mark.parametrize("name", PUBLISHED)
-def test_a_published_network_keeps_its_numbers_on_a_tour(shared, tmp_path, name):
+def test_a_published_network_keeps_its_numbers_and_answers_on_a_tour(shared, tmp_path, name):
     published = json.loads((shared / "continuous" / f"{name}.json").read_text())
     network = bnet.loads(published_as_net(published["nodes"]), "net")
     original = all_normals(network)
@@ -279,6 +282,14 @@ def test_a_published_network_keeps_its_numbers_on_a_tour(shared, tmp_path, name)
     if len(original) == len(published["nodes"]):
         network = bnet.from_pgmpy(network.to_pgmpy())
     assert all_normals(network) == original
+
+    for case in published["cases"]:
+        marginals = network.marginals(given=case["given"], continuous=True)
+        assert network.log_probability(case["given"]) == pytest.approx(case["log_density"], abs=1e-8)
+        for variable, expected in case["marginals"].items():
+            found = marginals[variable]
+            numbers = {"mean": found.mean, "sd": found.sd} if variable in original else dict(found)
+            assert numbers == pytest.approx(expected, rel=1e-8, abs=1e-10)
 
 
 # pgmpy.
@@ -304,6 +315,18 @@ def test_beta_follows_the_evidence_and_not_the_edges():
     network.get_cpds("C").evidence = ["B", "A"]
     expected = {"A": {(): (1, {}, 2)}, "B": {(): (0, {}, 0)}, "C": {(): (5, {"B": 6, "A": 7}, 3)}}
     assert all_normals(bnet.from_pgmpy(network)) == expected
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_random_network_of_pgmpy_has_its_joint_distribution(seed):
+    from pgmpy.models import LinearGaussianBayesianNetwork
+
+    theirs = LinearGaussianBayesianNetwork.get_random(n_nodes=6, seed=seed)
+    means, covariance = theirs.to_joint_gaussian()
+    joint = bnet.from_pgmpy(theirs).query([str(name) for name in nx.topological_sort(theirs)])
+    # pgmpy rounds to eight decimals.
+    np.testing.assert_allclose(joint.mean, means, atol=1e-8)
+    np.testing.assert_allclose(joint.covariance, covariance, atol=1e-8)
 
 
 @may_warn

@@ -12,6 +12,7 @@ from bnet import compat
 from bnet.cpds.hybrid import HybridCPD
 from bnet.diagnostics import SourceError
 from bnet.language.printer import model_text
+from tests.formats.pickle_answers import saved_text
 from tests.formats.test_pickles import named_in_bnet, pickled_again, types_within
 
 MARKET = """
@@ -37,6 +38,60 @@ let Profit = Sold * Cost - (if Subsidy then 0 else Harvest)
 let High = Cost > 6 and Subsidy
 let Alarms = count(Cost > 1, Harvest < 2)
 """
+
+
+FAMILIES = """
+var Load, Gap, Wear, Life, Share, Size real
+P(Load) = uniform(1, 2)
+P(Gap) = exponential(2)
+P(Wear) = gamma(2, 3)
+P(Life | Load) = weibull(2, 10 / Load)
+P(Share) = beta(2, 5)
+P(Size) = lognormal(0, 0.5)
+"""
+REGRESSIONS = """
+var Group {1, 2}
+var X real
+P(Group) = uniform
+P(X) = lognormal(1, 0.5)
+var Whole, Rows, Slope, Mean, Curve, Mixed real
+P(Whole | Group, "X") = ?
+P(Rows | Group, X) { 1 -> ?; 2 -> normal(3 * X, 1) }
+P(Slope | Group, X) = normal(1 - ? * X + ? * Group, 2)
+P(Mean | X) = normal(?, 1)
+P(Curve | X) = normal(? + ? * log(X), ?)
+P(Mixed | X) = normal(? * X, ?)
+"""
+TEMPLATES = {
+    "kalman": """hmm Drift { var Level, Trend, Y real
+        P(Level[0]) = normal(0, 3); P(Trend[0]) = normal(0, 1); P(Trend[t] | Trend[t-1]) = normal(Trend[t-1], 0.1)
+        P(Level[t] | Level[t-1], Trend[t-1]) = normal(Level[t-1] + Trend[t-1], 1)
+        P(Y[t] | Level[t]) = normal(Level[t], 2) }""",
+    "autoregressive": """hmm Regimes { var Calm; var Y real
+        P(Calm[0]) = 0.5; P(Calm[t] | Calm[t-1]) { true -> 0.9; false -> 0.2 }; P(Y[0]) = normal(0, 1)
+        P(Y[t] | Calm[t], Y[t-1]) { true -> normal(0.9 * Y[t-1], 1); false -> normal(-Y[t-1], 3) } }""",
+    "outside state": """var Worn; P(Worn) = 0.3
+        hmm Machine { var Hot; var Y real
+        P(Hot[0]) = 0.1; P(Hot[t] | Worn, Hot[t-1]) { true, * -> 0.6; *, true -> 0.5; *, * -> 0.1 }
+        P(Y[t] | Hot[t]) { true -> normal(3, 1); false -> normal(0, 1) } }""",
+    "outside real": """var Bias real; P(Bias) = normal(0, 2)
+        hmm Sensor { var Level, Y real
+        P(Level[0]) = normal(0, 1); P(Level[t] | Level[t-1]) = normal(Level[t-1] / 2, 1)
+        P(Y[t] | Level[t], Bias) = normal(Level[t] + Bias, 1) }""",
+    "inputs": """hmm Heater { var On; var Level, Y real
+        P(On[t]) = 0.5; P(Level[0]) = normal(0, 1)
+        P(Level[t] | On[t-1], Level[t-1]) = normal(Level[t-1] + 2 * On[t-1], 1)
+        P(Y[t] | Level[t]) = normal(Level[t], 1) }""",
+}
+READINGS = {"Y": [0.5, 2.0, 3.5, 1.0, -0.5, 2.5], "On": [True, False, True, True, False, True]}
+
+
+def regression_table():
+    rng = np.random.default_rng(0)
+    x, noise = rng.uniform(1, 5, 60), rng.normal(size=(6, 60))
+    children = dict(zip(["Whole", "Rows", "Slope", "Mean", "Curve", "Mixed"], 2 * x + noise, strict=True))
+    children["Mixed"][::3] += 15
+    return {"Group": rng.integers(1, 3, 60), "X": x, **children}
 
 
 def copies(value):
@@ -77,3 +132,83 @@ def test_a_formula_of_an_unknown_family_is_refused():
     network = bnet.loads("var X, Y real; P(X) = normal(0, 1); P(Y | X) = poisson(exp(X))")
     with pytest.raises(bnet.BnetError, match="uses 'zipf', which this release of bnet does not have"):
         pickle.loads(pickle.dumps(network, 0).replace(b"Vpoisson\n", b"Vzipf\n"))
+
+
+def test_every_family_has_the_same_density():
+    network = bnet.loads(FAMILIES)
+    case = {"Load": 1.5, "Gap": 0.3, "Wear": 2, "Life": 4, "Share": 0.2, "Size": 1.1}
+    for again in copies(network):
+        assert again.log_probability(case) == network.log_probability(case)
+
+
+def test_a_regression_is_learned_alike_before_and_after():
+    draft, table = bnet.loads(REGRESSIONS), regression_table()
+    fitted = draft.fit(table, seed=0)
+    assert "?" not in saved_text(fitted)
+    assert saved_text(pickled_again(draft).fit(table, seed=0)) == saved_text(fitted)
+    for again in copies(fitted):
+        assert saved_text(again) == saved_text(fitted)
+        assert model_text(again._document.model) == model_text(fitted._document.model)
+        assert again.report == fitted.report
+        assert again.query("Curve", given={"X": 2}).mean == fitted.query("Curve", given={"X": 2}).mean
+    half = {name: column[:30] for name, column in table.items()}
+    assert saved_text(pickled_again(fitted).fit(half, seed=0)) == saved_text(fitted.fit(half, seed=0))
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda network: network.query("Harvest"),
+        lambda network: network.query("Cost", given={"Subsidy": True}),
+        lambda network: network.query("Cost"),
+        lambda network: network.query("Fee"),
+        lambda network: network.ask("P(Harvest | Harvest > 6)"),
+        lambda network: network.ask("P(Cost | do(Harvest = 2.5))"),
+        lambda network: network.query("Place"),
+        lambda network: network.query(["Cost", "Harvest"]),
+        lambda network: network.query("Cost", given={"Buys": True}, method="likelihood-weighting", samples=2000),
+        lambda network: network.query(["Noise", "Cost"], method="likelihood-weighting", samples=2000),
+    ],
+)
+def test_a_density_comes_back(ask):
+    density = ask(bnet.loads(MARKET))
+    for again in copies(density):
+        assert (type(again), again.variables, repr(again)) == (bnet.Density, density.variables, repr(density))
+        assert (again.samples, again.ess, repr(again.mean)) == (density.samples, density.ess, repr(density.mean))
+        np.testing.assert_array_equal(again.sd, density.sd)
+        np.testing.assert_array_equal(again.covariance, density.covariance)
+        if np.ndim(density.mean) == 0:
+            assert (again.quantile(0.3), again.pdf(7)) == (density.quantile(0.3), density.pdf(7))
+
+
+def readings_for(hmm):
+    return {name: values for name, values in READINGS.items() if name in hmm.variables}
+
+
+@pytest.mark.parametrize("name", TEMPLATES)
+def test_a_template_and_its_results_come_back(name):
+    hmm = bnet.loads(TEMPLATES[name]).hmm()
+    readings = readings_for(hmm)
+    smoothed, forecast = hmm.smooth(readings), hmm.forecast(readings, steps=1)["Y"]
+    for again in copies(hmm):
+        assert repr(dict(again.smooth(readings))) == repr(dict(smoothed))
+        assert again.log_likelihood(readings) == hmm.log_likelihood(readings)
+    assert repr(pickled_again(smoothed)) == repr(dict(smoothed))
+    for again in copies(forecast):
+        assert (again.mean, again.sd, again.quantile(0.9)) == (forecast.mean, forecast.sd, forecast.quantile(0.9))
+
+
+@pytest.mark.parametrize("seen", [0, 1, 3])
+@pytest.mark.parametrize("name", TEMPLATES)
+def test_each_copy_of_a_tracker_goes_on_by_itself(name, seen):
+    hmm = bnet.loads(TEMPLATES[name]).hmm()
+    readings = readings_for(hmm)
+    steps = [dict(zip(readings, values, strict=True)) for values in zip(*readings.values(), strict=True)]
+    tracker = hmm.track()
+    for step in steps[:seen]:
+        tracker.update(step)
+    beliefs = set()
+    for each in [*copies(tracker), tracker]:
+        beliefs.add(repr([pickled_again(each.update(step)) for step in steps[seen:]]))
+        assert each.log_likelihood == pytest.approx(hmm.log_likelihood(readings), rel=1e-12)
+    assert len(beliefs) == 1
