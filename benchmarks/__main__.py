@@ -56,6 +56,7 @@ PARTS = [
     learning.words,
     learning.streaming,
     temporal.hmms,
+    temporal.covariances,
     temporal.lengths,
     kalman.kalman,
     speech.speech,

@@ -10,6 +10,8 @@ from benchmarks.harness import fastest, geometric_mean, heading, isolated, row
 SYMBOLS = 32
 TASKS = ["Smoothing", "Baum-Welch", "Viterbi"]
 BANDED_STEPS, BANDED_SUCCESSORS = 1000, 3
+# States, dimensions and steps.
+GAUSSIAN_SIZES = [(2, 2, 200_000), (4, 3, 100_000), (3, 20, 50_000), (8, 10, 50_000), (32, 4, 20_000), (16, 39, 10_000)]
 
 
 def hmms(_folder):
@@ -30,6 +32,22 @@ def hmms(_folder):
     for task in TASKS:
         means += ["", "", geometric_mean(speedups[task])]
     row("Geometric mean", "", *means)
+
+
+def covariances(_folder):
+    """Time smoothing and one Baum-Welch iteration with full covariances, beside hmmlearn."""
+    _load_kernels()
+    tasks = TASKS[:2]
+    columns = [title for task in tasks for title in (task, "hmmlearn", "Times faster")]
+    heading("HMMs with full covariances, in ms", "States", "Dimensions", "Steps", *columns)
+    speedups = {task: [] for task in tasks}
+    for states, dimensions, steps in GAUSSIAN_SIZES:
+        cells = []
+        for task, (ours, theirs) in _compare_with_gaussian_hmm(states, dimensions, steps).items():
+            speedups[task].append(theirs / ours)
+            cells += [1000 * ours, 1000 * theirs, theirs / ours]
+        row(states, dimensions, f"{steps:,}", *cells)
+    row("Geometric mean", "", "", *(cell for task in tasks for cell in ("", "", geometric_mean(speedups[task]))))
 
 
 def lengths(_folder):
@@ -93,6 +111,42 @@ def _compare_with_hmmlearn(states, steps):
         ours = fastest(our_jobs[task])
         theirs = fastest(their_jobs[task], runs=3)
         np.testing.assert_allclose(ours.result, theirs.result, rtol=1e-8)
+        seconds[task] = ours.seconds, theirs.seconds
+    return seconds
+
+
+def _compare_with_gaussian_hmm(states, dimensions, steps):
+    """Return the same for smoothing and Baum-Welch, on a sequence from an HMM with full covariances."""
+    from hmmlearn.hmm import GaussianHMM
+
+    import bnet
+
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
+    start, transition, _ = random_parameters(states)
+    rng = np.random.default_rng(3)
+    means, roots = rng.normal(size=(states, dimensions)), rng.normal(size=(states, dimensions, 2 * dimensions))
+    matrices = roots @ roots.swapaxes(1, 2) / dimensions
+
+    def new_peer():
+        model = GaussianHMM(states, "full", covars_prior=0, n_iter=1, init_params="", implementation="scaling")
+        model.startprob_, model.transmat_, model.means_, model.covars_ = start, transition, means, matrices
+        return model
+
+    hmm = bnet.HMM.from_arrays(start, transition, means=means, covariances=matrices)
+    drawn = hmm.sample(steps, seed=2)
+    readings = np.column_stack([drawn[name] for name in drawn if name != "State"])
+    sequence = {"Symbol": readings}
+    jobs = {
+        "Smoothing": (lambda: hmm.smooth(sequence)["State"], lambda: new_peer().predict_proba(readings)),
+        "Baum-Welch": (
+            lambda: hmm.fit([sequence], iterations=1).to_arrays()["covariances"][:, 0],
+            lambda: new_peer().fit(readings).covars_,
+        ),
+    }
+    seconds = {}
+    for task, (our_job, their_job) in jobs.items():
+        ours, theirs = fastest(our_job), fastest(their_job, runs=3)
+        np.testing.assert_allclose(ours.result, theirs.result, rtol=1e-8, atol=1e-10)
         seconds[task] = ours.seconds, theirs.seconds
     return seconds
 

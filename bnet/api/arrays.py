@@ -9,7 +9,10 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.cpds.base import CPD, RowCPD
 from bnet.cpds.categorical import SMALLEST_PROBABILITY, CategoricalRows, Fault, check_rows
+from bnet.cpds.covariances import covariance_fault, symmetrised
 from bnet.cpds.gaussian import SMALLEST_DEVIATION, GaussianMixture
+from bnet.cpds.linear_gaussian import MAX_DIMENSIONS
+from bnet.cpds.multivariate import CorrelatedMixture
 from bnet.cpds.parameters import Parameters
 from bnet.cpds.sparse import Choice
 from bnet.errors import ModelError, QueryError
@@ -29,6 +32,7 @@ class GaussianArrays(NamedTuple):
     means: Any
     deviations: Any
     weights: Any
+    covariances: Any
 
 
 def template_from(
@@ -44,7 +48,7 @@ def template_from(
     transition = in_order_of_names(transition, [rows, rows], "transition")
     gaussians = GaussianArrays(*(in_order_of_names(each, [rows], title) for title, each in gaussians._asdict().items()))
     if (emission is None) == (gaussians.means is None):
-        raise ModelError("give either an emission matrix, or means and deviations")
+        raise ModelError("give either an emission matrix, or means with deviations or covariances")
     emissions: CategoricalRows | GaussianMixture
     if emission is None:
         emissions = _gaussian_mixtures(size, gaussians)
@@ -94,8 +98,9 @@ def arrays_of(template: Template) -> dict[str, Any]:
     if isinstance(emissions, CategoricalRows):
         return {**chain, "emission": emissions.written, "states": states, "symbols": template.variables[emitted].states}
     if isinstance(emissions, GaussianMixture):
-        gaussians = GaussianArrays(emissions.means, emissions.deviations, emissions.weights)
-        return {**chain, **gaussians._asdict(), "states": states}
+        is_full = isinstance(emissions, CorrelatedMixture)
+        spreads = {"covariances": emissions.as_normals()[2]} if is_full else {"deviations": emissions.deviations}
+        return {**chain, "means": emissions.means, **spreads, "weights": emissions.weights, "states": states}
     raise QueryError(
         f"only symbols and normals have a form as plain arrays, and these emissions are {emissions.family_name}"
     )
@@ -161,7 +166,10 @@ def _distributions(title: str, values: Any, axes: int) -> Array:
 
 
 def _gaussian_mixtures(size: int, given: GaussianArrays) -> GaussianMixture:
-    means, deviations = _numbers("means", given.means), _numbers("deviations", given.deviations)
+    if given.deviations is not None and given.covariances is not None:
+        raise ModelError("give either deviations or covariances, and not both")
+    means = _numbers("means", given.means)
+    deviations = _numbers("deviations", given.deviations) if given.covariances is None else np.array(1.0)
     if given.weights is None:
         weights = np.ones((size, 1))
         leading_shape: tuple[int, ...] = (size,)
@@ -177,9 +185,28 @@ def _gaussian_mixtures(size: int, given: GaussianArrays) -> GaussianMixture:
         raise ModelError("a standard deviation must be positive, and at least 1e-150")
     shape = (*weights.shape, -1)
     deviations = np.broadcast_to(deviations, means.shape)
-    return GaussianMixture(
+    normals = GaussianMixture(
         weights / weights.sum(axis=1, keepdims=True), means.reshape(shape), deviations.reshape(shape)
     )
+    return normals if given.covariances is None else _with_covariances(normals, leading_shape, given.covariances)
+
+
+def _with_covariances(normals: GaussianMixture, leading_shape: tuple[int, ...], given: Any) -> GaussianMixture:
+    """Return the normals with these covariances. Those of single numbers may be given as plain variances."""
+    covariances, dimensions = _numbers("covariances", given), normals.means.shape[2]
+    wanted = (*leading_shape, dimensions, dimensions)
+    are_variances = dimensions == 1 and covariances.shape in (leading_shape, wanted[:-1])
+    if covariances.shape != wanted and not are_variances:
+        raise ModelError(f"covariances must have the shape {wanted}, with a matrix for each of the means")
+    if dimensions > MAX_DIMENSIONS:
+        raise ModelError(f"a vector with a covariance matrix can have {MAX_DIMENSIONS:,} numbers")
+    covariances = covariances.reshape(*normals.means.shape, dimensions)
+    for state, matrices in enumerate(covariances):
+        if fault := covariance_fault(matrices):
+            raise ModelError(f"covariances[{state}]: {fault}")
+    if dimensions == 1:
+        return GaussianMixture(normals.weights, normals.means, np.sqrt(covariances[..., 0]))
+    return CorrelatedMixture.of_covariances(normals.weights, normals.means, symmetrised(covariances))
 
 
 def is_unordered(names: object) -> bool:

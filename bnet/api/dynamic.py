@@ -79,6 +79,7 @@ class HMM(Pickled):
         *,
         means: Any = None,
         deviations: Any = None,
+        covariances: Any = None,
         weights: Any = None,
         states: Sequence[str] | None = None,
         symbols: Sequence[str] | None = None,
@@ -90,13 +91,14 @@ class HMM(Pickled):
             transition: The transition matrix, of states by next states. It may be a SciPy sparse matrix.
             emission: For discrete observations, the emission matrix, of states by symbols.
             means, deviations: For Gaussian observations, arrays of states by any dimensions.
-            weights: For a Gaussian mixture, an array of states by components. `means` and `deviations` then have
-                that axis of components too.
+            covariances: In place of `deviations`, an array of states by dimensions by dimensions.
+            weights: For a Gaussian mixture, an array of states by components. The other arrays of the normals
+                then have that axis of components too.
             states, symbols: The names of the states and of the symbols. The default is 0, 1 and so on. A pandas Series
                 or data frame is read by its labels.
 
         Raises:
-            ModelError: The shapes disagree, or a row is not a distribution.
+            ModelError: The shapes disagree, a row is not a distribution, or a covariance is not positive definite.
 
         Example:
             >>> hmm = bnet.HMM.from_arrays([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], [[0.8, 0.2], [0.3, 0.7]])
@@ -104,7 +106,7 @@ class HMM(Pickled):
             ['1', '1']
         """
         template = template_from(
-            start, transition, emission, GaussianArrays(means, deviations, weights), states, symbols
+            start, transition, emission, GaussianArrays(means, deviations, weights, covariances), states, symbols
         )
         return cls(Document(model_of_template(template)), None, DEFAULT_MEMORY_LIMIT)
 

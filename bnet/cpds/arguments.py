@@ -38,5 +38,5 @@ class Call(NamedTuple):
     arguments: "Sequence[Argument]"
 
 
-# A number, a vector, or a weight with a component of a mixture.
-Argument = float | list[float] | tuple[float, Call]
+# A number, a vector, a matrix, or a weight with a component of a mixture.
+Argument = float | list[float] | list[list[float]] | tuple[float, Call]

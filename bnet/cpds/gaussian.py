@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -39,6 +39,11 @@ class GaussianMixture(Density, Learnable):
     signatures = {"normal": ["mean", "deviation"], "mixture": None}  # noqa: RUF012
     allows_vectors = True
 
+    def __new__(cls, *_: Any, **arrays: Any) -> Self:
+        """Choose the class that has these fields, such as `covariances`, since a pickle names only the family."""
+        kinds = (kind for kind in (cls, *cls.__subclasses__()) if arrays.keys() <= kind.__dataclass_fields__.keys())
+        return object.__new__(next(kinds, cls))
+
     @classmethod
     def standard(cls, rows: int, components: int, dimensions: int) -> Self:
         """Return rows whose components are all standard normals."""
@@ -61,11 +66,8 @@ class GaussianMixture(Density, Learnable):
         return cls(weights, means, np.stack(deviations, axis=1))
 
     def to_arguments(self, row: int, child: Variable) -> Call:
-        components = []
-        for component in np.flatnonzero(self.weights[row]):
-            mean, deviation = self.means[row, component].tolist(), self.deviations[row, component].tolist()
-            normal = Call("normal", [mean, deviation] if child.dimensions else [mean[0], deviation[0]])
-            components.append((float(self.weights[row, component]), normal))
+        used = np.flatnonzero(self.weights[row]).tolist()
+        components = [(float(self.weights[row, each]), self._normal_call(row, each, child)) for each in used]
         return components[0][1] if len(components) == 1 else Call("mixture", components)
 
     def text(self, row: int, child: Variable) -> str:
@@ -80,8 +82,10 @@ class GaussianMixture(Density, Learnable):
         return " + ".join(terms)
 
     @classmethod
-    def stack(cls, parts: Sequence[Self]) -> Self:
+    def stack(cls, parts: "Sequence[GaussianMixture]") -> "GaussianMixture":
         """Return all the rows as one. Components of weight 0 fill up the shorter mixtures."""
+        if correlated := [part for part in parts if type(part) is not cls]:
+            return correlated[0].stack(parts)
         components = max(part.weights.shape[1] for part in parts)
         stacked = cls.standard(sum(map(len, parts)), components, parts[0].means.shape[2])
         stacked.weights[:] = 0
@@ -117,9 +121,7 @@ class GaussianMixture(Density, Learnable):
             return log_sum((log_peaks - (distances * distances).sum(axis=2) / 2).T)
 
     def sample(self, rows: Array, rng: "np.random.Generator") -> Array:
-        cumulative = self.weights.cumsum(axis=1)
-        thresholds = (cumulative / cumulative[:, -1:])[rows]
-        components = np.count_nonzero(rng.random((len(rows), 1)) >= thresholds, axis=1)
+        components = self._random_components(rows, rng)
         return np.asarray(rng.normal(self.means[rows, components], self.deviations[rows, components]))
 
     def interval_probabilities(self, rows: Array) -> Array:
@@ -160,9 +162,7 @@ class GaussianMixture(Density, Learnable):
         def chosen(own: Array, of_all_rows: Array, old: Array) -> Array:
             return np.where(has_cases[..., None], own, np.where(takes_pooled[:, None, None], of_all_rows, old))
 
-        is_constant = pooled.variances <= (1e-15 * pooled.means) ** 2
-        floor = np.maximum(_VARIANCE_FLOOR * pooled.variances, variance_floor)
-        floor = np.where(is_constant, 1, floor).clip(1e-290)
+        floor = self.least_variances(pooled, variance_floor)
         own_deviations = np.sqrt(np.maximum(statistics.variances, floor))
         pooled_deviations = np.sqrt(np.maximum(pooled.variances, floor))
         weights = statistics.counts / np.where(sample_sizes == 0, 1, sample_sizes)[:, None]
@@ -172,6 +172,13 @@ class GaussianMixture(Density, Learnable):
             chosen(statistics.means, pooled.means, self.means),
             chosen(own_deviations, pooled_deviations, self.deviations),
         )
+
+    @staticmethod
+    def least_variances(pooled: Moments, variance_floor: float | Array) -> Array:
+        """Return the least variance to be learned in each dimension, given the moments of all the rows together."""
+        is_constant = pooled.variances <= (1e-15 * pooled.means) ** 2
+        floor = np.maximum(_VARIANCE_FLOOR * pooled.variances, variance_floor)
+        return np.asarray(np.where(is_constant, 1, floor).clip(1e-290))
 
     def initialise(
         self, statistics: Moments, rows: Array, overall: Moments | None, rng: "np.random.Generator", *, at_random: bool
@@ -199,14 +206,26 @@ class GaussianMixture(Density, Learnable):
         costs = counts * np.log(self.deviations) + squares / self.deviations**2 / 2
         return weighted_log_sum(pseudo_counts.counts, self.weights) - float(costs.sum())
 
+    def _normal_call(self, row: int, component: int, child: Variable) -> Call:
+        mean, deviation = self.means[row, component].tolist(), self.deviations[row, component].tolist()
+        return Call("normal", [mean, deviation] if child.dimensions else [mean[0], deviation[0]])
+
+    def _random_components(self, rows: Array, rng: "np.random.Generator") -> Array:
+        cumulative = self.weights.cumsum(axis=1)
+        thresholds = (cumulative / cumulative[:, -1:])[rows]
+        return np.asarray(np.count_nonzero(rng.random((len(rows), 1)) >= thresholds, axis=1))
+
+    def _squared_distances(self, values: Array, rows: Array) -> Array:
+        """Return the squared Mahalanobis distances, as (cases, components times chosen rows)."""
+        means, deviations = self.means[rows].swapaxes(0, 1), self.deviations[rows].swapaxes(0, 1)
+        dimensions = means.shape[2]
+        return _squared_distances(values, means.reshape(-1, dimensions), deviations.reshape(-1, dimensions))
+
     def _log_joint(self, values: Array, rows: Array) -> Array:
         """Return the logarithm of each component's weight times its density, as (cases, chosen rows, components)."""
         # NumPy reduces slowly along a short last axis, so in memory the components come before the rows.
-        means, deviations = self.means[rows].swapaxes(0, 1), self.deviations[rows].swapaxes(0, 1)
-        components, row_count, dimensions = means.shape
         with np.errstate(all="ignore"):
-            logs = _squared_distances(values, means.reshape(-1, dimensions), deviations.reshape(-1, dimensions))
-            logs = logs.reshape(len(values), components, row_count)
+            logs = self._squared_distances(values, rows).reshape(len(values), self.weights.shape[1], len(rows))
             logs *= -0.5
             logs += self._log_peaks(rows).T
         return logs.swapaxes(1, 2)

@@ -20,6 +20,7 @@ from bnet.expressions.arithmetic import is_inexact
 from bnet.language import syntax
 from bnet.language.coefficients import require_no_coefficients
 from bnet.language.context import Context
+from bnet.language.covariances import matrices_in, require_matrices_in_place, with_matrices, without_matrices
 from bnet.language.probabilities import categorical_row, is_rest, named_states, shares
 from bnet.notation import counted, listing, number_text
 from bnet.variables import Variable
@@ -110,7 +111,7 @@ def _is_unknown(entry: syntax.Distribution) -> bool:
 
 
 def cells_of(node: syntax.Entry | syntax.Share) -> list[syntax.Cell]:
-    """Return the numbers of a distribution as they are written."""
+    """Return the numbers of a distribution as they are written. A matrix has them only as part of its distribution."""
     match node:
         case syntax.Weighed():
             return cells_of(node.distribution)
@@ -119,7 +120,8 @@ def cells_of(node: syntax.Entry | syntax.Share) -> list[syntax.Cell]:
         case syntax.Named():
             return [cell for _, cell in node.cells]
         case syntax.Parametric():
-            return [cell for argument in node.arguments for cell in cells_of(argument)]
+            parts = (each.rows if isinstance(each, syntax.Matrix) else [each] for each in node.arguments)
+            return [cell for part in parts for each in part for cell in cells_of(each)]
         case syntax.Share():
             return [node.weight, *cells_of(node.component)]
         case _:
@@ -176,6 +178,7 @@ def require_count_distribution(call: syntax.Parametric, variable: Variable, *, i
     if is_unknown:
         raise SourceError(call.span, f"{call.keyword} cannot be learned over declared states; write '?' for the row")
     _require_arguments(call, distribution.arguments)
+    require_matrices_in_place(call, variable)
     if len(cells_of(call)) != len(call.arguments):
         raise SourceError(call.span, f"the arguments of {call.keyword} are single numbers")
 
@@ -187,6 +190,10 @@ def _density(entry: syntax.Distribution, variable: Variable, context: Context, *
     call = require_density(entry, variable)
     if call.keyword == "exactly":
         raise SourceError(call.span, "what a state of a diagram emits must vary; give it normal(mean, deviation)")
+    if matrices_in(call):
+        arguments = _WrittenArguments(without_matrices(call), variable, context, is_unknown)
+        row = GaussianMixture.from_arguments(arguments, variable)
+        return with_matrices(row, call, variable, context, is_unknown=is_unknown)
     return ROW_KINDS[call.keyword].from_arguments(_WrittenArguments(call, variable, context, is_unknown), variable)
 
 
@@ -194,6 +201,7 @@ def require_density(entry: syntax.Distribution, variable: Variable) -> syntax.Pa
     """Return the row of a continuous variable, if it names a distribution that suits it, with the right arguments."""
     if not isinstance(entry, syntax.Parametric):
         raise SourceError(entry.span, f"'{variable.name}' is continuous; give it normal(mean, deviation) or a mixture")
+    require_matrices_in_place(entry, variable)
     if entry.keyword == "exactly":
         _require_arguments(entry, ["value"])
         return entry

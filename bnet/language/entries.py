@@ -18,6 +18,7 @@ from bnet.variables import Variable
 
 # Beyond this, a float cannot hold a sum of counts with two decimals exactly.
 _LARGEST_TOTAL_COUNT = 1e12
+_LONGEST_MATRIX_ON_A_LINE = 50
 
 
 def entry_texts(parameters: Parameters, rows: Sequence[int], variable: Variable, *, named: bool) -> list[str]:
@@ -123,5 +124,7 @@ def _argument_text(argument: Argument, variable: Variable) -> str:
         weight, component = argument
         return f"{decimal_text(weight)}: {_call_text(component, variable)}"
     if isinstance(argument, list):
-        return f"[{', '.join(map(decimal_text, argument))}]"
+        items = [_argument_text(item, variable) for item in argument]
+        is_long_matrix = isinstance(argument[0], list) and sum(map(len, items)) > _LONGEST_MATRIX_ON_A_LINE
+        return "[\n    " + ",\n    ".join(items) + "]" if is_long_matrix else f"[{', '.join(items)}]"
     return decimal_text(argument)

@@ -198,6 +198,7 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     "emission": syntax.Emission,
     # Distributions
     "listed": syntax.Listed,
+    "matrix": lambda span, rows: syntax.Matrix(span, [], rows),
     "named": syntax.Named,
     "parametric": lambda span, keyword, arguments: syntax.Parametric(span, str(keyword), arguments),
     "share": syntax.Share,

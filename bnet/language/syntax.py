@@ -233,6 +233,13 @@ class Listed(Node):
 
 
 @dataclass(slots=True, eq=False, repr=False)
+class Matrix(Listed):
+    """Numbers in rows, as in `[[1, 0.5], [0.5, 1]]`. It has no `cells` of its own."""
+
+    rows: list[Listed]
+
+
+@dataclass(slots=True, eq=False, repr=False)
 class Named(Node):
     """Numbers by the names of states, as in `{a: 0.2, b: rest}`."""
 

@@ -11,16 +11,18 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.cpds.base import Replacements
 from bnet.cpds.parameters import Density, Parameters
-from bnet.cpds.statistics import Moments
+from bnet.cpds.statistics import Comoments, Moments, Statistic
 from bnet.data.records import Records, concatenated
 from bnet.errors import ImpossibleEvidence, QueryError
 from bnet.inference.temporal.chain import Chain
 from bnet.inference.temporal.forward_backward import Smoother, whole_likelihoods
+from bnet.inference.temporal.hybrid_tables import with_past
 from bnet.inference.temporal.soft_evidence import WeightedEmissions
 from bnet.inference.temporal.state_space import StateSpace, entry_offsets
 from bnet.inference.temporal.unrolling import state_space_of
 from bnet.kernels.loading import SCANS
 from bnet.kernels.threads import in_threads
+from bnet.learning.autoregression import hybrid_statistics, overall_hybrid_moments
 from bnet.learning.counting import states_in
 from bnet.learning.em import EMOptions, EMRun, run_em
 from bnet.learning.latent import latent_after_fit
@@ -64,7 +66,15 @@ def sequence_batches(state_space: StateSpace, sequences: Mapping[str, Records]) 
         groups[-1][name] = records
     for group in groups:
         bounds = list(accumulate((records.count for records in group.values()), initial=0))
-        yield SequenceBatch(state_space, concatenated(list(group.values())), bounds, list(group))
+        parts = [_with_past(state_space, name, records) for name, records in group.items()]
+        yield SequenceBatch(state_space, concatenated(parts), bounds, list(group))
+
+
+def _with_past(state_space: StateSpace, name: str, records: Records) -> Records:
+    try:
+        return with_past(state_space, records)[0]
+    except QueryError as error:
+        raise QueryError(f"{name}: {error}") from None
 
 
 def fit_template(
@@ -184,6 +194,9 @@ def _overall_moments(batches: Sequence[SequenceBatch]) -> Statistics[Parameters]
                 moments = densities[0].overall_moments(records.columns[name][records.present(name)])
                 for parameters in densities:
                     overall.add(parameters, moments)
+        for name in records.columns.keys() & state_space.hybrid.keys() - state_space.hidden.keys():
+            for rows, moments in overall_hybrid_moments(state_space, name, records):
+                overall.add(rows, moments)
     return overall
 
 
@@ -221,6 +234,9 @@ def _emission_statistics(chain: Chain, records: Records, beliefs: Array, new: Re
         gather = _symbol_counts if state_space.variables[name].is_discrete else _emission_moments
         for parameters, statistic in gather(chain, name, records, beliefs):
             statistics.add(parameters, statistic)
+    for name in state_space.hybrid:
+        for parameters, statistic in hybrid_statistics(chain, name, records, beliefs, new):
+            statistics.add(parameters, statistic)
     return statistics
 
 
@@ -254,15 +270,19 @@ def _symbol_counts(chain: Chain, name: str, records: Records, beliefs: Array) ->
 
 def _emission_moments(
     chain: Chain, name: str, records: Records, beliefs: Array
-) -> Iterator[tuple[Parameters, Moments]]:
+) -> Iterator[tuple[Parameters, Statistic]]:
     cpd, present = chain.emissions[name].densities, records.present(name)
-    values, by_state = records.columns[name][present], beliefs[present].T
+    steps = slice(None) if present.all() else present
+    values, by_state = records.columns[name][steps], beliefs[steps].T
     by_row = ((row, values, by_state[cpd.row_of == row].sum(axis=0)) for row in set(cpd.row_of.tolist()))
     moments = cpd.rows.moments(by_row)
     for parameters, rows in _with_row_ranges(chain.state_space.emission_models[name].parameters):
         # Stacking has filled the shorter mixtures up with components that are not theirs.
-        components = parameters.empty_statistics().counts.shape[1]
-        yield parameters, moments[rows, :components]
+        empty = parameters.empty_statistics()
+        own: Statistic = moments[rows, : empty.counts.shape[1]]
+        # They have cross products only because they are stacked with others that have full covariances.
+        is_diagonal = isinstance(own, Comoments) and isinstance(empty, Moments)
+        yield parameters, own.moments_of_last(own.means.shape[2]) if is_diagonal else own
 
 
 def _with_row_ranges(parameter_sets: Sequence[Parameters]) -> Iterator[tuple[Parameters, slice]]:

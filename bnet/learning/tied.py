@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.cpds.covariances import cholesky_factors
 from bnet.cpds.gaussian import GaussianMixture
+from bnet.cpds.multivariate import CorrelatedMixture
 from bnet.cpds.parameters import Learnable, Origin, Parameters
-from bnet.cpds.statistics import Moments, Statistic, rounded_counts
+from bnet.cpds.statistics import Comoments, Moments, Statistic, rounded_counts
 from bnet.learning.statistics import Statistics
 
 # Values whose variance is under this share of the floor are one value, but for rounding.
@@ -67,7 +69,9 @@ class TiedParameters:
         `overall_floor` is the variance floor of the whole variable, for a density that sees only some of its values.
         """
         total = seen + self.prior
-        if overall_floor is not None:
+        if overall_floor is not None and isinstance(total, Comoments):
+            variance_floor = np.maximum(variance_floor, overall_floor)
+        elif overall_floor is not None:
             total = total.with_variances_at_least(overall_floor)
         # A density has no uniform to fall back on, so a row with neither cases nor earlier numbers takes all the cases.
         pooling = self.previous is None
@@ -90,7 +94,7 @@ class TiedParameters:
         """Return the normals to which these statistics leave no width, although their variable is not constant."""
         if not isinstance(self.original, GaussianMixture):
             return []
-        total = seen + self.prior
+        total = _by_dimension(seen + self.prior)
         floor = total.variance_floor if overall_floor is None else overall_floor
         is_few = total.counts[..., None] < _FEWEST_IN_A_CLUSTER
         is_narrow = total.variances < np.where(is_few, floor, _NO_SPREAD * floor)
@@ -106,7 +110,10 @@ class TiedParameters:
         """Yield each row in which the floor has widened a narrow cluster, with its own deviation and the fitted one."""
         if not isinstance(self.original, GaussianMixture):
             return
-        total, kept = seen + self.prior, fitted.pseudo_counts(np.ones(len(fitted))).variances
+        total, kept = seen + self.prior, _by_dimension(fitted.pseudo_counts(np.ones(len(fitted)))).variances
+        if isinstance(fitted, CorrelatedMixture):
+            yield from _widened_combinations(total, fitted, self.rows)
+        total = _by_dimension(total)
         is_cluster = (total.counts >= _FEWEST_IN_A_CLUSTER) & self.rows[:, None]
         is_widened = (_NO_SPREAD * kept <= total.variances) & (total.variances < _WIDENED * kept)
         for place in map(tuple, np.argwhere(is_widened & is_cluster[..., None]).tolist()):
@@ -152,6 +159,23 @@ class TiedParameters:
             return replace(old, unknown=(), fitted=range(len(sizes)), equivalent_sample_size=sizes)
         fitted = sorted({*old.fitted, *np.flatnonzero(rows).tolist()})
         return replace(old, unknown=(), fitted=fitted, equivalent_sample_size=sizes)
+
+
+def _by_dimension(statistics: Moments | Comoments) -> Moments:
+    return statistics.moments_of_last(statistics.means.shape[2]) if isinstance(statistics, Comoments) else statistics
+
+
+def _widened_combinations(
+    total: Comoments, fitted: CorrelatedMixture, rows: Array
+) -> Iterator[tuple[int, float, float]]:
+    """Yield as `widened` does, for a combination of a vector's numbers that hardly varies, as if they are collinear."""
+    for row, component in np.argwhere(fitted.is_full & (total.counts > 0) & rows[:, None]).tolist():
+        own, kept = total.products[row, component] / total.counts[row, component], fitted.covariances[row, component]
+        _, whitening = cholesky_factors(kept)
+        shares, directions = np.linalg.eigh(whitening @ own @ whitening.T)
+        if shares[0] < _WIDENED:
+            deviation = 1 / float(np.linalg.norm(directions[:, 0] @ whitening))
+            yield row, deviation * math.sqrt(shares[0]) if shares[0] > _NO_SPREAD else 0.0, deviation
 
 
 def stated_sample_sizes(parameters: Parameters) -> Array:

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.stats import norm
 
 import bnet
@@ -215,3 +216,45 @@ def test_emissions_are_forecast_from_the_states(rows, means, variances):
     assert np.allclose(ahead["Y"].means[:, 0] % 1e9, beliefs @ means)
     second_moments = beliefs @ (np.square(means) + variances)
     assert np.allclose(ahead["Y"].deviations[:, 0] ** 2, second_moments - (beliefs @ means) ** 2)
+
+
+@pytest.mark.parametrize(
+    ("row", "peer"),
+    [
+        ("uniform(1, 4)", stats.uniform(1, 3)),
+        ("exponential(2)", stats.expon(scale=0.5)),
+        ("gamma(3, 2)", stats.gamma(3, scale=0.5)),
+        ("beta(2, 5)", stats.beta(2, 5)),
+        ("lognormal(1, 0.5)", stats.lognorm(0.5, scale=math.e)),
+        ("weibull(1.5, 3)", stats.weibull_min(1.5, scale=3)),
+    ],
+)
+def test_other_families_are_forecast_by_their_moments(row, peer):
+    ahead = forecast_of(template(PLAIN_MOVES, f"P(Y[t] | State[t]) {{ * -> {row} }}"), {}, 1)["Y"]
+    assert (ahead.means.item(), ahead.deviations.item()) == pytest.approx((peer.mean(), peer.std()))
+    assert ahead.mixture(0) is None
+
+
+def test_an_iteration_of_baum_welch_is_least_squares_weighted_by_the_posteriors():
+    hmm = template(PLAIN_MOVES, FIRST, SECOND_ORDER)
+    sequences = [{"Y": each} for each in np.random.default_rng(0).normal(size=(3, 40)).cumsum(axis=1)]
+    fitted = hmm.fit(sequences, only="Y", iterations=1)
+    beliefs = np.vstack([hmm.smooth(each)["State"][2:] for each in sequences])
+    cases = np.vstack([np.column_stack([np.ones(38), y[1:-1], y[:-2], y[2:]]) for y in (s["Y"] for s in sequences)])
+    for state, roots in zip(["calm", "wild"], np.sqrt(beliefs.T), strict=True):
+        solution, (squares,), *_ = np.linalg.lstsq(roots[:, None] * cases[:, :3], roots * cases[:, 3], rcond=None)
+        density = fitted.unroll(3).query("Y[2]", given={"State[2]": state, "Y[1]": 2, "Y[0]": 3})
+        assert (density.mean, density.sd**2) == pytest.approx((solution @ [1, 2, 3], squares / (roots**2).sum()))
+
+
+@pytest.mark.parametrize("table", [" = ?", "{ calm -> normal(? * Y[t-1], ?); wild -> normal(? + ? * abs(Y[t-1]), ?) }"])
+def test_unknown_regressions_are_learned_and_saved(table, tmp_path):
+    truth = template(
+        PLAIN_MOVES, FIRST, "P(Y[t] | State[t], Y[t-1]) {calm -> normal(0.9 * Y[t-1], 0.2); wild -> normal(2, 2)}"
+    )
+    sequence = {"Y": truth.sample(500, seed=0)["Y"]}
+    fitted = template(PLAIN_MOVES, FIRST, "P(Y[t] | State[t], Y[t-1])" + table).fit(sequence, tolerance=1e-6)
+    fitted.save(tmp_path / "fitted.bn")
+    found = bnet.load(tmp_path / "fitted.bn").hmm().log_likelihood(sequence)
+    assert found == pytest.approx(fitted.log_likelihood(sequence))
+    assert 0 < found - truth.log_likelihood(sequence) < 10

@@ -13,6 +13,7 @@ from bnet.arrays import Array
 from bnet.cpds.base import DensityCPD
 from bnet.cpds.hybrid import HybridCPD
 from bnet.cpds.linear_gaussian import LinearGaussian
+from bnet.cpds.means import means_and_variances
 from bnet.cpds.parameters import Density
 from bnet.data.records import Records, concatenated
 from bnet.errors import QueryError
@@ -107,19 +108,13 @@ def _as_normals(name: str, rows: Density) -> tuple[LinearGaussian, bool]:
     if normals := rows.as_normals():
         weights, means, covariances = normals
         return LinearGaussian(weights, means, np.zeros((*means.shape, 0)), covariances), True
-    moments = _means_and_variances(rows)
+    moments = means_and_variances(rows)
     if moments is None:
         raise QueryError(f"'{name}' cannot be forecast, since the mean of its {rows.family_name} is not known")
     means, variances = moments
+    if not np.isfinite(variances).all():
+        raise QueryError(f"'{name}' cannot be forecast, since the variance of its {rows.family_name} is too large")
     return LinearGaussian.of_numbers(means, np.zeros((len(rows), 0)), np.sqrt(variances)), False
-
-
-def _means_and_variances(rows: Density) -> tuple[Array, Array] | None:
-    from bnet.cpds.parameters import LearnableDensity
-
-    if isinstance(rows, LearnableDensity) and type(rows).transformed is Density.transformed:
-        return rows.to_moments()
-    return None
 
 
 def _first_uncertain_step(chain: Chain, records: Records) -> int:
