@@ -14,6 +14,7 @@ import numpy as np
 
 from bnet.api import asking, estimating
 from bnet.api.cases import Cases
+from bnet.api.density import Density
 from bnet.api.dynamic import HMM
 from bnet.api.evidence import EvidenceLike, listed_names, read_given, read_names, read_outcome
 from bnet.api.results import Assignment
@@ -193,10 +194,13 @@ class Network(Pickled):
             0.0434
         """
         model = self._document.model
-        has_options = targets is not None or do is not None or exact or continuous or method != "auto" or sampling
+        has_options = targets is not None or do is not None or exact or method != "auto" or sampling
         # The way through the engine would take about as long as a small junction tree does.
-        if type(given) is dict and not has_options and (posteriors := self._engine.compiled.quick_marginals(given)):
-            return asking.distributions(model, model.discrete_names, posteriors)
+        if type(given) is dict and not has_options:
+            if not continuous and (posteriors := self._engine.compiled.quick_marginals(given)):
+                return asking.distributions(model, model.discrete_names, posteriors)
+            if continuous and (joint := self._engine.compiled.joint_normal) and (moments := joint.marginals(given)):
+                return dict(zip(model.names, map(Density, zip(model.names), *moments), strict=True))
         if targets is None:
             names = model.names if continuous else model.discrete_names
         else:

@@ -18,9 +18,6 @@ from bnet.model.findings import ContinuousObservation, Findings
 
 _Answer = TypeVar("_Answer")
 
-# Under this size, a reading cannot make a mean overflow.
-_LARGEST_ORDINARY_READING = 1e100
-
 
 class Normal(NamedTuple):
     """One normal of one number, which is far quicker to make than a mixture."""
@@ -39,7 +36,7 @@ def as_posterior(found: Found) -> ContinuousPosterior:
 
 def posteriors(engine: Engine, groups: Sequence[Group], findings: Findings, options: Options) -> list[Found]:
     """Return the joint posterior of each group of continuous variables, or raise `NotExact`."""
-    if len(groups) > 1 and (quick := _from_joint_normal(engine, groups, findings)) is not None:
+    if (quick := _from_joint_normal(engine, groups, findings)) is not None:
         return quick
 
     def answer(some: Sequence[Group], memory_limit: int) -> list[Found]:
@@ -72,11 +69,10 @@ def _from_joint_normal(engine: Engine, groups: Sequence[Group], findings: Findin
     positions = joint.positions
     readings = {name: each.values[0] for name, each in findings.items() if isinstance(each, ContinuousObservation)}
     places = [positions.get(group[0], -1) if len(group) == 1 else -1 for group in groups]
-    is_ordinary = max(map(abs, readings.values()), default=0) < _LARGEST_ORDINARY_READING
-    if -1 in places or not (is_ordinary and findings.keys() <= positions.keys()):
+    if -1 in places or len(readings) < len(findings) or not (moments := joint.marginals(readings)):
         return None
-    normals = list(map(Normal._make, zip(*joint.marginals(readings), strict=True)))
-    return [normals[place] for place in places]
+    means, deviations = moments
+    return [Normal(means[place], deviations[place]) for place in places]
 
 
 def _mixtures(solved: Solved, posterior: Array) -> Iterator[Found]:

@@ -169,7 +169,7 @@ class CompiledModel:
         """The whole model as one normal, if it is a small Gaussian network."""
         from bnet.inference.hybrid.joint import JointNormal
 
-        return JointNormal.if_accurate(self.model, self.memory_limit)
+        return JointNormal.if_small(self.model, self.memory_limit)
 
     @cached_property
     def has_gates(self) -> bool:

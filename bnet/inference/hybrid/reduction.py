@@ -29,8 +29,8 @@ _Answer = TypeVar("_Answer")
 
 # A threshold on known values is evaluated for up to so many configurations, and past that it is decomposed.
 _MOST_CONFIGURATIONS_LISTED = 4096
-# Targets share one pass if that takes no more than this.
-_MEMORY_FOR_ONE_PASS = 50_000_000
+# Targets share one pass if that takes no more than this, and so much more for each.
+_MEMORY_FOR_ONE_PASS, _MEMORY_PER_TARGET = 50_000_000, 2000
 # More discrete ancestors than this are not worth telling apart.
 _MOST_SWITCHES_TRACED = 64
 # Beyond this size, the rounding of a log-likelihood reaches the digits that are printed.
@@ -295,7 +295,7 @@ def in_passes(
     if len(groups) < 2:
         return answer(groups, memory_limit)
     try:
-        return answer(groups, min(memory_limit, _MEMORY_FOR_ONE_PASS))
+        return answer(groups, min(memory_limit, _MEMORY_FOR_ONE_PASS + len(groups) * _MEMORY_PER_TARGET))
     except (NotExact, TooLarge):
         causes = _causes_of_mixtures(model, [name for group in groups for name in group])
     passes: dict[frozenset[str], list[Group]] = {}
