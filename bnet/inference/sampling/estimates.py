@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from decimal import Decimal
 from fractions import Fraction
 from itertools import product
 from typing import TYPE_CHECKING
@@ -86,15 +85,17 @@ class Estimator:
 
         Unlike a count of the samples that have the outcome, this serves for rare outcomes too.
         """
-        log_findings, findings_scale = self._log_evidence(engine, findings)
+        log_findings, of_findings = self._log_evidence(engine, findings)
         both = answers.merged(findings, outcome)
         if both is not None:
             with suppress(ImpossibleEvidence):
-                log_both, both_scale = self._log_evidence(engine, both)
+                log_both, of_both = self._log_evidence(engine, both)
                 with long_decimals():
-                    log_scale = float(both_scale - findings_scale)
+                    log_scale = float(of_both.log_scale - of_findings.log_scale)
                 difference = _combined(log_both, "-", log_findings)
-                return difference._replace(values=difference.values + log_scale)
+                # A density counts for nothing beside a probability.
+                if of_both.atoms >= of_findings.atoms:
+                    return difference._replace(values=difference.values + log_scale)
         return _scalar_trace(-math.inf, 0, log_findings.quality)
 
     def likeliest(self, engine: Engine, query: MapQuery) -> tuple[dict[str, int], Trace]:
@@ -206,20 +207,23 @@ class Estimator:
         except ImpossibleEvidence:
             return self._constant(0)
 
-    def _log_evidence(self, engine: Engine, findings: Findings) -> tuple[Trace, Decimal]:
-        """Estimate log P(findings) from the mean weight of the samples, but for an exact term, which comes second."""
+    def _log_evidence(self, engine: Engine, findings: Findings) -> "tuple[Trace, Run]":
+        """Estimate log P(findings) from the mean weight of the samples, but for the `log_scale` of the run."""
         options = self.options
         if options.method == "gibbs":
             # Markov chains cannot tell how probable their evidence is.
             options = replace(options, method="adaptive-importance")
         run = self._run(engine, (), findings, options)
         history, quality = run.summaries([()])
-        return _scalar_trace(history[-1].log_evidence, quality.evidence_error, quality), run.log_scale
+        return _scalar_trace(history[-1].log_evidence, quality.evidence_error, quality), run
 
 
 def has_hybrid_ancestry(model: Model, names: Sequence[str]) -> bool:
     """Return whether a hybrid CPD bears on some variables, so that no factor graph can hold them."""
-    return model.is_hybrid and any(family.distribution.is_hybrid for family in model.ancestry(names).values())
+    if not model.is_hybrid:
+        return False
+    has_own = any(model.family(name).distribution.is_hybrid for name in names)
+    return has_own or any(family.distribution.is_hybrid for family in model.ancestry(names).values())
 
 
 def exponentiated(log: Trace) -> Trace:

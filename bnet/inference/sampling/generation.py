@@ -8,14 +8,13 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.data.columns import Column, continuous_columns
-from bnet.errors import TooLarge
 from bnet.inference.engine import Engine
 from bnet.inference.factor_graph import FactorGraph
-from bnet.inference.options import AUTO, require_whole
-from bnet.inference.outliers import rescale_outliers, warn_if_imprecise
-from bnet.inference.sampling.network import AncestralSampler, SplitNetwork, seconds_in_numpy
-from bnet.inference.sampling.posterior import posterior_draws
-from bnet.inference.sampling.rejection import RejectionDraw
+from bnet.inference.options import require_whole
+from bnet.inference.outliers import rescale_outliers
+from bnet.inference.sampling.estimates import has_hybrid_ancestry
+from bnet.inference.sampling.exact_draws import exact_sampler, states_in
+from bnet.inference.sampling.network import seconds_in_numpy
 from bnet.inference.sampling.seeds import Seeds
 from bnet.kernels.loading import SAMPLING
 from bnet.kernels.threads import in_threads
@@ -38,9 +37,13 @@ def generate(engine: Engine, evidence: Evidence, count: int, seed: int | None) -
     names = require_variables(engine.model).names
     discrete_names = engine.model.discrete_names
     engine, findings = engine.under(evidence)
+    if has_hybrid_ancestry(engine.model, [*names, *findings]):
+        from bnet.inference.sampling.hybrid.generation import HybridCases  # Few models need it.
+
+        return HybridCases(engine, names, findings).batches(count, seed)
     if findings:
         engine = engine.on(rescale_outliers(engine.model, findings)[0])
-    factor_graph, sampler = _exact_sampler(engine, discrete_names, findings)
+    factor_graph, sampler = exact_sampler(engine, discrete_names, findings)
     smallest_signed_type = np.min_scalar_type(-max(factor_graph.sizes, default=1))
     as_drawn = _columns_as_drawn(engine.model, factor_graph, smallest_signed_type)
 
@@ -64,24 +67,6 @@ def generate(engine: Engine, evidence: Evidence, count: int, seed: int | None) -
     cases_that_fit = _MOST_STATES_IN_A_BATCH // max(len(factor_graph.sizes), 1)
     batch_size = max(sampler.batch_size, min(_CASES_IN_A_BATCH, cases_that_fit))
     return in_threads(draw_batch, seeds.batches(count, batch_size, batch_size))
-
-
-def _exact_sampler(engine: Engine, names: Sequence[str], findings: Findings) -> tuple[FactorGraph, AncestralSampler]:
-    """Return a factor graph and a sampler of its posterior: by elimination or, if that is too large, by rejection."""
-    factor_graph = engine.factor_graph(names, findings) if findings else FactorGraph(engine.model, names, {})
-    network = SplitNetwork(factor_graph)
-    try:
-        draws = posterior_draws(network, engine.memory_limit)
-    except TooLarge as error:
-        unpruned = SplitNetwork(FactorGraph(engine.model, names, findings))
-        rejection = RejectionDraw(unpruned)
-        if not rejection.accepts_enough():
-            raise TooLarge(f"the evidence is too unlikely for rejection sampling, and otherwise {error}") from None
-        return unpruned.factor_graph, unpruned.sampler_after([rejection])
-    if findings:
-        _, evidence_probability = engine.posterior((), findings, AUTO)  # Refuses impossible evidence.
-        warn_if_imprecise(evidence_probability.log)
-    return factor_graph, network.sampler_after(draws)
 
 
 def _columns_as_drawn(
@@ -117,13 +102,7 @@ class _Cases:
         return continuous_columns(name, self._model.variable(name), self._continuous_values(name, rng))
 
     def _states(self, name: str) -> Array:
-        """Return the state of a discrete variable in each case."""
-        variable = self._factor_graph.numbers[name]
-        if variable in self._factor_graph.known:
-            positions = np.full(self._count, self._factor_graph.known[variable])
-        else:
-            positions = self._positions[variable]
-        return np.asarray(self._factor_graph.state(variable, positions))
+        return states_in(self._factor_graph, self._positions, name)
 
     def _continuous_values(self, name: str, rng: np.random.Generator) -> Array:
         """Return a continuous variable's value in each case: the observed one, or a draw given its parents."""

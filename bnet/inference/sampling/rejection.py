@@ -8,9 +8,9 @@ from bnet.arrays import Array
 from bnet.inference.sampling.network import AncestralSampler, SplitNetwork
 from bnet.kernels.threads import stop_if_abandoned
 
-_LEAST_ACCEPTANCE = 1e-3
+LEAST_ACCEPTANCE = 1e-3
 # So many samples tell whether enough are accepted. Their seed is fixed, so a refusal does not depend on the user's.
-_PILOT_SAMPLES, _PILOT_SEED = 2**15, 0
+PILOT_SAMPLES, PILOT_SEED = 2**15, 0
 
 
 class RejectionDraw:
@@ -28,9 +28,9 @@ class RejectionDraw:
         """Return whether a pilot run keeps enough of its samples, which also proves that the evidence is possible."""
         if self._log_bound == -math.inf:
             return False
-        rng, batches = np.random.default_rng(_PILOT_SEED), math.ceil(_PILOT_SAMPLES / self._prior.batch_size)
+        rng, batches = np.random.default_rng(PILOT_SEED), math.ceil(PILOT_SAMPLES / self._prior.batch_size)
         accepted = sum(self._accepted(rng).shape[1] for _ in range(batches))
-        return accepted >= _LEAST_ACCEPTANCE * batches * self._prior.batch_size
+        return accepted >= LEAST_ACCEPTANCE * batches * self._prior.batch_size
 
     def fill(self, states: Array, rng: np.random.Generator) -> None:
         """Draw into a batch of shape (variables, samples), in which nothing has been drawn yet."""

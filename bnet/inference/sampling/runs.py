@@ -67,6 +67,8 @@ class Run:
         self.sample_limit = _sample_limit(options)
         # The weights of the samples are short of the factor `exp(log_scale)`.
         self.log_scale = Decimal(0)
+        # How many numbers among the readings have a probability and no density.
+        self.atoms = 0
         self._last_probabilities = np.zeros(0)
         self._prepare(targets, seeds)
 

@@ -44,6 +44,9 @@ class _Guide:
     def _groups(self, inputs: Sequence[Array], count: int) -> Array:
         return np.ravel_multi_index(inputs[: len(self._sizes)], self._sizes) if self._sizes else np.zeros(count, int)
 
+    def _predictors(self, inputs: Sequence[Array], count: int) -> Array:
+        return np.reshape(inputs[len(self._sizes) :], (-1, count))
+
     def _by_group(self, inputs: Sequence[Array], weights: Array) -> Iterator[tuple[int, Array, Array, float]]:
         """Yield each group that has weight, with its cases, their shares of that weight and their effective number."""
         groups = self._groups(inputs, len(weights))
@@ -55,12 +58,19 @@ class _Guide:
 
 
 class StateGuide(_Guide):
-    """Draws a state with its probability times a learned factor, but sometimes any possible state alike."""
+    """Tilts the model's probabilities by a logistic regression, but sometimes draws any possible state alike."""
 
-    def __init__(self, form: Table | Choice, groupers: Sequence[tuple[int, int]], defensive_share: float) -> None:
-        super().__init__(groupers, (), defensive_share)
+    def __init__(
+        self,
+        form: Table | Choice,
+        groupers: Sequence[tuple[int, int]],
+        predictors: Sequence[int],
+        defensive_share: float,
+    ) -> None:
+        super().__init__(groupers, predictors, defensive_share)
         self._form = form
         self._log_factors = np.zeros((self._group_count, form.size))
+        self._slopes = np.zeros((self._group_count, len(predictors), form.size))
 
     def draw(
         self, parents: Sequence[Array], inputs: Sequence[Array], count: int, rng: np.random.Generator
@@ -78,22 +88,34 @@ class StateGuide(_Guide):
         """Return the model's log-probabilities and the guide's probabilities, each as (cases, states)."""
         logs = np.asfortranarray(self._form.log_probabilities(parents, count))
         is_possible = logs > -np.inf
-        chances = (1 - self._defensive_share) * self._tilted(logs, self._groups(inputs, count))
+        chances = (1 - self._defensive_share) * self._tilted(logs, inputs)
         return logs, chances + np.where(is_possible, self._defensive_share / is_possible.sum(axis=1, keepdims=True), 0)
 
     def learn(self, parents: Sequence[Array], inputs: Sequence[Array], states: Array, weights: Array) -> None:
-        """Move the factors by one step of iterative scaling."""
-        logs = self._form.log_probabilities(parents, len(states))
-        tilted = self._tilted(logs, self._groups(inputs, len(states)))
+        """Move the factors by one step of iterative scaling, and the slopes by half a step of Newton's method."""
+        tilted = self._tilted(self._form.log_probabilities(parents, len(states)), inputs)
+        predictors = self._predictors(inputs, len(states))
         for group, cases, shares, ess in self._by_group(inputs, weights):
+            errors = (states[cases, None] == np.arange(self._form.size)) - tilted[cases]
             expected = np.maximum(shares @ tilted[cases], 1e-300)
             seen = np.bincount(states[cases], shares, len(expected))
             learning_rate = ess / (ess + _EQUIVALENT_SAMPLE_SIZE * len(expected))
             self._log_factors[group] += np.log(1 - learning_rate + learning_rate * seen / expected)
 
-    def _tilted(self, logs: Array, groups: Array) -> Array:
+            means, units, scores = _standardised(predictors[:, cases], shares)
+            curvatures = seen * (1 - seen) + _EQUIVALENT_SAMPLE_SIZE / ess
+            correlations = (scores * shares) @ scores.T + np.eye(len(scores)) * _EQUIVALENT_SAMPLE_SIZE / ess
+            steps = np.linalg.solve(correlations, (scores * shares) @ errors) / curvatures / 2
+            steps = steps.clip(-1, 1) / units[:, None]
+            self._slopes[group] += steps
+            self._log_factors[group] -= means @ steps
+
+    def _tilted(self, logs: Array, inputs: Sequence[Array]) -> Array:
+        groups = self._groups(inputs, len(logs))
         # NumPy reduces slowly along a short last axis.
         tilted = np.asfortranarray(logs + self._log_factors[groups])
+        for position, values in enumerate(inputs[len(self._sizes) :]):
+            tilted += self._slopes[groups, position] * values[:, None]
         chances = np.exp(tilted - tilted.max(axis=1, keepdims=True))
         return np.asarray(chances / chances.sum(axis=1, keepdims=True))
 
@@ -193,13 +215,10 @@ class NumberGuide(_Guide):
         """Correct each group's regression by weighted ridge regression on its residuals."""
         setting = self._setting(parents, inputs, len(values))
         residuals = (values - setting.locations) / setting.scales - setting.centres
-        predictors = np.reshape(inputs[len(self._sizes) :], (-1, len(values)))
+        predictors = self._predictors(inputs, len(values))
         for group, cases, shares, ess in self._by_group(inputs, np.where(np.isfinite(residuals), weights, 0)):
-            means = predictors[:, cases] @ shares
-            centred = predictors[:, cases] - means[:, None]
-            units = np.sqrt(centred**2 @ shares)
-            units[units <= 1e-12 * abs(means)] = np.inf
-            design = np.vstack([np.ones(len(cases)), centred / units[:, None]])
+            means, units, scores = _standardised(predictors[:, cases], shares)
+            design = np.vstack([np.ones(len(cases)), scores])
             ridge = np.eye(len(design)) * _EQUIVALENT_SAMPLE_SIZE / ess
             steps = np.linalg.solve((design * shares) @ design.T + ridge, design @ (shares * residuals[cases]))
             self._slopes[group] += steps[1:] / units
@@ -218,6 +237,15 @@ class NumberGuide(_Guide):
         self._mixtures.pop(group, None)
         if mixture := MixtureRegression.fitted(residuals / width, predictors, shares, ess):
             self._mixtures[group] = mixture
+
+
+def _standardised(predictors: Array, shares: Array) -> tuple[Array, Array, Array]:
+    """Return the means, deviations and standard scores of (predictors, cases). A constant's deviation is infinite."""
+    means = predictors @ shares
+    centred = predictors - means[:, None]
+    units = np.sqrt(centred**2 @ shares)
+    units[units <= 1e-12 * abs(means)] = np.inf
+    return means, units, centred / units[:, None]
 
 
 def _at(by_state: Array, states: Array) -> Array:

@@ -16,7 +16,18 @@ from bnet.cpds.real_formulas import RealFormulaCPD, covariances, normals
 from bnet.diagnostics import SourceError
 from bnet.errors import QueryError
 from bnet.expressions.affine import NotLinear, in_cases
-from bnet.inference.sampling.hybrid.conditionals import NonlinearNormal, Normal, log_standard_normal
+from bnet.inference.sampling.hybrid.conditionals import Conditional, NonlinearNormal, Normal, log_standard_normal
+
+
+class NoVariance(Exception):
+    """No sample would hit the reading of the variable that is its argument."""
+
+    def refusal(self) -> QueryError:
+        """Return the public error."""
+        return QueryError(
+            f"a sampler cannot take this reading of '{self}', which has no variance given its parents and is not "
+            "linear Gaussian in them; give it some noise, or bound it with '<' and '>'"
+        )
 
 
 class Likelihood(NamedTuple):
@@ -24,6 +35,8 @@ class Likelihood(NamedTuple):
 
     logs: Callable[[Sequence[Array], int], Array]
     log_bound: float
+    # Whether it is that of a reading, and yet a probability.
+    is_of_atom: bool = False
 
 
 def tabulated(logs: Array, sizes: Sequence[int], known: Sequence[float | None]) -> Likelihood:
@@ -38,30 +51,30 @@ def tabulated(logs: Array, sizes: Sequence[int], known: Sequence[float | None]) 
     return Likelihood(of_cases, float(allowed.max()))
 
 
-def of_reading(name: str, cpd: HybridCPD, form: object, value: Array, known: Sequence[float | None]) -> Likelihood:
+def of_reading(name: str, cpd: HybridCPD, form: Conditional, value: Array, known: Sequence[float | None]) -> Likelihood:
     """Return the likelihood of a value, of shape (dimensions,), given the CPD's `form` and the parents that are known.
 
     Where the CPD can give that very value a probability, any density counts for nothing beside it. A value that fixes
-    a function of unknown continuous parents is refused, since no sample would ever agree with it.
+    a function of unknown continuous parents raises `NoVariance`, since no sample would ever agree with it.
     """
     if isinstance(cpd, RealDefinitionCPD):
         if any(known[axis] is None for axis in cpd.continuous_axes):
-            raise no_variance(name)
+            raise NoVariance(name)
         return _of_atom(cpd, value)
 
     try:
         exact_parts = list(_parts_without_variance(cpd, *_configurations(cpd, known)))
     except NotLinear:
-        raise no_variance(name) from None
+        raise NoVariance(name) from None
     if any(part.coefficients.any() or part.covariances.any() for part in exact_parts):
-        raise no_variance(name)
+        raise NoVariance(name)
     if any(_are_at(part.intercepts, value).any() for part in exact_parts):
         return _of_atom(cpd, value)
 
     def of_any(parents: Sequence[Array], count: int) -> Array:
         logs = cpd.log_density(parents, np.broadcast_to(value, (count, len(value))))
         if logs.max() == math.inf:
-            raise no_variance(name)
+            raise NoVariance(name).refusal()
         return logs
 
     def of_normal(parents: Sequence[Array], count: int) -> Array:
@@ -73,14 +86,6 @@ def of_reading(name: str, cpd: HybridCPD, form: object, value: Array, known: Seq
         return np.broadcast_to(np.maximum(logs, LOWEST_LOG), count)
 
     return Likelihood(of_normal if isinstance(form, Normal | NonlinearNormal) else of_any, _log_peak(cpd, value, known))
-
-
-def no_variance(name: str) -> QueryError:
-    """Return the error for a reading that no sample would hit."""
-    return QueryError(
-        f"a sampler cannot take this reading of '{name}', which has no variance given its parents; "
-        f"give it some noise, or bound it with '<' and '>'"
-    )
 
 
 def _of_atom(cpd: HybridCPD, value: Array) -> Likelihood:
@@ -95,7 +100,7 @@ def _of_atom(cpd: HybridCPD, value: Array) -> Likelihood:
             logs[cases] = np.log(rows.weights.sum(axis=1, where=is_hit))
         return logs
 
-    return Likelihood(of_cases, 0)
+    return Likelihood(of_cases, 0, is_of_atom=True)
 
 
 def _are_at(means: Array, value: Array) -> Array:

@@ -20,7 +20,8 @@ from bnet.inference.sampling.hybrid.conditionals import (
     Table,
 )
 from bnet.inference.sampling.hybrid.guides import NumberGuide, StateGuide
-from bnet.inference.sampling.hybrid.network import Batch, HybridNetwork, Node, Pass
+from bnet.inference.sampling.hybrid.network import HybridNetwork, Node
+from bnet.inference.sampling.hybrid.passes import Batch, Pass
 from bnet.inference.sampling.importance import Pilot
 from bnet.inference.sampling.seeds import Seeds
 
@@ -169,7 +170,7 @@ def _first_guides(nodes: Sequence[Node]) -> Guides:
         )
         groupers, predictors = _inputs(nodes, [*nodes[number].parents, *others, *islice(still_needed, _RECENT_INPUTS)])
         if isinstance(form, Table | Choice):
-            guides[number] = StateGuide(form, groupers, share)
+            guides[number] = StateGuide(form, groupers, predictors, share)
         elif isinstance(form, Normal | NonlinearNormal | OtherDensity):
             guides[number] = NumberGuide(form, groupers, predictors, share)
     return guides

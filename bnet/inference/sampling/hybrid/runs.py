@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,9 @@ from bnet.arrays import Array
 from bnet.cpds.base import TabularCPD
 from bnet.errors import QueryError
 from bnet.inference.factor_graph import FactorGraph
-from bnet.inference.limits import require_memory
+from bnet.inference.limits import require_memory, without_samplers
+from bnet.inference.options import AUTO
+from bnet.inference.sampling.hybrid.likelihoods import NoVariance
 from bnet.inference.sampling.hybrid.network import HybridNetwork
 from bnet.inference.sampling.hybrid.posteriors import SampledPosterior, WeightedSample
 from bnet.inference.sampling.hybrid.samplers import HybridSampler
@@ -62,7 +65,11 @@ class HybridRun(Run):
                 "Gibbs sampling cannot draw continuous variables or their children; "
                 "use the method 'adaptive-importance' or 'likelihood-weighting'"
             )
-        self._network = HybridNetwork(model, targets, self.findings)
+        try:
+            self._network = HybridNetwork(model, targets, self.findings)
+        except NoVariance:
+            self._network = self._partly_exact(targets)
+        self.atoms = self._network.atoms
         discrete = [name for name in dict.fromkeys(targets) if model.variable(name).is_discrete]
         continuous = [name for name in targets if not model.variable(name).is_discrete]
         # The variable of each number that is estimated.
@@ -71,6 +78,20 @@ class HybridRun(Run):
         observed = {name: state for name, state in observed_states(self.findings).items() if name in roots}
         self.factor_graph = FactorGraph(model.with_families(roots), discrete, in_states(observed))
         self.sampler = HybridSampler(self._network, discrete, continuous, method, seeds)
+
+    def _partly_exact(self, targets: Sequence[str]) -> HybridNetwork:
+        """Return the network in which all that is linear Gaussian comes from its posterior, and so hits any reading."""
+        from bnet.inference.sampling.hybrid.gaussian import GaussianPosterior, gaussian_findings  # Few runs need it.
+
+        engine, exact = self.engine, gaussian_findings(self.engine.model, self.findings)
+        try:
+            with without_samplers():
+                posterior = GaussianPosterior(engine, exact) if exact else None
+            network = HybridNetwork(engine.model, targets, self.findings, posterior)
+        except NoVariance as error:
+            raise error.refusal() from None
+        self.log_scale = Decimal(engine.evidence_probability(exact, AUTO).log)
+        return network
 
     def moment(self, kind: str) -> Trace:
         """Return the estimates of the mean of the one continuous target or, if `kind` is "sd", of its deviation."""
@@ -174,8 +195,7 @@ class HybridRun(Run):
         return doubts
 
     def _is_fixed(self, position: int) -> bool:
-        number = self._network.numbers[self._owners[position]]
-        return self._network.nodes[number].value is not None or self._network.is_fixed(number)
+        return self._network.is_fixed(self._network.numbers[self._owners[position]])
 
 
 def _has_heavy_tails(estimates: MomentEstimates, ess: float, least_freedom: float, largest_shape: float) -> Array:

@@ -1,6 +1,5 @@
 """Rejection sampling, likelihood weighting and adaptive importance sampling of a hybrid network."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TypeVar
@@ -9,7 +8,8 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.errors import QueryError
-from bnet.inference.sampling.hybrid.network import Batch, HybridNetwork, Pass
+from bnet.inference.sampling.hybrid.network import HybridNetwork
+from bnet.inference.sampling.hybrid.passes import Pass
 from bnet.inference.sampling.hybrid.proposal import Adaptation
 from bnet.inference.sampling.importance import FIRST_BATCH, ImportanceSampler, Pilot
 from bnet.inference.sampling.seeds import Seeds
@@ -32,13 +32,13 @@ class HybridSampler(ImportanceSampler):
         self.network, self.seeds, self._method = network, seeds, method
         self._seeds_to_adapt = seeds.child()
         self._discrete, self._continuous = ([network.numbers[name] for name in each] for each in (discrete, continuous))
-        if method == "rejection" and (name := unbounded_reading(network)):
+        if method == "rejection" and (name := network.unbounded_reading):
             raise QueryError(
                 f"rejection sampling cannot take the reading of '{name}', whose density has no known bound; "
                 "use the method 'likelihood-weighting'"
             )
         self._guides = self._adaptation.best() if method == "adaptive-importance" else {}
-        self._pass = Pass(network, [*self._discrete, *self._continuous], self._guides)
+        self._pass = Pass(network, [*self._discrete, *self._continuous], self._guides, rejecting=method == "rejection")
 
     @cached_property
     def batch_size(self) -> int:
@@ -46,7 +46,7 @@ class HybridSampler(ImportanceSampler):
         return self.network.batch_size([*self._pass.kept, *inputs])
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        batch = self._agreeing(count, rng)
+        batch = self._pass.draw(count, rng)
         states, log_weights = np.zeros((len(self._discrete), count), np.int32), np.full(count, -np.inf)
         if agreeing := len(batch.log_ratios):
             log_weights[:agreeing] = batch.log_weights
@@ -61,7 +61,7 @@ class HybridSampler(ImportanceSampler):
         """
 
         def draw_and_reduce(job: tuple[int, np.random.Generator]) -> _Result:
-            batch = self._agreeing(*job)
+            batch = self._pass.draw(*job)
             if not len(batch.log_ratios):
                 return reduce(job[0], np.zeros((0, 0)), batch.log_weights)
             return reduce(job[0], np.vstack([batch.values[number].T for number in self._continuous]), batch.log_weights)
@@ -80,23 +80,3 @@ class HybridSampler(ImportanceSampler):
     def _adaptation(self) -> Adaptation:
         rounds = _ROUNDS_TO_ADAPT if self._method == "adaptive-importance" else _ROUNDS_FOR_A_PILOT
         return Adaptation(self.network, self._seeds_to_adapt, rounds)
-
-    def _agreeing(self, count: int, rng: np.random.Generator) -> Batch:
-        batch = self._pass.draw(count, rng)
-        return accepted(batch, self.network.log_bound, rng) if self._method == "rejection" else batch
-
-
-def accepted(batch: Batch, log_bound: float, rng: np.random.Generator) -> Batch:
-    """Return the samples that rejection sampling keeps, each with the bound on the likelihood as its weight."""
-    if not len(batch.log_ratios):
-        return batch
-    is_accepted = rng.random(len(batch.log_ratios)) < np.exp(batch.log_likelihoods - log_bound)
-    kept = batch if is_accepted.all() else batch.take(np.flatnonzero(is_accepted))
-    return kept._replace(log_likelihoods=np.full(len(kept.log_ratios), log_bound))
-
-
-def unbounded_reading(network: HybridNetwork) -> str | None:
-    """Return the name of a variable whose likelihood has no known bound, if there is one."""
-    return next(
-        (node.name for node in network.nodes if node.likelihood and node.likelihood.log_bound == math.inf), None
-    )

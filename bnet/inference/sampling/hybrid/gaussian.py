@@ -1,0 +1,131 @@
+"""Exact samples from the posterior of the ancestors of some findings, where those are conditional linear Gaussian.
+
+The discrete variables are drawn first. Given those, a sample of the others is the least-squares solution of their
+equations once each has had its own noise added (Papandreou and Yuille, 2010).
+"""
+
+from contextlib import suppress
+from typing import Any, cast
+
+import numpy as np
+
+from bnet.arrays import Array
+from bnet.diagnostics import as_query_errors
+from bnet.errors import ImpossibleEvidence
+from bnet.inference.engine import Engine
+from bnet.inference.hybrid.components import Component
+from bnet.inference.hybrid.given import Given
+from bnet.inference.hybrid.reduction import Reduction, Solved
+from bnet.inference.limits import NotExact
+from bnet.inference.options import AUTO
+from bnet.inference.outliers import rescale_outliers
+from bnet.inference.sampling.exact_draws import exact_sampler, states_in
+from bnet.inference.sampling.hybrid.conditionals import draw_states
+from bnet.inference.sampling.network import cumulative_rows
+from bnet.model.dag import Model
+from bnet.model.findings import ContinuousObservation, Findings, observed_states
+
+# A system is solved once for all its samples if the systems have this many on average, and else once for each.
+_SAMPLES_FOR_SHARING = 16
+_TERMS_AT_ONCE = 2**21
+
+
+@as_query_errors()
+def gaussian_findings(model: Model, findings: Findings) -> Findings:
+    """Return those of the findings whose ancestors are conditional linear Gaussian."""
+    readings = {name: each.array for name, each in findings.items() if isinstance(each, ContinuousObservation)}
+    given, others = Given(model, findings, observed_states(findings), readings), set[str]()
+    for name, family in given.families.items():
+        is_gaussian = others.isdisjoint(family.parents)
+        if is_gaussian and (name in given.hidden or not given.hidden.keys().isdisjoint(family.parents)):
+            is_gaussian = _has_normals(given, name)
+        if not is_gaussian:
+            others.add(name)
+    return {name: finding for name, finding in findings.items() if name not in others}
+
+
+def _has_normals(given: Given, name: str) -> bool:
+    with suppress(NotExact):
+        return not given.model.states(name) and bool(given.normals(name))
+    return False
+
+
+class GaussianPosterior:
+    """Draws the findings' ancestors. It refuses impossible evidence.
+
+    Attributes:
+        values: For each finding and each of its ancestors, its number or vector if that is known, and else None.
+        atoms: How many numbers among the readings have a probability and no density.
+    """
+
+    def __init__(self, engine: Engine, findings: Findings) -> None:
+        names = engine.model.ancestry(findings)
+        self._discrete = [name for name in names if engine.model.states(name)]
+        reduction = Reduction(engine.model, (), findings)
+        reduced, discrete = engine.reduced(reduction, AUTO, engine.memory_limit)
+        reduced = reduced.on(rescale_outliers(reduced.model, discrete.findings)[0])
+        try:
+            self._factor_graph, self._sampler = exact_sampler(reduced, self._discrete, discrete.findings)
+        except ImpossibleEvidence:
+            raise engine.impossible(findings) from None
+        given = reduction.given
+        self.values: dict[str, Any] = dict.fromkeys(names)
+        for name in names.keys() & given.known.keys():
+            value = given.known[name][0]
+            self.values[name] = value if engine.model.variable(name).dimensions else value[0]
+        self.atoms = discrete.atoms
+        self._components = [_ComponentSampler(given, each) for each in reduction.solved if each.component.hidden]
+
+    def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
+        """Return the values of the variables that are not known, each as (cases,)."""
+        positions = self._sampler.draw(count, rng)
+        values = {name: states_in(self._factor_graph, positions, name) for name in self._discrete}
+        for component in self._components:
+            values |= component.draw(values, count, rng)
+        return values
+
+
+class _ComponentSampler(Component):
+    """A component that has been solved, and keeps its equations in every case."""
+
+    def __init__(self, given: Given, solved: Solved) -> None:
+        super().__init__(given, solved.component.names, ())
+        self._cumulative_shares = cumulative_rows(solved.solution.shares[0])
+        builder, _ = self._equations()
+        self._unknowns = {name: numbers[0] for name, numbers in builder.unknowns.items()}
+        self._system = builder.system([])
+        # The builder hands its arrays to whatever stands in the place of the system.
+        self._arrays = cast(list[Array], builder.solve(cast(Any, _Arrays), 1, self.cases, varies_by_row=False))
+
+    def draw(self, states: dict[str, Array], count: int, rng: np.random.Generator) -> dict[str, Array]:
+        """Return the hidden variables, given the states of the switches."""
+        configurations = np.zeros(count, np.intp)
+        for name, size in self.switches.items():
+            configurations = configurations * size + states[name]
+        components = draw_states(self._cumulative_shares, configurations, rng)
+        cases = configurations * self._cumulative_shares.shape[1] + components
+        values = np.empty((len(self._unknowns), count))
+        columns, step = list(self._unknowns.values()), max(1, _TERMS_AT_ONCE // self._arrays[0].shape[1])
+        distinct = np.unique(cases)
+        is_shared = len(distinct) * _SAMPLES_FOR_SHARING <= count
+        for group in [np.flatnonzero(cases == case) for case in distinct] if is_shared else [np.arange(count)]:
+            for samples in np.split(group, range(step, len(group), step)):
+                systems, sides = (cases[samples[:1]], len(samples)) if is_shared else (cases[samples], 1)
+                solutions = self._perturbed(systems, sides, rng)[:, columns]
+                values[:, samples] = solutions.swapaxes(0, 1).reshape(len(columns), -1)
+        return dict(zip(self._unknowns, values, strict=True))
+
+    def _perturbed(self, cases: Array, sides: int, rng: np.random.Generator) -> Array:
+        """Return so many samples in each of some cases, as (cases, unknowns, samples)."""
+        coefficients, constants, deviations, magnitudes = (each[cases] for each in self._arrays)
+        constants = constants + deviations[..., None] * rng.standard_normal((*deviations.shape, sides))
+        return self._system.solve(coefficients, constants, deviations, magnitudes).means
+
+
+class _Arrays:
+    """Stands in for a `LinearSystem`, and returns what that would be solved for."""
+
+    @staticmethod
+    def solve(*arrays: Array) -> list[Array]:
+        """Return the coefficients, the constants, the deviations and the magnitudes."""
+        return list(arrays)
