@@ -52,8 +52,12 @@ def _failure_of_states(expectation: Expectation, query: MapQuery, engine: Engine
 def _failure_of_numbers(expectation: Expectation, query: Quantity | Posterior | Each, engine: Engine) -> str | None:
     relation = expectation.relation
     is_equality = relation == "="
+    names = [name for each in (query, *expectation.numbers) for name in variables_in(each)]
+    is_discrete = all(map(engine.model.states, engine.model.ancestry(names)))
+    if is_equality and not is_discrete:
+        return "an answer that rests on continuous variables is not an exact fraction, so compare it with '~'"
     pairs = _answered_and_expected(expectation, query, engine, Options(exact=is_equality))
-    if relation not in ("=", "~") and any(_are_too_close_for_floats(*pair) for pair in pairs):
+    if relation not in ("=", "~") and is_discrete and any(_are_too_close_for_floats(*pair) for pair in pairs):
         pairs = _answered_and_expected(expectation, query, engine, Options(exact=True))
     if relation == "~":
         errors = [abs(answered - expected) for answered, expected in pairs]

@@ -14,7 +14,7 @@ from bnet.errors import QueryError
 from bnet.expressions.arithmetic import exponential
 from bnet.inference import densities
 from bnet.inference.engine import Engine
-from bnet.inference.hybrid.components import Group
+from bnet.inference.hybrid.components import Group, Solution
 from bnet.inference.hybrid.posteriors import NormalMixture
 from bnet.inference.hybrid.reduction import Reduction, Solved
 from bnet.inference.options import Options
@@ -35,8 +35,15 @@ def hybrid_working(
     if reduced.evidence_probability(discrete.findings, options).is_zero:
         raise engine.impossible(findings)
     given = reduction.given
-    yield Heading("Fix the discrete parents")
-    yield line("In each case of their discrete parents, the continuous variables are jointly normal.")
+    yield Heading("The continuous variables")
+    if any(each.hidden and each.cases > 1 for each in reduction.components):
+        yield line("They are jointly normal in each case of their discrete parents and of their mixtures.")
+    elif any(each.hidden for each in reduction.components):
+        yield line("They are jointly normal.")
+    elif not reduction.given.hidden:
+        yield line("All that matter are known.")
+    else:
+        yield line("A comparison's probability is an area under the density of its variable.")
     if scored := [name for name in reduction.discrete_children if not given.model.is_auxiliary(name)]:
         yield line(f"The readings go into the formulas of {listing(scored)}, which leaves ordinary tables.")
     for solved in reduction.solved[:_MOST_COMPONENTS]:
@@ -120,28 +127,36 @@ def _cases(reduction: Reduction, solved: Solved, posteriors: dict[int, float]) -
     model, component, solution = reduction.given.model, solved.component, solved.solution
     readings = [name for name in component.names if name in reduction.given.readings]
     shown = [number for number, means in enumerate(solution.means) if means.shape[3] == 1][:2]
-    labels = [model.label(component.groups[number][0]) for number in shown]
-    header = ["case", *([f"density of {listing(readings, 3)}"] if readings else []), "posterior"]
-    rows = []
-    for case, posterior in posteriors.items():
-        where = listing(state_text(model, name, state) for name, state in _states_in(solved, case).items())
-        cells: Cells = [where or "the only one"]
-        cells += [exponential(float(solution.log_likelihoods[0, case]))] if readings else []
-        cells.append(Fraction(posterior))
-        for number in shown if posterior else []:
-            means, covariances = solution.means[number][0, case], solution.covariances[number][0, case]
-            mixture = NormalMixture(solution.shares[0, case], means, covariances)
-            deviation = math.sqrt(mixture.covariance[0, 0])
-            cells += [measured_text(float(mixture.mean[0]), deviation), measured_text(deviation, deviation)]
-        rows.append(cells)
-    if len(rows) < component.configurations:
-        rows.append([f"{component.configurations - len(rows):,} less likely"])
-    yield Heading("Weigh the cases")
-    yield Grid([*header, *(f"{moment} of {label}" for label in labels for moment in ("mean", "sd"))], rows)
+    columns: dict[str, Cells] = {}
+    if component.switches:
+        states = (_states_in(solved, case).items() for case in posteriors)
+        columns["case"] = [listing(state_text(model, *pair) for pair in pairs) for pairs in states]
+    if readings:
+        logs = solution.log_likelihoods[0, list(posteriors)].tolist()
+        columns[f"density of {listing(readings, 3)}"] = [exponential(log) for log in logs]
+    if component.switches:
+        columns["posterior"] = [Fraction(posterior) for posterior in posteriors.values()]
+    for number in shown:
+        label = model.label(component.groups[number][0])
+        moments = [_moment_texts(solution, number, case) if each else ("", "") for case, each in posteriors.items()]
+        columns[f"mean of {label}"], columns[f"sd of {label}"] = map(list, zip(*moments, strict=True))
+    rows: list[Cells] = [list(cells) for cells in zip(*columns.values(), strict=True)]
+    if len(posteriors) < component.configurations:
+        rows.append([f"{component.configurations - len(posteriors):,} less likely"])
+    if columns:
+        yield Heading("Weigh the cases" if component.switches else "Together")
+        yield Grid(list(columns), rows)
     if component.switches and readings:
         yield line("By Bayes' rule, each posterior is in proportion to the density times the case's prior.")
     if solved.regions:
         cuts = listing(measured_text(cut, 0) for cut in solved.regions.cuts.tolist())
-        yield line(f"Each case's normal is cut at {cuts}, and the areas of its parts are their probabilities.")
+        yield line(f"Each normal is cut at {cuts}, and the areas of its parts are their probabilities.")
     elif component.switches and shown:
         yield line("The posterior is the mixture of these normals, with the cases' posteriors as their weights.")
+
+
+def _moment_texts(solution: Solution, group: int, case: int) -> tuple[str, str]:
+    means, covariances = solution.means[group][0, case], solution.covariances[group][0, case]
+    mixture = NormalMixture(solution.shares[0, case], means, covariances)
+    deviation = math.sqrt(mixture.covariance[0, 0])
+    return measured_text(float(mixture.mean[0]), deviation), measured_text(deviation, deviation)

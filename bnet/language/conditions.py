@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import TypeVar
 
+from bnet.cpds.real_definitions import is_continuous
 from bnet.diagnostics import SourceError, Span
 from bnet.expressions.tree import And, InStates
 from bnet.language import syntax
@@ -40,6 +41,8 @@ def read_evidence(conditions: Sequence[syntax.Condition], context: Context) -> E
                 _add_once(findings, *observed, condition.span)
             case _:
                 others.append(condition)
+    for condition in others:
+        _require_no_continuous_equation(condition, context)
     events = And(read_events(others, context)).conjuncts()
     return Evidence(findings, (), interventions).and_events(events)
 
@@ -77,6 +80,15 @@ def _conjuncts(conditions: Sequence[syntax.Condition], context: Context) -> Iter
             yield syntax.Test(condition.span, condition.reference, [syntax.Name(condition.span, state)])
         else:
             yield condition
+
+
+def _require_no_continuous_equation(condition: syntax.Condition, context: Context) -> None:
+    """Refuse evidence such as `X + Y = 3`, whose posterior depends on which quantity was measured (Borel's paradox)."""
+    if isinstance(condition, syntax.Comparison) and condition.relation == "==":
+        comparison = ExpressionReader(context).event(condition)
+        if any(map(is_continuous, comparison.children)):
+            advice = "name what was measured with 'let', and observe that, as in: let Total = X + Y"
+            raise SourceError(condition.span, f"an equation in continuous variables cannot be evidence; {advice}")
 
 
 def _add_once(values: dict[str, _Value], name: str, value: _Value, span: Span) -> None:
