@@ -38,7 +38,8 @@ def target_of(query: Query) -> str:
 def table_plan(engine: Engine, table: Any, target: str | None) -> Plan:
     """Return the plan for a target's posterior in each row or, without a target, for each row's log-likelihood."""
     source = open_for_scoring(engine, table, target)
-    chunks = list(source.map(functools.partial(_plan_chunk, engine, target)))
+    is_hybrid = engine.model.is_hybrid or bool(target and not engine.model.states(target))
+    chunks = list(source.map(functools.partial(_plan_hybrid_chunk if is_hybrid else _plan_chunk, engine, target)))
     for note in source.notes:
         warn(note)
     if not chunks:
@@ -51,7 +52,9 @@ def table_plan(engine: Engine, table: Any, target: str | None) -> Plan:
     return Plan(
         method=", and ".join(dict.fromkeys(chunk.method for chunk in chunks)),
         pruned=tuple(name for name in model.names if name not in kept and name not in given),
-        order=tuple(name for name in kept if name not in given and name != target and model.states(name)),
+        order=tuple(
+            name for name in kept if name not in given and name != target and (is_hybrid or model.states(name))
+        ),
         work=sum(chunk.cost.work for chunk in chunks),
         memory=memory,
         feasible=memory <= engine.memory_limit and all(chunk.cost.work <= MAX_WORK * chunk.rows for chunk in chunks),
@@ -65,3 +68,30 @@ def _plan_chunk(engine: Engine, target: str | None, records: Records) -> _ChunkP
     in_plates = engine.model.members(task.plates)
     named = [*task.needed, *task.coded, *densities]
     return _ChunkPlan(method.name, method.cost(), records.count, named, [*task.complete, *in_plates])
+
+
+def _plan_hybrid_chunk(engine: Engine, target: str | None, records: Records) -> _ChunkPlan:
+    """Return the plan of the discrete problem, with the size of the linear systems that lead to it."""
+    from bnet.inference.rows.hybrid import RowReduction, in_pieces
+
+    def of_piece(piece: Records) -> _ChunkPlan:
+        reduction = RowReduction(engine, piece, target)
+        reduction.require_few_rows()
+        reduced, discrete = reduction.discrete()
+        plan = _ChunkPlan("", Cost(0, 0), piece.count, [], [])
+        if (
+            reduction.discrete_target
+            or any(values.ndim == 1 for values in discrete.columns.values())
+            or reduction.has_switches
+        ):
+            plan = _plan_chunk(reduced, reduction.discrete_target, discrete)
+        method = " and ".join(filter(None, ["linear Gaussian systems", plan.method]))
+        cost = Cost(plan.cost.work + reduction.numbers, plan.cost.memory + 8 * reduction.numbers)
+        complete = [name for name in piece.columns if piece.present(name).all()]
+        return _ChunkPlan(method, cost, piece.count, list(reduction.gaps.families), complete)
+
+    plans = list(in_pieces(of_piece, records, len(engine.model.names)))
+    cost = Cost(sum(plan.cost.work for plan in plans), max(plan.cost.memory for plan in plans))
+    named = [name for plan in plans for name in plan.named]
+    complete = list(set.intersection(*(set(plan.complete) for plan in plans)))
+    return _ChunkPlan(plans[0].method, cost, records.count, named, complete)

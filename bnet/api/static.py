@@ -707,14 +707,19 @@ class Network(Pickled):
             >>> sum(len(batch) for batch in batches)
             2
         """
-        (name,) = read_names(self._document.model, [target])
+        (name,) = read_names(self._document.model, [target], allows_continuous=True)
+        if not self._document.model.states(name):
+            raise QueryError(f"'{name}' is continuous, so it has no states; 'predict' gives its means")
         return self._scores(table, name)
 
     def predict(self, table: Any, target: str) -> Array:
         """Return the most probable state of a variable given each row of a table, as an array of names.
 
+        For a continuous variable, return its posterior means. Those of a vector have a column for each dimension.
+
         Args:
-            table, target: As for `predict_proba`.
+            table: As for `predict_proba`.
+            target: The name of a variable.
 
         Raises:
             DataError, QueryError, ImpossibleEvidence, TooLarge: As for `predict_proba`.
@@ -723,6 +728,13 @@ class Network(Pickled):
             >>> bnet.example("monty_hall").predict({"Pick": ["A", "A"], "Opens": ["B", "C"]}, "Car").tolist()
             ['C', 'B']
         """
+        from bnet.learning.prediction import continuous_scores
+
+        (name,) = read_names(self._document.model, [target], allows_continuous=True)
+        variable = self._document.model.variable(name)
+        if not variable.is_discrete:
+            means = np.concatenate([batch[..., 0] for batch in continuous_scores(self._engine, table, name)])
+            return means if variable.dimensions else means[:, 0]
         positions = self.predict_proba(table, target).argmax(axis=1)
         states = np.array(self._document.model.states(target), object)
         return np.asarray(states[positions])
@@ -731,7 +743,7 @@ class Network(Pickled):
         """Return the natural logarithm of the probability of each row of a table, which is `-inf` if it is impossible.
 
         Args:
-            table: The data, as for `fit`. Missing values are summed out.
+            table: The data, as for `fit`. Missing values are summed out, and a continuous value counts by its density.
 
         Raises:
             DataError: The table cannot be read.

@@ -11,6 +11,7 @@ from bnet.cpds.base import ParameterUse, Replacements, fixed_axis
 from bnet.cpds.hybrid import HybridCPD, ParentValues
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.real_formulas import Formula
+from bnet.cpds.statistics import Comoments
 from bnet.diagnostics import SourceError
 from bnet.expressions.affine import Affine, affine, in_cases
 from bnet.variables import LARGEST_REAL, Variable
@@ -56,6 +57,12 @@ class BasisFunctionCPD(HybridCPD):
         for column, (cases, form) in enumerate(self._evaluated(parents, count)):
             values[cases, column] = form.known
         return values
+
+    def statistics(self, parents: ParentValues, values: Array, weights: Array | None) -> Comoments:
+        """Return the statistics of complete cases, whose `values` are (cases, dimensions)."""
+        count = len(values)
+        numbers = np.column_stack([*self.continuous_values(parents), self.function_values(parents, count), values])
+        return self.rows.statistics(numbers, self.row_of[self.configurations_of(parents, count)], weights)
 
     @property
     def parameter_uses(self) -> Sequence[ParameterUse]:

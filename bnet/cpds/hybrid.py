@@ -10,6 +10,7 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.cpds.base import CPD, ParameterUse, Replacements, RowCPD, fixed_axis
 from bnet.cpds.linear_gaussian import LinearGaussian
+from bnet.cpds.statistics import Comoments
 from bnet.errors import QueryError
 from bnet.expressions.affine import NotLinear
 from bnet.variables import Variable
@@ -57,6 +58,10 @@ class HybridCPD(CPD):
         """
         return self.linear(parents, len(values)).log_density_of_each(values)
 
+    def continuous_values(self, parents: ParentValues) -> list[Array]:
+        """Return the values of the continuous parents, which must all be known."""
+        return [values for size, values in zip(self.sizes, parents, strict=True) if not size and values is not None]
+
     def configurations_of(self, parents: ParentValues, count: int) -> Array:
         """Return the configuration of the discrete parents in each case."""
         configurations = np.zeros(count, np.intp)
@@ -96,6 +101,11 @@ class LinearGaussianCPD(HybridCPD):
             rows.weights[chosen], rows.intercepts[chosen], rows.coefficients[chosen], rows.covariances[chosen]
         )
         return of_cases.given([parents[axis] for axis in self.continuous_axes])
+
+    def statistics(self, parents: ParentValues, values: Array, weights: Array | None) -> Comoments:
+        """Return the statistics of complete cases, whose `values` are (cases, dimensions)."""
+        numbers = np.column_stack([*self.continuous_values(parents), values])
+        return self.rows.statistics(numbers, self.row_of[self.configurations_of(parents, len(values))], weights)
 
     @property
     def parameter_uses(self) -> Sequence[ParameterUse]:

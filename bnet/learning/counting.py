@@ -3,7 +3,7 @@
 import functools
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from bnet.cpds.basis import BasisFunctionCPD
 from bnet.cpds.deterministic import DeterministicCPD
 from bnet.cpds.hybrid import LinearGaussianCPD
 from bnet.cpds.parameters import Parameters
-from bnet.cpds.statistics import Statistic
+from bnet.cpds.statistics import Moments, Statistic
 from bnet.data.records import Records
 from bnet.inference.engine import Engine
 from bnet.inference.exact.sparse_plates import SparsePlate
@@ -35,6 +35,8 @@ class CompleteCaseStatistics:
     statistics: Statistics[int] = field(default_factory=Statistics)
     # The moments of all the values of a density, where some lack their parents. EM starts on their scale.
     overall: Statistics[int] = field(default_factory=Statistics)
+    # In a hybrid network, the moments of all the values of each continuous variable.
+    of_variables: Statistics[str] = field(default_factory=Statistics)
     rows: int = 0
     empty_rows: int = 0
     # How often each variable is observed.
@@ -45,6 +47,7 @@ class CompleteCaseStatistics:
         """Add those of more records to these."""
         self.statistics.absorb(other.statistics)
         self.overall.absorb(other.overall)
+        self.of_variables.absorb(other.of_variables)
         self.rows += other.rows
         self.empty_rows += other.empty_rows
         self.seen.update(other.seen)
@@ -56,7 +59,22 @@ def complete_case_statistics(model: Model, learned: Collection[str], records: Re
 
     A missing value with no observed descendant says nothing, so only one above an observation calls for EM.
     """
-    records, positions = with_gates_filled(model, records), _positions(model)
+    if not model.is_hybrid:
+        return _of_complete_cases(model, learned, with_gates_filled(model, records))
+    from bnet.inference.rows.gaps import Gaps
+    from bnet.inference.rows.hybrid import in_pieces
+
+    total = CompleteCaseStatistics()
+    for part in in_pieces(lambda piece: _of_complete_cases(model, learned, Gaps(model, piece).records), records, 1):
+        total.absorb(part)
+    for name, values in records.columns.items():
+        if values.ndim > 1:
+            total.of_variables.add(name, Moments.of_values(values[records.present(name)]))
+    return total
+
+
+def _of_complete_cases(model: Model, learned: Collection[str], records: Records) -> CompleteCaseStatistics:
+    positions = _positions(model)
     present = {name: records.present(name) for name in records.columns}
     seen = Counter({name: int(np.count_nonzero(rows)) for name, rows in present.items()})
     if records.matrices or records.count in seen.values():
@@ -84,7 +102,7 @@ def complete_case_statistics(model: Model, learned: Collection[str], records: Re
             cpd = family.distribution
             if isinstance(cpd, LinearGaussianCPD | BasisFunctionCPD):
                 part.needs_em |= cpd.rows.has_latent_components
-                part.statistics.add(positions[cpd.rows], regression_statistics(name, family, records, is_complete))
+                part.statistics.add(positions[cpd.rows], _complete_regression(name, family, records, is_complete))
                 continue
             if not isinstance(cpd, RowCPD):
                 # Its parameters describe auxiliary variables, which no case observes.
@@ -106,15 +124,40 @@ def complete_case_statistics(model: Model, learned: Collection[str], records: Re
     return result
 
 
-def expected_statistics(engine: Engine, records: Records) -> Statistics[int]:
+def expected_statistics(engine: Engine, learned: Collection[str], records: Records) -> Statistics[int]:
     """Return the statistics that the records are expected to have under the model, which is the E-step of EM."""
+    model, statistics = engine.model, Statistics[int]()
+    if not model.is_hybrid:
+        return _of_evaluations(engine, evaluate(engine, with_gates_filled(model, records), counting=True))
+    from bnet.inference.rows.hybrid import in_pieces
+
+    for part in in_pieces(functools.partial(_expected_in_hybrid, engine, learned), records, len(model.names)):
+        statistics.absorb(part)
+    return statistics
+
+
+def _expected_in_hybrid(engine: Engine, learned: Collection[str], records: Records) -> Statistics[int]:
+    from bnet.inference.rows.hybrid import RowReduction
+    from bnet.learning.hybrid_counting import expected_of_factors, groups_to_learn
+
+    reduction, positions = RowReduction(engine, records), _positions(engine.model)
+    groups = groups_to_learn(reduction.gaps, learned)
+    reduction.solve(groups, leaves_out_inexact=False)
+    pieces = reduction.evaluations(counting=True)
+    require_possible(engine, records, np.concatenate(list(map(_weighed_logs, pieces))))
+    statistics = _of_evaluations(engine, pieces)
+    for parameters, statistic in expected_of_factors(reduction, groups):
+        statistics.add(positions[parameters], statistic)
+    return statistics
+
+
+def _of_evaluations(engine: Engine, pieces: Iterable[Evaluation]) -> Statistics[int]:
     model = engine.model
     statistics, positions = Statistics[int](), _positions(model)
-    for piece in evaluate(engine, with_gates_filled(model, records), counting=True):
-        weights = np.ones(piece.records.count) if piece.records.weights is None else piece.records.weights
-        logs = np.where(weights > 0, piece.logs[:, 0], 0)
+    for piece in pieces:
+        logs, weights = _weighed_logs(piece), piece.records.weights
         require_possible(engine, piece.records, logs)
-        statistics.log_likelihood += float(weights @ logs)
+        statistics.log_likelihood += float((np.ones(len(logs)) if weights is None else weights) @ logs)
         for table, counts in piece.counts.items():
             if table.rows in positions:
                 statistics.add(positions[table.rows], table.expected_counts(counts)[0])
@@ -122,6 +165,12 @@ def expected_statistics(engine: Engine, records: Records) -> Statistics[int]:
             parameters, statistic = _expected_of_leaf(model, name, piece)
             statistics.add(positions[parameters], statistic)
     return statistics
+
+
+def _weighed_logs(piece: Evaluation) -> Array:
+    """Return the log-likelihood of each row, or 0 for one that has no weight."""
+    weights = piece.records.weights
+    return piece.logs[:, 0] if weights is None else np.where(weights > 0, piece.logs[:, 0], 0)
 
 
 def states_in(names: Collection[str], records: Records) -> set[int]:
@@ -149,19 +198,15 @@ def with_gates_filled(model: Model, records: Records) -> Records:
     return replace(records, columns=columns)
 
 
-def regression_statistics(name: str, family: Family, records: Records, is_complete: Array) -> Statistic:
+def _complete_regression(name: str, family: Family, records: Records, is_complete: Array) -> Statistic:
     """Return the statistics of a variable with continuous parents in its complete cases."""
     cpd, count = family.distribution, int(np.count_nonzero(is_complete))
     assert isinstance(cpd, LinearGaussianCPD | BasisFunctionCPD)
     if count == 0:
         return cpd.rows.empty_statistics()
     parents = [records.columns[parent][is_complete].reshape(count) for parent in family.parents]
-    columns = [parents[axis] for axis in cpd.continuous_axes]
-    if isinstance(cpd, BasisFunctionCPD):
-        columns.append(cpd.function_values(parents, count))
-    values = np.column_stack([*columns, records.columns[name][is_complete]])
     weights = None if records.weights is None else records.weights[is_complete]
-    return cpd.rows.statistics(values, cpd.row_of[cpd.configurations_of(parents, count)], weights)
+    return cpd.statistics(parents, records.columns[name][is_complete], weights)
 
 
 def _positions(model: Model) -> dict[Parameters, int]:

@@ -17,6 +17,7 @@ from bnet.learning.em import EMOptions, EMRun, count_once, run_em
 from bnet.learning.latent import latent_after_fit
 from bnet.learning.outcome import Coverage, Fit, finish
 from bnet.learning.report import Report
+from bnet.learning.scales import starting_moments
 from bnet.learning.selection import Selection
 from bnet.learning.statistics import Statistics, all_parameters, by_parameters
 from bnet.model.dag import Model
@@ -35,7 +36,9 @@ def fit_network(
 
     def e_step(current: Replacements) -> Statistics[Parameters]:
         total = Statistics[int]()
-        of_records = functools.partial(expected_statistics, engine.on(model.with_parameters(current)))
+        of_records = functools.partial(
+            expected_statistics, engine.on(model.with_parameters(current)), set(selection.names)
+        )
         for statistics in source.map(of_records):
             total.absorb(statistics)
         return by_parameters(total, parameters)
@@ -43,7 +46,9 @@ def fit_network(
     counts = by_parameters(complete.statistics, parameters)
     if complete.needs_em:
         source.keep()
-        run = run_em(groups, counts, by_parameters(complete.overall, parameters), e_step, options)
+        overall = by_parameters(complete.overall, parameters)
+        overall.update(starting_moments(model, complete.of_variables))
+        run = run_em(groups, counts, overall, e_step, options)
     else:
         run = count_once(groups, counts)
     coverage = _coverage(model, source, complete)

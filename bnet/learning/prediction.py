@@ -1,7 +1,7 @@
 """Scoring the rows of a table."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,8 +34,27 @@ def open_for_scoring(engine: Engine, table: Any, target: str | None) -> RecordSo
 
 def score_records(engine: Engine, target: str | None, records: Records) -> Array:
     """Return what `scores` yields, for one chunk."""
-    pieces = evaluate(engine, records, target=target)
+    if engine.model.is_hybrid:
+        from bnet.learning.hybrid_scores import hybrid_logs
+
+        pieces: Iterable[Evaluation] = [Evaluation(records, hybrid_logs(engine, target, records), {}, {}, [])]
+    else:
+        pieces = evaluate(engine, records, target=target)
     return np.concatenate([piece.logs if target is None else _posteriors(engine, piece) for piece in pieces])
+
+
+def continuous_scores(engine: Engine, table: Any, target: str, levels: Sequence[float] = ()) -> Iterator[Array]:
+    """Yield, a chunk at a time, a continuous target's posterior means, deviations and quantiles at some levels.
+
+    A chunk has the shape (rows, dimensions, 2 + levels).
+    """
+    from bnet.learning.hybrid_scores import summaries
+
+    source = open_for_scoring(engine, table, target)
+    yield np.zeros((0, max(engine.model.variable(target).dimensions, 1), 2 + len(levels)))
+    yield from source.map(functools.partial(summaries, engine, target, levels))
+    for note in source.notes:
+        warn(note)
 
 
 def _posteriors(engine: Engine, piece: Evaluation) -> Array:

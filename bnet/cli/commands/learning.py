@@ -33,6 +33,8 @@ from bnet.formats.registry import require_writable
 from bnet.learning.naive_bayes import BINNINGS, KINDS
 from bnet.notation import columns
 
+_DEFAULT_COVERAGE = 0.95
+
 
 @command(
     "fit",
@@ -130,16 +132,31 @@ def _confusion_text(counts: Array, classes: Sequence[str]) -> str:
         *ON_MODEL,
         TABLE,
         OneOf(
-            Argument("--target", metavar="VARIABLE", help="give its likeliest state and its posterior"),
+            Argument(
+                "--target", metavar="VARIABLE", help="give its likeliest state and posterior, or its mean and spread"
+            ),
             flag("--log-likelihood", "give the logarithm of the row's probability"),
             required=True,
+        ),
+        Argument(
+            "--interval", type=float, metavar="P", help="the probability of a real target's interval (default: 0.95)"
         ),
         TABLE_OUTPUT,
     ],
 )
-def predict(context: Context, table: str, target: str | None, log_likelihood: bool, output: str | None) -> None:
+def predict(
+    context: Context, table: str, target: str | None, log_likelihood: bool, interval: float | None, output: str | None
+) -> None:
     """Write a prediction or a score for each row of a table."""
+    from bnet.api import predicting  # It loads Arrow.
+
     network = context.network
+    if target and predicting.is_continuous(network, target):
+        coverage = _DEFAULT_COVERAGE if interval is None else interval
+        output_table(output, predicting.prediction_columns(network, table, target, coverage))
+        return
+    if interval is not None:
+        raise QueryError("--interval is for a target that is continuous")
     if log_likelihood or not target:
         logarithms = network.log_likelihood_batches(table)
         output_table(output, ([Column("log_likelihood", (), batch)] for batch in logarithms))

@@ -122,4 +122,6 @@ def require_possible(engine: Engine, records: Records, logs: Array) -> None:
     # The findings leave out sparse plates, so they may be possible by themselves.
     is_explained = engine.evidence_probability(findings, AUTO).is_zero
     reason = str(engine.impossible(findings)) if is_explained else "the evidence is impossible"
-    raise FaultyRow(records.first + row, ImpossibleEvidence(f"{reason}; fitting with an alpha leaves no zeros"))
+    # In a hybrid network, the cause may be a relation with no variance, which no prior changes.
+    advice = "" if engine.model.is_hybrid else "; fitting with an alpha leaves no zeros"
+    raise FaultyRow(records.first + row, ImpossibleEvidence(reason + advice))

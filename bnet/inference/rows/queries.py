@@ -101,10 +101,7 @@ class RowQueries(Method):
         return None if answer is None else self._logs_of(answer)
 
     def _logs_of(self, answer: Answer) -> Array:
-        posteriors, evidence_probability = answer
-        if evidence_probability.is_zero or not self._targets:
-            return np.full(self._task.target_states, evidence_probability.log)
-        return np.array([logarithm(probability) for probability in posteriors[0].tolist()])
+        return answer_logs(answer, self._task.target_states, has_target=bool(self._targets))
 
     def _circuit(self, record: Records) -> SharedPlan:
         """Return a circuit for one row."""
@@ -116,6 +113,14 @@ class RowQueries(Method):
                 return circuit
         # Without the row's barren variables, EM still has the same fixed points.
         return _best_form(SharedPlan(Task(task.engine, record, task.target, counting=task.counting)))
+
+
+def answer_logs(answer: Answer, states: int, *, has_target: bool) -> Array:
+    """Return one row of the `logs` of an `Evaluation`, from the answer to a query."""
+    posteriors, evidence_probability = answer
+    if evidence_probability.is_zero or not has_target:
+        return np.full(states, evidence_probability.log)
+    return np.array([logarithm(probability) for probability in posteriors[0].tolist()])
 
 
 def _best_form(circuit: SharedPlan) -> SharedPlan:

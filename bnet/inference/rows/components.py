@@ -1,0 +1,305 @@
+"""The components of hidden continuous variables in the rows of a table, solved for many rows at once.
+
+Rows that share a component share its sparse plan. The components that few rows have are solved side by side as small
+dense systems, so that scattered gaps cost no work in Python for each of their patterns.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bnet.arrays import Array, configuration_at
+from bnet.errors import TooLarge
+from bnet.inference.hybrid.components import MAX_COMPONENTS, Component, Group
+from bnet.inference.hybrid.given import positions_among
+from bnet.inference.hybrid.systems import LinearSystem
+from bnet.inference.limits import require_memory
+from bnet.inference.rows.gaps import Cluster, equal_groups, pattern_keys
+from bnet.inference.rows.given import GivenInRows, LinearTables, count_of
+from bnet.notation import listing
+
+# Rough timings, which only steer the choice between the two ways.
+_SECONDS_TO_PLAN, _SECONDS_TO_PLAN_FAMILY = 1e-3, 2e-4
+_SECONDS_PER_EQUATION, _SECONDS_PER_PRODUCT = 2e-7, 4e-9
+# With so many rows for each case of the observed discrete parents, each case repays a factorisation of its own.
+_ROWS_TO_SHARE_A_SYSTEM = 2000
+# A coefficient is held in about so many arrays of floats at once.
+_COPIES = 6
+
+
+class HiddenMoments(NamedTuple):
+    """The posterior of the hidden numbers of a group, in the `members` of a part's rows and in each of its cases.
+
+    `means` is (members, cases, hidden) and `covariances` (members or 1, cases, hidden, hidden). `places`, of shape
+    (members or 1, hidden), has their positions among the group's numbers, or -1 for one that is not in the group.
+    """
+
+    members: Array
+    places: Array
+    means: Array
+    covariances: Array
+
+
+class Part(ABC):
+    """Components with the same `switches`, which are their missing discrete parents, and the same `mixtures`.
+
+    A case is a configuration of the switches and then of the mixtures' components. `solve` sets `log_likelihoods`,
+    `atoms` and `shares`, which are as in a `Solution`.
+    """
+
+    log_likelihoods: Array
+    atoms: Array
+    shares: Array
+
+    def __init__(self, tables: LinearTables, cluster: Cluster) -> None:
+        self._tables, self._cluster, gaps = tables, cluster, tables.gaps
+        self.rows, self.names, first = cluster.rows, cluster.names, cluster.rows[0]
+        self._first_names = [name for name, flag in zip(self.names, cluster.is_member[:, 0], strict=True) if flag]
+        parents = {parent for name in self._first_names for parent in gaps.discrete_parents(name)}
+        columns = gaps.records.columns
+        missing = sorted(parent for parent in parents if parent not in columns or columns[parent][first] < 0)
+        self.switches = {name: len(gaps.model.states(name)) for name in missing}
+        self.mixtures = {name: size for name in self._first_names if (size := tables.components(name)) > 1}
+
+    @property
+    def cases(self) -> int:
+        return count_of(self.switches) * count_of(self.mixtures)
+
+    @property
+    @abstractmethod
+    def numbers(self) -> int:
+        """About how many floats solving it takes."""
+
+    @abstractmethod
+    def solve(self, groups: Mapping[str, Group], memory_limit: int) -> None:
+        """Solve it, with the moments of the group that some of its variables have. This may raise `NotExact`."""
+
+    @abstractmethod
+    def moments(self, name: str, group: Group) -> HiddenMoments:
+        """Return the moments of the group of one of its variables."""
+
+    @abstractmethod
+    def given(self, name: str) -> GivenInRows:
+        """Return what is known of a variable's family in the rows where it is a member. A gap there may read NaN."""
+
+    def rows_and_components(self, name: str, given: GivenInRows, row_of: Array) -> tuple[Array, Array]:
+        """Return a variable's row in each case, as (members or 1, cases), and its mixture's component, as (cases,)."""
+        configurations, *chosen = configuration_at(
+            np.arange(self.cases), [count_of(self.switches), *self.mixtures.values()]
+        )
+        components = dict(zip(self.mixtures, chosen, strict=True)).get(name, np.zeros(self.cases, np.intp))
+        positions = positions_among(self.switches, given.switches(name))[configurations]
+        return given.rows_left(name, row_of)[:, positions], components
+
+
+class SharedPart(Part):
+    """Rows that have the very same component."""
+
+    @property
+    def numbers(self) -> int:
+        terms = sum(len(self._tables.gaps.families[name].parents) + 2 for name in self.names)
+        return len(self.rows) * self.cases * terms * _COPIES
+
+    def solve(self, groups: Mapping[str, Group], memory_limit: int) -> None:
+        hidden = [name for name, flag in zip(self.names, self._cluster.is_hidden[:, 0], strict=True) if flag]
+        self._given = given = GivenInRows(self._tables, self.rows, self.names, {*hidden, *self.switches})
+        own = {
+            name: tuple(each for each in groups[name] if each in given.hidden) for name in self.names if name in groups
+        }
+        distinct = {group: position for position, group in enumerate(dict.fromkeys(own.values()))}
+        self._position_of = {name: distinct[group] for name, group in own.items()}
+        component = Component(given, self.names, list(distinct))
+        self._solution = component.solve(memory_limit)
+        self.log_likelihoods, self.atoms, self.shares, _, _ = self._solution
+        self.switches = component.switches
+        formulas = {name: given.normals(name).rows.weights.shape[1] for name in self.names if not self._tables[name]}
+        sizes = self.mixtures | formulas
+        self.mixtures = {name: sizes[name] for name in self.names if sizes.get(name, 1) > 1}
+
+    def moments(self, name: str, group: Group) -> HiddenMoments:
+        variable, hidden = self._given.model.variable, self._given.hidden
+        is_hidden = np.repeat([each in hidden for each in group], [max(variable(each).dimensions, 1) for each in group])
+        means, covariances = (
+            each[self._position_of[name]] for each in (self._solution.means, self._solution.covariances)
+        )
+        count = means.shape[3]
+        means, covariances = means.reshape(-1, self.cases, count), covariances.reshape(-1, self.cases, count, count)
+        return HiddenMoments(np.arange(len(self.rows)), np.flatnonzero(is_hidden)[None], means, covariances)
+
+    def given(self, name: str) -> GivenInRows:
+        return self._given
+
+
+class DensePart(Part):
+    """Rows whose components differ, but have as many hidden numbers. All their tables are linear."""
+
+    def __init__(self, tables: LinearTables, cluster: Cluster) -> None:
+        super().__init__(tables, cluster)
+        self._position = {name: position for position, name in enumerate(self.names)}
+        # Each row numbers its own unknowns and equations.
+        self._unknowns = np.where(cluster.is_hidden, cluster.is_hidden.cumsum(axis=0) - 1, -1)
+        lengths = np.array([max(tables.gaps.model.variable(name).dimensions, 1) for name in self.names])
+        equations = np.where(cluster.is_member, lengths[:, None], 0)
+        self._first_equations, self._equation_counts = equations.cumsum(axis=0) - equations, equations.sum(axis=0)
+        self._shape = (len(self.rows), int(self._equation_counts.max()), self.cases)
+        self._unknown_count = int(self._unknowns.max()) + 1
+        self._given: dict[str, GivenInRows] = {}
+
+    @property
+    def numbers(self) -> int:
+        return math.prod(self._shape) * (self._unknown_count + 2) * _COPIES
+
+    def solve(self, groups: Mapping[str, Group], memory_limit: int) -> None:
+        require_memory(8 * self.numbers, memory_limit, is_exact=False)
+        (rows, equations, cases), count = self._shape, self._unknown_count
+        # An equation that only fills a system up reads `0 = noise`.
+        self._coefficients = np.zeros((*self._shape, count))
+        self._constants, self._magnitudes = np.zeros((2, *self._shape))
+        self._deviations = np.ones(self._shape)
+        self._logs = np.outer(equations - self._equation_counts, np.full(cases, math.log(math.tau) / 2))
+        for name in self.names:
+            self._enter(name)
+
+        def by_system(array: Array) -> Array:
+            return array.swapaxes(1, 2).reshape(rows * cases, -1)
+
+        system = LinearSystem(
+            count, [range(count)] * equations, [] if groups.keys().isdisjoint(self.names) else [range(count)]
+        )
+        constants, magnitudes = by_system(self._constants)[..., None], by_system(self._magnitudes)[..., None]
+        solved = system.solve(by_system(self._coefficients), constants, by_system(self._deviations), magnitudes)
+        del self._coefficients, self._constants, self._magnitudes, self._deviations
+        if np.isnan(solved.log_densities).any():
+            raise TooLarge(f"the means or variances of {listing(self.names)} are beyond the range of floats")
+        shape = (rows, count_of(self.switches), -1)
+        logs = (solved.log_densities.reshape(rows, cases) + self._logs).reshape(shape)
+        self.log_likelihoods, self.atoms, self.shares = summed_over_mixtures(logs, solved.redundant.reshape(shape))
+        self._means, self._covariances = solved.means.reshape(rows, cases, count), solved.covariances
+
+    def moments(self, name: str, group: Group) -> HiddenMoments:
+        members, count = self._members(name), self._unknown_count
+        unknowns = self._unknowns_of(group, members)
+        cases, numbers = np.nonzero(unknowns >= 0)
+        places = np.full((len(members), count), -1)
+        places[cases, unknowns[cases, numbers]] = numbers
+        covariances = self._covariances.reshape(len(self.rows), self.cases, count, count)
+        return HiddenMoments(members, places, self._means[members], covariances[members])
+
+    def given(self, name: str) -> GivenInRows:
+        if name not in self._given:
+            gaps = self._tables.gaps
+            absent = {each for each in (*gaps.families[name].parents, name) if each not in gaps.records.columns}
+            self._given[name] = GivenInRows(
+                self._tables, self.rows[self._members(name)], [name], {*absent, *self.switches}
+            )
+        return self._given[name]
+
+    def _members(self, name: str) -> Array:
+        return np.flatnonzero(self._cluster.is_member[self._position[name]])
+
+    def _unknowns_of(self, group: Sequence[str], members: Array) -> Array:
+        """Return which unknown each variable is in some rows, or -1 where it is known, as (members, variables)."""
+        unknowns = np.full((len(members), len(group)), -1)
+        for column, name in enumerate(group):
+            if name in self._position:
+                unknowns[:, column] = self._unknowns[self._position[name], members]
+        return unknowns
+
+    def _enter(self, name: str) -> None:
+        """Enter a variable's equations, one for each dimension, in the rows where it is a member."""
+        table, given, members = self._tables[name], self.given(name), self._members(name)
+        assert table
+        normals, group = table.rows, [*table.parents, name]
+        chosen = self.rows_and_components(name, given, table.row_of[0])
+        transforms, variances = normals.decorrelation
+        # These have the shape (members or 1, dimensions, cases), and the factors then the numbers of the group.
+        factors = np.concatenate([-transforms @ normals.coefficients, transforms], axis=3)[chosen].swapaxes(1, 2)
+        intercepts = np.einsum("rcij,rcj->rci", transforms, normals.intercepts)[chosen].swapaxes(1, 2)
+        values = np.nan_to_num(values_of(given, group))
+        equations = self._first_equations[self._position[name], members, None] + np.arange(variances.shape[2])
+        place = members[:, None], equations
+        self._constants[place] = intercepts - np.einsum("mdcn,mn->mdc", factors, values)
+        self._magnitudes[place] = abs(intercepts) + np.einsum("mdcn,mn->mdc", abs(factors), abs(values))
+        self._deviations[place] = np.sqrt(variances)[chosen].swapaxes(1, 2)
+        unknowns = self._unknowns_of(group, members)
+        cases, numbers = np.nonzero(unknowns >= 0)
+        of_unknowns = factors[cases if len(factors) > 1 else 0, :, :, numbers]
+        self._coefficients[members[cases, None], equations[cases], :, unknowns[cases, numbers, None]] = of_unknowns
+        if name in self.mixtures:
+            with np.errstate(divide="ignore"):
+                self._logs[members] += np.log(normals.weights)[chosen]
+
+
+def summed_over_mixtures(logs: Array, redundant: Array) -> tuple[Array, Array, Array]:
+    """Return the first three arrays of a `Solution`, from those of shape (rows, configurations, components)."""
+    if logs.shape[2] == 1:
+        return logs[..., 0], np.where(logs > -np.inf, redundant, 0)[..., 0], np.ones(logs.shape)
+    atoms = np.where(logs > -np.inf, redundant, 0)
+    most_atoms = atoms.max(axis=2)
+    logs = np.where(atoms == most_atoms[..., None], logs, -np.inf)
+    totals = np.logaddexp.reduce(logs, axis=2)
+    return totals, most_atoms, np.exp(logs - np.where(totals > -np.inf, totals, 0)[..., None])
+
+
+def values_of(given: GivenInRows, group: Sequence[str]) -> Array:
+    """Return the numbers of some continuous variables, with NaN where they are missing, as (rows, numbers)."""
+    return np.hstack(
+        [
+            given.known[name] if name in given.known else np.full((given.rows, given.hidden[name]), np.nan)
+            for name in group
+        ]
+    )
+
+
+def parts_of(tables: LinearTables, cluster: Cluster) -> Iterator[Part]:
+    """Yield the parts that hold the components of a cluster, each in the way that is expected to be the quicker."""
+    gaps, count = tables.gaps, len(cluster.rows)
+    uses: dict[str, Array] = {}
+    for name, is_member in zip(cluster.names, cluster.is_member, strict=True):
+        for parent in gaps.discrete_parents(name):
+            uses[parent] = uses[parent] | is_member if parent in uses else is_member
+    is_switch = {parent: used & gaps.missing(parent)[cluster.rows] for parent, used in uses.items()}
+    has_mixture = {
+        name: mask for name, mask in zip(cluster.names, cluster.is_member, strict=True) if tables.components(name) > 1
+    }
+    cases = np.ones(count)
+    for name, mask in is_switch.items():
+        cases[mask] *= len(gaps.model.states(name))
+    for name, mask in has_mixture.items():
+        cases[mask] *= tables.components(name)
+
+    patterns = pattern_keys([*cluster.is_member, *cluster.is_hidden, *is_switch.values()], count)
+    _, of_rows, repeats = np.unique(patterns, return_inverse=True, return_counts=True)
+    unknowns, families = cluster.is_hidden.sum(axis=0), cluster.is_member.sum(axis=0)
+    if_dense = repeats[of_rows] * cases * families * (_SECONDS_PER_EQUATION + unknowns**2 * _SECONDS_PER_PRODUCT)
+    is_shared = (if_dense > _SECONDS_TO_PLAN + families * _SECONDS_TO_PLAN_FAMILY) | (cases > MAX_COMPONENTS)
+    for name, is_member, is_hidden in zip(cluster.names, cluster.is_member, cluster.is_hidden, strict=True):
+        if not tables[name]:
+            is_shared |= is_member
+        elif gaps.model.variable(name).dimensions:
+            is_shared |= is_hidden
+
+    shared, dense = np.flatnonzero(is_shared), np.flatnonzero(~is_shared)
+    for group in equal_groups(patterns[shared]):
+        yield from _shared_parts(tables, cluster.among(shared[group]))
+    forms = pattern_keys([unknowns, *is_switch.values(), *has_mixture.values()], count)
+    for group in equal_groups(forms[dense]):
+        own = dense[group]
+        has_one_pattern = len(own) == repeats[of_rows[own[0]]]
+        yield SharedPart(tables, cluster.among(own)) if has_one_pattern else DensePart(tables, cluster.among(own))
+
+
+def _shared_parts(tables: LinearTables, cluster: Cluster) -> list[SharedPart]:
+    """Return the parts for rows with one component: one for each case of its observed parents, if those are few."""
+    whole, gaps = SharedPart(tables, cluster), tables.gaps
+    observed = {parent for name in cluster.names for parent in gaps.discrete_parents(name)} - whole.switches.keys()
+    if not observed or len(cluster.rows) < 2 * _ROWS_TO_SHARE_A_SYSTEM:
+        return [whole]
+    states = (gaps.records.columns[parent][cluster.rows] for parent in sorted(observed))
+    groups = equal_groups(pattern_keys(states, len(cluster.rows)))
+    if len(groups) * _ROWS_TO_SHARE_A_SYSTEM > len(cluster.rows):
+        return [whole]
+    return [SharedPart(tables, cluster.among(group)) for group in groups]

@@ -1,0 +1,96 @@
+"""What is known of one component in rows that lack the same variables, whatever the states of the others."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from bnet.arrays import Array
+from bnet.cpds.hybrid import HybridCPD, ParentValues
+from bnet.expressions.affine import NotLinear
+from bnet.inference.hybrid.given import Given, Normals
+from bnet.inference.limits import NotExact
+from bnet.inference.rows.gaps import Gaps
+
+# A formula is evaluated once for all rows if it has no more configurations than this.
+_MOST_CONFIGURATIONS = 2**16
+
+
+class LinearTables:
+    """The normals of each variable in all the configurations of its parents, where they are linear in all."""
+
+    def __init__(self, gaps: Gaps) -> None:
+        self.gaps = gaps
+        self._nothing = Given(gaps.model, (), {}, {})
+        self._nothing.families = gaps.families
+        self._tables: dict[str, Normals | None] = {}
+
+    def __getitem__(self, name: str) -> Normals | None:
+        if name not in self._tables:
+            self._tables[name] = None
+            cpd = self.gaps.families[name].distribution
+            if cpd.parameters or cpd.configurations <= _MOST_CONFIGURATIONS:
+                with suppress(NotExact):
+                    self._tables[name] = self._nothing.normals(name)
+        return self._tables[name]
+
+    def components(self, name: str) -> int:
+        """Return the number of components in the variable's mixtures, or 1 if it has no table."""
+        table = self[name]
+        return table.rows.weights.shape[1] if table else 1
+
+
+class GivenInRows(Given):
+    """The families of `names` in some `positions` of the records, where the `missing` variables have no values."""
+
+    def __init__(self, tables: LinearTables, positions: Array, names: Sequence[str], missing: Collection[str]) -> None:
+        gaps = tables.gaps
+        super().__init__(gaps.model, (), {}, {}, len(positions))
+        self._tables, self._missing, self.positions = tables, missing, positions
+        self.families = gaps.families
+        mentioned = dict.fromkeys(each for name in names for each in (*self.families[name].parents, name))
+        columns = {name: gaps.records.columns[name][positions] for name in mentioned if name not in missing}
+        self.readings = self.known = {name: values for name, values in columns.items() if values.ndim > 1}
+        self.row_states = {name: values for name, values in columns.items() if values.ndim == 1}
+        variables = {name: self.model.variable(name) for name in mentioned if name in missing}
+        self.hidden = {name: max(each.dimensions, 1) for name, each in variables.items() if not each.is_discrete}
+
+    def switches(self, name: str) -> dict[str, int]:
+        return {parent: size for parent, size in super().switches(name).items() if parent in self._missing}
+
+    def parent_values(self, name: str, rows: int, known: Mapping[str, Array]) -> tuple[ParentValues, int]:
+        values, count = super().parent_values(name, rows, known)
+        pairs = zip(self.families[name].parents, values, strict=True)
+        states = self.row_states
+        return [states[parent].repeat(count // rows) if parent in states else each for parent, each in pairs], count
+
+    def normals(self, name: str) -> Normals:
+        if table := self._tables[name]:
+            return table._replace(row_of=self.rows_left(name, table.row_of[0]))
+        family = self.families[name]
+        if not isinstance(family.distribution, HybridCPD):
+            return super().normals(name)
+        parents, count = self.parent_values(name, self.rows, self.known)
+        try:
+            rows = family.distribution.linear(parents, count)
+        except NotLinear:
+            raise NotExact(f"{self.table_text(name)} is not linear Gaussian", name) from None
+        hidden = [parent for parent in family.parents if parent in self.hidden]
+        return Normals(rows, hidden, np.arange(count).reshape(self.rows, -1))
+
+    def rows_left(self, name: str, row_of: Array) -> Array:
+        """Return the entries of `row_of` that agree with the observed parents, as (rows or 1, configurations)."""
+        family, places = self.families[name], np.zeros((1, 1), np.intp)
+        for parent, size in zip(family.parents, family.distribution.sizes, strict=True):
+            if parent in self.row_states:
+                states = self.row_states[parent]
+                places = places * size + (states[:, None] if states.min() < states.max() else int(states[0]))
+            elif size:
+                places = (places[..., None] * size + np.arange(size)).reshape(len(places), -1)
+        return np.asarray(row_of[places])
+
+
+def count_of(switches: Mapping[str, int]) -> int:
+    """Return the number of configurations of some variables, given their numbers of states."""
+    return math.prod(switches.values())

@@ -1,0 +1,270 @@
+"""The rows of a table on a hybrid network, as rows on a discrete one whose leaves stand for the continuous part."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from bnet.arrays import Array
+from bnet.cpds.base import DensityCPD, TabularCPD
+from bnet.cpds.decimals import as_decimals
+from bnet.cpds.gaussian import GaussianMixture
+from bnet.data.records import FaultyRow, Records
+from bnet.diagnostics import as_query_errors
+from bnet.errors import QueryError, TooLarge
+from bnet.inference.engine import Engine
+from bnet.inference.hybrid.components import Group
+from bnet.inference.hybrid.given import positions_among
+from bnet.inference.limits import NotExact, require_memory
+from bnet.inference.rows.components import Part, parts_of
+from bnet.inference.rows.gaps import Gaps, equal_groups, pattern_keys
+from bnet.inference.rows.given import GivenInRows, LinearTables, count_of
+from bnet.inference.rows.planner import evaluate
+from bnet.inference.rows.task import Evaluation
+from bnet.model.dag import Family
+from bnet.variables import About, Real, Role, Variable
+
+_Result = TypeVar("_Result")
+
+# The most cells, and the most floats of their solutions, for the rows that are reduced at once.
+_CELLS_AT_ONCE, _NUMBERS_AT_ONCE = 2**22, 2**25
+# A likelihood is held in about so many arrays of floats at once.
+_COPIES = 6
+_ANY_DENSITY = GaussianMixture.standard(1, 1, 0)
+
+
+class Scored(NamedTuple):
+    """A variable that has no hidden continuous parent in the rows of `given`, and is discrete or observed."""
+
+    name: str
+    given: GivenInRows
+    # Its missing discrete parents, and then itself if it is missing.
+    switches: Mapping[str, int]
+
+    @property
+    def rows(self) -> Array:
+        return self.given.positions
+
+    @property
+    def numbers(self) -> int:
+        width = len(self.given.families[self.name].parents) + len(self.given.model.states(self.name)) + 1
+        return len(self.rows) * count_of(self.switches) * width * _COPIES
+
+    def log_likelihoods(self) -> tuple[Array, Array]:
+        """Return the likelihoods and the atoms, as (rows, configurations). A discrete variable counts as uniform."""
+        given, size = self.given, len(self.given.model.states(self.name))
+        if not size:
+            return given.log_likelihoods(self.name)
+        logs = given.log_probabilities(self.name) + math.log(size)
+        if self.name not in self.switches:
+            logs = logs[np.arange(given.rows), :, given.row_states[self.name]]
+        logs = logs.reshape(given.rows, -1)
+        return logs, np.zeros(logs.shape, bool)
+
+
+class _TooManyRows(Exception):
+    """The rows should be taken in so many pieces."""
+
+    def __init__(self, pieces: int) -> None:
+        self.pieces = pieces
+
+
+@dataclass(frozen=True, eq=False)
+class _Likelihoods(DensityCPD):
+    """The CPD of a leaf whose reading is its own log-likelihood under each configuration."""
+
+    def log_likelihoods(self, values: Array) -> Array:
+        return values
+
+    def precise_log_likelihoods(self, value: Array) -> Array:
+        return as_decimals(value)
+
+
+class RowReduction:
+    """The reduction for some records and perhaps a target. Making it plans it, and `solve` does the continuous part.
+
+    Attributes:
+        factors: All that becomes a likelihood of discrete variables, in some rows each.
+        is_inexact: A mask of the rows that `solve` has left out, since a table is in the way.
+        has_atoms: A mask of the rows in which it has ruled out a density for the sake of an exact value.
+    """
+
+    def __init__(self, engine: Engine, records: Records, target: str | None = None) -> None:
+        self.engine, self.records, self._target = engine, records, target
+        self.gaps = gaps = Gaps(engine.model, records, target)
+        for name, family in gaps.families.items():
+            family.learned(name)  # Refuses a CPD that is still to be learned.
+        self._tables = LinearTables(gaps)
+        self._hybrid = [name for name, family in gaps.families.items() if family.distribution.is_hybrid]
+        self.factors: list[Part | Scored] = [each for name in self._hybrid for each in self._scored(name)]
+        self.factors += [part for cluster in gaps.clusters() for part in parts_of(self._tables, cluster)]
+        self.is_inexact, self.has_atoms = np.zeros((2, records.count), bool)
+        self._leaf_of = _largest_scopes([each.switches for each in self.factors])
+        # The scope of each leaf, its name, and its log-likelihoods in each row.
+        self._scopes = {frozenset(scope): scope for scope in self._leaf_of.values() if scope}
+        free = (name for number in count(1) if (name := f"likelihood {number}") not in engine.model.declarations)
+        self._names = dict(zip(self._scopes, free, strict=False))
+        self._logs: dict[frozenset[str], Array] = {}
+        self._cases: dict[str, Array] = {}
+
+    @property
+    def numbers(self) -> int:
+        """About how many floats it takes."""
+        of_leaves = self.records.count * sum(map(count_of, self._scopes.values())) * _COPIES
+        return of_leaves + sum(each.numbers for each in self.factors)
+
+    @property
+    def discrete_target(self) -> str | None:
+        return self._target if self._target and self.engine.model.states(self._target) else None
+
+    @property
+    def has_switches(self) -> bool:
+        return bool(self._scopes)
+
+    def require_few_rows(self) -> None:
+        """Have `in_pieces` take fewer rows at a time, if these need too much memory."""
+        rows, pieces = self.records.count, self.numbers / min(_NUMBERS_AT_ONCE, self.engine.memory_limit / 8)
+        if rows > 1 and pieces > 1:
+            raise _TooManyRows(min(math.ceil(1.25 * pieces), rows))
+
+    def solve(self, groups: Mapping[str, Group], *, leaves_out_inexact: bool) -> None:
+        """Find the likelihoods, with the moments of the `groups` of some variables' families."""
+        self.require_few_rows()
+        solved, self._logs = [], {frozenset(): np.zeros((self.records.count, 1))}
+        for factor in self.factors:
+            try:
+                self._add(factor, *self._log_likelihoods(factor, groups))
+                solved.append(factor)
+            except NotExact:
+                if not leaves_out_inexact:
+                    raise
+                self.is_inexact[factor.rows] = True
+        self.factors = solved
+
+    def discrete(self) -> tuple[Engine, Records]:
+        """Return the discrete problem. Before `solve`, its leaves say nothing, which is enough for a plan."""
+        model, records = self.engine.model, self.gaps.records
+        discrete = [name for name in self._hybrid if model.states(name)]
+        families = {name: Family((), TabularCPD.uniform(len(model.states(name)))) for name in discrete}
+        absorbed = set(self._hybrid).difference(discrete)
+        columns = {
+            name: each for name, each in records.columns.items() if name in self.gaps.families and name not in absorbed
+        }
+        leaves = []
+        for key, name in self._names.items():
+            scope = self._scopes[key]
+            cpd = _Likelihoods(tuple(scope.values()), np.zeros(count_of(scope), np.intp), _ANY_DENSITY)
+            families[name] = Family(tuple(scope), cpd)
+            columns[name] = self._logs.get(key, np.broadcast_to(0.0, (records.count, count_of(scope))))
+            about = About(label="the continuous variables")
+            leaves.append(Variable(name, Real(count_of(scope)), about=about, role=Role.AUXILIARY))
+        reduced = replace(model.with_families(families, leaves), is_hybrid=False)
+        return self.engine.on(reduced), replace(records, columns=columns)
+
+    def evaluations(self, *, counting: bool) -> list[Evaluation]:
+        """Return those of the discrete problem. Their `cases` are only those of the model's own leaves."""
+        engine, records = self.discrete()
+        target = self.discrete_target
+        if target or records.columns or records.matrices:
+            pieces = list(evaluate(engine, records, target=target, counting=counting))
+        else:
+            pieces = [Evaluation(records, np.zeros((records.count, 1)), {}, {}, [])]
+        constants = self._logs[frozenset()]
+        for piece in pieces:
+            own = constants[piece.records.first - records.first :][: piece.records.count]
+            # With a target, a constant would only cost the posterior its precision.
+            piece.logs[:] += np.where(own > -np.inf, 0, own) if target else own
+        for name in pieces[0].cases.keys() & self._names.values():
+            self._cases[name] = np.concatenate([piece.cases.pop(name) for piece in pieces])
+        return pieces
+
+    def posterior(self, factor: Part | Scored) -> Array:
+        """Return the weighted posterior of a factor's switches after counting, as (its rows, configurations)."""
+        scope, weights = self._leaf_of[frozenset(factor.switches)], self.records.weights
+        if not scope:
+            return np.ones((len(factor.rows), 1)) if weights is None else weights[factor.rows, None]
+        order = positions_among(scope, factor.switches).argsort(kind="stable")
+        of_leaf = self._cases[self._names[frozenset(scope)]][np.ix_(factor.rows, order)]
+        return np.asarray(of_leaf.reshape(len(factor.rows), count_of(factor.switches), -1).sum(axis=2))
+
+    def _scored(self, name: str) -> Iterator[Scored]:
+        gaps, states = self.gaps, self.engine.model.states(name)
+        is_scored = gaps.needed[name]
+        if not states:
+            is_scored = is_scored & ~gaps.has_hidden_part(name) & ~gaps.derived.get(name, np.False_)
+        rows = np.flatnonzero(is_scored)
+        if not len(rows):
+            return
+        family = [*gaps.families[name].parents, name] if states else gaps.discrete_parents(name)
+        masks = {each: gaps.missing(each)[rows] for each in family}
+        for group in equal_groups(pattern_keys(masks.values(), len(rows))):
+            missing = [each for each, mask in masks.items() if mask[group[0]]]
+            switches = {each: size for each in missing if (size := len(gaps.model.states(each)))}
+            yield Scored(name, GivenInRows(self._tables, rows[group], [name], missing), switches)
+
+    def _log_likelihoods(self, factor: Part | Scored, groups: Mapping[str, Group]) -> tuple[Array, Array]:
+        if isinstance(factor, Scored):
+            require_memory(8 * factor.numbers, self.engine.memory_limit, is_exact=False)
+            return factor.log_likelihoods()
+        factor.solve(groups, self.engine.memory_limit)
+        return factor.log_likelihoods, factor.atoms
+
+    def _add(self, factor: Part | Scored, logs: Array, atoms: Array) -> None:
+        """Add a factor's likelihoods to its leaf. Where some configurations give exact values, only those count."""
+        if atoms.any():
+            is_outdone = (logs > -np.inf) & (atoms < atoms.max(axis=1, keepdims=True, where=logs > -np.inf, initial=0))
+            logs = np.where(is_outdone, -np.inf, logs)
+            self.has_atoms[factor.rows] |= is_outdone.any(axis=1)
+        scope = self._leaf_of[frozenset(factor.switches)]
+        key = frozenset(scope)
+        if key not in self._logs:
+            require_memory(8 * _COPIES * self.records.count * count_of(scope), self.engine.memory_limit, is_exact=False)
+            self._logs[key] = np.full((self.records.count, count_of(scope)), np.nan)
+        before = self._logs[key][factor.rows]
+        self._logs[key][factor.rows] = (
+            np.where(np.isnan(before), 0, before) + logs[:, positions_among(scope, factor.switches)]
+        )
+
+
+def in_pieces(function: Callable[[Records], _Result], records: Records, variables: int) -> Iterator[_Result]:
+    """Yield a function's result for consecutive pieces of the records, each as large as its memory allows.
+
+    A piece that fails is halved, until the error can be raised for its first faulty row.
+    """
+    waiting = list(records.pieces(max(_CELLS_AT_ONCE // variables, 1)))[::-1]
+    while waiting:
+        piece, pieces = waiting.pop(), 2
+        try:
+            with as_query_errors():
+                result = function(piece)
+        except _TooManyRows as excess:
+            pieces = excess.pieces
+        except (QueryError, TooLarge) as error:
+            if piece.count == 1:
+                raise FaultyRow(piece.first, for_a_row(error)) from None
+        else:
+            yield result
+            continue
+        waiting += list(piece.pieces(math.ceil(piece.count / pieces)))[::-1]
+
+
+def for_a_row(error: Exception) -> Exception:
+    """Return an error without the advice to sample, which a table cannot follow."""
+    if isinstance(error, NotExact):
+        return QueryError(f"there is no exact answer, since {error.reason}; fill in this row's gaps, or leave it out")
+    return error
+
+
+def _largest_scopes(scopes: Sequence[Mapping[str, int]]) -> dict[frozenset[str], Mapping[str, int]]:
+    """Return, for each scope, one that holds it and is in no other. The empty scope stays as it is."""
+    largest: list[Mapping[str, int]] = []
+    found: dict[frozenset[str], Mapping[str, int]] = {frozenset(): {}}
+    for scope in sorted(scopes, key=len, reverse=True):
+        if (key := frozenset(scope)) not in found:
+            found[key] = next((each for each in largest if each.keys() >= key), scope)
+            if found[key] is scope:
+                largest.append(scope)
+    return found
