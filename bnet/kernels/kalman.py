@@ -42,7 +42,7 @@ def forwards(
     is_taped = len(tape.entries) > 0
     taped = size if is_taped else 0
     total = taped + count
-    width, height = padded(total), 2 * size + value_count
+    width, height = padded(total), 2 * size + value_count + 1
     arranged = arrays.Arranged(
         np.zeros(width, np.int64),
         np.zeros(count, np.int64),
@@ -51,7 +51,6 @@ def forwards(
         np.zeros((value_count, width)),
     )
     work, means, state = np.zeros((height, width)), np.zeros((1, width)), belief.mean.reshape(1, size)
-    loadings, places = np.zeros(height), np.zeros(height, np.int64)
     deviations, precisions, roundings, present = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
     layout, in_order, state_columns = (
         arrays.column_order(systems.kept, count),
@@ -76,7 +75,7 @@ def forwards(
             used, log_peak, saw_exact = 0, 0.0, False
             for column in range(total - 1, open_end - 1, -1):
                 saw_exact |= roundings[column] > 0
-                deviation = reflect(work, used, end, column, roundings[column], loadings, places)
+                deviation = reflect(work, used, end, column, roundings[column])
                 deviations[column] = precisions[column] = 0
                 if deviation != 0:
                     precisions[column] = 1 / deviation
@@ -91,7 +90,7 @@ def forwards(
             for each in range(size):
                 column = arranged.columns[systems.kept[each]]
                 state_columns[each] = column if column < open_end else -1
-            is_steady = triangularise(work, used, end, state_columns, in_order, belief.root, loadings, places)
+            is_steady = triangularise(work, used, end, state_columns, in_order, belief.root)
             if is_taped:
                 place = next_place
                 for row in range(used, end):
@@ -118,7 +117,7 @@ def forwards(
                 abs(error)
                 > agreement * (abs(value) + arrays.size_of_terms(arranged, belief.mean, column)) + roundings[column]
             ):
-                return step, log_likelihood, arranged.numbers[column]
+                return step, log_likelihood + log_peak, arranged.numbers[column]
         log_likelihood += log_peak
 
         row = min(step, len(marginals.means) - 1)
@@ -146,9 +145,8 @@ def backwards(
         covariances: (regimes, numbers, numbers) Unless it is empty, each step's covariance is added to its regime's.
     """
     size, count, value_count = len(kept), marginals.means.shape[1], values.shape[1]
-    width, height = padded(size + count), size + value_count
+    width, height = padded(size + count), size + value_count + 1
     work, shifts, mean = np.zeros((height, width)), np.zeros((1, width)), sources.mean.reshape(1, size)
-    loadings, places = np.zeros(height), np.zeros(height, np.int64)
     numbers, deviations, products = np.zeros(width, np.int64), np.zeros(width), np.zeros((width, width))
     layout, reverse = arrays.column_order(kept, count), np.arange(size - 1, -1, -1)
 
@@ -165,7 +163,7 @@ def backwards(
             column_norms(work, 0, rows, size, end, deviations)
             if len(covariances):
                 cross_products(work, rows, size, end, products)
-            is_steady = triangularise(work, 0, rows, reverse, reverse, sources.root, loadings, places)
+            is_steady = triangularise(work, 0, rows, reverse, reverse, sources.root)
 
         combine(mean, 1, tape.entries, place, end, end, shifts)
         for each in range(size):

@@ -95,7 +95,9 @@ def arrange(
         for column in range(first, end):
             arranged.transitions[row, column] = systems.transitions[regime, row, numbers[column]]
     noise_count = 0
-    for number in range(values.shape[1]):
+    # In this order, the rows that the next observation loads on stay together at the top.
+    for position in range(values.shape[1]):
+        number = systems.orders[regime, position]
         if systems.noises[regime, number, number] != 0:
             for column in range(first, end):
                 arranged.noises[noise_count, column] = systems.noises[regime, number, numbers[column]]

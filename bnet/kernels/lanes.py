@@ -49,6 +49,26 @@ def load(typing_context: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def entry(typing_context: Any, array: Any, index: Any) -> Any:
+    """Return `array.flat[index]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(element_pointer(context, builder, signature, arguments))
+
+    return types.float64(array, types.int64), generate
+
+
+@intrinsic
+def set_entry(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write a number to `array.flat[index]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], element_pointer(context, builder, signature, arguments))
+
+    return types.none(array, types.int64, types.float64), generate
+
+
+@intrinsic
 def store(typing_context: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write a vector to `array.flat[index : index + WIDTH]`."""
 
@@ -72,3 +92,14 @@ def add_product(typing_context: Any, total: Any, vector: Any, scalar: Any) -> An
         return builder.fadd(total, product, flags=["contract"])
 
     return _VECTOR(_VECTOR, _VECTOR, types.float64), generate
+
+
+@intrinsic
+def add_squares(typing_context: Any, total: Any, vector: Any) -> Any:
+    """Return the vector `total + vector * vector`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        total, vector = arguments
+        return builder.fadd(total, builder.fmul(vector, vector, flags=["contract"]), flags=["contract"])
+
+    return _VECTOR(_VECTOR, _VECTOR), generate
