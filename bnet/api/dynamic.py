@@ -18,7 +18,7 @@ from bnet.api.sequences import many_sequences, one_sequence, weighted_variables,
 from bnet.api.table import Table
 from bnet.arrays import Array
 from bnet.data.columns import Column, joined
-from bnet.data.records import Records
+from bnet.data.records import Records, concatenated
 from bnet.diagnostics import as_query_errors
 from bnet.errors import DataError, QueryError
 from bnet.formats import registry
@@ -448,9 +448,12 @@ class HMM(Pickled):
         if not any(records.count and records.columns for records in data.values()):
             raise DataError("there are no steps to learn from")
         prior, options = Prior(alpha, ess, estimate), EMOptions(restarts, iterations, tolerance, seed)
-        model, report = fit_template(
-            self._document.model, self.name, data, names, prior, update, options, self._memory_limit
-        )
+        fit = fit_template
+        if self._template.model.is_hybrid and self._methods.needs_kalman(
+            concatenated([*data.values()]), prefers_chain=True
+        ):
+            from bnet.learning.kalman_fitting import fit_kalman as fit
+        model, report = fit(self._document.model, self.name, data, names, prior, update, options, self._memory_limit)
         if unused:
             report = replace(report, _notes=[*report._notes, f"columns not used: {listing(unused)}"])
         return HMM(replace(self._document, model=model, warnings=()), self.name, self._memory_limit, report)
