@@ -188,8 +188,9 @@ def known_quantiles(posteriors: Any, levels: Sequence[float]) -> Any:
 def latest_filtered(hmm: HMM, sequence: str, count: int) -> Mapping[str, Any]:
     """Return the filtered posteriors of a template's real variables at the last steps of a sequence."""
     from bnet.api.real_steps import latest_steps
+    from bnet.api.sequences import one_sequence
 
-    return latest_steps(hmm.filter_batches(sequence), count)
+    return latest_steps(hmm._methods.history(one_sequence(hmm._template, sequence)), count)
 
 
 def run_expectations(network: Network) -> tuple[int, list[str]]:

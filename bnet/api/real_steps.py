@@ -108,6 +108,8 @@ class RealSteps(Pickled):
         if not self._has_steps:
             return ", ".join(_cells(np.ravel(self.mean), np.ravel(self.sd), "mean {}, sd {}".format))
         count = len(self.mean)
+        if not count:
+            return "no steps"
         is_long = count > 2 * _STEPS_AT_EACH_END + 1
         steps = [*range(_STEPS_AT_EACH_END), *range(count - _STEPS_AT_EACH_END, count)] if is_long else range(count)
         rows = [["", "mean ± sd"]]
@@ -119,16 +121,15 @@ class RealSteps(Pickled):
         return "\n".join(columns([row + [""] * (width - len(row)) for row in rows]))
 
 
-def latest_steps(batches: Iterable[Mapping[str, Any]], count: int) -> dict[str, RealSteps]:
-    """Return the normal posteriors of the real variables at the last steps of some batches, if they have a step."""
+def latest_steps(batches: Iterable[Mapping[str, RealSteps]], count: int) -> dict[str, RealSteps]:
+    """Return some normal posteriors at the last steps of their batches, if they have a step."""
     latest: dict[str, RealSteps] = {}
     for posteriors in batches:
         for name, new in posteriors.items():
-            if isinstance(new, RealSteps) and len(new.mean):
-                parts = [latest[name], new] if name in latest else [new]
-                means, deviations = zip(*((part.mean, part.sd) for part in parts), strict=True)
-                latest[name] = RealSteps(np.concatenate(means)[-count:], np.concatenate(deviations)[-count:])
-    return latest
+            parts = [latest[name], new] if name in latest else [new]
+            means, deviations = zip(*((part.mean, part.sd) for part in parts), strict=True)
+            latest[name] = RealSteps(np.concatenate(means)[-count:], np.concatenate(deviations)[-count:])
+    return {name: steps for name, steps in latest.items() if len(steps.mean)}
 
 
 def _cells(means: Array, deviations: Array, text: Callable[[str, str], str]) -> list[str]:

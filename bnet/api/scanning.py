@@ -1,6 +1,6 @@
 """Running an HMM over a sequence: the choice of method, the Viterbi path, and the online filter."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain as chained
@@ -23,6 +23,7 @@ from bnet.pickling import Pickled
 
 if TYPE_CHECKING:
     from bnet.api.kalman_scans import KalmanScans
+    from bnet.api.real_steps import RealSteps
     from bnet.inference.kalman.structure import Structure
     from bnet.language.document import Document
 
@@ -100,6 +101,22 @@ class Methods:
             f"the hidden variables of '{self.template.name}' are real, so they have no path of states; their likeliest "
             "path is the mean that smooth gives"
         )
+
+    def history(self, sequence: Iterable[Records]) -> Iterator[dict[str, "RealSteps"]]:
+        """Yield the real variables of each piece: as filtered or, beside a chain, as read, with NaN for a gap."""
+        from bnet.api.real_steps import RealSteps
+
+        scans, pieces = self.for_pieces(sequence)
+        forward, variables = scans.start(), self.template.variables
+        for records in pieces:
+            if not isinstance(scans, ChainScans):
+                yield {
+                    name: each for name, each in scans.filter(forward, records).items() if not variables[name].states
+                }
+                continue
+            reals = {name: values for name, values in records.columns.items() if not variables[name].states}
+            readings = {name: values if variables[name].dimensions else values[:, 0] for name, values in reals.items()}
+            yield {name: RealSteps(values, np.zeros_like(values)) for name, values in readings.items()}
 
     def of_interest(self, posteriors: Mapping[str, Any]) -> list[str]:
         """Return the variables of a result that a chart or a table shows: the real ones, and those with children."""

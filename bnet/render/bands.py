@@ -66,7 +66,7 @@ def _draw(axes: Any, bands: Bands, colour: str, label: str, *, with_legend_of_ba
     if is_certain.any():
         size = 5 if count <= _MAX_MARKED else 3
         axes.plot(steps[is_certain], means[is_certain], ".", color=INK, markersize=size, zorder=3, label="known")
-    if is_certain.all():
+    if (is_certain | np.isnan(means)).all():
         axes.plot(steps, means, color=INK, linewidth=0.5, alpha=0.5)
         return
     axes.plot(steps, means, color=colour, linewidth=1.3, marker="." if count <= _MAX_MARKED else "", label=label)

@@ -123,7 +123,7 @@ def test_a_new_pickle_names_no_internal_class(folder, name):
 
 
 def test_every_kind_has_a_frozen_pickle():
-    pickles = b"".join(stored(folder, name) for folder, name in PICKLES if folder == "pickles2")
+    pickles = b"".join(gzip.decompress(path.read_bytes()) for path in FROZEN.glob(f"pickles2*/*{SUFFIX}"))
     assert [kind for kind in KINDS if kind.encode() not in pickles] == []
 
 

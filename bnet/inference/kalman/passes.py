@@ -109,19 +109,24 @@ class Passes(NamedTuple):
         taken, log_likelihood, contradicted = kernels.forwards(
             self.systems, *arrays, AGREEMENT, belief, marginals, tape
         )
+        if not math.isfinite(log_likelihood):
+            raise self._overflow(np.flatnonzero(~np.isnan(arrays[1]).all(axis=0)).tolist())
         if contradicted >= 0:
             name, step = self.structure.name_of(contradicted), run.start + taken
             seen = np.flatnonzero(~np.isnan(self.values[: step + 1]).all(axis=0)).tolist()
             raise Contradiction(name, step, self.structure.related(name, map(self.structure.name_of, seen)))
-        return -math.inf if math.isnan(log_likelihood) else float(log_likelihood)
+        return float(log_likelihood)
 
     def _require_finite(self, marginals: Marginals) -> None:
         if all(math.isfinite(each.min(initial=0)) and math.isfinite(each.max(initial=0)) for each in marginals):
             return
         is_finite = np.isfinite(marginals.means) & np.isfinite(marginals.deviations)
         first_faulty = is_finite[is_finite.all(axis=1).argmin()]
-        names = [name for name, positions in self.structure.values.items() if not first_faulty[positions].all()]
-        raise QueryError(f"the mean or the variance of {listing(names)} grows beyond the range of floats")
+        raise self._overflow(np.flatnonzero(~first_faulty[: self.values.shape[1]]).tolist())
+
+    def _overflow(self, positions: list[int]) -> QueryError:
+        names = listing(dict.fromkeys(map(self.structure.name_of, positions)))
+        return QueryError(f"the mean, the variance or the error of {names} grows beyond the range of floats")
 
 
 def seconds_in_numpy(structure: Structure, steps: int) -> float:

@@ -10,15 +10,20 @@ from bnet.errors import QueryError
 from bnet.inference.kalman.structure import SAMPLE_INSTEAD, Structure
 
 
-class UnknownInput(QueryError):
+class UnknownInput(Exception):
     """A real variable depends on a discrete one whose state is not certain, at some step."""
 
-    def __init__(self, name: str, step: int) -> None:
-        super().__init__(name, step)
-        self.name, self.step = name, step
+    def __init__(self, name: str, step: int, is_constant: bool) -> None:
+        super().__init__(name, step, is_constant)
+        self.name, self.step, self.is_constant = name, step, is_constant
 
     def in_sequence(self) -> QueryError:
         """Return the public error for a step of the observed sequence."""
+        if self.is_constant:
+            return QueryError(
+                f"a hidden real variable depends on '{self.name}', which is not known at step {self.step:,}, so it "
+                f"would take a Kalman filter for each state; give '{self.name}', or ask about the steps with P(...)"
+            )
         return QueryError(
             f"'{self.name}' is not known at step {self.step:,}, and a real variable that is not always observed "
             "depends on it. That is a switching Kalman filter, whose exact answer is a mixture that grows "
@@ -27,6 +32,8 @@ class UnknownInput(QueryError):
 
     def in_future(self) -> QueryError:
         """Return the public error for a step after the sequence."""
+        if self.is_constant:
+            return self.in_sequence()
         return QueryError(
             f"a forecast depends on '{self.name}' at step {self.step:,}, which is not known; add the coming steps to "
             f"the sequence, with the states of '{self.name}' and gaps for the rest, and filter that"
@@ -76,5 +83,5 @@ def step_settings(structure: Structure, first: int, count: int, states: Mapping[
     if (settings < 0).any():
         step, column = np.argwhere(settings < 0)[0].tolist()
         name, lag = structure.inputs[column - 1]
-        raise UnknownInput(name, first + step - lag)
+        raise UnknownInput(name, first + step - lag, name in structure.template.outside)
     return settings
