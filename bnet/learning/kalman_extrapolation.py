@@ -12,6 +12,7 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.base import Replacements
+from bnet.cpds.covariances import variances_of
 from bnet.cpds.parameters import Parameters
 from bnet.errors import BnetError
 from bnet.learning.em import EStep
@@ -22,8 +23,11 @@ _PLAIN_ITERATIONS = 12
 _STEPS_REMEMBERED = 8
 # The shares of a proposed jump that are tried, in turn. Near a saddle point, it has the wrong sign.
 _SHARES = (1, 1 / 4, -1 / 2, 1 / 16, -1 / 16, 1 / 128, -1 / 128)
+# No jump lowers the logarithm of a deviation by more. EM can hardly move the mean of a normal that is too narrow.
+_MOST_SHRINKING = 0.25
 # A coordinate that moves by less than this share of itself is only being rounded.
 _ROUNDING = 1e-11
+_OF_THE_MEAN = ("means", "intercepts", "coefficients")
 
 
 class Extrapolating:
@@ -33,38 +37,44 @@ class Extrapolating:
     """
 
     def __init__(self, e_step: EStep) -> None:
-        self._e_step, self._calls = e_step, 0
-        # The coordinates whose statistics were returned last, and such coordinates with where the M-step took them.
+        self._e_step, self._calls, self._latest = e_step, 0, -np.inf
+        # The coordinates whose statistics were returned last, and EM's latest steps: from where, to where, and
+        # in proportion to which variances.
         self._origin: Array | None = None
-        self._steps: deque[tuple[Array, Array]] = deque(maxlen=_STEPS_REMEMBERED)
+        self._steps: deque[tuple[Array, Array, Array]] = deque(maxlen=_STEPS_REMEMBERED)
 
     def __call__(self, current: Replacements) -> Statistics[Parameters]:
         statistics = self._e_step(current)
-        self._calls += 1
+        is_restart = statistics.log_likelihood < self._latest
+        if is_restart:
+            self._calls, self._origin = 0, None
+            self._steps.clear()
+        self._calls, self._latest = self._calls + 1, statistics.log_likelihood
         if self._calls <= _PLAIN_ITERATIONS or not current:
             return statistics
-        here = np.concatenate([part.ravel() for each in current.values() for part in _coordinates(each)])
+        parts = [np.broadcast_arrays(*part) for each in current.values() for part in _coordinates(each)]
+        here, variances, least = np.hstack([np.reshape(part, (3, -1)) for part in parts])
         if self._origin is not None:
-            self._steps.append((self._origin, here))
+            self._steps.append((self._origin, here, variances))
         self._origin = here
         if len(self._steps) < 2:
             return statistics
         jump = self._jump()
         for share in _SHARES:
-            ahead = self._tried(current, here + share * jump)
+            there = here + np.maximum(share * jump, least)
+            ahead = self._tried(current, there)
             if ahead is not None and ahead.log_likelihood > statistics.log_likelihood:
-                self._origin, ahead.log_likelihood = here + share * jump, statistics.log_likelihood
+                self._origin, ahead.log_likelihood = there, statistics.log_likelihood
                 return ahead
         self._steps = deque([self._steps[-1]], _STEPS_REMEMBERED)
         return statistics
 
     def _jump(self) -> Array:
-        """Return the way to the combination of the latest steps whose own step is least."""
-        origins, ends = np.array(self._steps).swapaxes(0, 1)
-        moves = ends - origins
-        scales = abs(moves).max(axis=0)
-        is_moving = scales > _ROUNDING * abs(ends[-1])
-        scaled = moves[:, is_moving] / scales[is_moving]
+        """Return the way to the combination of the latest steps at which the gradient is least."""
+        origins, ends, variances = np.array(self._steps).swapaxes(0, 1)
+        is_moving = abs(ends - origins).max(axis=0) > _ROUNDING * abs(ends[-1])
+        gradients = ((ends - origins) / variances)[:, is_moving]
+        scaled = gradients / abs(gradients).max(axis=0)
         weights = np.linalg.lstsq(np.diff(scaled, axis=0).T, scaled[-1], rcond=1e-8)[0]
         return np.asarray(-weights @ np.diff(ends, axis=0))
 
@@ -78,18 +88,21 @@ class Extrapolating:
             return None
 
 
-def _coordinates(parameters: Parameters) -> Iterator[Array]:
-    """Yield the numbers in a form with no bounds: deviations in logarithms, and covariances with their correlations."""
-    for name, array in parameters.arrays.items():
-        if name == "deviations":
-            yield np.log(array)
-        elif name == "covariances":
-            deviations = np.sqrt(array.diagonal(axis1=-2, axis2=-1))
-            deviations = np.where(deviations > 0, deviations, 1)
-            yield np.log(deviations)
-            yield array / _outer(deviations)
-        elif array.dtype.kind == "f":
-            yield array
+def _coordinates(parameters: Parameters) -> Iterator[tuple[Array, Array | float, float]]:
+    """Yield each array of numbers, the variance to which EM's steps in them are proportional, and their least jump.
+
+    Deviations are in logarithms, and a covariance matrix is those with its correlations.
+    """
+    arrays = parameters.arrays
+    deviations = arrays["deviations"] if "deviations" in arrays else np.sqrt(variances_of(arrays["covariances"]))
+    deviations = np.where(deviations > 0, deviations, 1)
+    for name, array in arrays.items():
+        if name in ("deviations", "covariances"):
+            yield np.log(deviations), 1, -_MOST_SHRINKING
+        if name == "covariances":
+            yield array / _outer(deviations), 1, -np.inf
+        elif name in _OF_THE_MEAN:
+            yield array, deviations[..., None] ** 2 if name == "coefficients" else deviations**2, -np.inf
 
 
 def _at(parameters: Parameters, coordinates: Iterator[float]) -> Parameters:
@@ -104,7 +117,7 @@ def _at(parameters: Parameters, coordinates: Iterator[float]) -> Parameters:
             arrays[name] = np.exp(taken(array.shape))
         elif name == "covariances":
             arrays[name] = _outer(np.exp(taken(array.shape[:-1]))) * taken(array.shape)
-        elif array.dtype.kind == "f":
+        elif name in _OF_THE_MEAN:
             arrays[name] = taken(array.shape)
     return replace(parameters, **arrays)
 
