@@ -1,6 +1,6 @@
 """What a query takes as given: findings, events and interventions."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -147,13 +147,17 @@ def with_auxiliaries(model: Model, cpds: Sequence[DefinitionCPD]) -> tuple[Model
     """Return the model with an auxiliary variable for each of these definitions, and their names."""
     if not cpds:
         return model, []
-    free_names = (name for number in count(1) if (name := f"event {number}") not in model.declarations)
     variables, families = [], {}
-    for cpd, name in zip(cpds, free_names, strict=False):
+    for cpd, name in zip(cpds, auxiliary_names(model, "event"), strict=False):
         about = About(label=expression_text(model, cpd.expression))
         variables.append(Variable(name, cpd.domain, about=about, role=Role.AUXILIARY))
         families[name] = Family(cpd.expression.variables, cpd)
     return model.with_families(families, variables), list(families)
+
+
+def auxiliary_names(model: Model, stem: str) -> Iterator[str]:
+    """Yield names that no variable of the model has."""
+    return (name for number in count(1) if (name := f"{stem} {number}") not in model.declarations)
 
 
 def finding_text(model: Model, name: str, finding: Finding) -> str:

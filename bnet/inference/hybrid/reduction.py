@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import count
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -21,6 +20,7 @@ from bnet.inference.hybrid.given import Given
 from bnet.inference.hybrid.thresholds import Regions, with_regions
 from bnet.inference.limits import NotExact, require_memory
 from bnet.model.dag import Family, Model
+from bnet.model.evidence import auxiliary_names
 from bnet.model.findings import ContinuousObservation, Findings, observed_states
 from bnet.notation import listing
 from bnet.variables import About, Real, Role, Variable
@@ -216,8 +216,7 @@ class Reduction:
         absorbed = {name for component in self.components for name in component.names}
         findings = {name: finding for name, finding in self._findings.items() if name not in absorbed}
         leaves, log_scales = [], []
-        free_names = (name for number in count(1) if (name := f"likelihood {number}") not in model.declarations)
-        for (scope, logs), name in zip(by_scope.items(), free_names, strict=False):
+        for (scope, logs), name in zip(by_scope.items(), auxiliary_names(model, "likelihood"), strict=False):
             log_scales.append(float(logs.max()) if logs.max() > -np.inf else 0.0)
             sizes = tuple(len(model.states(each)) for each in scope)
             cpd = _Likelihood(sizes, np.zeros(len(logs), np.intp), _ANY_DENSITY, logs - log_scales[-1])

@@ -1,8 +1,8 @@
 """Comparisons of continuous quantities with numbers, as functions of the region of the line in which each lies."""
 
+import textwrap
 from collections.abc import Mapping
 from fractions import Fraction
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +17,14 @@ from bnet.expressions.evaluation import value_at
 from bnet.expressions.tree import Arithmetic, Comparison, Function, Quantity, RealValue
 from bnet.inference.hybrid import normals
 from bnet.model.dag import Family, Model
+from bnet.model.evidence import auxiliary_names
 from bnet.model.texts import formula_text
 from bnet.notation import as_float
 from bnet.variables import BOOLEAN_DOMAIN, About, Domain, Integer, Role, Variable
 
 # A value with no variance that is this near to a cut, as a share of it, has only been rounded away from it.
 _ROUNDING = 1e-14
+_LONGEST_LABEL = 100
 
 
 class Regions(NamedTuple):
@@ -108,7 +110,7 @@ class _Rewriter:
         self._model = model
         self.variables: list[Variable] = []
         self.families: dict[str, Family] = {}
-        self._free_names = (name for number in count(1) if (name := f"threshold {number}") not in model.declarations)
+        self._free_names = auxiliary_names(model, "threshold")
         self._quantities: dict[tuple[Quantity, tuple[str, ...]], str] = {}
         # The test for which each auxiliary Boolean stands.
         self._tests: dict[str, _Test] = {}
@@ -173,5 +175,7 @@ class _Rewriter:
     def _add(self, domain: Domain, label: str) -> str:
         name = next(self._free_names)
         self._labels[name] = label
-        self.variables.append(Variable(name, domain, about=About(label=label), role=Role.AUXILIARY))
+        self.variables.append(
+            Variable(name, domain, about=About(label=textwrap.shorten(label, _LONGEST_LABEL)), role=Role.AUXILIARY)
+        )
         return name
