@@ -249,6 +249,10 @@ def _real_column(variable: Variable, values: Any) -> Array:
         except QueryError as error:
             raise QueryError(f"{wanted}; {error}") from None
     column = column.reshape(len(values), width)
+    # The sum of the squares is one quick pass, which shows that most columns have neither gaps nor vast numbers.
+    with np.errstate(all="ignore"):
+        if np.vdot(column, column) <= _LARGEST_OBSERVATION**2:
+            return column
     # These reductions pass over NaN.
     lowest, highest = np.fmin.reduce(column, None, initial=0), np.fmax.reduce(column, None, initial=0)
     if max(-lowest, highest) > _LARGEST_OBSERVATION:

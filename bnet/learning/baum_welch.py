@@ -25,6 +25,7 @@ from bnet.kernels.threads import in_threads
 from bnet.learning.autoregression import hybrid_statistics, overall_hybrid_moments
 from bnet.learning.counting import states_in
 from bnet.learning.em import EMOptions, EMRun, run_em
+from bnet.learning.emissions import density_statistics
 from bnet.learning.latent import latent_after_fit
 from bnet.learning.outcome import Coverage, Fit, finish
 from bnet.learning.priors import Prior
@@ -191,7 +192,7 @@ def _overall_moments(batches: Sequence[SequenceBatch]) -> Statistics[Parameters]
         for name in records.columns.keys() & state_space.emission_models.keys():
             if not state_space.variables[name].is_discrete:
                 densities = cast(Sequence[Density], state_space.emission_models[name].parameters)
-                moments = densities[0].overall_moments(records.columns[name][records.present(name)])
+                moments = densities[0].overall_moments(records.columns[name][_observed_steps(records, name)])
                 for parameters in densities:
                     overall.add(parameters, moments)
         for name in records.columns.keys() & state_space.hybrid.keys() - state_space.hidden.keys():
@@ -271,11 +272,8 @@ def _symbol_counts(chain: Chain, name: str, records: Records, beliefs: Array) ->
 def _emission_moments(
     chain: Chain, name: str, records: Records, beliefs: Array
 ) -> Iterator[tuple[Parameters, Statistic]]:
-    cpd, present = chain.emissions[name].densities, records.present(name)
-    steps = slice(None) if present.all() else present
-    values, by_state = records.columns[name][steps], beliefs[steps].T
-    by_row = ((row, values, by_state[cpd.row_of == row].sum(axis=0)) for row in set(cpd.row_of.tolist()))
-    moments = cpd.rows.moments(by_row)
+    steps = _observed_steps(records, name)
+    moments = density_statistics(chain.emissions[name].densities, records.columns[name][steps], beliefs[steps])
     for parameters, rows in _with_row_ranges(chain.state_space.emission_models[name].parameters):
         # Stacking has filled the shorter mixtures up with components that are not theirs.
         empty = parameters.empty_statistics()
@@ -283,6 +281,12 @@ def _emission_moments(
         # They have cross products only because they are stacked with others that have full covariances.
         is_diagonal = isinstance(own, Comoments) and isinstance(empty, Moments)
         yield parameters, own.moments_of_last(own.means.shape[2]) if is_diagonal else own
+
+
+def _observed_steps(records: Records, name: str) -> slice | Array:
+    """Return an index of the steps at which a variable is observed, which makes no copy if that is all of them."""
+    present = records.present(name)
+    return slice(None) if present.all() else present
 
 
 def _with_row_ranges(parameter_sets: Sequence[Parameters]) -> Iterator[tuple[Parameters, slice]]:

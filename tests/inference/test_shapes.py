@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given, settings
 
 import bnet
+from bnet.inference.shapes import plan_chain, plan_star
+from bnet.model.findings import ContinuousObservation
 from tests.networks import Spec, random_row, rngs
 
 STEPS = 300
@@ -98,3 +100,16 @@ def test_a_chain_with_a_parent_outside_it_goes_to_a_general_method():
     network, last = bnet.loads(text), f"X[{STEPS - 1}]"
     assert network.plan(f"P({last})").method != "forward-backward"
     assert math.isclose(network.ask(f"P({last})"), 0.75)
+
+
+def test_a_star_or_a_chain_with_real_parents_is_not_planned_as_a_discrete_one():
+    star = "var X, Y[10] real; P(X) = normal(0, 1); P(Y[i] | X) = normal(X, 1)"
+    model = bnet.loads(star)._document.model
+    findings = {f"Y[{step}]": ContinuousObservation((0.5,), False) for step in range(300)}
+    assert plan_star(model, [], dict(list(findings.items())[:10]), marginals=False) is None
+    chain = """hmm H {
+      var S; var Y real
+      P(S[0]) = 0.5; P(S[t] | S[t-1]) { true -> 0.9; false -> 0.2 }
+      P(Y[0]) = normal(0, 1); P(Y[t] | S[t], Y[t-1]) { true -> normal(Y[t-1], 1); false -> normal(0, 1) }
+    }"""
+    assert plan_chain(bnet.loads(chain)._document.model, ["S[3]"], findings, False, 10**9) is None

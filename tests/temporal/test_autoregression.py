@@ -143,6 +143,23 @@ def test_gaps_at_the_end_are_summed_out_and_others_are_refused():
         hmm.smooth({"Y": [1, 2, None, 3]})
 
 
+def test_a_reading_too_far_out_for_floats_gives_a_warning():
+    hmm = template(PLAIN_MOVES, FIRST, "P(Y[t] | State[t], Y[t-1]) { calm -> normal(Y[t-1], 1); wild -> normal(3, 1) }")
+    with pytest.warns(bnet.BnetWarning):
+        hmm.filter({"Y": [1, 1e17]})
+
+
+def test_smoothing_agrees_with_statsmodels():
+    peers = pytest.importorskip("statsmodels.tsa.regime_switching.markov_regression")
+    y = np.random.default_rng(0).normal(size=200).cumsum()
+    peer = peers.MarkovRegression(y[1:], 2, exog=y[:-1], switching_variance=True)
+    expected = peer.smooth([0.8, 0.3, 0, 2, 0.9, -0.5, 1, 4], return_raw=False)
+    rows = "calm -> normal(0.9 * Y[t-1], 1); wild -> normal(2 - 0.5 * Y[t-1], 2)"
+    hmm = template(PLAIN_MOVES, "P(Y[0]) = normal(0, 1)", f"P(Y[t] | State[t], Y[t-1]) {{ {rows} }}")
+    assert np.allclose(hmm.smooth({"Y": y})["State"][1:], expected.smoothed_marginal_probabilities)
+    assert hmm.log_likelihood({"Y": y}) == pytest.approx(expected.llf + norm.logpdf(y[0]))
+
+
 def test_a_tracker_stays_as_it_was_after_a_refusal():
     hmm = template(PLAIN_MOVES, FIRST, "P(Y[t] | State[t], Y[t-1]) { * -> normal(sqrt(Y[t-1]), 1) }; var Z real",
                    "P(Z[t] | Y[t]) = normal(Y[t], 1)")  # fmt: skip

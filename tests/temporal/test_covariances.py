@@ -61,18 +61,31 @@ def test_the_density_is_scipys_whatever_the_scales_and_however_far_apart_the_mea
     assert found == pytest.approx(np.logaddexp.reduce(logs + np.log(arrays["start"])), rel=1e-10)
 
 
+@pytest.mark.usefixtures("both_paths")
 def test_smoothing_and_baum_welch_agree_with_hmmlearn():
     peers = pytest.importorskip("hmmlearn.hmm")
     arrays = random_arrays(0)
     hmm = bnet.HMM.from_arrays(**arrays)
-    readings = readings_of(hmm, 600)
+    readings = readings_of(hmm, 1001)
     peer = peers.GaussianHMM(3, "full", covars_prior=0, n_iter=3, tol=0, init_params="")
     peer.startprob_, peer.transmat_, peer.means_, peer.covars_ = arrays.values()
     assert np.allclose(hmm.smooth({"Symbol": readings})["State"], peer.predict_proba(readings))
     fitted = hmm.fit([{"Symbol": readings[:400]}, {"Symbol": readings[400:]}], iterations=3).to_arrays()
-    peer.fit(readings, [400, 200])
+    peer.fit(readings, [400, 601])
     assert np.allclose(fitted["covariances"][:, 0], peer.covars_)
     assert np.allclose(fitted["means"][:, 0], peer.means_)
+
+
+def test_the_kernels_take_gaps_outliers_and_shared_rows_as_numpy_does(use_kernels):
+    text = DIAGRAM.replace("mixture(0.5: normal([0, 6], [[1, 0], [0, 1]]), 0.5: normal([6, 6], 1))", "normal(6, 1)")
+    hmm = bnet.loads(text.replace("  b emits normal([4, 0], [1, 2])\n", "").replace("a emits", "a, b emits")).hmm()
+    readings = readings_of(hmm, 1500)
+    readings[[0, 40, 1499]], readings[7], readings[900] = np.nan, [60, -80], [1e17, 1e17]
+    found = []
+    for is_compiled in True, False:
+        use_kernels(is_compiled)
+        found.append(hmm.filter({"Symbol": readings})["State"])
+    assert np.allclose(*found, rtol=1e-9, atol=0)
 
 
 def test_samples_have_the_covariance():
@@ -114,9 +127,10 @@ def test_an_update_adds_to_what_a_row_is_worth():
     assert np.allclose(updated.to_arrays()["covariances"], np.cov(readings.T, bias=True))
 
 
+@pytest.mark.usefixtures("both_paths")
 @pytest.mark.parametrize("third", [lambda x: x[:, 0] - 3 * x[:, 1], lambda x: np.full(len(x), 0.1)])
 def test_baum_welch_survives_a_collinear_or_constant_column(third, tmp_path):
-    readings = readings_of(bnet.HMM.from_arrays(**random_arrays(2, 2, 2)), 500)
+    readings = readings_of(bnet.HMM.from_arrays(**random_arrays(2, 2, 2)), 1100)
     sequence = {"Symbol": np.column_stack([readings, third(readings)])}
     fitted = bnet.HMM.from_arrays(**random_arrays(3, 2, 3)).fit(sequence, iterations=30)
     assert "the variance floor has raised the deviation of Symbol" in str(fitted.report)

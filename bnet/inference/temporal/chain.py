@@ -12,12 +12,15 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.cpds.base import Replacements
 from bnet.cpds.categorical import CategoricalRows
-from bnet.cpds.decimals import as_decimals, as_floats, less_largest, long_decimals
+from bnet.cpds.decimals import LOWEST_LOG, as_decimals, as_floats, less_largest, long_decimals
+from bnet.cpds.multivariate import CorrelatedMixture
+from bnet.cpds.parameters import Parameters
 from bnet.data.records import Records
 from bnet.inference.outliers import LARGEST_PRECISE_LOG, require_in_range, warn_if_imprecise
 from bnet.inference.temporal.hybrid_tables import HybridTables, with_past
 from bnet.inference.temporal.soft_evidence import WeightedEmissions
 from bnet.inference.temporal.state_space import StateSpace
+from bnet.kernels.loading import SCANS, imported
 from bnet.kernels.moves import Moves
 from bnet.kernels.threads import in_threads, short_runs
 
@@ -25,6 +28,11 @@ from bnet.kernels.threads import in_threads, short_runs
 _LOG_RAREST_SCALED = math.log(1e-80)
 # A likelihood below this share of its step's largest counts as this. If that could matter, the guard trips.
 _LOG_FAINTEST = math.log(1e-250)
+# Gathering a row of likelihoods takes as long as reading so many in order.
+_GATHERING_COST = 8
+_LOWEST_PEAK = -1e300
+# Fewer likelihoods than this never repay compiling the kernels for them.
+_FEWEST_FOR_KERNELS = 2**11
 _LARGEST_SYMBOL_TABLE = 2**22
 # A piece of a sequence has about this many numbers, one for each step and state, which fit in a core's cache.
 NUMBERS_IN_A_PIECE = 2**17
@@ -51,6 +59,11 @@ class Likelihoods(NamedTuple):
     rows: Array
     values: Array
 
+    @classmethod
+    def empty(cls, steps: int, states: int) -> "Likelihoods":
+        """Return arrays with a row for each step, to be filled in."""
+        return cls(np.empty((steps, states)), np.empty(steps), np.arange(steps), np.empty((steps, states)))
+
     def part(self, first: int, end: int) -> "Likelihoods":
         """Return those of a run of steps."""
         return self._replace(rows=self.rows[first:end])
@@ -58,8 +71,8 @@ class Likelihoods(NamedTuple):
     def undo_floor(self, beliefs: Array) -> None:
         """Correct, in place, the beliefs of a scaled pass for the `values` that were raised to the floor."""
         # A table of symbols may be far longer than the steps, of which a tracker has only one.
-        logs = self.logs[self.rows] if len(self.rows) < len(self.logs) else self.logs
-        if np.any((logs > -np.inf) & (logs < _LOG_FAINTEST)):
+        logs = self.logs[self.rows] if _GATHERING_COST * len(self.rows) < len(self.logs) else self.logs
+        if logs.min(initial=0) < _LOG_FAINTEST and np.any((logs > -np.inf) & (logs < _LOG_FAINTEST)):
             beliefs *= np.exp(np.minimum(self.logs[self.rows] - _LOG_FAINTEST, 0))
 
     def with_peaks(self, relative: float) -> float:
@@ -166,29 +179,34 @@ class Chain:
             return _scaled(np.zeros((records.count, self.size)))
         steps_in_a_piece = max(NUMBERS_IN_A_PIECE // self.size, _FEWEST_STEPS_IN_A_PIECE)
         if records.count <= steps_in_a_piece:
-            return self._likelihoods_of_piece(records)
-        shape = records.count, self.size
-        whole = Likelihoods(np.empty(shape), np.empty(records.count), np.arange(records.count), np.empty(shape))
+            return self._likelihoods_of_piece(records, Likelihoods.empty(records.count, self.size))
+        whole = Likelihoods.empty(records.count, self.size)
 
         def fill(first: int) -> None:
             steps = slice(first, first + steps_in_a_piece)
-            piece = self._likelihoods_of_piece(records.part(steps.start, steps.stop))
-            whole.logs[steps], whole.peaks[steps], whole.values[steps] = piece.logs, piece.peaks, piece.values
+            piece = Likelihoods(*(each[steps] for each in whole))
+            self._likelihoods_of_piece(records.part(steps.start, steps.stop), piece)
 
         list(in_threads(fill, range(0, records.count, steps_in_a_piece)))
         return whole
 
-    def _likelihoods_of_piece(self, records: Records) -> Likelihoods:
+    def _likelihoods_of_piece(self, records: Records, likelihoods: Likelihoods) -> Likelihoods:
+        """Fill in and return the likelihoods of some steps, which have a row for each."""
         of_each_variable = (self._log_likelihoods(name, values) for name, values in self._plain_columns(records))
         of_hybrid_tables = (tables.log_likelihoods(records) for tables in self.hybrid.values())
-        likelihoods = _scaled(functools.reduce(np.add, itertools.chain(of_each_variable, of_hybrid_tables)))
+        _scale(functools.reduce(np.add, itertools.chain(of_each_variable, of_hybrid_tables)), likelihoods)
         for step in np.flatnonzero(likelihoods.peaks < -LARGEST_PRECISE_LOG).tolist():
             self._mend_outlier(likelihoods, records, step)
         return likelihoods
 
     def _mend_outlier(self, likelihoods: Likelihoods, records: Records, step: int) -> None:
         """Compute one step's likelihoods again in long decimals, since floats have lost their ratios."""
-        terms = [as_decimals(each.log_likelihoods(records.part(step, step + 1))[0]) for each in self.hybrid.values()]
+        terms = []
+        for tables in self.hybrid.values():
+            (in_floats,) = tables.log_likelihoods(records.part(step, step + 1))
+            if in_floats.max() > -np.inf:
+                warn_if_imprecise(float(in_floats.max()))
+            terms.append(as_decimals(in_floats))
         for name, values in self._plain_columns(records):
             if self.state_space.variables[name].is_discrete or np.isnan(values[step, 0]):
                 terms.append(as_decimals(self._log_likelihoods(name, values[step : step + 1])[0]))
@@ -214,14 +232,13 @@ class Chain:
             return np.where(is_allowed, 0.0, -np.inf)
         cpd = self.emissions[name]
         if self.state_space.variables[name].is_discrete:
-            logs, is_missing = cpd.log_likelihoods(values), values < 0
-        else:
-            # States often share their densities, which are costly.
-            distinct_rows, places = np.unique(cpd.row_of, return_inverse=True)
-            logs = cpd.rows.log_prob(np.nan_to_num(values), distinct_rows).take(places, axis=1)
-            is_missing = np.isnan(values[:, 0])
-        logs[is_missing] = 0
-        return logs
+            logs = cpd.log_likelihoods(values)
+            logs[values < 0] = 0
+            return logs
+        # States often share their densities, which are costly.
+        distinct_rows, places = np.unique(cpd.row_of, return_inverse=True)
+        logs = _log_densities(cpd.rows, values, distinct_rows)
+        return logs if np.array_equal(places, np.arange(self.size)) else logs.take(places, axis=1)
 
     def _log_likelihoods_of_weights(self, name: str, log_weights: Array) -> Array:
         """Return the same for a variable with virtual evidence."""
@@ -264,11 +281,40 @@ def _path_logs(state_space: StateSpace, new: Replacements) -> Array:
     return np.bincount(state_space.path_of_use, logs[state_space.entry_of_use], len(state_space.sources))
 
 
+def uses_emission_kernels(numbers: int) -> bool:
+    """Return whether work on so many numbers is to be done by the kernels of `emission_scans`."""
+    return numbers >= _FEWEST_FOR_KERNELS and SCANS.expect(0)
+
+
+def _log_densities(parameters: Parameters, values: Array, rows: Array) -> Array:
+    """Return the log-density of each value under each chosen row, as (steps, rows). A missing value has 0."""
+    is_plain_normal = isinstance(parameters, CorrelatedMixture) and not parameters.has_latent_components
+    if is_plain_normal and uses_emission_kernels(values.size * len(rows)):
+        logs, normals = np.empty((len(values), len(rows))), cast(CorrelatedMixture, parameters).whitened(rows)
+        imported("emission_scans").normal_logs(np.ascontiguousarray(values), *normals, LOWEST_LOG, logs)
+        return logs
+    is_missing = np.isnan(values[:, 0])
+    logs = parameters.log_prob(np.nan_to_num(values) if is_missing.any() else values, rows)
+    logs[is_missing] = 0
+    return logs
+
+
 def _scaled(logs: Array) -> Likelihoods:
+    likelihoods = Likelihoods.empty(*logs.shape)
+    _scale(logs, likelihoods)
+    return likelihoods
+
+
+def _scale(raw: Array, likelihoods: Likelihoods) -> None:
+    """Fill in the likelihoods from their logarithms, of shape (steps, states)."""
+    logs, peaks, _, values = likelihoods
+    if uses_emission_kernels(raw.size):
+        scale_rows = imported("emission_scans").scale_rows
+        scale_rows(np.ascontiguousarray(raw), _LOWEST_PEAK, _LOG_FAINTEST, logs, peaks, values)
+        return
     # NumPy reduces slowly along a short axis.
-    peaks = logs.max(axis=1) if logs.shape[1] > 16 else functools.reduce(np.maximum, logs.T)
-    peaks = np.maximum(peaks, -1e300)
-    logs -= peaks[:, None]
-    values = np.exp(np.maximum(logs, _LOG_FAINTEST))
+    largest = raw.max(axis=1) if raw.shape[1] > 16 else functools.reduce(np.maximum, raw.T)
+    np.maximum(largest, _LOWEST_PEAK, out=peaks)
+    np.subtract(raw, peaks[:, None], out=logs)
+    np.exp(np.maximum(logs, _LOG_FAINTEST), out=values)
     values[logs == -np.inf] = 0
-    return Likelihoods(logs, peaks, np.arange(len(logs)), values)

@@ -200,6 +200,7 @@ def _log_overlap(ahead: Filter, behind: Filter) -> float | None:
 
 def whole_likelihoods(chain: Chain, records: Records, memory_limit: int) -> Likelihoods:
     """Return the likelihoods of a whole sequence, for a pass that also keeps a number for each step and state."""
+    SCANS.expect(chain.seconds_in_numpy(records.count))
     arrays = 1 if chain.has_symbol_table(records) else 4
     require_memory(8 * records.count * chain.size * arrays, memory_limit, is_exact=False)
     return chain.likelihoods(records)

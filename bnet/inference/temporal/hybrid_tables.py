@@ -195,10 +195,7 @@ def _require_observed_parents(state_space: StateSpace, records: Records) -> None
     if child in state_space.hidden:
         reason = "no scan is exact for a discrete variable with a hidden real parent"
     else:
-        reason = (
-            "a hidden real variable beside hidden states makes a switching Kalman filter, for which no scan is exact"
-        )
-    raise QueryError(
-        f"'{parent}' has no value at step {parent_step:,}, and '{child}' at step {step:,} depends on it; {reason}. "
-        "Give the value, split the sequence there, or ask about the steps with P(...), which can also sample"
-    )
+        reason = "a hidden real variable with hidden states makes a switching Kalman filter, for which no scan is exact"
+    gap = f"'{parent}' has no value at step {parent_step:,}, and '{child}' at step {step:,} depends on it"
+    advice = "Give that value, stop before that step, or ask about the steps with P(...), which can also sample"
+    raise QueryError(f"{gap}; {reason}. {advice}")

@@ -1,0 +1,39 @@
+"""The expected statistics of continuous emissions, from the beliefs about a chain's states."""
+
+import numpy as np
+
+from bnet.arrays import Array
+from bnet.cpds.base import DensityCPD
+from bnet.cpds.multivariate import CorrelatedMixture
+from bnet.cpds.statistics import Comoments, Statistic
+from bnet.inference.temporal.chain import uses_emission_kernels
+from bnet.kernels.loading import imported
+
+# For longer vectors, NumPy's matrix products are the quicker.
+_MOST_DIMENSIONS_IN_KERNELS = 16
+
+
+def density_statistics(cpd: DensityCPD, values: Array, beliefs: Array) -> Statistic:
+    """Return the statistics of a CPD's rows, from values (steps, dimensions) and beliefs (steps, states)."""
+    rows, are_shared = cpd.rows, len(np.unique(cpd.row_of)) < len(cpd.row_of)
+    is_plain_normal = isinstance(rows, CorrelatedMixture) and not rows.has_latent_components
+    is_short = values.shape[1] <= _MOST_DIMENSIONS_IN_KERNELS
+    if is_plain_normal and is_short and not are_shared and uses_emission_kernels(beliefs.size):
+        return _comoments(cpd, np.ascontiguousarray(values), np.ascontiguousarray(beliefs))
+    by_state = beliefs.T
+    return rows.moments((row, values, by_state[cpd.row_of == row].sum(axis=0)) for row in set(cpd.row_of.tolist()))
+
+
+def _comoments(cpd: DensityCPD, values: Array, beliefs: Array) -> Comoments:
+    """Return the same by the corrected two-pass algorithm, for normals of which each state has its own."""
+    counts = np.ones(len(beliefs)) @ beliefs
+    divisors = np.where(counts > 0, counts, 1)[:, None]
+    centres = beliefs.T @ values / divisors
+    sums = imported("emission_scans").weighted_products(values, beliefs, centres)
+    corrections, lower = sums[:, 1:, 0] / divisors, sums[:, 1:, 1:]
+    products = lower + np.tril(lower, -1).swapaxes(1, 2) - corrections[:, :, None] * sums[:, None, 1:, 0]
+    statistics, normals = Comoments.empty(len(cpd.rows), 1, values.shape[1]), (cpd.row_of, 0)
+    statistics.counts[normals], statistics.means[normals] = counts, centres + corrections
+    # Rounding may leave a constant number with a sum of squares below 0.
+    statistics.products[normals] = np.where(np.eye(values.shape[1], dtype=bool), products.clip(0), products)
+    return statistics
