@@ -248,7 +248,8 @@ class LinearGaussian(Learnable):
         self.coefficients[place] = estimates.solutions.coefficients[..., 1:]
         is_full = np.asarray((self.covariances[place] * (1 - identity)).any(axis=(1, 2)))
         # Correlations of 1 would leave the matrix singular.
-        between = np.where(is_full[:, None, None], _LARGEST_CORRELATION * estimates.solutions.covariances, 0)
+        covariances = (estimates.solutions.covariances + estimates.solutions.covariances.swapaxes(1, 2)) / 2
+        between = np.where(is_full[:, None, None], _LARGEST_CORRELATION * covariances, 0)
         self.covariances[place] = np.where(identity, _as_written(estimates.variances)[..., None], between)
 
     def _set_partly_known(self, regression: Regression, estimator: Estimator) -> Regression:

@@ -44,6 +44,15 @@ class Wording(NamedTuple):
     # What each name in it means outside its own file: the text of a number, or the position of a parent.
     names: Mapping[Span, str | int]
 
+    def filled_blanks(self, coefficients: Array, number_text: Callable[[float], str]) -> dict[Span, str]:
+        """Return the text that takes the place of each blank."""
+        pairs = zip(self.blanks, coefficients.tolist(), strict=True)
+        return {blank.span: blank.filled(value, number_text) for blank, value in pairs}
+
+    def meanings(self, parents: Sequence[str]) -> dict[Span, str]:
+        """Return the text that takes the place of each name, given the spelling of each parent."""
+        return {span: each if isinstance(each, str) else parents[each] for span, each in self.names.items()}
+
     def text(self, replacements: Mapping[Span, str]) -> str:
         """Return the call as it is written, but with other text at some places in it."""
         span = self.span
@@ -94,12 +103,7 @@ class Curve:
 
     def filled_blanks(self, number_text: Callable[[float], str]) -> dict[Span, str]:
         """Return the text that takes the place of each blank, once the coefficients are learned."""
-        if self.coefficients is None:
-            return {}
-        return {
-            blank.span: blank.filled(value, number_text)
-            for blank, value in zip(self.wording.blanks, self.coefficients.tolist(), strict=True)
-        }
+        return {} if self.coefficients is None else self.wording.filled_blanks(self.coefficients, number_text)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,13 @@
-"""Linear Gaussian rows as the language writes them."""
+"""Regressions on continuous parents, as the language writes them."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.linear_gaussian import LinearGaussian
+from bnet.cpds.real_logistic import LogisticCoefficients
 from bnet.cpds.regression import Regression
 from bnet.diagnostics import Span
 from bnet.notation import decimal_text
@@ -25,16 +26,37 @@ def linear_text(
     for component in rows.weights[row].nonzero()[0]:
         pairs = zip(rows.intercepts[row, component], rows.coefficients[row, component], strict=True)
         means = [_mean_text(intercept, coefficients, parents, number_text) for intercept, coefficients in pairs]
-        deviations = list(map(number_text, np.sqrt(rows.covariances[row, component].diagonal()).tolist()))
-        normal = f"normal({vector_text(means, child)}, {vector_text(deviations, child)})"
+        normal = (
+            f"normal({vector_text(means, child)}, {_spread_text(rows.covariances[row, component], child, number_text)})"
+        )
         components.append((number_text(float(rows.weights[row, component])), normal))
     return components[0][1] if len(components) == 1 else mixture_text(components)
 
 
 def unknown_text(rows: LinearGaussian, row: int) -> str:
     """Return a row that is still to be learned as a whole."""
-    components = np.count_nonzero(rows.weights[row])
-    return "?" if components == 1 else mixture_text([("?", "normal(?, ?)")] * components)
+    covariances = rows.covariances[row, rows.weights[row] > 0]
+    spreads = [_matrix_text(each, lambda _: "?") if _is_full(each) else "?" for each in covariances]
+    normals = [f"normal(?, {spread})" for spread in spreads]
+    if len(normals) > 1:
+        return mixture_text([("?", normal) for normal in normals])
+    return "?" if spreads == ["?"] else normals[0]
+
+
+def curve_text(
+    rows: LogisticCoefficients,
+    row: int,
+    parents: Sequence[str],
+    names: Mapping[Span, str],
+    number_text: Callable[[float], str] = decimal_text,
+) -> str:
+    """Return one logistic of continuous parents, with `names` in the places of those in its wording."""
+    wording, coefficients = rows.wordings[row], rows.coefficients[row]
+    if row in rows.origin.unknown:
+        return wording.text(names)
+    if not wording.blanks:
+        return f"logistic({_mean_text(coefficients[0], coefficients[1:], parents, number_text)})"
+    return wording.text({**names, **wording.filled_blanks(coefficients, number_text)})
 
 
 def filled_blanks(
@@ -80,3 +102,17 @@ def _mean_text(
     (first, first_text), *others = terms
     start = f"-{first_text}" if first < 0 else first_text
     return " ".join([start, *(f"{'-' if number < 0 else '+'} {text}" for number, text in others)])
+
+
+def _spread_text(covariance: Array, child: Variable, number_text: Callable[[float], str]) -> str:
+    if _is_full(covariance):
+        return _matrix_text(covariance, number_text)
+    return vector_text(list(map(number_text, np.sqrt(covariance.diagonal()).tolist())), child)
+
+
+def _is_full(covariance: Array) -> bool:
+    return bool(np.count_nonzero(covariance) > np.count_nonzero(covariance.diagonal()))
+
+
+def _matrix_text(matrix: Array, number_text: Callable[[float], str]) -> str:
+    return "[" + ", ".join(f"[{', '.join(map(number_text, row))}]" for row in matrix.tolist()) + "]"

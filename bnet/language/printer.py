@@ -1,27 +1,22 @@
 """A model as `.bn` statements, written from the model alone."""
 
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress, product
 
 import numpy as np
 
 from bnet.cpds.base import TabularCPD
-from bnet.cpds.basis import BasisFunctionCPD
 from bnet.cpds.causal import CausalCPD
-from bnet.cpds.hybrid import LinearGaussianCPD
-from bnet.cpds.logistic import Curve, LogisticRows, Wording
+from bnet.cpds.logistic import Curve, LogisticRows
 from bnet.cpds.parameters import Parameters
-from bnet.cpds.real_formulas import RealFormulaCPD
-from bnet.cpds.regression_texts import filled_blanks, linear_text, unknown_text
-from bnet.diagnostics import Span
 from bnet.expressions.arithmetic import exact_text
 from bnet.language.about import about_lines
 from bnet.language.entries import choice_text, diagram_state_text, entry_texts
-from bnet.language.real_entries import formula_row_text
+from bnet.language.real_entries import WrittenHybridCPD, hybrid_lines
 from bnet.model.dag import Family, Model, Template
 from bnet.model.state_diagrams import StateDiagram
-from bnet.model.texts import definition_text, formula_text, membership_text
+from bnet.model.texts import definition_text, membership_text
 from bnet.notation import columns, decimal_text, lagged_text, quoted, spell
 from bnet.variables import BOOLEAN, STEPS, Index, Integer, Variable
 
@@ -102,12 +97,9 @@ def body_text(model: Model, name: str, *, as_written: bool = False) -> str:
         return " = ?"
     parents = _column_variables(model, name)
     axes = [parent.states for parent in parents if parent.is_discrete]
-    if isinstance(cpd, LinearGaussianCPD | BasisFunctionCPD | RealFormulaCPD):
-        texts = _column_texts(model, name)
-        if as_written and isinstance(cpd, LinearGaussianCPD):
-            for axis, spelling in zip(cpd.continuous_axes, cpd.rows.spellings, strict=False):
-                texts[axis] = spelling
-        return _hybrid_text(cpd, variable, list(zip(parents, texts, strict=True)), axes)
+    if isinstance(cpd, WrittenHybridCPD):
+        spelt = list(zip(parents, _column_texts(model, name), strict=True))
+        return rows_text(hybrid_lines(cpd, variable, spelt, list(_configurations(axes)), as_written=as_written))
     table = cpd.table
     is_named = has_room_for_names(table.rows, variable) and len(model.variables) <= _MOST_NAMED_VARIABLES
     curves = table.rows.curves if isinstance(table.rows, LogisticRows) else ()
@@ -120,56 +112,6 @@ def body_text(model: Model, name: str, *, as_written: bool = False) -> str:
     # The first row that matches counts, so the patterns of the curves take only what the others leave.
     lines += [(curve.wording.patterns, _curve_text(curve, _column_texts(model, name))) for curve in curves]
     return rows_text(lines)
-
-
-def _hybrid_text(
-    cpd: LinearGaussianCPD | BasisFunctionCPD | RealFormulaCPD,
-    child: Variable,
-    parents: Sequence[tuple[Variable, str]],
-    axes: Sequence[Sequence[str]],
-) -> str:
-    """Return the rows of a hybrid CPD, given the declaration and the spelling of each parent."""
-    if isinstance(cpd, RealFormulaCPD):
-        by_name = dict(zip(cpd.names, parents, strict=True))
-        entries = [formula_row_text(row, child, by_name) for row in cpd.rows]
-    else:
-        entries = regression_texts(cpd, child, parents)
-    if axes and len(entries) == 1:
-        return rows_text([(["*"] * len(axes), entries[0])])
-    regressions = () if isinstance(cpd, RealFormulaCPD) else cpd.rows.regressions
-    is_plain = ~np.isin(cpd.row_of, [row for regression in regressions for row in regression.rows.tolist()])
-    plain = zip(compress(_configurations(axes), is_plain), cpd.row_of[is_plain].tolist(), strict=True)
-    lines = [(states, entries[row]) for states, row in plain]
-    # Like a curve, a row that is known in part comes last with its own patterns, so that it stays one row.
-    return rows_text(lines + [(each.wording.patterns, entries[each.rows[0]]) for each in regressions])
-
-
-def regression_texts(
-    cpd: LinearGaussianCPD | BasisFunctionCPD,
-    child: Variable,
-    parents: Sequence[tuple[Variable, str]],
-    number_text: Callable[[float], str] = decimal_text,
-) -> list[str]:
-    """Return the entry of each row, given the declaration and the spelling of each parent."""
-    rows, spellings = cpd.rows, [text for _, text in parents]
-    continuous = [spellings[axis] for axis in cpd.continuous_axes]
-    functions = []
-    if isinstance(cpd, BasisFunctionCPD):
-        by_name = dict(zip(cpd.names, parents, strict=True))
-        functions = [f"({formula_text(function.quantities[0], by_name)})" for function in cpd.functions]
-    unknown = set(rows.origin.unknown)
-    entries = [
-        unknown_text(rows, row)
-        if row in unknown
-        else linear_text(rows, row, child, continuous + functions, number_text)
-        for row in range(len(rows))
-    ]
-    for regression in rows.regressions:
-        blanks = filled_blanks(rows, regression, continuous, number_text)
-        text = regression.wording.text(_meanings(regression.wording, spellings) | blanks)
-        for row in regression.rows.tolist():
-            entries[row] = text
-    return entries
 
 
 def joint_body_text(model: Model, name: str) -> str:
@@ -245,11 +187,7 @@ def _column_variables(model: Model, name: str) -> list[Variable]:
 
 def _curve_text(curve: Curve, parents: Sequence[str]) -> str:
     """Return a logistic with the values of its constants, and with its parents spelt like these."""
-    return curve.wording.text(_meanings(curve.wording, parents) | curve.filled_blanks(decimal_text))
-
-
-def _meanings(wording: Wording, parents: Sequence[str]) -> dict[Span, str]:
-    return {span: each if isinstance(each, str) else parents[each] for span, each in wording.names.items()}
+    return curve.wording.text(curve.wording.meanings(parents) | curve.filled_blanks(decimal_text))
 
 
 def _effect_texts(link: TabularCPD, child: Variable) -> list[str]:

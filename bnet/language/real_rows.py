@@ -18,6 +18,7 @@ from bnet.expressions.tree import Constant, Quantity
 from bnet.language import syntax
 from bnet.language.coefficients import blanks_in
 from bnet.language.context import Context
+from bnet.language.covariances import matrices_in, read_covariance, without_matrices
 from bnet.language.distributions import cells_of, read_parameters, require_count_distribution, require_density
 from bnet.language.formulas import ExpressionReader
 from bnet.language.names import Mention
@@ -33,6 +34,8 @@ from bnet.language.probabilities import (
 from bnet.notation import counted, spell
 from bnet.variables import Variable
 
+_MATRIX_NEEDS_LINEAR_MEANS = "a table with a covariance matrix can have only normals with linear means"
+
 
 def has_no_variance(entry: syntax.Node, context: Context) -> bool:
     """Return whether a row of a continuous variable is `exactly(x)`, or has a normal with a deviation of 0."""
@@ -43,6 +46,8 @@ def has_no_variance(entry: syntax.Node, context: Context) -> bool:
             return has_no_variance(entry.component, context)
         case syntax.Parametric(keyword="exactly"):
             return True
+        case syntax.Parametric(keyword="normal", arguments=[_, syntax.Matrix()]):
+            return False
         case syntax.Parametric(keyword="normal", arguments=[_, deviation]):
             return any(_is_zero(cell, context) for cell in cells_of(deviation))
         case syntax.Parametric():
@@ -69,14 +74,10 @@ class RealRowReader:
 
     def row(self, entry: syntax.Entry) -> FormulaRow:
         """Return the formulas of one entry."""
-        if blank := next(blanks_in(entry), None):
-            raise SourceError(
-                blank.span, "this '?' cannot be learned, since the variable is discrete and has a continuous parent"
-            )
         entry = self.supported(entry)
         if self._child.is_discrete:
             return self._probabilities(entry)
-        row = self._call(require_density(entry, self._child))
+        row = self._call(without_matrices(require_density(entry, self._child)))
         if row.keyword not in NORMAL_KEYWORDS and not any(quantity.variables for quantity in row.quantities):
             read_parameters([entry], [entry.span], self._child, self._context)  # Refuses faulty numbers.
         return row
@@ -98,6 +99,9 @@ class RealRowReader:
                 cases = [self.cases(list(row.quantities), each) for row, each in zip(rows, served, strict=True)]
                 parts = [normals(row, *each, self._continuous) for row, each in zip(rows, cases, strict=True)]
                 return self.assembled(written, parts, served, [bool(states) for states, _ in cases])
+        for line in written:
+            if isinstance(line.entry, syntax.Parametric) and matrices_in(line.entry):
+                raise SourceError(line.entry.span, _MATRIX_NEEDS_LINEAR_MEANS)
         return RealFormulaCPD(self._sizes, self._child, self._names, row_of, tuple(rows))
 
     def cases(self, quantities: Sequence[Quantity], served: Array) -> tuple[Values, int]:
@@ -125,10 +129,31 @@ class RealRowReader:
             row_of[configurations] = len(spans) + np.arange(len(part))
             entries += [None] * len(part) if has_own_rows else [line.entry.span]
             spans += [line.span] * len(part)
+        parts = [self.with_matrices(part, line.entry) for line, part in zip(written, parts, strict=True)]
         stacked = parts[0] if len(parts) == 1 else LinearGaussian.stack(parts)
         return LinearGaussianCPD(
             self._sizes, row_of, replace(stacked, origin=Origin(spans, entries), spellings=self._spellings)
         )
+
+    def with_matrices(self, rows: LinearGaussian, entry: syntax.Entry) -> LinearGaussian:
+        """Return the numbers of an entry with its covariance matrices, for which deviations have stood in."""
+        if not (isinstance(entry, syntax.Parametric) and (matrices := matrices_in(entry))):
+            return rows
+        covariances, is_unknown = rows.covariances.copy(), any(blanks_in(entry))
+        # Learning keeps a matrix full if it has correlations.
+        correlated = (1 + np.eye(self._child.dimensions)) / 2
+        for component, matrix in matrices.items():
+            covariances[:, component] = (
+                correlated if is_unknown else read_covariance(matrix, self._child, self._context)
+            )
+        return replace(rows, covariances=covariances)
+
+    def require_discrete_parent(self, quantities: Sequence[Quantity], span: Span) -> None:
+        """Refuse a table that is one entry with a `?`, if it is not plain whether configurations share its numbers."""
+        if all(name in self._continuous for quantity in quantities for name in quantity.variables):
+            stars = ", ".join("*" * (len(self._names) - len(self._continuous)))
+            advice = f"give each of their states a row or, to share one, write {{ {stars} -> ... }}"
+            raise SourceError(span, f"this row does not use the discrete parents; {advice}")
 
     def _call(self, call: syntax.Parametric) -> FormulaRow:
         parts = [argument for argument in call.arguments if isinstance(argument, syntax.Share)]

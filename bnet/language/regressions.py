@@ -47,8 +47,10 @@ class OpenRow(NamedTuple):
     normals: Sequence[_OpenNormal] = ()
 
     @property
-    def predictors(self) -> list[Quantity]:
-        return [term.predictor for normal in self.normals if normal.mean for term in normal.mean.terms]
+    def quantities(self) -> list[Quantity]:
+        """Those of its formulas, and its predictors."""
+        predictors = (term.predictor for normal in self.normals if normal.mean for term in normal.mean.terms)
+        return [*self.formulas.quantities, *predictors]
 
 
 def is_partly_known(entry: syntax.Entry) -> bool:
@@ -104,14 +106,12 @@ class RegressionReader(RealRowReader):
         if not isinstance(self._table.body, list) and len(row_of) > 1:
             if not rows[0].normals:
                 return self._with_row_for_each(written[0], rows[0], len(row_of))
-            self._require_discrete_parent(rows[0])
+            self.require_discrete_parent(rows[0].quantities, written[0].entry.span)
         served = served_by(row_of, len(rows))
-        cases = [
-            self.cases([*row.formulas.quantities, *row.predictors], each)
-            for row, each in zip(rows, served, strict=True)
-        ]
+        cases = [self.cases(row.quantities, each) for row, each in zip(rows, served, strict=True)]
         rows = [self._linearised(row, *each) for row, each in zip(rows, cases, strict=True)]
-        unknown = [*self._continuous, *map(_function_name, range(len(self._functions)))]
+        functions = list(map(_function_name, range(len(self._functions))))
+        unknown = [*self._continuous, *functions]
         parts = [self._numbers(row.formulas, *each, unknown) for row, each in zip(rows, cases, strict=True)]
         cpd = self.assembled(written, parts, served, [bool(states) for states, _ in cases])
 
@@ -120,11 +120,8 @@ class RegressionReader(RealRowReader):
         regressions = []
         for line, row, (states, count), end in zip(written, rows, cases, ends, strict=True):
             own = np.arange(end - count, end)
-            mentioned = {name for each in (*row.formulas.quantities, *row.predictors) for name in each.variables}
-            is_learned[own], is_used[own] = (
-                row.is_unknown,
-                [name in mentioned for name in unknown[len(self._continuous) :]],
-            )
+            mentioned = {name for quantity in row.quantities for name in quantity.variables}
+            is_learned[own], is_used[own] = row.is_unknown, [name in mentioned for name in functions]
             if row.normals and count:
                 _require_variance(cpd.rows.covariances[own, : len(row.normals)], line.entry.span)
                 open_normals = tuple(
@@ -180,16 +177,9 @@ class RegressionReader(RealRowReader):
         rows = LinearGaussian.standard(
             count, len(row.formulas.components) or 1, self._child.dimensions, len(self._spellings)
         )
+        rows = self.with_matrices(rows, line.entry)
         origin = Origin([line.span] * count, unknown=range(count))
         return LinearGaussianCPD(self._sizes, np.arange(count), replace(rows, origin=origin, spellings=self._spellings))
-
-    def _require_discrete_parent(self, row: OpenRow) -> None:
-        """Refuse a table that is one entry, if it is not plain whether the configurations share its numbers."""
-        mentioned = {name for quantity in (*row.formulas.quantities, *row.predictors) for name in quantity.variables}
-        if mentioned.issubset(self._continuous):
-            stars = ", ".join("*" * (len(self._names) - len(self._continuous)))
-            advice = f"give each of their states a row or, to share one, write {{ {stars} -> ... }}"
-            raise SourceError(row.formulas.span, f"this row does not use the discrete parents; {advice}")
 
     def _linearised(self, row: OpenRow, states: Values, count: int) -> OpenRow:
         """Return the row with a variable in place of each offset and predictor that is not linear."""

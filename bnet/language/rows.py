@@ -25,6 +25,7 @@ from bnet.language.literals import state_of, states_in
 from bnet.language.names import Mention
 from bnet.language.numeric_rows import decode_table, with_ordinary_body
 from bnet.language.probabilities import shares
+from bnet.language.real_curves import RealCurveReader
 from bnet.language.real_rows import RealRowReader, has_no_variance, served_by, written_spellings
 from bnet.language.regressions import RegressionReader, is_partly_known
 from bnet.model.dag import Family
@@ -59,7 +60,7 @@ class TableReader:
                 self.budget.spend(len(decoded.row_of) * len(child.states), table.heading)
                 return decoded
             table = with_ordinary_body(table)
-        if _is_unknown(table):
+        if _is_unknown(table) and not (has_continuous_parents and child.is_discrete):
             return UnknownCPD(_sizes(columns), written_spellings(table, context))
         if has_continuous_parents or (not child.is_discrete and _needs_hybrid_rows(table, context)):
             return self._hybrid(table, child, columns, context)
@@ -75,7 +76,11 @@ class TableReader:
         dimensions = max(child.dimensions, 1)
         width = len(child.states) or dimensions * (len(columns) - len(discrete) + dimensions)
         row_of = self._match_rows(table, written, discrete, context, width=width)
-        if not child.is_discrete and any(any(blanks_in(row.entry)) for row in written):
+        has_blanks = any(any(blanks_in(row.entry)) for row in written)
+        if has_blanks and child.is_discrete:
+            curve_reader = RealCurveReader(child, columns, inner, table)
+            return curve_reader.open_cpd(written, *self._entries(written, curve_reader.open_row, row_of))
+        if has_blanks:
             learner = RegressionReader(child, columns, inner, table)
             return learner.open_cpd(written, *self._entries(written, learner.open_row, row_of))
         reader = RealRowReader(child, columns, inner, table)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.logistic import LogisticRows
-from bnet.cpds.regression_texts import filled_blanks, linear_text
+from bnet.cpds.real_logistic import LogisticCoefficients
+from bnet.cpds.regression_texts import curve_text, filled_blanks, linear_text
 from bnet.diagnostics import Source, Span
 from bnet.language.about import with_latent_comments
 from bnet.language.document import Document
@@ -66,10 +67,15 @@ def _family_edits(model: Model, name: str) -> Iterator[_Edit]:
         if isinstance(parameters, LinearGaussian):
             for regression in parameters.regressions:
                 yield from filled_blanks(parameters, regression, parameters.spellings).items()
+        if isinstance(parameters, LogisticCoefficients) and not parameters.origin.unknown:
+            for wording, coefficients in zip(parameters.wordings, parameters.coefficients, strict=True):
+                yield from wording.filled_blanks(coefficients, decimal_text).items() if wording.blanks else ()
         rows, entries = list(parameters.origin.fitted), parameters.origin.entries
         if rows and entries:
             if isinstance(parameters, LinearGaussian):
                 texts = [linear_text(parameters, row, variable, parameters.spellings) for row in rows]
+            elif isinstance(parameters, LogisticCoefficients):
+                texts = [curve_text(parameters, row, parameters.spellings, {}) for row in rows]
             else:
                 texts = entry_texts(parameters, rows, variable, named=has_room_for_names(parameters, variable))
             for row, text in zip(rows, texts, strict=True):

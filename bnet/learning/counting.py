@@ -14,6 +14,7 @@ from bnet.cpds.basis import BasisFunctionCPD
 from bnet.cpds.deterministic import DeterministicCPD
 from bnet.cpds.hybrid import LinearGaussianCPD
 from bnet.cpds.parameters import Parameters
+from bnet.cpds.real_logistic import LogisticRegressionCPD
 from bnet.cpds.statistics import Moments, Statistic
 from bnet.data.records import Records
 from bnet.inference.engine import Engine
@@ -100,9 +101,10 @@ def _of_complete_cases(model: Model, learned: Collection[str], records: Records)
             if family_name not in learned:
                 continue
             cpd = family.distribution
-            if isinstance(cpd, LinearGaussianCPD | BasisFunctionCPD):
-                part.needs_em |= cpd.rows.has_latent_components
-                part.statistics.add(positions[cpd.rows], _complete_regression(name, family, records, is_complete))
+            if cpd.is_hybrid:
+                (rows,) = cpd.parameters
+                part.needs_em |= rows.has_latent_components
+                part.statistics.add(positions[rows], _complete_regression(name, family, records, is_complete))
                 continue
             if not isinstance(cpd, RowCPD):
                 # Its parameters describe auxiliary variables, which no case observes.
@@ -201,12 +203,15 @@ def with_gates_filled(model: Model, records: Records) -> Records:
 def _complete_regression(name: str, family: Family, records: Records, is_complete: Array) -> Statistic:
     """Return the statistics of a variable with continuous parents in its complete cases."""
     cpd, count = family.distribution, int(np.count_nonzero(is_complete))
-    assert isinstance(cpd, LinearGaussianCPD | BasisFunctionCPD)
+    assert isinstance(cpd, LinearGaussianCPD | BasisFunctionCPD | LogisticRegressionCPD)
     if count == 0:
         return cpd.rows.empty_statistics()
     parents = [records.columns[parent][is_complete].reshape(count) for parent in family.parents]
     weights = None if records.weights is None else records.weights[is_complete]
-    return cpd.statistics(parents, records.columns[name][is_complete], weights)
+    values = records.columns[name][is_complete]
+    if isinstance(cpd, LogisticRegressionCPD):
+        return cpd.statistics(parents, np.eye(2)[values] * (1 if weights is None else weights[:, None]))
+    return cpd.statistics(parents, values, weights)
 
 
 def _positions(model: Model) -> dict[Parameters, int]:

@@ -1,13 +1,15 @@
 """What a fit says of the logistic curves in a model: their coefficients, and why the data may not settle those."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.logistic import Curve, LogisticRows
+from bnet.cpds.logistic import Curve, LogisticRows, Wording
 from bnet.cpds.logistic_regression import Estimate
+from bnet.cpds.real_logistic import Cases, LogisticCoefficients
+from bnet.cpds.regression_texts import curve_text
 from bnet.errors import warn
 from bnet.model.dag import Model
 from bnet.notation import listing
@@ -22,15 +24,38 @@ def curve_notes(name: str, rows: LogisticRows, counts: Array, example: Callable[
     `example` words a configuration of the parents that some rows serve.
     """
     for curve, own in rows.placed_curves():
-        patterns = curve.wording.patterns
-        subject = name if set(patterns) <= {"*"} else f"{name} in the row '{', '.join(patterns)}'"
+        subject = subject_in_row(name, curve.wording)
         yield f"{subject} follows {on_one_line(curve.wording.text(curve.filled_blanks('{:.6g}'.format)))}"
         outcomes = rows.outcomes(counts[own])
         estimate = curve.estimate(outcomes)
         condition = example(own.start + estimate.separated) if len(estimate.separated) else ""
-        for fault in _faults(f"the logistic of {subject}", curve, outcomes, estimate, condition):
+        terms = [blank.term.text for blank in curve.wording.blanks]
+        advice = "give 'alpha' or 'ess' for a moderate curve"
+        for fault in _faults(f"the logistic of {subject}", curve, terms, outcomes, estimate, condition, advice):
             warn(fault)
             yield fault
+
+
+def real_curve_notes(
+    name: str, rows: LogisticCoefficients, cases: Cases, subject_of: Callable[[int], str]
+) -> Iterator[str]:
+    """Yield the same for curves of continuous parents. `subject_of` words a row that is written as just `?`."""
+    for row, wording in enumerate(rows.wordings):
+        subject = subject_in_row(name, wording) if wording.blanks else subject_of(row)
+        yield f"{subject} follows {on_one_line(curve_text(rows, row, rows.spellings, {}, '{:.6g}'.format))}"
+        curve, outcomes = rows.curve(row, cases)
+        terms = [blank.term.text for blank in wording.blanks] or ["1", *rows.spellings]
+        advice = "it needs more cases, or fewer terms"
+        for fault in _faults(
+            f"the logistic of {subject}", curve, terms, outcomes, curve.estimate(outcomes), "", advice
+        ):
+            warn(fault)
+            yield fault
+
+
+def subject_in_row(name: str, wording: Wording) -> str:
+    """Return what a note calls a variable in a row that is written with these patterns."""
+    return name if set(wording.patterns) <= {"*"} else f"{name} in the row '{', '.join(wording.patterns)}'"
 
 
 def notes_on_kept_curves(model: Model) -> Iterator[str]:
@@ -47,20 +72,22 @@ def notes_on_kept_curves(model: Model) -> Iterator[str]:
         yield note
 
 
-def _faults(subject: str, curve: Curve, outcomes: Array, estimate: Estimate, condition: str) -> Iterator[str]:
+def _faults(
+    subject: str, curve: Curve, terms: Sequence[str], outcomes: Array, estimate: Estimate, condition: str, advice: str
+) -> Iterator[str]:
     if not outcomes.any():
         yield f"{subject} has no cases in the data, so its coefficients are 0"
         return
     predictors = curve.predictors[outcomes.any(axis=1)]
     for position in estimate.aliased:
-        term = on_one_line(curve.wording.blanks[position].term.text)
+        term = on_one_line(terms[position])
         cause = "constant" if np.ptp(predictors[:, position]) == 0 else "collinear with the others"
         yield f"{subject} has a term that is {cause} in the data, '{term}', so its coefficient is left at 0"
     if len(estimate.separated):
         cases = f"some cases (as for {condition})" if condition else "some cases"
         yield (
             f"{subject} has no maximum, since the data are separated: it can predict {cases} without fail, "
-            "so the size of its coefficients is arbitrary; give 'alpha' or 'ess' for a moderate curve"
+            f"so the size of its coefficients is arbitrary; {advice}"
         )
     if not estimate.converged:
         yield f"Newton's method did not converge for {subject}; check the size of its known terms"

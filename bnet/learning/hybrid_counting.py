@@ -8,6 +8,7 @@ from bnet.arrays import Array
 from bnet.cpds.basis import BasisFunctionCPD
 from bnet.cpds.hybrid import LinearGaussianCPD
 from bnet.cpds.parameters import Parameters
+from bnet.cpds.real_logistic import LogisticRegressionCPD
 from bnet.cpds.statistics import Comoments, Moments, Statistic
 from bnet.expressions.affine import NotLinear
 from bnet.inference.hybrid.components import Group
@@ -20,11 +21,11 @@ from bnet.inference.rows.hybrid import RowReduction, Scored
 
 
 def groups_to_learn(gaps: Gaps, learned: Collection[str]) -> dict[str, Group]:
-    """Return the continuous parents and the child, for each continuous variable of the `learned` families."""
+    """Return the continuous parents and the child, for each `learned` family that has a continuous variable."""
     model, groups = gaps.model, {}
-    for name in gaps.continuous:
-        family = gaps.families[name]
-        if (name if name in model.families else model.declared_name(name)) in learned:
+    for name, family in gaps.families.items():
+        is_hybrid = family.distribution.is_hybrid or not model.states(name)
+        if is_hybrid and (name if name in model.families else model.declared_name(name)) in learned:
             groups[name] = (*(family.parents[axis] for axis in family.distribution.continuous_axes), name)
     return groups
 
@@ -42,11 +43,15 @@ def expected_of_factors(reduction: RowReduction, groups: Mapping[str, Group]) ->
 
 
 def _of_observed(factor: Scored, weights: Array) -> tuple[Parameters, Statistic]:
-    """Return the statistics of a variable that is observed with its continuous parents."""
+    """Return the statistics of a variable whose continuous parents are observed."""
     name, given = factor.name, factor.given
     cpd = given.families[name].distribution
-    assert isinstance(cpd, LinearGaussianCPD | BasisFunctionCPD)
     parents, count = given.parent_values(name, given.rows, given.known)
+    if isinstance(cpd, LogisticRegressionCPD):
+        is_missing = name in factor.switches
+        counts = weights if is_missing else weights[..., None] * np.eye(2)[given.row_states[name], None]
+        return cpd.rows, cpd.statistics(parents, counts.reshape(count, 2))
+    assert isinstance(cpd, LinearGaussianCPD | BasisFunctionCPD)
     values = given.readings[name].repeat(weights.shape[1], axis=0)
     return cpd.rows, cpd.statistics(parents, values, weights.reshape(count))
 

@@ -8,16 +8,15 @@ import numpy as np
 
 from bnet.arrays import Array, configuration_at
 from bnet.cpds.base import RowCPD
-from bnet.cpds.basis import BasisFunctionCPD
-from bnet.cpds.hybrid import LinearGaussianCPD
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.logistic import LogisticRows
 from bnet.cpds.parameters import Parameters
+from bnet.cpds.real_logistic import LogisticCoefficients
 from bnet.cpds.sparse import TiedEmissionCPD
 from bnet.errors import warn
-from bnet.learning.curves import curve_notes, notes_on_kept_curves
+from bnet.learning.curves import curve_notes, notes_on_kept_curves, real_curve_notes
 from bnet.learning.em import EMOptions, EMRun, first_fall, replacements
-from bnet.learning.regressions import RegressionNotes, notes_on_kept_formulas
+from bnet.learning.regressions import RegressionNotes, notes_on_selection
 from bnet.learning.selection import Selection
 from bnet.learning.symmetries import Symmetries
 from bnet.learning.tied import TiedParameters, stated_sample_sizes
@@ -60,7 +59,7 @@ def finish(selection: Selection, run: EMRun, options: EMOptions, coverage: Cover
     unseen, notes = _unseen_rows(model, groups, run)
     notes += _curve_notes(model, groups, run)
     notes += _regression_notes(model, groups, run)
-    notes += notes_on_kept_formulas(selection)
+    notes += notes_on_selection(selection)
     if selection.is_update:
         notes += notes_on_kept_curves(model)
     notes += _collapse_notes(model, groups, run)
@@ -105,6 +104,8 @@ def _curve_notes(model: Model, groups: Sequence[TiedParameters], run: EMRun) -> 
     for group, seen, fitted in zip(groups, run.seen, run.fitted, strict=True):
         if isinstance(fitted, LogisticRows) and group.original.origin.unknown:
             yield from curve_notes(group.name, fitted, seen + group.prior, partial(_condition, model, group))
+        elif isinstance(fitted, LogisticCoefficients):
+            yield from real_curve_notes(group.name, fitted, seen, partial(_row_text, model, group))
 
 
 def _regression_notes(model: Model, groups: Sequence[TiedParameters], run: EMRun) -> Iterator[str]:
@@ -198,9 +199,10 @@ def _condition(model: Model, group: TiedParameters, rows: Array) -> str:
     if isinstance(cpd, TiedEmissionCPD):
         states = np.flatnonzero(cpd.row_of == cpd.parameters.index(group.original))
         return f"{STATE} = {spell(model.variables[STATE].states[states[0]])}" if len(states) else ""
-    if not isinstance(cpd, RowCPD | LinearGaussianCPD | BasisFunctionCPD):
+    if not (isinstance(cpd, RowCPD) or cpd.is_hybrid):
         return ""
-    configuration = list(configuration_at(int(np.isin(cpd.row_of, rows).argmax()), [size or 1 for size in cpd.sizes]))
+    first = int(np.isin(cpd.parameter_uses[0].row_of, rows).argmax())
+    configuration = configuration_at(first, [size or 1 for size in cpd.sizes])
     texts = []
     index = model.declaration(group.name).index
     if family.index_axis is not None and index:

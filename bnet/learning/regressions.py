@@ -9,7 +9,7 @@ from bnet.cpds.regression import Estimates, Estimator, Regression
 from bnet.cpds.regression_texts import filled_blanks, linear_text
 from bnet.cpds.statistics import Comoments
 from bnet.errors import warn
-from bnet.learning.curves import on_one_line
+from bnet.learning.curves import on_one_line, subject_in_row
 from bnet.learning.selection import Selection
 from bnet.learning.tied import Collapse, TiedParameters
 from bnet.notation import counted, listing
@@ -90,8 +90,7 @@ class RegressionNotes:
             )
 
     def _subject(self, regression: Regression) -> str:
-        patterns, name = regression.wording.patterns, self._group.name
-        return name if set(patterns) <= {"*"} else f"{name} in the row '{', '.join(patterns)}'"
+        return subject_in_row(self._group.name, regression.wording)
 
 
 def regression_collapses(group: TiedParameters, seen: Comoments) -> list[Collapse]:
@@ -106,9 +105,11 @@ def regression_collapses(group: TiedParameters, seen: Comoments) -> list[Collaps
     return collapses
 
 
-def notes_on_kept_formulas(selection: Selection) -> Iterator[str]:
-    """Yield notes on the tables with continuous parents that a fit of the whole model has left as they are."""
+def notes_on_selection(selection: Selection) -> Iterator[str]:
+    """Yield notes on the tables with continuous parents that the options of a fit have not reached."""
     families = selection.model.families
+    if selection.without_prior:
+        yield f"'alpha' and 'ess' do not act on the regression of {listing(selection.without_prior, _MOST_FAULTS)}"
     if not selection.is_update:
         if selection.kept:
             yield f"left as they are, since they are formulas: {listing(selection.kept, _MOST_EQUATIONS)}"

@@ -64,6 +64,15 @@ class Selection:
             self._add_groups(names)
         self.groups = list(self._group_of.values())
 
+    @property
+    def without_prior(self) -> list[str]:
+        """The regressions that are learned although a prior was asked for, which they cannot have."""
+        alpha, model = self._prior.alpha, self.model
+        names = [name for name in self.names if model.families[name].distribution.is_hybrid]
+        if self._prior.ess or not isinstance(alpha, Mapping):
+            return names if self._prior.ess or np.any(alpha) else []
+        return [name for name in names if model.declared_name(name) in alpha]
+
     def _chosen(self, model: Model, only: Sequence[str] | None) -> set[str]:
         candidates = {name for name, family in model.families.items() if self._is_candidate(family.distribution)}
         if only is None:
