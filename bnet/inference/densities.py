@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
+import networkx as nx
 import numpy as np
 
 from bnet.arrays import Array
@@ -72,7 +73,8 @@ def _joint_posteriors(
     A small set gets a child with a state for each of its configurations, so that one pass of marginals serves them all.
     """
     model, free_names = engine.model, auxiliary_names(engine.model, "case")
-    names, variables, families = {}, [], {}
+    names: dict[tuple[str, ...], str] = {}
+    variables, families = [], {}
     for scope in scopes:
         sizes = [len(model.states(name)) for name in scope]
         count = math.prod(sizes)
@@ -153,8 +155,12 @@ def as_far_as_exact(
 ) -> tuple[_Answer, list[str]]:
     """Return the answer for the targets that no table is in the way of, and the others, which need a sampler.
 
-    If a table is in the way of the evidence itself, this raises `NotExact`.
+    A continuous target that rests on a `?` is in neither. If a table is in the way of the evidence itself, this raises
+    `NotExact`.
     """
+    if unlearned := {model.declared_name(name) for name in model.unlearned}:
+        unlearned |= nx.multi_source_dijkstra_path_length(model.graph, unlearned).keys()
+        targets = [name for name in targets if model.states(name) or model.declared_name(name) not in unlearned]
     kept = list(targets)
     while True:
         try:

@@ -165,3 +165,9 @@ def test_an_expectation_with_an_equals_sign_is_told_to_round(run, crop):
     crop.write_text(HARVEST + "expect E(Cost) = 8.15\nexpect P(Subsidy) = 0.3")
     status, _, messages = run("check", crop)
     assert (status, messages.count("compare it with '~'")) == (1, 1)
+
+
+def test_a_continuous_variable_that_is_not_learned_yet_is_passed_over(run, tmp_path):
+    (tmp_path / "m.bn").write_text("var A; var X, Y real; P(A) = 0.25; P(X | A) = ?; P(Y | X) = normal(X, 1)")
+    assert run("marginals", "m.bn")[1].split()[:3] == ["A", "true", "0.25"]
+    assert run("draw", "m.bn", "--given", "A", "-o", "m.dot")[0] == 0
