@@ -128,7 +128,7 @@ BELIEFS = OptionalKernels("beliefs", seconds_to_compile=1.5)
 GIBBS = KernelGroup("gibbs", seconds_to_compile=1.5)
 SCANS = OptionalKernels("scans", seconds_to_compile=2)
 PATHS = OptionalKernels("paths", seconds_to_compile=1.5)
-KALMAN = OptionalKernels("kalman", seconds_to_compile=4)
+KALMAN = OptionalKernels("kalman", seconds_to_compile=6)
 
 
 def clock() -> float:
