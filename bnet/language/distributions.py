@@ -187,7 +187,7 @@ def _density(entry: syntax.Distribution, variable: Variable, context: Context, *
     """Return the row of a continuous variable. A bare `?` stands for a normal distribution."""
     if is_unknown and not isinstance(entry, syntax.Parametric):
         return GaussianMixture.standard(1, 1, variable.dimensions)
-    call = _require_density(entry, variable)
+    call = require_density(entry, variable)
     if call.keyword == "exactly":
         raise SourceError(call.span, "what a state of a diagram emits must vary; give it normal(mean, deviation)")
     if matrices_in(call):
@@ -198,16 +198,6 @@ def _density(entry: syntax.Distribution, variable: Variable, context: Context, *
 
 
 def require_density(entry: syntax.Distribution, variable: Variable) -> syntax.Parametric:
-    """Do as `_require_density` does, for a row of a table that has a continuous parent or no variance."""
-    call = _require_density(entry, variable)
-    if matrix := next(iter(matrices_in(call).values()), None):
-        _is_unknown(call)  # Refuses a row that is known in part.
-        message = "a table with a continuous parent or no variance takes deviations, and not a covariance matrix"
-        raise SourceError(matrix.span, message)
-    return call
-
-
-def _require_density(entry: syntax.Distribution, variable: Variable) -> syntax.Parametric:
     """Return the row of a continuous variable, if it names a distribution that suits it, with the right arguments."""
     if not isinstance(entry, syntax.Parametric):
         raise SourceError(entry.span, f"'{variable.name}' is continuous; give it normal(mean, deviation) or a mixture")

@@ -171,3 +171,18 @@ def test_a_matrix_that_is_no_covariance_is_refused_at_its_place(row, message):
 def test_arrays_that_are_no_covariances_are_refused(spreads, message):
     with pytest.raises(bnet.ModelError, match=message):
         bnet.HMM.from_arrays([0.5, 0.5], np.eye(2), means=np.zeros((2, 2)), **spreads)
+
+
+def test_a_vector_with_a_real_parent_can_have_a_full_covariance(tmp_path):
+    hmm = bnet.loads("""hmm H {
+      var Level real; var Seen real[2]
+      P(Level[0]) = normal(0, 2); P(Level[t] | Level[t-1]) = normal(Level[t-1], 1)
+      P(Seen[t] | Level[t]) = normal([Level[t], 2 * Level[t]], [[1, 0.5], [0.5, 2]])
+    }""").hmm()
+    loadings, sequence = np.array([1, 2]), {"Seen": [[1, 3]]}
+    total = 4 * np.outer(loadings, loadings) + MATRIX
+    mean = 4 * loadings @ np.linalg.solve(total, [1, 3])
+    assert hmm.log_likelihood(sequence) == pytest.approx(multivariate_normal.logpdf([1, 3], [0, 0], total))
+    assert hmm.smooth(sequence)["Level"].mean[0] == pytest.approx(mean)
+    net = pickle.loads(pickle.dumps(through_a_file(hmm.unroll(1), tmp_path)))
+    assert net.query("Level[0]", given={"Seen[0]": [1, 3]}).mean == pytest.approx(mean)
