@@ -10,24 +10,23 @@ A kind of distribution is known by its keyword in the language, so one that is r
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from bnet.collector import without_garbage_collection
 from bnet.compat.expect_lines import ExpectLines
 from bnet.compat.format2_expressions import read_expression, read_number, too_new, write_expression, write_number
+from bnet.compat.format2_parameters import read_parameters, registered, write_parameters
 from bnet.compat.format2_rows import (
     Payload,
-    read_curve,
     read_formula,
     read_formula_row,
-    read_regression,
-    write_curve,
+    read_log_odds,
     write_formula,
     write_formula_row,
-    write_regression,
+    write_log_odds,
 )
 from bnet.cpds.base import CPD, RowCPD, TabularCPD
 from bnet.cpds.basis import BasisFunctionCPD
@@ -37,17 +36,16 @@ from bnet.cpds.deterministic import DeterministicCPD
 from bnet.cpds.formula import FormulaCPD
 from bnet.cpds.hybrid import LinearGaussianCPD
 from bnet.cpds.linear_gaussian import LinearGaussian
-from bnet.cpds.logistic import LogisticRows
 from bnet.cpds.parameters import Origin, Parameters
 from bnet.cpds.real_definitions import RealDefinitionCPD, ThresholdCPD, definition_cpd
 from bnet.cpds.real_formulas import RealFormulaCPD
-from bnet.cpds.registry import CAUSAL_KINDS, ROW_KINDS
+from bnet.cpds.real_logistic import LogisticCoefficients, LogisticRegressionCPD
+from bnet.cpds.registry import CAUSAL_KINDS
 from bnet.cpds.sparse import Choice
 from bnet.cpds.unknown import UnknownCPD
 from bnet.diagnostics import Matches, Source, Span
 from bnet.expressions.decomposition import Decomposition, Step
 from bnet.language.document import Document
-from bnet.language.numeric_rows import DecodedRows
 from bnet.model.builder import ModelBuilder
 from bnet.model.dag import Family, Model, Template
 from bnet.model.state_diagrams import StateDiagram
@@ -55,7 +53,6 @@ from bnet.model.templates import diagram_template
 from bnet.variables import About, Categorical, Domain, Index, Real, Role, Variable, discrete_domain
 
 _Place = tuple[int, int, int]
-_Item = TypeVar("_Item")
 
 _NOTHING_ABOUT = About()
 
@@ -191,6 +188,9 @@ class _Writer:
             case RealFormulaCPD():
                 rows = [write_formula_row(row, self.place) for row in cpd.rows]
                 return "real formulas", cpd.sizes, cpd.names, cpd.row_of, rows, dict(cpd.fixed)
+            case LogisticRegressionCPD():
+                curves = [write_log_odds(curve, self.place) for curve in cpd.curves]
+                return "logistic regression", self._cpd(cpd.known, child), curves, self._parameters_number(cpd.rows)
             case RealDefinitionCPD():
                 return "real definition", cpd.sizes, write_expression(cpd.expression, self.place), self.place(cpd.span)
             case ThresholdCPD():
@@ -209,7 +209,7 @@ class _Writer:
             self._numbers[parameters] = len(self.parameters)
             self.parameters.append(
                 {
-                    **self._family_and_numbers(parameters),
+                    **write_parameters(parameters, self.place),
                     "rows": self._places(origin.spans),
                     "entries": self._places(origin.entries),
                     "unknown": origin.unknown,
@@ -219,23 +219,6 @@ class _Writer:
                 }
             )
         return self._numbers[parameters]
-
-    def _family_and_numbers(self, parameters: Parameters) -> Payload:
-        if isinstance(parameters, LinearGaussian):
-            return {
-                "family": "linear Gaussian",
-                "arrays": parameters.arrays,
-                "regressions": [write_regression(regression, self.place) for regression in parameters.regressions],
-                "spellings": parameters.spellings,
-            }
-        if not isinstance(parameters, LogisticRows):
-            return {"family": parameters.family_name, "arrays": parameters.arrays}
-        return {
-            "family": "logistic",
-            "arrays": parameters.plain.arrays,
-            "curves": [write_curve(curve, self.place) for curve in parameters.curves],
-            "true_position": parameters.true_position,
-        }
 
     def _template(self, template: Template) -> Payload:
         if template.diagram:
@@ -314,7 +297,7 @@ class _Reader:
                 return RowCPD.of(sizes, row_of, self._parameters[number])
             case "causes", keyword, leak, links, link_of:
                 distinct = [self._cpt(*link) for link in links]
-                kind = _registered(CAUSAL_KINDS, keyword)
+                kind = registered(CAUSAL_KINDS, keyword)
                 return kind.from_causes(keyword, child, self._cpt(*leak), [distinct[number] for number in link_of])
             case "event", sizes, event:
                 return DeterministicCPD(sizes, read_expression(event, self.span))
@@ -330,6 +313,11 @@ class _Reader:
             case "real formulas", sizes, names, row_of, written, fixed:
                 formulas = tuple(read_formula_row(row, self.span) for row in written)
                 return RealFormulaCPD(sizes, child, names, row_of, formulas, fixed)
+            case "logistic regression", table, written, number:
+                known = cast(RealFormulaCPD, self._cpd(table, child))
+                curves = tuple(read_log_odds(curve, self.span) for curve in written)
+                coefficients = cast(LogisticCoefficients, self._parameters[number])
+                return LogisticRegressionCPD(known.sizes, known, curves, coefficients)
             case "real definition", sizes, expression, place:
                 return definition_cpd(sizes, read_expression(expression, self.span), cast(Span, self.span(place)))
             case "unknown", sizes:
@@ -347,21 +335,7 @@ class _Reader:
         origin = Origin(
             spans, entries, payload["unknown"], payload["fitted"], payload["worth"], payload.get("inexact", ())
         )
-        if payload["family"] == "logistic":
-            curves = [read_curve(curve, self.span) for curve in payload["curves"]]
-            return LogisticRows.of(CategoricalRows(**payload["arrays"]), curves, payload["true_position"], origin)
-        if payload["family"] == "linear Gaussian":
-            regressions = tuple(read_regression(regression, self.span) for regression in payload["regressions"])
-            spellings = payload["spellings"]
-            return LinearGaussian(**payload["arrays"], regressions=regressions, spellings=spellings, origin=origin)
-        kind: type[Parameters]
-        if payload["family"] != "categorical":
-            kind = _registered(ROW_KINDS, payload["family"])
-        elif "texts" in payload["arrays"]:
-            kind = DecodedRows
-        else:
-            kind = CategoricalRows
-        return kind(**payload["arrays"], origin=origin)
+        return read_parameters(payload, origin, self.span)
 
     def _template(self, name: str, payload: Payload) -> Template:
         if "diagram" in payload:
@@ -383,9 +357,3 @@ class _Reader:
 
 def _write_about(about: About) -> tuple[Any, ...]:
     return about.label, about.comment, about.position
-
-
-def _registered(kinds: Mapping[str, _Item], keyword: str) -> _Item:
-    if keyword not in kinds:
-        raise too_new(keyword)
-    return kinds[keyword]

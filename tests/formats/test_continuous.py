@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 
 import bnet
 from bnet.cpds.hybrid import HybridCPD
+from tests.continuous.networks import PUBLISHED
 from tests.mutation import mutated
 from tests.networks import awkward_names, rngs
 
-PUBLISHED = ["ecoli70", "magic-niab", "healthcare", "waste", "sangiovese"]
 may_warn = pytest.mark.filterwarnings("ignore::bnet.BnetWarning")
 
 ROOTS = """node A { states = ("a" "b"); }  node B { states = ("p" "q" "r"); }

@@ -60,7 +60,13 @@ P(Rows | Group, X) { 1 -> ?; 2 -> normal(3 * X, 1) }
 P(Slope | Group, X) = normal(1 - ? * X + ? * Group, 2)
 P(Mean | X) = normal(?, 1)
 P(Curve | X) = normal(? + ? * log(X), ?)
-P(Mixed | X) = normal(? * X, ?)
+P(Mixed | X) = mixture(?: normal(? * X, 1), ?: normal(20, ?))
+var Sold, Liked
+P(Sold | Group, X) = ?
+P(Liked | Group, X) { 1 -> logistic(1 - ? * log(X)); 2 -> 0.5 }
+var Place, Shift real[2]
+P(Place | Group) { 1 -> normal([0, 0], [[2, 1], [1, 2]]); 2 -> normal([1, 1], [1, 2]) }
+P(Shift | X) = normal([X, -X], [1, 2])
 """
 TEMPLATES = {
     "kalman": """hmm Drift { var Level, Trend, Y real
@@ -78,12 +84,19 @@ TEMPLATES = {
         hmm Sensor { var Level, Y real
         P(Level[0]) = normal(0, 1); P(Level[t] | Level[t-1]) = normal(Level[t-1] / 2, 1)
         P(Y[t] | Level[t], Bias) = normal(Level[t] + Bias, 1) }""",
+    "covariances": """hmm Walk { var Far; var V real[2]; var Y real
+        P(Far[0]) = 0.5; P(Far[t] | Far[t-1]) { true -> 0.9; false -> 0.2 }; P(Y[t] | Far[t]) = normal(Far[t], 1)
+        P(V[t] | Far[t]) { true -> normal([3, 3], [[2, 1], [1, 2]]); false -> normal([0, 0], 1) } }""",
     "inputs": """hmm Heater { var On; var Level, Y real
         P(On[t]) = 0.5; P(Level[0]) = normal(0, 1)
         P(Level[t] | On[t-1], Level[t-1]) = normal(Level[t-1] + 2 * On[t-1], 1)
         P(Y[t] | Level[t]) = normal(Level[t], 1) }""",
 }
-READINGS = {"Y": [0.5, 2.0, 3.5, 1.0, -0.5, 2.5], "On": [True, False, True, True, False, True]}
+READINGS = {
+    "Y": [0.5, 2.0, 3.5, 1.0, -0.5, 2.5],
+    "On": [True, False, True, True, False, True],
+    "V": np.array([[0.1, 0.4], [2.0, 3.0], [3.5, 2.5], [1.0, 1.5], [-0.5, 0.2], [4.0, 3.9]]),
+}
 
 
 def regression_table():
@@ -91,6 +104,8 @@ def regression_table():
     x, noise = rng.uniform(1, 5, 60), rng.normal(size=(6, 60))
     children = dict(zip(["Whole", "Rows", "Slope", "Mean", "Curve", "Mixed"], 2 * x + noise, strict=True))
     children["Mixed"][::3] += 15
+    children |= {"Sold": x + noise[0] > 3, "Liked": x + 2 * noise[1] < 3}
+    children |= {"Place": noise[2:4].cumsum(axis=0).T, "Shift": noise[4:].cumsum(axis=0).T}
     return {"Group": rng.integers(1, 3, 60), "X": x, **children}
 
 
@@ -150,7 +165,7 @@ def test_a_regression_is_learned_alike_before_and_after():
         assert saved_text(again) == saved_text(fitted)
         assert model_text(again._document.model) == model_text(fitted._document.model)
         assert again.report == fitted.report
-        assert again.query("Curve", given={"X": 2}).mean == fitted.query("Curve", given={"X": 2}).mean
+        np.testing.assert_array_equal(again.log_likelihood(table), fitted.log_likelihood(table))
     half = {name: column[:30] for name, column in table.items()}
     assert saved_text(pickled_again(fitted).fit(half, seed=0)) == saved_text(fitted.fit(half, seed=0))
 
@@ -196,6 +211,20 @@ def test_a_template_and_its_results_come_back(name):
     assert repr(pickled_again(smoothed)) == repr(dict(smoothed))
     for again in copies(forecast):
         assert (again.mean, again.sd, again.quantile(0.9)) == (forecast.mean, forecast.sd, forecast.quantile(0.9))
+
+
+@pytest.mark.filterwarnings("ignore::bnet.BnetWarning")
+@pytest.mark.parametrize("name", TEMPLATES)
+def test_a_template_is_learned_alike_before_and_after(name):
+    hmm = bnet.loads(TEMPLATES[name]).hmm()
+    sequence, options = readings_for(hmm), {"restarts": 1, "iterations": 3}
+    fitted = hmm.fit(sequence, **options)
+    assert saved_text(pickled_again(hmm).fit(sequence, **options)) == saved_text(fitted) != saved_text(hmm)
+    for again in copies(fitted):
+        assert (saved_text(again), again.report) == (saved_text(fitted), fitted.report)
+        assert again.log_likelihood(sequence) == fitted.log_likelihood(sequence)
+    unrolled = fitted.unroll(3)
+    assert saved_text(pickled_again(unrolled)) == saved_text(unrolled)
 
 
 @pytest.mark.parametrize("seen", [0, 1, 3])
