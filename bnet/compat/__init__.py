@@ -38,6 +38,9 @@ def reduce(value: object) -> tuple[Any, ...] | None:
     from bnet.compat.format2 import KINDS
 
     kind = type(value).__name__
+    if isinstance(value, BnetError):
+        # An error of an internal class is stored as the public error that it is a case of.
+        kind = next(base.__name__ for base in type(value).__mro__ if base.__name__ in KINDS)
     if kind not in KINDS or not type(value).__module__.startswith("bnet."):
         return None
     call = (restore, arguments_for(kind, value))

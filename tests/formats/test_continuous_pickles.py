@@ -66,7 +66,7 @@ P(Sold | Group, X) = ?
 P(Liked | Group, X) { 1 -> logistic(1 - ? * log(X)); 2 -> 0.5 }
 var Place, Shift real[2]
 P(Place | Group) { 1 -> normal([0, 0], [[2, 1], [1, 2]]); 2 -> normal([1, 1], [1, 2]) }
-P(Shift | X) = normal([X, -X], [1, 2])
+P(Shift | X) = normal([X, -X], [[1, 0.5], [0.5, 1]])
 """
 TEMPLATES = {
     "kalman": """hmm Drift { var Level, Trend, Y real
@@ -147,6 +147,13 @@ def test_a_formula_of_an_unknown_family_is_refused():
     network = bnet.loads("var X, Y real; P(X) = normal(0, 1); P(Y | X) = poisson(exp(X))")
     with pytest.raises(bnet.BnetError, match="uses 'zipf', which this release of bnet does not have"):
         pickle.loads(pickle.dumps(network, 0).replace(b"Vpoisson\n", b"Vzipf\n"))
+
+
+def test_the_refusal_of_an_exact_answer_comes_back_as_a_public_error():
+    with pytest.raises(bnet.QueryError, match="there is no exact answer") as caught:
+        bnet.loads(MARKET).query("Buys")
+    for again in copies(caught.value):
+        assert (type(again), str(again)) == (bnet.QueryError, str(caught.value))
 
 
 def test_every_family_has_the_same_density():
