@@ -136,7 +136,7 @@ def distribution(engine: Engine, query: Posterior, options: Options) -> Distribu
     """Return the joint posterior of the query's targets."""
     if are_continuous(engine.model, query.targets):
         if options.exact:
-            raise no_exact_answer()
+            raise no_exact_answer("variable")
         return densities(engine, [query.targets], query.evidence, options)[0]
     check_effect(engine, [query.targets], query.evidence)
     if options.is_sampling:

@@ -26,7 +26,7 @@ _TWO = Constant(Fraction(2))
 def summaries(engine: Engine, query: Summary, terms: Sequence[Quantity], options: Options) -> list[Rounded]:
     """Return the summary that the query asks for, of each of some continuous terms."""
     if options.exact:
-        raise no_exact_answer()
+        raise no_exact_answer("variable")
     model, groups = groups_for(engine.model, query, terms)
     engine, findings = engine.on(model).under(query.evidence)
     numbers = [_number(found, query) for found in densities.posteriors(engine, groups, findings, options)]

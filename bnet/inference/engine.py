@@ -82,7 +82,7 @@ class Engine:
     def reduced(self, reduction: "Reduction", options: Options, memory_limit: int) -> tuple["Engine", "Discrete"]:
         """Return the same from a reduction that has been planned, and may take so much memory."""
         if options.exact and not reduction.is_trivial:
-            raise no_exact_answer()
+            raise no_exact_answer("reading" if reduction.given.readings else "variable")
         discrete = reduction.discrete(memory_limit, lambda model, findings: not self.on(model)._is_impossible(findings))
         return self.on(discrete.model), discrete
 

@@ -239,6 +239,6 @@ def _require_tables(model: Model, families: Mapping[str, Family]) -> None:
             raise QueryError(f"this works only on tables of probabilities and on readings of their leaves, and {what}")
 
 
-def no_exact_answer() -> QueryError:
-    """Return the error for a query in exact fractions that has a continuous observation or target."""
-    return QueryError("a continuous reading has no answer in exact fractions, and nor has a continuous target")
+def no_exact_answer(what: str = "reading") -> QueryError:
+    """Return the error for a query in exact fractions that has a continuous reading, or another such variable."""
+    return QueryError(f"a continuous {what} has no answer in exact fractions")

@@ -162,7 +162,7 @@ def test_classify_as_json(run_json):
         (["plan", "burglary", ""], 1, "name a query"),
         (["sensitivity", "grade", "P(Grade)"], 1, "name a state"),
         (["classify", "hypotheses", "Prediction"], 1, "name the variable of the hypotheses"),
-        (["marginals", "umbrella"], 1, "only discrete variables"),
+        (["marginals", "umbrella"], 1, "no variables outside its templates"),
         (["marginals", "monty_hall", "--given", "Car = A", "--given", "Opens = A"], 1, "impossible"),
     ],
 )
