@@ -111,7 +111,7 @@ def regression_table():
 
 def copies(value):
     """Return the value after each way of copying it, having checked that its pickle names no class of bnet."""
-    _, (_, _, payload) = compat.reduce(value)
+    _, _, payload = compat.reduce(value)[1]
     assert named_in_bnet(value) == {"bnet.compat.restore"}
     assert {each for each in types_within(payload) if each.__module__ not in ("builtins", "numpy")} <= {Fraction}
     return [pickled_again(value), pickle.loads(pickle.dumps(value, 0)), copy.copy(value), copy.deepcopy(value)]
