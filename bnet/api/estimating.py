@@ -9,6 +9,8 @@ import numpy as np
 
 from bnet.api.density import Density, density_of
 from bnet.api.results import Assignment, Distribution, Estimate, named_assignment
+from bnet.data.columns import number_names
+from bnet.diagnostics import SourceError, as_query_errors
 from bnet.errors import QueryError, TooLarge, warn
 from bnet.expressions.tree import Quantity
 from bnet.inference import answers
@@ -18,9 +20,9 @@ from bnet.inference.sampling.estimates import Estimator, exponentiated
 from bnet.inference.sampling.quality import Quality, Trace
 from bnet.model.evidence import Evidence
 from bnet.model.findings import Findings
-from bnet.model.queries import MapQuery, Posterior, Probability, Query
+from bnet.model.queries import MapQuery, Posterior, Probability, Query, Summary
 from bnet.notation import listing
-from bnet.render import charts
+from bnet.render import convergence
 from bnet.render.text import joint_state_text
 
 
@@ -66,33 +68,43 @@ def probability(engine: Engine, evidence: Evidence, outcome: Findings, options: 
 
 def plot_convergence(
     engine: Engine, text: str, query: Query, given: Evidence, options: Options, path: Path
-) -> Distribution | Estimate:
-    """Estimate a probability or a distribution, and plot the run beside the exact answer if that is feasible.
+) -> Distribution | Density | Estimate:
+    """Estimate one number or a posterior, and plot the run beside the exact answer if that is feasible.
 
     The `query` has the `given` evidence in it already, but its `text` does not show that.
     """
     if not options.is_sampling:
         raise QueryError("a convergence plot needs a sampling method, such as 'likelihood-weighting'")
-    reply: Distribution | Estimate
+    reply: Distribution | Density | Estimate
     exact = None
-    if isinstance(query, Posterior):
+    if isinstance(query, Posterior) and not all(map(engine.model.states, query.targets)):
+        if any(map(engine.model.states, query.targets)):
+            raise QueryError("a convergence plot is of discrete variables or of continuous ones, and not of both")
+        (reply,) = densities(engine, [query.targets], query.evidence, options)
+        labels = [label for name in query.targets for label in number_names(name, engine.model.variable(name))]
+        names = [f"{moment} of {label}" for moment in ("mean", "sd") for label in labels]
+    elif isinstance(query, Posterior):
         (reply,) = distributions(engine, [query.targets], query.evidence, options)
         outcomes = [(outcome,) if isinstance(outcome, str) else outcome for outcome in reply]
         names = [joint_state_text(reply.variables, states) for states in outcomes]
         with suppress(TooLarge, QueryError):
             exact = answers.posterior(engine, query, AUTO).astype(float)
-    elif isinstance(query, Probability):
-        reply, names = quantity(engine, query, options), ["probability"]
-        with suppress(TooLarge, QueryError):
+    elif isinstance(query, Probability | Summary):
+        with as_query_errors():
+            reply, names = quantity(engine, query, options), [text]
+        with suppress(TooLarge, QueryError, SourceError):
             exact = np.array([answers.quantity(engine, query, AUTO)], float)
     else:
-        raise QueryError("a convergence plot is of one probability or distribution, such as P(A | B)")
+        raise QueryError(
+            "a convergence plot is of one probability or distribution, such as P(A | B), or of one E, sd or quantile"
+        )
     assert reply._trace
     title = text.strip()
     all_evidence = set(query.evidence.texts(engine.model))
     if not_overridden := [piece for piece in given.texts(engine.model) if piece in all_evidence]:
         title += f" given {listing(not_overridden, 12)}"
-    charts.plot_convergence(path, title, names, reply._trace, exact)
+    are_probabilities = isinstance(query, Probability) or isinstance(reply, Distribution)
+    convergence.plot_convergence(path, title, names, reply._trace, exact, are_probabilities=are_probabilities)
     return reply
 
 
