@@ -9,7 +9,7 @@ from bnet.arrays import Array
 from bnet.cpds.arguments import Arguments
 from bnet.cpds.parameters import LearnableDensity
 from bnet.cpds.registry import register
-from bnet.cpds.scalar import TINY, ScalarDensity, is_outside, shape
+from bnet.cpds.scalar import LEAST_DRAW, TINY, ScalarDensity, is_outside, shape
 from bnet.cpds.special import (
     SHAPES_WITH_TAILS,
     beta_fraction,
@@ -50,7 +50,7 @@ class Beta(ScalarDensity, LearnableDensity):
         return np.where(is_outside(values, self.a) | is_outside(1 - values, self.b), -np.inf, logs)
 
     def draw(self, rng: "np.random.Generator") -> Array:
-        return np.asarray(rng.beta(self.a, self.b)).clip(TINY, _NEARLY_ONE)
+        return np.asarray(rng.beta(self.a, self.b)).clip(LEAST_DRAW, _NEARLY_ONE)
 
     def tails(self, values: Array) -> tuple[Array, Array] | None:
         if not all(np.array_equal(each, each.clip(*SHAPES_WITH_TAILS)) for each in (self.a, self.b)):

@@ -11,7 +11,7 @@ from bnet.cpds.arguments import Arguments
 from bnet.cpds.decimals import LOWEST_LOG
 from bnet.cpds.parameters import LearnableDensity
 from bnet.cpds.registry import register
-from bnet.cpds.scalar import TINY, ScalarDensity, is_outside, positive, shape
+from bnet.cpds.scalar import LEAST_DRAW, TINY, ScalarDensity, is_outside, positive, shape
 from bnet.cpds.special import (
     SHAPES_WITH_TAILS,
     digamma,
@@ -87,11 +87,12 @@ class Weibull(ScalarDensity):
 
     def log_density(self, values: Array) -> Array:
         log_ratios = np.log(values.clip(TINY)) - np.log(self.scales)
-        logs = np.log(self.shapes / self.scales) + (self.shapes - 1) * log_ratios - np.exp(self.shapes * log_ratios)
+        log_hazards = self.shapes * log_ratios
+        logs = np.log(self.shapes) - np.log(self.scales) + (log_hazards - log_ratios) - np.exp(log_hazards)
         return np.where(is_outside(values, self.shapes), -np.inf, np.maximum(logs, LOWEST_LOG))
 
     def draw(self, rng: "np.random.Generator") -> Array:
-        return np.asarray(np.maximum(self.scales * rng.weibull(self.shapes), TINY))
+        return np.asarray(np.maximum(self.scales * rng.weibull(self.shapes), LEAST_DRAW))
 
     def tails(self, values: Array) -> tuple[Array, Array]:
         return _tails_of_hazards(self.shapes * (np.log(values.clip(0)) - np.log(self.scales)))
@@ -127,7 +128,7 @@ class Gamma(ScalarDensity, LearnableDensity):
         return np.where(is_outside(values, self.shapes), -np.inf, np.maximum(logs, LOWEST_LOG))
 
     def draw(self, rng: "np.random.Generator") -> Array:
-        return np.asarray(np.maximum(rng.standard_gamma(self.shapes) / self.rates, TINY))
+        return np.asarray(np.maximum(rng.standard_gamma(self.shapes) / self.rates, LEAST_DRAW))
 
     def tails(self, values: Array) -> tuple[Array, Array] | None:
         if not np.array_equal(self.shapes, self.shapes.clip(*SHAPES_WITH_TAILS)):
@@ -195,7 +196,7 @@ class LogNormal(ScalarDensity, LearnableDensity):
         return np.where(values <= 0, -np.inf, np.maximum(logs - log_values, LOWEST_LOG))
 
     def draw(self, rng: "np.random.Generator") -> Array:
-        return np.asarray(np.maximum(rng.lognormal(self.mus, self.sigmas), TINY))
+        return np.asarray(np.maximum(rng.lognormal(self.mus, self.sigmas), LEAST_DRAW))
 
     def tails(self, values: Array) -> tuple[Array, Array]:
         scores = (np.log(values.clip(0)) - self.mus) / self.sigmas

@@ -122,6 +122,15 @@ class RealFormulaCPD(HybridCPD):
                 logs[cases] = self._density(row, known, len(cases)).log_density_of_each(values[cases])
         return logs
 
+    def moments(self, parents: ParentValues, count: int) -> tuple[Array, Array]:
+        """Return the mean and the deviation in each case, if every row is a plain normal of one number."""
+        means, deviations = np.empty(count), np.empty(count)
+        for row, cases, values in self._by_row(parents, count):
+            served = cases if len(cases) < count else slice(None)
+            means[served] = _EvaluatedArguments(row, values, len(cases)).numbers(0)[:, 0]
+            deviations[served] = _deviations(row, values, len(cases))[:, 0]
+        return means, deviations
+
     def plain_rows(self, parents: ParentValues, count: int) -> Iterator[tuple[FormulaRow, Values, int]]:
         """Yield each row or component of a mixture, with the parents in the cases that it serves and their count."""
         for row, cases, values in self._by_row(parents, count):
@@ -190,14 +199,24 @@ def covariances(row: FormulaRow, values: Values, count: int) -> Array:
     """Return the covariance matrix of a plain normal in each case, as (cases, dimensions, dimensions)."""
     if not row.is_normal:
         raise NotLinear
-    dimensions = len(row.arguments[0].quantities)
+    deviations = _deviations(row, values, count)
+    return np.asarray(deviations[:, :, None] ** 2 * np.eye(deviations.shape[1]))
+
+
+def _deviations(row: FormulaRow, values: Values, count: int) -> Array:
+    """Return the standard deviations of a plain normal, as (cases, dimensions)."""
     if row.keyword == "exactly":
-        return np.zeros((count, dimensions, dimensions))
+        return np.zeros((count, len(row.arguments[0].quantities)))
     arguments = _EvaluatedArguments(row, values, count)
     deviations = arguments.numbers(1)
+    if deviations.min() >= SMALLEST_DEVIATION:
+        return deviations
+    if any(quantity.continuous_variables for quantity in row.arguments[1].quantities):
+        # A vague prior draws deviations whose squares would underflow.
+        deviations = np.where(deviations > 0, np.maximum(deviations, SMALLEST_DEVIATION), deviations)
     is_valid = (deviations == 0) | (deviations >= SMALLEST_DEVIATION)
     arguments.require(1, is_valid, "a standard deviation is 0, or else positive and at least 1e-150")
-    return np.asarray(deviations[:, :, None] ** 2 * np.eye(dimensions))
+    return deviations
 
 
 def _require_in_range(numbers: Array, span: Span) -> None:
@@ -219,7 +238,7 @@ class _EvaluatedArguments(NamedTuple):
 
     def numbers(self, position: int) -> Array:
         quantities, span = self.row.arguments[position]
-        numbers = np.stack([floats(quantity, self.values, self.cases) for quantity in quantities], axis=1)
+        numbers = np.array([floats(quantity, self.values, self.cases) for quantity in quantities]).T
         _require_in_range(numbers, span)
         return numbers
 

@@ -9,11 +9,12 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.cpds.arguments import Arguments, Call
 from bnet.cpds.parameters import Density, Learnable
-from bnet.variables import LARGEST_REAL, Variable
+from bnet.variables import Variable
 
-# The least positive float that has all its digits. A value that would underflow to 0 is this.
+# The least positive float that has all its digits.
 TINY = float(np.finfo(float).tiny)
-_SMALLEST_ARGUMENT = 1e-150
+# No positive number is drawn smaller than this, so that 1 over its square root is within the language's limit.
+LEAST_DRAW = 1e-290
 _LARGEST_SHAPE = 1e15
 
 
@@ -81,16 +82,14 @@ class ScalarDensity(Density):
 def positive(arguments: Arguments, position: int, name: str) -> Array:
     """Return an argument that must be positive, as (rows,). Messages call it by `name`."""
     numbers = arguments.numbers(position)[:, 0]
-    is_valid = (numbers >= _SMALLEST_ARGUMENT) & (numbers <= LARGEST_REAL)
-    arguments.require(position, is_valid, f"the {name} of {arguments.keyword} is positive, from 1e-150 to 1e150")
+    arguments.require(position, numbers >= TINY, f"the {name} of {arguments.keyword} is positive")
     return numbers
 
 
 def shape(arguments: Arguments, position: int, name: str = "shape") -> Array:
-    """Return a positive argument that is an exponent, and so has a lower limit than others."""
-    numbers = arguments.numbers(position)[:, 0]
-    is_valid = (numbers >= _SMALLEST_ARGUMENT) & (numbers <= _LARGEST_SHAPE)
-    arguments.require(position, is_valid, f"the {name} of {arguments.keyword} is positive, from 1e-150 to 1e15")
+    """Return a positive argument that is an exponent, and so cannot be as large as others."""
+    numbers = positive(arguments, position, name)
+    arguments.require(position, numbers <= _LARGEST_SHAPE, f"the {name} of {arguments.keyword} is at most 1e15")
     return numbers
 
 

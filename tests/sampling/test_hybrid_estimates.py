@@ -102,6 +102,43 @@ def test_adaptive_importance_sampling_meets_closed_forms_under_rare_evidence(tex
     assert_near(ask(f"var X, Y real; {text}", query, ADAPTIVE), truth)
 
 
+@pytest.mark.parametrize("method", [ADAPTIVE, "gibbs"])
+def test_the_mean_and_the_precision_of_many_readings_are_estimated(method):
+    network = bnet.loads("""
+        var Mean, Precision real; var Y[500] real
+        P(Precision) = gamma(0.01, 0.01); P(Mean) = uniform(-50, 50)
+        P(Y[i] | Mean, Precision) = normal(Mean, 1 / sqrt(Precision))
+    """)
+    readings = np.random.default_rng(1).normal(3, 2, 500)
+    found = network.marginals(
+        given={"Y": readings}, continuous=True, targets=["Mean", "Precision"], method=method, seed=1, samples=10_000
+    )
+    assert_near(found["Mean"].mean, readings.mean())
+    assert_near(found["Precision"].mean, (0.01 + 499 / 2) / (0.01 + 500 * readings.var() / 2))
+
+
+def test_gibbs_sampling_agrees_with_quadrature_and_closed_forms():
+    assert_near(ask(MARKET, "P(Subsidy | Buys)", "gibbs", samples=5000), SUBSIDISED.sum() / BOUGHT.sum())
+    query = "quantile(Harvest, 0.8 | Tags = [7, 16])"
+    assert_near(ask(MARKET, query, "gibbs", samples=10_000), MARKET.ask(query))
+    roots = "var X, Y real; P(X) = normal(0, 1); P(Y | X) = normal(sqrt(X), 1)"
+    assert_near(ask(roots, "E(Y | Y < 100, X > 0)", "gibbs", samples=5000), stats.halfnorm.expect(math.sqrt))
+    counts = "var N, Y real; P(N) = poisson(4); P(Y | N) = normal(N, 1)"
+    weights = stats.poisson.pmf(np.arange(40), 4) * stats.norm.pdf(12, np.arange(40))
+    assert_near(ask(counts, "E(N | Y = 12)", "gibbs", samples=10_000), np.average(np.arange(40), weights=weights))
+
+
+def test_chains_that_stay_in_separate_modes_are_doubted():
+    with pytest.warns(bnet.BnetWarning, match="the chains disagree"):
+        ask("var X, Y real; P(X) = normal(0, 1); P(Y | X) = normal(X^2, 1e-6)", "E(X | Y = 4)", "gibbs", samples=2000)
+
+
+@pytest.mark.parametrize(("query", "label"), [("P(Cost | Buys)", "sd of Cost"), ("E(Cost | Harvest = 4)", "exact")])
+def test_the_convergence_of_numbers_is_plotted(query, label, tmp_path):
+    assert MARKET.plot_convergence(query, tmp_path / "run.svg", samples=2000, seed=1).samples == 2000
+    assert f">{label}<" in (tmp_path / "run.svg").read_text(encoding="utf-8")
+
+
 def test_a_switching_kalman_filter_is_estimated():
     network = bnet.loads("""hmm Track {
         var Still; var X, Y real
@@ -132,6 +169,7 @@ def test_the_errors_cover_the_truth_and_are_not_far_too_large(query, method):
         ("P(X) = normal(0, 1)", "E(1 / X)", "a few extreme samples of 1 / X"),
         ("P(X) = uniform(0, 1)", "sd(X^(-1/2))", "tails may be too heavy"),
         ("P(X) = normal(0, 1)", "quantile(X, 0.99999)", "too few samples lie beyond"),
+        ("P(X) = normal(0, 1); var Y real; P(Y | X) = normal(X, 1)", "E(X | Y = 1e140)", "floats lose"),
         ("P(X) = normal(0, 1)", "E(max(X, 9))", "had the same value"),
         ("P(X) = normal(0, 1); var Y real; P(Y | X) = normal(X, 1)", "E(X | Y = 9)", "are worth only"),
         # No sample has the fault, so all weigh about the same.
@@ -142,6 +180,11 @@ def test_the_errors_cover_the_truth_and_are_not_far_too_large(query, method):
 def test_an_error_that_cannot_be_believed_is_doubted(text, query, doubt):
     with pytest.warns(bnet.BnetWarning, match=doubt):
         assert not ask(f"var X real; {text}", query).trusted
+
+
+def test_a_few_samples_of_a_continuous_variable_are_doubted():
+    with pytest.warns(bnet.BnetWarning, match="so few samples"):
+        assert ask(PAIR, "E(X)", samples=1).stderr > 0
 
 
 def test_a_proposal_that_loses_a_mode_is_not_trusted():
@@ -181,7 +224,8 @@ def test_a_value_with_a_probability_outweighs_any_density():
     ("query", "method", "message"),
     [
         ("E(X | Square = 4)", WEIGHTING, "reading of 'Square', which has no variance"),
-        ("E(X | Y = 1)", "gibbs", "use the method 'adaptive-importance'"),
+        ("E(X | Square = 4)", "gibbs", "cannot move past the reading of 'Square'"),
+        ("E(X | Y > -1)", "gibbs", "cannot move past 'Y'.*use the method 'adaptive-importance'"),
         ("E(X | X > 1e4)", WEIGHTING, "none of 20,000 samples agreed"),
         ("E(log(X - 1))", WEIGHTING, r"query:1:3: error: -\S+ has no logarithm"),
         ("E(log(X - 1) | Y = 1)", ADAPTIVE, "has no logarithm"),

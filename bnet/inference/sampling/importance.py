@@ -44,16 +44,12 @@ class Pilot(NamedTuple):
         return cls(shares[heaviest_first], relative_weights)
 
 
-class ImportanceSampler(ABC):
-    """A sampler whose samples are independent, and have weights."""
+class WeightingSampler(ABC):
+    """A sampler whose samples have weights. Unless a subclass summarises them otherwise, they are independent."""
 
     @abstractmethod
-    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Return states of shape (variables, count), and the logarithm of each sample's weight."""
-
-    @abstractmethod
-    def jobs(self, limit: float) -> Iterator[tuple[int, np.random.Generator]]:
-        """Yield the size and the generator of each batch of `limit` samples."""
+    def batches(self, reduce: Callable[[Array, Array], _Result], limit: float) -> Iterator[_Result]:
+        """Draw up to `limit` samples, and yield `reduce(states, log_weights)` for each batch in order."""
 
     @cached_property
     def pilot(self) -> Pilot | None:
@@ -75,15 +71,6 @@ class ImportanceSampler(ABC):
 
         return Summary.of(tally, tally.variances * inflation, variance_of_mean, ess, missed=missed)
 
-    def batches(self, reduce: Callable[[Array, Array], _Result], limit: float) -> Iterator[_Result]:
-        """Draw up to `limit` samples in threads, and yield `reduce(states, log_weights)` for each batch in order."""
-
-        def draw_and_reduce(job: tuple[int, np.random.Generator]) -> _Result:
-            count, rng = job
-            return reduce(*self.draw(count, rng))
-
-        return in_threads(draw_and_reduce, self.jobs(limit))
-
     def summaries(self, outcomes: Scopes, limit: float) -> Iterator[Summary]:
         """Yield the estimates from all the samples so far, after each batch."""
         tally = None
@@ -95,7 +82,7 @@ class ImportanceSampler(ABC):
                 yield Summary.empty(len(tally.sums) - 1, tally.samples)
 
 
-class IndependentSampler(ImportanceSampler):
+class IndependentSampler(WeightingSampler):
     """Importance sampling of discrete variables. By default, it draws from the prior and weighs by the likelihood."""
 
     def __init__(self, network: SplitNetwork, seeds: Seeds) -> None:
@@ -104,11 +91,17 @@ class IndependentSampler(ImportanceSampler):
         self.sampler = network.ancestral_sampler(network.upstream)
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Return states of shape (variables, count), and the logarithm of each sample's weight."""
         states = self.sampler.draw(count, rng)
         return states, self.network.log_likelihood(states)
 
-    def jobs(self, limit: float) -> Iterator[tuple[int, np.random.Generator]]:
-        return self.seeds.child().batches(limit, FIRST_BATCH, self.sampler.batch_size)
+    def batches(self, reduce: Callable[[Array, Array], _Result], limit: float) -> Iterator[_Result]:
+        def draw_and_reduce(job: tuple[int, np.random.Generator]) -> _Result:
+            count, rng = job
+            return reduce(*self.draw(count, rng))
+
+        jobs = self.seeds.child().batches(limit, FIRST_BATCH, self.sampler.batch_size)
+        return in_threads(draw_and_reduce, jobs)
 
     def expect(self, samples: float) -> None:
         """Turn to the kernels at once if so many samples repay them."""

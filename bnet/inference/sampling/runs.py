@@ -20,10 +20,10 @@ from bnet.inference.sampling import moments
 from bnet.inference.sampling.gibbs import Gibbs, gibbs_sampler
 from bnet.inference.sampling.importance import (
     AdaptiveImportance,
-    ImportanceSampler,
     IndependentSampler,
     LikelihoodWeighting,
     Rejection,
+    WeightingSampler,
 )
 from bnet.inference.sampling.network import SplitNetwork
 from bnet.inference.sampling.quality import Quality, Trace
@@ -90,7 +90,7 @@ class Run:
             sampler.expect(self.sample_limit)
         elif options.seconds and not (options.precision or options.samples):
             (GIBBS if options.method == "gibbs" else SAMPLING).expect(options.seconds)
-        self.sampler: ImportanceSampler | Gibbs = sampler
+        self.sampler: WeightingSampler | Gibbs = sampler
 
     def summaries(
         self, groups: Sequence[Sequence[str]], error_of: Callable[[Summary], float] = _largest_error
@@ -123,7 +123,7 @@ class Run:
                     break
         if summary.ess == 0:
             raise self._no_agreement(summary.samples)
-        warn_if_imprecise(summary.log_evidence)
+        quality = self._with_rounding_checked(summary.log_evidence, quality)
         self._last_probabilities = summary.probabilities
         if self.options.precision and error > self.options.precision:
             quality = quality.doubting(f"the run ended at a standard error of {error:.2g}")
@@ -199,6 +199,11 @@ class Run:
         for name, drawn in zip(targets, np.frombuffer(key, np.int32).tolist(), strict=True):
             states[name] = self.factor_graph.known.get(self.factor_graph.numbers[name], drawn)
         return states
+
+    def _with_rounding_checked(self, log_evidence: float, quality: Quality) -> Quality:
+        """Return the quality of the run, after a warning if floats lose the ratios of its weights."""
+        warn_if_imprecise(log_evidence)
+        return quality
 
     def _is_precise(self, error: float, quality: Quality) -> bool:
         """Return whether the estimate is as precise as was asked, and its error can be believed."""

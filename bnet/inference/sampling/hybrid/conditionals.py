@@ -14,6 +14,7 @@ from bnet.arrays import Array
 from bnet.cpds.base import CPD, DensityCPD, FunctionCPD, TabularCPD
 from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD
 from bnet.cpds.linear_gaussian import LinearGaussian
+from bnet.cpds.parameters import Density
 from bnet.cpds.real_definitions import RealDefinitionCPD, ThresholdCPD
 from bnet.cpds.real_formulas import RealFormulaCPD
 from bnet.cpds.registry import ROW_KINDS
@@ -119,8 +120,7 @@ class NonlinearNormal:
 
     def moments(self, parents: Sequence[Array], count: int) -> tuple[Array, Array]:
         """Return the mean and the deviation in each case."""
-        rows = self._cpd.linear(parents, count)
-        return rows.intercepts.ravel(), rows.deviations.ravel()
+        return self._cpd.moments(parents, count)
 
     def draw(self, parents: Sequence[Array], count: int, rng: np.random.Generator) -> Array:
         return np.asarray(rng.normal(*self.moments(parents, count)))
@@ -164,7 +164,7 @@ class OtherDensity:
         if isinstance(self._cpd, HybridCPD):
             return self._cpd.log_density(parents, values[:, None])
         rows = self._cpd.rows.take(self._cpd.rows_for(parents, len(values)))
-        assert isinstance(rows, ScalarDensity)
+        assert isinstance(rows, Density)
         return rows.log_density_of_each(values[:, None])
 
 

@@ -88,6 +88,29 @@ def of_reading(name: str, cpd: HybridCPD, form: Conditional, value: Array, known
     return Likelihood(of_normal if isinstance(form, Normal | NonlinearNormal) else of_any, _log_peak(cpd, value, known))
 
 
+def of_many_readings(
+    name: str, cpd: HybridCPD, form: Conditional, values: Array, known: Sequence[float | None]
+) -> Likelihood | None:
+    """Return the likelihood of several numbers that share a normal, from their mean and deviation, if they do."""
+    if not isinstance(form, Normal | NonlinearNormal) or all(known[axis] is not None for axis in cpd.continuous_axes):
+        return None
+    try:
+        if any(_parts_without_variance(cpd, *_configurations(cpd, known))):
+            return None
+    except NotLinear:
+        return None
+    mean, deviation = values.mean(), values.std()
+
+    def of_cases(parents: Sequence[Array], count: int) -> Array:
+        means, deviations = form.moments(parents, count)
+        if not np.all(deviations):
+            raise NoVariance(name).refusal()
+        mean_logs = log_standard_normal(np.hypot(mean - means, deviation) / deviations) - np.log(deviations)
+        return np.broadcast_to(np.maximum(len(values) * mean_logs, LOWEST_LOG), count)
+
+    return Likelihood(of_cases, len(values) * _log_peak(cpd, values[:1], known))
+
+
 def _of_atom(cpd: HybridCPD, value: Array) -> Likelihood:
     """Return the likelihood of a value that has a probability of its own in some cases."""
 

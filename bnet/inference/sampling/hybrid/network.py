@@ -12,7 +12,7 @@ from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD
 from bnet.inference.sampling.hybrid import likelihoods
 from bnet.inference.sampling.hybrid.conditionals import Choice, Conditional, Definition, Table, continuous_conditional
 from bnet.inference.sampling.hybrid.likelihoods import Likelihood
-from bnet.model.dag import Model
+from bnet.model.dag import Family, Model
 from bnet.model.findings import ContinuousObservation, Finding, Findings, StateObservation, VirtualEvidence
 
 if TYPE_CHECKING:
@@ -36,6 +36,17 @@ class Node(NamedTuple):
     likelihood: Likelihood | None = None
     value: Any = None
 
+    @property
+    def is_function(self) -> bool:
+        """Whether its parents decide its value."""
+        form = self.conditional
+        return isinstance(form, Definition) or (isinstance(form, Table | Choice) and form.is_deterministic)
+
+    @property
+    def is_random(self) -> bool:
+        """Whether it is drawn at random from its `conditional`."""
+        return self.conditional is not None and self.value is None and not self.is_function
+
 
 class HybridNetwork:
     """The `nodes` of the targets, the findings and their ancestors, parents first. Those of the evidence come first.
@@ -58,7 +69,15 @@ class HybridNetwork:
         # The members of a plate share their CPD.
         self._forms: dict[CPD, Conditional] = {}
         supplied = posterior.values if posterior else {}
-        for name, family in model.ancestry([*findings, *targets]).items():
+        families = model.ancestry([*findings, *targets])
+        # The readings of variables that have the same CPD and parents. The list is emptied once they are weighed.
+        self._alike: dict[tuple[CPD, tuple[str, ...]], list[float]] = {}
+        for name, reading in findings.items():
+            if isinstance(reading, ContinuousObservation) and not reading.is_vector and name not in supplied:
+                self._alike.setdefault((families[name].distribution, families[name].parents), []).append(
+                    *reading.values
+                )
+        for name, family in families.items():
             cpd, parents = family.learned(name), [self.numbers[parent] for parent in family.parents]
             finding, variable = None if name in supplied else findings.get(name), model.variable(name)
             if variable.dimensions:
@@ -68,7 +87,7 @@ class HybridNetwork:
             elif variable.is_discrete:
                 self._add_discrete(name, cpd, parents, finding.state if isinstance(finding, StateObservation) else None)
             else:
-                self._add_continuous(name, cpd, parents, variable.dimensions, finding)
+                self._add_continuous(name, family, parents, variable.dimensions, finding)
             self.numbers[name] = len(self.nodes) - 1
             if isinstance(finding, VirtualEvidence):
                 likelihood = likelihoods.tabulated(finding.log_weights, [len(finding.weights)], [None])
@@ -114,9 +133,9 @@ class HybridNetwork:
     def _are_known(self) -> list[bool]:
         are_known: list[bool] = []
         for node in self.nodes:
-            form = node.conditional
-            is_function = isinstance(form, Definition) or (isinstance(form, Table | Choice) and form.is_deterministic)
-            are_known.append(node.value is not None or (is_function and all(are_known[each] for each in node.parents)))
+            are_known.append(
+                node.value is not None or (node.is_function and all(are_known[each] for each in node.parents))
+            )
         return are_known
 
     def _add_discrete(self, name: str, cpd: CPD, parents: Sequence[int], state: int | None) -> None:
@@ -148,21 +167,37 @@ class HybridNetwork:
             self.nodes.append(Node(name, inputs, likelihood=likelihood, value=state))
 
     def _add_continuous(
-        self, name: str, cpd: CPD, parents: Sequence[int], dimensions: int, finding: Finding | None
+        self, name: str, family: Family, parents: Sequence[int], dimensions: int, finding: Finding | None
     ) -> None:
+        cpd = family.distribution
         if cpd not in self._forms:
             self._forms[cpd] = continuous_conditional(cpd, dimensions)
         self._widest = max(self._widest, dimensions * (dimensions + len(parents)))
         if not isinstance(finding, ContinuousObservation):
             self.nodes.append(Node(name, parents, self._forms[cpd], value=None if dimensions else _set_value(cpd)))
             return
-        known = self._known(parents)
-        if isinstance(cpd, HybridCPD):
-            likelihood = likelihoods.of_reading(name, cpd, self._forms[cpd], finding.array[0], known)
-        else:
-            likelihood = likelihoods.tabulated(cpd.densities.log_likelihoods(finding.array)[0], cpd.sizes, known)
         value = finding.array[0] if dimensions else finding.values[0]
-        self.nodes.append(Node(name, parents, likelihood=likelihood, value=value))
+        alike = self._alike.get((cpd, family.parents), [value])
+        if alike:
+            self.nodes.append(
+                Node(name, parents, likelihood=self._likelihood(name, cpd, parents, finding, alike), value=value)
+            )
+        else:
+            self.nodes.append(Node(name, (), value=value))
+
+    def _likelihood(
+        self, name: str, cpd: CPD, parents: Sequence[int], reading: ContinuousObservation, alike: list[float]
+    ) -> Likelihood:
+        """Return the likelihood of a reading or, if it can, that of all those that are alike, which it then clears."""
+        known, form = self._known(parents), self._forms[cpd]
+        if not isinstance(cpd, HybridCPD):
+            return likelihoods.tabulated(cpd.densities.log_likelihoods(reading.array)[0], cpd.sizes, known)
+        if len(alike) > 1 and (of_all := likelihoods.of_many_readings(name, cpd, form, np.array(alike), known)):
+            alike.clear()
+            return of_all
+        # The others need not try again.
+        del alike[1:]
+        return likelihoods.of_reading(name, cpd, form, reading.array[0], known)
 
     def _known(self, numbers: Sequence[int]) -> list[float | None]:
         return [self.nodes[number].value for number in numbers]

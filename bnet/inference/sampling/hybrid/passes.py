@@ -74,13 +74,22 @@ class Pass:
         for numbers in [*self._needs, self.kept]:
             for number in numbers:
                 self._uses[number] += 1
+        self._needed = [
+            number
+            for number, node in enumerate(self._nodes)
+            if self._uses[number] or node.likelihood or node.conditional
+        ]
 
     def draw(self, count: int, rng: np.random.Generator) -> Batch:
         """Return those of `count` samples that agree with the evidence."""
         posterior, numbers = self._network.posterior, self._network.numbers
         supplied = {numbers[name]: each for name, each in posterior.draw(count, rng).items()} if posterior else {}
+        return self.complete(supplied, count, rng)
+
+    def complete(self, supplied: dict[int, Array], count: int, rng: np.random.Generator) -> Batch:
+        """Do the same with the values of some first nodes, in a dictionary that it takes over."""
         batch, uses = Batch(count, supplied, np.zeros(count), np.zeros(count)), list(self._uses)
-        waiting = [number for number in range(len(self._nodes)) if number not in supplied]
+        waiting = [number for number in self._needed if number not in supplied]
         with np.errstate(all="ignore"):
             while waiting and len(batch.log_ratios):
                 before = len(batch.log_ratios)
@@ -100,7 +109,7 @@ class Pass:
                 waiting[number] = None
                 continue
             try:
-                values, logs = self._evaluate(number, batch.values, len(batch.log_ratios), rng)
+                values, logs = self.evaluate(number, batch.values, len(batch.log_ratios), rng)
             except QueryError:
                 waiting[number] = None
                 continue
@@ -124,7 +133,7 @@ class Pass:
                     break
         return batch, list(waiting)
 
-    def _evaluate(
+    def evaluate(
         self, number: int, values: Mapping[int, Array], count: int, rng: np.random.Generator
     ) -> tuple[Array, Array | None]:
         """Return a node's value in each case, and the logarithm of what it contributes to the weight, if anything."""
@@ -152,7 +161,7 @@ class Pass:
 
         def attempt(cases: Array) -> None:
             if len(cases):
-                self._evaluate(
+                self.evaluate(
                     number, {each: batch.values[each][cases] for each in self._needs[number]}, len(cases), rng
                 )
 

@@ -61,10 +61,11 @@ class Adaptation:
         # For each round in which a sample had weight: its guides, its effective sample size and its log-evidence.
         self._rounds: list[tuple[Guides, float, float]] = []
         self._witnesses: list[Batch] = []
-        self._first_guides = _first_guides(self._nodes) if len(self._nodes) <= _MOST_NODES else {}
+        work = sum(1 for node in self._nodes if node.conditional or node.likelihood)
+        self._first_guides = _first_guides(self._nodes) if work <= _MOST_NODES else {}
         if self._first_guides:
             with np.errstate(all="ignore"):
-                self._learn(network, seeds, min(most_rounds, _MOST_NODES_DRAWN // len(self._nodes)))
+                self._learn(network, seeds, min(most_rounds, _MOST_NODES_DRAWN // work))
 
     def best(self) -> Guides:
         """Return the guides under which the witnesses weigh least. There are none if likelihood weighting wins."""
@@ -179,9 +180,8 @@ def _first_guides(nodes: Sequence[Node]) -> Guides:
 def _can_be_guided(node: Node) -> bool:
     form = node.conditional
     if isinstance(form, Table | Choice):
-        return not form.is_deterministic and form.size <= _MOST_STATES
-    has_density = isinstance(form, Normal | NonlinearNormal) or (isinstance(form, OtherDensity) and form.has_density)
-    return has_density and node.value is None
+        return node.is_random and form.size <= _MOST_STATES
+    return node.is_random and (not isinstance(form, OtherDensity) or form.has_density)
 
 
 def _inputs(nodes: Sequence[Node], candidates: Iterable[int]) -> tuple[list[tuple[int, int]], list[int]]:

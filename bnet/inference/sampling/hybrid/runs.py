@@ -9,16 +9,19 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.base import TabularCPD
-from bnet.errors import QueryError
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.limits import require_memory, without_samplers
 from bnet.inference.options import AUTO
+from bnet.inference.outliers import rescale_outliers
+from bnet.inference.sampling.hybrid.chains import cannot_move
+from bnet.inference.sampling.hybrid.gibbs import HybridGibbs
 from bnet.inference.sampling.hybrid.likelihoods import NoVariance
 from bnet.inference.sampling.hybrid.network import HybridNetwork
+from bnet.inference.sampling.hybrid.passes import Batch
 from bnet.inference.sampling.hybrid.posteriors import SampledPosterior, WeightedSample
 from bnet.inference.sampling.hybrid.samplers import HybridSampler
 from bnet.inference.sampling.hybrid.tallies import MomentEstimates, PowerSums
-from bnet.inference.sampling.quality import FEWEST_IN_A_TAIL, THIN_TAIL, Trace
+from bnet.inference.sampling.quality import FEWEST_IN_A_TAIL, THIN_TAIL, Quality, Trace
 from bnet.inference.sampling.runs import Run
 from bnet.inference.sampling.seeds import Seeds
 from bnet.inference.sampling.tallies import Summary, Tally
@@ -29,8 +32,11 @@ from bnet.model.findings import in_states, observed_states
 # its terms is over the second and it rests on fewer than `_AMPLE_FREEDOM`.
 _LIMITS_OF_MEAN, _LIMITS_OF_DEVIATION = (10, 0.5), (0, 0.85)
 _AMPLE_FREEDOM = 100
+_FEWEST_FOR_AN_ERROR = 30
 # With few samples, even light tails leave no more than this share of them effective for an error.
 _SHARE_OF_LIGHT_TAILS = 0.02
+# Beyond this size, the rounding of a log-weight reaches the digits that are printed.
+_LARGEST_TRUSTED_LOG = 1e11
 # A weighted sample is held twice while it grows, and may have twice its capacity.
 _BYTES_PER_KEPT_NUMBER = 40
 
@@ -59,15 +65,13 @@ class HybridRun(Run):
     sampler: HybridSampler
 
     def _prepare(self, targets: Sequence[str], seeds: Seeds) -> None:
-        model, method = self.engine.model, self.options.method
-        if method == "gibbs":
-            raise QueryError(
-                "Gibbs sampling cannot draw continuous variables or their children; "
-                "use the method 'adaptive-importance' or 'likelihood-weighting'"
-            )
+        model, self.log_scale = rescale_outliers(self.engine.model, self.findings)
+        method = self.options.method
         try:
             self._network = HybridNetwork(model, targets, self.findings)
-        except NoVariance:
+        except NoVariance as error:
+            if method == "gibbs":
+                raise cannot_move(f"the reading of '{error}', which has no variance") from None
             self._network = self._partly_exact(targets)
         self.atoms = self._network.atoms
         discrete = [name for name in dict.fromkeys(targets) if model.variable(name).is_discrete]
@@ -77,7 +81,17 @@ class HybridRun(Run):
         roots = {name: Family((), TabularCPD.uniform(len(model.states(name)))) for name in discrete}
         observed = {name: state for name, state in observed_states(self.findings).items() if name in roots}
         self.factor_graph = FactorGraph(model.with_families(roots), discrete, in_states(observed))
-        self.sampler = HybridSampler(self._network, discrete, continuous, method, seeds)
+        if method == "gibbs":
+            self.sampler = HybridGibbs(self._network, discrete, continuous, seeds, self._is_out_of_time)
+        else:
+            self.sampler = HybridSampler(self._network, discrete, continuous, method, seeds)
+
+    def _with_rounding_checked(self, log_evidence: float, quality: Quality) -> Quality:
+        if abs(log_evidence) > _LARGEST_TRUSTED_LOG:
+            return quality.doubting(
+                "a reading lies so far from its mean in every sample that floats lose what it favours"
+            )
+        return quality
 
     def _partly_exact(self, targets: Sequence[str]) -> HybridNetwork:
         """Return the network in which all that is linear Gaussian comes from its posterior, and so hits any reading."""
@@ -154,24 +168,28 @@ class HybridRun(Run):
         """Sample until the rule says to stop, and return the history of a statistic with all that was gathered."""
         gathered: _Gathered | None = None
 
-        def reduce(count: int, values: Array, log_weights: Array) -> tuple[Tally, _Gathered | None]:
-            tally = Tally.of_weights(count, log_weights)
+        def reduce(batch: Batch) -> tuple[Tally, _Gathered | None]:
+            log_weights = batch.log_weights
+            tally = Tally.of_weights(batch.drawn, log_weights)
             if not len(log_weights):
                 return tally, None
+            values = self.sampler.numbers_in(batch)
             points = WeightedSample.of(values, log_weights) if keeps_points else None
             return tally, _Gathered(PowerSums.of(values, log_weights), points)
 
         def summaries() -> Iterator[Summary]:
             nonlocal gathered
             tally = None
-            for batch, part in self.sampler.batches_of_numbers(reduce, self.sample_limit):
+            for batch, part in self.sampler.reduced(reduce, self.sample_limit):
                 tally = batch if tally is None else tally.plus(batch)
                 gathered = gathered.plus(part) if gathered and part else gathered or part
                 if gathered is None:
                     yield Summary.empty(1, tally.samples)
                 else:
                     summary = self.sampler.summarise(tally)
-                    yield statistic(gathered, tally.ess / max(summary.ess, 1), summary)
+                    summary = statistic(gathered, tally.ess / max(summary.ess, 1), summary)
+                    is_short = tally.samples < _FEWEST_FOR_AN_ERROR
+                    yield summary._replace(doubts=("so few samples cannot tell their error",)) if is_short else summary
 
         history, quality = self._follow(summaries())
         assert gathered
@@ -211,5 +229,11 @@ def _moments(gathered: _Gathered, inflation: float, summary: Summary) -> tuple[M
 
 
 def _least_errors(gathered: _Gathered, summary: Summary) -> Array:
-    """Return errors for when one sample has nearly all the weight, and so shows no spread: the range of the others."""
-    return np.asarray(gathered.sums.units * math.exp(1 - max(summary.ess, 1)))
+    """Return errors for when one sample has nearly all the weight, and so shows no spread.
+
+    The range of the samples stands in for that or, if there is no other sample, its own size.
+    """
+    ranges = gathered.sums.units
+    if summary.ess < 2:
+        ranges = np.where(ranges > 0, ranges, abs(gathered.sums.means))
+    return np.asarray(ranges * math.exp(1 - max(summary.ess, 1)))

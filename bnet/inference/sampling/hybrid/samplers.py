@@ -9,22 +9,22 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.errors import QueryError
 from bnet.inference.sampling.hybrid.network import HybridNetwork
-from bnet.inference.sampling.hybrid.passes import Pass
+from bnet.inference.sampling.hybrid.passes import Batch, Pass
 from bnet.inference.sampling.hybrid.proposal import Adaptation
-from bnet.inference.sampling.importance import FIRST_BATCH, ImportanceSampler, Pilot
+from bnet.inference.sampling.importance import FIRST_BATCH, Pilot, WeightingSampler
 from bnet.inference.sampling.seeds import Seeds
 from bnet.kernels.threads import in_threads
 
 _Result = TypeVar("_Result")
 
-_ROUNDS_FOR_A_PILOT, _ROUNDS_TO_ADAPT = 6, 60
+_ROUNDS_FOR_A_PILOT, ROUNDS_TO_ADAPT = 6, 60
 # The work on each node takes about as long for one sample as for this many.
 _SAMPLES_FOR_FREE = 1000
 _FEWEST_NODES_FOR_LONG_BATCHES = 100
 
 
-class HybridSampler(ImportanceSampler):
-    """Samples by one of the three methods. The rows of its states are those of the `discrete` targets, in order."""
+class HybridSampler(WeightingSampler):
+    """Samples by one of those three methods. The rows of its states are those of the `discrete` targets, in order."""
 
     def __init__(
         self, network: HybridNetwork, discrete: Sequence[str], continuous: Sequence[str], method: str, seeds: Seeds
@@ -45,30 +45,26 @@ class HybridSampler(ImportanceSampler):
         inputs = [each for guide in self._guides.values() for each in guide.inputs]
         return self.network.batch_size([*self._pass.kept, *inputs])
 
-    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        batch = self._pass.draw(count, rng)
-        states, log_weights = np.zeros((len(self._discrete), count), np.int32), np.full(count, -np.inf)
-        if agreeing := len(batch.log_ratios):
-            log_weights[:agreeing] = batch.log_weights
-            for row, number in zip(states, self._discrete, strict=True):
-                row[:agreeing] = batch.values[number]
-        return states, log_weights
+    def reduced(self, reduce: Callable[[Batch], _Result], limit: float) -> Iterator[_Result]:
+        """Draw up to `limit` samples in threads, and yield what `reduce` makes of each batch, in order."""
+        return in_threads(lambda job: reduce(self._pass.draw(*job)), self._jobs(limit))
 
-    def batches_of_numbers(self, reduce: Callable[[int, Array, Array], _Result], limit: float) -> Iterator[_Result]:
-        """Do as `batches` does, with `reduce(count, values, log_weights)` for the samples that agree with the evidence.
+    def batches(self, reduce: Callable[[Array, Array], _Result], limit: float) -> Iterator[_Result]:
+        def of_states(batch: Batch) -> _Result:
+            states, log_weights = np.zeros((len(self._discrete), batch.drawn), np.int32), np.full(batch.drawn, -np.inf)
+            if agreeing := len(batch.log_ratios):
+                log_weights[:agreeing] = batch.log_weights
+                for row, number in zip(states, self._discrete, strict=True):
+                    row[:agreeing] = batch.values[number]
+            return reduce(states, log_weights)
 
-        `values` has the shape (numbers of the continuous targets, samples).
-        """
+        return self.reduced(of_states, limit)
 
-        def draw_and_reduce(job: tuple[int, np.random.Generator]) -> _Result:
-            batch = self._pass.draw(*job)
-            if not len(batch.log_ratios):
-                return reduce(job[0], np.zeros((0, 0)), batch.log_weights)
-            return reduce(job[0], np.vstack([batch.values[number].T for number in self._continuous]), batch.log_weights)
+    def numbers_in(self, batch: Batch) -> Array:
+        """Return the values of the continuous targets in a batch that has samples, as (numbers, samples)."""
+        return np.vstack([batch.values[number].T for number in self._continuous])
 
-        return in_threads(draw_and_reduce, self.jobs(limit))
-
-    def jobs(self, limit: float) -> Iterator[tuple[int, np.random.Generator]]:
+    def _jobs(self, limit: float) -> Iterator[tuple[int, np.random.Generator]]:
         first = FIRST_BATCH if len(self.network.nodes) < _FEWEST_NODES_FOR_LONG_BATCHES else _SAMPLES_FOR_FREE
         return self.seeds.child().batches(limit, first, self.batch_size)
 
@@ -78,5 +74,5 @@ class HybridSampler(ImportanceSampler):
 
     @cached_property
     def _adaptation(self) -> Adaptation:
-        rounds = _ROUNDS_TO_ADAPT if self._method == "adaptive-importance" else _ROUNDS_FOR_A_PILOT
+        rounds = ROUNDS_TO_ADAPT if self._method == "adaptive-importance" else _ROUNDS_FOR_A_PILOT
         return Adaptation(self.network, self._seeds_to_adapt, rounds)
