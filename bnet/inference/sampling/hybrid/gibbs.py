@@ -19,7 +19,7 @@ _Result = TypeVar("_Result")
 
 _CHAINS = 32
 _BURN_IN_SWEEPS = 300
-# The chains start from the likeliest of this many samples.
+# The chains start from the heaviest of this many samples.
 _CANDIDATE_STARTS = 4000
 # The first round has so many sweeps, and no round moves more nodes than the second number.
 _FIRST_ROUND, _MOVES_IN_A_ROUND = 4, 2000
@@ -53,8 +53,8 @@ class HybridGibbs(HybridSampler):
         if not len(starts.log_ratios):
             yield reduce(starts)
             return
-        likeliest_first = starts.log_likelihoods.argsort()[::-1]
-        chains = Chains(self.network, starts.take(np.resize(likeliest_first, _CHAINS)))
+        heaviest_first = starts.log_weights.argsort()[::-1]
+        chains = Chains(self.network, starts.take(np.resize(heaviest_first, _CHAINS)))
         for _ in range(_BURN_IN_SWEEPS if chains.random else 0):
             chains.sweep(rng, is_tuning=True)
             if self._is_out_of_time():
