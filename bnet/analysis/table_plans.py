@@ -72,10 +72,10 @@ def _plan_chunk(engine: Engine, target: str | None, records: Records) -> _ChunkP
 
 def _plan_hybrid_chunk(engine: Engine, target: str | None, records: Records) -> _ChunkPlan:
     """Return the plan of the discrete problem, with the size of the linear systems that lead to it."""
-    from bnet.inference.rows.hybrid import RowReduction, in_pieces
+    from bnet.inference.rows.hybrid import RowReduction, reduced_pieces
 
-    def of_piece(piece: Records) -> _ChunkPlan:
-        reduction = RowReduction(engine, piece, target)
+    def of_piece(reduction: RowReduction) -> _ChunkPlan:
+        piece = reduction.records
         reduction.require_few_rows()
         reduced, discrete = reduction.discrete()
         plan = _ChunkPlan("", Cost(0, 0), piece.count, [], [])
@@ -90,7 +90,7 @@ def _plan_hybrid_chunk(engine: Engine, target: str | None, records: Records) -> 
         complete = [name for name in piece.columns if piece.present(name).all()]
         return _ChunkPlan(method, cost, piece.count, list(reduction.gaps.families), complete)
 
-    plans = list(in_pieces(of_piece, records, len(engine.model.names)))
+    plans = list(reduced_pieces(of_piece, engine, records, target))
     cost = Cost(sum(plan.cost.work for plan in plans), max(plan.cost.memory for plan in plans))
     named = [name for plan in plans for name in plan.named]
     complete = list(set.intersection(*(set(plan.complete) for plan in plans)))

@@ -61,7 +61,7 @@ class BasisFunctionCPD(HybridCPD):
     def statistics(self, parents: ParentValues, values: Array, weights: Array | None) -> Comoments:
         """Return the statistics of complete cases, whose `values` are (cases, dimensions)."""
         count = len(values)
-        numbers = np.column_stack([*self.continuous_values(parents), self.function_values(parents, count), values])
+        numbers = np.vstack([*self.continuous_values(parents), self.function_values(parents, count).T, values.T]).T
         return self.rows.statistics(numbers, self.row_of[self.configurations_of(parents, count)], weights)
 
     @property

@@ -104,7 +104,7 @@ class LinearGaussianCPD(HybridCPD):
 
     def statistics(self, parents: ParentValues, values: Array, weights: Array | None) -> Comoments:
         """Return the statistics of complete cases, whose `values` are (cases, dimensions)."""
-        numbers = np.column_stack([*self.continuous_values(parents), values])
+        numbers = np.vstack([*self.continuous_values(parents), values.T]).T
         return self.rows.statistics(numbers, self.row_of[self.configurations_of(parents, len(values))], weights)
 
     @property

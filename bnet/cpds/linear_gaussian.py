@@ -1,7 +1,7 @@
 """Normal distributions whose means are linear in continuous parents."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -12,7 +12,7 @@ from bnet.arrays import Array
 from bnet.cpds.decimals import LOWEST_LOG
 from bnet.cpds.parameters import NEGLIGIBLE_SHARE, Learnable, Origin
 from bnet.cpds.regression import Estimates, Estimator, Regression
-from bnet.cpds.statistics import Comoments, Moments
+from bnet.cpds.statistics import Comoments, Moments, equal_groups
 
 # The covariance matrix of a vector is held in full, so its length is limited.
 MAX_DIMENSIONS = 1000
@@ -155,12 +155,15 @@ class LinearGaussian(Learnable):
 
     def statistics(self, values: Array, rows: Array, weights: Array | None) -> Comoments:
         statistics = self.empty_statistics()
-        for row, cases in cases_by_row(rows):
-            shares = np.ones((len(cases), 1)) if weights is None else weights[cases, None]
+        # A slice copies nothing.
+        groups: Sequence[Array | slice] = [slice(None)] if len(self) == 1 and len(rows) else equal_groups(rows)
+        for cases in groups:
+            row, own = int(rows[cases][0]), values[cases]
+            shares = np.ones((len(own), 1)) if weights is None else weights[cases, None]
             if self.has_latent_components:
-                logs = self.log_joint(values[cases], row)
+                logs = self.log_joint(own, row)
                 shares = shares * np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))
-            statistics.set_row(row, values[cases], shares)
+            statistics.set_row(row, own, shares)
         return statistics
 
     # Learning.
@@ -276,14 +279,6 @@ class LinearGaussian(Learnable):
         centres = loadings @ means
         centres[..., parents:] += self.intercepts
         return Comoments(counts, centres, counts[..., None, None] * covariances)
-
-
-def cases_by_row(rows: Array) -> Iterator[tuple[int, Array]]:
-    """Yield each row that serves some cases, with the positions of those."""
-    order = rows.argsort(kind="stable")
-    for cases in np.split(order, np.flatnonzero(np.diff(rows[order])) + 1):
-        if len(cases):
-            yield int(rows[cases[0]]), cases
 
 
 def _typical_values(statistics: Comoments, overall: Moments | None) -> tuple[Array, Array]:

@@ -106,11 +106,17 @@ class Comoments:
     def set_row(self, row: int, values: Array, weights: Array) -> None:
         """Fill one row from values of shape (cases, numbers), with weights of shape (cases, components)."""
         counts = self.counts[row] = weights.sum(axis=0)
+        # NumPy is far quicker along the long axis.
+        by_number = np.ascontiguousarray(values.T)
         for component in np.flatnonzero(counts):
-            mean = values[0] + weights[:, component] @ (values - values[0]) / counts[component]
-            centred = values - mean
-            self.means[row, component] = mean
-            self.products[row, component] = (centred.T * weights[:, component]) @ centred
+            own = weights[:, component]
+            # Measured from a value that counts, equal values have exactly themselves as their mean.
+            anchor = values[own.argmax()]
+            centred = by_number - anchor[:, None]
+            shift = centred @ own / counts[component]
+            centred -= shift[:, None]
+            self.means[row, component] = anchor + shift
+            self.products[row, component] = (centred * own) @ centred.T
 
     def pooled(self) -> "Comoments":
         """Return the moments of all the values, as one row with one component."""
@@ -138,6 +144,12 @@ class Comoments:
         between = np.einsum("rc,rci,rcj->rcij", share_of_other * self.counts, difference, difference)
         means = self.means + difference * share_of_other[..., None]
         return Comoments(counts, means, self.products + other.products + between)
+
+
+def equal_groups(keys: Array) -> list[Array]:
+    """Return the positions of each distinct number among some keys, in order."""
+    order = keys.argsort(kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
 
 
 def sum_by_row(counts: Array, row_of: Array, rows: int) -> Array:

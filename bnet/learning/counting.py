@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,6 +25,9 @@ from bnet.inference.rows.task import Evaluation
 from bnet.kernels.threads import in_threads
 from bnet.learning.statistics import Statistics, all_parameters
 from bnet.model.dag import Family, Model
+
+if TYPE_CHECKING:
+    from bnet.inference.rows.hybrid import RowReduction
 
 _FEWEST_ROWS_FOR_THREADS = 2**14
 _FAMILIES_IN_A_JOB = 2
@@ -131,18 +135,17 @@ def expected_statistics(engine: Engine, learned: Collection[str], records: Recor
     model, statistics = engine.model, Statistics[int]()
     if not model.is_hybrid:
         return _of_evaluations(engine, evaluate(engine, with_gates_filled(model, records), counting=True))
-    from bnet.inference.rows.hybrid import in_pieces
+    from bnet.inference.rows.hybrid import reduced_pieces
 
-    for part in in_pieces(functools.partial(_expected_in_hybrid, engine, learned), records, len(model.names)):
+    for part in reduced_pieces(functools.partial(_expected_in_hybrid, learned), engine, records, None):
         statistics.absorb(part)
     return statistics
 
 
-def _expected_in_hybrid(engine: Engine, learned: Collection[str], records: Records) -> Statistics[int]:
-    from bnet.inference.rows.hybrid import RowReduction
+def _expected_in_hybrid(learned: Collection[str], reduction: "RowReduction") -> Statistics[int]:
     from bnet.learning.hybrid_counting import expected_of_factors, groups_to_learn
 
-    reduction, positions = RowReduction(engine, records), _positions(engine.model)
+    engine, records, positions = reduction.engine, reduction.records, _positions(reduction.engine.model)
     groups = groups_to_learn(reduction.gaps, learned)
     reduction.solve(groups, leaves_out_inexact=False)
     pieces = reduction.evaluations(counting=True)
@@ -206,9 +209,10 @@ def _complete_regression(name: str, family: Family, records: Records, is_complet
     assert isinstance(cpd, LinearGaussianCPD | BasisFunctionCPD | LogisticRegressionCPD)
     if count == 0:
         return cpd.rows.empty_statistics()
-    parents = [records.columns[parent][is_complete].reshape(count) for parent in family.parents]
-    weights = None if records.weights is None else records.weights[is_complete]
-    values = records.columns[name][is_complete]
+    chosen = slice(None) if count == records.count else is_complete
+    parents = [records.columns[parent][chosen].reshape(count) for parent in family.parents]
+    weights = None if records.weights is None else records.weights[chosen]
+    values = records.columns[name][chosen]
     if isinstance(cpd, LogisticRegressionCPD):
         return cpd.statistics(parents, np.eye(2)[values] * (1 if weights is None else weights[:, None]))
     return cpd.statistics(parents, values, weights)

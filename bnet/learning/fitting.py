@@ -1,6 +1,7 @@
 """Fitting a network to a table: by counting where that is enough, and else by EM."""
 
 import functools
+from collections.abc import Mapping, Set
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from bnet.arrays import Array, for_numpy
 from bnet.cpds.base import Replacements
 from bnet.cpds.parameters import Parameters
+from bnet.data.records import Records
 from bnet.data.sources import RecordSource, open_source
 from bnet.errors import DataError, warn
 from bnet.inference.engine import Engine
@@ -33,11 +35,12 @@ def fit_network(
     complete = _count_complete_cases(source, selection)
     for note in source.notes:
         warn(note)
+    constants = _constant_parents(selection, complete) if complete.needs_em else {}
 
     def e_step(current: Replacements) -> Statistics[Parameters]:
         total = Statistics[int]()
         of_records = functools.partial(
-            expected_statistics, engine.on(model.with_parameters(current)), set(selection.names)
+            _expected, engine.on(model.with_parameters(current)), set(selection.names), constants
         )
         for statistics in source.map(of_records):
             total.absorb(statistics)
@@ -55,6 +58,27 @@ def fit_network(
     fit = finish(selection, run, options, coverage)
     latent = latent_after_fit(selection, model.latent, _unobserved(model, source, complete, coverage))
     return replace(model.with_parameters(fit.new), latent=latent), _report(selection, source, complete, run, fit)
+
+
+def _constant_parents(selection: Selection, complete: CompleteCaseStatistics) -> dict[str, float]:
+    """Return the value of each continuous parent that has gaps and is constant elsewhere, and warn of those.
+
+    EM would shrink its learned variance without end, which comes to filling its gaps with that value.
+    """
+    model, constants = selection.model, {}
+    parents = {parent for family in model.ancestry(complete.of_variables).values() for parent in family.parents}
+    for name, moments in complete.of_variables.items():
+        is_learned = name in selection.names or model.declared_name(name) in selection.names
+        is_constant = 0 < complete.seen[name] < complete.rows and not moments.variance_floor.any()
+        if name in parents and is_learned and is_constant:
+            constants[name] = moments.means.item()
+            warn(f"{name} is {constants[name]:g} wherever it has a value, so its gaps are taken to be that too")
+    return constants
+
+
+def _expected(engine: Engine, learned: Set[str], constants: Mapping[str, float], records: Records) -> Statistics[int]:
+    filled = {name: np.full((records.count, 1), value) for name, value in constants.items()}
+    return expected_statistics(engine, learned, replace(records, columns={**records.columns, **filled}))
 
 
 def _row_weights(weights: Any) -> str | Array | None:

@@ -9,13 +9,13 @@ from bnet.cpds.basis import BasisFunctionCPD
 from bnet.cpds.hybrid import LinearGaussianCPD
 from bnet.cpds.parameters import Parameters
 from bnet.cpds.real_logistic import LogisticRegressionCPD
-from bnet.cpds.statistics import Comoments, Moments, Statistic
+from bnet.cpds.statistics import Comoments, Moments, Statistic, equal_groups
 from bnet.expressions.affine import NotLinear
 from bnet.inference.hybrid.components import Group
 from bnet.inference.hybrid.given import positions_among
 from bnet.inference.limits import NotExact
 from bnet.inference.rows.components import HiddenMoments, Part, values_of
-from bnet.inference.rows.gaps import Gaps, equal_groups
+from bnet.inference.rows.gaps import Gaps
 from bnet.inference.rows.given import GivenInRows
 from bnet.inference.rows.hybrid import RowReduction, Scored
 

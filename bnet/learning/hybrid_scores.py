@@ -14,7 +14,7 @@ from bnet.inference.hybrid.normals import mixture_quantiles
 from bnet.inference.options import AUTO
 from bnet.inference.outliers import require_in_range
 from bnet.inference.rows.components import Part
-from bnet.inference.rows.hybrid import RowReduction, for_a_row, in_pieces
+from bnet.inference.rows.hybrid import RowReduction, for_a_row, reduced_pieces
 from bnet.inference.rows.planner import require_possible
 from bnet.inference.rows.queries import answer_logs
 from bnet.model.findings import Findings
@@ -27,8 +27,7 @@ def hybrid_logs(engine: Engine, target: str | None, records: Records) -> Array:
         answer = engine.answer([target] if target else [], findings, AUTO, marginals=False)
         return answer_logs(answer, target_states, has_target=bool(target))
 
-    def of_piece(piece: Records) -> Array:
-        reduction = RowReduction(engine, piece, target)
+    def of_piece(reduction: RowReduction) -> Array:
         reduction.solve({}, leaves_out_inexact=True)
         logs = np.concatenate([each.logs for each in reduction.evaluations(counting=False)])
         _fill_by_queries(reduction, logs.max(axis=1), logs, of_row)
@@ -37,17 +36,17 @@ def hybrid_logs(engine: Engine, target: str | None, records: Records) -> Array:
         return logs
 
     target_states = len(engine.model.states(target)) if target else 1
-    return np.concatenate(list(in_pieces(of_piece, records, len(engine.model.names))))
+    return np.concatenate(list(reduced_pieces(of_piece, engine, records, target)))
 
 
 def summaries(engine: Engine, target: str, levels: Sequence[float], records: Records) -> Array:
     """Return a continuous target's mean, deviation and quantiles at some levels, as (rows, dimensions, 2 + levels)."""
-    of_piece = functools.partial(_summaries, engine, target, levels)
-    return np.concatenate(list(in_pieces(of_piece, records, len(engine.model.names))))
+    of_piece = functools.partial(_summaries, target, levels)
+    return np.concatenate(list(reduced_pieces(of_piece, engine, records, target)))
 
 
-def _summaries(engine: Engine, target: str, levels: Sequence[float], records: Records) -> Array:
-    reduction = RowReduction(engine, records, target)
+def _summaries(target: str, levels: Sequence[float], reduction: RowReduction) -> Array:
+    engine, records = reduction.engine, reduction.records
     reduction.solve({target: (target,)}, leaves_out_inexact=True)
     parts = [each for each in reduction.factors if isinstance(each, Part) and target in each.names]
     logs = np.concatenate(

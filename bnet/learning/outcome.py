@@ -116,6 +116,7 @@ def _regression_notes(model: Model, groups: Sequence[TiedParameters], run: EMRun
         if isinstance(fitted, LinearGaussian):
             parents = fitted.spellings or _continuous_parents(model, group.name)
             notes = RegressionNotes(group, model.declaration(group.name), parents, partial(_row_text, model, group))
+            notes.require_in_range(fitted)
             equations += notes.equations(fitted, seen) if len(equations) <= _MOST_EQUATIONS else []
             faults += notes.faults(seen)
     yield from equations[:_MOST_EQUATIONS]

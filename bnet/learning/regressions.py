@@ -8,12 +8,12 @@ from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.regression import Estimates, Estimator, Regression
 from bnet.cpds.regression_texts import filled_blanks, linear_text
 from bnet.cpds.statistics import Comoments
-from bnet.errors import warn
+from bnet.errors import DataError, warn
 from bnet.learning.curves import on_one_line, subject_in_row
 from bnet.learning.selection import Selection
 from bnet.learning.tied import Collapse, TiedParameters
 from bnet.notation import counted, listing
-from bnet.variables import Variable
+from bnet.variables import LARGEST_REAL, Variable
 
 _MOST_EQUATIONS, _MOST_FAULTS = 12, 5
 _SHORT = "{:.6g}".format
@@ -26,6 +26,14 @@ class RegressionNotes:
         self, group: TiedParameters, child: Variable, parents: Sequence[str], subject: Callable[[int], str]
     ) -> None:
         self._group, self._child, self._parents, self._row_text = group, child, parents, subject
+
+    def require_in_range(self, fitted: LinearGaussian) -> None:
+        """Refuse numbers that no model can hold."""
+        if not all((abs(each) <= LARGEST_REAL).all() for each in (fitted.intercepts, fitted.coefficients)):
+            raise DataError(
+                f"the regression of {self._group.name} on {listing(self._parents)} has a coefficient over the limit of "
+                "1e150; give those columns other units"
+            )
 
     def equations(self, fitted: LinearGaussian, seen: Comoments) -> Iterator[str]:
         """Yield what each learned row has become, with its number of cases."""
@@ -135,4 +143,4 @@ def _estimates(group: TiedParameters, seen: Comoments) -> Iterator[tuple[Estimat
 
 
 def _cases(count: float) -> str:
-    return counted(round(count), "case") if abs(count - round(count)) < 1e-6 else f"{count:,.1f} cases"
+    return counted(round(count), "case") if count >= 100 or abs(count - round(count)) < 1e-6 else f"{count:.3g} cases"

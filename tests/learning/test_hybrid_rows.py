@@ -10,7 +10,7 @@ from scipy.special import expit, logsumexp
 from scipy.stats import multivariate_normal, norm
 
 import bnet
-from bnet.inference.rows import components, hybrid
+from bnet.inference.rows import grouping, hybrid
 
 
 def normal_text(numbers, parents, deviation):
@@ -109,9 +109,11 @@ def shares(logs):
     return np.exp(logs - logsumexp(logs, axis=1, keepdims=True))
 
 
-@pytest.fixture(params=["dense", "shared"])
+@pytest.fixture(params=["dense", "sparse", "shared"])
 def each_solver(request, monkeypatch):
-    monkeypatch.setattr(components, "_SECONDS_TO_PLAN", 1e9 if request.param == "dense" else -1e9)
+    monkeypatch.setattr(grouping, "_SECONDS_PER_EQUATION", 1e9 if request.param == "shared" else 0)
+    monkeypatch.setattr(grouping, "_SECONDS_PER_PRODUCT", 1e9 if request.param == "sparse" else 0)
+    monkeypatch.setattr(grouping, "_FEWEST_SPARSE_UNKNOWNS", 0)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -289,7 +291,8 @@ def test_one_factor_reproduces_the_covariances_of_three_sensors():
     assert fitted.report.hidden == ["F"]
 
 
-def test_a_hidden_truth_gets_the_likeliest_deviations_of_its_sensors():
+@pytest.mark.parametrize("each_solver", ["dense", "sparse"], indirect=True)
+def test_a_hidden_truth_gets_the_likeliest_deviations_of_its_sensors(each_solver):
     rng = np.random.default_rng(3)
     readings = rng.normal(1000, 5, (150, 1)) + rng.normal(size=(150, 3)) * [1, 1.5, 2]
     readings[rng.random(readings.shape) < 0.15] = np.nan
@@ -353,3 +356,20 @@ def test_em_fits_a_formula_whose_own_variable_is_observed():
 
     a, b, c, _ = minimize(cost, [1, 3, 1, 1]).x
     assert fitted.predict({"X": [2], "W": [1]}, "Y") == pytest.approx([a + b * math.log(2) + c], rel=1e-5)
+
+
+def test_a_constant_predictor_with_gaps_is_named():
+    with pytest.warns(bnet.BnetWarning, match="X") as caught:
+        fitted = bnet.loads("var X, Y real; P(X) = ?; P(Y | X) = ?").fit({"X": [2, 2, None, 2], "Y": [1, 3, 5, 7]})
+    assert "X is 2 wherever it has a value" in str(caught[0].message)
+    assert fitted.report.converged
+    assert fitted.predict({"X": [2]}, "Y") == pytest.approx([4])
+
+
+def test_a_mixture_that_is_too_large_is_refused():
+    network = bnet.loads("""
+        var G[30]; var X[30] real; P(G[i]) = 0.5; P(X[0]) = normal(0, 1)
+        P(X[i] | X[i-1], G[i]) { true -> normal(X[i-1], 1); false -> normal(0, 1) }
+    """)
+    with pytest.raises(bnet.TooLarge, match="row 0: an exact answer needs a mixture of 536,870,912 normals"):
+        network.log_likelihood({"X[29]": np.ones(1000)})

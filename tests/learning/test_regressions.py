@@ -169,6 +169,11 @@ def test_too_little_to_go_on_gets_a_warning(table, message, mean):
     assert np.isfinite(fitted.log_likelihood(table)).all()
 
 
+def test_a_coefficient_that_no_model_can_hold_is_refused():
+    with pytest.raises(bnet.DataError, match="the regression of Y on X has a coefficient over the limit"):
+        bnet.loads(f"{HEAD}P(Y | X) = ?").fit({"X": [0, 1e-140, 2e-140], "Y": [0, 3e140, 1e140]})
+
+
 def test_a_discrete_case_with_no_rows_takes_the_regression_of_all():
     table = cases() | {"G": np.zeros(200, int)}
     fitted, said = fit_with_warnings(f"{HEAD}P(Y | X, G) = ?", table)

@@ -1,31 +1,22 @@
-"""The components of hidden continuous variables in the rows of a table, solved for many rows at once.
-
-Rows that share a component share its sparse plan. The components that few rows have are solved side by side as small
-dense systems, so that scattered gaps cost no work in Python for each of their patterns.
-"""
+"""The components of hidden continuous variables in the rows of a table, solved for many rows at once."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from bnet.arrays import Array, configuration_at
 from bnet.errors import TooLarge
-from bnet.inference.hybrid.components import MAX_COMPONENTS, Component, Group
+from bnet.inference.hybrid.components import Component, Group
 from bnet.inference.hybrid.given import positions_among
 from bnet.inference.hybrid.systems import LinearSystem
 from bnet.inference.limits import require_memory
-from bnet.inference.rows.gaps import Cluster, equal_groups, pattern_keys
-from bnet.inference.rows.given import GivenInRows, LinearTables, count_of
+from bnet.inference.rows.gaps import Cluster
+from bnet.inference.rows.given import GivenInRows, GivenWithIdleLeaves, LinearTables, count_of
 from bnet.notation import listing
 
-# Rough timings, which only steer the choice between the two ways.
-_SECONDS_TO_PLAN, _SECONDS_TO_PLAN_FAMILY = 1e-3, 2e-4
-_SECONDS_PER_EQUATION, _SECONDS_PER_PRODUCT = 2e-7, 4e-9
-# With so many rows for each case of the observed discrete parents, each case repays a factorisation of its own.
-_ROWS_TO_SHARE_A_SYSTEM = 2000
 # A coefficient is held in about so many arrays of floats at once.
 _COPIES = 6
 
@@ -57,12 +48,13 @@ class Part(ABC):
     def __init__(self, tables: LinearTables, cluster: Cluster) -> None:
         self._tables, self._cluster, gaps = tables, cluster, tables.gaps
         self.rows, self.names, first = cluster.rows, cluster.names, cluster.rows[0]
-        self._first_names = [name for name, flag in zip(self.names, cluster.is_member[:, 0], strict=True) if flag]
-        parents = {parent for name in self._first_names for parent in gaps.discrete_parents(name)}
+        self._position = {name: position for position, name in enumerate(self.names)}
+        first_names = [name for name, flag in zip(self.names, cluster.is_member[:, 0], strict=True) if flag]
+        parents = {parent for name in first_names for parent in gaps.discrete_parents(name)}
         columns = gaps.records.columns
         missing = sorted(parent for parent in parents if parent not in columns or columns[parent][first] < 0)
         self.switches = {name: len(gaps.model.states(name)) for name in missing}
-        self.mixtures = {name: size for name in self._first_names if (size := tables.components(name)) > 1}
+        self.mixtures = {name: size for name in first_names if (size := tables.components(name)) > 1}
 
     @property
     def cases(self) -> int:
@@ -94,9 +86,12 @@ class Part(ABC):
         positions = positions_among(self.switches, given.switches(name))[configurations]
         return given.rows_left(name, row_of)[:, positions], components
 
+    def _members(self, name: str) -> Array:
+        return np.flatnonzero(self._cluster.is_member[self._position[name]])
+
 
 class SharedPart(Part):
-    """Rows that have the very same component."""
+    """Rows whose components have the same hidden variables, and so one sparse plan."""
 
     @property
     def numbers(self) -> int:
@@ -105,7 +100,11 @@ class SharedPart(Part):
 
     def solve(self, groups: Mapping[str, Group], memory_limit: int) -> None:
         hidden = [name for name, flag in zip(self.names, self._cluster.is_hidden[:, 0], strict=True) if flag]
-        self._given = given = GivenInRows(self._tables, self.rows, self.names, {*hidden, *self.switches})
+        self._missing, is_member = (
+            {*hidden, *self.switches},
+            dict(zip(self.names, self._cluster.is_member, strict=True)),
+        )
+        self._given = given = GivenWithIdleLeaves(self._tables, self.rows, is_member, self._missing)
         own = {
             name: tuple(each for each in groups[name] if each in given.hidden) for name in self.names if name in groups
         }
@@ -113,7 +112,8 @@ class SharedPart(Part):
         self._position_of = {name: distinct[group] for name, group in own.items()}
         component = Component(given, self.names, list(distinct))
         self._solution = component.solve(memory_limit)
-        self.log_likelihoods, self.atoms, self.shares, _, _ = self._solution
+        logs, self.atoms, self.shares, _, _ = self._solution
+        self.log_likelihoods = logs - given.idle_logs[:, None]
         self.switches = component.switches
         formulas = {name: given.normals(name).rows.weights.shape[1] for name in self.names if not self._tables[name]}
         sizes = self.mixtures | formulas
@@ -127,10 +127,16 @@ class SharedPart(Part):
         )
         count = means.shape[3]
         means, covariances = means.reshape(-1, self.cases, count), covariances.reshape(-1, self.cases, count, count)
-        return HiddenMoments(np.arange(len(self.rows)), np.flatnonzero(is_hidden)[None], means, covariances)
+        members = self._members(name)
+        if len(members) < len(self.rows):
+            means, covariances = means[members], covariances[members]
+        return HiddenMoments(members, np.flatnonzero(is_hidden)[None], means, covariances)
 
     def given(self, name: str) -> GivenInRows:
-        return self._given
+        members = self._members(name)
+        if len(members) == len(self.rows):
+            return self._given
+        return GivenInRows(self._tables, self.rows[members], [name], self._missing)
 
 
 class DensePart(Part):
@@ -138,7 +144,6 @@ class DensePart(Part):
 
     def __init__(self, tables: LinearTables, cluster: Cluster) -> None:
         super().__init__(tables, cluster)
-        self._position = {name: position for position, name in enumerate(self.names)}
         # Each row numbers its own unknowns and equations.
         self._unknowns = np.where(cluster.is_hidden, cluster.is_hidden.cumsum(axis=0) - 1, -1)
         lengths = np.array([max(tables.gaps.model.variable(name).dimensions, 1) for name in self.names])
@@ -197,9 +202,6 @@ class DensePart(Part):
             )
         return self._given[name]
 
-    def _members(self, name: str) -> Array:
-        return np.flatnonzero(self._cluster.is_member[self._position[name]])
-
     def _unknowns_of(self, group: Sequence[str], members: Array) -> Array:
         """Return which unknown each variable is in some rows, or -1 where it is known, as (members, variables)."""
         unknowns = np.full((len(members), len(group)), -1)
@@ -252,54 +254,3 @@ def values_of(given: GivenInRows, group: Sequence[str]) -> Array:
             for name in group
         ]
     )
-
-
-def parts_of(tables: LinearTables, cluster: Cluster) -> Iterator[Part]:
-    """Yield the parts that hold the components of a cluster, each in the way that is expected to be the quicker."""
-    gaps, count = tables.gaps, len(cluster.rows)
-    uses: dict[str, Array] = {}
-    for name, is_member in zip(cluster.names, cluster.is_member, strict=True):
-        for parent in gaps.discrete_parents(name):
-            uses[parent] = uses[parent] | is_member if parent in uses else is_member
-    is_switch = {parent: used & gaps.missing(parent)[cluster.rows] for parent, used in uses.items()}
-    has_mixture = {
-        name: mask for name, mask in zip(cluster.names, cluster.is_member, strict=True) if tables.components(name) > 1
-    }
-    cases = np.ones(count)
-    for name, mask in is_switch.items():
-        cases[mask] *= len(gaps.model.states(name))
-    for name, mask in has_mixture.items():
-        cases[mask] *= tables.components(name)
-
-    patterns = pattern_keys([*cluster.is_member, *cluster.is_hidden, *is_switch.values()], count)
-    _, of_rows, repeats = np.unique(patterns, return_inverse=True, return_counts=True)
-    unknowns, families = cluster.is_hidden.sum(axis=0), cluster.is_member.sum(axis=0)
-    if_dense = repeats[of_rows] * cases * families * (_SECONDS_PER_EQUATION + unknowns**2 * _SECONDS_PER_PRODUCT)
-    is_shared = (if_dense > _SECONDS_TO_PLAN + families * _SECONDS_TO_PLAN_FAMILY) | (cases > MAX_COMPONENTS)
-    for name, is_member, is_hidden in zip(cluster.names, cluster.is_member, cluster.is_hidden, strict=True):
-        if not tables[name]:
-            is_shared |= is_member
-        elif gaps.model.variable(name).dimensions:
-            is_shared |= is_hidden
-
-    shared, dense = np.flatnonzero(is_shared), np.flatnonzero(~is_shared)
-    for group in equal_groups(patterns[shared]):
-        yield from _shared_parts(tables, cluster.among(shared[group]))
-    forms = pattern_keys([unknowns, *is_switch.values(), *has_mixture.values()], count)
-    for group in equal_groups(forms[dense]):
-        own = dense[group]
-        has_one_pattern = len(own) == repeats[of_rows[own[0]]]
-        yield SharedPart(tables, cluster.among(own)) if has_one_pattern else DensePart(tables, cluster.among(own))
-
-
-def _shared_parts(tables: LinearTables, cluster: Cluster) -> list[SharedPart]:
-    """Return the parts for rows with one component: one for each case of its observed parents, if those are few."""
-    whole, gaps = SharedPart(tables, cluster), tables.gaps
-    observed = {parent for name in cluster.names for parent in gaps.discrete_parents(name)} - whole.switches.keys()
-    if not observed or len(cluster.rows) < 2 * _ROWS_TO_SHARE_A_SYSTEM:
-        return [whole]
-    states = (gaps.records.columns[parent][cluster.rows] for parent in sorted(observed))
-    groups = equal_groups(pattern_keys(states, len(cluster.rows)))
-    if len(groups) * _ROWS_TO_SHARE_A_SYSTEM > len(cluster.rows):
-        return [whole]
-    return [SharedPart(tables, cluster.among(group)) for group in groups]

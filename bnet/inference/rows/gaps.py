@@ -10,6 +10,7 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.cpds.deterministic import DeterministicCPD
 from bnet.cpds.real_definitions import RealDefinitionCPD, ThresholdCPD
+from bnet.cpds.statistics import equal_groups
 from bnet.data.records import Records
 from bnet.model.dag import Family, Model
 
@@ -143,12 +144,6 @@ class Gaps:
         self.records = replace(records, columns={**records.columns, name: column})
 
 
-def equal_groups(keys: Array) -> list[Array]:
-    """Return the positions of each distinct number among some keys, in order."""
-    order = keys.argsort(kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
-
-
 def pattern_keys(columns: Iterable[Array], count: int) -> Array:
     """Return a number for each of `count` rows, which two share if they agree in all these masks or states."""
     keys, bound = np.zeros(count, np.int64), 1
@@ -158,7 +153,7 @@ def pattern_keys(columns: Iterable[Array], count: int) -> Array:
             continue
         if bound * size > 2**62:
             keys, bound = np.unique(keys, return_inverse=True)[1], count
-        keys, bound = keys * size + column - low, bound * size
+        keys, bound = keys * size + (column.astype(np.int64) - low), bound * size
     # NumPy sorts short integers by radix.
     return keys.astype(np.uint16) if bound <= 2**16 else keys
 

@@ -7,7 +7,9 @@ from contextlib import suppress
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.cpds.basis import BasisFunctionCPD
 from bnet.cpds.hybrid import HybridCPD, ParentValues
+from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.expressions.affine import NotLinear
 from bnet.inference.hybrid.given import Given, Normals
 from bnet.inference.limits import NotExact
@@ -30,7 +32,9 @@ class LinearTables:
         if name not in self._tables:
             self._tables[name] = None
             cpd = self.gaps.families[name].distribution
-            if cpd.parameters or cpd.configurations <= _MOST_CONFIGURATIONS:
+            is_small = bool(cpd.parameters) or cpd.configurations <= _MOST_CONFIGURATIONS
+            # EM evaluates basis functions row by row, even where they happen to be linear.
+            if is_small and not isinstance(cpd, BasisFunctionCPD):
                 with suppress(NotExact):
                     self._tables[name] = self._nothing.normals(name)
         return self._tables[name]
@@ -89,6 +93,36 @@ class GivenInRows(Given):
             elif size:
                 places = (places[..., None] * size + np.arange(size)).reshape(len(places), -1)
         return np.asarray(row_of[places])
+
+
+class GivenWithIdleLeaves(GivenInRows):
+    """The same, where some variables are missing in some rows, and have no observed descendant there.
+
+    `is_member` marks the other rows of each. Where it is idle it reads 0 from a standard normal, so that all the rows
+    have equations of one structure. That adds `idle_logs`, of shape (rows,), to their log-likelihoods.
+    """
+
+    def __init__(
+        self, tables: LinearTables, positions: Array, is_member: Mapping[str, Array], missing: Collection[str]
+    ) -> None:
+        super().__init__(tables, positions, list(is_member), missing)
+        self._is_member = {name: mask for name, mask in is_member.items() if not mask.all()}
+        self.idle_logs = np.zeros(self.rows)
+        if self._is_member:
+            self.readings = self.known = {name: np.nan_to_num(values) for name, values in self.known.items()}
+            self.row_states = {name: states.clip(0) for name, states in self.row_states.items()}
+        for name, mask in self._is_member.items():
+            self.idle_logs[~mask] -= self.known[name].shape[1] * math.log(math.tau) / 2
+
+    def normals(self, name: str) -> Normals:
+        rows, parents, row_of = super().normals(name)
+        if name in self._is_member:
+            idle = LinearGaussian.standard(1, 1, rows.intercepts.shape[2], len(parents))
+            rows, row_of = (
+                LinearGaussian.stack([rows, idle]),
+                np.where(self._is_member[name][:, None], row_of, len(rows)),
+            )
+        return Normals(rows, parents, row_of)
 
 
 def count_of(switches: Mapping[str, int]) -> int:

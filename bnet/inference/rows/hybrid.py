@@ -12,16 +12,18 @@ from bnet.arrays import Array
 from bnet.cpds.base import DensityCPD, TabularCPD
 from bnet.cpds.decimals import as_decimals
 from bnet.cpds.gaussian import GaussianMixture
+from bnet.cpds.statistics import equal_groups
 from bnet.data.records import FaultyRow, Records
 from bnet.diagnostics import as_query_errors
 from bnet.errors import QueryError, TooLarge
 from bnet.inference.engine import Engine
 from bnet.inference.hybrid.components import Group
 from bnet.inference.hybrid.given import positions_among
-from bnet.inference.limits import NotExact, require_memory
-from bnet.inference.rows.components import Part, parts_of
-from bnet.inference.rows.gaps import Gaps, equal_groups, pattern_keys
+from bnet.inference.limits import SAMPLE_INSTEAD, NotExact, require_memory
+from bnet.inference.rows.components import Part
+from bnet.inference.rows.gaps import Gaps, pattern_keys
 from bnet.inference.rows.given import GivenInRows, LinearTables, count_of
+from bnet.inference.rows.grouping import parts_of
 from bnet.inference.rows.planner import evaluate
 from bnet.inference.rows.task import Evaluation
 from bnet.model.dag import Family
@@ -95,8 +97,6 @@ class RowReduction:
     def __init__(self, engine: Engine, records: Records, target: str | None = None) -> None:
         self.engine, self.records, self._target = engine, records, target
         self.gaps = gaps = Gaps(engine.model, records, target)
-        for name, family in gaps.families.items():
-            family.learned(name)  # Refuses a CPD that is still to be learned.
         self._tables = LinearTables(gaps)
         self._hybrid = [name for name, family in gaps.families.items() if family.distribution.is_hybrid]
         self.factors: list[Part | Scored] = [each for name in self._hybrid for each in self._scored(name)]
@@ -229,6 +229,18 @@ class RowReduction:
         )
 
 
+def reduced_pieces(
+    function: Callable[[RowReduction], _Result], engine: Engine, records: Records, target: str | None
+) -> Iterator[_Result]:
+    """Yield a function's result for the reductions of consecutive pieces of the records."""
+    model = engine.model
+    if model.unlearned:
+        observed = [name for name in records.columns if records.present(name).any()]
+        for name, family in model.ancestry([*observed, *([target] if target else [])]).items():
+            family.learned(name)  # Refuses a CPD that is still to be learned.
+    return in_pieces(lambda piece: function(RowReduction(engine, piece, target)), records, len(model.names))
+
+
 def in_pieces(function: Callable[[Records], _Result], records: Records, variables: int) -> Iterator[_Result]:
     """Yield a function's result for consecutive pieces of the records, each as large as its memory allows.
 
@@ -253,9 +265,8 @@ def in_pieces(function: Callable[[Records], _Result], records: Records, variable
 
 def for_a_row(error: Exception) -> Exception:
     """Return an error without the advice to sample, which a table cannot follow."""
-    if isinstance(error, NotExact):
-        return QueryError(f"there is no exact answer, since {error.reason}; fill in this row's gaps, or leave it out")
-    return error
+    message = str(error).removesuffix(SAMPLE_INSTEAD)
+    return QueryError(message) if isinstance(error, NotExact) else type(error)(message)
 
 
 def _largest_scopes(scopes: Sequence[Mapping[str, int]]) -> dict[frozenset[str], Mapping[str, int]]:
