@@ -128,6 +128,11 @@ def test_gibbs_sampling_agrees_with_quadrature_and_closed_forms():
     assert_near(ask(counts, "E(N | Y = 12)", "gibbs", samples=10_000), np.average(np.arange(40), weights=weights))
 
 
+def test_chains_are_doubted_where_floats_cannot_hold_the_likelihood():
+    with pytest.warns(bnet.BnetWarning, match="floats lose"):
+        ask(PAIR, "E(X | Y = 1e149)", "gibbs", samples=2000)
+
+
 def test_chains_that_stay_in_separate_modes_are_doubted():
     with pytest.warns(bnet.BnetWarning, match="the chains disagree"):
         ask("var X, Y real; P(X) = normal(0, 1); P(Y | X) = normal(X^2, 1e-6)", "E(X | Y = 4)", "gibbs", samples=2000)

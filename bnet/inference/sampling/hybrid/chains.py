@@ -34,7 +34,7 @@ class Chains:
         self._network, self._nodes = network, network.nodes[: network.upstream_count]
         self._prior = Pass(network, starts.values, only_upstream=True)
         self.values, self._count = dict(starts.values), len(starts.log_ratios)
-        self._log_likelihoods = starts.log_likelihoods.copy()
+        self.log_likelihoods = starts.log_likelihoods.copy()
         self.random = [number for number, node in enumerate(self._nodes) if node.is_random]
         self._steps = {number: np.full(self._count, self.values[number].std() or 1.0) for number in self.random}
         children: list[list[int]] = [[] for _ in self._nodes]
@@ -64,9 +64,9 @@ class Chains:
     def _leap(self, rng: np.random.Generator) -> None:
         proposed = self._prior.draw(self._count, rng)
         chains = rng.permutation(self._count)[: len(proposed.log_ratios)]
-        is_accepted = np.log(rng.random(len(chains))) < proposed.log_likelihoods - self._log_likelihoods[chains]
+        is_accepted = np.log(rng.random(len(chains))) < proposed.log_likelihoods - self.log_likelihoods[chains]
         if is_accepted.any():
-            self._log_likelihoods[chains[is_accepted]] = proposed.log_likelihoods[is_accepted]
+            self.log_likelihoods[chains[is_accepted]] = proposed.log_likelihoods[is_accepted]
             for number, values in proposed.values.items():
                 self.values[number] = self.values[number].copy()
                 self.values[number][chains[is_accepted]] = values[is_accepted]
@@ -90,7 +90,7 @@ class Chains:
         is_accepted = np.log(rng.random(self._count)) < log_odds + of_children + of_findings
         for each, values in changed.items():
             self.values[each] = np.where(is_accepted, values[self._count :], self.values[each])
-        self._log_likelihoods += np.where(is_accepted, of_findings, 0)
+        self.log_likelihoods += np.where(is_accepted, of_findings, 0)
         if is_tuning:
             self._steps[number] *= np.exp(np.where(is_walking, is_accepted - _BEST_ACCEPTANCE, 0) / 2)
 

@@ -46,6 +46,7 @@ class HybridGibbs(HybridSampler):
         # For each batch of sweeps: their count, and the sums of what is monitored, as (2, chains, numbers).
         self._batches: list[tuple[int, Array]] = []
         self._centres: Array | None = None
+        self._log_likelihood = math.nan
 
     def reduced(self, reduce: Callable[[Batch], _Result], limit: float) -> Iterator[_Result]:
         rng = self.seeds.next()
@@ -84,7 +85,9 @@ class HybridGibbs(HybridSampler):
         def variance_of_mean(values: Array) -> float:
             return tally.variance_of_mean(values) * inflation
 
-        return Summary.of(tally, tally.variances * inflation, variance_of_mean, tally.ess / inflation, rhat=rhat)
+        summary = Summary.of(tally, tally.variances * inflation, variance_of_mean, tally.ess / inflation, rhat=rhat)
+        # Chains cannot tell how probable their evidence is, but its likelihood shows whether floats can hold it.
+        return summary._replace(log_evidence=self._log_likelihood)
 
     def _starts(self, rng: np.random.Generator) -> Batch:
         """Return samples that agree with the evidence: from the prior, so that they lie far apart, if enough do."""
@@ -105,6 +108,7 @@ class HybridGibbs(HybridSampler):
         for _ in range(sweeps):
             chains.sweep(rng)
             states.append(dict(chains.values))
+        self._log_likelihood = float(chains.log_likelihoods.max())
         upstream = {number: np.concatenate([each[number] for each in states]) for number in chains.values}
         monitored = [upstream[number] for number in chains.random]
         batch = self._pass.complete(upstream, sweeps * _CHAINS, rng)
