@@ -86,6 +86,37 @@ SEQUENCES = {
     "normal": {"Symbol": np.array([0.1, 0.7, 2.9, 3.6, -0.4, 2.2])},
 }
 
+READINGS = {
+    "Y": [0.5, 2.0, 3.5, 1.0, -0.5, 2.5],
+    "On": [True, False, True, True, False, True],
+    "V": np.array([[0.1, 0.4], [2.0, 3.0], [3.5, 2.5], [1.0, 1.5], [-0.5, 0.2], [4.0, 3.9]]),
+}
+# For networks with continuous parents. They are scored and, if the network has a `?`, fitted first.
+CASES = {
+    "market": {
+        "Subsidy": [True, False],
+        "Harvest": [4.5, 1.5],
+        "Cost": [6.5, 9.0],
+        "Buys": [True, False],
+        "Grade": ["a", "c"],
+        "Noise": [40.0, 3.0],
+        "Place": np.array([[6.0, 9.5], [8.0, 2.0]]),
+        "Square[1]": [44.0, 80.5],
+        "Total": [20.0, 25.0],
+        "Profit": [13.0, 7.5],
+        "Alarms": [1, 2],
+    },
+    "families": {"Load": [1.5], "Gap": [0.3], "Wear": [2.0], "Life": [4.0], "Share": [0.2], "Size": [1.1]},
+    "regressions": {
+        "X": [1.0, 2.0, 2.5, 3.0, 4.0, 5.5],
+        "Whole": [2.5, 3.0, 6.0, 5.5, 9.0, 10.5],
+        "Slope": [0.5, -1.0, -2.5, -1.5, -4.0, -4.5],
+        "Curve": [0.2, 1.5, 1.7, 2.5, 2.6, 3.5],
+        "Sold": [False, True, False, False, True, True],
+        "Liked": [True, True, False, True, False, False],
+    },
+}
+
 FRUIT = pd.DataFrame(
     {
         "colour": ["green", "red", None, "yellow", "yellow", "green", "orange", "red"],
@@ -297,6 +328,40 @@ def ask_error(error, subject):
     return {"message": str(error), "is": [each.__name__ for each in classes if isinstance(error, each)]}
 
 
+def ask_hybrid(network, subject):
+    found = {"text": saved_text(network), "edges": sorted(network.graph.edges), "report": None}
+    found["variables"] = [ask_variable(variable) for variable in network.variables.values()]
+    if network.report:
+        found["report"] = members(network.report, "report")
+    if "?" in found["text"]:
+        network = network.fit(CASES[subject])
+    return found | {"scores": network.log_likelihood(CASES[subject])}
+
+
+def ask_density(density, subject):
+    found = {member: getattr(density, member) for member in ("variables", "mean", "sd", "covariance", "samples", "ess")}
+    if np.ndim(density.mean) == 0:
+        found |= {"cdf": density.cdf([5, 7]), "quantile": density.quantile([0.1, 0.9])}
+    return found
+
+
+def ask_posteriors(posteriors, subject=None):
+    """Return the posteriors of an HMM's variables, of which the continuous ones have a mean and a deviation."""
+    return {name: [each.mean, each.sd] if hasattr(each, "sd") else each for name, each in posteriors.items()}
+
+
+def ask_series(hmm, subject):
+    readings = {name: values for name, values in READINGS.items() if name in hmm.variables}
+    found = {"text": saved_text(hmm), "log_likelihood": hmm.log_likelihood(readings)}
+    return found | {"smooth": ask_posteriors(hmm.smooth(readings))}
+
+
+def ask_filter(tracker, subject):
+    before = tracker.log_likelihood
+    step = {"Y": 1.5, "On": True} if subject == "inputs" else {"Y": 1.5}
+    return [before, ask_posteriors(tracker.update(step)), tracker.log_likelihood]
+
+
 ASKERS = {
     "network": ask_network,
     "builder": ask_builder,
@@ -315,4 +380,9 @@ ASKERS = {
     "mapping": lambda mapping, subject: mapping,
     "evidence": lambda given, subject: bnet.example(subject).marginals(given=given),
     "error": ask_error,
+    "hybrid": ask_hybrid,
+    "density": ask_density,
+    "series": ask_series,
+    "filter": ask_filter,
+    "steps": lambda steps, subject: [steps.mean, steps.sd, steps.quantile(0.9)],
 }

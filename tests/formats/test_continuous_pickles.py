@@ -12,7 +12,7 @@ from bnet import compat
 from bnet.cpds.hybrid import HybridCPD
 from bnet.diagnostics import SourceError
 from bnet.language.printer import model_text
-from tests.formats.pickle_answers import saved_text
+from tests.formats.pickle_answers import READINGS, saved_text
 from tests.formats.test_pickles import named_in_bnet, pickled_again, types_within
 
 MARKET = """
@@ -91,11 +91,6 @@ TEMPLATES = {
         P(On[t]) = 0.5; P(Level[0]) = normal(0, 1)
         P(Level[t] | On[t-1], Level[t-1]) = normal(Level[t-1] + 2 * On[t-1], 1)
         P(Y[t] | Level[t]) = normal(Level[t], 1) }""",
-}
-READINGS = {
-    "Y": [0.5, 2.0, 3.5, 1.0, -0.5, 2.5],
-    "On": [True, False, True, True, False, True],
-    "V": np.array([[0.1, 0.4], [2.0, 3.0], [3.5, 2.5], [1.0, 1.5], [-0.5, 0.2], [4.0, 3.9]]),
 }
 
 

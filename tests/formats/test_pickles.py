@@ -23,7 +23,7 @@ from bnet.sklearn import NaiveBayes
 from tests.formats.pickle_answers import answers
 
 FROZEN = Path(__file__).parent / "frozen"
-FOLDERS = ["pickles1", "pickles2"]
+FOLDERS = ["pickles1", "pickles2", "pickles2_continuous"]
 SUFFIX = ".pickle.gz"
 PICKLES = [
     (folder, path.name.removesuffix(SUFFIX))
@@ -140,9 +140,10 @@ def test_every_way_of_copying_gives_the_answers(name, tmp_path):
 @pytest.mark.parametrize("folder", FOLDERS)
 def test_a_pickle_loads_before_bnet_is_imported_and_without_the_kernels(folder):
     script = "import pickle, sys; print(len(pickle.load(sys.stdin.buffer).variables), 'numba' in sys.modules)"
-    data = stored(folder, "network-plant")
+    name = "hybrid-market" if folder == "pickles2_continuous" else "network-plant"
+    data = stored(folder, name)
     output = subprocess.run([sys.executable, "-c", script], input=data, capture_output=True, check=True).stdout
-    assert output.decode().split() == [str(len(ANSWERS[folder]["network-plant"]["variables"])), "False"]
+    assert output.decode().split() == [str(len(ANSWERS[folder][name]["variables"])), "False"]
 
 
 def test_a_later_format_is_refused():
