@@ -49,6 +49,11 @@ class Beta(ScalarDensity, LearnableDensity):
         logs = self._log_kernel(inside) - np.log(inside) - np.log1p(-inside)
         return np.where(is_outside(values, self.a) | is_outside(1 - values, self.b), -np.inf, logs)
 
+    def means_and_variances(self) -> tuple[Array, Array]:
+        totals = self.a + self.b
+        means = self.a / totals
+        return means, means * self.b / totals / (totals + 1)
+
     def draw(self, rng: "np.random.Generator") -> Array:
         return np.asarray(rng.beta(self.a, self.b)).clip(LEAST_DRAW, _NEARLY_ONE)
 

@@ -46,6 +46,9 @@ class Exponential(ScalarDensity, LearnableDensity):
     def log_density(self, values: Array) -> Array:
         return np.where(values < 0, -np.inf, np.maximum(np.log(self.rates) - self.rates * values, LOWEST_LOG))
 
+    def means_and_variances(self) -> tuple[Array, Array]:
+        return self.to_moments()
+
     def draw(self, rng: "np.random.Generator") -> Array:
         return np.asarray(rng.standard_exponential(len(self)) / self.rates)
 
@@ -91,6 +94,11 @@ class Weibull(ScalarDensity):
         logs = np.log(self.shapes) - np.log(self.scales) + (log_hazards - log_ratios) - np.exp(log_hazards)
         return np.where(is_outside(values, self.shapes), -np.inf, np.maximum(logs, LOWEST_LOG))
 
+    def means_and_variances(self) -> tuple[Array, Array]:
+        log_first, log_second = (np.vectorize(math.lgamma)(1 + power / self.shapes) for power in (1, 2))
+        means = self.scales * np.exp(log_first)
+        return means, means**2 * np.expm1(log_second - 2 * log_first).clip(0)
+
     def draw(self, rng: "np.random.Generator") -> Array:
         return np.asarray(np.maximum(self.scales * rng.weibull(self.shapes), LEAST_DRAW))
 
@@ -126,6 +134,9 @@ class Gamma(ScalarDensity, LearnableDensity):
         inside = values.clip(TINY)
         logs = log_poisson(self.shapes, *self._standardised(inside)) + np.log(self.shapes) - np.log(inside)
         return np.where(is_outside(values, self.shapes), -np.inf, np.maximum(logs, LOWEST_LOG))
+
+    def means_and_variances(self) -> tuple[Array, Array]:
+        return self.shapes / self.rates, self.shapes / self.rates**2
 
     def draw(self, rng: "np.random.Generator") -> Array:
         return np.asarray(np.maximum(rng.standard_gamma(self.shapes) / self.rates, LEAST_DRAW))
@@ -194,6 +205,10 @@ class LogNormal(ScalarDensity, LearnableDensity):
         log_values = np.log(values.clip(TINY))
         logs = -(((log_values - self.mus) / self.sigmas) ** 2) / 2 - np.log(self.sigmas * math.sqrt(math.tau))
         return np.where(values <= 0, -np.inf, np.maximum(logs - log_values, LOWEST_LOG))
+
+    def means_and_variances(self) -> tuple[Array, Array]:
+        means = np.exp(self.mus + self.sigmas**2 / 2)
+        return means, means**2 * np.expm1(self.sigmas**2)
 
     def draw(self, rng: "np.random.Generator") -> Array:
         return np.asarray(np.maximum(rng.lognormal(self.mus, self.sigmas), LEAST_DRAW))

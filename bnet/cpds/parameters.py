@@ -227,6 +227,10 @@ class Density(Parameters):
         """Return the weights, means and covariances that `LinearGaussian` takes, if the rows are normal."""
         return None
 
+    def means_and_variances(self) -> tuple[Array, Array] | None:
+        """Return the mean and the variance of each row, as (rows,), if the family has one number and tells them."""
+        return None
+
     def precise_log_prob(self, value: Array, rows: Array) -> Array:
         """Return the log-density of one value, of shape (dimensions,), under each chosen row, as a `Decimal`.
 
@@ -305,6 +309,10 @@ class LearnableDensity(Density, Learnable):
     @abstractmethod
     def to_moments(self) -> tuple[Array, Array]:
         """Return the mean and the variance of the transformed values under each row."""
+
+    def means_and_variances(self) -> tuple[Array, Array] | None:
+        """Return `to_moments` if the values are their own statistics. A family that transforms them overrides this."""
+        return self.to_moments() if type(self).transformed is Density.transformed else None
 
     def scattered(self, means: Array, variances: Array, factors: Array) -> tuple[Array, Array]:
         """Return the moments at which EM starts, given a random factor near 1 for each row that is to be moved."""

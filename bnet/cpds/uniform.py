@@ -30,6 +30,9 @@ class Uniform(ScalarDensity):
     def log_density(self, values: Array) -> Array:
         return np.where((values >= self.lows) & (values <= self.highs), -np.log(self.highs - self.lows), -np.inf)
 
+    def means_and_variances(self) -> tuple[Array, Array]:
+        return (self.lows + self.highs) / 2, (self.highs - self.lows) ** 2 / 12
+
     def draw(self, rng: "np.random.Generator") -> Array:
         return np.asarray(rng.uniform(self.lows, self.highs))
 

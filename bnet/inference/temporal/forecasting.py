@@ -13,7 +13,6 @@ from bnet.arrays import Array
 from bnet.cpds.base import DensityCPD
 from bnet.cpds.hybrid import HybridCPD
 from bnet.cpds.linear_gaussian import LinearGaussian
-from bnet.cpds.means import means_and_variances
 from bnet.cpds.parameters import Density
 from bnet.data.records import Records, concatenated
 from bnet.errors import QueryError
@@ -108,7 +107,8 @@ def _as_normals(name: str, rows: Density) -> tuple[LinearGaussian, bool]:
     if normals := rows.as_normals():
         weights, means, covariances = normals
         return LinearGaussian(weights, means, np.zeros((*means.shape, 0)), covariances), True
-    moments = means_and_variances(rows)
+    with np.errstate(all="ignore"):
+        moments = rows.means_and_variances()
     if moments is None:
         raise QueryError(f"'{name}' cannot be forecast, since the mean of its {rows.family_name} is not known")
     means, variances = moments
