@@ -54,6 +54,9 @@ class Trellis:
             return None
 
         template, prefix = owner
+        # An outside parent links all the steps, so a row does not follow from the row before.
+        if template.outside_parents:
+            return None
         # With a longer lag, a row does not follow from the row before, and the interface does not screen off the past.
         if any(family.longest_lag > 1 for family in template.model.families.values()):
             return None

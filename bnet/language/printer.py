@@ -1,7 +1,7 @@
 """A model as `.bn` statements, written from the model alone."""
 
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import compress, product
 
 import numpy as np
@@ -30,7 +30,7 @@ def model_text(model: Model) -> str:
     """Return a whole file."""
     lines = [f"network {spell(model.name)}"] if model.name else []
     lines += about_lines("", model.about)
-    lines += _variable_lines(model)
+    lines += _variable_lines(model, model.variables)
     for template in model.templates.values():
         lines += ["", template_text(template)]
     return "\n".join(lines).lstrip() + "\n"
@@ -40,7 +40,7 @@ def template_text(template: Template) -> str:
     """Return the `hmm` block of a template."""
     if template.diagram:
         return diagram_text(template.diagram)
-    return _block_text(template.name, _variable_lines(template.model))
+    return _block_text(template.name, _variable_lines(template.model, template.plates))
 
 
 def diagram_text(diagram: StateDiagram) -> str:
@@ -205,14 +205,14 @@ def _running_letter(model: Model, name: str) -> str:
     return "t" if model.declaration(name).index == STEPS else "i"
 
 
-def _variable_lines(model: Model) -> Iterator[str]:
-    """Yield each variable's declaration and tables, after an empty line."""
+def _variable_lines(model: Model, variables: Mapping[str, Variable]) -> Iterator[str]:
+    """Yield the declaration and tables of each of some variables of a model, after an empty line."""
     # What stands in the brackets of a plate with each index.
     sizes: dict[Index | None, str] = {None: "", STEPS: ""}
     family_names: dict[str, list[str]] = {name: [] for name in model.variables}
     for name in model.families:
         family_names[model.declared_name(name)].append(name)
-    for name, variable in model.variables.items():
+    for name, variable in variables.items():
         yield ""
         index = variable.index
         if index and index not in sizes:

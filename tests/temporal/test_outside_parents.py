@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 import bnet
+from bnet.api import front_end
 
 OUTSIDE = """
 var Smoker
@@ -156,3 +157,18 @@ def test_a_real_outside_parent_that_is_given_counts_once_and_is_remembered():
 def test_a_misused_outside_variable_is_refused(line, message):
     with pytest.raises(bnet.ModelError, match=message):
         bnet.loads(f"{OUTSIDE}\nvar Row[32]; P(Row[i]) = 0.5\nhmm H {{ var X; {line} }}")
+
+
+def test_a_worked_solution_has_no_trellis_since_the_state_does_not_screen_off_the_past():
+    query = "P(State[1] = ill | Symptom = [true, true, false])"
+    solution = NET.steps(query)
+    assert "trellis" not in solution
+    assert f"= {NET.ask(query):.4g}" in solution.splitlines()[-1]
+    assert "trellis" not in NET.steps("P(Symptom = [true, true, false])")
+
+
+def test_showing_a_variable_prints_its_block_without_the_outside_declarations():
+    shown = front_end.definition(NET, "State")
+    assert [line.split()[1] for line in shown.splitlines() if line.startswith("  var")] == ["State", "Symptom"]
+    query = "P(Smoker | Symptom = [true, true])"
+    assert bnet.loads(OUTSIDE + shown).ask(query) == pytest.approx(NET.ask(query))
