@@ -439,21 +439,24 @@ class HMM(Pickled):
             >>> fitted.to_arrays()["emission"][0].tolist()
             [0.5, 0.5]
         """
-        from bnet.learning.baum_welch import fit_template
+        from bnet.learning.baum_welch import train_template
         from bnet.learning.em import EMOptions
         from bnet.learning.priors import Prior
+        from bnet.learning.template_fitting import fit_template
 
         data, unused = many_sequences(self._template, sequences)
         names = None if only is None else listed_names(only)
         if not any(records.count and records.columns for records in data.values()):
             raise DataError("there are no steps to learn from")
         prior, options = Prior(alpha, ess, estimate), EMOptions(restarts, iterations, tolerance, seed)
-        fit = fit_template
+        train = train_template
         if self._template.model.is_hybrid and self._methods.needs_kalman(
             concatenated([*data.values()]), prefers_chain=True
         ):
-            from bnet.learning.kalman_fitting import fit_kalman as fit
-        model, report = fit(self._document.model, self.name, data, names, prior, update, options, self._memory_limit)
+            from bnet.learning.kalman import train_kalman as train
+        model, report = fit_template(
+            train, self._document.model, self.name, data, names, prior, update, options, self._memory_limit
+        )
         if unused:
             report = replace(report, _notes=[*report._notes, f"columns not used: {listing(unused)}"])
         return HMM(replace(self._document, model=model, warnings=()), self.name, self._memory_limit, report)

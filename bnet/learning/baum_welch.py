@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple, cast
 
@@ -23,20 +22,11 @@ from bnet.inference.temporal.unrolling import state_space_of
 from bnet.kernels.loading import SCANS
 from bnet.kernels.threads import in_threads
 from bnet.learning.autoregression import hybrid_statistics, overall_hybrid_moments
-from bnet.learning.counting import states_in
 from bnet.learning.em import EMOptions, EMRun, run_em
 from bnet.learning.emissions import density_statistics
-from bnet.learning.latent import latent_after_fit
-from bnet.learning.outcome import Coverage, Fit, finish
-from bnet.learning.priors import Prior
-from bnet.learning.report import Report
-from bnet.learning.selection import Selection
 from bnet.learning.statistics import Statistics
 from bnet.learning.tied import TiedParameters
-from bnet.model.dag import Model, Template
-from bnet.model.outside import has_own_table
-from bnet.model.state_diagrams import STATE, SYMBOL
-from bnet.model.templates import find_template, full_names, latent_in, with_trained_template
+from bnet.model.dag import Template
 
 _NUMBERS_IN_A_BATCH = 2**19
 _FEWEST_NUMBERS_IN_A_BATCH = 2**16
@@ -78,45 +68,16 @@ def _with_past(state_space: StateSpace, name: str, records: Records) -> Records:
         raise QueryError(f"{name}: {error}") from None
 
 
-def fit_template(
-    model: Model,
-    name: str,
+def train_template(
+    template: Template,
+    groups: Sequence[TiedParameters],
     sequences: Mapping[str, Records],
-    only: Sequence[str] | None,
-    prior: Prior,
-    update: bool,
     options: EMOptions,
     memory_limit: int,
-) -> tuple[Model, Report]:
-    """Return the model with its named template fitted to the sequences, and the report."""
-    template = find_template(model, name)
-    if template.diagram:
-        _require_diagram_variables(only, prior)
-    selection = Selection(template.model, only, prior, update=update, keeping_zeros=True)
-    if shared := _shared_outside_tables(model, template, selection, only):
-        only = [each for each in selection.names if template.model.declared_name(each) not in shared]
-        selection = Selection(template.model, only, prior, update=update, keeping_zeros=True)
-    if not selection.groups:
-        raise QueryError("there is nothing to learn")
-    if left_out := [each for each in template.model.unlearned if each not in selection.names]:
-        raise QueryError(f"'{left_out[0]}' has a '?' too, so it must be learned as well")
-
-    state_space = state_space_of(Template(name, selection.model, template.diagram))
-    batches = list(sequence_batches(state_space, sequences))
-    run = train(selection.groups, batches, options, memory_limit)
-    joined = [batch.records for batch in batches]
-    seen = {name: sum(int(each.present(name).sum()) for each in joined) for name in template.variables}
-    steps = sum(records.count for records in joined)
-    coverage = Coverage(
-        observed={name for name, count in seen.items() if count},
-        incomplete=[name for name, count in seen.items() if count < steps],
-        states_seen=lambda name: set().union(*(states_in([name], records) for records in joined)),
-    )
-    fit = finish(selection, run, options, coverage)
-    from_original = fit.new | {old: fit.new[cleared] for old, cleared in selection.cleared.items()}
-    trained = with_trained_template(model, name, selection.model.with_parameters(fit.new), from_original)
-    latent = _latent(model, template, selection, coverage)
-    return replace(trained, latent=latent), _report(seen, steps, run, fit)
+) -> tuple[EMRun, Sequence[Records]]:
+    """Run EM on the sequences of one template. This is the `Trainer` for discrete hidden variables."""
+    batches = list(sequence_batches(state_space_of(template), sequences))
+    return train(groups, batches, options, memory_limit), [batch.records for batch in batches]
 
 
 def train(
@@ -147,42 +108,6 @@ def train(
         return total
 
     return run_em(groups, Statistics(), _overall_moments(batches), e_step, options)
-
-
-def _require_diagram_variables(only: Sequence[str] | None, prior: Prior) -> None:
-    """Refuse a name such as `State[0]`, since a diagram's start cannot be learned apart from its other transitions."""
-    names = list(only or ())
-    if isinstance(prior.alpha, Mapping):
-        names += prior.alpha
-    if unknown := [name for name in names if name not in (STATE, SYMBOL)]:
-        raise QueryError(f"a state diagram has the variables State and Symbol, and no '{unknown[0]}'")
-
-
-def _shared_outside_tables(
-    model: Model, template: Template, selection: Selection, only: Sequence[str] | None
-) -> set[str]:
-    """Return the chosen outside variables whose tables serve others too, and refuse any that has to be learned."""
-    shared = set()
-    for local, name in template.outside.items():
-        table = f"{local}[0]"
-        if table in selection.names and not has_own_table(model, name):
-            if only is not None or table in template.unlearned:
-                raise QueryError(f"the table of '{name}' serves other variables too; fit it with the network first")
-            shared.add(local)
-    return shared
-
-
-def _latent(model: Model, template: Template, selection: Selection, coverage: Coverage) -> frozenset[str]:
-    """Return the latent variables of the whole model, which may know those of the template by longer names."""
-    names = full_names(model, template)
-    own = latent_after_fit(selection, latent_in(model, template), template.plates.keys() - coverage.observed)
-    return model.latent.difference(names.values()).union(names[name] for name in own)
-
-
-def _report(seen: Mapping[str, int], steps: int, run: EMRun, fit: Fit) -> Report:
-    missing = {name: steps - count for name, count in seen.items() if 0 < count < steps}
-    latent = [name for name, count in seen.items() if count == 0]
-    return Report(steps, missing, latent, fit.unseen, run.history, run.converged, fit.notes, "step")
 
 
 def _overall_moments(batches: Sequence[SequenceBatch]) -> Statistics[Parameters]:

@@ -43,8 +43,8 @@ def train_kalman(
     sequences: Mapping[str, Records],
     options: EMOptions,
     memory_limit: int,
-) -> EMRun:
-    """Run EM. The real variables are independent of the discrete ones' tables, which Baum-Welch learns apart."""
+) -> tuple[EMRun, Sequence[Records]]:
+    """Run EM, as a `Trainer`. The real variables are independent of the discrete tables, which Baum-Welch learns."""
     structure = Structure(template)
     is_real = [not template.model.declaration(group.name).is_discrete for group in groups]
     real = [group for group, chosen in zip(groups, is_real, strict=True) if chosen]
@@ -58,10 +58,10 @@ def train_kalman(
         guessed = smoothing.guessed(real, np.random.default_rng(options.seed))
         run = run_em(real, guessed, Statistics(), Extrapolating(smoothing.e_step), options)
     if state_space is None:
-        return run
+        return run, [smoothing.steps]
     of_discrete = {name: discrete_records(structure, records) for name, records in sequences.items()}
     batches = list(sequence_batches(state_space, of_discrete))
-    return _merged(is_real, run, train(discrete, batches, options, memory_limit))
+    return _merged(is_real, run, train(discrete, batches, options, memory_limit)), [smoothing.steps]
 
 
 class _Smoothing:
@@ -82,7 +82,8 @@ class _Smoothing:
             except ImpossibleEvidence as error:
                 raise ImpossibleEvidence(f"{name}: {error}") from None
         self._regimes = Regimes.of_settings(structure, np.concatenate(settings))
-        self.values = structure.values_of(concatenated(list(sequences.values())))
+        self.steps = concatenated(list(sequences.values()))
+        self.values = structure.values_of(self.steps)
         self._counts = np.bincount(self._regimes.of_step, minlength=len(self._regimes.settings))
         self._steps_of_regimes = np.split(self._regimes.of_step.argsort(kind="stable"), self._counts.cumsum()[:-1])
         self._uses = list(self._parameter_uses())

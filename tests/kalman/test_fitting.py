@@ -93,3 +93,16 @@ def test_a_constant_column_is_named():
 def test_a_table_that_no_reading_reaches_is_named():
     with pytest.warns(bnet.BnetWarning, match="the data say nothing of Flow"):
         bnet.loads(LOCAL_LEVEL).hmm().fit({"Level": NILE})
+
+
+def test_a_table_that_keeps_its_form_is_learned_as_baum_welch_learns_it(tmp_path):
+    discrete = "var A, B; P(A[t]) = 0.5; P(B[t] | A[t]) = noisy_or(A[t]: 0.6, leak: 0.1)"
+    real = "var X, Y real; P(X[0]) = normal(0, 1); P(X[t] | X[t-1]) = normal(0.5 * X[t-1], 1)"
+    both = bnet.loads(f"hmm H {{ {discrete}; {real}; P(Y[t] | X[t]) = normal(X[t], 1) }}").hmm()
+    steps = {"A": [True] * 4 + [False] * 4, "B": [True, True, True, False, True, False, False, False]}
+    both.fit({**steps, "Y": np.arange(8.0)}, only=["B", "Y"]).save(tmp_path / "fitted.bn")
+    assert "noisy_or" in (tmp_path / "fitted.bn").read_text()
+    found = bnet.load(tmp_path / "fitted.bn").hmm().smooth({"A": [True, False]})["B"]
+    alone = bnet.loads(f"hmm H {{ {discrete} }}").hmm().fit(steps, only="B")
+    assert np.allclose(found, alone.smooth({"A": [True, False]})["B"], atol=1e-3)
+    assert found[:, 0] == pytest.approx([0.75, 0.25], abs=1e-3)
