@@ -124,6 +124,11 @@ class GaussianMixture(Density, Learnable):
         components = self._random_components(rows, rng)
         return np.asarray(rng.normal(self.means[rows, components], self.deviations[rows, components]))
 
+    def whitened(self, rows: Array) -> tuple[Array, Array, Array]:
+        """Return the means, inverse Cholesky factors and highest log-densities of some rows that are no mixtures."""
+        whitening = np.eye(self.means.shape[2]) / self.deviations[rows, 0, :, None]
+        return self.means[rows, 0], whitening, self._log_peaks(rows)[:, 0]
+
     def interval_probabilities(self, rows: Array) -> Array:
         means, deviations = self.means[rows], self.deviations[rows]
         cuts = np.unique(means + deviations * np.linspace(-8, 8, 801))
@@ -137,6 +142,18 @@ class GaussianMixture(Density, Learnable):
 
     def empty_statistics(self) -> Moments:
         return Moments.empty(*self.means.shape)
+
+    def overall_moments(self, values: Array) -> Moments:
+        """Take the values in transposed blocks, since NumPy reduces slowly along the long axis of short vectors."""
+        total, step = Moments.empty(1, 1, values.shape[1]), max(_DISTANCES_AT_ONCE // values.shape[1], 1)
+        for first in range(0, len(values), step):
+            # Measured from one of the values, equal values have exactly themselves as their mean.
+            offsets = np.subtract(values[first : first + step].T, values[first, :, None], order="C")
+            shift = offsets.mean(axis=1)
+            offsets -= shift[:, None]
+            count, squares = np.full((1, 1), float(offsets.shape[1])), np.einsum("dn,dn->d", offsets, offsets)
+            total += Moments(count, (values[first] + shift)[None, None], squares[None, None])
+        return total
 
     def component_weights(self, row: int, values: Array, weights: Array) -> Array:
         """Divide each weight by the components' responsibilities for the value."""

@@ -77,7 +77,6 @@ class CorrelatedMixture(GaussianMixture):
         return values
 
     def whitened(self, rows: Array) -> tuple[Array, Array, Array]:
-        """Return the means, inverse Cholesky factors and highest log-densities of some rows that are no mixtures."""
         return self.means[rows, 0], self._factors[1][rows, 0], self._log_peaks(rows)[:, 0]
 
     # Learning.
@@ -93,12 +92,6 @@ class CorrelatedMixture(GaussianMixture):
                 for component in np.flatnonzero(shares.any(axis=0)).tolist():
                     _enter_moments(statistics, (row, component), values, shares[:, component])
         return statistics
-
-    def overall_moments(self, values: Array) -> Moments:
-        statistics = Comoments.empty(1, 1, values.shape[1])
-        if len(values):
-            _enter_moments(statistics, (0, 0), values, np.ones(len(values)))
-        return statistics.moments_of_last(values.shape[1])
 
     def pseudo_counts(self, sample_sizes: Array) -> Any:
         counts = sample_sizes[:, None] * self.weights

@@ -1,5 +1,7 @@
 """The likelihoods of continuous emissions, for `scans`. A job turns to these once it has turned to those."""
 
+import math
+
 import numpy as np
 
 from bnet.arrays import Array
@@ -9,9 +11,11 @@ from bnet.kernels.compiling import inlined, kernel
 # So many steps are worked on side by side, which fills the vector registers.
 _BLOCK = 4 * lanes.WIDTH
 # The readings and beliefs of so many steps stay in a core's cache while each state takes its turn.
-_RUN = 64 * _BLOCK
-_TABLE_STEPS = 16
-_EXPONENTIALS = np.exp(-np.arange(600 * _TABLE_STEPS) / _TABLE_STEPS)
+_RUN = 8 * _BLOCK
+# log(2) in two parts, of which the first has so few digits that its whole multiples are exact.
+_LOG_TWO_HIGH, _LOG_TWO_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
+_LOG2_E = 1 / math.log(2)
+_TAYLOR = np.array([1 / math.factorial(power) for power in range(14)])
 
 
 @kernel(allocates=True)
@@ -27,12 +31,12 @@ def normal_logs(values: Array, means: Array, whitening: Array, log_peaks: Array,
     """
     steps, dimensions = values.shape
     block, centred = np.zeros((dimensions, _BLOCK)), np.empty((dimensions, _BLOCK))
-    whitened, squares = np.empty(_BLOCK), np.empty(_BLOCK)
+    whitened, squares, densities = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK)
     for first in range(0, steps, _BLOCK):
         count = min(_BLOCK, steps - first)
-        for step in range(count):
-            for dimension in range(dimensions):
-                block[dimension, step] = values[first + step, dimension]
+        for dimension in range(dimensions):
+            for step in range(count):
+                block[dimension, step] = values[np.uint64(first + step), dimension]
         for normal in range(len(means)):
             for step in range(_BLOCK):
                 squares[step] = 0
@@ -43,10 +47,13 @@ def normal_logs(values: Array, means: Array, whitening: Array, log_peaks: Array,
                 _whiten(whitening, normal, dimension, centred, whitened)
                 for step in range(_BLOCK):
                     squares[step] += whitened[step] * whitened[step]
-            for step in range(count):
+            log_peak = log_peaks[normal]
+            for step in range(_BLOCK):
                 relative = -squares[step] / 2
                 # NaN, which comes of terms that have overflowed with both signs, fails this test too.
-                logs[first + step, normal] = log_peaks[normal] + (relative if relative > lowest else lowest)
+                densities[step] = log_peak + (relative if relative > lowest else lowest)
+            for step in range(count):
+                logs[np.uint64(first + step), normal] = densities[step]
         for step in range(count):
             if np.isnan(block[0, step]):
                 for normal in range(len(means)):
@@ -82,8 +89,12 @@ def scale_rows(raw: Array, lowest_peak: float, floor: float, logs: Array, peaks:
             peak = max(peak, raw[step, state])
         peaks[step] = peak
         for state in range(size):
-            relative = logs[step, state] = raw[step, state] - peak
-            values[step, state] = _exp(max(relative, floor)) if relative > -np.inf else 0.0
+            logs[step, state] = raw[step, state] - peak
+    # One long loop can be vectorised, however few the states are.
+    for place in range(steps * size):
+        relative = lanes.entry(logs, place)
+        value = _exp(max(relative, floor))
+        lanes.set_entry(values, place, value if relative > -np.inf else 0.0)
 
 
 @kernel(allocates=True)
@@ -96,37 +107,48 @@ def weighted_products(values: Array, beliefs: Array, centres: Array) -> Array:
     """
     (steps, dimensions), size = values.shape, beliefs.shape[1]
     sums = np.zeros((size, dimensions + 1, dimensions + 1))
-    numbers, weights, weighted = np.ones((dimensions + 1, _BLOCK)), np.empty(_BLOCK), np.empty(_BLOCK)
-    partial_sums = np.empty((dimensions + 1, dimensions + 1, _BLOCK))
-    for run in range(0, steps, _RUN):
+    readings, numbers = np.zeros((dimensions, _RUN)), np.ones((dimensions + 1, _RUN))
+    weights, weighted = np.empty(_RUN), np.empty(_RUN)
+    for first in range(0, steps, _RUN):
+        count = min(_RUN, steps - first)
+        for dimension in range(dimensions):
+            for step in range(count):
+                readings[dimension, step] = values[np.uint64(first + step), dimension]
+        weights.fill(0)
         for state in range(size):
-            partial_sums.fill(0)
-            for first in range(run, min(run + _RUN, steps), _BLOCK):
-                count = min(_BLOCK, steps - first)
+            for step in range(count):
+                weights[step] = beliefs[np.uint64(first + step), state]
+            for dimension in range(dimensions):
+                centre = centres[state, dimension]
                 for step in range(count):
-                    weights[step] = beliefs[first + step, state]
-                    for dimension in range(dimensions):
-                        numbers[dimension + 1, step] = values[first + step, dimension] - centres[state, dimension]
-                for step in range(count, _BLOCK):
-                    weights[step] = 0
-                for row in range(dimensions + 1):
-                    for step in range(_BLOCK):
-                        weighted[step] = weights[step] * numbers[row, step]
-                    for column in range(row + 1):
-                        for step in range(_BLOCK):
-                            partial_sums[row, column, step] += weighted[step] * numbers[column, step]
+                    numbers[dimension + 1, step] = readings[dimension, step] - centre
             for row in range(dimensions + 1):
+                for step in range(_RUN):
+                    weighted[step] = weights[step] * numbers[row, step]
                 for column in range(row + 1):
-                    for step in range(_BLOCK):
-                        sums[state, row, column] += partial_sums[row, column, step]
+                    sums[state, row, column] += _dot(weighted, numbers, column)
     return sums
 
 
 @inlined
+def _dot(vector: Array, matrix: Array, row: int) -> float:
+    """Return the dot product of a vector and a row of a matrix, both of the length `_RUN`."""
+    even, odd = lanes.zeros(), lanes.zeros()
+    for step in range(0, _RUN, 2 * lanes.WIDTH):
+        even = lanes.add_products(even, lanes.load(vector, step), lanes.load(matrix, row * _RUN + step))
+        later = step + lanes.WIDTH
+        odd = lanes.add_products(odd, lanes.load(vector, later), lanes.load(matrix, row * _RUN + later))
+    return float(lanes.sum_of(even) + lanes.sum_of(odd))
+
+
+@inlined
 def _exp(power: float) -> float:
-    """Return `exp` of a number from -599 to 0, from a table and Taylor's series. That is quicker than NumPy's."""
-    position = np.uint32(0.5 - power * _TABLE_STEPS)
-    rest = power + position / _TABLE_STEPS
-    square = rest * rest
-    later = (1 / 24 + rest * (1 / 120)) + square * (1 / 720 + rest * (1 / 5040))
-    return float(_EXPONENTIALS[position] * (1 + (rest + square * ((1 / 2 + rest * (1 / 6)) + square * later))))
+    """Return `exp` of a number from -700 to 0, as a power of 2 times Taylor's series. Unlike NumPy's, it vectorises."""
+    halvings = np.int32(0.5 - power * _LOG2_E)
+    rest = lanes.add_products(lanes.add_products(power, halvings, _LOG_TWO_HIGH), halvings, _LOG_TWO_LOW)
+    # The even and the odd terms are summed side by side, each by Horner's rule.
+    square, even, odd = rest * rest, _TAYLOR[12], _TAYLOR[13]
+    for term in range(10, -1, -2):
+        even = lanes.add_products(_TAYLOR[term], even, square)
+        odd = lanes.add_products(_TAYLOR[term + 1], odd, square)
+    return float(lanes.add_products(even, odd, rest) * lanes.power_of_two(-halvings))

@@ -3,6 +3,7 @@
 Arrays must be C-contiguous, and are indexed as if they were flat.
 """
 
+import functools
 from typing import Any
 
 from llvmlite import ir
@@ -103,3 +104,37 @@ def add_squares(typing_context: Any, total: Any, vector: Any) -> Any:
         return builder.fadd(total, builder.fmul(vector, vector, flags=["contract"]), flags=["contract"])
 
     return _VECTOR(_VECTOR, _VECTOR), generate
+
+
+@intrinsic
+def add_products(typing_context: Any, total: Any, first: Any, second: Any) -> Any:
+    """Return `total + first * second` of three vectors or of three numbers, fused if the processor can."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        total, first, second = arguments
+        return builder.fadd(total, builder.fmul(first, second, flags=["contract"]), flags=["contract"])
+
+    return total(total, total, total), generate
+
+
+@intrinsic
+def sum_of(typing_context: Any, vector: Any) -> Any:
+    """Return the sum of a vector's lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        terms = [builder.extract_element(arguments[0], ir.IntType(32)(lane)) for lane in range(WIDTH)]
+        return functools.reduce(builder.fadd, terms)
+
+    return types.float64(_VECTOR), generate
+
+
+@intrinsic
+def power_of_two(typing_context: Any, exponent: Any) -> Any:
+    """Return `2.0**exponent` for a whole number from -1022 to 1023, by writing the bits of the float."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (exponent,) = arguments
+        biased = builder.add(exponent, exponent.type(1023))
+        return builder.bitcast(builder.shl(biased, exponent.type(52)), ir.DoubleType())
+
+    return types.float64(types.int64), generate

@@ -7,6 +7,8 @@ largest entry, whose logarithm is in `log_scales`, of shape (distinct rows,).
 If a pass `is_reversed`, it takes the steps in the opposite order. That is for a chain whose edges are turned around.
 
 Helpers take a matrix and the number of a row, since making a view at each step is slow when there are few states.
+With very few, the loops themselves cost more than their arithmetic. So the scaled passes are also compiled with those
+numbers of states as constants, for which the compiler unrolls the loops.
 """
 
 import numpy as np
@@ -18,6 +20,8 @@ from bnet.kernels.moves import SMALLEST_SAFE_ALPHA, SMALLEST_SAFE_TOTAL, Moves
 
 # A running product is moved into a sum of logarithms once it is below this.
 _SMALLEST_PRODUCT = 1e-100
+# The backward pass lets its messages shrink by this factor before it scales them.
+_SMALLEST_UNSCALED = 1e-15
 # Below these, `exp` is lost in rounding when it is added to 1, and is as good as 0.
 _LOG_NEGLIGIBLE, _LOG_UNDERFLOW = -45, -740
 
@@ -44,15 +48,37 @@ def forwards(
             of the step after the last.
         alphas: (steps, states) Receives each step's filtered distribution. With one row, it receives only the last.
     """
-    size = len(predicted)
-    log_likelihood, product = 0.0, 1.0
+    arguments = transitions, likelihoods, log_scales, rows, is_reversed, check_each_state, predicted, alphas
+    if len(predicted) == 2:
+        return _forwards(2, *arguments)
+    if len(predicted) == 3:
+        return _forwards(3, *arguments)
+    if len(predicted) == 4:
+        return _forwards(4, *arguments)
+    return _forwards(len(predicted), *arguments)
+
+
+@inlined
+def _forwards(
+    size: int,
+    transitions: Moves,
+    likelihoods: Array,
+    log_scales: Array,
+    rows: Array,
+    is_reversed: bool,
+    check_each_state: bool,
+    predicted: Array,
+    alphas: Array,
+) -> float:
+    # `predicted` is scaled only when it is used, so that the matrix product need not wait for the division.
+    log_likelihood, product, scale = 0.0, 1.0, 1.0
     for position in range(len(rows)):
         step = len(rows) - 1 - position if is_reversed else position
         row = rows[step]
         alpha_row = min(step, len(alphas) - 1)
         total = 0.0
         for state in range(size):
-            alphas[alpha_row, state] = predicted[state] * likelihoods[row, state]
+            alphas[alpha_row, state] = predicted[state] * scale * likelihoods[row, state]
             total += alphas[alpha_row, state]
 
         has_tiny_state = False
@@ -70,9 +96,11 @@ def forwards(
             log_likelihood += np.log(product)
             product = 1.0
         scale = 1 / total
+        _vector_times_matrix(size, transitions, alphas, alpha_row, predicted)
         for state in range(size):
             alphas[alpha_row, state] *= scale
-        _vector_times_matrix(transitions, alphas, alpha_row, predicted)
+    for state in range(size):
+        predicted[state] *= scale
     return float(log_likelihood + np.log(product))
 
 
@@ -99,6 +127,29 @@ def backwards(
         counts: Empty, or else it gains the expected count of each transition divided by its probability. It is laid
             out as the flattened `transitions.matrix` if there is one, and otherwise as `transitions.values`.
     """
+    arguments = transitions, reverse_transitions, likelihoods, rows, is_reversed, scratch, beliefs, counts
+    if beliefs.shape[1] == 2:
+        _backwards(2, *arguments)
+    elif beliefs.shape[1] == 3:
+        _backwards(3, *arguments)
+    elif beliefs.shape[1] == 4:
+        _backwards(4, *arguments)
+    else:
+        _backwards(beliefs.shape[1], *arguments)
+
+
+@inlined
+def _backwards(
+    size: int,
+    transitions: Moves,
+    reverse_transitions: Moves,
+    likelihoods: Array,
+    rows: Array,
+    is_reversed: bool,
+    scratch: Array,
+    beliefs: Array,
+    counts: Array,
+) -> None:
     betas = scratch[0]
     # Row 0 holds beta times the likelihood, for the step after the current one.
     weighted_betas = scratch[1:]
@@ -106,17 +157,22 @@ def backwards(
         step = position if is_reversed else len(rows) - 1 - position
         row = rows[step]
         total = 0.0
-        for state in range(len(betas)):
+        for state in range(size):
             total += beliefs[step, state] * betas[state]
         scale = 1 / total
         if len(counts) > 0:
-            _add_transition_counts(transitions, beliefs, step, scale, weighted_betas, counts)
-        for state in range(len(betas)):
+            _add_transition_counts(size, transitions, beliefs, step, scale, weighted_betas, counts)
+        # The betas are scaled only now and then, so that most steps need not wait for the division.
+        if total < _SMALLEST_UNSCALED:
+            for state in range(size):
+                betas[state] *= scale
+            scale = 1.0
+        for state in range(size):
             # The beta of a state that cannot be reached is not bounded by the scaling, and might overflow.
-            beta = betas[state] * scale if beliefs[step, state] != 0 else 0.0
-            beliefs[step, state] *= beta
+            beta = betas[state] if beliefs[step, state] != 0 else 0.0
+            beliefs[step, state] *= beta * scale
             weighted_betas[0, state] = beta * likelihoods[row, state]
-        _vector_times_matrix(reverse_transitions, weighted_betas, 0, betas)
+        _vector_times_matrix(size, reverse_transitions, weighted_betas, 0, betas)
 
 
 @kernel(allocates=True)
@@ -159,10 +215,9 @@ def smooth_each(
 
 
 @inlined
-def _vector_times_matrix(transitions: Moves, vectors: Array, row: int, result: Array) -> None:
+def _vector_times_matrix(size: int, transitions: Moves, vectors: Array, row: int, result: Array) -> None:
     """Set `result` (states,) to `vectors[row]` times the transition matrix."""
     starts, targets, probabilities, matrix = transitions
-    size = len(result)
     if len(matrix) == 0:
         for target in range(size):
             result[target] = 0
@@ -171,8 +226,8 @@ def _vector_times_matrix(transitions: Moves, vectors: Array, row: int, result: A
                 result[targets[edge]] += vectors[row, source] * probabilities[edge]
     elif size < lanes.WIDTH:
         for target in range(size):
-            total = 0.0
-            for source in range(size):
+            total = vectors[row, 0] * matrix[0, target]
+            for source in range(1, size):
                 total += vectors[row, source] * matrix[source, target]
             result[target] = total
     else:
@@ -207,10 +262,9 @@ def _vector_times_large_matrix(matrix: Array, vectors: Array, row: int, result: 
 
 @inlined
 def _add_transition_counts(
-    transitions: Moves, alphas: Array, step: int, scale: float, weighted_betas: Array, counts: Array
+    size: int, transitions: Moves, alphas: Array, step: int, scale: float, weighted_betas: Array, counts: Array
 ) -> None:
     """Add the outer product of `alphas[step] * scale` and `weighted_betas[0]` to the counts of the transitions."""
-    size = alphas.shape[1]
     vectors_end = size - size % lanes.WIDTH
     for source in range(size):
         alpha = alphas[step, source] * scale

@@ -6,7 +6,7 @@ from bnet.arrays import Array
 from bnet.cpds.base import DensityCPD
 from bnet.cpds.multivariate import CorrelatedMixture
 from bnet.cpds.statistics import Comoments, Statistic
-from bnet.inference.temporal.chain import uses_emission_kernels
+from bnet.inference.temporal.chain import are_normals_for_kernels, uses_emission_kernels
 from bnet.kernels.loading import imported
 
 # For longer vectors, NumPy's matrix products are the quicker.
@@ -16,10 +16,10 @@ _MOST_DIMENSIONS_IN_KERNELS = 16
 def density_statistics(cpd: DensityCPD, values: Array, beliefs: Array) -> Statistic:
     """Return the statistics of a CPD's rows, from values (steps, dimensions) and beliefs (steps, states)."""
     rows, are_shared = cpd.rows, len(np.unique(cpd.row_of)) < len(cpd.row_of)
-    is_plain_normal = isinstance(rows, CorrelatedMixture) and not rows.has_latent_components
     is_short = values.shape[1] <= _MOST_DIMENSIONS_IN_KERNELS
-    if is_plain_normal and is_short and not are_shared and uses_emission_kernels(beliefs.size):
-        return _comoments(cpd, np.ascontiguousarray(values), np.ascontiguousarray(beliefs))
+    if are_normals_for_kernels(rows) and is_short and not are_shared and uses_emission_kernels(beliefs.size):
+        comoments = _comoments(cpd, np.ascontiguousarray(values), np.ascontiguousarray(beliefs))
+        return comoments if isinstance(rows, CorrelatedMixture) else comoments.moments_of_last(values.shape[1])
     by_state = beliefs.T
     return rows.moments((row, values, by_state[cpd.row_of == row].sum(axis=0)) for row in set(cpd.row_of.tolist()))
 

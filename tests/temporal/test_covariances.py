@@ -186,3 +186,32 @@ def test_a_vector_with_a_real_parent_can_have_a_full_covariance(tmp_path):
     assert hmm.smooth(sequence)["Level"].mean[0] == pytest.approx(mean)
     net = pickle.loads(pickle.dumps(through_a_file(hmm.unroll(1), tmp_path)))
     assert net.query("Level[0]", given={"Seen[0]": [1, 3]}).mean == pytest.approx(mean)
+
+
+@pytest.mark.parametrize("states", [2, 3, 4, 5, 9])
+@pytest.mark.parametrize("is_full", [True, False])
+def test_the_kernels_for_each_number_of_states_agree_with_numpy(use_kernels, states, is_full):
+    arrays = random_arrays(states, states, 2)
+    if not is_full:
+        arrays["deviations"] = np.sqrt(arrays.pop("covariances").diagonal(axis1=1, axis2=2))
+    hmm = bnet.HMM.from_arrays(**arrays)
+    readings = readings_of(hmm, 1100)
+    readings[5], readings[[300, 301]] = np.nan, [[60, -80], [-70, 5]]
+    found = []
+    for is_compiled in True, False:
+        use_kernels(is_compiled)
+        fitted = hmm.fit({"Symbol": readings}, iterations=1).to_arrays()
+        spreads = fitted["covariances" if is_full else "deviations"]
+        found.append([hmm.smooth({"Symbol": readings})["State"], fitted["transition"], fitted["means"], spreads])
+    for compiled, plain in zip(*found, strict=True):
+        assert np.allclose(compiled, plain, rtol=1e-9, atol=1e-280)
+
+
+def test_the_exponentials_of_the_kernels_have_all_their_digits():
+    from bnet.kernels.emission_scans import scale_rows
+
+    raw = np.column_stack([np.zeros(10_001), np.append(np.linspace(0, -700, 10_000), -np.inf)])
+    logs, peaks, values = np.empty_like(raw), np.empty(len(raw)), np.empty_like(raw)
+    scale_rows(raw, -1e300, -690.0, logs, peaks, values)
+    assert np.allclose(values[:-1], np.exp(raw[:-1].clip(-690)), rtol=1e-15, atol=0)
+    assert values[-1].tolist() == [1, 0]

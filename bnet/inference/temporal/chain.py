@@ -13,6 +13,7 @@ from bnet.arrays import Array
 from bnet.cpds.base import Replacements
 from bnet.cpds.categorical import CategoricalRows
 from bnet.cpds.decimals import LOWEST_LOG, as_decimals, as_floats, less_largest, long_decimals
+from bnet.cpds.gaussian import GaussianMixture
 from bnet.cpds.multivariate import CorrelatedMixture
 from bnet.cpds.parameters import Parameters
 from bnet.data.records import Records
@@ -33,6 +34,8 @@ _GATHERING_COST = 8
 _LOWEST_PEAK = -1e300
 # Fewer likelihoods than this never repay compiling the kernels for them.
 _FEWEST_FOR_KERNELS = 2**11
+# The kernels take a diagonal covariance as a full one, which pays only for short vectors.
+_MOST_DIAGONAL_DIMENSIONS = 4
 _LARGEST_SYMBOL_TABLE = 2**22
 # A piece of a sequence has about this many numbers, one for each step and state, which fit in a core's cache.
 NUMBERS_IN_A_PIECE = 2**17
@@ -62,7 +65,10 @@ class Likelihoods(NamedTuple):
     @classmethod
     def empty(cls, steps: int, states: int) -> "Likelihoods":
         """Return arrays with a row for each step, to be filled in."""
-        return cls(np.empty((steps, states)), np.empty(steps), np.arange(steps), np.empty((steps, states)))
+        # The allocator reuses one large block from call to call, where it would page in several smaller ones afresh.
+        block = np.empty((2 * states + 1) * steps)
+        logs, values = block[steps:].reshape(2, steps, states)
+        return cls(logs, block[:steps], np.arange(steps), values)
 
     def part(self, first: int, end: int) -> "Likelihoods":
         """Return those of a run of steps."""
@@ -286,11 +292,17 @@ def uses_emission_kernels(numbers: int) -> bool:
     return numbers >= _FEWEST_FOR_KERNELS and SCANS.expect(0)
 
 
+def are_normals_for_kernels(parameters: Parameters) -> bool:
+    """Return whether the rows are single normals of a kind that `emission_scans` is quicker for than NumPy."""
+    if not isinstance(parameters, GaussianMixture) or parameters.has_latent_components:
+        return False
+    return isinstance(parameters, CorrelatedMixture) or parameters.means.shape[2] <= _MOST_DIAGONAL_DIMENSIONS
+
+
 def _log_densities(parameters: Parameters, values: Array, rows: Array) -> Array:
     """Return the log-density of each value under each chosen row, as (steps, rows). A missing value has 0."""
-    is_plain_normal = isinstance(parameters, CorrelatedMixture) and not parameters.has_latent_components
-    if is_plain_normal and uses_emission_kernels(values.size * len(rows)):
-        logs, normals = np.empty((len(values), len(rows))), cast(CorrelatedMixture, parameters).whitened(rows)
+    if are_normals_for_kernels(parameters) and uses_emission_kernels(values.size * len(rows)):
+        logs, normals = np.empty((len(values), len(rows))), cast(GaussianMixture, parameters).whitened(rows)
         imported("emission_scans").normal_logs(np.ascontiguousarray(values), *normals, LOWEST_LOG, logs)
         return logs
     is_missing = np.isnan(values[:, 0])
