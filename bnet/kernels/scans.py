@@ -22,6 +22,8 @@ from bnet.kernels.moves import SMALLEST_SAFE_ALPHA, SMALLEST_SAFE_TOTAL, Moves
 _SMALLEST_PRODUCT = 1e-100
 # The backward pass lets its messages shrink by this factor before it scales them.
 _SMALLEST_UNSCALED = 1e-15
+# A sum starts from this, since the compiler may leave out adding -0 but not adding 0.
+_EMPTY_SUM = -0.0
 # Below these, `exp` is lost in rounding when it is added to 1, and is as good as 0.
 _LOG_NEGLIGIBLE, _LOG_UNDERFLOW = -45, -740
 
@@ -76,7 +78,7 @@ def _forwards(
         step = len(rows) - 1 - position if is_reversed else position
         row = rows[step]
         alpha_row = min(step, len(alphas) - 1)
-        total = 0.0
+        total = _EMPTY_SUM
         for state in range(size):
             alphas[alpha_row, state] = predicted[state] * scale * likelihoods[row, state]
             total += alphas[alpha_row, state]
@@ -156,7 +158,7 @@ def _backwards(
     for position in range(len(rows)):
         step = position if is_reversed else len(rows) - 1 - position
         row = rows[step]
-        total = 0.0
+        total = _EMPTY_SUM
         for state in range(size):
             total += beliefs[step, state] * betas[state]
         scale = 1 / total
@@ -226,8 +228,8 @@ def _vector_times_matrix(size: int, transitions: Moves, vectors: Array, row: int
                 result[targets[edge]] += vectors[row, source] * probabilities[edge]
     elif size < lanes.WIDTH:
         for target in range(size):
-            total = vectors[row, 0] * matrix[0, target]
-            for source in range(1, size):
+            total = _EMPTY_SUM
+            for source in range(size):
                 total += vectors[row, source] * matrix[source, target]
             result[target] = total
     else:
