@@ -53,6 +53,7 @@ class Methods:
 
     def __init__(self, template: Template, memory_limit: int) -> None:
         self.template, self._memory_limit = template, memory_limit
+        self._kalman_by_regressors: dict[tuple[str, ...], KalmanScans] = {}
 
     def needs_kalman(self, records: Records, *, prefers_chain: bool = False) -> bool:
         """Return whether a sequence that begins with these steps is for a Kalman filter, which may then refuse it.
@@ -73,11 +74,11 @@ class Methods:
         are_observed = records.count > 0 and all(records.present(name).all() for name, _ in structure.inputs)
         if not structure.has_gaps(records):
             return are_observed and not prefers_chain
-        return are_observed or (not self.template.unlearned and self.kalman.knows_inputs(records))
+        return are_observed or (not self.template.unlearned and self.kalman().knows_inputs(records))
 
     def for_steps(self, records: Records, *, prefers_chain: bool = False) -> Scans:
         """Return the method for a sequence that begins with these steps."""
-        return self.kalman if self.needs_kalman(records, prefers_chain=prefers_chain) else self.discrete
+        return self._kalman_for(records) if self.needs_kalman(records, prefers_chain=prefers_chain) else self.discrete
 
     def for_pieces(
         self, sequence: Iterable[Records], *, prefers_chain: bool = False
@@ -96,7 +97,7 @@ class Methods:
             return
         if self.structure.discrete and not self.structure.has_gaps(records):
             return
-        self.kalman.smooth(records)  # If there is no exact answer at all, this says why.
+        self._kalman_for(records).smooth(records)  # If there is no exact answer at all, this says why.
         raise QueryError(
             f"the hidden variables of '{self.template.name}' are real, so they have no path of states; their likeliest "
             "path is the mean that smooth gives"
@@ -132,18 +133,28 @@ class Methods:
         self.require_learned()
         return ChainScans(Chain(state_space_of(self.template)), self._memory_limit)
 
-    @cached_property
-    def kalman(self) -> "KalmanScans":
+    def kalman(self, regressors: tuple[str, ...] = ()) -> "KalmanScans":
+        """Return the Kalman filter that takes the values of these real variables as known."""
         from bnet.api.kalman_scans import KalmanScans
+        from bnet.inference.kalman.structure import Structure
 
-        self.require_learned()
-        return KalmanScans(self.structure, self._memory_limit)
+        if regressors not in self._kalman_by_regressors:
+            self.require_learned()
+            structure = Structure(self.template, regressors) if regressors else self.structure
+            self._kalman_by_regressors[regressors] = KalmanScans(structure, self._memory_limit)
+        return self._kalman_by_regressors[regressors]
 
     @cached_property
     def structure(self) -> "Structure":
         from bnet.inference.kalman.structure import Structure
 
         return Structure(self.template)
+
+    def _kalman_for(self, records: Records) -> "KalmanScans":
+        from bnet.inference.kalman.regressors import regressors_for
+
+        self.require_learned()
+        return self.kalman(regressors_for(self.structure, records))
 
 
 @dataclass(frozen=True, repr=False)

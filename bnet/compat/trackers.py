@@ -26,6 +26,7 @@ def progress_of(tracker: Tracker) -> dict[str, Any]:
         "steps": inputs.steps,
         "log_density": forward.log_density,
         "state": list(forward.model.structure.state),
+        "regressors": list(forward.model.structure.regressors),
         "mean": forward.belief.mean,
         "root": forward.belief.root,
         "scales": forward.belief.scales,
@@ -51,7 +52,8 @@ def resumed_tracker(document: Document, name: str | None, progress: Mapping[str,
     methods = Methods(find_template(document.model, name), DEFAULT_MEMORY_LIMIT)
     tracker = Tracker(methods, document)
     if "kalman" in progress:
-        tracker._scans, tracker._filter = methods.kalman, methods.kalman.start()
+        scans = methods.kalman(tuple(progress["kalman"].get("regressors", ())))
+        tracker._scans, tracker._filter = scans, scans.start()
         _resume_kalman(tracker._filter, progress["kalman"])
     elif "steps" in progress:
         tracker._scans, tracker._filter = methods.discrete, methods.discrete.start()

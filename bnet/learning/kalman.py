@@ -17,6 +17,7 @@ from bnet.errors import ImpossibleEvidence, QueryError, warn
 from bnet.inference.kalman.filtering import Inputs, discrete_records
 from bnet.inference.kalman.passes import Contradiction, Passes, seconds_in_numpy
 from bnet.inference.kalman.regimes import Regimes, UnknownInput
+from bnet.inference.kalman.regressors import regressors_for
 from bnet.inference.kalman.structure import Structure
 from bnet.inference.kalman.systems import StateSpaceModel
 from bnet.inference.temporal.chain import Chain
@@ -46,6 +47,7 @@ def train_kalman(
 ) -> tuple[EMRun, Sequence[Records]]:
     """Run EM, as a `Trainer`. The real variables are independent of the discrete tables, which Baum-Welch learns."""
     structure = Structure(template)
+    _refuse_regressors(structure, sequences)
     is_real = [not template.model.declaration(group.name).is_discrete for group in groups]
     real = [group for group, chosen in zip(groups, is_real, strict=True) if chosen]
     discrete = [group for group, chosen in zip(groups, is_real, strict=True) if not chosen]
@@ -152,6 +154,16 @@ class _Smoothing:
                 total.products[row, 0] = pooled.products[0, 0][np.ix_(positions, positions)]
             statistics.add(parameters, total.moments_of_last(len(positions)) if isinstance(empty, Moments) else total)
         return statistics
+
+
+def _refuse_regressors(structure: Structure, sequences: Mapping[str, Records]) -> None:
+    """Refuse a dynamic regression, which can be filtered but whose statistics EM does not gather."""
+    for records in sequences.values():
+        if not structure.is_exact(records) and (regressors := regressors_for(structure, records)):
+            raise QueryError(
+                f"'{structure.template.name}' cannot be fitted, since it is linear only given {listing(regressors)}; "
+                "state its numbers, and compare choices of them by the log-likelihood"
+            )
 
 
 def _warn_of_poor_data(structure: Structure, groups: Sequence[TiedParameters], values: Array) -> None:

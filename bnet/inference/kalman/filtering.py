@@ -23,18 +23,20 @@ from bnet.kernels.loading import KALMAN
 
 
 class Inputs:
-    """Follows the discrete variables through a sequence. A copy moves on by itself.
+    """Follows the discrete variables and the regressors through a sequence. A copy moves on by itself.
 
     Attributes:
-        forward: Their filter, if there are any.
-        recent: Each input's state, or -1, at as many of the latest steps as its lags need.
+        forward: The filter of the discrete variables, if there are any.
+        recent: Each input's state or -1, or its value or NaN, at as many of the latest steps as its lags need.
     """
 
     def __init__(self, structure: Structure, chain: Chain | None) -> None:
         self.structure, self.steps = structure, 0
         self.forward = Filter(chain) if chain else None
         longest = max((lag for _, lag in structure.inputs), default=0)
-        self.recent = {name: np.full(longest, -1) for name, _ in structure.inputs}
+        self.recent = {
+            name: np.full(longest, np.nan if name in structure.regressors else -1) for name, _ in structure.inputs
+        }
 
     def advance(self, records: Records) -> tuple[Array, Array]:
         """Take in more steps. Return their settings, and the chain's belief at each, as (steps, its states)."""
@@ -43,7 +45,10 @@ class Inputs:
         if self.forward:
             self.forward = copy.copy(self.forward)
             beliefs = self.forward.beliefs(discrete_records(self.structure, records))
-            for name, before in self.recent.items():
+        for name, before in self.recent.items():
+            if name in self.structure.regressors:
+                states[name] = _values(self.structure, name, before, records)
+            elif self.forward:
                 states[name] = np.append(before, _certain(self.forward.chain, name, beliefs, records))
         settings = step_settings(self.structure, self.steps, records.count, states)
         self.recent = {name: values[records.count :].copy() for name, values in states.items()}
@@ -109,6 +114,16 @@ def discrete_records(structure: Structure, records: Records) -> Records:
 def _passes(model: StateSpaceModel, settings: Array, records: Records) -> Passes:
     regimes = Regimes.of_settings(model.structure, settings)
     return Passes(model.structure, model.systems(regimes.settings), regimes.of_step, model.structure.values_of(records))
+
+
+def _values(structure: Structure, name: str, before: Array, records: Records) -> Array:
+    """Return a regressor's earlier values and then those of some steps. One that is constant needs giving only once."""
+    values = np.append(before, records.columns.get(name, np.full(records.count, np.nan)))
+    is_gap = np.isnan(values)
+    if name in structure.template.outside and not is_gap.all():
+        first = is_gap.argmin()
+        values[first:] = np.where(is_gap[first:], values[first], values[first:])
+    return values
 
 
 def _certain(chain: Chain, name: str, beliefs: Array, records: Records) -> Array:

@@ -1,4 +1,4 @@
-"""Which linear system each step has. That depends on how early the step is, and on its discrete inputs."""
+"""Which linear system each step has. That depends on how early the step is, and on its inputs."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -11,14 +11,19 @@ from bnet.inference.kalman.structure import SAMPLE_INSTEAD, Structure
 
 
 class UnknownInput(Exception):
-    """A real variable depends on a discrete one whose state is not certain, at some step."""
+    """A real variable depends on an input that is not certain, at some step."""
 
-    def __init__(self, name: str, step: int, is_constant: bool) -> None:
-        super().__init__(name, step, is_constant)
-        self.name, self.step, self.is_constant = name, step, is_constant
+    def __init__(self, name: str, step: int, is_constant: bool, is_real: bool) -> None:
+        super().__init__(name, step, is_constant, is_real)
+        self.name, self.step, self.is_constant, self.is_real = name, step, is_constant, is_real
 
     def in_sequence(self) -> QueryError:
         """Return the public error for a step of the observed sequence."""
+        if self.is_real:
+            return QueryError(
+                f"'{self.name}' has no value at step {self.step:,}, and a table is linear only if it is known; "
+                f"observe '{self.name}' at every step, or {SAMPLE_INSTEAD}"
+            )
         if self.is_constant:
             return QueryError(
                 f"a hidden real variable depends on '{self.name}', which is not known at step {self.step:,}, so it "
@@ -34,9 +39,10 @@ class UnknownInput(Exception):
         """Return the public error for a step after the sequence."""
         if self.is_constant:
             return self.in_sequence()
+        values = "values" if self.is_real else "states"
         return QueryError(
             f"a forecast depends on '{self.name}' at step {self.step:,}, which is not known; add the coming steps to "
-            f"the sequence, with the states of '{self.name}' and gaps for the rest, and filter that"
+            f"the sequence, with the {values} of '{self.name}' and gaps for the rest, and filter that"
         )
 
 
@@ -44,7 +50,8 @@ class Regimes(NamedTuple):
     """The distinct settings of some steps.
 
     Attributes:
-        settings: (regimes, 1 + inputs) The position in `Structure.steps`, and then the state of each input.
+        settings: (regimes, 1 + inputs) The position in `Structure.steps`, and then the state or value of each input.
+            They are floats if there are regressors.
         of_step: (steps,) The regime of each step.
     """
 
@@ -56,6 +63,8 @@ class Regimes(NamedTuple):
         """Find them from the setting of each step."""
         if not structure.inputs:
             return cls(np.arange(len(structure.steps))[:, None], np.ascontiguousarray(settings[:, 0]))
+        if structure.regressors:
+            return cls(settings, np.arange(len(settings)))
         codes, bound = settings[:, 0], len(structure.steps)
         for (name, _), states in zip(structure.inputs, settings.T[1:], strict=True):
             size = len(structure.template.variables[name].states)
@@ -69,9 +78,9 @@ class Regimes(NamedTuple):
 def step_settings(structure: Structure, first: int, count: int, states: Mapping[str, Array]) -> Array:
     """Return the setting of `count` steps from the step `first`, or raise `UnknownInput`.
 
-    `states` has each input's state, or -1, at those steps and at as many before them as its lags need.
+    `states` has each input's state or -1, or its value or NaN, at those steps and at as many before as its lags need.
     """
-    settings = np.zeros((count, 1 + len(structure.inputs)), np.int64)
+    settings = np.zeros((count, 1 + len(structure.inputs)), float if structure.regressors else np.int64)
     positions = settings[:, 0] = np.minimum(np.arange(first, first + count), len(structure.steps) - 1)
     if not structure.inputs:
         return settings
@@ -80,8 +89,10 @@ def step_settings(structure: Structure, first: int, count: int, states: Mapping[
         is_used = np.array([(name, lag) in parents for parents in used])[positions]
         end = len(states[name]) - lag
         settings[:, column] = np.where(is_used, states[name][end - count : end], 0)
-    if (settings < 0).any():
-        step, column = np.argwhere(settings < 0)[0].tolist()
-        name, lag = structure.inputs[column - 1]
-        raise UnknownInput(name, first + step - lag, name in structure.template.outside)
+    is_real = np.array([name in structure.regressors for name, _ in structure.inputs])
+    is_unknown = np.where(is_real, np.isnan(settings[:, 1:]), settings[:, 1:] < 0)
+    if is_unknown.any():
+        step, column = np.argwhere(is_unknown)[0].tolist()
+        name, lag = structure.inputs[column]
+        raise UnknownInput(name, first + step - lag, name in structure.template.outside, name in structure.regressors)
     return settings

@@ -22,6 +22,8 @@ from bnet.model.dag import Template
 SAMPLE_INSTEAD = "unroll the template, and ask with a sampler such as the method 'likelihood-weighting'"
 # Of a CPD's configurations, so many are tried at once. A fault in another shows when a step meets it.
 _CONFIGURATIONS_TRIED = 4096
+# The value that a regressor is tried with. It is in the domain of most functions, and unlikely to cancel a term.
+_VALUE_TRIED = 0.6180339887
 
 
 class NotNormal(Exception):
@@ -33,15 +35,16 @@ class Structure:
 
     Attributes:
         steps: The families of the early steps, as `step_families` gives them.
+        regressors: The real variables whose values are known at every step, so that tables need not be linear in them.
         obstacles: Each variable that no exact method reaches, with the reason. The other attributes leave them out.
         discrete: The discrete variables, which depend on no real one.
         values: The positions of each real variable's numbers among those of a step.
         state: The real variables at each lag that the next step depends on. Lag 0 is the step just taken.
-        inputs: The discrete parents of real variables, with their lags.
+        inputs: The parents of real variables that are discrete or regressors, with their lags.
     """
 
-    def __init__(self, template: Template) -> None:
-        self.template, self.steps = template, step_families(template)
+    def __init__(self, template: Template, regressors: tuple[str, ...] = ()) -> None:
+        self.template, self.regressors, self.steps = template, regressors, step_families(template)
         self.obstacles = self._find_obstacles()
         reached = {name: each for name, each in template.variables.items() if name not in self.obstacles}
         self.discrete = [name for name, variable in reached.items() if variable.is_discrete]
@@ -52,8 +55,8 @@ class Structure:
                 self.values[name] = range(self.value_count, self.value_count + max(variable.dimensions, 1))
                 self.value_count += len(self.values[name])
         parents = dict.fromkeys(each for step in range(len(self.steps)) for each in self.parents_of_reals(step))
-        self.inputs = [(name, lag) for name, lag in parents if name not in self.values]
-        longest = dict.fromkeys(self.values, 0)
+        self.inputs = [(name, lag) for name, lag in parents if name not in self.values or name in regressors]
+        longest = {name: 0 for name in self.values if name not in regressors}
         for name, lag in parents:
             if name in longest:
                 longest[name] = max(longest[name], lag)
@@ -69,21 +72,29 @@ class Structure:
         return part_of(self.template, self.discrete) if self.discrete else None
 
     def never_observed(self, records: Records) -> list[str]:
-        """Return the real parents, other than those that `let` defines, of which some steps have no value at all."""
-        return [name for name in self._real_parents if records.count and not records.present(name).any()]
+        """Return the `real_parents` of which some steps have no value at all."""
+        return [name for name in self.real_parents if records.count and not records.present(name).any()]
 
     def has_gaps(self, records: Records) -> bool:
         """Return whether any of those parents lacks a value at some step."""
-        return not all(records.present(name).all() for name in self._real_parents)
+        return not all(records.present(name).all() for name in self.real_parents)
+
+    def in_the_way(self, records: Records) -> list[str]:
+        """Return the obstacles that are observed or that carry over in time. Others are barren, and do no harm."""
+        return [
+            name
+            for name in self.obstacles
+            if name in self._remembered or records.present(name).any() or not self.values
+        ]
 
     def is_exact(self, records: Records) -> bool:
         """Return whether no obstacle is in the way of a sequence."""
-        return self._first_in_the_way(records) is None
+        return not self.in_the_way(records)
 
     def require_exact(self, records: Records) -> None:
         """Refuse a sequence whose answer depends on a variable that no exact method reaches."""
-        if name := self._first_in_the_way(records):
-            raise self.refusal(self.obstacles[name])
+        if names := self.in_the_way(records):
+            raise self.refusal(self.obstacles[names[0]])
 
     def refusal(self, reason: str) -> QueryError:
         """Return the error for a template that has no exact answer."""
@@ -121,15 +132,9 @@ class Structure:
         connected = nx.node_connected_component(self.template.model.graph.subgraph(self.values).to_undirected(), name)
         return [other for other in dict.fromkeys(others) if other in connected and other != name]
 
-    def _first_in_the_way(self, records: Records) -> str | None:
-        """Return an obstacle that is observed or that carries over in time. Others are barren, and do no harm."""
-        for name in self.obstacles:
-            if name in self._remembered or records.present(name).any() or not self.values:
-                return name
-        return None
-
     @cached_property
-    def _real_parents(self) -> list[str]:
+    def real_parents(self) -> list[str]:
+        """The real variables that have children, other than those that `let` defines."""
         template = self.template
         reals = (name for name, variable in template.variables.items() if not variable.is_discrete)
         parents = (name for name in reals if template.model.graph.out_degree(name))
@@ -164,9 +169,12 @@ class Structure:
         count = min(cpd.configurations, _CONFIGURATIONS_TRIED)
         states: list[Array | None] = []
         configurations = np.arange(count)
-        for size in cpd.sizes:
-            states.append(configurations % size if size else None)
-            configurations //= max(size, 1)
+        for size, (parent, _) in zip(cpd.sizes, family.parents, strict=True):
+            if size:
+                states.append(configurations % size)
+                configurations //= size
+            else:
+                states.append(np.full(count, _VALUE_TRIED) if parent in self.regressors else None)
         try:
             normal_rows(cpd, states, count)
         except NotNormal as fault:

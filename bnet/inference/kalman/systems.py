@@ -51,7 +51,7 @@ class StateSpaceModel:
         orders = np.zeros((regimes, value_count), np.int64)
         for name, lag in self.carried:
             forms[:, self.positions[name, lag + 1], 1 + self._in_state[name, lag]] = 1
-        for step in np.unique(settings[:, 0]).tolist():
+        for step in np.unique(settings[:, 0]).astype(int).tolist():
             chosen = np.flatnonzero(settings[:, 0] == step)
             names = [name for name in structure.steps[step] if name in structure.values]
             orders[chosen] = [position for name in names for position in structure.values[name]]
@@ -67,9 +67,12 @@ class StateSpaceModel:
         return Systems(intercepts, transitions, noises, orders, kept)
 
     def parent_states(self, family: StepFamily, settings: Array) -> list[Array | None]:
-        """Return the state of each discrete parent in each of some regimes, and None for each real one."""
+        """Return the state or value of each parent in each of some regimes, and None for one that is no input."""
         inputs = self.structure.inputs
-        return [settings[:, 1 + inputs.index(parent)] if parent in inputs else None for parent in family.parents]
+        return [
+            settings[:, 1 + inputs.index(parent)].astype(np.int64 if size else float) if parent in inputs else None
+            for size, parent in zip(family.cpd.sizes, family.parents, strict=True)
+        ]
 
     def _rows(self, name: str, family: StepFamily, settings: Array, new: Replacements) -> LinearGaussian:
         try:
@@ -81,7 +84,7 @@ class StateSpaceModel:
         """Write one variable's forms, given those of its parents in the same step."""
         positions = self.structure.values[name]
         own = forms[:, positions.start : positions.stop]
-        parents = [self._form_of(forms, family.parents[axis]) for axis in family.cpd.continuous_axes]
+        parents = [self._form_of(forms, parent) for parent in family.parents if parent not in self.structure.inputs]
         if parents:
             coefficients, of_parents = rows.coefficients[:, 0], np.stack(parents, axis=1)
             with np.errstate(over="ignore", invalid="ignore"):
