@@ -83,18 +83,27 @@ def scale_rows(raw: Array, lowest_peak: float, floor: float, logs: Array, peaks:
     `values` receives `exp(logs)`, but no less than `exp(floor)` unless it is 0.
     """
     steps, size = raw.shape
-    for step in range(steps):
+    # With a constant, the compiler unrolls the loops, which for two states cost more than their arithmetic.
+    if size == 2:
+        _subtract_peaks(2, raw, lowest_peak, logs, peaks)
+    else:
+        _subtract_peaks(size, raw, lowest_peak, logs, peaks)
+    # One long loop can be vectorised, however few the states are.
+    for place in range(steps * size):
+        relative = lanes.entry(logs, place)
+        value = _exp(max(relative, floor))
+        lanes.set_entry(values, place, value if relative > -np.inf else 0.0)
+
+
+@inlined
+def _subtract_peaks(size: int, raw: Array, lowest_peak: float, logs: Array, peaks: Array) -> None:
+    for step in range(len(raw)):
         peak = lowest_peak
         for state in range(size):
             peak = max(peak, raw[step, state])
         peaks[step] = peak
         for state in range(size):
             logs[step, state] = raw[step, state] - peak
-    # One long loop can be vectorised, however few the states are.
-    for place in range(steps * size):
-        relative = lanes.entry(logs, place)
-        value = _exp(max(relative, floor))
-        lanes.set_entry(values, place, value if relative > -np.inf else 0.0)
 
 
 @kernel(allocates=True)

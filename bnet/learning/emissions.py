@@ -1,9 +1,13 @@
 """The expected statistics of continuous emissions, from the beliefs about a chain's states."""
 
+from typing import cast
+
 import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.base import DensityCPD
+from bnet.cpds.covariances import variances_of
+from bnet.cpds.gaussian import GaussianMixture
 from bnet.cpds.multivariate import CorrelatedMixture
 from bnet.cpds.statistics import Comoments, Statistic
 from bnet.inference.temporal.chain import are_normals_for_kernels, uses_emission_kernels
@@ -11,6 +15,8 @@ from bnet.kernels.loading import imported
 
 # For longer vectors, NumPy's matrix products are the quicker.
 _MOST_DIMENSIONS_IN_KERNELS = 16
+# Taking this share from a sum of squares costs it one digit.
+_MOST_CANCELLED = 0.9
 
 
 def density_statistics(cpd: DensityCPD, values: Array, beliefs: Array) -> Statistic:
@@ -25,11 +31,19 @@ def density_statistics(cpd: DensityCPD, values: Array, beliefs: Array) -> Statis
 
 
 def _comoments(cpd: DensityCPD, values: Array, beliefs: Array) -> Comoments:
-    """Return the same by the corrected two-pass algorithm, for normals of which each state has its own."""
-    counts = np.ones(len(beliefs)) @ beliefs
+    """Return the same for normals of which each state has its own, from products around their present means.
+
+    If those are far from the new means, the products are taken again, as in the corrected two-pass algorithm.
+    """
+    weighted_products = imported("emission_scans").weighted_products
+    centres = cast(GaussianMixture, cpd.rows).means[cpd.row_of, 0]
+    sums = weighted_products(values, beliefs, centres)
+    counts = sums[:, 0, 0]
     divisors = np.where(counts > 0, counts, 1)[:, None]
-    centres = beliefs.T @ values / divisors
-    sums = imported("emission_scans").weighted_products(values, beliefs, centres)
+    offsets, squares = sums[:, 1:, 0], variances_of(sums)[:, 1:]
+    if not (offsets / divisors * offsets <= _MOST_CANCELLED * squares).all():
+        centres = beliefs.T @ values / divisors
+        sums = weighted_products(values, beliefs, centres)
     corrections, lower = sums[:, 1:, 0] / divisors, sums[:, 1:, 1:]
     products = lower + np.tril(lower, -1).swapaxes(1, 2) - corrections[:, :, None] * sums[:, None, 1:, 0]
     statistics, normals = Comoments.empty(len(cpd.rows), 1, values.shape[1]), (cpd.row_of, 0)

@@ -215,3 +215,12 @@ def test_the_exponentials_of_the_kernels_have_all_their_digits():
     scale_rows(raw, -1e300, -690.0, logs, peaks, values)
     assert np.allclose(values[:-1], np.exp(raw[:-1].clip(-690)), rtol=1e-15, atol=0)
     assert values[-1].tolist() == [1, 0]
+
+
+@pytest.mark.usefixtures("both_paths")
+@pytest.mark.parametrize("distance", [0, 2, 1e9])
+def test_a_covariance_keeps_its_digits_however_far_the_mean_has_to_move(distance):
+    readings = np.random.default_rng(0).multivariate_normal([1, 2], MATRIX, 3000)
+    hmm = bnet.HMM.from_arrays([1], [[1]], means=[[1 + distance, 2]], covariances=[np.diag([1 + distance**2, 1])])
+    fitted = hmm.fit({"Symbol": readings}, iterations=1).to_arrays()
+    assert np.allclose(fitted["covariances"], np.cov(readings.T, bias=True), rtol=1e-12, atol=0)
