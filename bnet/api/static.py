@@ -421,7 +421,7 @@ class Network(Pickled):
         """Return a sampler's answer to a query, and plot the estimate and its interval against the number of samples.
 
         Args:
-            query: One probability or distribution, such as `"P(A | B)"`.
+            query: One probability, posterior, `E`, `sd` or `quantile`, such as `"P(A | B)"`.
             path: The .svg, .png or .pdf file to write.
             given: Evidence to add to the query's own, as for `ask`.
             method, **sampling: See `Network`.

@@ -203,6 +203,13 @@ def covariances(row: FormulaRow, values: Values, count: int) -> Array:
     return np.asarray(deviations[:, :, None] ** 2 * np.eye(deviations.shape[1]))
 
 
+def require_valid_deviations(row: FormulaRow) -> None:
+    """Refuse a normal, alone or in a mixture, whose deviation is a faulty constant."""
+    for part in [component for _, component in row.components] or [row]:
+        if part.keyword == "normal" and not any(quantity.variables for quantity in part.arguments[1].quantities):
+            _deviations(part, {}, 1)
+
+
 def _deviations(row: FormulaRow, values: Values, count: int) -> Array:
     """Return the standard deviations of a plain normal, as (cases, dimensions)."""
     if row.keyword == "exactly":

@@ -11,7 +11,15 @@ from bnet.arrays import Array, configuration_at
 from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD
 from bnet.cpds.linear_gaussian import MAX_DIMENSIONS, LinearGaussian
 from bnet.cpds.parameters import Origin
-from bnet.cpds.real_formulas import NORMAL_KEYWORDS, PROBABILITIES, Formula, FormulaRow, RealFormulaCPD, normals
+from bnet.cpds.real_formulas import (
+    NORMAL_KEYWORDS,
+    PROBABILITIES,
+    Formula,
+    FormulaRow,
+    RealFormulaCPD,
+    normals,
+    require_valid_deviations,
+)
 from bnet.diagnostics import SourceError, Span
 from bnet.expressions.affine import NotLinear, Values
 from bnet.expressions.tree import Constant, Quantity
@@ -80,6 +88,7 @@ class RealRowReader:
         row = self._call(without_matrices(require_density(entry, self._child)))
         if row.keyword not in NORMAL_KEYWORDS and not any(quantity.variables for quantity in row.quantities):
             read_parameters([entry], [entry.span], self._child, self._context)  # Refuses faulty numbers.
+        require_valid_deviations(row)
         return row
 
     def supported(self, entry: syntax.Entry) -> syntax.Distribution:

@@ -13,6 +13,7 @@ from bnet.cpds.base import CPD, RowCPD, TabularCPD
 from bnet.cpds.categorical import CategoricalRows
 from bnet.cpds.formula import FormulaCPD
 from bnet.cpds.parameters import Origin
+from bnet.cpds.registry import ROW_KINDS
 from bnet.cpds.unknown import UnknownCPD
 from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError
 from bnet.expressions.arithmetic import is_inexact
@@ -259,8 +260,10 @@ def _is_unknown(table: syntax.Table) -> bool:
 
 
 def _needs_hybrid_rows(table: syntax.Table, context: Context) -> bool:
-    """Return whether a continuous variable has a row that no plain density can hold."""
-    return any(has_no_variance(row.entry, context) or is_partly_known(row.entry) for row in _rows(table, 0))
+    """Return whether a continuous variable has a row that no plain density can hold, or rows of several families."""
+    entries = [row.entry for row in _rows(table, 0)]
+    kinds = {ROW_KINDS.get(entry.keyword) for entry in entries if isinstance(entry, syntax.Parametric)}
+    return len(kinds) > 1 or any(has_no_variance(entry, context) or is_partly_known(entry) for entry in entries)
 
 
 def _rows(table: syntax.Table, columns: int) -> list[syntax.Row]:

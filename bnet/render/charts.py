@@ -1,4 +1,4 @@
-"""Matplotlib figures as SVG, PNG or PDF, and the charts of a sampler's convergence and of a sweep."""
+"""Matplotlib figures as SVG, PNG or PDF, and the chart of a sweep."""
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,11 +11,9 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.errors import BnetError
 from bnet.files import write_file
-from bnet.inference.sampling.quality import Trace
 from bnet.notation import multiline
-from bnet.render.colours import BLUE, COLOURS, INK
+from bnet.render.colours import COLOURS
 
-_MAX_PANELS = 6
 # With the colours, these tell the curves of one chart apart.
 _LINE_STYLES = ("-", "--", ":", "-.")
 _MARKERS = "os^Dv"
@@ -61,37 +59,6 @@ def figure(path: Path, panels: int, height: float, label_length: int = 0, *, sha
         output = io.BytesIO()
         chart.savefig(output, format=format, dpi=144)
     write_file(path, output.getvalue())
-
-
-def plot_convergence(path: Path, title: str, names: Sequence[str], trace: Trace, exact: Array | None) -> None:
-    """Write a chart of estimates against the number of samples, with a panel for each of the likeliest outcomes.
-
-    `names` has an entry for each outcome, and so has `exact` if the exact answer is known.
-    """
-    likeliest_first = trace.values[-1].argsort()[::-1]
-    shown = sorted(likeliest_first[:_MAX_PANELS])
-    height = 2.6 if len(shown) == 1 else 1.7
-    with figure(path, len(shown), height) as panels:
-        for axes, outcome in zip(panels, shown, strict=True):
-            values = trace.values[:, outcome]
-            margin = _Z_95 * trace.stderr[:, outcome]
-            low = (values - margin).clip(0, 1)
-            high = (values + margin).clip(0, 1)
-            axes.fill_between(trace.samples, low, high, color=BLUE, alpha=0.2, lw=0, label="95% interval")
-            axes.plot(trace.samples, values, color=BLUE, marker=".", label="estimate")
-            if exact is not None:
-                axes.axhline(exact[outcome], color=INK, linestyle="--", linewidth=1, label="exact")
-            axes.set(xscale="log", ylabel="probability")
-            if len(names) > 1:
-                axes.set_title(names[outcome], wrap=True)
-        heading = [title, str(trace.quality)]
-        if len(shown) < len(names):
-            heading.append(f"the {len(shown)} likeliest of {len(names):,} outcomes")
-        panels[0].figure.suptitle("\n".join(heading), x=0.02, ha="left", fontsize="medium", wrap=True)
-        panels[0].legend(frameon=False, ncols=3)
-        panels[-1].set_xlabel("samples")
-        panels[-1].xaxis.set_major_formatter("{x:,.0f}")
-        panels[-1].xaxis.set_minor_formatter("")
 
 
 def plot_curves(path: Path, title: str, name: str, curves: Mapping[str, Sequence[tuple[float, float, float]]]) -> None:

@@ -1,5 +1,6 @@
 """What a CPD shows in text and in diagrams: its table or, for a compact one, its definition."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from itertools import islice, product
@@ -17,6 +18,7 @@ from bnet.render.gates import gate_text
 from bnet.variables import Variable
 
 _LINE_WIDTH = 30
+_LONG_DECIMAL = re.compile(r"(?<![\w.\"])[0-9]+\.[0-9]{7,}(?:e[-+]?[0-9]+)?")
 
 
 def kind_text(model: Model, variable: Variable, family: Family) -> str:
@@ -84,6 +86,7 @@ def definition_lines(model: Model, name: str) -> list[str]:
         return cause_texts(model, name, family, family.distribution)
     if family.distribution.is_hybrid and family.distribution.definition is None:
         rows = body_text(model, name if name in model.families else model.declared_name(name))
+        rows = _LONG_DECIMAL.sub(lambda number: f"{float(number[0]):.5g}", rows)
         return [line for row in rows.strip(" {}\n").splitlines() for line in textwrap.wrap(row, 2 * _LINE_WIDTH)]
     statement = (family.body or family.span).text if family.span else definition_text(model, name)
     _, _, right_side = statement.partition("=")

@@ -372,3 +372,11 @@ def test_a_formula_that_fails_for_a_reading_points_at_its_place():
     net = bnet.loads("var X, Y real; P(X) = normal(0, 1)\nP(Y | X) = normal(log(X), 1)")
     with pytest.raises(bnet.QueryError, match="<text>:2:19: error: -2 has no logarithm"):
         net.query("Y", given={"X": -2})
+
+
+def test_the_rows_of_a_reading_can_be_of_different_families():
+    net = bnet.loads(
+        "var Broken; var X real; P(Broken) = 0.1; P(X | Broken) { true -> uniform(0, 50); false -> normal(20, 2) }"
+    )
+    assert net.ask("P(Broken | X = 25)") == approx(0.002 / (0.002 + 0.9 * stats.norm(20, 2).pdf(25)))
+    assert net.ask("sd(X | not Broken)") == approx(2)

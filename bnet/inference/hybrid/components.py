@@ -82,23 +82,19 @@ class Component:
         given, rows, cases = self._given, self._given.rows, self.cases
         terms = sum(each.rows.intercepts.shape[2] * (len(each.parents) + 2) for each in self._normals.values())
         require_memory(rows * cases * (terms + len(self.switches) + 1) * _BYTES_PER_TERM, memory_limit)
-        builder, log_weights = self._equations()
+        builder, log_weights = self.equations()
         unknowns = [[each for name in group for each in builder.unknowns.get(name, ())] for group in self.groups]
         system = builder.system(unknowns)
         require_memory(rows * cases * system.memory_each + system.memory_shared, memory_limit)
         require_work(cases * system.work * _WORK_PER_PRODUCT, exact=False)
 
         varies_by_row = any(len(each.row_of) > 1 for each in self._normals.values())
-        solved = builder.solve(system, rows, cases, varies_by_row=varies_by_row)
+        solved = system.solve(*builder.numbers(rows, cases, varies_by_row=varies_by_row))
         if np.isnan(solved.log_densities).any():
             raise TooLarge(f"the means or variances of {self._names_text} are beyond the range of floats")
         shape = (rows, self.configurations, cases // self.configurations)
         logs = (solved.log_densities.T.reshape(rows, cases) + log_weights).reshape(shape)
-        atoms = np.where(logs > -np.inf, solved.redundant.reshape(-1, *shape[1:]), 0)
-        most_atoms = atoms.max(axis=2)
-        logs = np.where(atoms == most_atoms[..., None], logs, -np.inf)
-        log_likelihoods = np.logaddexp.reduce(logs, axis=2)
-        shares = np.exp(logs - np.where(log_likelihoods > -np.inf, log_likelihoods, 0)[..., None])
+        log_likelihoods, most_atoms, shares = summed_over_mixtures(logs, solved.redundant.reshape(-1, *shape[1:]))
 
         for name in self.names:
             if name not in self._normals:
@@ -124,7 +120,7 @@ class Component:
         hidden = self._given.hidden
         return EquationBuilder({name: hidden[name] for name in self.names if name in hidden}, self._given.known)
 
-    def _equations(self) -> tuple[EquationBuilder, Array]:
+    def equations(self) -> tuple[EquationBuilder, Array]:
         """Return the equations, and the logarithm of the mixtures' weights in each case, as (rows or 1, cases)."""
         builder, log_weights = self._builder(), np.zeros((1, self.cases))
         configuration, *chosen = configuration_at(
@@ -213,6 +209,17 @@ def connected(given: Given, groups: Sequence[Group], apart: Collection[str]) -> 
         if first := next((name for name in group if name in hidden), None):
             parts[keys[sets[first]]][1].append(group)
     return list(parts.values())
+
+
+def summed_over_mixtures(logs: Array, redundant: Array) -> tuple[Array, Array, Array]:
+    """Return the first three arrays of a `Solution`, from those of shape (rows, configurations, components)."""
+    if logs.shape[2] == 1:
+        return logs[..., 0], np.where(logs > -np.inf, redundant, 0)[..., 0], np.ones(logs.shape)
+    atoms = np.where(logs > -np.inf, redundant, 0)
+    most_atoms = atoms.max(axis=2)
+    logs = np.where(atoms == most_atoms[..., None], logs, -np.inf)
+    totals = np.logaddexp.reduce(logs, axis=2)
+    return totals, most_atoms, np.exp(logs - np.where(totals > -np.inf, totals, 0)[..., None])
 
 
 def with_known(given: Given, group: Group, means: Array, covariances: Array) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.linear_gaussian import LinearGaussian
-from bnet.inference.hybrid.systems import LinearSystem, Solutions, sums_by_equation
+from bnet.inference.hybrid.systems import LinearSystem, Numbers, sums_by_equation
 
 # A longer sum is taken in parts, since one equation joins all its unknowns in a clique.
 _LONGEST_SUM, _TERMS_IN_A_PART = 200, 16
@@ -70,8 +70,8 @@ class EquationBuilder:
         """Return the structure of the equations, planned to give the covariances of some groups of unknowns."""
         return LinearSystem(self._count, self._of_unknowns.scopes, groups)
 
-    def solve(self, system: LinearSystem, rows: int, cases: int, *, varies_by_row: bool) -> Solutions:
-        """Return the solutions with a system for each case and a right side for each row.
+    def numbers(self, rows: int, cases: int, *, varies_by_row: bool = False) -> Numbers:
+        """Return the numbers, with a system for each case and a right side for each row.
 
         If the coefficients or deviations are such that it `varies_by_row`, there is a system for each row and case.
         """
@@ -84,7 +84,7 @@ class EquationBuilder:
         starts = np.cumsum([0, *map(len, self._of_knowns.scopes)])
         magnitudes = abs(constants) + sums_by_equation(abs(known_terms), starts)
         constants = constants - sums_by_equation(known_terms, starts)
-        return system.solve(_stacked(self._of_unknowns.coefficients, shape), constants, deviations, magnitudes)
+        return Numbers(_stacked(self._of_unknowns.coefficients, shape), constants, deviations, magnitudes)
 
     def _add_equation(
         self, numbers: Sequence[_Number], coefficients: Sequence[_Entry], constant: _Entry, deviation: _Entry

@@ -20,6 +20,19 @@ _LARGEST_HARMLESS_TERM = 1e4
 _SIDES_AT_ONCE = 64
 
 
+class Numbers(NamedTuple):
+    """The numbers of several systems of one structure.
+
+    `coefficients` is (systems, terms), `deviations` (systems, equations), and `constants` (systems, equations, right
+    sides). `magnitudes` has the size of the terms that made each constant.
+    """
+
+    coefficients: Array
+    constants: Array
+    deviations: Array
+    magnitudes: Array
+
+
 class Solutions(NamedTuple):
     """The solutions of several systems, for each right side.
 
@@ -95,10 +108,7 @@ class LinearSystem:
         self.memory_shared = 16 * int(self._fronts.squares[-1])
 
     def solve(self, coefficients: Array, constants: Array, deviations: Array, magnitudes: Array) -> Solutions:
-        """Solve systems whose `coefficients` are (systems, terms), and whose `deviations` are (systems, equations).
-
-        `constants` is (systems, equations, right sides), and `magnitudes` has the size of the terms that made each.
-        """
+        """Solve the systems that have these `Numbers`."""
         is_exact = deviations == 0
         scales = np.where(is_exact, 1, deviations)
         kinds = np.where(is_exact, EXACT, NOISY)

@@ -9,7 +9,7 @@ import numpy as np
 
 from bnet.arrays import Array, configuration_at
 from bnet.errors import TooLarge
-from bnet.inference.hybrid.components import Component, Group
+from bnet.inference.hybrid.components import Component, Group, summed_over_mixtures
 from bnet.inference.hybrid.given import positions_among
 from bnet.inference.hybrid.systems import LinearSystem
 from bnet.inference.limits import require_memory
@@ -233,17 +233,6 @@ class DensePart(Part):
         if name in self.mixtures:
             with np.errstate(divide="ignore"):
                 self._logs[members] += np.log(normals.weights)[chosen]
-
-
-def summed_over_mixtures(logs: Array, redundant: Array) -> tuple[Array, Array, Array]:
-    """Return the first three arrays of a `Solution`, from those of shape (rows, configurations, components)."""
-    if logs.shape[2] == 1:
-        return logs[..., 0], np.where(logs > -np.inf, redundant, 0)[..., 0], np.ones(logs.shape)
-    atoms = np.where(logs > -np.inf, redundant, 0)
-    most_atoms = atoms.max(axis=2)
-    logs = np.where(atoms == most_atoms[..., None], logs, -np.inf)
-    totals = np.logaddexp.reduce(logs, axis=2)
-    return totals, most_atoms, np.exp(logs - np.where(totals > -np.inf, totals, 0)[..., None])
 
 
 def values_of(given: GivenInRows, group: Sequence[str]) -> Array:

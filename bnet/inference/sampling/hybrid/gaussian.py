@@ -5,7 +5,7 @@ equations once each has had its own noise added (Papandreou and Yuille, 2010).
 """
 
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from bnet.arrays import Array
 from bnet.diagnostics import as_query_errors
 from bnet.errors import ImpossibleEvidence
 from bnet.inference.engine import Engine
-from bnet.inference.hybrid.components import Component
 from bnet.inference.hybrid.given import Given
 from bnet.inference.hybrid.reduction import Reduction, Solved
 from bnet.inference.limits import NotExact
@@ -74,7 +73,7 @@ class GaussianPosterior:
             value = given.known[name][0]
             self.values[name] = value if engine.model.variable(name).dimensions else value[0]
         self.atoms = discrete.atoms
-        self._components = [_ComponentSampler(given, each) for each in reduction.solved if each.component.hidden]
+        self._components = [_ComponentSampler(each) for each in reduction.solved if each.component.hidden]
 
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         """Return the values of the variables that are not known, each as (cases,)."""
@@ -85,27 +84,26 @@ class GaussianPosterior:
         return values
 
 
-class _ComponentSampler(Component):
+class _ComponentSampler:
     """A component that has been solved, and keeps its equations in every case."""
 
-    def __init__(self, given: Given, solved: Solved) -> None:
-        super().__init__(given, solved.component.names, ())
+    def __init__(self, solved: Solved) -> None:
+        self._switches = solved.component.switches
         self._cumulative_shares = cumulative_rows(solved.solution.shares[0])
-        builder, _ = self._equations()
+        builder, _ = solved.component.equations()
         self._unknowns = {name: numbers[0] for name, numbers in builder.unknowns.items()}
         self._system = builder.system([])
-        # The builder hands its arrays to whatever stands in the place of the system.
-        self._arrays = cast(list[Array], builder.solve(cast(Any, _Arrays), 1, self.cases, varies_by_row=False))
+        self._numbers = builder.numbers(1, solved.component.cases)
 
     def draw(self, states: dict[str, Array], count: int, rng: np.random.Generator) -> dict[str, Array]:
         """Return the hidden variables, given the states of the switches."""
         configurations = np.zeros(count, np.intp)
-        for name, size in self.switches.items():
+        for name, size in self._switches.items():
             configurations = configurations * size + states[name]
         components = draw_states(self._cumulative_shares, configurations, rng)
         cases = configurations * self._cumulative_shares.shape[1] + components
         values = np.empty((len(self._unknowns), count))
-        columns, step = list(self._unknowns.values()), max(1, _TERMS_AT_ONCE // self._arrays[0].shape[1])
+        columns, step = list(self._unknowns.values()), max(1, _TERMS_AT_ONCE // self._numbers.coefficients.shape[1])
         distinct = np.unique(cases)
         is_shared = len(distinct) * _SAMPLES_FOR_SHARING <= count
         for group in [np.flatnonzero(cases == case) for case in distinct] if is_shared else [np.arange(count)]:
@@ -117,15 +115,6 @@ class _ComponentSampler(Component):
 
     def _perturbed(self, cases: Array, sides: int, rng: np.random.Generator) -> Array:
         """Return so many samples in each of some cases, as (cases, unknowns, samples)."""
-        coefficients, constants, deviations, magnitudes = (each[cases] for each in self._arrays)
+        coefficients, constants, deviations, magnitudes = (each[cases] for each in self._numbers)
         constants = constants + deviations[..., None] * rng.standard_normal((*deviations.shape, sides))
         return self._system.solve(coefficients, constants, deviations, magnitudes).means
-
-
-class _Arrays:
-    """Stands in for a `LinearSystem`, and returns what that would be solved for."""
-
-    @staticmethod
-    def solve(*arrays: Array) -> list[Array]:
-        """Return the coefficients, the constants, the deviations and the magnitudes."""
-        return list(arrays)
