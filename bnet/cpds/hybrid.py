@@ -23,8 +23,8 @@ ParentValues = Sequence[Array | None]
 class HybridCPD(CPD):
     """A CPD that is evaluated for given values of its parents. A formula that fails there raises a `SourceError`.
 
-    A kind has `log_probabilities` if its child is discrete, and else the other three methods. By default, `sample`
-    and `log_density` work through `linear`.
+    A kind has `log_probabilities` if its child is discrete, and else the other methods, which by default
+    work through `linear`.
     """
 
     @property
@@ -61,6 +61,14 @@ class HybridCPD(CPD):
     def continuous_values(self, parents: ParentValues) -> list[Array]:
         """Return the values of the continuous parents, which must all be known."""
         return [values for size, values in zip(self.sizes, parents, strict=True) if not size and values is not None]
+
+    def log_likelihood(self, parents: ParentValues, values: Array) -> tuple[Array, Array]:
+        """Return each value's log-likelihood, and how many of its numbers are atoms, both as (cases,).
+
+        An atom is a value with a probability of its own, which then stands in the place of its density. Beside a case
+        with more atoms, one with fewer counts for nothing.
+        """
+        return self.linear(parents, len(values)).log_likelihood_of_each(values)
 
     def configurations_of(self, parents: ParentValues, count: int) -> Array:
         """Return the configuration of the discrete parents in each case."""

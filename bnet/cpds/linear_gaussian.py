@@ -17,7 +17,7 @@ from bnet.cpds.statistics import Comoments, Moments, equal_groups
 # The covariance matrix of a vector is held in full, so its length is limited.
 MAX_DIMENSIONS = 1000
 # A value agrees with a relation that has no variance if it is off by no more than this share of the terms.
-AGREEMENT = 1e-9
+AGREEMENT = 1e-13
 _LARGEST_CORRELATION = 1 - 1e-9
 
 
@@ -138,6 +138,11 @@ class LinearGaussian(Learnable):
         """Return the log-density of each row's own value, from (rows, dimensions). The rows must have no parents."""
         logs = _log_joint(values[:, None], self.intercepts, self.weights, self.decorrelation)
         return np.asarray(np.logaddexp.reduce(logs, axis=1))
+
+    def log_likelihood_of_each(self, values: Array) -> tuple[Array, Array]:
+        """Return `HybridCPD.log_likelihood` for each row's own value. The rows must have no parents."""
+        of_components = _log_likelihoods(values[:, None], self.intercepts, self.weights, self.decorrelation)
+        return summed_over_mixtures(*of_components)[:2]
 
     def log_prob(self, values: Array, rows: Array) -> Array:
         return np.stack([np.logaddexp.reduce(self.log_joint(values, row), axis=1) for row in rows], axis=1)
@@ -304,7 +309,16 @@ def _as_written(variances: Array) -> Array:
 
 
 def _log_joint(values: Array, means: Array, weights: Array, decorrelation: Decorrelation) -> Array:
-    """Return the logarithm of each weight times its density. The arrays broadcast to (..., components, dimensions)."""
+    """Return the logarithm of each weight times its density, which is infinite at an atom.
+
+    The arrays broadcast to (..., components, dimensions).
+    """
+    logs, atoms = _log_likelihoods(values, means, weights, decorrelation)
+    return np.where((atoms > 0) & (logs > -np.inf), np.inf, logs) if atoms.any() else logs
+
+
+def _log_likelihoods(values: Array, means: Array, weights: Array, decorrelation: Decorrelation) -> tuple[Array, Array]:
+    """Return the logarithm of each weight times the density of the parts that vary, and how many parts do not."""
     transforms, variances = decorrelation
     residuals = values - means
     if residuals.shape[-1] > 1:
@@ -312,10 +326,25 @@ def _log_joint(values: Array, means: Array, weights: Array, decorrelation: Decor
     is_exact = variances == 0
     variances = np.where(is_exact, 1, variances)
     with np.errstate(divide="ignore", over="ignore"):
-        logs = -(np.square(residuals / np.sqrt(variances)) + np.log(math.tau * variances)).sum(axis=-1) / 2
-        logs = np.maximum(logs, LOWEST_LOG) + np.log(weights)
-    if not is_exact.any():
-        return np.asarray(logs)
-    disagrees = is_exact & (abs(residuals) > AGREEMENT * (abs(values) + abs(means)))
-    logs = np.where(is_exact.any(axis=-1), np.inf, logs)
-    return np.where(disagrees.any(axis=-1) | (weights == 0), -np.inf, logs)
+        terms = np.square(residuals / np.sqrt(variances)) + np.log(math.tau * variances)
+        if is_exact.any():
+            terms = np.where(is_exact, 0, terms)
+        logs = np.maximum(-terms.sum(axis=-1) / 2, LOWEST_LOG) + np.log(weights)
+    if is_exact.any():
+        disagrees = is_exact & (abs(residuals) > AGREEMENT * (abs(values) + abs(means)))
+        logs = np.where(disagrees.any(axis=-1), -np.inf, logs)
+    return np.asarray(logs), np.count_nonzero(is_exact, axis=-1)
+
+
+def summed_over_mixtures(logs: Array, atoms: Array) -> tuple[Array, Array, Array]:
+    """Sum log-likelihoods over a last axis of components, of which only the possible ones with the most atoms count.
+
+    Return the logarithms of the sums, those numbers of atoms, and each component's share of its sum.
+    """
+    atoms = np.where(logs > -np.inf, atoms, 0)
+    if logs.shape[-1] == 1:
+        return logs[..., 0], atoms[..., 0], np.ones(logs.shape)
+    most_atoms = atoms.max(axis=-1)
+    logs = np.where(atoms == most_atoms[..., None], logs, -np.inf)
+    totals = np.logaddexp.reduce(logs, axis=-1)
+    return totals, most_atoms, np.exp(logs - np.where(totals > -np.inf, totals, 0)[..., None])

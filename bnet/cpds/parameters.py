@@ -196,6 +196,8 @@ class Density(Parameters):
     """Distributions of a continuous variable. Their sufficient statistics are `Moments`."""
 
     is_discrete = False
+    # Whether it is over whole numbers, so that `log_prob` gives their probabilities and no density.
+    is_over_counts: ClassVar[bool] = False
 
     @classmethod
     @abstractmethod

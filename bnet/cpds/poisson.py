@@ -26,6 +26,7 @@ class Poisson(LearnableDensity, SparseMatrixParameters):
     rates: Array
 
     signatures = {"poisson": ["rate"]}  # noqa: RUF012
+    is_over_counts = True
 
     @classmethod
     def from_arguments(cls, arguments: Arguments, child: Variable) -> Self:

@@ -56,6 +56,11 @@ class FormulaRow(NamedTuple):
         return self.keyword in NORMAL_KEYWORDS
 
     @property
+    def is_over_counts(self) -> bool:
+        """Whether it gives a continuous variable only whole numbers."""
+        return self.keyword in ROW_KINDS and ROW_KINDS[self.keyword].is_over_counts
+
+    @property
     def quantities(self) -> Iterator[Quantity]:
         """Every quantity in it."""
         for argument in self.arguments:
@@ -121,6 +126,23 @@ class RealFormulaCPD(HybridCPD):
             else:
                 logs[cases] = self._density(row, known, len(cases)).log_density_of_each(values[cases])
         return logs
+
+    def log_likelihood(self, parents: ParentValues, values: Array) -> tuple[Array, Array]:
+        logs, atoms = np.empty(len(values)), np.zeros(len(values), int)
+        for row, cases, known in self._by_row(parents, len(values)):
+            if row.is_normal:
+                logs[cases], atoms[cases] = normals(row, known, len(cases), ()).log_likelihood_of_each(values[cases])
+                continue
+            logs[cases] = self._density(row, known, len(cases)).log_density_of_each(values[cases])
+            if row.is_over_counts and self.mixes_counts:
+                is_whole = values[cases, 0] % 1 == 0
+                logs[cases[~is_whole]], atoms[cases[is_whole]] = -np.inf, 1
+        return logs, atoms
+
+    @property
+    def mixes_counts(self) -> bool:
+        """Whether some rows are over whole numbers and others are not."""
+        return len({row.is_over_counts for row in self.rows}) > 1
 
     def moments(self, parents: ParentValues, count: int) -> tuple[Array, Array]:
         """Return the mean and the deviation in each case, if every row is a plain normal of one number."""

@@ -9,6 +9,7 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.expressions.arithmetic import RELATIONS
 from bnet.expressions.evaluation import evaluate
+from bnet.expressions.rounding import are_tied, nearest_decimals
 from bnet.expressions.tree import (
     And,
     Comparison,
@@ -28,6 +29,8 @@ from bnet.notation import as_float
 
 # For each variable that is known, its state or its number in each case.
 Values = Mapping[str, Array]
+# A sum that is under this share of a term has lost digits.
+_CANCELLATION = 1 / 16
 
 
 class NotLinear(Exception):
@@ -102,7 +105,7 @@ def truths(event: Event, values: Values, count: int) -> Array:
         case _:
             assert isinstance(event, Comparison)
             left, right = floats(event.left, values, count), floats(event.right, values, count)
-            return np.asarray(RELATIONS[event.relation](left, right))
+            return np.asarray(RELATIONS[event.relation](np.where(are_tied(left, right), right, left), right))
 
 
 def in_cases(values: Values, names: Sequence[str], cases: Array) -> Values:
@@ -152,8 +155,17 @@ def _sum(left: Affine, right: Affine) -> Affine:
     """Add two results. The coefficients of the left one are reused, so that a long sum takes linear time."""
     coefficients = left.coefficients
     for name, coefficient in right.coefficients.items():
-        coefficients[name] = coefficients[name] + coefficient if name in coefficients else coefficient
-    return Affine(left.constant + right.constant, coefficients)
+        coefficients[name] = _added(coefficients[name], coefficient) if name in coefficients else coefficient
+    return Affine(_added(left.constant, right.constant), coefficients)
+
+
+def _added(left: Array, right: Array) -> Array:
+    """Return a sum, without the rounding errors that show where its terms cancel."""
+    total = left + right
+    cancelled = np.flatnonzero(abs(total) < abs(left) * _CANCELLATION)
+    if len(cancelled):
+        total[cancelled] = nearest_decimals(total[cancelled], abs(left[cancelled]))
+    return np.asarray(total)
 
 
 def _power(base: Affine, exponent: Array) -> Affine:

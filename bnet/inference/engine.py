@@ -80,7 +80,7 @@ class Engine:
         return self.reduced(Reduction(self.model, targets, findings), options, self.memory_limit)
 
     def reduced(self, reduction: "Reduction", options: Options, memory_limit: int) -> tuple["Engine", "Discrete"]:
-        """Return the same from a reduction that has been planned, and may take so much memory."""
+        """Carry out a planned reduction within a limit on memory, and return its discrete query with an engine."""
         if options.exact and not reduction.is_trivial:
             raise no_exact_answer("reading" if reduction.given.readings else "variable")
         discrete = reduction.discrete(memory_limit, lambda model, findings: not self.on(model)._is_impossible(findings))

@@ -27,9 +27,6 @@ class NotExact(QueryError):
         super().__init__(f"there is no exact answer, since {reason}{SAMPLE_INSTEAD}")
         self.reason, self.name = reason, name
 
-    def __reduce__(self) -> tuple[type["NotExact"], tuple[str, str]]:
-        return NotExact, (self.reason, self.name)
-
 
 def parse_memory(limit: int | str) -> int:
     """Return a number of bytes, from a number or from text such as `500MB`, `1.5 G` or `2 GiB`."""

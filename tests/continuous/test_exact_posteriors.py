@@ -380,3 +380,42 @@ def test_the_rows_of_a_reading_can_be_of_different_families():
     )
     assert net.ask("P(Broken | X = 25)") == approx(0.002 / (0.002 + 0.9 * stats.norm(20, 2).pdf(25)))
     assert net.ask("sd(X | not Broken)") == approx(2)
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("P(Tax > 0.6 | Net = 3)", 0),
+        ("P(Tax == 0.6 | Net = 3)", 1),
+        ("E(Net | Net = 3, Tax <= 0.6)", 3),
+        ("P(Inch * 2.54 < Net)", 0),
+        ("P(Sum == A + B)", 1),
+        ("P(Sum > 0.3 or Net > 1e9 | A = 0.1, B = 0.2)", 0),
+        ("P(Sum - 0.3 > 0 | A = 0.1, B = 0.2)", 0),
+        ("P(B >= 0.2 | A = 1000.1, Sum = 1000.3)", 1),
+        ("P(B - A >= 0.2 | A = 1000.1, B = 1000.3)", 1),
+        ("P(0.3 * A + 2.1 * B > 3 * (0.1 * A + 0.7 * B))", 0),
+        ("P(Net > 1700000000000 | Net = 1700000000001)", 1),
+    ],
+)
+def test_rounding_decides_no_comparison(query, expected):
+    net = bnet.loads(
+        """var Net, A, B real; P(Net) = normal(100, 10); P(A) = normal(0.1, 0.3); P(B) = normal(0.2, 0.7)
+        let Tax = 0.2 * Net; let Inch = Net / 2.54; let Sum = A + B"""
+    )
+    assert net.ask(query) == expected
+
+
+def test_large_single_values_that_differ_by_one_are_told_apart():
+    net = bnet.loads(
+        """var Fee; var Old, New real; P(Fee) = 0.5; P(Old) = normal(1e9, 1e8)
+        P(New | Old, Fee) { true -> exactly(Old - 1); false -> exactly(Old) }"""
+    )
+    assert net.ask("P(Fee | Old = 1e9, New = 1e9)") == 0
+
+
+def test_a_count_has_probabilities_as_a_single_value_does():
+    model = "var G; var N real; P(G) = 0.5; P(N | G) {{ true -> poisson(1); false -> {} }}"
+    assert bnet.loads(model.format("exactly(0)")).ask("P(G | N = 0)") == approx(1 / (1 + math.e))
+    beside_a_density = bnet.loads(model.format("normal(1, 1)"))
+    assert (beside_a_density.ask("P(G | N = 1)"), beside_a_density.ask("P(G | N = 1.5)")) == (1, 0)

@@ -15,6 +15,7 @@ from networkx.utils import UnionFind
 
 from bnet.arrays import Array, configuration_at
 from bnet.cpds.hybrid import LinearGaussianCPD
+from bnet.cpds.linear_gaussian import summed_over_mixtures
 from bnet.errors import TooLarge
 from bnet.inference.hybrid.equations import EquationBuilder
 from bnet.inference.hybrid.given import Given, Normals, positions_among
@@ -89,7 +90,8 @@ class Component:
         require_work(cases * system.work * _WORK_PER_PRODUCT, exact=False)
 
         varies_by_row = any(len(each.row_of) > 1 for each in self._normals.values())
-        solved = system.solve(*builder.numbers(rows, cases, varies_by_row=varies_by_row))
+        numbers = builder.numbers(rows, cases, varies_by_row=varies_by_row)
+        solved = system.solve(*numbers)
         if np.isnan(solved.log_densities).any():
             raise TooLarge(f"the means or variances of {self._names_text} are beyond the range of floats")
         shape = (rows, self.configurations, cases // self.configurations)
@@ -98,11 +100,11 @@ class Component:
 
         for name in self.names:
             if name not in self._normals:
-                own_logs, is_atom = given.log_likelihoods(name)
+                own_logs, own_atoms = given.log_likelihoods(name)
                 positions = positions_among(self.switches, given.switches(name))
                 log_likelihoods += own_logs[:, positions]
-                most_atoms[is_atom[:, positions]] += given.readings[name].shape[1]
-        means = solved.means.transpose(2, 0, 1).reshape(*shape, solved.means.shape[1])
+                most_atoms += own_atoms[:, positions]
+        means = system.rounded_where_certain(numbers, solved).transpose(2, 0, 1).reshape(*shape, solved.means.shape[1])
         entries = solved.covariances.reshape(rows if varies_by_row else 1, *shape[1:], solved.covariances.shape[1])
         return Solution(log_likelihoods, most_atoms, shares, *self._moments(unknowns, means, entries))
 
@@ -171,17 +173,12 @@ class Component:
         return listing(map(self._given.model.label, self.hidden or self.names))
 
 
-def components_of(given: Given, groups: Sequence[Group] = (), apart: Collection[str] = ()) -> list[Component]:
-    """Return the components, and give each group that has a hidden variable to one of them.
+def connected(given: Given, groups: Sequence[Group], apart: Collection[str]) -> list[tuple[list[str], list[Group]]]:
+    """Return the variables of each component, and those of the groups whose hidden variables it has.
 
     A reading with a plain `DensityCPD` is in none. Components with the same switches are solved as one, to save time,
     unless they have a mixture or one of the variables that are to be kept `apart`.
     """
-    return [Component(given, names, own_groups) for names, own_groups in connected(given, groups, apart)]
-
-
-def connected(given: Given, groups: Sequence[Group], apart: Collection[str]) -> list[tuple[list[str], list[Group]]]:
-    """Return the variables and the groups of each of those components."""
     hidden, families = given.hidden, given.families
     names = [
         name
@@ -209,17 +206,6 @@ def connected(given: Given, groups: Sequence[Group], apart: Collection[str]) -> 
         if first := next((name for name in group if name in hidden), None):
             parts[keys[sets[first]]][1].append(group)
     return list(parts.values())
-
-
-def summed_over_mixtures(logs: Array, redundant: Array) -> tuple[Array, Array, Array]:
-    """Return the first three arrays of a `Solution`, from those of shape (rows, configurations, components)."""
-    if logs.shape[2] == 1:
-        return logs[..., 0], np.where(logs > -np.inf, redundant, 0)[..., 0], np.ones(logs.shape)
-    atoms = np.where(logs > -np.inf, redundant, 0)
-    most_atoms = atoms.max(axis=2)
-    logs = np.where(atoms == most_atoms[..., None], logs, -np.inf)
-    totals = np.logaddexp.reduce(logs, axis=2)
-    return totals, most_atoms, np.exp(logs - np.where(totals > -np.inf, totals, 0)[..., None])
 
 
 def with_known(given: Given, group: Group, means: Array, covariances: Array) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ import numpy as np
 from bnet.arrays import Array, configuration_at
 from bnet.cpds.base import CPD, RowCPD
 from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD, ParentValues
-from bnet.cpds.linear_gaussian import AGREEMENT, MAX_DIMENSIONS, LinearGaussian
+from bnet.cpds.linear_gaussian import MAX_DIMENSIONS, LinearGaussian
 from bnet.errors import QueryError, TooLarge
 from bnet.expressions.affine import NotLinear
 from bnet.inference.limits import NotExact
@@ -104,7 +104,7 @@ class Given:
         return Normals(rows, hidden, np.arange(count).reshape(self.rows, -1))
 
     def log_probabilities(self, name: str) -> Array:
-        """Return those of a discrete child of continuous variables, as (rows, configurations, states)."""
+        """Return the log-probabilities of a discrete child of readings, as (rows, configurations, states)."""
         family = self.families[name]
         assert isinstance(family.distribution, HybridCPD)
         try:
@@ -116,27 +116,14 @@ class Given:
         return logs.reshape(self.rows, -1, logs.shape[1])
 
     def log_likelihoods(self, name: str) -> tuple[Array, Array]:
-        """Return those of a reading whose continuous parents are known, as (rows, configurations).
-
-        The second array marks where the reading has a probability of its own, which then stands for its density.
-        """
+        """Return `HybridCPD.log_likelihood` for a reading with no hidden parent, each as (rows, configurations)."""
         cpd = self.families[name].distribution
         assert isinstance(cpd, HybridCPD)
         parents, count = self.parent_values(name, self.rows, self.known)
-        values = self.readings[name].repeat(count // self.rows, axis=0)
-        logs = cpd.log_density(parents, values)
-        is_atom = logs == np.inf
-        if is_atom.any():
-            try:
-                rows = cpd.linear([None if each is None else each[is_atom] for each in parents], int(is_atom.sum()))
-            except NotLinear:
-                raise QueryError(f"the density of '{name}' is infinite at its reading") from None
-            is_near = np.isclose(rows.intercepts, values[is_atom, None], rtol=2 * AGREEMENT, atol=0)
-            masses = rows.weights.sum(axis=1, where=(is_near & (rows.deviations == 0)).all(axis=2))
-            if not masses.all():
-                raise QueryError(f"a reading of '{name}' has no density, since only some of its parts vary")
-            logs[is_atom] = np.log(masses)
-        return logs.reshape(self.rows, -1), is_atom.reshape(self.rows, -1)
+        logs, atoms = cpd.log_likelihood(parents, self.readings[name].repeat(count // self.rows, axis=0))
+        if (logs == np.inf).any():
+            raise QueryError(f"the density of '{name}' is infinite at its reading")
+        return logs.reshape(self.rows, -1), atoms.reshape(self.rows, -1)
 
     def table_text(self, name: str) -> str:
         """Return what a message calls a variable's distribution."""

@@ -10,6 +10,7 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.cpds.decimals import LOWEST_LOG
 from bnet.cpds.linear_gaussian import AGREEMENT
+from bnet.expressions.rounding import nearest_decimals
 from bnet.graph.fronts import minimum_degree_fronts
 from bnet.kernels.loading import FRONTS
 from bnet.kernels.numpy_fronts import EXACT, NOISY, Equations, Fronts, Results, Workspace
@@ -133,6 +134,26 @@ class LinearSystem:
                 logs[(disagrees & is_checked[..., None]).any(axis=1)] = -np.inf
         is_in_range = np.isfinite(means).all(axis=1) & np.isfinite(first.covariances).all(axis=1, keepdims=True)
         return Solutions(np.where(is_in_range, logs, np.nan), redundant, means, first.covariances)
+
+    def rounded_where_certain(self, numbers: Numbers, solutions: Solutions) -> Array:
+        """Return the means, with those of a group's unknowns that have no variance rid of their rounding errors."""
+        (coefficients, _, _, magnitudes), means = numbers, solutions.means
+        fronts, ones, others = self._pairs.T
+        is_certain = (solutions.covariances == 0) & (ones == others)
+        if not is_certain.any():
+            return means
+        terms = abs(coefficients[..., None] * means[:, self._unknown_of_term])
+        of_equations = (magnitudes + self._sums(terms))[:, self._equation_of_term]
+        is_exact = (numbers.deviations[:, self._equation_of_term] == 0) & (coefficients != 0)
+        scales = np.divide(1, abs(coefficients), out=np.zeros(coefficients.shape), where=is_exact)
+        of_unknowns = np.zeros(means.shape)
+        of_terms = of_equations * scales[..., None]
+        np.maximum.at(of_unknowns.swapaxes(0, 1), self._unknown_of_term, of_terms.swapaxes(0, 1))
+        systems, pairs = is_certain.nonzero()
+        certain = (systems, self._fronts.unknowns[self._fronts.starts[fronts[pairs]] + ones[pairs]])
+        rounded = means.copy()
+        rounded[certain] = nearest_decimals(means[certain], of_unknowns[certain])
+        return rounded
 
     def _sums(self, terms: Array) -> Array:
         """Return the sum of each equation's terms, from (systems, terms, right sides)."""

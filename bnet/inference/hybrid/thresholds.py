@@ -14,6 +14,7 @@ from bnet.cpds.real_definitions import ThresholdCPD, definition_cpd
 from bnet.diagnostics import Source, Span
 from bnet.expressions.arithmetic import MIRRORED, RELATIONS
 from bnet.expressions.evaluation import value_at
+from bnet.expressions.rounding import are_tied
 from bnet.expressions.tree import Arithmetic, Comparison, Function, Quantity, RealValue
 from bnet.inference.hybrid import normals
 from bnet.model.dag import Family, Model
@@ -22,8 +23,6 @@ from bnet.model.texts import formula_text
 from bnet.notation import as_float
 from bnet.variables import BOOLEAN_DOMAIN, About, Domain, Integer, Role, Variable
 
-# A value with no variance that is this near to a cut, as a share of it, has only been rounded away from it.
-_ROUNDING = 1e-14
 _LONGEST_LABEL = 100
 
 
@@ -53,7 +52,7 @@ class Regions(NamedTuple):
         in_intervals = normals.truncated(means[..., None], deviations[..., None], lows[::2], highs[::2])
         logs[..., ::2] = in_intervals.log_probabilities
         distances = abs(means[..., None] - self.cuts)
-        is_at_cut = (deviations == 0) & (distances <= _ROUNDING * abs(self.cuts)).any(axis=-1)
+        is_at_cut = (deviations == 0) & are_tied(means[..., None], self.cuts).any(axis=-1)
         logs[is_at_cut] = -np.inf
         logs[is_at_cut, 2 * distances[is_at_cut].argmin(axis=-1) + 1] = 0
         return logs

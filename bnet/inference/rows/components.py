@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bnet.arrays import Array, configuration_at
+from bnet.cpds.linear_gaussian import summed_over_mixtures
 from bnet.errors import TooLarge
-from bnet.inference.hybrid.components import Component, Group, summed_over_mixtures
+from bnet.inference.hybrid.components import Component, Group
 from bnet.inference.hybrid.given import positions_among
 from bnet.inference.hybrid.systems import LinearSystem
 from bnet.inference.limits import require_memory
