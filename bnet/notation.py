@@ -122,6 +122,18 @@ def without_rounding(value: Fraction) -> Fraction:
     return Fraction(1) if abs(value - 1) <= ROUNDING_ERROR else value
 
 
+class Measured(Fraction):
+    """The mean or a quantile of a continuous quantity, with the `deviation` that says how many digits to print."""
+
+    __slots__ = ("deviation",)
+    deviation: float
+
+    def __new__(cls, value: Number, deviation: float = 0) -> "Measured":
+        measured = super().__new__(cls, value)
+        measured.deviation = deviation
+        return measured
+
+
 def part_names(name: str, dimensions: int) -> list[str]:
     """Return a name for each number of a vector, or just the name if there are no dimensions."""
     return [f"{name}[{part}]" for part in range(dimensions)] or [name]

@@ -11,6 +11,7 @@ from bnet.expressions.tree import Quantity
 from bnet.inference import answers
 from bnet.inference.engine import Engine
 from bnet.inference.exactness import are_free_of_approximations, inexact_tables
+from bnet.inference.limits import NotExact
 from bnet.inference.options import AUTO, Options
 from bnet.language.expectations import Expectation
 from bnet.model.queries import Each, Independent, MapQuery, Posterior, variables_in
@@ -23,7 +24,7 @@ _TOLERANCE_MARGIN = 1 + Fraction(1, 10**9)
 
 
 def failure(expectation: Expectation, engine: Engine) -> str | None:
-    """Return why an `expect` line does not hold, or None if it does."""
+    """Return why an `expect` line does not hold, or None if it does. Raise `NotExact` if only a sampler could tell."""
     query = expectation.query
     try:
         if isinstance(query, Independent):
@@ -31,6 +32,8 @@ def failure(expectation: Expectation, engine: Engine) -> str | None:
         if isinstance(query, MapQuery):
             return _failure_of_states(expectation, query, engine)
         return _failure_of_numbers(expectation, query, engine)
+    except NotExact:
+        raise
     except (BnetError, SourceError) as error:
         return str(error)
 

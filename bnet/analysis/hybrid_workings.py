@@ -149,7 +149,7 @@ def _cases(reduction: Reduction, solved: Solved, posteriors: dict[int, float]) -
     if component.switches and readings:
         yield line("By Bayes' rule, each posterior is in proportion to the density times the case's prior.")
     if solved.regions:
-        cuts = listing(measured_text(cut, 0) for cut in solved.regions.cuts.tolist())
+        cuts = listing(measured_text(cut, 0) for cut in solved.regions[0].cuts.tolist())
         yield line(f"Each normal is cut at {cuts}, and the areas of its parts are their probabilities.")
     elif component.switches and shown:
         yield line("The posterior is the mixture of these normals, with the cases' posteriors as their weights.")

@@ -13,6 +13,7 @@ from bnet.errors import QueryError
 from bnet.expressions.tree import equals
 from bnet.inference import densities
 from bnet.inference.engine import Engine
+from bnet.inference.hybrid.passes import as_far_as_exact
 from bnet.inference.hybrid.posteriors import ContinuousPosterior
 from bnet.inference.options import Options
 from bnet.model.dag import Model
@@ -78,7 +79,7 @@ def suggestions(
         return [Suggestion(name, _mutual_information(prior, each), _cost(model, name, costs)) for name, each in found]
 
     if among is None and engine.model.is_hybrid:
-        items, left_out = densities.as_far_as_exact(engine.model, candidates, ranked)
+        items, left_out = as_far_as_exact(engine.model, candidates, ranked)
     else:
         items, left_out = ranked(candidates), []
     items.sort(key=lambda item: rank_key(item.bits if item.cost is None else item.bits / item.cost))

@@ -16,7 +16,7 @@ from bnet.errors import TooLarge
 from bnet.expressions.arithmetic import is_inexact
 from bnet.inference.options import Options
 from bnet.language.queries import MAX_CASES
-from bnet.notation import as_float
+from bnet.notation import Measured, as_float
 from bnet.render.text import joint_state_text
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class Cases(NamedTuple):
                 }
             case Density():
                 return {
-                    f"{kind}({part.variables[0]})": Cell(Fraction(number), getattr(number, "stderr", 0), False)
+                    f"{kind}({part.variables[0]})": Cell(Measured(number, part.sd), getattr(number, "stderr", 0), False)
                     for part in parts_of(answer)
                     for kind, number in [("E", part.mean), ("sd", part.sd)]
                 }

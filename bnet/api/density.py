@@ -220,12 +220,22 @@ def moment_texts(density: Density) -> tuple[str, str]:
     return mean, deviation
 
 
-def summary_text(density: Density) -> str:
-    """Return the posterior of one number on a line."""
+def summary_texts(parts: Sequence[Density]) -> list[str]:
+    """Return a line for the posterior of each of some numbers."""
     from bnet.render import densities
 
-    mean, deviation = moment_texts(density)
-    return f"mean {mean}, sd {deviation}, {densities.range_text(posterior_of(density))}" if density.sd else mean
+    texts = []
+    for part, central in zip(parts, densities.range_texts(list(map(posterior_of, parts))), strict=True):
+        mean, deviation = moment_texts(part)
+        texts.append(f"mean {mean}, sd {deviation}, {central}" if part.sd else mean)
+    return texts
+
+
+def all_quantiles(parts: Sequence[Density], levels: Sequence[float]) -> list[list[float]]:
+    """Return the same quantiles of each of some numbers, far sooner than one at a time."""
+    from bnet.inference.hybrid.posteriors import quantiles_of
+
+    return list(quantiles_of(list(map(posterior_of, parts)), levels).tolist())
 
 
 def plot_density(density: Density, path: Path, title: str) -> None:

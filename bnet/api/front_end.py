@@ -198,8 +198,11 @@ def run_expectations(network: Network) -> tuple[int, list[str]]:
     expectations = network._document.expectations
     errors = []
     for expectation in expectations:
-        if reason := failure(expectation, network._engine):
-            errors.append(error_text(expectation.span, f"this does not hold: {reason}"))
+        try:
+            if reason := failure(expectation, network._engine):
+                errors.append(error_text(expectation.span, f"this does not hold: {reason}"))
+        except NotExact as error:
+            errors.append(error_text(expectation.span, f"this cannot be checked exactly, since {error.reason}"))
     return len(expectations), errors
 
 
@@ -244,7 +247,7 @@ def marginals(network: Network, names: str, evidence: Evidence, options: Options
     if len(model.names) == len(model.discrete_names):
         return answer(model.discrete_names), []
 
-    from bnet.inference.densities import as_far_as_exact
+    from bnet.inference.hybrid.passes import as_far_as_exact
 
     return as_far_as_exact(model, [name for name in model.names if not model.variable(name).dimensions], answer)
 

@@ -33,7 +33,7 @@ from bnet.model.dag import require_variables
 from bnet.model.evidence import Evidence
 from bnet.model.queries import MapQuery, Posterior, Query
 from bnet.model.views import network_graph
-from bnet.notation import as_float, listing
+from bnet.notation import Measured, as_float, listing
 from bnet.pickling import Pickled
 from bnet.render.text import summary
 from bnet.variables import Variable
@@ -326,7 +326,7 @@ class Network(Pickled):
             return reply.table(query, as_fraction=as_fraction)
         if isinstance(reply, Fraction) and not as_fraction and (not exact or is_inexact(reply)):
             return as_float(reply)
-        return reply
+        return Fraction(reply) if isinstance(reply, Measured) else reply
 
     def sweep(
         self,

@@ -2,13 +2,13 @@
 
 import json
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
 from bnet.api.asking import Reply
 from bnet.api.cases import Case, Cases
-from bnet.api.density import Density, parts_of, summary_text
+from bnet.api.density import Density, all_quantiles, parts_of, summary_texts
 from bnet.api.results import (
     Assignment,
     Distribution,
@@ -72,15 +72,16 @@ def cases_footer(cases: Cases) -> list[str]:
 
 def marginals_text(marginals: Mapping[str, Distribution | Density], observed: Collection[str]) -> str:
     """Return posteriors as a table with a bar for each state, and then a line for each continuous variable."""
-    rows, continuous_rows = [], []
+    rows, parts = [], dict[str, Density]()
     for name, posterior in marginals.items():
         note = " (observed)" if name in observed else ""
         if isinstance(posterior, Density):
-            continuous_rows += [[part.variables[0] + note, summary_text(part)] for part in parts_of(posterior)]
+            parts |= {part.variables[0] + note: part for part in parts_of(posterior)}
             continue
         first, *others = outcome_cells(outcomes(posterior), is_in_fractions(posterior))
         rows.append([name + note, *first])
         rows.extend(["", *cells] for cells in others)
+    continuous_rows = list(map(list, zip(parts, summary_texts(list(parts.values())), strict=True))) if parts else []
     footers = dict.fromkeys(line for posterior in marginals.values() for line in footer(posterior))
     return "\n".join([*(line for table in (rows, continuous_rows) if table for line in columns(table)), *footers])
 
@@ -108,8 +109,7 @@ def reply_fields(reply: Reply, exact: bool) -> dict[str, Any]:
         fields = {"variables": reply.variables, "distribution": _outcome_fields(reply, is_in_fractions(reply))}
         return fields | _sampler_fields(reply)
     if isinstance(reply, Density):
-        fields = {"variables": reply.variables, "density": [_density_fields(part) for part in parts_of(reply)]}
-        return fields | {"covariance": reply.covariance.tolist()} | _sampler_fields(reply)
+        return density_fields([reply])[0]
     if isinstance(reply, Assignment):
         value, is_joint = quick_probability(reply)
         fields = {"states": reply.states, "probability": None, "log_probability": None}
@@ -134,9 +134,21 @@ def _cases_fields(cases: Cases) -> dict[str, Any]:
     return {"cases": rows}
 
 
-def _density_fields(density: Density) -> dict[str, Any]:
-    quantiles = dict(zip(map(str, _LEVELS), density.quantile(_LEVELS).tolist(), strict=True))
-    fields = {"name": density.variables[0], "mean": density.mean, "sd": density.sd, "quantiles": quantiles}
+def density_fields(densities: Sequence[Density]) -> list[dict[str, Any]]:
+    """Return the JSON fields of each of some densities."""
+    all_parts = [parts_of(density) for density in densities]
+    quantiles = iter(all_quantiles([part for parts in all_parts for part in parts], _LEVELS))
+    results = []
+    for density, parts in zip(densities, all_parts, strict=True):
+        numbers = [_part_fields(part, next(quantiles)) for part in parts]
+        fields = {"variables": density.variables, "density": numbers, "covariance": density.covariance.tolist()}
+        results.append(fields | _sampler_fields(density))
+    return results
+
+
+def _part_fields(density: Density, quantiles: Sequence[float]) -> dict[str, Any]:
+    by_level = dict(zip(map(str, _LEVELS), quantiles, strict=True))
+    fields = {"name": density.variables[0], "mean": density.mean, "sd": density.sd, "quantiles": by_level}
     return fields | ({"stderr": density.mean.stderr} if density.samples else {})
 
 

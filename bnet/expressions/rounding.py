@@ -14,7 +14,7 @@ _TRUSTED_DIGITS = 14
 def are_tied(left: Array, right: Array) -> Array:
     """Return whether two arrays of numbers are equal but for rounding, as 0.1 + 0.2 and 0.3 are."""
     with np.errstate(invalid="ignore"):
-        return np.asarray((left == right) | (abs(left - right) <= _TIE * np.minimum(abs(left), abs(right))))
+        return np.asarray((left == right) | (abs(left - right) < _TIE * np.minimum(abs(left), abs(right))))
 
 
 def nearest_decimals(results: Array, magnitudes: Array) -> Array:

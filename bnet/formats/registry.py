@@ -1,7 +1,6 @@
 """Chooses the reader or writer for a model file, and finds the bundled models."""
 
 import importlib
-from dataclasses import fields, replace
 from pathlib import Path
 from types import ModuleType
 
@@ -11,8 +10,7 @@ from bnet.files import MAX_FILE_BYTES, bundled, read_source, write_text
 from bnet.language.compiler import compile_source
 from bnet.language.document import Document
 from bnet.language.saving import document_source
-from bnet.model.dag import Model
-from bnet.notation import bytes_text, listing, quoted
+from bnet.notation import bytes_text, listing
 
 # The module of `bnet.formats` for each extension, which is imported when it is first needed. Each has `read(source)`,
 # which returns a Document, and `write(model)`, which yields lines.
@@ -27,14 +25,6 @@ _MODULES = {
     "uai": "uai",
 }
 FORMATS = ("bn", *_MODULES)
-
-
-class _QuotingModel(Model):
-    """A model that quotes the continuous variables which a printed mean would turn into a number or a keyword."""
-
-    def spell(self, name: str) -> str:
-        is_mistaken = (name.isdecimal() or name == "rest") and not self.variable(name).is_discrete
-        return quoted(name) if is_mistaken else super().spell(name)
 
 
 def format_of(path: Path) -> str:
@@ -73,8 +63,7 @@ def write_document(path: Path, document: Document) -> None:
     require_writable(path)
     format = format_of(path)
     if format == "bn":
-        parts = {each.name: getattr(document.model, each.name) for each in fields(Model)}
-        text = document_source(replace(document, model=_QuotingModel(**parts)))
+        text = document_source(document)
     else:
         lines = _module(format).write(document.model)
         text = "\n".join([*lines, ""])

@@ -18,7 +18,7 @@ from bnet.inference.rounding import Rounded
 from bnet.model.dag import Model
 from bnet.model.evidence import with_auxiliaries
 from bnet.model.queries import Summary
-from bnet.notation import ROUNDING_ERROR
+from bnet.notation import ROUNDING_ERROR, Measured
 
 _TWO = Constant(Fraction(2))
 
@@ -29,8 +29,13 @@ def summaries(engine: Engine, query: Summary, terms: Sequence[Quantity], options
         raise no_exact_answer("variable")
     model, groups = groups_for(engine.model, query, terms)
     engine, findings = engine.on(model).under(query.evidence)
-    numbers = [_number(found, query) for found in densities.posteriors(engine, groups, findings, options)]
-    return [Rounded(Fraction(number), abs(Fraction(number)) * ROUNDING_ERROR) for number in numbers]
+    # The mean of a square follows from the posterior of its one factor.
+    distinct = [tuple(dict.fromkeys(group)) for group in groups]
+    results = []
+    for group, found in zip(groups, densities.posteriors(engine, distinct, findings, options), strict=True):
+        number, scale = _number(found, query, is_product=len(group) == 2)
+        results.append(Rounded(Measured(number, scale), abs(Fraction(number)) * ROUNDING_ERROR))
+    return results
 
 
 def groups_for(model: Model, query: Summary, terms: Sequence[Quantity]) -> tuple[Model, list[tuple[str, ...]]]:
@@ -63,20 +68,22 @@ def _factors(term: Quantity, span: Span) -> tuple[Quantity, ...]:
     return first, second
 
 
-def _number(found: densities.Found, query: Summary) -> float:
-    if isinstance(found, densities.Normal) and query.kind != "quantile":
-        return found.mean if query.kind == "E" else found.deviation
+def _number(found: densities.ExactPosterior, query: Summary, *, is_product: bool) -> tuple[float, float]:
+    """Return the summary of a posterior, and the deviation that says how many of its digits matter, or else 0."""
+    if isinstance(found, densities.Normal) and query.kind == "E" and not is_product:
+        return found
     posterior = densities.as_posterior(found)
+    means, deviation = posterior.mean.tolist(), math.sqrt(posterior.covariance[0, 0])
+    if query.kind == "sd":
+        return deviation, 0
     if query.kind == "quantile":
-        (number,) = posterior.quantile(np.array([float(query.level)])).tolist()
-        if math.isinf(number):
-            raise SourceError(query.span, "this quantile is infinite; take a level between 0 and 1")
-    elif query.kind == "sd":
-        number = math.sqrt(posterior.covariance[0, 0])
-    elif len(posterior.mean) == 1:
-        number = posterior.mean[0]
-    else:
-        number = posterior.covariance[0, 1] + math.prod(posterior.mean.tolist())
-    if not math.isfinite(number):
+        (quantile,) = posterior.quantile(np.array([float(query.level)])).tolist()
+        if math.isinf(quantile):
+            raise SourceError(query.span, "this quantile is infinite, or its level is too near 0 or 1 for floats")
+        return quantile, deviation
+    if not is_product:
+        return means[0], deviation
+    product = float(posterior.covariance[0, -1]) + means[0] * means[-1]
+    if math.isinf(product):
         raise TooLarge("the answer is beyond the range of floats")
-    return float(number)
+    return product, 0

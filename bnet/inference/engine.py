@@ -274,7 +274,8 @@ class Engine:
     def _hybrid_answer(
         self, targets: Sequence[str], findings: Findings, options: Options, *, marginals: bool
     ) -> Answer:
-        from bnet.inference.hybrid.reduction import Reduction, in_passes
+        from bnet.inference.hybrid.passes import in_passes
+        from bnet.inference.hybrid.reduction import Reduction
 
         def answer(groups: Sequence[Sequence[str]], memory_limit: int) -> list[tuple[Array, EvidenceProbability]]:
             names = [name for group in groups for name in group]

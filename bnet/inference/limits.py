@@ -1,7 +1,7 @@
 """The limits of exact answers: the memory and work that they may take, and the tables that rule them out."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 
@@ -21,11 +21,14 @@ SAMPLE_INSTEAD = "; estimate it with the method 'likelihood-weighting'"
 
 
 class NotExact(QueryError):
-    """Something is in the way of an exact answer. `reason` says what, and `name` whose table it is, if it is one."""
+    """Something is in the way of an exact answer. `reason` says what.
 
-    def __init__(self, reason: str, name: str = "") -> None:
+    It is the table of the variable `name` or else, for thresholds, something that concerns only these `targets`.
+    """
+
+    def __init__(self, reason: str, name: str = "", *, targets: Sequence[str] = ()) -> None:
         super().__init__(f"there is no exact answer, since {reason}{SAMPLE_INSTEAD}")
-        self.reason, self.name = reason, name
+        self.reason, self.name, self.targets = reason, name, targets
 
 
 def parse_memory(limit: int | str) -> int:

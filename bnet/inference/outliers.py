@@ -18,7 +18,7 @@ LARGEST_PRECISE_LOG = 1e6
 # Many ordinary findings can add up to that too, but scaling keeps their digits.
 _LARGEST_ORDINARY_LOG = 1000
 # Beyond this size, rounding reaches the digits that are printed.
-_LARGEST_TRUSTED_LOG = 1e11
+LARGEST_TRUSTED_LOG = 1e11
 
 
 def has_lost_digits(log_probability: float, finding_count: int) -> bool:
@@ -28,7 +28,7 @@ def has_lost_digits(log_probability: float, finding_count: int) -> bool:
 
 def warn_if_imprecise(relative_log_probability: float) -> None:
     """Warn if a method that works in floats alone got a probability that is extreme even with outliers rescaled."""
-    if _LARGEST_TRUSTED_LOG < abs(relative_log_probability) < math.inf:
+    if LARGEST_TRUSTED_LOG < abs(relative_log_probability) < math.inf:
         warn(
             "a value lies so far from the mean of every state that the rest of the evidence allows, "
             "that small differences between those states may be lost; an exact query with P(...) keeps them"

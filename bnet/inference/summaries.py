@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from bnet.inference.rounding import Rounded
 from bnet.model.dag import Model
 from bnet.model.evidence import with_quantities
 from bnet.model.queries import Summary
-from bnet.notation import ROUNDING_ERROR, as_fractions, number_text
+from bnet.notation import ROUNDING_ERROR, Measured, as_float, as_fractions, number_text
 
 # A cumulative probability in floats that is this close to a quantile's level, as a share of it, may be equal to it.
 _TIE = Fraction(1, 10**11)
@@ -52,9 +52,11 @@ def summary(engine: Engine, query: Summary, options: Options) -> Rounded:
     results = summaries(engine, query, [term for _, term in continuous], options)
     discrete = [(weight, term) for weight, term in terms if not is_continuous(term)]
     total = _discrete_summary(engine, query, discrete, options) if discrete else Rounded(Fraction(0))
+    deviation = 0.0
     for (weight, _), result in zip(continuous, results, strict=True):
         total = total.combined("+", Rounded(weight).combined("*", result))
-    return total
+        deviation += abs(as_float(weight)) * cast(Measured, result.value).deviation
+    return total._replace(value=Measured(total.value, deviation))
 
 
 def _discrete_summary(
@@ -116,7 +118,11 @@ class _Moments:
 
 def weighted_terms(query: Summary) -> list[tuple[Fraction, Quantity]]:
     """Return the quantities whose distributions decide the answer, each with its weight in an expected value."""
-    return list(_terms(query.quantity, Fraction(1))) if query.kind == "E" else [(Fraction(1), query.quantity)]
+    # Under a threshold on a continuous sum, the sum has an exact posterior and its terms have none.
+    compared = [side for event in query.evidence.events if event.continuous_variables for side in event.children]
+    if query.kind != "E" or query.quantity in compared:
+        return [(Fraction(1), query.quantity)]
+    return list(_terms(query.quantity, Fraction(1)))
 
 
 def targets_for(model: Model, query: Summary) -> tuple[Model, list[str], list[tuple[str, ...]]]:

@@ -98,6 +98,8 @@ class EventReader(ABC):
         variable = self.names.find(test.reference)
         is_number = isinstance(syntax.expression_spelt_by(test.reference.name), syntax.Number)
         match test.states:
+            case [syntax.Name()] if variable and not variable.is_discrete:
+                return False
             case [syntax.Name()] if variable is None and is_number and not test.reference.subscript:
                 return False
             case [syntax.Name() as name] if variable and find_state(variable, name.text) is None:
@@ -127,7 +129,7 @@ class EventReader(ABC):
         name, variable = self.remembered(reference)
         if not variable.is_discrete:
             text = reference.span.text
-            advice = f"compare it, as in {text} > 1.5, or observe it after the bar, as in {text} = 1.5"
+            advice = f"compare it, as in {text} > 1.5 or {text} == 0, or observe it after the bar, as in {text} = 1.5"
             raise SourceError(within.span, f"'{variable.name}' is continuous, so it has no states; {advice}")
         return name, variable
 

@@ -81,8 +81,15 @@ def heading_text(child: str, parents: Sequence[str]) -> str:
 
 def parent_texts(model: Model, family: Family, letter: str) -> list[str]:
     """Return each parent as a heading writes it, with `letter` as the running index."""
+    has_formulas = family.distribution.is_hybrid or family.distribution.definition is not None
+
+    def single_text(parent: str) -> str:
+        # A formula would take these names for a number and a keyword.
+        is_mistaken = has_formulas and (parent.isdecimal() or parent == "rest")
+        return quoted(parent) if is_mistaken else model.spell(parent)
+
     return [
-        model.spell(parent) if lag is None else lagged_text(spell(parent), letter, lag)
+        single_text(parent) if lag is None else lagged_text(spell(parent), letter, lag)
         for parent, lag in family.lagged_parents
     ]
 

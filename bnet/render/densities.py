@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.inference.hybrid.posteriors import ContinuousPosterior
+from bnet.inference.hybrid.posteriors import ContinuousPosterior, quantiles_of
 from bnet.notation import columns, listing, measured_text
 from bnet.render import charts, labels
 from bnet.render.colours import BLUE, GREY, INK
@@ -29,11 +29,13 @@ def moment_texts(posterior: ContinuousPosterior) -> tuple[str, str]:
     return measured_text(float(posterior.mean[0]), deviation), measured_text(deviation, deviation)
 
 
-def range_text(posterior: ContinuousPosterior) -> str:
-    """Return the words for the central 90% of one number."""
-    low, high = posterior.quantile(np.array([0.05, 0.95])).tolist()
-    scale = min(_deviation(posterior), high - low)
-    return f"90% between {measured_text(low, scale)} and {measured_text(high, scale)}"
+def range_texts(posteriors: Sequence[ContinuousPosterior]) -> list[str]:
+    """Return the words for the central 90% of each of some numbers."""
+    texts = []
+    for posterior, (low, high) in zip(posteriors, quantiles_of(posteriors, [0.05, 0.95]).tolist(), strict=True):
+        scale = min(_deviation(posterior), high - low)
+        texts.append(f"90% between {measured_text(low, scale)} and {measured_text(high, scale)}")
+    return texts
 
 
 def summary_lines(posterior: ContinuousPosterior, moments: tuple[str, str]) -> list[str]:
@@ -42,7 +44,10 @@ def summary_lines(posterior: ContinuousPosterior, moments: tuple[str, str]) -> l
     if not _deviation(posterior):
         return [f"exactly {mean}"]
     median = measured_text(float(posterior.quantile(np.array([0.5]))[0]), _deviation(posterior))
-    lines = [f"mean {mean}, sd {deviation} ({posterior.description})", f"median {median}, {range_text(posterior)}"]
+    lines = [
+        f"mean {mean}, sd {deviation} ({posterior.description})",
+        f"median {median}, {range_texts([posterior])[0]}",
+    ]
     if atoms := posterior.atoms:
         likeliest_first = sorted(atoms, key=atoms.__getitem__, reverse=True)
         lines.append(
@@ -116,10 +121,14 @@ def _profile(posterior: ContinuousPosterior, count: int) -> tuple[Array, str, st
     """Return the probabilities of `count` equal intervals, as shares of the largest, and the texts of the two ends."""
     low, high = _extent(posterior)
     margin = (high - low) / count or max(_deviation(posterior), abs(low)) or 1.0
-    probabilities = np.diff(posterior.cdf(np.linspace(low - margin, high + margin, count + 1)))
+    edges = np.linspace(low - margin, high + margin, count + 1)
+    probabilities = np.diff(posterior.cdf(edges))
+    # A single value reaches the top, and does not flatten the curve beside it.
+    has_atom = np.isin(np.arange(count), edges.searchsorted(list(posterior.atoms)) - 1)
+    peak = probabilities.max(where=~has_atom, initial=0) or probabilities.max() or 1
     # Three digits of the width are all that a small picture can show.
     scale = 10 * (high - low)
-    return probabilities / (probabilities.max() or 1), measured_text(low, scale), measured_text(high, scale)
+    return (probabilities / peak).clip(0, 1), measured_text(low, scale), measured_text(high, scale)
 
 
 def plot(path: Path, title: str, names: Sequence[str], posterior: ContinuousPosterior) -> None:

@@ -10,6 +10,7 @@ import networkx as nx
 from bnet.errors import QueryError, TooLarge, did_you_mean
 from bnet.inference import densities
 from bnet.inference.engine import Engine
+from bnet.inference.hybrid.passes import as_far_as_exact
 from bnet.inference.identification import warn_if_unidentified
 from bnet.inference.options import AUTO
 from bnet.model.dag import Family, require_variables
@@ -124,7 +125,7 @@ class Diagram:
                 bodies.update(zip(continuous, curves, strict=True))
             return bodies
 
-        return densities.as_far_as_exact(engine.model, names, markup)
+        return as_far_as_exact(engine.model, names, markup)
 
     def _colour(self, name: str) -> str:
         return ORANGE if name in self._evidence.findings or name in self._evidence.interventions else BLUE

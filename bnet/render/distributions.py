@@ -74,9 +74,13 @@ def definition_text(model: Model, name: str) -> str:
     if isinstance(family.distribution, CausalCPD):
         heading = heading_text(name, [listing(family.parents, 50)])
         return f"{heading} = {causal_text(model, name, family, family.distribution)}"
-    if family.span and not any(each.origin.fitted for each in family.distribution.parameters):
+    if family.span and not _is_fitted(family):
         return family.span.text
     return statement_text(model, name if name in model.families else model.declared_name(name))
+
+
+def _is_fitted(family: Family) -> bool:
+    return any(each.origin.fitted for each in family.distribution.parameters)
 
 
 def definition_lines(model: Model, name: str) -> list[str]:
@@ -85,8 +89,11 @@ def definition_lines(model: Model, name: str) -> list[str]:
     if isinstance(family.distribution, CausalCPD):
         return cause_texts(model, name, family, family.distribution)
     if family.distribution.is_hybrid and family.distribution.definition is None:
-        rows = body_text(model, name if name in model.families else model.declared_name(name))
-        rows = _LONG_DECIMAL.sub(lambda number: f"{float(number[0]):.5g}", rows)
+        if family.body and not _is_fitted(family):
+            rows = family.body.text
+        else:
+            printed = body_text(model, name if name in model.families else model.declared_name(name))
+            rows = _LONG_DECIMAL.sub(lambda number: f"{float(number[0]):.5g}", printed)
         return [line for row in rows.strip(" {}\n").splitlines() for line in textwrap.wrap(row, 2 * _LINE_WIDTH)]
     statement = (family.body or family.span).text if family.span else definition_text(model, name)
     _, _, right_side = statement.partition("=")

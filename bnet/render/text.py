@@ -9,7 +9,7 @@ from typing import NamedTuple
 from bnet.expressions.arithmetic import is_inexact
 from bnet.language.printer import heading_text, parent_texts
 from bnet.model.dag import Model, Template
-from bnet.notation import columns, counted, fraction_text, listing, number_text
+from bnet.notation import Measured, columns, counted, fraction_text, listing, measured_text, number_text
 from bnet.render import distributions
 from bnet.render.colours import BLUE
 from bnet.variables import Integer, Variable
@@ -17,6 +17,8 @@ from bnet.variables import Integer, Variable
 # A full block, and then blocks that are one to seven eighths wide.
 BAR_CHARACTERS = "█▏▎▍▌▋▊▉"
 _BAR_WIDTH = 24
+# A number that is so many times its deviation needs more than four digits, to reach the deviation's third.
+_LEAST_RATIO_FOR_MORE_DIGITS = 10
 
 
 class Outcome(NamedTuple):
@@ -43,6 +45,8 @@ def answer_text(value: Fraction, exact: bool, stderr: float = 0) -> str:
         return f"{number_text(value)} ± {stderr:.2g}"
     if exact and value.denominator > 1 and not is_inexact(value):
         return f"{fraction_text(value)} ({number_text(value)})"
+    if isinstance(value, Measured) and 0 < _LEAST_RATIO_FOR_MORE_DIGITS * value.deviation < abs(value) < 1e300:
+        return measured_text(float(value), _LEAST_RATIO_FOR_MORE_DIGITS * value.deviation)
     return number_text(value)
 
 

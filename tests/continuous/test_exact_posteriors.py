@@ -154,6 +154,27 @@ def test_every_exact_method_takes_the_likelihood_of_the_readings(method):
     assert best.probability == approx(weights[0] / sum(weights) / (1 + math.exp(-1)))
 
 
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("P(Gross > 120 | Net > 90)", 0.5 / stats.norm.sf(-1)),
+        ("P(Net > 100 | Short > 0)", 0),
+        ("E(Short | Net > 110)", -10 * stats.truncnorm(1, math.inf).mean()),
+        ("quantile(Short, 0.2 | Gross > 132)", -10 * stats.truncnorm(1, math.inf).ppf(0.8)),
+        ("E(Net + Other | Net + Other > 100)", 100 + 101**0.5 * stats.halfnorm.mean()),
+        ("P(Net + Other > 111 | Net > 100, Other = 1)", 2 * stats.norm.sf(1)),
+        ("E(Other^2 | Other > 0)", 1),
+        ("P(Other != 0)", 1),
+    ],
+)
+def test_thresholds_on_functions_of_one_variable_are_exact(query, expected):
+    net = bnet.loads(
+        """var Net, Other real; P(Net) = normal(100, 10); P(Other) = normal(0, 1)
+        let Gross = Net + 0.2 * Net; let Short = 100 - Net"""
+    )
+    assert net.ask(query) == approx(expected, rel=1e-11, abs=0)
+
+
 def test_far_tails_keep_their_digits():
     net = bnet.loads(HARVEST)
     tiny = net.ask("P(Harvest > 105)", as_fraction=True)

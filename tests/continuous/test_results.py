@@ -171,3 +171,22 @@ def test_a_continuous_variable_that_is_not_learned_yet_is_passed_over(run, tmp_p
     (tmp_path / "m.bn").write_text("var A; var X, Y real; P(A) = 0.25; P(X | A) = ?; P(Y | X) = normal(X, 1)")
     assert run("marginals", "m.bn")[1].split()[:3] == ["A", "true", "0.25"]
     assert run("draw", "m.bn", "--given", "A", "-o", "m.dot")[0] == 0
+
+
+def test_with_a_threshold_as_evidence_only_what_is_not_exact_is_left_out(run, tmp_path):
+    (tmp_path / "m.bn").write_text("var X, Y real; P(X) = normal(0, 1); P(Y | X) = normal(X, 1); let High = Y > 1")
+    assert json.loads(run("marginals", "m.bn", "--given", "High", "--json")[1])["need_a_sampler"] == ["X"]
+    assert json.loads(run("marginals", "m.bn", "--given", "X > 0", "--json")[1])["need_a_sampler"] == ["Y", "High"]
+    assert run("draw", "m.bn", "--given", "X > 0", "-o", "m.dot")[0] == 0
+
+
+def test_a_mean_is_printed_to_the_digits_of_its_deviation(run, tmp_path):
+    (tmp_path / "m.bn").write_text("var G; var X real; P(G) = 0.5; P(X | G) = normal(2024.4 + G / 100, 0.05)")
+    lines = run("query", "m.bn", "E(X | G)", "quantile(X, 0.95 | not G)", "P(X | each G)")[1].splitlines()
+    assert [line.split()[-1] for line in lines[:2]] == ["2024.41", "2024.4822"]
+    assert lines[-1].split() == ["false", "2024.4", "0.05"]
+
+
+def test_an_expectation_that_needs_a_sampler_is_not_said_to_fail(run, crop):
+    crop.write_text(HARVEST + "expect P(Buys) ~ 0.43")
+    assert "this cannot be checked exactly" in run("check", crop)[2]

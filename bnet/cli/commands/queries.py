@@ -13,7 +13,7 @@ from bnet.cli.arguments import INFERENCE_OPTIONS, JSON, ON_MODEL, Argument, OneO
 from bnet.cli.commands import constants
 from bnet.cli.context import Context
 from bnet.cli.opening import typed_path
-from bnet.cli.replies import marginals_text, print_json, reply_fields, reply_text
+from bnet.cli.replies import density_fields, marginals_text, print_json, reply_fields, reply_text
 from bnet.cli.table import Repl, command
 from bnet.errors import QueryError
 from bnet.notation import listing, multiline
@@ -86,10 +86,11 @@ def marginals(context: Context, names: str, json: bool = False) -> None:
     posteriors, left_out = front_end.marginals(context.network, names, context.evidence, context.options)
     exact = context.options.exact
     if json:
-        fields: dict[str, Any] = {"given": context.evidence_texts(), "marginals": {}}
-        for name, posterior in posteriors.items():
-            kind = "densities" if isinstance(posterior, Density) else "marginals"
-            fields.setdefault(kind, {})[name] = reply_fields(posterior, exact)
+        densities = {name: each for name, each in posteriors.items() if isinstance(each, Density)}
+        discrete = {name: reply_fields(each, exact) for name, each in posteriors.items() if name not in densities}
+        fields: dict[str, Any] = {"given": context.evidence_texts(), "marginals": discrete}
+        if densities:
+            fields["densities"] = dict(zip(densities, density_fields(list(densities.values())), strict=True))
         print_json(fields | ({"need_a_sampler": left_out} if left_out else {}))
         return
     lines = [marginals_text(posteriors, front_end.observed_variables(context.evidence))] if posteriors else []

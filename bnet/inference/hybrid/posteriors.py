@@ -1,7 +1,7 @@
 """The posterior of continuous variables: its protocol, and the mixtures of normals that exact inference gives."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -14,6 +14,7 @@ from bnet.inference.hybrid import normals
 from bnet.notation import counted
 
 _ENTRIES_AT_ONCE = 2**18
+_MOST_COMPONENTS_SHARED = 64
 # Variables whose correlation matrix has an eigenvalue under this lie on a plane, but for rounding.
 _LEAST_EIGENVALUE = 1e-13
 
@@ -208,6 +209,23 @@ class TruncatedMixture:
     def _matched(self) -> NormalMixture:
         """The mixture whose components have the same means and variances."""
         return NormalMixture(self.weights, self._truncated.means[:, None], self._truncated.variances[:, None, None])
+
+
+def quantiles_of(posteriors: Sequence[ContinuousPosterior], levels: Sequence[float]) -> Array:
+    """Return the quantiles of many numbers, as (posteriors, levels). Small mixtures of one size share a bisection."""
+    quantiles = np.empty((len(posteriors), len(levels)))
+    by_size: dict[int, dict[int, Array]] = {}
+    for position, each in enumerate(posteriors):
+        if isinstance(each, NormalMixture) and len(each.weights) <= _MOST_COMPONENTS_SHARED:
+            parts = np.array([each.weights, each.means[:, 0], np.sqrt(each.covariances[:, 0, 0])])
+            by_size.setdefault(len(each.weights), {})[position] = parts
+        else:
+            quantiles[position] = each.quantile(np.array(levels))
+    for mixtures in by_size.values():
+        weights, means, deviations = np.stack(list(mixtures.values()), axis=1)
+        for column, level in enumerate(levels):
+            quantiles[list(mixtures), column] = normals.mixture_quantiles(weights, means, deviations, level)
+    return quantiles
 
 
 def mixture_mean(weights: Array, means: Array) -> Array:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,27 +14,23 @@ from bnet.cpds.decimals import as_decimals
 from bnet.cpds.gaussian import GaussianMixture
 from bnet.cpds.real_definitions import ThresholdCPD
 from bnet.diagnostics import as_query_errors
-from bnet.errors import QueryError, TooLarge, warn
+from bnet.errors import QueryError, warn
 from bnet.inference.hybrid.components import Component, Group, Solution, connected
 from bnet.inference.hybrid.given import Given
 from bnet.inference.hybrid.thresholds import Regions, with_regions
+from bnet.inference.hybrid.truncation import Truncation, loadings
 from bnet.inference.limits import NotExact, require_memory
+from bnet.inference.outliers import LARGEST_TRUSTED_LOG
 from bnet.model.dag import Family, Model
 from bnet.model.evidence import auxiliary_names
 from bnet.model.findings import ContinuousObservation, Findings, observed_states
 from bnet.notation import listing
 from bnet.variables import About, Real, Role, Variable
 
-_Answer = TypeVar("_Answer")
-
 # A threshold on known values is evaluated for up to so many configurations, and past that it is decomposed.
 _MOST_CONFIGURATIONS_LISTED = 4096
-# Targets share one pass if that takes no more than this, and so much more for each.
-_MEMORY_FOR_ONE_PASS, _MEMORY_PER_TARGET = 50_000_000, 2000
-# More discrete ancestors than this are not worth telling apart.
-_MOST_SWITCHES_TRACED = 64
-# Beyond this size, the rounding of a log-likelihood reaches the digits that are printed.
-_LARGEST_TRUSTED_LOG = 1e11
+# With more, the joint states of their regions are too many to be worth a look.
+_MOST_COMPARED = 4
 _BYTES_PER_ENTRY = 64
 _ANY_READING = ContinuousObservation((0.0,))
 _ANY_DENSITY = GaussianMixture.standard(1, 1, 0)
@@ -49,20 +45,31 @@ class _Factor(NamedTuple):
 
 
 class Solved(NamedTuple):
-    """A component with its solution. If thresholds compare one of its variables, that is its last group.
+    """A component with its solution. Its first groups are those that were `asked` for.
 
-    `log_regions` then has the probability of each region, as (configurations, mixture components, regions).
+    If thresholds compare some of its variables, they have `regions` and a `truncation`, and `slopes` says how each
+    target moves with them in each case.
     """
 
     component: Component
     solution: Solution
-    regions: Regions | None = None
-    log_regions: Array | None = None
+    asked: Sequence[Group]
+    regions: Sequence[Regions] = ()
+    truncation: Truncation | None = None
+    slopes: Sequence[Array] = ()
 
     @property
     def scope(self) -> tuple[str, ...]:
         """The discrete variables of its factor."""
-        return (*self.component.switches, *([self.regions.variable] if self.regions else []))
+        return (*self.component.switches, *(each.variable for each in self.regions))
+
+    @property
+    def log_joint(self) -> Array:
+        """The log-posterior of the mixtures' components and the regions, as (configurations, components, regions)."""
+        assert self.truncation
+        shares = self.solution.shares[0, ..., None]
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(shares) + self.truncation.log_probabilities.reshape(*shares.shape[:2], -1))
 
 
 class Discrete(NamedTuple):
@@ -91,24 +98,34 @@ class Reduction:
             given = Given(model, [*names, *self._regions], states, readings)
         self.given, self.solved = given, list[Solved]()
 
-        self.components: list[Component] = []
+        self._asked = [*targets, *(name for group in groups for name in group)]
+        self._groups_of: dict[Component, Sequence[Group]] = {}
         self._by_tails: list[str] = []
         try:
-            self._plan(groups)
+            for members, own_groups in connected(given, groups, apart=self._regions):
+                self._plan(members, own_groups)
         except NotExact as error:
-            # What is wrong with a comparison is blamed on a threshold, which the caller knows by its name.
-            is_own = error.name and not model.is_auxiliary(error.name)
-            raise NotExact(error.reason, error.name if is_own else next(reversed(thresholds), "")) from None
+            is_in_a_comparison = error.name and model.is_auxiliary(error.name)
+            raise NotExact(error.reason, targets=self._asked) if is_in_a_comparison else error from None
+        self.components = list(self._groups_of)
 
-    def _plan(self, groups: Sequence[Group]) -> None:
-        given = self.given
-        for members, own_groups in connected(given, groups, apart=self._regions):
-            compared = [name for name in members if name in self._regions and name in given.hidden]
-            if members == compared[:1] and not own_groups and _log_tails(given, members[0], np.zeros(1)):
-                self._by_tails += members
-                continue
-            _require_one_threshold(given, compared, own_groups)
-            self.components.append(Component(given, members, [*own_groups, *((name,) for name in compared)]))
+    def _plan(self, members: Sequence[str], groups: Sequence[Group]) -> None:
+        """Add a component. With thresholds, it also gives the covariances that show whether they are on one normal."""
+        given, compared = self.given, self._compared(members)
+        if len(members) == 1 and compared and not groups and _log_tails(given, members[0], np.zeros(1)):
+            self._by_tails += members
+            return
+        if len(compared) > _MOST_COMPARED:
+            raise self._not_on_one_normal(compared)
+        joint_groups = [compared, *(compared + group for group in groups)] if compared else []
+        self._groups_of[Component(given, members, [*groups, *joint_groups])] = groups
+
+    def _compared(self, members: Sequence[str]) -> Group:
+        return tuple(name for name in members if name in self._regions and name in self.given.hidden)
+
+    def _not_on_one_normal(self, compared: Group) -> NotExact:
+        texts = " and ".join(f"'{self.given.model.label(name)}'" for name in (compared[0], compared[-1]))
+        return NotExact(f"there are thresholds on both {texts}, which depend on each other", targets=self._asked)
 
     @property
     def is_trivial(self) -> bool:
@@ -126,15 +143,15 @@ class Reduction:
 
     def outline(self) -> Discrete:
         """Return a discrete query of the same structure, with nothing solved, for a plan."""
-        scopes = [(*each.switches, *self._region_of(each.groups)) for each in self.components]
+        scopes = [
+            (*each.switches, *(self._regions[name].variable for name in self._compared(each.names)))
+            for each in self.components
+        ]
         scopes += [(*self.given.switches(name), name) for name in self.discrete_children]
         sizes = [math.prod(len(self.given.model.states(name)) for name in scope) for scope in scopes]
         return self._with_factors(
             [_Factor(scope, *np.zeros((2, size))) for scope, size in zip(scopes, sizes, strict=True)]
         )
-
-    def _region_of(self, groups: Sequence[Group]) -> list[str]:
-        return [self._regions[group[0]].variable for group in groups[-1:] if group[0] in self._regions]
 
     @property
     def discrete_children(self) -> list[str]:
@@ -143,18 +160,36 @@ class Reduction:
         return [name for name, each in families.items() if each.distribution.is_hybrid and model.states(name)]
 
     def _solve(self, component: Component, memory_limit: int) -> Solved:
-        compared = [name for name in component.hidden if name in self._regions]
-        if compared:
-            require_memory(component.cases * self._regions[compared[0]].size * _BYTES_PER_ENTRY, memory_limit)
+        compared, asked = self._compared(component.names), self._groups_of[component]
+        regions = [self._regions[name] for name in compared]
+        require_memory(component.cases * math.prod(each.size for each in regions) * _BYTES_PER_ENTRY, memory_limit)
         solution = component.solve(memory_limit)
-        if component.cases > 1 and -math.inf < solution.log_likelihoods.max() < -_LARGEST_TRUSTED_LOG:
+        if component.cases > 1 and -math.inf < solution.log_likelihoods.max() < -LARGEST_TRUSTED_LOG:
             readings = listing(name for name in component.names if name in self.given.readings)
             warn(f"the readings of {readings} lie so far from their means that floats may lose what they favour")
         if not compared:
-            return Solved(component, solution)
-        regions = self._regions[compared[0]]
-        means, deviations = solution.means[-1][0, ..., 0], np.sqrt(solution.covariances[-1][0, ..., 0, 0])
-        return Solved(component, solution, regions, regions.log_probabilities(means, deviations))
+            return Solved(component, solution, asked)
+
+        joint_covariances = [
+            each.reshape(component.cases, *each.shape[3:]) for each in solution.covariances[len(asked) :]
+        ]
+        (slopes, are_functions), *of_targets = (loadings(each, len(compared)) for each in joint_covariances)
+        if not are_functions.all():
+            raise self._not_on_one_normal(compared)
+        blocked = [
+            name
+            for group, (own_slopes, is_function) in zip(asked, of_targets, strict=True)
+            if own_slopes.shape[1] > len(compared) + 1 or not (is_function[:, -1] | (own_slopes[:, -1] == 0)).all()
+            for name in group
+        ]
+        if blocked:
+            label = self.given.model.label
+            reason = (
+                f"a threshold on '{label(compared[0])}' leaves {listing(map(label, blocked), 3)} no mixture of normals"
+            )
+            raise NotExact(reason, targets=blocked)
+        truncation = Truncation(regions, solution.means[len(asked)].reshape(slopes.shape), slopes)
+        return Solved(component, solution, asked, regions, truncation, [each[:, -1] for each, _ in of_targets])
 
     def _other_factors(self, memory_limit: int) -> Iterator[_Factor]:
         """Yield the CPT of each variable that becomes a uniform root, times its number of states."""
@@ -242,11 +277,10 @@ class _Likelihood(DensityCPD):
 
 def _factor_of(solved: Solved) -> _Factor:
     logs, atoms = solved.solution.log_likelihoods[0], solved.solution.atoms[0]
-    if solved.regions is None:
+    if solved.truncation is None:
         return _Factor(solved.scope, logs, atoms)
-    with np.errstate(divide="ignore"):
-        log_regions = np.logaddexp.reduce(np.log(solved.solution.shares[0, ..., None]) + solved.log_regions, axis=1)
-    size = solved.regions.size
+    log_regions = np.logaddexp.reduce(solved.log_joint, axis=1)
+    size = log_regions.shape[1]
     return _Factor(solved.scope, (logs[:, None] + log_regions + math.log(size)).ravel(), atoms.repeat(size))
 
 
@@ -269,55 +303,3 @@ def _log_tails(given: Given, name: str, values: Array) -> tuple[Array, Array] | 
     """Return the tails of a variable that has only discrete parents, as (values, configurations), if it has them."""
     cpd = given.families[name].distribution
     return cpd.rows.log_tails(values, given.rows_left(name, cpd.row_of)[0]) if isinstance(cpd, DensityCPD) else None
-
-
-def _require_one_threshold(given: Given, compared: Sequence[str], groups: Sequence[Group]) -> None:
-    """Refuse what needs the probability of a region in several dimensions."""
-    label = given.model.label
-    if len(compared) > 1:
-        texts = " and ".join(f"'{label(name)}'" for name in compared[:2])
-        raise NotExact(f"there are thresholds on both {texts}, which depend on each other")
-    if compared and (others := [name for group in groups for name in group if group != (compared[0],)]):
-        raise NotExact(
-            f"a threshold on '{label(compared[0])}' leaves '{label(others[-1])}' no mixture of normals", others[-1]
-        )
-
-
-def in_passes(
-    model: Model, groups: Sequence[Group], memory_limit: int, answer: Callable[[Sequence[Group], int], list[_Answer]]
-) -> list[_Answer]:
-    """Return the answer for each group of targets, from a function of some groups and a limit on memory.
-
-    Together, targets can need a far larger mixture than any does alone. Then those that depend on the same switches
-    and thresholds get a pass of their own.
-    """
-    if len(groups) < 2:
-        return answer(groups, memory_limit)
-    try:
-        return answer(groups, min(memory_limit, _MEMORY_FOR_ONE_PASS + len(groups) * _MEMORY_PER_TARGET))
-    except (NotExact, TooLarge):
-        causes = _causes_of_mixtures(model, [name for group in groups for name in group])
-    passes: dict[frozenset[str], list[Group]] = {}
-    for group in groups:
-        passes.setdefault(frozenset().union(*(causes[name] for name in group)), []).append(group)
-    answers: dict[Group, _Answer] = {}
-    # The largest mixture comes first, since it is the likeliest to be refused.
-    for key in sorted(passes, key=len, reverse=True):
-        answers.update(zip(passes[key], answer(passes[key], memory_limit), strict=True))
-    return [answers[group] for group in groups]
-
-
-def _causes_of_mixtures(model: Model, names: Sequence[str]) -> dict[str, frozenset[str]]:
-    """Return for each variable the switches, mixtures and thresholds among itself and its ancestors."""
-    causes: dict[str, frozenset[str]] = {}
-    for name, family in model.ancestry(names).items():
-        cpd = family.distribution
-        own = set()
-        if not model.states(name) or cpd.is_hybrid:
-            own = {parent for parent, size in zip(family.parents, cpd.sizes, strict=True) if size}
-        if isinstance(cpd, ThresholdCPD) or any(each.has_latent_components for each in cpd.parameters):
-            own.add(name)
-        inherited = [causes[parent] for parent in family.parents]
-        largest = max(inherited, key=len, default=frozenset[str]())
-        causes[name] = largest if len(largest) > _MOST_SWITCHES_TRACED else largest.union(own, *inherited)
-    return causes

@@ -45,20 +45,20 @@ class Regions(NamedTuple):
         ends = np.concatenate([[-np.inf], self.cuts.repeat(2), [np.inf]])
         return ends[:-1], ends[1:]
 
+    def of_values(self, values: Array) -> Array:
+        """Return the region of each number. One that differs from a cut only by rounding is at that cut."""
+        is_at_cut = are_tied(values[:, None], self.cuts)
+        return np.where(is_at_cut.any(axis=1), 2 * is_at_cut.argmax(axis=1) + 1, 2 * self.cuts.searchsorted(values))
+
     def log_probabilities(self, means: Array, deviations: Array) -> Array:
-        """Return the logarithm of each region's probability under each normal, with one more axis for the regions."""
-        logs = np.full((*means.shape, self.size), -np.inf)
-        lows, highs = self.bounds
-        in_intervals = normals.truncated(means[..., None], deviations[..., None], lows[::2], highs[::2])
-        logs[..., ::2] = in_intervals.log_probabilities
-        distances = abs(means[..., None] - self.cuts)
-        is_at_cut = (deviations == 0) & are_tied(means[..., None], self.cuts).any(axis=-1)
-        logs[is_at_cut] = -np.inf
-        logs[is_at_cut, 2 * distances[is_at_cut].argmin(axis=-1) + 1] = 0
+        """Return the logarithm of each region's probability under each of some normals, as (normals, regions)."""
+        logs = normals.truncated(means[:, None], deviations[:, None], *self.bounds).log_probabilities
+        is_certain = deviations == 0
+        logs[is_certain] = np.where(np.arange(self.size) == self.of_values(means[is_certain])[:, None], 0, -np.inf)
         return logs
 
     def from_tails(self, log_below: Array, log_above: Array) -> Array:
-        """Return the same as (distributions, regions), from the two tails at each cut, as (cuts, distributions)."""
+        """Return log-probabilities as (distributions, regions), from the two tails, each as (cuts, distributions)."""
         below = np.pad(log_below.T, [(0, 0), (1, 1)], constant_values=(-np.inf, 0))
         above = np.pad(log_above.T, [(0, 0), (1, 1)], constant_values=(0, -np.inf))
         # Of the two differences that give an interval, that of the smaller tails loses least.
