@@ -11,7 +11,7 @@ improves the tree of a hard query, and `differentiation` gives all the marginals
 `circuits` evaluates one arithmetic circuit for many rows of data, and `row_elimination` runs a plan for each row, from
 `row_selection` and `row_plans`. `sampling`, `gibbs` and `beliefs` serve the samplers, and `scans` (forward-backward)
 and `paths` (Viterbi) serve HMMs. `kalman` filters and smooths, with `kalman_arrays`, `reflections` and the layouts in
-`linear_systems`.
+`linear_systems`. `emission_scans` scores and counts normal emissions, and `fronts` solves Gaussian networks.
 
 A MAP query goes through `costs`, `partitioning` (mini-buckets) and `buckets` (elimination) to the two searches,
 `branching` and `and_or`. A decision diagram is built by `diagrams`, reordered by `sifting`, and summed by
