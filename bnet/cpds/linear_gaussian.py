@@ -166,7 +166,7 @@ class LinearGaussian(Learnable):
             row, own = int(rows[cases][0]), values[cases]
             shares = np.ones((len(own), 1)) if weights is None else weights[cases, None]
             if self.has_latent_components:
-                logs = self.log_joint(own, row)
+                logs = self.log_joint(own, row).clip(LOWEST_LOG, -LOWEST_LOG)  # A row with no variance has infinities.
                 shares = shares * np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))
             statistics.set_row(row, own, shares)
         return statistics

@@ -275,3 +275,33 @@ def test_unknown_regressions_are_learned_and_saved(table, tmp_path):
     found = bnet.load(tmp_path / "fitted.bn").hmm().log_likelihood(sequence)
     assert found == pytest.approx(fitted.log_likelihood(sequence))
     assert 0 < found - truth.log_likelihood(sequence) < 10
+
+
+def logistic_scores(probability, predictor, trues, falses):
+    """Return the gradient of a weighted logistic regression's log-likelihood, which is 0 at its maximum."""
+    curve = np.array([probability(value) for value in predictor.tolist()])
+    residuals = trues * (1 - curve) - falses * curve
+    return [residuals.sum(), residuals @ predictor]
+
+
+def test_a_logistic_of_a_reading_is_learned():
+    rng = np.random.default_rng(0)
+    readings = rng.normal(size=40)
+    outcomes = rng.random(40) < 1 / (1 + np.exp(-2 * readings))
+    text = "hmm W { var B; var R real; P(R[t]) = normal(0, 1); P(B[t] | R[t]) = logistic(? + ? * R[t]) }"
+    fitted = bnet.loads(text).hmm().fit({"R": readings, "B": outcomes.tolist()}).unroll(1)
+    scores = logistic_scores(lambda value: fitted.ask(f"P(B[0] | R[0] = {value})"), readings, outcomes, ~outcomes)
+    assert scores == pytest.approx([0, 0], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "table", ["P(S[t] | R[t-1]) = ?", "P(S[t] | S[t-1], R[t-1]) { * -> logistic(? + ? * R[t-1]) }"]
+)
+def test_logistic_transitions_are_learned_with_the_beliefs_as_weights(table, tmp_path):
+    text = "hmm W { var S; var R real; P(S[0]) = 0.5; P(R[t] | S[t]) { true -> normal(1, 1); false -> normal(-1, 1) }\n"
+    readings = np.array(bnet.loads(text + "P(S[t] | R[t-1]) = logistic(R[t-1]) }").hmm().sample(60, seed=0)["R"])
+    bnet.loads(text + table + " }").hmm().fit({"R": readings}, restarts=1, tolerance=1e-14).save(tmp_path / "fitted.bn")
+    fitted = bnet.load(tmp_path / "fitted.bn").hmm()
+    trues, falses = fitted.smooth({"R": readings})["S"][1:].T
+    scores = logistic_scores(lambda value: fitted.predict({"R": [value]})["S"][0, 0], readings[:-1], trues, falses)
+    assert scores == pytest.approx([0, 0], abs=1e-4)

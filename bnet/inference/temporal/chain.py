@@ -17,6 +17,7 @@ from bnet.cpds.gaussian import GaussianMixture
 from bnet.cpds.multivariate import CorrelatedMixture
 from bnet.cpds.parameters import Parameters
 from bnet.data.records import Records
+from bnet.errors import QueryError
 from bnet.inference.outliers import LARGEST_PRECISE_LOG, require_in_range, warn_if_imprecise
 from bnet.inference.temporal.hybrid_tables import HybridTables, with_past
 from bnet.inference.temporal.soft_evidence import WeightedEmissions
@@ -24,11 +25,15 @@ from bnet.inference.temporal.state_space import StateSpace
 from bnet.kernels.loading import SCANS, imported
 from bnet.kernels.moves import Moves
 from bnet.kernels.threads import in_threads, short_runs
+from bnet.notation import listing
 
 # Scaled floats are tried only if no transition is less likely than this.
 _LOG_RAREST_SCALED = math.log(1e-80)
 # A likelihood below this share of its step's largest counts as this. If that could matter, the guard trips.
 _LOG_FAINTEST = math.log(1e-250)
+# The log-likelihood of a state that gives a reading a mere density, where another gives it a probability (an atom).
+# It is finite, so that a pass can tell a sequence that needs such a state from one that is impossible.
+_LOG_OUTWEIGHED = -1e290
 # Gathering a row of likelihoods takes as long as reading so many in order.
 _GATHERING_COST = 8
 _LOWEST_PEAK = -1e300
@@ -196,23 +201,42 @@ class Chain:
         list(in_threads(fill, range(0, records.count, steps_in_a_piece)))
         return whole
 
+    def is_outweighed(self, relative: float) -> bool:
+        """Return whether a log-probability, less its steps' peaks, is that of paths on which a density met an atom."""
+        return bool(self.hybrid) and -math.inf < relative < _LOG_OUTWEIGHED / 2
+
+    def require_atoms(self, relative: float) -> None:
+        """Refuse a sequence that has only such paths, since a scan cannot weigh one against another."""
+        if self.is_outweighed(relative):
+            names = listing(f"'{name}'" for name in self.hybrid if not self.state_space.variables[name].is_discrete)
+            raise QueryError(
+                f"a scan cannot weigh this sequence: some states give readings of {names} a probability and others "
+                "only a density, and no path of states keeps to the first kind; ask about the steps with P(...), or "
+                "give every row a density"
+            )
+
     def _likelihoods_of_piece(self, records: Records, likelihoods: Likelihoods) -> Likelihoods:
         """Fill in and return the likelihoods of some steps, which have a row for each."""
+        of_hybrid_tables = [tables.log_likelihoods(records) for tables in self.hybrid.values()]
+        terms = [own for own, _ in of_hybrid_tables]
         of_each_variable = (self._log_likelihoods(name, values) for name, values in self._plain_columns(records))
-        of_hybrid_tables = (tables.log_likelihoods(records) for tables in self.hybrid.values())
-        _scale(functools.reduce(np.add, itertools.chain(of_each_variable, of_hybrid_tables)), likelihoods)
+        logs = functools.reduce(np.add, itertools.chain(terms, of_each_variable))
+        if atoms := [own for _, own in of_hybrid_tables if own.any()]:
+            terms.append(_outweighed(logs, functools.reduce(np.add, atoms)))
+            logs = logs + terms[-1]
+        _scale(logs, likelihoods)
         for step in np.flatnonzero(likelihoods.peaks < -LARGEST_PRECISE_LOG).tolist():
-            self._mend_outlier(likelihoods, records, step)
+            self._mend_outlier(likelihoods, records, step, [term[step] for term in terms])
         return likelihoods
 
-    def _mend_outlier(self, likelihoods: Likelihoods, records: Records, step: int) -> None:
-        """Compute one step's likelihoods again in long decimals, since floats have lost their ratios."""
-        terms = []
-        for tables in self.hybrid.values():
-            (in_floats,) = tables.log_likelihoods(records.part(step, step + 1))
-            if in_floats.max() > -np.inf:
-                warn_if_imprecise(float(in_floats.max()))
-            terms.append(as_decimals(in_floats))
+    def _mend_outlier(self, likelihoods: Likelihoods, records: Records, step: int, in_floats: list[Array]) -> None:
+        """Compute one step's likelihoods again in long decimals, since floats have lost their ratios.
+
+        `in_floats` has the terms of the hybrid tables, which have no more digits to give.
+        """
+        if in_floats:
+            warn_if_imprecise(float(np.sum(in_floats, axis=0).max()))
+        terms = [as_decimals(term) for term in in_floats]
         for name, values in self._plain_columns(records):
             if self.state_space.variables[name].is_discrete or np.isnan(values[step, 0]):
                 terms.append(as_decimals(self._log_likelihoods(name, values[step : step + 1])[0]))
@@ -309,6 +333,12 @@ def _log_densities(parameters: Parameters, values: Array, rows: Array) -> Array:
     logs = parameters.log_prob(np.nan_to_num(values) if is_missing.any() else values, rows)
     logs[is_missing] = 0
     return logs
+
+
+def _outweighed(logs: Array, atoms: Array) -> Array:
+    """Return the term that leaves only the possible states with the most atoms. All arrays are (steps, states)."""
+    most_atoms = atoms.max(axis=1, keepdims=True, where=logs > -np.inf, initial=0)
+    return np.where(atoms < most_atoms, _LOG_OUTWEIGHED, 0.0)
 
 
 def _scaled(logs: Array) -> Likelihoods:

@@ -10,17 +10,22 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.cpds import real_formulas
 from bnet.cpds.base import DensityCPD
-from bnet.cpds.hybrid import HybridCPD
+from bnet.cpds.hybrid import HybridCPD, ParentValues
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.parameters import Density
+from bnet.cpds.real_formulas import RealFormulaCPD
+from bnet.cpds.statistics import Moments
 from bnet.data.records import Records, concatenated
+from bnet.diagnostics import as_query_errors
 from bnet.errors import QueryError
 from bnet.expressions.affine import NotLinear
 from bnet.inference.temporal.chain import Chain
 from bnet.inference.temporal.forward_backward import Filter, of_variable
-from bnet.inference.temporal.hybrid_tables import column_name, formula_errors, with_past
+from bnet.inference.temporal.hybrid_tables import column_name, with_past
 from bnet.inference.temporal.path_mixtures import PathMixture
+from bnet.variables import LARGEST_REAL
 
 # The mixtures that are kept for quantiles have no more normals than this, over all their steps.
 _MOST_NORMALS_KEPT = 2**21
@@ -96,10 +101,8 @@ def _moments(weights: Array, means: Array, deviations: Array) -> tuple[Array, Ar
     """Return the means and deviations of the mixtures with these weights, of shape (mixtures, components)."""
     # Measured from the likeliest component, means that are large and alike lose no digits.
     centres = means[weights.argmax(axis=1)]
-    offsets = means - centres[:, None]
-    shifts = np.einsum("mc,mcd->md", weights, offsets)
-    variances = np.einsum("mc,mcd->md", weights, (offsets - shifts[:, None]) ** 2) + weights @ deviations**2
-    return centres + shifts, np.sqrt(variances)
+    pooled = Moments(weights, means - centres[:, None], weights[..., None] * deviations**2).pooled(1)
+    return centres + pooled.means[:, 0], np.sqrt(pooled.variances[:, 0])
 
 
 def _as_normals(name: str, rows: Density) -> tuple[LinearGaussian, bool]:
@@ -187,14 +190,15 @@ def _rows_of(
         return cast(LinearGaussian, rows.take(chain.emissions[name].row_of[mixture.states])), is_normal
     tables = chain.hybrid[name]
     family = tables.family_at(step)
-    if isinstance(family.cpd, DensityCPD):
-        rows, is_normal = _as_normals(name, family.cpd.rows)
-        return cast(
-            LinearGaussian, rows.take(family.cpd.row_of[tables.configurations(family)[mixture.states]])
-        ), is_normal
+    if not family.cpd.is_hybrid:
+        rows, is_normal = _as_normals(name, family.cpd.densities.rows)
+        return cast(LinearGaussian, rows.take(tables.rows(family)[mixture.states])), is_normal
+    cpd, (parents, unknown) = cast(HybridCPD, family.cpd), mixture.parent_values(family)
     try:
-        with formula_errors():
-            return mixture.conditional(cast(HybridCPD, family.cpd), family.parents), True
+        with as_query_errors():
+            if isinstance(cpd, RealFormulaCPD) and not unknown:
+                return _formulas_as_normals(name, cpd, parents, len(mixture))
+            return mixture.over_all_numbers(cpd.linear(parents, len(mixture)), unknown), True
     except NotLinear:
         raise QueryError(
             f"'{name}' has no exact forecast so far ahead, since its table is not a normal whose mean is linear in "
@@ -202,6 +206,21 @@ def _rows_of(
         ) from None
 
 
+def _formulas_as_normals(
+    name: str, cpd: RealFormulaCPD, parents: ParentValues, count: int
+) -> tuple[LinearGaussian, bool]:
+    """Return what `_as_normals` does, for each of some cases in which all the parents are known."""
+    parts, served, are_normal = [], [], True
+    for row, cases, values in cpd._by_row(parents, count):
+        if row.is_normal:
+            parts.append(real_formulas.normals(row, values, len(cases), ()))
+        else:
+            parts.append(_as_normals(name, cpd._density(row, values, len(cases)))[0])
+            are_normal = False
+        served.append(cases)
+    return cast(LinearGaussian, LinearGaussian.stack(parts).take(np.concatenate(served).argsort())), are_normal
+
+
 def _require_finite(name: str, normals: Normals, ahead: int) -> None:
-    if not max(abs(normals.means).max(), normals.deviations.max()) <= 1e150:
+    if not max(abs(normals.means).max(), normals.deviations.max()) <= LARGEST_REAL:
         raise QueryError(f"the forecast of '{name}' grows past the limit of 1e150, {ahead:,} steps ahead")

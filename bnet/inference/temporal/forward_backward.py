@@ -139,6 +139,7 @@ class Filter:
             if done < len(rows[run]):
                 raise impossible_at(self.steps + run.start + done)
             gained += relative
+        chain.require_atoms(gained)
         return likelihoods.with_peaks(gained)
 
     def _pieces(self, records: Records) -> Iterator[tuple[Records, Likelihoods]]:

@@ -6,17 +6,18 @@ run of steps can be scored alone, `with_past` first gives each row its step and 
 
 import math
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.base import Replacements, RowCPD
-from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD
+from bnet.cpds.base import Replacements
+from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD, ParentValues
+from bnet.cpds.parameters import Parameters
+from bnet.cpds.statistics import equal_groups
 from bnet.data.records import Records
-from bnet.diagnostics import SourceError, error_text
+from bnet.diagnostics import as_query_errors
 from bnet.errors import QueryError
 from bnet.inference.temporal.state_space import StateSpace, StepFamily
 
@@ -68,75 +69,70 @@ class HybridTables:
         self._variable = state_space.variables[name]
         self.families = [family._replace(cpd=family.cpd.with_parameters(new)) for family in state_space.hybrid[name]]
 
-    def log_likelihoods(self, records: Records) -> Array:
-        """Return the log-probability of the variable given its parents, as (steps, states). A gap has 0."""
-        logs = np.zeros((records.count, self._state_space.size))
+    def log_likelihoods(self, records: Records) -> tuple[Array, Array]:
+        """Return `HybridCPD.log_likelihood` for the variable: logs and atoms, each as (steps, states). A gap has 0."""
+        shape = records.count, self._state_space.size
+        logs, atoms = np.zeros(shape), np.zeros(shape, np.int32)
         for position, steps in served_steps(self._state_space, self._name, records):
-            with formula_errors():
-                logs[steps] = self._logs(self.families[position], records, steps)
-        if self._variable.is_discrete:
-            # The chain has drawn the state uniformly.
-            logs += math.log(len(self._variable.states))
-        elif logs.max(initial=0) == np.inf:
-            self._count_certain_values(logs, records)
-        return logs
+            with as_query_errors():
+                if self._variable.is_discrete:
+                    logs[steps] = self._of_states(self.families[position], records, steps)
+                else:
+                    logs[steps], atoms[steps] = self._of_readings(self.families[position], records, steps)
+        return logs, atoms
 
     def family_at(self, step: Records) -> StepFamily:
         """Return the family that serves the first of some steps."""
         return self.families[min(int(step.columns[STEP][0]), len(self.families) - 1)]
 
-    def configurations(self, family: StepFamily) -> Array:
-        """Return the configuration of a family's discrete parents in each state of the chain."""
-        configurations = np.zeros(self._state_space.size, np.intp)
-        for size, parent in zip(family.cpd.sizes, family.parents, strict=True):
-            if size:
-                configurations = configurations * size + self._state_space.states_of(*parent)
-        return configurations
+    def rows(self, family: StepFamily) -> Array:
+        """Return the row that serves each state of the chain, for a family that is not hybrid."""
+        states = [self._state_space.states_of(*parent) for parent in family.parents]
+        return family.cpd.table.rows_for(states, self._state_space.size)
 
-    def parent_values(self, family: StepFamily, records: Records, steps: Array, state: int) -> list[Array]:
-        """Return the values of a family's parents at some steps, the discrete ones as in one state of the chain."""
-        return [
-            np.full(len(steps), self._state_space.states_of(*parent)[state])
-            if size
-            else records.columns[column_name(*parent)][steps, 0]
-            for size, parent in zip(family.cpd.sizes, family.parents, strict=True)
-        ]
+    def by_configuration(
+        self, family: StepFamily, records: Records, steps: Array
+    ) -> Iterator[tuple[Array, ParentValues]]:
+        """Yield the states of the chain that agree on a hybrid family's parents, with those parents at some steps."""
+        for states in equal_groups(self._configurations(family)):
+            parents = [
+                np.full(len(steps), self._state_space.states_of(*parent)[states[0]])
+                if size
+                else records.columns[column_name(*parent)][steps, 0]
+                for size, parent in zip(family.cpd.sizes, family.parents, strict=True)
+            ]
+            yield states, parents
 
-    def cases(self, family: StepFamily, records: Records, steps: Array) -> Array:
-        """Return the values of a family's real parents and then of its real child, with a row for each of the steps."""
-        names = [*(column_name(*family.parents[axis]) for axis in family.cpd.continuous_axes), self._name]
-        return np.hstack([records.columns[name][steps] for name in names])
+    def _configurations(self, family: StepFamily) -> Array:
+        """Return the configuration of a hybrid family's discrete parents in each state of the chain."""
+        pairs = zip(family.cpd.sizes, family.parents, strict=True)
+        states = [self._state_space.states_of(*parent) if size else None for size, parent in pairs]
+        return cast(HybridCPD, family.cpd).configurations_of(states, self._state_space.size)
 
-    def _logs(self, family: StepFamily, records: Records, steps: Array) -> Array:
-        cpd, configurations = family.cpd, self.configurations(family)
-        own_states = self._state_space.hidden.get(self._name)
-        if own_states is not None and isinstance(cpd, RowCPD):
-            return np.asarray(cpd.cpt.rows.logs[cpd.row_of[configurations], own_states])
-        if isinstance(cpd, RowCPD | LinearGaussianCPD):
-            rows, places = np.unique(cpd.row_of[configurations], return_inverse=True)
-            return cpd.rows.log_prob(self.cases(family, records, steps), rows).take(places, axis=1)
+    def _of_states(self, family: StepFamily, records: Records, steps: Array) -> Array:
+        """Return the log-probabilities of a discrete variable, over those with which the chain has drawn it."""
+        cpd, own_states = family.cpd, self._state_space.hidden[self._name]
+        logs = np.empty((len(steps), self._state_space.size))
+        if isinstance(cpd, HybridCPD):
+            for states, parents in self.by_configuration(family, records, steps):
+                logs[:, states] = cpd.log_probabilities(parents, len(steps))[:, own_states[states]]
+        else:
+            logs[:] = cpd.cpt.rows.logs[self.rows(family), own_states]
+        return logs + math.log(len(self._variable.states))
 
-        logs, formulas = np.empty((len(steps), self._state_space.size)), cast(HybridCPD, cpd)
-        for configuration in np.unique(configurations):
-            states = np.flatnonzero(configurations == configuration)
-            parents = self.parent_values(family, records, steps, states[0])
-            if own_states is None:
-                logs[:, states] = formulas.log_density(parents, records.columns[self._name][steps])[:, None]
-            else:
-                logs[:, states] = formulas.log_probabilities(parents, len(steps))[:, own_states[states]]
-        return logs
-
-    def _count_certain_values(self, logs: Array, records: Records) -> None:
-        """Give the probability 1, in place, to the values that have no density since they have no variance."""
-        is_certain = logs == np.inf
-        is_mixed = is_certain.any(axis=1) & np.isfinite(logs).any(axis=1)
-        if is_mixed.any():
-            step = records.columns[STEP][is_mixed.argmax()]
-            raise QueryError(
-                f"at step {step:,}, '{self._name}' has a value that is certain in some states and has a density in "
-                "others, which a scan cannot weigh; give every row a deviation above 0"
-            )
-        logs[is_certain] = 0
+    def _of_readings(self, family: StepFamily, records: Records, steps: Array) -> tuple[Array, Array | int]:
+        cpd, values = family.cpd, records.columns[self._name][steps]
+        if not isinstance(cpd, HybridCPD):
+            return _log_densities(cpd.table.rows, values, self.rows(family)), 0
+        if isinstance(cpd, LinearGaussianCPD) and cpd.rows.deviations.all():
+            # With no atoms, a row can take all the steps at once.
+            parents = [records.columns[column_name(*family.parents[axis])][steps] for axis in cpd.continuous_axes]
+            return _log_densities(cpd.rows, np.hstack([*parents, values]), cpd.row_of[self._configurations(family)]), 0
+        shape = self._state_space.size, len(steps)
+        logs, atoms = np.empty(shape), np.empty(shape, int)
+        for states, parent_values in self.by_configuration(family, records, steps):
+            logs[states], atoms[states] = cpd.log_likelihood(parent_values, values)
+        return logs.T, atoms.T
 
 
 def served_steps(state_space: StateSpace, name: str, records: Records) -> Iterator[tuple[int, Array]]:
@@ -151,13 +147,10 @@ def served_steps(state_space: StateSpace, name: str, records: Records) -> Iterat
         yield last, rows[~is_early]
 
 
-@contextmanager
-def formula_errors() -> Iterator[None]:
-    """Turn the fault of a formula, such as the root of a negative reading, into the public error."""
-    try:
-        yield
-    except SourceError as error:
-        raise QueryError(error_text(error.span, str(error))) from None
+def _log_densities(parameters: Parameters, cases: Array, rows: Array) -> Array:
+    """Return the log-density of each case under each of some rows, which may repeat."""
+    distinct_rows, places = np.unique(rows, return_inverse=True)
+    return parameters.log_prob(cases, distinct_rows).take(places, axis=1)
 
 
 def _with_definition(state_space: StateSpace, name: str, records: Records, series: Array) -> Array:
@@ -172,7 +165,7 @@ def _with_definition(state_space: StateSpace, name: str, records: Records, serie
     first_step = next(step for step, family in enumerate(families) if family.cpd is cpd)
     can_fill = np.isnan(values) & ~np.isnan(inputs).any(axis=0) & (records.columns[STEP] >= first_step)
     if can_fill.any():
-        with formula_errors():
+        with as_query_errors():
             defined = cast(HybridCPD, cpd).linear([each[can_fill] for each in inputs], int(can_fill.sum()))
         values[can_fill] = defined.intercepts[:, 0, 0]
     return values

@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.hybrid import HybridCPD
+from bnet.cpds.hybrid import ParentValues
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.data.records import Records
 from bnet.inference.temporal.chain import Chain
 from bnet.inference.temporal.hybrid_tables import column_name
-from bnet.inference.temporal.state_space import Lagged
+from bnet.inference.temporal.state_space import Lagged, StepFamily
 
 _MOST_COMPONENTS = 2**13
 
@@ -65,11 +65,11 @@ class PathMixture:
         logs = self.log_weights + log_likelihoods[self.states]
         return replace(self, log_weights=logs - np.logaddexp.reduce(logs))._take(np.flatnonzero(logs > -np.inf))
 
-    def conditional(self, cpd: HybridCPD, parents: Sequence[Lagged]) -> LinearGaussian:
-        """Return a CPD's row in each component, with a coefficient for each of the numbers, or raise `NotLinear`."""
+    def parent_values(self, family: StepFamily) -> tuple[ParentValues, list[int]]:
+        """Return a family's parents in each component, and the positions among the numbers of those not known."""
         values: list[Array | None] = []
         unknown = []
-        for size, parent in zip(cpd.sizes, parents, strict=True):
+        for size, parent in zip(family.cpd.sizes, family.parents, strict=True):
             if size:
                 values.append(self.chain.state_space.states_of(*parent)[self.states])
                 continue
@@ -79,7 +79,10 @@ class PathMixture:
                 unknown.append(position)
             else:
                 values.append(self.means[:, position])
-        rows = cpd.linear(values, len(self))
+        return values, unknown
+
+    def over_all_numbers(self, rows: LinearGaussian, unknown: Sequence[int]) -> LinearGaussian:
+        """Return rows whose parents are the `unknown` numbers, with a coefficient for every number."""
         coefficients = np.zeros((*rows.intercepts.shape, len(self.numbers)))
         coefficients[..., unknown] = rows.coefficients
         return LinearGaussian(rows.weights, rows.intercepts, coefficients, rows.covariances)

@@ -50,7 +50,7 @@ def best_paths(
     last_states = np.argsort(-endings, kind="stable")[:count].tolist()
     waiting = [_Candidate(-endings[state], next(serials), no_parent, steps - 1, state) for state in last_states]
     for still_wanted in reversed(range(count)):
-        if not waiting or waiting[0].cost == math.inf:
+        if not waiting or waiting[0].cost == math.inf or chain.is_outweighed(-waiting[0].cost):
             return
         best = heapq.heappop(waiting)
         path = best.parent.copy()
@@ -83,8 +83,9 @@ def _forward_maximum(chain: Chain, likelihoods: Likelihoods, beam: float | None,
             break
     if done == len(rows):
         endings: Array = scores[-1] + chain.final
-        if endings.max() > -math.inf:
+        if endings.max() > -math.inf and not chain.is_outweighed(relative):
             return likelihoods.with_peaks(relative), endings
     if width < math.inf:
         return _forward_maximum(chain, likelihoods, None, scores)
+    chain.require_atoms(relative)
     raise impossible_at(done) if done < len(rows) else cannot_end(len(rows))
