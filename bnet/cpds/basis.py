@@ -11,7 +11,7 @@ from bnet.cpds.base import ParameterUse, Replacements, fixed_axis
 from bnet.cpds.hybrid import HybridCPD, ParentValues
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.real_formulas import Formula
-from bnet.cpds.statistics import Comoments
+from bnet.cpds.root_moments import RootMoments
 from bnet.diagnostics import SourceError
 from bnet.expressions.affine import Affine, affine, in_cases
 from bnet.variables import LARGEST_REAL, Variable
@@ -58,7 +58,7 @@ class BasisFunctionCPD(HybridCPD):
             values[cases, column] = form.known
         return values
 
-    def statistics(self, parents: ParentValues, values: Array, weights: Array | None) -> Comoments:
+    def statistics(self, parents: ParentValues, values: Array, weights: Array | None) -> RootMoments:
         """Return the statistics of complete cases, whose `values` are (cases, dimensions)."""
         count = len(values)
         numbers = np.vstack([*self.continuous_values(parents), self.function_values(parents, count).T, values.T]).T

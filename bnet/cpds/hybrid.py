@@ -10,7 +10,7 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.cpds.base import CPD, ParameterUse, Replacements, RowCPD, fixed_axis
 from bnet.cpds.linear_gaussian import LinearGaussian
-from bnet.cpds.statistics import Comoments
+from bnet.cpds.root_moments import RootMoments
 from bnet.errors import QueryError
 from bnet.expressions.affine import NotLinear
 from bnet.variables import Variable
@@ -110,7 +110,7 @@ class LinearGaussianCPD(HybridCPD):
         )
         return of_cases.given([parents[axis] for axis in self.continuous_axes])
 
-    def statistics(self, parents: ParentValues, values: Array, weights: Array | None) -> Comoments:
+    def statistics(self, parents: ParentValues, values: Array, weights: Array | None) -> RootMoments:
         """Return the statistics of complete cases, whose `values` are (cases, dimensions)."""
         numbers = np.vstack([*self.continuous_values(parents), values.T]).T
         return self.rows.statistics(numbers, self.row_of[self.configurations_of(parents, len(values))], weights)

@@ -5,42 +5,50 @@ from typing import NamedTuple
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.cpds.root_moments import RootMoments
 
-# Rounding blurs a number by the first share of its spread in sums of products, and by the second of its size.
-_BLUR_OF_SPREAD, _BLUR_OF_SIZE = 2e-7, 4e-16
+# Rounding blurs a number by these shares of its spread, of its size, and of its spread in sums of products.
+_BLUR_OF_SPREAD, _BLUR_OF_SIZE, _BLUR_OF_PRODUCTS = 1e-13, 4e-16, 2e-7
+# The error of a few operations, and the scale up to which a number is not that near a short decimal by chance.
+_ROUNDING, _LARGEST_ROUNDED = 5e-16, 1e6
 
 
 class Problems(NamedTuple):
     """Regressions whose numbers are some predictors and then some targets. An intercept is a predictor that is 1.
 
-    `counts` has the shape (regressions,), `covariances` (regressions, numbers, numbers), and the others
-    (regressions, numbers). `blurs` is how far rounding may have moved each number.
+    `counts` has the shape (regressions,). The covariances are `roots.T @ roots`, from (regressions, any, numbers).
+    `means` and `blurs`, which is how far rounding may have moved each number, are (regressions, numbers).
     """
 
     counts: Array
     means: Array
-    covariances: Array
+    roots: Array
     blurs: Array
 
     @classmethod
-    def of_moments(cls, counts: Array, means: Array, products: Array) -> "Problems":
-        """Return the regressions with a 1 before the numbers whose sums of products about the means are given."""
-        covariances = products / np.where(counts > 0, counts, 1)[:, None, None]
-        spreads = np.sqrt(covariances.diagonal(axis1=1, axis2=2).clip(0))
-        blurs = _BLUR_OF_SPREAD * spreads + _BLUR_OF_SIZE * abs(means)
-        before = (0, 0), (1, 0)
-        ones = np.pad(means, before, constant_values=1)
-        return cls(counts, ones, np.pad(covariances, (*before, (1, 0))), np.pad(blurs, before))
+    def of_moments(cls, moments: RootMoments) -> "Problems":
+        """Return the regressions with a 1 before the numbers, from moments with one axis of regressions."""
+        counts, means = moments.counts, moments.means
+        divisors = np.sqrt(np.where(counts > 0, counts, 1))[:, None]
+        roots, rough_spreads = moments.roots / divisors[:, None], np.sqrt(moments.rough_squares) / divisors
+        spreads = np.linalg.norm(roots, axis=1)
+        blurs = _BLUR_OF_SPREAD * spreads + _BLUR_OF_SIZE * abs(means) + _BLUR_OF_PRODUCTS * rough_spreads
+        return cls(counts, _after(1, means), _after(0, roots), _after(0, blurs))
+
+    @property
+    def spreads(self) -> Array:
+        """The standard deviation of each number, as (regressions, numbers)."""
+        return np.asarray(np.linalg.norm(self.roots, axis=1))
 
     @property
     def is_constant(self) -> Array:
         """Whether each number is the same in all the cases, but for rounding."""
-        return np.asarray(self.covariances.diagonal(axis1=1, axis2=2) <= np.square(self.blurs))
+        return np.asarray(self.spreads <= self.blurs)
 
     def transformed(self, matrices: Array) -> "Problems":
         """Return the regressions among `matrices @ numbers`, from a matrix for each."""
         means, blurs = np.einsum("rij,rj->ri", matrices, self.means), np.einsum("rij,rj->ri", abs(matrices), self.blurs)
-        return Problems(self.counts, means, matrices @ self.covariances @ matrices.swapaxes(1, 2), blurs)
+        return Problems(self.counts, means, self.roots @ matrices.swapaxes(1, 2), blurs)
 
     def pooled(self, weights: Array) -> "Problems":
         """Return one regression over the cases of all, where each case counts with the weight of its regression."""
@@ -50,9 +58,9 @@ class Problems(NamedTuple):
         centre = self.means[shares.argmax()]
         mean = centre + shares @ (self.means - centre)
         apart = self.means - mean
-        covariance = np.einsum("r,rij->ij", shares, self.covariances) + (apart.T * shares) @ apart
-        blurs = shares @ self.blurs + _BLUR_OF_SPREAD * np.sqrt(shares @ apart**2)
-        return Problems(self.counts.sum(keepdims=True), mean[None], covariance[None], blurs[None])
+        roots = np.sqrt(shares)[:, None, None] * np.concatenate([self.roots, apart[:, None]], axis=1)
+        blurs = np.sqrt(shares @ self.blurs**2) + _BLUR_OF_SPREAD * np.sqrt(shares @ apart**2)
+        return Problems(self.counts.sum(keepdims=True), mean[None], roots.reshape(1, -1, len(mean)), blurs[None])
 
 
 class Solutions(NamedTuple):
@@ -74,20 +82,35 @@ class Solutions(NamedTuple):
 
 
 def solve(problems: Problems, predictors: int) -> Solutions:
-    """Solve the normal equations by Gaussian elimination, which is not affected by the scales of the numbers."""
-    # Row i says which combination of the numbers the i-th row and column of `squares` are about.
+    """Solve by the modified Gram-Schmidt process, which is not affected by the scales of the numbers."""
+    # Row i of `recipes` says which combination of the numbers row i of `vectors` is. The dot product of two vectors is
+    # the mean product of those combinations.
     recipes, means = _without_means(problems, predictors)
-    squares = recipes @ problems.covariances @ recipes.swapaxes(1, 2) + means[:, :, None] * means[:, None]
-    is_aliased = np.zeros((len(squares), predictors), bool)
+    vectors = np.concatenate([recipes @ problems.roots.swapaxes(1, 2), means[..., None]], axis=2)
+    is_aliased = np.zeros((len(vectors), predictors), bool)
     for column in range(predictors):
-        pivots, later = squares[:, column, column], slice(column + 1, None)
-        is_aliased[:, column] = pivots <= np.square((abs(recipes[:, column]) * problems.blurs).sum(axis=1))
-        factors = squares[:, later, column] / np.where(is_aliased[:, column], np.inf, pivots)[:, None]
-        squares[:, later, later] -= factors[:, :, None] * squares[:, None, column, later]
-        recipes[:, later] -= factors[:, :, None] * recipes[:, None, column]
+        own, later = vectors[:, column], slice(column + 1, None)
+        squares, blurs = np.square(own).sum(axis=1), (abs(recipes[:, column]) * problems.blurs).sum(axis=1)
+        is_aliased[:, column] = squares <= np.square(blurs)
+        factors = vectors[:, later] @ own[..., None] / np.where(is_aliased[:, column], np.inf, squares)[:, None, None]
+        vectors[:, later] -= factors * own[:, None]
+        recipes[:, later] -= factors * recipes[:, None, column]
+    residuals = vectors[:, predictors:]
     of_targets = recipes[:, predictors:]
     resolutions = np.square(np.einsum("rti,ri->rt", abs(of_targets), problems.blurs))
-    return Solutions(0 - of_targets[:, :, :predictors], squares[:, predictors:, predictors:], is_aliased, resolutions)
+    sizes = abs(problems.means) + problems.spreads
+    sizes_of_terms = np.einsum("rti,ri->rt", abs(of_targets), sizes)
+    with np.errstate(over="ignore"):
+        scales = sizes_of_terms[..., None] / np.where(sizes > 0, sizes, np.inf)[:, None, :predictors]
+    coefficients = without_rounding_errors(0 - of_targets[:, :, :predictors], scales)
+    return Solutions(coefficients, residuals @ residuals.swapaxes(1, 2), is_aliased, resolutions)
+
+
+def without_rounding_errors(numbers: Array, scales: Array) -> Array:
+    """Round the numbers that have three decimals but for the errors of floats of these scales, so that 2 stays 2."""
+    rounded = numbers.clip(-_LARGEST_ROUNDED, _LARGEST_ROUNDED).round(3) + 0.0
+    is_short = (abs(numbers - rounded) <= _ROUNDING * scales) & (scales < _LARGEST_ROUNDED)
+    return np.where(is_short, rounded, numbers)
 
 
 def _without_means(problems: Problems, predictors: int) -> tuple[Array, Array]:
@@ -100,7 +123,7 @@ def _without_means(problems: Problems, predictors: int) -> tuple[Array, Array]:
     if not predictors:
         return recipes, means
     sizes = abs(means[:, :predictors])
-    spreads = np.sqrt(problems.covariances.diagonal(axis1=1, axis2=2)[:, :predictors].clip(0))
+    spreads = problems.spreads[:, :predictors]
     steadiness = np.arctan2(sizes, spreads)
     # Among constants the intercept wins, so that it is a constant predictor that is aliased.
     steadiness[(sizes == 1) & (spreads == 0)] = np.inf
@@ -112,3 +135,8 @@ def _without_means(problems: Problems, predictors: int) -> tuple[Array, Array]:
     recipes[each, :, steadiest] -= ratios
     keeps_mean = ~is_steady[:, None] | (np.arange(numbers) == steadiest[:, None])
     return recipes, np.where(keeps_mean, means, 0)
+
+
+def _after(first: float, numbers: Array) -> Array:
+    """Return an array with one more number at the start of its last axis."""
+    return np.concatenate([np.full((*numbers.shape[:-1], 1), first), numbers], axis=-1)

@@ -12,6 +12,7 @@ from bnet.arrays import Array
 from bnet.cpds.decimals import LOWEST_LOG
 from bnet.cpds.parameters import NEGLIGIBLE_SHARE, Learnable, Origin
 from bnet.cpds.regression import Estimates, Estimator, Regression
+from bnet.cpds.root_moments import RootMoments
 from bnet.cpds.statistics import Comoments, Moments, equal_groups
 
 # The covariance matrix of a vector is held in full, so its length is limited.
@@ -154,11 +155,11 @@ class LinearGaussian(Learnable):
         decorrelation = Decorrelation(*(each[row] for each in self.decorrelation))
         return _log_joint(child[:, None], means, self.weights[row], decorrelation)
 
-    def empty_statistics(self) -> Comoments:
+    def empty_statistics(self) -> RootMoments:
         rows, components, dimensions = self.intercepts.shape
-        return Comoments.empty(rows, components, self.parent_count + dimensions)
+        return RootMoments.empty(rows, components, self.parent_count + dimensions)
 
-    def statistics(self, values: Array, rows: Array, weights: Array | None) -> Comoments:
+    def statistics(self, values: Array, rows: Array, weights: Array | None) -> RootMoments:
         statistics = self.empty_statistics()
         # A slice copies nothing.
         groups: Sequence[Array | slice] = [slice(None)] if len(self) == 1 and len(rows) else equal_groups(rows)
@@ -190,7 +191,7 @@ class LinearGaussian(Learnable):
             and np.array_equal(self.covariances[self.is_on_curve], other.covariances[other.is_on_curve])
         )
 
-    def sample_sizes(self, statistics: Comoments) -> Array:
+    def sample_sizes(self, statistics: RootMoments) -> Array:
         return np.asarray(statistics.counts.sum(axis=1))
 
     def pseudo_counts(self, sample_sizes: Array) -> Comoments:
@@ -201,7 +202,7 @@ class LinearGaussian(Learnable):
         """Return 0, since a regression has no prior: a `worth` would not say where its parents' values lay."""
         return 0.0
 
-    def maximise(self, statistics: Comoments, rows: Array, *, pooling: bool, variance_floor: float | Array) -> Self:
+    def maximise(self, statistics: RootMoments, rows: Array, *, pooling: bool, variance_floor: float | Array) -> Self:
         """Fit each normal by weighted least squares. Its variance is the mean square of its residuals."""
         fitted = replace(self, **{name: array.astype(float) for name, array in self.arrays.items()}, origin=Origin())
         estimator = Estimator(statistics, self.intercepts.shape[2], variance_floor)
@@ -217,7 +218,7 @@ class LinearGaussian(Learnable):
 
     def initialise(
         self,
-        statistics: Comoments,
+        statistics: RootMoments,
         rows: Array,
         overall: Moments | None,
         rng: "np.random.Generator",
@@ -258,7 +259,7 @@ class LinearGaussian(Learnable):
         # Correlations of 1 would leave the matrix singular.
         covariances = (estimates.solutions.covariances + estimates.solutions.covariances.swapaxes(1, 2)) / 2
         between = np.where(is_full[:, None, None], _LARGEST_CORRELATION * covariances, 0)
-        self.covariances[place] = np.where(identity, _as_written(estimates.variances)[..., None], between)
+        self.covariances[place] = np.where(identity, estimates.variances[..., None], between)
 
     def _set_partly_known(self, regression: Regression, estimator: Estimator) -> Regression:
         """Enter the fit of one row with some `?`, and return it with its coefficients."""
@@ -269,7 +270,7 @@ class LinearGaussian(Learnable):
             mean = normal.offsets + coefficients[component] @ normal.predictors
             self.intercepts[rows, component, 0], self.coefficients[rows, component, 0] = mean[:, 0], mean[:, 1:]
             if normal.deviation and counts[component] > 0:
-                self.covariances[rows, component] = _as_written(fits[component].variances)
+                self.covariances[rows, component] = fits[component].variances
         if regression.normals[0].weight and counts.any():
             self.weights[rows, : len(counts)] = _shares(counts[None])
         return regression.with_coefficients(coefficients)
@@ -286,7 +287,7 @@ class LinearGaussian(Learnable):
         return Comoments(counts, centres, counts[..., None, None] * covariances)
 
 
-def _typical_values(statistics: Comoments, overall: Moments | None) -> tuple[Array, Array]:
+def _typical_values(statistics: RootMoments, overall: Moments | None) -> tuple[Array, Array]:
     """Return a mean and a deviation for each parent and dimension, which are 0 and 1 where nothing is known."""
     complete = statistics.pooled().moments_of_last(statistics.means.shape[2])
     means, variances = complete.means.ravel().copy(), complete.variances.ravel()
@@ -301,11 +302,6 @@ def _typical_values(statistics: Comoments, overall: Moments | None) -> tuple[Arr
 def _shares(counts: Array) -> Array:
     shares = counts / counts.sum(axis=1, keepdims=True)
     return np.where(shares < NEGLIGIBLE_SHARE, 0, shares)
-
-
-def _as_written(variances: Array) -> Array:
-    """Return the variances that reading their deviations from a file would give."""
-    return np.asarray(np.square(np.sqrt(variances)))
 
 
 def _log_joint(values: Array, means: Array, weights: Array, decorrelation: Decorrelation) -> Array:

@@ -32,7 +32,10 @@ class Blank(NamedTuple):
 
     def filled(self, value: float, number_text: Callable[[float], str]) -> str:
         """Return the text that takes its place."""
-        return (_OPPOSITE_SIGN[self.sign] if value < 0 else self.sign) + number_text(abs(value))
+        sign = _OPPOSITE_SIGN[self.sign] if value < 0 else self.sign
+        if sign.endswith(" ") and not self.span.source.text[self.span.start - 1].isspace():
+            sign = f" {sign}"
+        return sign + number_text(abs(value))
 
 
 class Wording(NamedTuple):

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.least_squares import Problems, Solutions, solve
+from bnet.cpds.least_squares import Problems, Solutions, solve, without_rounding_errors
 from bnet.cpds.logistic import Blank, Wording
-from bnet.cpds.statistics import VARIANCE_FLOOR, Comoments
+from bnet.cpds.root_moments import RootMoments
+from bnet.cpds.statistics import VARIANCE_FLOOR
 from bnet.diagnostics import Span
 
 # A variance rests on at least so many more cases than there are coefficients, or else the fit is a coincidence.
@@ -74,7 +75,9 @@ class Estimates(NamedTuple):
 
     @property
     def variances(self) -> Array:
-        return np.asarray(np.maximum(self.solutions.variances, self.floors))
+        """The variances as reading their deviations from a file would give them, as (normals, dimensions)."""
+        deviations = np.sqrt(np.maximum(self.solutions.variances, self.floors))
+        return np.asarray(np.square(without_rounding_errors(deviations, 4 * deviations)))
 
     @property
     def is_doubtful(self) -> Array:
@@ -90,7 +93,7 @@ class Estimates(NamedTuple):
 class Estimator:
     """Fits the normals of one table to its statistics, whose last numbers are the child's `dimensions`."""
 
-    def __init__(self, statistics: Comoments, dimensions: int, floor: float | Array = 0) -> None:
+    def __init__(self, statistics: RootMoments, dimensions: int, floor: float | Array = 0) -> None:
         self._statistics, self._dimensions, self._floor = statistics, dimensions, floor
         self._overall = statistics.pooled()
         child = self._overall.moments_of_last(dimensions)
@@ -103,14 +106,12 @@ class Estimator:
         Where there are no cases, they are fitted to the cases of all the rows.
         """
         rows, components = is_chosen.nonzero()
-        own, overall = self._statistics[rows, components], self._overall[0]
-        has_cases = own.counts > 0
-        problems = Problems.of_moments(
-            np.where(has_cases, own.counts, overall.counts),
-            np.where(has_cases[:, None], own.means, overall.means),
-            np.where(has_cases[:, None, None], own.products, overall.products),
-        )
-        return self._solved(rows, components, problems)
+        own = Problems.of_moments(self._statistics[rows, components])
+        if not own.counts.all():
+            has_no_cases = own.counts == 0
+            for array, of_all in zip(own, Problems.of_moments(self._overall[0]), strict=True):
+                array[has_no_cases] = of_all
+        return self._solved(rows, components, own)
 
     def partly_known(self, regression: Regression, variances: Array) -> Iterator[Estimates]:
         """Yield the fit of each of its normals. `variances`, as (rows, components), matter where they are known."""
@@ -120,7 +121,7 @@ class Estimator:
             # They make the predictors, and the child less its offset, from 1, the parents and the child.
             matrices = np.zeros((len(rows), normal.predictors.shape[1] + 1, normal.offsets.shape[1] + 1))
             matrices[:, :-1, :-1], matrices[:, -1, :-1], matrices[:, -1, -1] = normal.predictors, -normal.offsets, 1
-            problems = Problems.of_moments(own.counts, own.means, own.products).transformed(matrices)
+            problems = Problems.of_moments(own).transformed(matrices)
             weights = np.ones(len(rows)) if normal.deviation else 1 / variances[rows, component]
             yield self._solved(rows[:1], np.array([component]), problems.pooled(weights / weights.max()))
 

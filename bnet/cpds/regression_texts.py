@@ -20,12 +20,18 @@ def linear_text(
     child: Variable,
     parents: Sequence[str],
     number_text: Callable[[float], str] = decimal_text,
+    in_means: Callable[[float], str] | None = None,
 ) -> str:
-    """Return one row, such as `normal(10 - 0.5 * Harvest, 1)`. `parents` has the spelling of each continuous parent."""
+    """Return one row, such as `normal(10 - 0.5 * Harvest, 1)`. `parents` has the spelling of each continuous parent.
+
+    `in_means` writes the coefficients, if they need more digits than the other numbers.
+    """
     components = []
     for component in rows.weights[row].nonzero()[0]:
         pairs = zip(rows.intercepts[row, component], rows.coefficients[row, component], strict=True)
-        means = [_mean_text(intercept, coefficients, parents, number_text) for intercept, coefficients in pairs]
+        means = [
+            _mean_text(intercept, coefficients, parents, in_means or number_text) for intercept, coefficients in pairs
+        ]
         normal = (
             f"normal({vector_text(means, child)}, {_spread_text(rows.covariances[row, component], child, number_text)})"
         )
@@ -64,16 +70,18 @@ def filled_blanks(
     regression: Regression,
     parents: Sequence[str],
     number_text: Callable[[float], str] = decimal_text,
+    in_means: Callable[[float], str] | None = None,
 ) -> dict[Span, str]:
     """Return the text that takes the place of each `?` of a row that is known in part, once it is fitted."""
     row, texts = regression.rows[0], dict[Span, str]()
+    in_means = in_means or number_text
     for component, normal in enumerate(regression.normals):
         if normal.coefficients is None:
             continue
         if normal.whole_mean:
-            texts[normal.whole_mean] = _mean_text(normal.coefficients[0], normal.coefficients[1:], parents, number_text)
+            texts[normal.whole_mean] = _mean_text(normal.coefficients[0], normal.coefficients[1:], parents, in_means)
         for blank, value in zip(normal.blanks, normal.coefficients.tolist(), strict=False):
-            texts[blank.span] = blank.filled(value, number_text)
+            texts[blank.span] = blank.filled(value, in_means)
         if normal.deviation:
             texts[normal.deviation] = number_text(math.sqrt(rows.covariances[row, component, 0, 0]))
         if normal.weight:

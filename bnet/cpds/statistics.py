@@ -1,5 +1,6 @@
 """Sufficient statistics: counts for rows of probabilities, and moments for densities. Both add up with `+`."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -87,7 +88,7 @@ class Moments:
 
 @dataclass(frozen=True)
 class Comoments:
-    """The same moments with all their cross products, as a regression or a full covariance needs them.
+    """The same moments with all their cross products, as a full covariance needs them.
 
     `counts` has the shape (rows, components), `means` (rows, components, numbers), and `products`, the sums of the
     products of deviations from those means, (rows, components, numbers, numbers).
@@ -105,18 +106,14 @@ class Comoments:
 
     def set_row(self, row: int, values: Array, weights: Array) -> None:
         """Fill one row from values of shape (cases, numbers), with weights of shape (cases, components)."""
-        counts = self.counts[row] = weights.sum(axis=0)
-        # NumPy is far quicker along the long axis.
-        by_number = np.ascontiguousarray(values.T)
-        for component in np.flatnonzero(counts):
-            own = weights[:, component]
-            # Measured from a value that counts, equal values have exactly themselves as their mean.
-            anchor = values[own.argmax()]
-            centred = by_number - anchor[:, None]
-            shift = centred @ own / counts[component]
-            centred -= shift[:, None]
-            self.means[row, component] = anchor + shift
-            self.products[row, component] = (centred * own) @ centred.T
+        self.counts[row] = weights.sum(axis=0)
+        for component, mean, centred in centred_cases(values, weights):
+            self.means[row, component] = mean
+            self.products[row, component] = (centred * weights[:, component]) @ centred.T
+
+    def with_products(self, products: Array) -> "Comoments":
+        """Return the moments with more sums of products, such as the posterior covariances of missing values."""
+        return Comoments(self.counts, self.means, self.products + products)
 
     def pooled(self) -> "Comoments":
         """Return the moments of all the values, as one row with one component."""
@@ -144,6 +141,23 @@ class Comoments:
         between = np.einsum("rc,rci,rcj->rcij", share_of_other * self.counts, difference, difference)
         means = self.means + difference * share_of_other[..., None]
         return Comoments(counts, means, self.products + other.products + between)
+
+
+def centred_cases(values: Array, weights: Array) -> Iterator[tuple[int, Array, Array]]:
+    """Yield each component that has any weight, its mean, and the values less that mean, as (numbers, cases).
+
+    `values` has the shape (cases, numbers), and `weights` (cases, components).
+    """
+    # NumPy is far quicker along the long axis.
+    by_number = np.ascontiguousarray(values.T)
+    for component, own in enumerate(weights.T):
+        if count := own.sum():
+            # Measured from a value that counts, equal values have exactly themselves as their mean.
+            anchor = values[own.argmax()]
+            centred = by_number - anchor[:, None]
+            shift = centred @ own / count
+            centred -= shift[:, None]
+            yield component, anchor + shift, centred
 
 
 def equal_groups(keys: Array) -> list[Array]:

@@ -1,5 +1,6 @@
 """What a fit says of the logistic curves in a model: their coefficients, and why the data may not settle those."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 
@@ -18,6 +19,19 @@ from bnet.notation import listing
 _NAME_OR_LAYOUT = re.compile(r'("(?:[^"\\]|\\.)*")|(?:\s|#.*)+')
 
 
+def rounding_within(sizes: Array, units: Array | float) -> Callable[[float], str]:
+    """Return a format with from 6 to 15 digits, so that it moves sums of these sizes by under 5% of their units."""
+    largest = float((sizes / np.maximum(units, 1e-15 * sizes + 1e-300)).max(initial=1))
+    digits = min(max(6, math.ceil(math.log10(largest)) + 2), 15)
+    return lambda number: f"{number:.{digits}g}"
+
+
+def _rounding(curve: Curve) -> Callable[[float], str]:
+    """Return a format for a fitted curve's coefficients, which keeps its log-odds to about three decimals."""
+    assert curve.coefficients is not None
+    return rounding_within(abs(curve.predictors) @ abs(curve.coefficients), 0.01)
+
+
 def curve_notes(name: str, rows: LogisticRows, counts: Array, example: Callable[[Array], str]) -> Iterator[str]:
     """Yield each curve that was fitted to counts of shape (rows, 2), and then its faults, which are warnings too.
 
@@ -25,7 +39,7 @@ def curve_notes(name: str, rows: LogisticRows, counts: Array, example: Callable[
     """
     for curve, own in rows.placed_curves():
         subject = subject_in_row(name, curve.wording)
-        yield f"{subject} follows {on_one_line(curve.wording.text(curve.filled_blanks('{:.6g}'.format)))}"
+        yield f"{subject} follows {on_one_line(curve.wording.text(curve.filled_blanks(_rounding(curve))))}"
         outcomes = rows.outcomes(counts[own])
         estimate = curve.estimate(outcomes)
         condition = example(own.start + estimate.separated) if len(estimate.separated) else ""
@@ -42,8 +56,8 @@ def real_curve_notes(
     """Yield the same for curves of continuous parents. `subject_of` words a row that is written as just `?`."""
     for row, wording in enumerate(rows.wordings):
         subject = subject_in_row(name, wording) if wording.blanks else subject_of(row)
-        yield f"{subject} follows {on_one_line(curve_text(rows, row, rows.spellings, {}, '{:.6g}'.format))}"
         curve, outcomes = rows.curve(row, cases)
+        yield f"{subject} follows {on_one_line(curve_text(rows, row, rows.spellings, {}, _rounding(curve)))}"
         terms = [blank.term.text for blank in wording.blanks] or ["1", *rows.spellings]
         advice = "it needs more cases, or fewer terms"
         for fault in _faults(

@@ -1,6 +1,6 @@
 """Expectation-maximisation (EM), for any model that can supply the E-step."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -78,16 +78,18 @@ def run_em(
     overall: Statistics[Parameters],
     e_step: EStep,
     options: EMOptions,
+    of_constants: Collection[Parameters] = (),
 ) -> EMRun:
     """Return the best of several runs if a start has to be random, and else the one run.
 
     A normal that collapses raises the likelihood without bound, so such a run is the best only if all are like that.
     `overall` has the moments of all the values of a density, where those are more than its complete cases.
+    `of_constants` are the parameters of variables that have only one value in the data.
     """
     seen = [(group, group.gather(complete_cases)) for group in groups]
     is_random = any(group.needs_random_start(statistic) for group, statistic in seen)
     restarts = options.restarts or (DEFAULT_RESTARTS if is_random else 1)
-    floors = [_overall_floor(group, overall) for group in groups]
+    floors = [_overall_floor(group, overall, of_constants) for group in groups]
     rng, runs = np.random.default_rng(options.seed), []
     with progress("EM") as report:
         for run in range(restarts):
@@ -145,10 +147,17 @@ def _iterate(
     return EMRun(current, history, converged, start, seen, _collapses(groups, seen, floors))
 
 
-def _overall_floor(group: TiedParameters, overall: Statistics[Parameters]) -> Array | None:
-    """Return the least variance of a density. That of a regression's residuals does not follow from the variable's."""
-    has_floor = group.original in overall and not isinstance(group.original, LinearGaussian)
-    return overall[group.original].variance_floor if has_floor else None
+def _overall_floor(
+    group: TiedParameters, overall: Statistics[Parameters], of_constants: Collection[Parameters]
+) -> Array | None:
+    """Return the least variance of a density.
+
+    That of a regression's residuals does not follow from the variable's, so it has one only if that is constant.
+    """
+    original = group.original
+    if isinstance(original, LinearGaussian):
+        return overall[original].variance_floor[-1:] if original in of_constants else None
+    return overall[original].variance_floor if original in overall else None
 
 
 def _has_fallen(before: float, after: float) -> bool:

@@ -1,7 +1,6 @@
 """Fitting a network to a table: by counting where that is enough, and else by EM."""
 
 import functools
-from collections.abc import Mapping, Set
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +8,10 @@ import numpy as np
 
 from bnet.arrays import Array, for_numpy
 from bnet.cpds.base import Replacements
+from bnet.cpds.gaussian import GaussianMixture
+from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.parameters import Parameters
-from bnet.data.records import Records
+from bnet.cpds.statistics import Moments
 from bnet.data.sources import RecordSource, open_source
 from bnet.errors import DataError, warn
 from bnet.inference.engine import Engine
@@ -35,12 +36,11 @@ def fit_network(
     complete = _count_complete_cases(source, selection)
     for note in source.notes:
         warn(note)
-    constants = _constant_parents(selection, complete) if complete.needs_em else {}
 
     def e_step(current: Replacements) -> Statistics[Parameters]:
         total = Statistics[int]()
         of_records = functools.partial(
-            _expected, engine.on(model.with_parameters(current)), set(selection.names), constants
+            expected_statistics, engine.on(model.with_parameters(current)), set(selection.names)
         )
         for statistics in source.map(of_records):
             total.absorb(statistics)
@@ -50,8 +50,12 @@ def fit_network(
     if complete.needs_em:
         source.keep()
         overall = by_parameters(complete.overall, parameters)
-        overall.update(starting_moments(model, complete.of_variables))
-        run = run_em(groups, counts, overall, e_step, options)
+        constant = _constant_parents(selection, complete)
+        overall.update(starting_moments(model, complete.of_variables, set(constant.values())))
+        run = run_em(groups, counts, overall, e_step, options, constant.keys())
+        for group, fitted in zip(groups, run.fitted, strict=True):
+            if name := constant.get(group.original):
+                _warn_if_collapsed(name, complete.of_variables[name], fitted, overall[group.original])
     else:
         run = count_once(groups, counts)
     coverage = _coverage(model, source, complete)
@@ -60,25 +64,33 @@ def fit_network(
     return replace(model.with_parameters(fit.new), latent=latent), _report(selection, source, complete, run, fit)
 
 
-def _constant_parents(selection: Selection, complete: CompleteCaseStatistics) -> dict[str, float]:
-    """Return the value of each continuous parent that has gaps and is constant elsewhere, and warn of those.
-
-    EM would shrink its learned variance without end, which comes to filling its gaps with that value.
-    """
-    model, constants = selection.model, {}
+def _constant_parents(selection: Selection, complete: CompleteCaseStatistics) -> dict[Parameters, str]:
+    """Return the learned continuous parents that have gaps and only one value, by their parameters."""
+    model, constant = selection.model, dict[Parameters, str]()
     parents = {parent for family in model.ancestry(complete.of_variables).values() for parent in family.parents}
     for name, moments in complete.of_variables.items():
         is_learned = name in selection.names or model.declared_name(name) in selection.names
         is_constant = 0 < complete.seen[name] < complete.rows and not moments.variance_floor.any()
         if name in parents and is_learned and is_constant:
-            constants[name] = moments.means.item()
-            warn(f"{name} is {constants[name]:g} wherever it has a value, so its gaps are taken to be that too")
-    return constants
+            constant |= dict.fromkeys(model.family(name).distribution.parameters, name)
+    # Other members of a plate may give the table that they share a scale.
+    for name, moments in complete.of_variables.items():
+        if moments.variance_floor.any():
+            for parameters in model.family(name).distribution.parameters:
+                constant.pop(parameters, None)
+    return constant
 
 
-def _expected(engine: Engine, learned: Set[str], constants: Mapping[str, float], records: Records) -> Statistics[int]:
-    filled = {name: np.full((records.count, 1), value) for name, value in constants.items()}
-    return expected_statistics(engine, learned, replace(records, columns={**records.columns, **filled}))
+def _warn_if_collapsed(name: str, values: Moments, fitted: Parameters, overall: Moments) -> None:
+    """Warn if EM has shrunk the normal of a constant parent onto its value. Its children may have kept it wide."""
+    if (
+        isinstance(fitted, GaussianMixture | LinearGaussian)
+        and fitted.deviations.min() ** 2 < 2 * overall.variance_floor[-1]
+    ):
+        warn(
+            f"{name} is {values.means.item():g} wherever it has a value, so its deviation is only the variance floor, "
+            "and the data say nothing of its effect on others"
+        )
 
 
 def _row_weights(weights: Any) -> str | Array | None:

@@ -9,6 +9,7 @@ from bnet.cpds.basis import BasisFunctionCPD
 from bnet.cpds.hybrid import LinearGaussianCPD
 from bnet.cpds.parameters import Parameters
 from bnet.cpds.real_logistic import LogisticRegressionCPD
+from bnet.cpds.root_moments import RootMoments
 from bnet.cpds.statistics import Comoments, Moments, Statistic, equal_groups
 from bnet.expressions.affine import NotLinear
 from bnet.inference.hybrid.components import Group
@@ -75,17 +76,16 @@ def _of_hidden(part: Part, name: str, group: Group, weights: Array) -> tuple[Par
         values = np.concatenate([values[..., :parent_count], functions, values[..., parent_count:]], axis=2)
         hidden = hidden._replace(places=np.where(places >= parent_count, places + functions.shape[2], places))
 
-    numbers = values.shape[2]
-    flat = Comoments.empty(empty.counts.size, 1, numbers)
+    shape, numbers = empty.counts.shape, values.shape[2]
+    statistics = (RootMoments if isinstance(empty, RootMoments) else Comoments).empty(shape[0], shape[1], numbers)
     all_normals, values = np.broadcast_to(normals, weights.shape).ravel(), values.reshape(-1, numbers)
     used = np.flatnonzero(weights)
     for cases in equal_groups(all_normals[used]):
-        flat.set_row(all_normals[used[cases[0]]], values[used[cases]], weights.reshape(-1, 1)[used[cases]])
-    products = flat.products[:, 0] + _covariance_sums(hidden, weights, normals, (empty.counts.size, numbers))
-    shape = empty.counts.shape
-    statistics = Comoments(
-        flat.counts.reshape(shape), flat.means.reshape(*shape, -1), products.reshape(*shape, numbers, -1)
-    )
+        row, component = divmod(all_normals[used[cases[0]]], shape[1])
+        # A slice is a view, so this fills one component of the statistics.
+        statistics[:, component : component + 1].set_row(row, values[used[cases]], weights.reshape(-1, 1)[used[cases]])
+    covariances = _covariance_sums(hidden, weights, normals, (empty.counts.size, numbers))
+    statistics = statistics.with_products(covariances.reshape(*shape, numbers, numbers))
     return use.parameters, statistics.moments_of_last(numbers) if isinstance(empty, Moments) else statistics
 
 

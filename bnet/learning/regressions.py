@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.regression import Estimates, Estimator, Regression
 from bnet.cpds.regression_texts import filled_blanks, linear_text
-from bnet.cpds.statistics import Comoments
+from bnet.cpds.root_moments import RootMoments
 from bnet.errors import DataError, warn
-from bnet.learning.curves import on_one_line, subject_in_row
+from bnet.learning.curves import on_one_line, rounding_within, subject_in_row
 from bnet.learning.selection import Selection
 from bnet.learning.tied import Collapse, TiedParameters
 from bnet.notation import counted, listing
@@ -35,26 +36,27 @@ class RegressionNotes:
                 "1e150; give those columns other units"
             )
 
-    def equations(self, fitted: LinearGaussian, seen: Comoments) -> Iterator[str]:
+    def equations(self, fitted: LinearGaussian, seen: RootMoments) -> Iterator[str]:
         """Yield what each learned row has become, with its number of cases."""
         sizes, name = fitted.sample_sizes(seen), self._group.name
         free = np.flatnonzero(self._group.rows & ~fitted.is_on_curve).tolist()
         for row in free[:_MOST_EQUATIONS]:
-            text = linear_text(fitted, row, self._child, self._parents, _SHORT)
+            text = linear_text(fitted, row, self._child, self._parents, _SHORT, _rounding(fitted, seen, [row]))
             yield f"{self._row_text(row)} follows {text}, from {_cases(sizes[row])}"
         if len(free) > _MOST_EQUATIONS:
             yield f"{name} has {counted(len(free) - _MOST_EQUATIONS, 'more row')}"
         for regression in _learned_regressions(self._group, fitted):
-            text = on_one_line(regression.wording.text(filled_blanks(fitted, regression, self._parents, _SHORT)))
+            blanks = filled_blanks(fitted, regression, self._parents, _SHORT, _rounding(fitted, seen, regression.rows))
+            text = on_one_line(regression.wording.text(blanks))
             yield f"{self._subject(regression)} follows {text}, from {_cases(sizes[regression.rows].sum())}"
 
-    def faults(self, seen: Comoments) -> list[str]:
+    def faults(self, seen: RootMoments) -> list[str]:
         """Return the first few things that the statistics leave open, and warn of them."""
         faults = [
             fault
             for estimates, regression in _estimates(self._group, seen)
             for position in np.flatnonzero(estimates.is_doubtful).tolist()
-            for fault in self._faults(estimates, position, regression)
+            for fault in self._faults(estimates, position, regression, seen)
         ]
         if len(faults) > _MOST_FAULTS:
             faults[_MOST_FAULTS:] = [
@@ -64,7 +66,9 @@ class RegressionNotes:
             warn(fault)
         return faults
 
-    def _faults(self, estimates: Estimates, position: int, regression: Regression | None) -> Iterator[str]:
+    def _faults(
+        self, estimates: Estimates, position: int, regression: Regression | None, seen: RootMoments
+    ) -> Iterator[str]:
         row, component = int(estimates.rows[position]), int(estimates.components[position])
         subject = self._subject(regression) if regression else self._row_text(row)
         normal = regression.normals[component] if regression else None
@@ -80,28 +84,41 @@ class RegressionNotes:
 
         # A row of a table with basis functions has columns for those that it does not use.
         aliased = np.flatnonzero(estimates.solutions.is_aliased[position, : len(terms)]).tolist()
-        is_short = cases < len(terms)
-        if aliased and is_short:
+        if cases >= len(terms):
+            for column in aliased:
+                cause = "constant" if estimates.problems.is_constant[position, column] else "collinear with the others"
+                fault = f"{subject} has a term that is {cause} in the data, '{terms[column]}'"
+                yield f"{fault}, so its coefficient is left at 0"
+        elif aliased:
             names = listing(f"'{terms[column]}'" for column in aliased)
             yield f"{subject} has {_cases(cases)} for {len(terms)} coefficients, which leaves 0 for {names}"
-        for column in [] if is_short else aliased:
-            cause = "constant" if estimates.problems.is_constant[position, column] else "collinear with the others"
-            fault = f"{subject} has a term that is {cause} in the data, '{terms[column]}'"
-            yield f"{fault}, so its coefficient is left at 0"
-        if estimates.is_exact[position] and (normal is None or normal.deviation):
-            by = f" by {listing(self._parents)}" if self._parents else ""
-            deviation = np.sqrt(estimates.variances[position].min())
-            advice = "give it more cases" if cases < len(terms) + 1 else "if that is no accident, define it with 'let'"
+        if not estimates.is_exact[position] or (normal and not normal.deviation):
+            return
+
+        dimension = int((estimates.solutions.variances[position] <= estimates.floors[position]).argmax())
+        deviation = np.sqrt(estimates.variances[position, dimension])
+        if self._child.dimensions:
+            subject = f"dimension {dimension} of {subject}"
+        own = seen[regression.rows if regression else [row]][:, [component]]
+        child = own.pooled().moments_of_last(max(self._child.dimensions, 1))
+        if cases > 1 and child.variance_floor[dimension] == 0:
             yield (
-                f"{subject} is fitted{by} with no residual but for rounding, "
-                f"so its deviation of {deviation:.3g} is only the variance floor; {advice}"
+                f"{subject} is constant in the data, at {child.means[0, 0, dimension]:g}, "
+                f"so no deviation can be learned, and {deviation:.3g} stands in for one"
             )
+            return
+        by = f" by {listing(self._parents)}" if self._parents else ""
+        advice = "give it more cases" if cases < len(terms) + 1 else "if that is no accident, define it with 'let'"
+        yield (
+            f"{subject} is fitted{by} with no residual that can be told from rounding, "
+            f"so its deviation of {deviation:.3g} is only the variance floor; {advice}"
+        )
 
     def _subject(self, regression: Regression) -> str:
         return subject_in_row(self._group.name, regression.wording)
 
 
-def regression_collapses(group: TiedParameters, seen: Comoments) -> list[Collapse]:
+def regression_collapses(group: TiedParameters, seen: RootMoments) -> list[Collapse]:
     """Return the normals with a learned deviation to which these statistics leave no residual."""
     collapses = []
     for estimates, regression in _estimates(group, seen):
@@ -131,7 +148,7 @@ def _learned_regressions(group: TiedParameters, rows: LinearGaussian) -> list[Re
     return [regression for regression in rows.regressions if group.rows[regression.rows[0]]]
 
 
-def _estimates(group: TiedParameters, seen: Comoments) -> Iterator[tuple[Estimates, Regression | None]]:
+def _estimates(group: TiedParameters, seen: RootMoments) -> Iterator[tuple[Estimates, Regression | None]]:
     """Yield the fits of the whole rows that have cases, and then those of each row that is known in part."""
     rows = group.original
     assert isinstance(rows, LinearGaussian)
@@ -140,6 +157,14 @@ def _estimates(group: TiedParameters, seen: Comoments) -> Iterator[tuple[Estimat
     for regression in _learned_regressions(group, rows):
         for estimates in estimator.partly_known(regression, rows.covariances[..., 0, 0]):
             yield estimates, regression
+
+
+def _rounding(fitted: LinearGaussian, seen: RootMoments, rows: Array | list[int]) -> Callable[[float], str]:
+    """Return a format for the coefficients of some rows, which moves their means by far less than a deviation."""
+    moments = seen[rows].moments_of_last(seen.means.shape[2])
+    parent_sizes = (abs(moments.means) + np.sqrt(moments.variances))[..., None, : fitted.parent_count]
+    term_sizes = abs(fitted.intercepts[rows]) + (abs(fitted.coefficients[rows]) * parent_sizes).sum(axis=3)
+    return rounding_within(term_sizes, fitted.deviations[rows])
 
 
 def _cases(count: float) -> str:

@@ -3,7 +3,7 @@
 From a start on another scale, such as 0 for a hidden truth whose sensors read 1000, EM would only crawl.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from contextlib import suppress
 from typing import cast
 
@@ -20,13 +20,18 @@ from bnet.expressions.affine import NotLinear
 from bnet.learning.statistics import Statistics
 from bnet.model.dag import Family, Model
 
+# A constant is given the deviation 1, or this share of its size if rounding would swamp that.
+_LEAST_RELATIVE_SPREAD = 1e-6
 
-def starting_moments(model: Model, observed: Mapping[str, Moments]) -> Statistics[Parameters]:
-    """Return the `overall` moments of each regression and latent density, given those of the observed variables."""
+
+def starting_moments(model: Model, observed: Mapping[str, Moments], constant: Set[str]) -> Statistics[Parameters]:
+    """Return the `overall` moments of each regression and latent density, given those of the observed variables.
+
+    The `constant` variables have gaps and only one value, so they take their scale from others, as latent ones do.
+    """
     families = {name: family for name, family in model.ancestry(observed).items() if not model.states(name)}
-    scales = {
-        name: (each.means.ravel(), each.variances.ravel()) for name, each in observed.items() if each.counts.any()
-    }
+    known = {name: each for name, each in observed.items() if each.counts.any() and name not in constant}
+    scales = {name: (each.means.ravel(), each.variances.ravel()) for name, each in known.items()}
     latent = families.keys() - scales.keys()
     for name, family in families.items():
         if name not in scales and not family.distribution.is_unlearned:
@@ -34,6 +39,10 @@ def starting_moments(model: Model, observed: Mapping[str, Moments]) -> Statistic
     for name, family in reversed(families.items()):
         if name in scales:
             _from_child(name, family, scales)
+    for name in constant:
+        if name not in scales or not scales[name][1].all():
+            value = observed[name].means.ravel()
+            scales[name] = value, np.maximum(1, np.square(_LEAST_RELATIVE_SPREAD * value))
 
     overall = Statistics[Parameters]()
     for name, family in families.items():

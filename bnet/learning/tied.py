@@ -69,10 +69,10 @@ class TiedParameters:
         `overall_floor` is the variance floor of the whole variable, for a density that sees only some of its values.
         """
         total = seen + self.prior
-        if overall_floor is not None and isinstance(total, Comoments):
-            variance_floor = np.maximum(variance_floor, overall_floor)
-        elif overall_floor is not None:
+        if overall_floor is not None and isinstance(total, Moments):
             total = total.with_variances_at_least(overall_floor)
+        elif overall_floor is not None:
+            variance_floor = np.maximum(variance_floor, overall_floor)
         # A density has no uniform to fall back on, so a row with neither cases nor earlier numbers takes all the cases.
         pooling = self.previous is None
         fitted = self.original.maximise(total, self.rows, pooling=pooling, variance_floor=variance_floor)

@@ -358,9 +358,22 @@ def test_em_fits_a_formula_whose_own_variable_is_observed():
     assert fitted.predict({"X": [2], "W": [1]}, "Y") == pytest.approx([a + b * math.log(2) + c], rel=1e-5)
 
 
-def test_a_constant_predictor_with_gaps_is_named():
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+@pytest.mark.parametrize("deviation", ["2 * u", "?"])
+def test_one_observed_value_does_not_fill_the_gaps(deviation, unit):
+    y = np.random.default_rng(0).normal(10, math.sqrt(5), 500)
+    network = bnet.loads(f"const u = {unit}; var X, Y real; P(X) = normal(?, {deviation}); P(Y | X) = normal(X, u)")
+    fitted = network.fit({"X": [13 * unit] + [None] * 499, "Y": y * unit}).query("X")
+    assert fitted.mean / unit == pytest.approx(np.average([13, *y[1:]], weights=[1 / 4] + [1 / 5] * 499), abs=2e-3)
+    assert fitted.sd / unit == pytest.approx(2, abs=0.1)
+
+
+@pytest.mark.parametrize("table", ["P(X) = ?", "var W real; P(W) = normal(0, 1); P(X | W) = ?"])
+def test_a_constant_predictor_with_gaps_is_named(table):
     with pytest.warns(bnet.BnetWarning, match="X") as caught:
-        fitted = bnet.loads("var X, Y real; P(X) = ?; P(Y | X) = ?").fit({"X": [2, 2, None, 2], "Y": [1, 3, 5, 7]})
+        fitted = bnet.loads(f"var X, Y real; {table}; P(Y | X) = ?").fit(
+            {"W": [1, 4, 2, 3], "X": [2, 2, None, 2], "Y": [1, 3, 5, 7]}
+        )
     assert "X is 2 wherever it has a value" in str(caught[0].message)
     assert fitted.report.converged
     assert fitted.predict({"X": [2]}, "Y") == pytest.approx([4])

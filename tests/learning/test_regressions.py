@@ -1,6 +1,7 @@
 """Learning the tables of variables with continuous parents from complete data, and saving them as text."""
 
 import pickle
+import re
 import warnings
 
 import numpy as np
@@ -126,6 +127,38 @@ def test_scales_and_offsets_change_nothing(seed, exponents, offset):
     assert rows.deviations.item() / scales["Y"] == pytest.approx(least_squares(design.T, back["Y"])[1], rel=1e-5)
 
 
+def reported(fitted):
+    """Return a network with the equation for Y that the report of a fit has."""
+    equation = re.search("Y follows (.*), from", str(fitted.report))[1]
+    return bnet.loads(f"{HEAD}P(Y | X, W) = {equation}")
+
+
+def test_a_cubic_in_years_keeps_its_residuals():
+    x = np.arange(1990.0, 2020)
+    table = {"X": x, "W": x, "Y": 0.01 * (x - 2005) ** 3 + np.random.default_rng(0).normal(0, 0.1, 30)}
+    fitted, said = fit_with_warnings(f"{HEAD}P(Y|X)=normal(?+?*X+?*X^2+?*X^3,?)", table)
+    means, deviation = least_squares([(x - 2005) ** power for power in range(4)], table["Y"])
+    assert not said
+    assert rows_of(fitted).deviations.item() == pytest.approx(deviation, rel=1e-6)
+    assert reported(fitted).predict(table, "Y") == pytest.approx(means, abs=0.05 * deviation)
+    assert re.search(r"normal\(-[\d.]+ \+ [\d.]+\*X - [\d.]+\*X\^2 \+ [\d.]+\*X\^3,0.0771111\)", str(fitted.report))
+
+
+@pytest.mark.parametrize(("rows", "gaps"), [(300, 0), (5000, 0), (300, 30)])
+@pytest.mark.parametrize(("longest", "slope"), [(20, 3), (2, 30)])
+def test_the_difference_of_two_timestamps_is_a_predictor(longest, slope, rows, gaps):
+    rng = np.random.default_rng(0)
+    start = 1.7e9 + rng.uniform(0, 3e7, rows)
+    end = start + rng.uniform(0, longest, rows)
+    table = {"X": start, "W": end, "Y": slope * (end - start) + rng.normal(size=rows)}
+    with_gaps = table | {"W": np.where(np.arange(rows) < gaps, np.nan, end)}
+    fitted, said = fit_with_warnings("var X, W, Y real; P(X) = ?; P(W | X) = ?; P(Y | X, W) = ?", with_gaps)
+    means, deviation = least_squares([np.ones(rows), (start - start.mean()) / 1e7, end - start], table["Y"])
+    assert not said
+    assert rows_of(fitted).deviations.item() == pytest.approx(deviation, rel=0.05 if gaps else 1e-6)
+    assert reported(fitted).predict(table, "Y") == pytest.approx(means, abs=0.2 if gaps else 0.05)
+
+
 def test_a_line_through_the_origin_survives_large_offsets():
     table = cases()
     x, w, y = table["X"] + 1e9, table["W"] + 1e9, table["Y"] + 3e9
@@ -158,7 +191,7 @@ def test_an_idle_column_is_named(change, message):
         ),
         ({"X": [1, 2], "W": [0, 1], "Y": [5, 3]}, "Y has 2 cases for 3 coefficients, which leaves 0 for 'W'", 5),
         ({"X": [1], "W": [0], "Y": [5]}, "Y has 1 case for 3 coefficients, which leaves 0 for 'X', 'W'", 5),
-        ({"X": [1, 2, 3, 4], "W": [0, 1, 0, 2], "Y": [7] * 4}, "its deviation of 1 is only the variance floor", 7),
+        ({"X": [1, 2, 3, 4], "W": [0, 1, 0, 2], "Y": [7] * 4}, "Y is constant in the data, at 7", 7),
         ({"X": [1, 2], "W": [0, 1], "Y": [None, None]}, "rows for combinations that never occur", 0),
     ],
 )
