@@ -63,7 +63,7 @@ class DelimitedFile:
         self._is_header_short = _is_header_short(rows) and self.header == header
         self._first_rows = [cells for _, cells in body if len(cells) == len(self.header)]
 
-        line_numbers = [line for line, _ in body]
+        line_numbers = [line for line, _ in rows]
         has_empty_lines = any(below - above > 1 for above, below in pairwise(line_numbers))
         if len(self.header) == 1 and has_empty_lines:
             warn(f"the empty lines of {path} are skipped; if they stand for gaps, write ? on them")
