@@ -168,8 +168,8 @@ class HMM(Pickled):
     def filter(self, sequence: Any) -> Mapping[str, Any]:
         """Return the posterior at each step given the observations up to that step, by a forward pass.
 
-        The result maps each discrete variable to an array of steps by states. With a Kalman filter, it also maps each
-        real variable to an object with the arrays `mean` and `sd` and the method `quantile`.
+        The result maps each discrete variable to an array of steps by states, and each real variable to an object
+        with the arrays `mean` and `sd` and the method `quantile`. Only a Kalman filter lists those among the keys.
 
         Args:
             sequence: See `HMM`.
@@ -201,8 +201,8 @@ class HMM(Pickled):
             50000
         """
         scans, chunks = self._methods.for_pieces(one_sequence(self._template, sequence))
-        forward = scans.start()
-        return (scans.filter(forward, batch) for chunk in chunks for batch in chunk.pieces(_STEPS_IN_A_BATCH))
+        forward, length = scans.start(), min(_STEPS_IN_A_BATCH, max(scans.most_steps, 1))
+        return (scans.filter(forward, batch) for chunk in chunks for batch in chunk.pieces(length))
 
     def track(self) -> "Tracker":
         """Return an online filter, which takes one observation at a time in constant memory.
@@ -240,7 +240,9 @@ class HMM(Pickled):
         """
         require_whole("steps", steps, least=1)
         scans, pieces = self._methods.for_pieces(one_sequence(self._template, sequence), prefers_chain=True)
-        return scans.predict(pieces, steps)
+        forward = scans.start()
+        scans.skim(forward, pieces)
+        return scans.predict(forward, steps)
 
     def forecast(self, sequence: Any, steps: int = 1) -> Mapping[str, Any]:
         """Return the posterior of every variable, emitted ones included, at each of the steps after a sequence.
@@ -492,6 +494,7 @@ class HMM(Pickled):
         Example:
             >>> bnet.example("casino").hmm().draw("casino.svg", show="states")
         """
+        from bnet.api.real_steps import for_chart
         from bnet.inference.temporal.soft_evidence import certain_states
         from bnet.render.images import write_image
         from bnet.render.sequences import plot_beliefs, plot_trellis
@@ -510,7 +513,9 @@ class HMM(Pickled):
             write_image(Path(path), template_dot(self._template, view))
         elif view == "posteriors":
             smoothed = self.smooth(given)
-            plot_beliefs(Path(path), "smoothed", self.variables, smoothed, self._methods.of_interest(smoothed))
+            plot_beliefs(
+                Path(path), "smoothed", self.variables, for_chart(smoothed, self._methods.of_interest(smoothed))
+            )
         else:
             records = whole_sequence(self._template, given)
             best_path, _ = self._decoded(records, 1, None)[0]

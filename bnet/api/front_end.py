@@ -175,22 +175,13 @@ def variables_of_interest(hmm: HMM, posteriors: Mapping[str, Any]) -> list[str]:
     return hmm._methods.of_interest(posteriors)
 
 
-def reasons_left_out(posteriors: Mapping[str, Any]) -> list[str]:
-    """Return a message for each variable of a template that its posteriors lack."""
-    return list(getattr(posteriors, "_left_out", {}).values())
-
-
-def known_quantiles(posteriors: Any, levels: Sequence[float]) -> Any:
-    """Return the quantiles of a template's real variable, as (levels, steps, ...), with NaN for unknown ones."""
-    return posteriors._known_quantiles(levels)
-
-
 def latest_filtered(hmm: HMM, sequence: str, count: int) -> Mapping[str, Any]:
-    """Return the filtered posteriors of a template's real variables at the last steps of a sequence."""
-    from bnet.api.real_steps import latest_steps
+    """Return the filtered posteriors of a template's real variables at the last steps of a sequence, for a chart."""
+    from bnet.api.real_steps import for_chart, latest_steps
     from bnet.api.sequences import one_sequence
 
-    return latest_steps(hmm._methods.history(one_sequence(hmm._template, sequence)), count)
+    latest = latest_steps(hmm._methods.history(one_sequence(hmm._template, sequence)), count)
+    return for_chart(latest, latest)
 
 
 def run_expectations(network: Network) -> tuple[int, list[str]]:

@@ -1,17 +1,18 @@
 """Running a template with hidden real variables, by a Kalman filter."""
 
-import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
+from bnet.api.alternative_scans import skimmed_log_likelihood
 from bnet.api.by_variable import ByVariable, at_one_step
 from bnet.api.chain_scans import ChainScans, beliefs_by_variable
 from bnet.api.real_steps import RealSteps
-from bnet.arrays import Array
 from bnet.data.records import Records
 from bnet.diagnostics import as_query_errors
 from bnet.errors import ImpossibleEvidence
-from bnet.inference.kalman.filtering import Inputs, KalmanFilter, discrete_records, smoothed
+from bnet.inference.kalman.filtering import Inputs, KalmanFilter, Posteriors, discrete_records, smoothed
 from bnet.inference.kalman.regimes import UnknownInput
 from bnet.inference.kalman.stationary import stationary_marginals
 from bnet.inference.kalman.structure import Structure
@@ -20,7 +21,6 @@ from bnet.inference.limits import require_memory
 from bnet.inference.temporal.chain import Chain
 from bnet.inference.temporal.stationary import stationary
 from bnet.inference.temporal.unrolling import state_space_of
-from bnet.kernels.linear_systems import Marginals
 
 _NUMBERS_IN_A_PIECE = 2**18
 
@@ -33,14 +33,16 @@ class KalmanScans:
         self._model = StateSpaceModel(structure, memory_limit)
         self.chain = Chain(state_space_of(structure.discrete_template)) if structure.discrete_template else None
         self._numbers_in_a_step = 3 * self._model.number_count + 2 + (self.chain.size if self.chain else 0)
+        self.most_steps = memory_limit // (8 * self._numbers_in_a_step)
 
     def knows_inputs(self, records: Records) -> bool:
         """Return whether a sequence leaves no doubt about any discrete parent of a real variable."""
+        inputs = Inputs(self._structure, self.chain)
         try:
-            Inputs(self._structure, self.chain).advance(records)
+            inputs.advance(records)
         except (UnknownInput, ImpossibleEvidence):
             return False
-        return True
+        return not inputs.left_out
 
     def start(self) -> KalmanFilter:
         return KalmanFilter(self._model, self.chain)
@@ -48,50 +50,46 @@ class KalmanScans:
     def filter(self, forward: KalmanFilter, records: Records, *, is_future: bool = False) -> Mapping[str, Any]:
         require_memory(8 * records.count * self._numbers_in_a_step, self._memory_limit, is_exact=False)
         with as_query_errors():
-            marginals, beliefs = forward.advance(records, is_future=is_future)
-        return self._by_variable(marginals, beliefs, records)
+            return self._by_variable(forward.advance(records, is_future=is_future), records)
 
-    def smooth(self, records: Records) -> Mapping[str, Any]:
-        require_memory(8 * records.count * self._numbers_in_a_step, self._memory_limit, is_exact=False)
-        with as_query_errors():
-            marginals = smoothed(self._model, self.chain, records)
-        beliefs = None
-        if self.chain:
-            beliefs = ChainScans(self.chain, self._memory_limit).smoothed(discrete_records(self._structure, records))
-        return self._by_variable(marginals, beliefs, records)
-
-    def log_likelihood(self, sequence: Iterable[Records]) -> float:
-        try:
-            return self._after(sequence).log_likelihood
-        except ImpossibleEvidence:
-            return -math.inf
-
-    def predict(self, sequence: Iterable[Records], steps: int) -> Mapping[str, Any]:
-        return self.filter(self._after(sequence), Records(steps, {}), is_future=True)
-
-    def forecast(self, records: Records, steps: int) -> Mapping[str, Any]:
-        return self.predict([records], steps)
-
-    def stationary(self) -> Mapping[str, Any]:
-        self._structure.require_exact(Records(0, {}))
-        with as_query_errors():
-            marginals = stationary_marginals(self._model)
-        beliefs = stationary(self.chain)[None] if self.chain else None
-        return at_one_step(self._by_variable(marginals, beliefs, Records(1, {})))
-
-    def _after(self, sequence: Iterable[Records]) -> KalmanFilter:
-        forward = self.start()
+    def skim(self, forward: KalmanFilter, sequence: Iterable[Records]) -> None:
         with as_query_errors():
             for records in sequence:
                 forward.expect(records.count)
                 for piece in records.pieces(max(_NUMBERS_IN_A_PIECE // self._numbers_in_a_step, 1)):
                     forward.advance(piece, every_step=False)
-        return forward
 
-    def _by_variable(self, marginals: Marginals, beliefs: Array | None, records: Records) -> Mapping[str, Any]:
-        structure = self._structure
+    def predict(self, forward: KalmanFilter, steps: int) -> Mapping[str, Any]:
+        return self.filter(forward, Records(steps, {}), is_future=True)
+
+    def smooth(self, records: Records) -> Mapping[str, Any]:
+        require_memory(8 * records.count * self._numbers_in_a_step, self._memory_limit, is_exact=False)
+        with as_query_errors():
+            posteriors = smoothed(self._model, self.chain, records)
+        if self.chain:
+            beliefs = ChainScans(self.chain, self._memory_limit).smoothed(discrete_records(self._structure, records))
+            posteriors = posteriors._replace(beliefs=beliefs)
+        return self._by_variable(posteriors, records)
+
+    def log_likelihood(self, sequence: Iterable[Records]) -> float:
+        return skimmed_log_likelihood(self, sequence)
+
+    def forecast(self, records: Records, steps: int) -> Mapping[str, Any]:
+        forward = self.start()
+        self.skim(forward, [records])
+        return self.predict(forward, steps)
+
+    def stationary(self) -> Mapping[str, Any]:
+        self._structure.require_exact(Records(0, {}))
+        with as_query_errors():
+            marginals = stationary_marginals(self._model)
+        beliefs = stationary(self.chain)[None] if self.chain else np.zeros((1, 0))
+        return at_one_step(self._by_variable(Posteriors(marginals, beliefs, {}), Records(1, {})))
+
+    def _by_variable(self, found: Posteriors, records: Records) -> Mapping[str, Any]:
+        structure, marginals = self._structure, found.marginals
         variables = structure.template.variables
-        discrete = beliefs_by_variable(self.chain, beliefs, records) if self.chain and beliefs is not None else {}
+        discrete = beliefs_by_variable(self.chain, found.beliefs, records) if self.chain else {}
 
         def posteriors(name: str) -> Any:
             if threshold := structure.thresholds.get(name):
@@ -103,5 +101,5 @@ class KalmanScans:
             columns = slice(positions.start, positions.stop) if variables[name].dimensions else positions.start
             return RealSteps(marginals.means[:, columns].copy(), marginals.deviations[:, columns].copy())
 
-        names = [name for name in variables if name not in structure.reasons_left_out]
-        return ByVariable(names, posteriors, structure.reasons_left_out)
+        left_out = found.left_out | structure.reasons_left_out
+        return ByVariable([name for name in variables if name not in left_out], posteriors, left_out)

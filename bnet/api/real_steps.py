@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from bnet.errors import QueryError
 from bnet.inference.hybrid.normals import mixture_quantiles
 from bnet.notation import columns, counted, measured_text
 from bnet.pickling import Pickled
+from bnet.render.bands import BAND_LEVELS, Summary
 
 _STEPS_AT_EACH_END = 5
 _DIMENSIONS_SHOWN = 4
@@ -67,10 +68,6 @@ class RealSteps(Pickled):
         quantiles = quantiles.reshape(levels.shape + np.shape(self.mean))
         return quantiles if quantiles.ndim else float(quantiles)
 
-    def _known_quantiles(self, levels: Sequence[float]) -> Array:
-        """Return what `quantile` does, with NaN in place of a refusal. Charts and tables leave those out."""
-        return self._quantiles(np.array(levels)).reshape(len(levels), *np.shape(self.mean))
-
     def _quantiles(self, levels: Array) -> Array:
         """Return the quantiles as (levels, steps, dimensions), with NaN where they are not known."""
         means, deviations = np.reshape(self.mean, (-1, 1)), np.reshape(self.sd, (-1, 1))
@@ -97,12 +94,16 @@ class RealSteps(Pickled):
     def _listed_mixtures(self) -> list[_Mixture | None] | None:
         if self._mixture is None:
             return None
-        return [each and (each[0], each[1], each[2]) for each in map(self._mixture, range(len(self.mean)))]
+        steps = range(len(self.mean) if self._has_steps else 1)
+        return [each and (each[0], each[1], each[2]) for each in map(self._mixture, steps)]
 
-    def _at_first_step(self) -> "RealSteps":
-        """Return the posterior at the first step, with floats for a variable that is not a vector."""
-        mean, sd = (each[0] if each.ndim > 1 else float(each[0]) for each in (self.mean, self.sd))
-        return RealSteps(mean, sd, has_steps=False)
+    def __getitem__(self, step: object) -> NoReturn:
+        raise TypeError(
+            "a real variable's result has no items; index its arrays, as in .mean[1], .sd[1] or .quantile(0.9)[1]"
+        )
+
+    # Otherwise `__getitem__` would make it look like a sequence.
+    __iter__ = None
 
     def __repr__(self) -> str:
         if not self._has_steps:
@@ -119,6 +120,31 @@ class RealSteps(Pickled):
             rows.insert(1 + _STEPS_AT_EACH_END, ["..."])
         width = max(map(len, rows))
         return "\n".join(columns([row + [""] * (width - len(row)) for row in rows]))
+
+
+def known_quantiles(steps: RealSteps, levels: Sequence[float]) -> Array:
+    """Return what `quantile` does, with NaN in place of a refusal."""
+    return steps._quantiles(np.array(levels)).reshape(len(levels), *np.shape(steps.mean))
+
+
+def unknown_steps(steps: RealSteps) -> list[int]:
+    """Return the positions of the steps whose quantiles are not known."""
+    return [step for step, mixture in enumerate(steps._listed_mixtures() or ()) if mixture is None]
+
+
+def at_first_step(steps: RealSteps) -> RealSteps:
+    """Return the posterior at the first step, with floats for a variable that is not a vector."""
+    mean, sd = (each[0] if each.ndim > 1 else float(each[0]) for each in (steps.mean, steps.sd))
+    return RealSteps(mean, sd, steps._mixture, has_steps=False)
+
+
+def for_chart(posteriors: Mapping[str, Any], names: Iterable[str]) -> dict[str, Array | Summary]:
+    """Return the posteriors of some variables as a chart takes them."""
+    chosen = {name: posteriors[name] for name in names}
+    return {
+        name: Summary(each.mean, each.sd, known_quantiles(each, BAND_LEVELS)) if isinstance(each, RealSteps) else each
+        for name, each in chosen.items()
+    }
 
 
 def latest_steps(batches: Iterable[Mapping[str, RealSteps]], count: int) -> dict[str, RealSteps]:

@@ -1,21 +1,24 @@
 """Running an HMM over a sequence: the choice of method, the Viterbi path, and the online filter."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain as chained
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bnet.api.alternative_scans import AlternativeScans, Scans
 from bnet.api.by_variable import ByVariable, _NoSuchVariable, at_one_step  # noqa: F401 (Old pickles name it here.)
 from bnet.api.chain_scans import ChainScans
 from bnet.api.evidence import items_of
 from bnet.api.sequences import whole_sequence
 from bnet.arrays import Array
 from bnet.data.records import Records
-from bnet.errors import QueryError
+from bnet.errors import QueryError, TooLarge
 from bnet.inference.temporal.chain import Chain
+from bnet.inference.temporal.hybrid_tables import with_past
 from bnet.inference.temporal.unrolling import state_space_of
 from bnet.model.dag import Template, not_learned
 from bnet.notation import columns, listing
@@ -28,26 +31,6 @@ if TYPE_CHECKING:
     from bnet.language.document import Document
 
 
-class Scans(Protocol):
-    """One method's answers to the questions of `HMM`. A sequence is `Records`, whole or in pieces."""
-
-    def start(self) -> Any:
-        """Return a forward pass that has seen no steps. It has a `log_likelihood`."""
-
-    def filter(self, forward: Any, records: Records) -> Mapping[str, Any]:
-        """Move a forward pass on by some steps, and return the posteriors at each."""
-
-    def smooth(self, records: Records) -> Mapping[str, Any]: ...
-
-    def log_likelihood(self, sequence: Iterable[Records]) -> float: ...
-
-    def predict(self, sequence: Iterable[Records], steps: int) -> Mapping[str, Any]: ...
-
-    def forecast(self, records: Records, steps: int) -> Mapping[str, Any]: ...
-
-    def stationary(self) -> Mapping[str, Any]: ...
-
-
 class Methods:
     """The methods that can run one template. Each is set up when it is first chosen."""
 
@@ -56,7 +39,7 @@ class Methods:
         self._kalman_by_regressors: dict[tuple[str, ...], KalmanScans] = {}
 
     def needs_kalman(self, records: Records, *, prefers_chain: bool = False) -> bool:
-        """Return whether a sequence that begins with these steps is for a Kalman filter, which may then refuse it.
+        """Return whether a sequence that begins with these steps is for a Kalman filter in the first place.
 
         A chain needs the real parents to be observed, and a Kalman filter needs the discrete parents of real variables
         to be known. If both are, only a Kalman filter gives the real variables, and only a chain can look ahead.
@@ -78,7 +61,18 @@ class Methods:
 
     def for_steps(self, records: Records, *, prefers_chain: bool = False) -> Scans:
         """Return the method for a sequence that begins with these steps."""
-        return self._kalman_for(records) if self.needs_kalman(records, prefers_chain=prefers_chain) else self.discrete
+        if not self.template.model.is_hybrid:
+            return self.discrete
+        structure, needs_kalman = self.structure, self.needs_kalman(records, prefers_chain=prefers_chain)
+        methods: list[Scans] = [self._kalman_for(records) if needs_kalman else self.discrete]
+        # A Kalman filter can be stopped only by these, and a chain needs something that it can infer or observe.
+        may_stop = structure.inputs or structure.obstacles
+        with suppress(QueryError, TooLarge):
+            if not needs_kalman:
+                methods.append(self._kalman_for(records))
+            elif may_stop and (structure.discrete or not structure.never_observed(records)):
+                methods.append(self.discrete)
+        return AlternativeScans(methods) if len(methods) > 1 else methods[0]
 
     def for_pieces(
         self, sequence: Iterable[Records], *, prefers_chain: bool = False
@@ -95,8 +89,10 @@ class Methods:
         """Refuse to decode a sequence that leaves real variables hidden."""
         if not self.needs_kalman(records, prefers_chain=True):
             return
-        if self.structure.discrete and not self.structure.has_gaps(records):
-            return
+        if self.structure.discrete:
+            with suppress(QueryError):
+                with_past(self.discrete.chain.state_space, records)
+                return
         self._kalman_for(records).smooth(records)  # If there is no exact answer at all, this says why.
         raise QueryError(
             f"the hidden variables of '{self.template.name}' are real, so they have no path of states; their likeliest "
@@ -110,19 +106,27 @@ class Methods:
         scans, pieces = self.for_pieces(sequence)
         forward, variables = scans.start(), self.template.variables
         for records in pieces:
-            if not isinstance(scans, ChainScans):
-                yield {
-                    name: each for name, each in scans.filter(forward, records).items() if not variables[name].states
-                }
-                continue
-            reals = {name: values for name, values in records.columns.items() if not variables[name].states}
-            readings = {name: values if variables[name].dimensions else values[:, 0] for name, values in reals.items()}
-            yield {name: RealSteps(values, np.zeros_like(values)) for name, values in readings.items()}
+            filtered = {} if isinstance(scans, ChainScans) else scans.filter(forward, records)
+            reals = {name: each for name, each in filtered.items() if not variables[name].states}
+            for name, values in records.columns.items():
+                if not variables[name].states and name not in reals:
+                    readings = values if variables[name].dimensions else values[:, 0]
+                    reals[name] = RealSteps(readings, np.zeros_like(readings))
+            yield reals
 
     def of_interest(self, posteriors: Mapping[str, Any]) -> list[str]:
-        """Return the variables of a result that a chart or a table shows: the real ones, and those with children."""
+        """Return the variables of a result that a chart or a table shows: all but what is emitted or always given."""
         variables, graph = self.template.variables, self.template.model.graph
-        return [name for name in posteriors if not variables[name].is_discrete or graph.out_degree(name)]
+        reals = [name for name in posteriors if not variables[name].is_discrete]
+        names = [name for name in posteriors if name in reals or graph.out_degree(name)]
+        if not reals:
+            return names or list(posteriors)
+        structure = self.structure
+        # While a real variable is hidden, its discrete parents have to be known at every step.
+        is_hidden = any(posteriors[name].sd.any() for name in reals if name in structure.real_parents)
+        inputs = {name for name, _ in structure.inputs if is_hidden and name in structure.discrete}
+        given = inputs.difference(structure.leaves_under)
+        return [name for name in posteriors if (name in names and name not in given) or name in structure.thresholds]
 
     def require_learned(self) -> None:
         if unlearned := self.template.unlearned:

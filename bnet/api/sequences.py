@@ -258,7 +258,7 @@ def _real_column(variable: Variable, values: Any) -> Array:
     if max(-lowest, highest) > _LARGEST_OBSERVATION:
         raise QueryError(f"{wanted}; none may be infinite, or over the limit of 1e150 in size")
     if width > 1 and (np.isnan(column) != np.isnan(column[:, :1])).any():
-        raise QueryError(f"{wanted}; no vector may lack a part")
+        raise QueryError(f"{wanted}; no vector may lack a part; declare its parts as separate real variables")
     return column
 
 

@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bnet.api import front_end
+from bnet.api.by_variable import reasons_left_out
 from bnet.api.dynamic import HMM
+from bnet.api.real_steps import for_chart, known_quantiles, unknown_steps
 from bnet.cli import console
 from bnet.cli.replies import print_json
 from bnet.data.columns import Column, number_names
 from bnet.data.writing import is_table, write_table
-from bnet.notation import columns, measured_text
+from bnet.notation import columns, counted, measured_text
 from bnet.render.distributions import probability_texts
 from bnet.render.templates import plot_beliefs
 from bnet.variables import Variable
@@ -50,18 +52,18 @@ def output_posteriors(
     posteriors = next(batches)
     warn_of_left_out(posteriors)
     batches = chain([posteriors], batches)
+    shown = front_end.variables_of_interest(hmm, posteriors)
     if output.needs_all_steps:
         if output.json:
             print_json(posterior_fields(hmm, posteriors, is_forecast=is_forecast))
         if output.path and output.is_picture:
-            shown = front_end.variables_of_interest(hmm, posteriors)
-            plot_beliefs(Path(output.path), title, hmm.variables, posteriors, shown, is_forecast=is_forecast)
+            plot_beliefs(Path(output.path), title, hmm.variables, for_chart(posteriors, shown), is_forecast=is_forecast)
         if output.is_picture or not output.path:
             return
 
     # What has been observed is of no interest, so the emitted discrete variables are shown only in a forecast.
     if not is_forecast:
-        batches = (_of_interest(hmm, batch) for batch in batches)
+        batches = ({name: batch[name] for name in shown} for batch in batches)
     tables = _tables(hmm, batches, is_forecast)
     if output.path:
         write_table(
@@ -69,6 +71,8 @@ def output_posteriors(
         )
     else:
         _print_tables(tables)
+    if is_forecast:
+        _explain_unknown_quantiles(hmm, posteriors)
 
 
 def posterior_fields(hmm: HMM, posteriors: Posteriors, *, is_forecast: bool = False) -> dict[str, Any]:
@@ -80,7 +84,7 @@ def posterior_fields(hmm: HMM, posteriors: Posteriors, *, is_forecast: bool = Fa
             continue
         fields[name] = {"mean": np.asarray(each.mean).tolist(), "sd": np.asarray(each.sd).tolist()}
         if is_forecast:
-            quantiles = front_end.known_quantiles(each, _INTERVAL)
+            quantiles = known_quantiles(each, _INTERVAL)
             listed = np.ma.masked_invalid(quantiles).tolist()
             fields[name]["quantiles"] = dict(zip(map(str, _INTERVAL), listed, strict=True))
     return {"posteriors": fields}
@@ -88,7 +92,7 @@ def posterior_fields(hmm: HMM, posteriors: Posteriors, *, is_forecast: bool = Fa
 
 def warn_of_left_out(posteriors: Posteriors) -> None:
     """Name each variable that has no exact posterior."""
-    for reason in front_end.reasons_left_out(posteriors):
+    for reason in reasons_left_out(posteriors):
         console.message(f"warning: {reason}")
 
 
@@ -118,8 +122,14 @@ class _Summaries(list[Column]):
 _Table = tuple[Column, list[_Probabilities | _Summaries]]
 
 
-def _of_interest(hmm: HMM, posteriors: Posteriors) -> Posteriors:
-    return {name: posteriors[name] for name in front_end.variables_of_interest(hmm, posteriors)} or posteriors
+def _explain_unknown_quantiles(hmm: HMM, forecast: Posteriors) -> None:
+    for name, each in forecast.items():
+        if not hmm.variables[name].is_discrete and (steps := unknown_steps(each)):
+            console.message(
+                f"note: the quantiles of {name} are not known {counted(steps[0] + 1, 'step')} ahead"
+                f"{' and later' if len(steps) > 1 else ''}, where it is no mixture of a few normals; "
+                "its mean and sd are exact"
+            )
 
 
 def _tables(hmm: HMM, batches: Iterable[Posteriors], is_forecast: bool) -> Iterator[_Table]:
@@ -139,9 +149,7 @@ def _parts(name: str, variable: Variable, posteriors: Any, is_forecast: bool) ->
         by_state = zip(variable.states, posteriors.T, strict=True)
         yield _Probabilities(Column(f"P({name} = {state})", (), values) for state, values in by_state)
         return
-    quantiles = (
-        dict(zip(_INTERVAL, front_end.known_quantiles(posteriors, _INTERVAL), strict=True)) if is_forecast else {}
-    )
+    quantiles = dict(zip(_INTERVAL, known_quantiles(posteriors, _INTERVAL), strict=True)) if is_forecast else {}
     for dimension, number in enumerate(number_names(name, variable)):
         arrays = {f"E({number})": posteriors.mean, f"sd({number})": posteriors.sd}
         arrays |= {f"{number} {level:.0%}": values for level, values in quantiles.items()}

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bnet.api.alternative_scans import AlternativeScans, ForwardPasses, Scans
 from bnet.api.scanning import Methods, Tracker
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT
 from bnet.inference.temporal.forward_backward import Filter
@@ -16,9 +17,12 @@ from bnet.model.templates import find_template
 
 def progress_of(tracker: Tracker) -> dict[str, Any]:
     """Return a tracker's beliefs and counts. One that has not yet chosen its method has none."""
-    forward = tracker._filter
-    if forward is None:
-        return {}
+    return {} if tracker._filter is None else _progress(tracker._filter)
+
+
+def _progress(forward: Any) -> dict[str, Any]:
+    if isinstance(forward, ForwardPasses):
+        return {key: value for _, each in forward.running for key, value in _progress(each).items()}
     if isinstance(forward, Filter):
         return chain_progress(forward) | {"past": dict(forward.past.values)}
     inputs = forward.inputs
@@ -30,6 +34,7 @@ def progress_of(tracker: Tracker) -> dict[str, Any]:
         "mean": forward.belief.mean,
         "root": forward.belief.root,
         "scales": forward.belief.scales,
+        "sums": forward.belief.sums,
         "inputs": inputs.recent,
         "discrete": chain_progress(inputs.forward) if inputs.forward else None,
     }
@@ -51,14 +56,19 @@ def resumed_tracker(document: Document, name: str | None, progress: Mapping[str,
     """Return a tracker that has made this progress."""
     methods = Methods(find_template(document.model, name), DEFAULT_MEMORY_LIMIT)
     tracker = Tracker(methods, document)
+    running: list[tuple[Scans, Any]] = []
     if "kalman" in progress:
         scans = methods.kalman(tuple(progress["kalman"].get("regressors", ())))
-        tracker._scans, tracker._filter = scans, scans.start()
-        _resume_kalman(tracker._filter, progress["kalman"])
-    elif "steps" in progress:
-        tracker._scans, tracker._filter = methods.discrete, methods.discrete.start()
-        _resume_chain(tracker._filter, progress)
-        tracker._filter.past = Past(progress["steps"], progress.get("past", {}))
+        running.append((scans, kalman := scans.start()))
+        _resume_kalman(kalman, progress["kalman"])
+    if "steps" in progress:
+        running.append((methods.discrete, forward := methods.discrete.start()))
+        _resume_chain(forward, progress)
+        forward.past = Past(progress["steps"], progress.get("past", {}))
+    if len(running) > 1:
+        tracker._scans, tracker._filter = AlternativeScans([each for each, _ in running]), ForwardPasses(running)
+    elif running:
+        tracker._scans, tracker._filter = running[0]
     return tracker
 
 
@@ -73,7 +83,8 @@ def _resume_chain(forward: Filter, progress: Mapping[str, Any]) -> None:
 
 def _resume_kalman(forward: Any, progress: Mapping[str, Any]) -> None:
     order = np.array([progress["state"].index(lagged) for lagged in forward.model.structure.state], int)
-    forward.belief = Belief(progress["mean"][order], progress["root"][:, order], progress["scales"][order]).copy()
+    arrays = progress["mean"], progress["root"], progress["scales"], progress.get("sums", np.zeros(len(order)))
+    forward.belief = Belief(*(each[..., order] for each in arrays)).copy()
     forward.log_density = progress["log_density"]
     forward.inputs.steps, forward.inputs.recent = progress["steps"], progress["inputs"]
     if forward.inputs.forward:

@@ -17,7 +17,16 @@ from bnet.arrays import Array
 from bnet.kernels import kalman_arrays as arrays
 from bnet.kernels import lanes
 from bnet.kernels.compiling import kernel
-from bnet.kernels.linear_systems import Belief, Marginals, Systems, Tape
+from bnet.kernels.linear_systems import (
+    CANCELLED,
+    CONTRADICTED,
+    FINISHED,
+    MOST_CANCELLATION,
+    Belief,
+    Marginals,
+    Systems,
+    Tape,
+)
 from bnet.kernels.reflections import column_norms, combine, copy_row, cross_products, padded, reflect, triangularise
 
 _LOG_TAU = math.log(math.tau)
@@ -26,8 +35,8 @@ _LOG_TAU = math.log(math.tau)
 @kernel(allocates=True)
 def forwards(
     systems: Systems, regimes: Array, values: Array, agreement: float, belief: Belief, marginals: Marginals, tape: Tape
-) -> tuple[int, float, int]:
-    """Filter until the steps run out, or a value contradicts a relation that has no variance.
+) -> tuple[int, int, int, float]:
+    """Filter until the steps run out, a value contradicts a relation that has no variance, or a mean cancels.
 
     Args:
         regimes: (steps,) The regime of each step.
@@ -36,7 +45,7 @@ def forwards(
         belief: The belief before the first step, which is replaced by that after the last.
 
     Returns:
-        The number of steps taken, their log-likelihood, and the value that is contradicted or else -1.
+        How the pass ended, the step and the number that are at fault if any, and the log-likelihood.
     """
     size, count, value_count = len(systems.kept), systems.intercepts.shape[1], values.shape[1]
     is_taped = len(tape.entries) > 0
@@ -57,7 +66,7 @@ def forwards(
         np.arange(size),
         np.zeros(size, np.int64),
     )
-    has_exact, scratch = arrays.has_exact(systems.noises), np.zeros((2, width))
+    has_exact, scratch, predicted = arrays.has_exact(systems.noises), np.zeros((2, width)), np.zeros(width)
 
     log_likelihood = log_peak = 0.0
     open_end = noise_count = used = end = place = next_place = 0
@@ -102,6 +111,7 @@ def forwards(
         combine(state, 1, arranged.transitions, 0, width, total, means)
         for column in range(taped, total):
             means[0, column] += arranged.intercepts[column]
+            predicted[column] = means[0, column]
         row = 0
         for column in range(total - 1, open_end - 1, -1):
             value = values[step, arranged.numbers[column]]
@@ -113,12 +123,14 @@ def forwards(
                     gains = lanes.load(work, row * width + lane)
                     lanes.store(means, lane, lanes.add_product(lanes.load(means, lane), gains, innovation))
                 row += 1
-            elif (
-                abs(error)
-                > agreement * (abs(value) + arrays.size_of_terms(arranged, belief.mean, column)) + roundings[column]
-            ):
-                return step, log_likelihood + log_peak, arranged.numbers[column]
+            elif abs(error) > arrays.allowed_error(arranged, belief, column, value, agreement) + roundings[column]:
+                return CONTRADICTED, step, arranged.numbers[column], log_likelihood + log_peak
         log_likelihood += log_peak
+        for column in range(taped, open_end):
+            if abs(predicted[column]) > MOST_CANCELLATION * max(abs(means[0, column]), systems.least_noise):
+                column_norms(work, used, end, taped, open_end, deviations)
+                if abs(predicted[column]) > MOST_CANCELLATION * deviations[column]:
+                    return CANCELLED, step, arranged.numbers[column], log_likelihood
 
         row = min(step, len(marginals.means) - 1)
         for number in range(count):
@@ -127,33 +139,45 @@ def forwards(
             marginals.deviations[row, number] = deviations[column]
         for each in range(size):
             belief.mean[each] = marginals.means[row, systems.kept[each]]
+            belief.sums[each] = belief.sums[each] + abs(belief.mean[each]) if state_columns[each] >= 0 else 0
         if is_taped:
             tape.places[step], tape.heights[step] = place, end - used
             for each in range(size):
                 tape.shifts[step, each] = means[0, each]
-    return len(regimes), log_likelihood, -1
+    return FINISHED, 0, 0, log_likelihood
 
 
 @kernel(allocates=True)
 def backwards(
-    kept: Array, regimes: Array, values: Array, tape: Tape, sources: Belief, marginals: Marginals, covariances: Array
-) -> None:
+    systems: Systems,
+    regimes: Array,
+    values: Array,
+    tape: Tape,
+    sources: Belief,
+    marginals: Marginals,
+    covariances: Array,
+) -> tuple[int, int, int]:
     """Turn the filtered `marginals` of the steps on a tape into smoothed ones.
 
     Args:
         sources: The posterior of the sources after the last step, which is replaced by that of those before the first.
         covariances: (regimes, numbers, numbers) Unless it is empty, each step's covariance is added to its regime's.
+
+    Returns:
+        How the pass ended, and the step and the number that are at fault if any.
     """
-    size, count, value_count = len(kept), marginals.means.shape[1], values.shape[1]
+    size, count, value_count = len(systems.kept), marginals.means.shape[1], values.shape[1]
     width, height = padded(size + count), size + value_count + 1
     work, shifts, mean = np.zeros((height, width)), np.zeros((1, width)), sources.mean.reshape(1, size)
     numbers, deviations, products = np.zeros(width, np.int64), np.zeros(width), np.zeros((width, width))
-    layout, reverse = arrays.column_order(kept, count), np.arange(size - 1, -1, -1)
+    layout, reverse = arrays.column_order(systems.kept, count), np.arange(size - 1, -1, -1)
 
     end, is_steady = 0, False
     for step in range(len(regimes) - 1, -1, -1):
         place, rows = tape.places[step], tape.heights[step]
-        if step == len(regimes) - 1 or place != tape.places[step + 1] or arrays.gaps_differ(values, step, step + 1):
+        # A matrix with no rows has the same place as the one after it.
+        is_shared = step + 1 < len(regimes) and place == tape.places[step + 1] and rows == tape.heights[step + 1]
+        if not is_shared or arrays.gaps_differ(values, step, step + 1):
             end, is_steady = arrays.list_open(values, step, layout, size, numbers), False
 
         if not is_steady:
@@ -169,12 +193,17 @@ def backwards(
         for each in range(size):
             sources.mean[each] = tape.shifts[step, each] + shifts[0, each]
         for column in range(size, end):
-            marginals.means[step, numbers[column]] += shifts[0, column]
+            filtered = marginals.means[step, numbers[column]]
+            smoothed = filtered + shifts[0, column]
+            if abs(filtered) > MOST_CANCELLATION * max(abs(smoothed), deviations[column], systems.least_noise):
+                return CANCELLED, step, numbers[column]
+            marginals.means[step, numbers[column]] = smoothed
             marginals.deviations[step, numbers[column]] = deviations[column]
         if len(covariances):
             for column in range(size, end):
                 for other in range(size, end):
                     covariances[regimes[step], numbers[column], numbers[other]] += products[column, other]
+    return FINISHED, 0, 0
 
 
 @kernel(allocates=False)

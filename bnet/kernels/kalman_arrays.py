@@ -6,7 +6,7 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.kernels.compiling import inlined, kernel
-from bnet.kernels.linear_systems import ROUNDING, Belief, Systems
+from bnet.kernels.linear_systems import ROUNDING, ROUNDING_PER_STEP, Belief, Systems
 from bnet.kernels.reflections import column_norms, combine, copy_row
 
 
@@ -162,9 +162,10 @@ def drop_rounding(
 
 
 @inlined
-def size_of_terms(arranged: Arranged, mean: Array, column: int) -> float:
-    """Return the sum of the sizes of the terms in a column's predicted mean."""
-    total = abs(arranged.intercepts[column])
-    for each in range(len(mean)):
-        total += abs(mean[each] * arranged.transitions[each, column])
-    return float(total)
+def allowed_error(arranged: Arranged, belief: Belief, column: int, value: float, agreement: float) -> float:
+    """Return by how much the rounding of the means could make a column's prediction miss its value."""
+    terms, sums = abs(value) + abs(arranged.intercepts[column]), 0.0
+    for each in range(len(belief.mean)):
+        terms += abs(belief.mean[each] * arranged.transitions[each, column])
+        sums += abs(belief.sums[each] * arranged.transitions[each, column])
+    return float(agreement * terms + ROUNDING_PER_STEP * sums)

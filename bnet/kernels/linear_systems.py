@@ -14,6 +14,12 @@ from bnet.arrays import Array
 ROUNDING = 2e-14
 # A sum of squares below this has underflowed, and counts as 0.
 SMALLEST_VARIANCE = 1e-305
+# A step may add this share of a mean to its rounding error.
+ROUNDING_PER_STEP = 1e-15
+# A mean that an update shrinks by more than this factor, beside its deviation, keeps fewer than six digits.
+MOST_CANCELLATION = 1e10
+# How a pass ends: after all its steps, at a value that breaks an exact relation, or at a mean that has lost its digits.
+FINISHED, CONTRADICTED, CANCELLED = range(3)
 
 
 class Systems(NamedTuple):
@@ -25,6 +31,7 @@ class Systems(NamedTuple):
         noises: (regimes, values, numbers) The diagonal has the noise that each value adds to that of its parents.
         orders: (regimes, values) The values, with parents first.
         kept: (state,) The numbers that make up the next state.
+        least_noise: The least deviation above 0 that any value adds. No mean needs more digits than that has.
     """
 
     intercepts: Array
@@ -32,6 +39,7 @@ class Systems(NamedTuple):
     noises: Array
     orders: Array
     kept: Array
+    least_noise: float
 
 
 class Belief(NamedTuple):
@@ -41,24 +49,26 @@ class Belief(NamedTuple):
         mean: (state,)
         root: (state, state) A square root of the covariance matrix, which may be singular.
         scales: (state,) The size of the deviations from which each column of `root` has its rounding errors.
+        sums: (state,) The sum of each mean's sizes since it was last observed, with which its rounding error grows.
     """
 
     mean: Array
     root: Array
     scales: Array
+    sums: Array
 
     @classmethod
     def certain(cls, size: int) -> "Belief":
         """Return the belief that the state is 0, which serves before the first step."""
-        return cls(np.zeros(size), np.zeros((size, size)), np.zeros(size))
+        return cls(np.zeros(size), np.zeros((size, size)), np.zeros(size), np.zeros(size))
 
     @classmethod
     def standard(cls, size: int) -> "Belief":
         """Return independent standard normals."""
-        return cls(np.zeros(size), np.eye(size), np.ones(size))
+        return cls(np.zeros(size), np.eye(size), np.ones(size), np.zeros(size))
 
     def copy(self) -> "Belief":
-        return Belief(self.mean.copy(), self.root.copy(), self.scales.copy())
+        return Belief(*(each.copy() for each in self))
 
 
 class Marginals(NamedTuple):

@@ -5,13 +5,25 @@ import math
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.kernels.linear_systems import ROUNDING, SMALLEST_VARIANCE, Belief, Marginals, Systems, Tape
+from bnet.kernels.linear_systems import (
+    CANCELLED,
+    CONTRADICTED,
+    FINISHED,
+    MOST_CANCELLATION,
+    ROUNDING,
+    ROUNDING_PER_STEP,
+    SMALLEST_VARIANCE,
+    Belief,
+    Marginals,
+    Systems,
+    Tape,
+)
 
 
 @np.errstate(all="ignore")
 def forwards(
     systems: Systems, regimes: Array, values: Array, agreement: float, belief: Belief, marginals: Marginals, tape: Tape
-) -> tuple[int, float, int]:
+) -> tuple[int, int, int, float]:
     size, count = systems.transitions.shape[1:]
     log_likelihood, place = 0.0, 0
     for step, regime in enumerate(regimes.tolist()):
@@ -21,7 +33,8 @@ def forwards(
         end = size + len(noises)
         work[:size, :count], work[:size, count:] = belief.root @ transitions, np.eye(size)
         work[size:end, :count] = noises
-        means = np.append(systems.intercepts[regime] + belief.mean @ transitions, np.zeros(size))
+        predicted = systems.intercepts[regime] + belief.mean @ transitions
+        means = np.append(predicted, np.zeros(size))
         fresh = abs(noises).sum(axis=0)
         present = abs(belief.root).sum(axis=0) @ abs(transitions) + fresh
         remembered = belief.scales @ abs(transitions) + fresh
@@ -42,8 +55,9 @@ def forwards(
                 used += 1
             else:
                 terms = abs(systems.intercepts[regime, number]) + abs(belief.mean) @ abs(transitions[:, number])
+                rounding += ROUNDING_PER_STEP * belief.sums @ abs(transitions[:, number])
                 if abs(value - means[number]) > agreement * (abs(value) + terms) + rounding:
-                    return step, log_likelihood, number
+                    return CONTRADICTED, step, number, log_likelihood
             means[number], is_open[number] = value, False
 
         rest = work[used : max(end, used + size)]
@@ -52,6 +66,9 @@ def forwards(
         _triangularise(rest, systems.kept.tolist())
         row = min(step, len(marginals.means) - 1)
         marginals.means[row], marginals.deviations[row] = means[:count], np.linalg.norm(rest[:, :count], axis=0)
+        is_cancelled = is_open & _are_cancelled(systems, predicted, marginals, row)
+        if is_cancelled.any():
+            return CANCELLED, step, int(is_cancelled.argmax()), log_likelihood
         if len(tape.entries):
             matrix = np.hstack([rest[:, count:], rest[:, :count][:, is_open]])
             tape.entries[place : place + matrix.size] = matrix.ravel()
@@ -59,14 +76,21 @@ def forwards(
             place += matrix.size
         belief.mean[:], belief.root[:] = means[systems.kept], rest[:size, systems.kept]
         belief.scales[:] = np.minimum(remembered[systems.kept], np.maximum(belief.scales, present[systems.kept]))
-    return len(regimes), log_likelihood, -1
+        belief.sums[:] = np.where(is_open[systems.kept], belief.sums + abs(belief.mean), 0)
+    return FINISHED, 0, 0, log_likelihood
 
 
 @np.errstate(all="ignore")
 def backwards(
-    kept: Array, regimes: Array, values: Array, tape: Tape, sources: Belief, marginals: Marginals, covariances: Array
-) -> None:
-    size, is_open = len(kept), np.ones(marginals.means.shape[1], bool)
+    systems: Systems,
+    regimes: Array,
+    values: Array,
+    tape: Tape,
+    sources: Belief,
+    marginals: Marginals,
+    covariances: Array,
+) -> tuple[int, int, int]:
+    size, is_open = len(systems.kept), np.ones(marginals.means.shape[1], bool)
     for step in reversed(range(len(regimes))):
         is_open[: values.shape[1]] = np.isnan(values[step])
         numbers = np.flatnonzero(is_open)
@@ -74,13 +98,17 @@ def backwards(
         matrix = tape.entries[tape.places[step] :][: math.prod(shape)].reshape(shape)
         shifts = sources.mean @ matrix[:size]
         work = np.vstack([sources.root @ matrix[:size], matrix[size:]])
-        loadings = work[:, size:]
+        loadings, filtered = work[:, size:], marginals.means[step].copy()
         marginals.means[step, numbers] += shifts[size:]
         marginals.deviations[step, numbers] = np.linalg.norm(loadings, axis=0)
+        is_cancelled = _are_cancelled(systems, filtered, marginals, step)
+        if is_cancelled.any():
+            return CANCELLED, step, int(is_cancelled.argmax())
         if len(covariances):
             covariances[regimes[step]][np.ix_(numbers, numbers)] += loadings.T @ loadings
         _triangularise(work[:, :size], list(reversed(range(size))))
         sources.mean[:], sources.root[:] = tape.shifts[step] + shifts[:size], work[:size, :size]
+    return FINISHED, 0, 0
 
 
 def recur(series: Array, first: int, children: Array, parents: Array, lags: Array, coefficients: Array) -> None:
@@ -89,6 +117,12 @@ def recur(series: Array, first: int, children: Array, parents: Array, lags: Arra
         for (child, parent, lag), coefficient in zip(terms, of_step, strict=True):
             rows[step][child] += coefficient * rows[step - lag][parent]
     series[:] = rows
+
+
+def _are_cancelled(systems: Systems, before: Array, marginals: Marginals, row: int) -> Array:
+    """Return whether each mean in a row of the marginals has lost its digits, by an update from the means `before`."""
+    sizes = np.maximum(abs(marginals.means[row]), marginals.deviations[row])
+    return np.asarray(abs(before) > MOST_CANCELLATION * np.maximum(sizes, systems.least_noise))
 
 
 def _triangularise(work: Array, columns: list[int]) -> None:

@@ -15,7 +15,7 @@ from bnet.data.records import Records, concatenated
 from bnet.diagnostics import as_query_errors
 from bnet.errors import ImpossibleEvidence, QueryError, warn
 from bnet.inference.kalman.filtering import Inputs, discrete_records
-from bnet.inference.kalman.passes import Contradiction, Passes, seconds_in_numpy
+from bnet.inference.kalman.passes import Fault, Passes, seconds_in_numpy
 from bnet.inference.kalman.regimes import Regimes, UnknownInput
 from bnet.inference.kalman.regressors import regressors_for
 from bnet.inference.kalman.structure import Structure
@@ -95,13 +95,12 @@ class _Smoothing:
         model = self._model
         systems = model.systems_with(self._regimes.settings, current)
         covariances = np.zeros((len(self._counts), model.number_count, model.number_count))
-        passes = Passes(self._structure, systems, self._regimes.of_step, self.values)
+        passes = Passes(model, systems, self._regimes.of_step, self.values)
         try:
-            marginals, log_likelihood = passes.smooth(model.memory_limit, covariances)
-        except Contradiction as contradiction:
-            position = int(np.searchsorted(self._firsts, contradiction.step, "right")) - 1
-            error = contradiction.error(-self._firsts[position])
-            raise ImpossibleEvidence(f"{self._names[position]}: {error}") from None
+            marginals, log_likelihood = passes.smooth(covariances)
+        except Fault as fault:
+            position = int(np.searchsorted(self._firsts, fault.step, "right")) - 1
+            raise fault.kind(f"{self._names[position]}: {fault.error(-self._firsts[position])}") from None
         statistics = self._statistics(list(current), marginals.means, covariances)
         statistics.log_likelihood = log_likelihood
         return statistics

@@ -16,23 +16,31 @@ _MAX_POINTS = 2000
 _MAX_MARKED = 40
 
 
+class Summary(NamedTuple):
+    """A real variable at each step. `quantiles` has a first axis for the `BAND_LEVELS`, and NaN for an unknown one."""
+
+    means: Array
+    deviations: Array
+    quantiles: Array
+
+
 class Bands(NamedTuple):
     """One number at consecutive steps. `edges` has the shape (`BAND_LEVELS`, steps)."""
 
     first_step: int
     means: Array
     edges: Array
-    # Whether some edges are only those of a normal with the right mean and deviation.
+    # Whether the edges are only those of a normal with the right mean and deviation.
     is_approximate: bool
 
 
-def bands_of(posteriors: Any, first_step: int, dimension: int | None) -> Bands:
+def bands_of(summary: Summary, first_step: int, dimension: int | None) -> Bands:
     """Return the bands of a real variable's posteriors, or of one dimension if it is a vector."""
-    means, edges = posteriors.mean, posteriors._known_quantiles(BAND_LEVELS)
+    means, edges = summary.means, summary.quantiles
     is_approximate = bool(np.isnan(edges).any())
     if is_approximate:
-        of_normals = [means + NormalDist().inv_cdf(level) * posteriors.sd for level in BAND_LEVELS]
-        edges = np.where(np.isnan(edges), of_normals, edges)
+        # A change from one kind of band to the other would look like a jump in the variable.
+        edges = np.array([means + NormalDist().inv_cdf(level) * summary.deviations for level in BAND_LEVELS])
     if dimension is not None:
         means, edges = means[:, dimension], edges[:, :, dimension]
     return Bands(first_step, means, edges, is_approximate)
@@ -73,7 +81,7 @@ def _draw(axes: Any, bands: Bands, colour: str, label: str, *, with_legend_of_ba
     if count == 1:
         # A band needs some width.
         steps, lows, highs = steps + np.array([-0.3, 0.3]), lows.repeat(2, axis=1), highs.repeat(2, axis=1)
-    prefix = "about " if bands.is_approximate else ""
+    suffix = " if normal" if bands.is_approximate else ""
     for name, low, high, alpha in ("50%", lows[1], highs[0], 0.3), ("90%", lows[0], highs[1], 0.15):
         axes.fill_between(
             steps,
@@ -82,5 +90,5 @@ def _draw(axes: Any, bands: Bands, colour: str, label: str, *, with_legend_of_ba
             color=colour,
             alpha=alpha,
             linewidth=0,
-            label=f"{prefix}{name}" if with_legend_of_bands else None,
+            label=f"{name}{suffix}" if with_legend_of_bands else None,
         )

@@ -1,7 +1,7 @@
 """Charts of what a template infers from a sequence: beliefs over time, and the trellis with its Viterbi path."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,12 +39,11 @@ def plot_beliefs(
     title: str,
     variables: Mapping[str, Variable],
     beliefs: Mapping[str, Any],
-    shown: Collection[str],
     *,
     is_forecast: bool = False,
     history: Mapping[str, Any] | None = None,
 ) -> None:
-    """Write a chart of posteriors over time, with a panel for each variable that is `shown`, or else for all.
+    """Write a chart of posteriors over time, with a panel for each variable, from its array or its `Summary`.
 
     A panel has lines for a few states, a heat map for more, and bands for a real number. Steps count from 0, but those
     of a forecast count from 1, the first step after the sequence. `history` has real variables up to that step.
@@ -52,7 +51,7 @@ def plot_beliefs(
     # Each panel has a title, a variable, and a dimension if that is a vector.
     all_panels = [
         (number, name, dimension if variables[name].dimensions else None)
-        for name in shown or beliefs
+        for name in beliefs
         for dimension, number in enumerate(number_names(name, variables[name]))
     ]
     first_step, axis_title = (1, "steps ahead") if is_forecast else (0, "step")
@@ -117,7 +116,7 @@ def _draw_trellis(axes: Any, chain: "Chain", records: Records, beliefs: Array, s
 
 
 def _step_count(posteriors: Any) -> int:
-    return len(posteriors if isinstance(posteriors, np.ndarray) else posteriors.mean)
+    return len(posteriors if isinstance(posteriors, np.ndarray) else posteriors.means)
 
 
 def _tick_whole_steps(axes: Any) -> None:

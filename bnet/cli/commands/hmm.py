@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bnet.api import front_end
+from bnet.api.real_steps import for_chart
 from bnet.api.table import columns_of
 from bnet.cli import arguments, console
 from bnet.cli.arguments import BEAM, FIT_OPTIONS, JSON, ON_MODEL, TABLE_HELP, Argument, split_names, whole_number, words
@@ -123,7 +124,8 @@ def forecast(context: Context, sequence: str, output: str | None, name: str | No
     posteriors = hmm.forecast(sequence or {}, count)
     if output and target.is_picture:
         history = front_end.latest_filtered(hmm, sequence, max(4 * count, _LEAST_HISTORY)) if sequence else {}
-        plot_beliefs(Path(output), "forecast", hmm.variables, posteriors, (), is_forecast=True, history=history)
+        charted = for_chart(posteriors, posteriors)
+        plot_beliefs(Path(output), "forecast", hmm.variables, charted, is_forecast=True, history=history)
         if not json:
             warn_of_left_out(posteriors)
             return

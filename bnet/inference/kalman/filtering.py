@@ -11,7 +11,8 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.data.records import Records
-from bnet.inference.kalman.passes import Contradiction, Passes, seconds_in_numpy
+from bnet.inference.kalman.definitions import settle_definitions
+from bnet.inference.kalman.passes import Fault, Passes, seconds_in_numpy
 from bnet.inference.kalman.regimes import Regimes, UnknownInput, step_settings
 from bnet.inference.kalman.structure import Structure
 from bnet.inference.kalman.systems import StateSpaceModel
@@ -28,11 +29,13 @@ class Inputs:
     Attributes:
         forward: The filter of the discrete variables, if there are any.
         recent: Each input's state or -1, or its value or NaN, at as many of the latest steps as its lags need.
+        left_out: The message for each unobserved leaf whose input was not known, in the latest piece.
     """
 
     def __init__(self, structure: Structure, chain: Chain | None) -> None:
         self.structure, self.steps = structure, 0
         self.forward = Filter(chain) if chain else None
+        self.left_out: dict[str, str] = {}
         longest = max((lag for _, lag in structure.inputs), default=0)
         self.recent = {
             name: np.full(longest, np.nan if name in structure.regressors else -1) for name, _ in structure.inputs
@@ -50,17 +53,18 @@ class Inputs:
                 states[name] = _values(self.structure, name, before, records)
             elif self.forward:
                 states[name] = np.append(before, _certain(self.forward.chain, name, beliefs, records))
-        settings = step_settings(self.structure, self.steps, records.count, states)
+        settings, self.left_out = step_settings(self.structure, self.steps, records, states)
         self.recent = {name: values[records.count :].copy() for name, values in states.items()}
         self.steps += records.count
         return settings, beliefs
 
 
-class Filtered(NamedTuple):
-    """The marginals of the real numbers, and the beliefs of the discrete variables' chain."""
+class Posteriors(NamedTuple):
+    """The marginals of the real numbers, the filtered beliefs of the discrete variables, and `Inputs.left_out`."""
 
     marginals: Marginals
     beliefs: Array
+    left_out: dict[str, str]
 
 
 class KalmanFilter:
@@ -80,7 +84,7 @@ class KalmanFilter:
         """Say that so many steps will come in pieces, so that the kernels are loaded at once if they repay it."""
         KALMAN.expect(seconds_in_numpy(self.model.structure, steps))
 
-    def advance(self, records: Records, *, every_step: bool = True, is_future: bool = False) -> Filtered:
+    def advance(self, records: Records, *, every_step: bool = True, is_future: bool = False) -> Posteriors:
         """Take in more steps, and return the posteriors at every one, or the marginals only at the last."""
         inputs, belief = copy.copy(self.inputs), self.belief.copy()
         try:
@@ -88,22 +92,27 @@ class KalmanFilter:
             marginals, gained = _passes(self.model, settings, records).filter(belief, every_step=every_step)
         except UnknownInput as unknown:
             raise (unknown.in_future() if is_future else unknown.in_sequence()) from None
-        except Contradiction as contradiction:
-            raise contradiction.error(self.inputs.steps) from None
+        except Fault as fault:
+            raise fault.error(self.inputs.steps) from None
+        if every_step:
+            settle_definitions(self.model, settings, self.belief, marginals)
         self.inputs, self.belief = inputs, belief
         self.log_density += gained
-        return Filtered(marginals, beliefs)
+        return Posteriors(marginals, beliefs, inputs.left_out)
 
 
-def smoothed(model: StateSpaceModel, chain: Chain | None, records: Records) -> Marginals:
+def smoothed(model: StateSpaceModel, chain: Chain | None, records: Records) -> Posteriors:
     """Return the marginals of the real numbers at each step, given the whole sequence."""
+    inputs = Inputs(model.structure, chain)
     try:
-        settings, _ = Inputs(model.structure, chain).advance(records)
-        return _passes(model, settings, records).smooth(model.memory_limit)[0]
+        settings, beliefs = inputs.advance(records)
+        marginals, _ = _passes(model, settings, records).smooth()
     except UnknownInput as unknown:
         raise unknown.in_sequence() from None
-    except Contradiction as contradiction:
-        raise contradiction.error() from None
+    except Fault as fault:
+        raise fault.error() from None
+    settle_definitions(model, settings, Belief.certain(len(model.structure.state)), marginals)
+    return Posteriors(marginals, beliefs, inputs.left_out)
 
 
 def discrete_records(structure: Structure, records: Records) -> Records:
@@ -113,7 +122,7 @@ def discrete_records(structure: Structure, records: Records) -> Records:
 
 def _passes(model: StateSpaceModel, settings: Array, records: Records) -> Passes:
     regimes = Regimes.of_settings(model.structure, settings)
-    return Passes(model.structure, model.systems(regimes.settings), regimes.of_step, model.structure.values_of(records))
+    return Passes(model, model.systems(regimes.settings), regimes.of_step, model.structure.values_of(records))
 
 
 def _values(structure: Structure, name: str, before: Array, records: Records) -> Array:

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.data.records import Records
 from bnet.errors import QueryError
-from bnet.inference.kalman.structure import SAMPLE_INSTEAD, Structure
+from bnet.inference.kalman.structure import UNROLL_INSTEAD, Structure
+from bnet.inference.rows.gaps import pattern_keys
 
 
 class UnknownInput(Exception):
@@ -22,7 +24,7 @@ class UnknownInput(Exception):
         if self.is_real:
             return QueryError(
                 f"'{self.name}' has no value at step {self.step:,}, and a table is linear only if it is known; "
-                f"observe '{self.name}' at every step, or {SAMPLE_INSTEAD}"
+                f"observe '{self.name}' at every step, or {UNROLL_INSTEAD}"
             )
         if self.is_constant:
             return QueryError(
@@ -32,7 +34,7 @@ class UnknownInput(Exception):
         return QueryError(
             f"'{self.name}' is not known at step {self.step:,}, and a real variable that is not always observed "
             "depends on it. That is a switching Kalman filter, whose exact answer is a mixture that grows "
-            f"exponentially with the steps; observe '{self.name}' at every step, or {SAMPLE_INSTEAD}"
+            f"exponentially with the steps; observe '{self.name}' at every step, or {UNROLL_INSTEAD}"
         )
 
     def in_future(self) -> QueryError:
@@ -63,27 +65,26 @@ class Regimes(NamedTuple):
         """Find them from the setting of each step."""
         if not structure.inputs:
             return cls(np.arange(len(structure.steps))[:, None], np.ascontiguousarray(settings[:, 0]))
-        if structure.regressors:
+        if structure.regressors or not len(settings):
             return cls(settings, np.arange(len(settings)))
-        codes, bound = settings[:, 0], len(structure.steps)
-        for (name, _), states in zip(structure.inputs, settings.T[1:], strict=True):
-            size = len(structure.template.variables[name].states)
-            if bound * size > 2**62:
-                codes, bound = np.unique(codes, return_inverse=True)[1], len(codes)
-            codes, bound = codes * size + states, bound * size
-        _, examples, of_step = np.unique(codes, return_index=True, return_inverse=True)
+        keys = pattern_keys(settings.T, len(settings))
+        _, examples, of_step = np.unique(keys, return_index=True, return_inverse=True)
         return cls(settings[examples], of_step)
 
 
-def step_settings(structure: Structure, first: int, count: int, states: Mapping[str, Array]) -> Array:
-    """Return the setting of `count` steps from the step `first`, or raise `UnknownInput`.
+def step_settings(
+    structure: Structure, first: int, records: Records, states: Mapping[str, Array]
+) -> tuple[Array, dict[str, str]]:
+    """Return the setting of some steps from the step `first`, and the message for each leaf that lacks an input.
 
     `states` has each input's state or -1, or its value or NaN, at those steps and at as many before as its lags need.
+    If anything but an unobserved leaf lacks one, this raises `UnknownInput`.
     """
+    count = records.count
     settings = np.zeros((count, 1 + len(structure.inputs)), float if structure.regressors else np.int64)
     positions = settings[:, 0] = np.minimum(np.arange(first, first + count), len(structure.steps) - 1)
     if not structure.inputs:
-        return settings
+        return settings, {}
     used = [set(structure.parents_of_reals(step)) for step in range(len(structure.steps))]
     for column, (name, lag) in enumerate(structure.inputs, 1):
         is_used = np.array([(name, lag) in parents for parents in used])[positions]
@@ -91,8 +92,20 @@ def step_settings(structure: Structure, first: int, count: int, states: Mapping[
         settings[:, column] = np.where(is_used, states[name][end - count : end], 0)
     is_real = np.array([name in structure.regressors for name, _ in structure.inputs])
     is_unknown = np.where(is_real, np.isnan(settings[:, 1:]), settings[:, 1:] < 0)
+    left_out = {}
+    for column, (name, lag) in enumerate(structure.inputs):
+        if name in structure.leaves_under and is_unknown[:, column].any():
+            step, leaves = first + int(is_unknown[:, column].argmax()) - lag, structure.leaves_under[name]
+            for leaf in sorted(leaves):
+                left_out[leaf] = (
+                    f"'{leaf}' is left out of a Kalman filter, since it depends on '{name}', which is not known at "
+                    f"step {step:,}; ask about that step with P(...)"
+                )
+            # Any state will do for a step whose leaves are dropped.
+            settings[is_unknown[:, column], 1 + column] = 0
+            is_unknown[:, column] &= np.any([records.present(leaf) for leaf in leaves], axis=0)
     if is_unknown.any():
         step, column = np.argwhere(is_unknown)[0].tolist()
         name, lag = structure.inputs[column]
         raise UnknownInput(name, first + step - lag, name in structure.template.outside, name in structure.regressors)
-    return settings
+    return settings, left_out

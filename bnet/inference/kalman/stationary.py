@@ -18,12 +18,8 @@ def stationary_marginals(model: StateSpaceModel) -> Marginals:
         name, _ = structure.inputs[0]
         raise QueryError(f"the real variables have no normal stationary distribution, since they depend on '{name}'")
     systems = model.systems_with(np.array([[len(structure.steps) - 1]]), {})
-    intercepts, transitions, noises, kept = (
-        systems.intercepts[0],
-        systems.transitions[0],
-        systems.noises[0],
-        systems.kept,
-    )
+    intercepts, transitions, noises = systems.intercepts[0], systems.transitions[0], systems.noises[0]
+    kept = systems.kept
     # After each doubling, the state is `mean + earlier state @ power + standard normals @ root`.
     mean, power, root = intercepts[kept], transitions[:, kept], noises[:, kept]
     with np.errstate(all="ignore"):

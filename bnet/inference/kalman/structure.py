@@ -19,7 +19,7 @@ from bnet.inference.kalman.thresholds import Threshold, as_threshold
 from bnet.inference.temporal.state_space import Lagged, StepFamily
 from bnet.model.dag import Template
 
-SAMPLE_INSTEAD = "unroll the template, and ask with a sampler such as the method 'likelihood-weighting'"
+UNROLL_INSTEAD = "unroll the template, and ask with a sampler such as the method 'likelihood-weighting'"
 # Of a CPD's configurations, so many are tried at once. A fault in another shows when a step meets it.
 _CONFIGURATIONS_TRIED = 4096
 # The value that a regressor is tried with. It is in the domain of most functions, and unlikely to cancel a term.
@@ -98,7 +98,7 @@ class Structure:
 
     def refusal(self, reason: str) -> QueryError:
         """Return the error for a template that has no exact answer."""
-        return QueryError(f"'{self.template.name}' has no exact filter, since {reason}; {SAMPLE_INSTEAD}")
+        return QueryError(f"'{self.template.name}' has no exact filter, since {reason}; {UNROLL_INSTEAD}")
 
     @cached_property
     def thresholds(self) -> dict[str, Threshold]:
@@ -110,10 +110,24 @@ class Structure:
     def reasons_left_out(self) -> dict[str, str]:
         """The message for each variable that a result lacks."""
         return {
-            name: f"'{name}' has no exact posterior, since {why}; {SAMPLE_INSTEAD}"
+            name: f"'{name}' has no exact posterior, since {why}; {UNROLL_INSTEAD}"
             for name, why in self.obstacles.items()
             if name not in self.thresholds
         }
+
+    @cached_property
+    def leaves_under(self) -> dict[str, set[str]]:
+        """Each discrete input on which no later real variable depends, with what lies below it among the reals.
+
+        Such an input need not be known at a step where none of those is observed.
+        """
+        graph, found = self.template.model.graph, {}
+        for name in dict.fromkeys(name for name, _ in self.inputs if name in self.discrete):
+            children = {child for child in graph.successors(name) if child in self.values}
+            below = children.union(*(nx.descendants(graph, child) for child in children))
+            if below.isdisjoint(self._remembered) and not below.issuperset(self.values):
+                found[name] = below
+        return found
 
     def values_of(self, records: Records) -> Array:
         """Return the real observations as (steps, values), with NaN for a gap."""

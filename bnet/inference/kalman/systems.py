@@ -64,7 +64,15 @@ class StateSpaceModel:
         parts = by_term[:, 0], by_term[:, 1 : 1 + size], by_term[:, 1 + size :]
         intercepts, transitions, noises = (part.copy() for part in parts)
         kept = np.array([self.positions[lagged] for lagged in structure.state], np.int64)
-        return Systems(intercepts, transitions, noises, orders, kept)
+        own_noises = noises.diagonal(axis1=1, axis2=2)
+        least_noise = float(own_noises.min(initial=np.inf, where=own_noises > 0))
+        return Systems(intercepts, transitions, noises, orders, kept, least_noise)
+
+    def name_of(self, number: int) -> Lagged:
+        """Return the variable that has this position among a step's numbers, with its lag."""
+        if number < self.structure.value_count:
+            return self.structure.name_of(number), 0
+        return next(lagged for lagged, position in self.positions.items() if position == number)
 
     def parent_states(self, family: StepFamily, settings: Array) -> list[Array | None]:
         """Return the state or value of each parent in each of some regimes, and None for one that is no input."""

@@ -74,11 +74,11 @@ def forecast(chain: Chain, records: Records, steps: int) -> dict[str, Array | Re
         elif name in hybrid:
             forecasts[name] = hybrid[name]
         else:
-            forecasts[name] = _emitted(name, chain.emissions[name].densities, beliefs)
+            forecasts[name] = emitted_mixtures(name, chain.emissions[name].densities, beliefs)
     return forecasts
 
 
-def _emitted(name: str, cpd: DensityCPD, beliefs: Array) -> RealForecast:
+def emitted_mixtures(name: str, cpd: DensityCPD, beliefs: Array) -> RealForecast:
     """Return the forecast of a variable that depends only on the chain's state."""
     rows, is_normal = _as_normals(name, cpd.rows)
     shares, means, deviations = (each[cpd.row_of] for each in (rows.weights, rows.intercepts, rows.deviations))
