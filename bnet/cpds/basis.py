@@ -59,7 +59,6 @@ class BasisFunctionCPD(HybridCPD):
         return values
 
     def statistics(self, parents: ParentValues, values: Array, weights: Array | None) -> RootMoments:
-        """Return the statistics of complete cases, whose `values` are (cases, dimensions)."""
         count = len(values)
         numbers = np.vstack([*self.continuous_values(parents), self.function_values(parents, count).T, values.T]).T
         return self.rows.statistics(numbers, self.row_of[self.configurations_of(parents, count)], weights)

@@ -11,6 +11,7 @@ from bnet.arrays import Array
 from bnet.cpds.base import CPD, ParameterUse, Replacements, RowCPD, fixed_axis
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.root_moments import RootMoments
+from bnet.cpds.statistics import Statistic
 from bnet.errors import QueryError
 from bnet.expressions.affine import NotLinear
 from bnet.variables import Variable
@@ -70,6 +71,13 @@ class HybridCPD(CPD):
         """
         return self.linear(parents, len(values)).log_likelihood_of_each(values)
 
+    def statistics(self, parents: ParentValues, values: Array, weights: Array | None) -> Statistic:
+        """Return the statistics of complete cases, if the CPD has `parameters` to be learned.
+
+        `values` has states, as (cases,), or numbers, as (cases, dimensions).
+        """
+        raise NotImplementedError
+
     def configurations_of(self, parents: ParentValues, count: int) -> Array:
         """Return the configuration of the discrete parents in each case."""
         configurations = np.zeros(count, np.intp)
@@ -111,7 +119,6 @@ class LinearGaussianCPD(HybridCPD):
         return of_cases.given([parents[axis] for axis in self.continuous_axes])
 
     def statistics(self, parents: ParentValues, values: Array, weights: Array | None) -> RootMoments:
-        """Return the statistics of complete cases, whose `values` are (cases, dimensions)."""
         numbers = np.vstack([*self.continuous_values(parents), values.T]).T
         return self.rows.statistics(numbers, self.row_of[self.configurations_of(parents, len(values))], weights)
 

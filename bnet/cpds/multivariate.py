@@ -13,7 +13,7 @@ from bnet.cpds.arguments import Call
 from bnet.cpds.covariances import at_least, cholesky_factors, variances_of
 from bnet.cpds.decimals import LOWEST_LOG, as_decimals, log_sum, long_decimals
 from bnet.cpds.gaussian import GaussianMixture
-from bnet.cpds.statistics import Comoments, Moments, weighted_log_sum
+from bnet.cpds.statistics import Comoments, Moments, equal_groups, weighted_log_sum
 from bnet.variables import Variable
 
 # A block of so many numbers stays in a core's cache.
@@ -69,11 +69,9 @@ class CorrelatedMixture(GaussianMixture):
         roots, _ = self._factors
         normals = rows * self.weights.shape[1] + self._random_components(rows, rng)
         values = rng.normal(size=(len(rows), self.means.shape[2]))
-        order = normals.argsort(kind="stable")
-        for cases in np.split(order, np.flatnonzero(np.diff(normals[order])) + 1):
-            if len(cases):
-                normal = divmod(normals[cases[0]], self.weights.shape[1])
-                values[cases] = self.means[normal] + values[cases] @ roots[normal].T
+        for cases in equal_groups(normals):
+            normal = divmod(normals[cases[0]], self.weights.shape[1])
+            values[cases] = self.means[normal] + values[cases] @ roots[normal].T
         return values
 
     def whitened(self, rows: Array) -> tuple[Array, Array, Array]:

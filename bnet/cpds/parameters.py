@@ -4,7 +4,8 @@ A new family of continuous distributions is a subclass of `Density` or, to be fi
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self, cast
 
@@ -13,7 +14,7 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.cpds.arguments import Arguments, Call
 from bnet.cpds.decimals import as_decimals
-from bnet.cpds.statistics import Moments, Statistic
+from bnet.cpds.statistics import Moments, Statistic, equal_groups
 from bnet.diagnostics import Span
 from bnet.errors import DataError
 from bnet.variables import Variable
@@ -192,6 +193,15 @@ class Learnable(Parameters):
         return cast(Self, chosen.with_origin(self.origin))
 
 
+@contextmanager
+def learning_of(name: str) -> Iterator[None]:
+    """Name the variable in a block's complaints about values that its family of distributions cannot fit."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"cannot learn '{name}': {error}") from None
+
+
 class Density(Parameters):
     """Distributions of a continuous variable. Their sufficient statistics are `Moments`."""
 
@@ -260,13 +270,9 @@ class Density(Parameters):
         return Moments.empty(len(self), 1, 1)
 
     def statistics(self, values: Array, rows: Array, weights: Array | None) -> Moments:
-        if not len(rows):
-            return self.empty_statistics()
         if weights is None:
             weights = np.ones(len(rows))
-        order = rows.argsort(kind="stable")
-        groups = np.split(order, np.flatnonzero(np.diff(rows[order])) + 1)
-        return self.moments((rows[group[0]], values[group], weights[group]) for group in groups)
+        return self.moments((rows[group[0]], values[group], weights[group]) for group in equal_groups(rows))
 
     def moments(self, groups: Iterable[tuple[int, Array, Array]]) -> Moments:
         """Return the moments of some rows, each listed once with its values (cases, dimensions) and their weights."""
@@ -374,7 +380,11 @@ class LearnableDensity(Density, Learnable):
             fitted = self.from_moments(means[rows], variances[rows]).arrays
         is_finite = np.isfinite(list(fitted.values())).all(axis=0)
         if not is_finite.all():
-            raise self._no_fit(int(np.flatnonzero(rows)[is_finite.argmin()]), "; some may be outside its range")
+            row = int(np.flatnonzero(rows)[is_finite.argmin()])
+            if not np.isfinite(means[row]).all():
+                raise self._no_fit(row, "; some may be outside its range")
+            cause = "" if variances[row].any() else "they are all the same, and "
+            raise self._no_fit(row, f": {cause}the likeliest would have an infinite parameter")
         arrays = {name: array.astype(float) for name, array in self.arrays.items()}
         for name, array in arrays.items():
             array[rows] = fitted[name]

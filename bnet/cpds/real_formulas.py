@@ -17,6 +17,7 @@ from bnet.cpds.hybrid import HybridCPD, ParentValues
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.parameters import Density
 from bnet.cpds.registry import ROW_KINDS
+from bnet.cpds.statistics import equal_groups
 from bnet.diagnostics import SourceError, Span
 from bnet.expressions.affine import NotLinear, Values, affine, floats, in_cases, log_logistic
 from bnet.expressions.tree import Function, Quantity
@@ -169,10 +170,8 @@ class RealFormulaCPD(HybridCPD):
             yield self.rows[0], np.arange(count), values
             return
         rows = self.row_of[self.configurations_of(parents, count)]
-        order = rows.argsort(kind="stable")
-        for cases in np.split(order, np.flatnonzero(np.diff(rows[order])) + 1):
-            if len(cases):
-                yield self.rows[rows[cases[0]]], cases, in_cases(values, list(values), cases)
+        for cases in equal_groups(rows):
+            yield self.rows[rows[cases[0]]], cases, in_cases(values, list(values), cases)
 
     def _log_probabilities_of_counts(self, row: FormulaRow, values: Values, count: int) -> Array:
         """Return the logarithms of a row such as `poisson(exp(X))`, as (cases, states). The states must hold it."""

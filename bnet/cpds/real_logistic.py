@@ -131,7 +131,11 @@ class LogisticRegressionCPD(HybridCPD):
     def log_probabilities(self, parents: ParentValues, count: int) -> Array:
         return self.formulas.log_probabilities(parents, count)
 
-    def statistics(self, parents: ParentValues, counts: Array) -> Cases:
+    def statistics(self, parents: ParentValues, values: Array, weights: Array | None) -> Cases:
+        counts = np.eye(2)[values]
+        return self.statistics_of_counts(parents, counts if weights is None else counts * weights[:, None])
+
+    def statistics_of_counts(self, parents: ParentValues, counts: Array) -> Cases:
         """Return the statistics of cases whose parents are known, from `counts` of shape (cases, states)."""
         known, count, total = self.known, len(counts), self.rows.empty_statistics()
         values = {name: each for name, each in zip(known.names, parents, strict=True) if each is not None}

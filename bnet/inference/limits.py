@@ -27,7 +27,8 @@ class NotExact(QueryError):
     """
 
     def __init__(self, reason: str, name: str = "", *, targets: Sequence[str] = ()) -> None:
-        super().__init__(f"there is no exact answer, since {reason}{SAMPLE_INSTEAD}")
+        self.refusal = f"there is no exact answer, since {reason}"
+        super().__init__(self.refusal + SAMPLE_INSTEAD)
         self.reason, self.name, self.targets = reason, name, targets
 
 
@@ -74,5 +75,7 @@ def without_samplers() -> Iterator[None]:
     """Leave the advice to sample out of a block's refusals, for a job that no sampler can do."""
     try:
         yield
+    except NotExact as error:
+        raise QueryError(error.refusal) from None
     except TooLarge as error:
         raise TooLarge(str(error).removesuffix(_SAMPLE_FOR_MEMORY).removesuffix(SAMPLE_INSTEAD)) from None

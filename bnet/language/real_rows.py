@@ -30,6 +30,7 @@ from bnet.language.covariances import matrices_in, read_covariance, without_matr
 from bnet.language.distributions import cells_of, read_parameters, require_count_distribution, require_density
 from bnet.language.formulas import ExpressionReader
 from bnet.language.names import Mention
+from bnet.language.patterns import served_by
 from bnet.language.probabilities import (
     categorical_row,
     is_rest,
@@ -39,34 +40,11 @@ from bnet.language.probabilities import (
     require_one_rest,
     shares,
 )
-from bnet.notation import counted, spell
+from bnet.language.real_syntax import written_spellings
+from bnet.notation import counted
 from bnet.variables import Variable
 
 _MATRIX_NEEDS_LINEAR_MEANS = "a table with a covariance matrix can have only normals with linear means"
-
-
-def has_no_variance(entry: syntax.Node, context: Context) -> bool:
-    """Return whether a row of a continuous variable is `exactly(x)`, or has a normal with a deviation of 0."""
-    match entry:
-        case syntax.Weighed():
-            return has_no_variance(entry.distribution, context)
-        case syntax.Share():
-            return has_no_variance(entry.component, context)
-        case syntax.Parametric(keyword="exactly"):
-            return True
-        case syntax.Parametric(keyword="normal", arguments=[_, syntax.Matrix()]):
-            return False
-        case syntax.Parametric(keyword="normal", arguments=[_, deviation]):
-            return any(_is_zero(cell, context) for cell in cells_of(deviation))
-        case syntax.Parametric():
-            return any(has_no_variance(argument, context) for argument in entry.arguments)
-    return False
-
-
-def _is_zero(cell: syntax.Cell, context: Context) -> bool:
-    with suppress(SourceError):
-        return context.real(cell) == 0 and context.number(cell) == 0
-    return False
 
 
 class RealRowReader:
@@ -203,27 +181,6 @@ class RealRowReader:
         for state, cell in zip(states, cells_of(entry), strict=True):
             arguments[state] = Formula(() if is_rest(cell) else (self._reader.quantity(cell),), cell.span)
         return FormulaRow(PROBABILITIES, tuple(arguments), entry.span)
-
-
-def served_by(row_of: Array, rows: int) -> list[Array]:
-    """Return the configurations that each of the rows serves."""
-    return np.split(row_of.argsort(kind="stable"), np.bincount(row_of, minlength=rows).cumsum()[:-1])
-
-
-def written_spellings(table: syntax.Table, context: Context) -> tuple[str, ...]:
-    """Return each continuous parent as the heading writes it. In a component, that is not the variable's own name."""
-    texts: list[str] = []
-    for reference in table.parents:
-        variable = context.find(reference)
-        is_index = reference.subscript is None and context.is_running(reference.name)
-        if is_index or variable is None or variable.is_discrete:
-            continue
-        mention = context.mention(reference, whole_plates=True)
-        if variable.index and mention.members() != [mention.name]:
-            texts += [f"{reference.span.text}[{spell(label)}]" for label in variable.index.labels]
-        else:
-            texts.append(reference.span.text)
-    return tuple(texts)
 
 
 def _constant(number: Fraction, span: Span) -> Formula:

@@ -20,10 +20,12 @@ from bnet.expressions.tree import Constant, Quantity, RealValue
 from bnet.language import syntax
 from bnet.language.coefficients import BlankReader, LinearForm, blanks_in, is_blank
 from bnet.language.context import Context
-from bnet.language.distributions import cells_of, require_density
+from bnet.language.distributions import require_density
 from bnet.language.names import Mention
+from bnet.language.patterns import served_by
 from bnet.language.probabilities import is_rest, shares
-from bnet.language.real_rows import RealRowReader, served_by
+from bnet.language.real_rows import RealRowReader
+from bnet.language.real_syntax import is_all_blanks
 from bnet.variables import LARGEST_REAL, Variable
 
 _EXAMPLE = "normal(? + ? * X, ?)"
@@ -51,16 +53,6 @@ class OpenRow(NamedTuple):
         """Those of its formulas, and its predictors."""
         predictors = (term.predictor for normal in self.normals if normal.mean for term in normal.mean.terms)
         return [*self.formulas.quantities, *predictors]
-
-
-def is_partly_known(entry: syntax.Entry) -> bool:
-    """Return whether a row of normals has a `?`, but not for each of its numbers."""
-    is_normal = isinstance(entry, syntax.Parametric) and entry.keyword in ("normal", "mixture")
-    return is_normal and any(blanks_in(entry)) and not _is_all_blanks(entry)
-
-
-def _is_all_blanks(entry: syntax.Entry) -> bool:
-    return any(blanks_in(entry)) and all(is_blank(cell) or is_rest(cell) for cell in cells_of(entry))
 
 
 class RegressionReader(RealRowReader):
@@ -92,7 +84,7 @@ class RegressionReader(RealRowReader):
         calls = [part.component for part in parts if isinstance(part.component, syntax.Parametric)] or [call]
         weights, learns_weights = self._weights(parts, call.span)
         read: Sequence[tuple[FormulaRow, _OpenNormal]] = []
-        if _is_all_blanks(call) and (self._has_whole_means or self._child.dimensions):
+        if is_all_blanks(call) and (self._has_whole_means or self._child.dimensions):
             rows = [self._standard(each.span) for each in calls]
         else:
             places = [part.weight.span for part in parts] if learns_weights else [None] * len(calls)

@@ -1,10 +1,10 @@
 """Tables written as rows: conditional ones, and joint ones."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any, TypeVar, cast
+from typing import cast
 
 import numpy as np
 
@@ -13,25 +13,21 @@ from bnet.cpds.base import CPD, RowCPD, TabularCPD
 from bnet.cpds.categorical import CategoricalRows
 from bnet.cpds.formula import FormulaCPD
 from bnet.cpds.parameters import Origin
-from bnet.cpds.registry import ROW_KINDS
 from bnet.cpds.unknown import UnknownCPD
 from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError
 from bnet.expressions.arithmetic import is_inexact
 from bnet.language import syntax
 from bnet.language.cells import FormulaReader, Formulas
-from bnet.language.coefficients import CurveReader, LinearForm, blanks_in, require_no_coefficients, with_curves
+from bnet.language.coefficients import CurveReader, LinearForm, require_no_coefficients, with_curves
 from bnet.language.context import Context
 from bnet.language.distributions import WrittenRow, read_rows
-from bnet.language.literals import state_of, states_in
 from bnet.language.names import Mention
 from bnet.language.numeric_rows import decode_table, with_ordinary_body
+from bnet.language.patterns import require_no_continuous_patterns, selected_configurations, served_by
 from bnet.language.probabilities import shares
-from bnet.language.real_curves import RealCurveReader
-from bnet.language.real_rows import RealRowReader, has_no_variance, served_by, written_spellings
-from bnet.language.regressions import RegressionReader, is_partly_known
+from bnet.language.real_syntax import needs_hybrid_rows, written_spellings
 from bnet.model.dag import Family
 from bnet.model.validation import SizeBudget, require_covered
-from bnet.notation import counted, listing
 from bnet.variables import Variable
 
 MAX_JOINT_ENTRIES = 100_000
@@ -39,8 +35,6 @@ MAX_JOINT_ENTRIES = 100_000
 _ENTRIES_PER_COMPUTED_CELL = 20
 # A formula in parents with more configurations than this is kept as a function of them.
 _MOST_CONFIGURATIONS_LISTED = 4096
-
-_Row = TypeVar("_Row")
 
 
 class TableReader:
@@ -63,41 +57,21 @@ class TableReader:
             table = with_ordinary_body(table)
         if _is_unknown(table) and not (has_continuous_parents and child.is_discrete):
             return UnknownCPD(_sizes(columns), written_spellings(table, context))
-        if has_continuous_parents or (not child.is_discrete and _needs_hybrid_rows(table, context)):
+        if has_continuous_parents or (not child.is_discrete and needs_hybrid_rows(_rows(table, 0), context)):
             return self._hybrid(table, child, columns, context)
         return self._from_rows(table, child, columns, context)
 
     def _hybrid(self, table: syntax.Table, child: Variable, columns: Sequence[Mention], context: Context) -> CPD:
         """Return the CPD of rows that are formulas in continuous parents, or that have no variance."""
+        from bnet.language.hybrid_tables import read_hybrid_table
+
         discrete = [column for column in columns if column.variable.is_discrete]
-        if isinstance(table.body, list) and len(discrete) < len(columns):
-            _require_no_continuous_patterns(table.body, columns, len(discrete))
+        require_no_continuous_patterns(table, columns)
         written = _rows(table, len(discrete))
-        inner = FormulaReader(columns, context).context
         dimensions = max(child.dimensions, 1)
         width = len(child.states) or dimensions * (len(columns) - len(discrete) + dimensions)
         row_of = self._match_rows(table, written, discrete, context, width=width)
-        has_blanks = any(any(blanks_in(row.entry)) for row in written)
-        if has_blanks and child.is_discrete:
-            curve_reader = RealCurveReader(child, columns, inner, table)
-            return curve_reader.open_cpd(written, *self._entries(written, curve_reader.open_row, row_of))
-        if has_blanks:
-            learner = RegressionReader(child, columns, inner, table)
-            return learner.open_cpd(written, *self._entries(written, learner.open_row, row_of))
-        reader = RealRowReader(child, columns, inner, table)
-        return reader.cpd(written, *self._entries(written, reader.row, row_of))
-
-    def _entries(
-        self, written: Sequence[syntax.Row], read: Callable[[syntax.Entry], _Row], row_of: Array | None
-    ) -> tuple[list[_Row], Array]:
-        """Return the entries with `row_of`, once the faults of all of them and of their patterns are reported."""
-        rows = []
-        for row in written:
-            with self.diagnostics.gathering():
-                rows.append(read(row.entry))
-        if row_of is None or len(rows) < len(written):
-            raise AlreadyReported
-        return rows, row_of
+        return read_hybrid_table(table, written, row_of, child, columns, context, self.diagnostics)
 
     def _from_rows(self, table: syntax.Table, child: Variable, columns: Sequence[Mention], context: Context) -> CPD:
         """Return the CPD of rows that may be numbers, formulas in the parents, or curves to be learned."""
@@ -227,7 +201,7 @@ class TableReader:
         sound_rows = 0
         for number, row in enumerate(rows):
             with self.diagnostics.gathering():
-                selection = _selection(row, columns, context)
+                selection = selected_configurations(row, columns, context)
                 matches = row_of[selection]
                 self.budget.spend(matches.size // 20, row.span)
                 is_free = matches < 0
@@ -257,13 +231,6 @@ def _normalised(row: Array, total: Fraction) -> Array:
 
 def _is_unknown(table: syntax.Table) -> bool:
     return isinstance(table.body, syntax.Keyword) and table.body.text == "?"
-
-
-def _needs_hybrid_rows(table: syntax.Table, context: Context) -> bool:
-    """Return whether a continuous variable has a row that no plain density can hold, or rows of several families."""
-    entries = [row.entry for row in _rows(table, 0)]
-    kinds = {ROW_KINDS.get(entry.keyword) for entry in entries if isinstance(entry, syntax.Parametric)}
-    return len(kinds) > 1 or any(has_no_variance(entry, context) or is_partly_known(entry) for entry in entries)
 
 
 def _rows(table: syntax.Table, columns: int) -> list[syntax.Row]:
@@ -301,42 +268,3 @@ def _with_formulas_worked_out(
         new_row_of[configurations] = len(written) + positions
         written += new_rows
     return written, new_row_of
-
-
-def _selection(row: syntax.Row, columns: Sequence[Mention], context: Context) -> tuple[Any, ...]:
-    """Return the index of the configurations that a row matches, over the columns with several states."""
-    if len(row.patterns) != len(columns):
-        raise SourceError(row.span.through(row.patterns[-1].span), _mismatch(len(row.patterns), columns))
-    selection: list[Any] = []
-    sizes = []
-    for pattern, column in zip(row.patterns, columns, strict=True):
-        variable = column.variable
-        states: Any = slice(None)
-        if isinstance(pattern, syntax.Name):
-            states = state_of(variable, pattern)
-        elif isinstance(pattern, syntax.Range):
-            states = states_in(variable, pattern, context.number)
-        if len(variable.states) > 1:
-            selection.append(states)
-            sizes.append(len(variable.states))
-    if not any(isinstance(states, list) for states in selection):
-        return tuple(selection)
-    return np.ix_(*(np.arange(size)[states].reshape(-1) for size, states in zip(sizes, selection, strict=True)))
-
-
-def _require_no_continuous_patterns(rows: Sequence[syntax.Row], columns: Sequence[Mention], needed: int) -> None:
-    """Refuse a row with more patterns than there are discrete parents."""
-    for row in rows:
-        if len(row.patterns) > needed:
-            name = next(column.text for column in columns if not column.variable.is_discrete)
-            advice = "name only the discrete parents here" if needed else "write '=' and a formula in it, with no rows"
-            place = row.patterns[0].span.through(row.patterns[-1].span)
-            raise SourceError(place, f"'{name}' is continuous, so a row has no pattern for it; {advice}")
-
-
-def _mismatch(patterns: int, columns: Sequence[Mention]) -> str:
-    """Return the message for a row with the wrong number of patterns."""
-    if not columns:
-        return "a table without parents has no rows; write P(...) = {state: probability, ...}"
-    names = listing(column.text for column in columns)
-    return f"this row names {counted(patterns, 'state')}, but needs one for each of: {names}"

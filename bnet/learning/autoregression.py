@@ -65,7 +65,9 @@ def _of_states(
         return
     indicators = np.eye(len(chain.state_space.variables[name].states))[own_states]
     for states, parents in tables.by_configuration(family, records, steps):
-        yield cast(LogisticRegressionCPD, family.cpd).statistics(parents, beliefs[:, states] @ indicators[states])
+        yield cast(LogisticRegressionCPD, family.cpd).statistics_of_counts(
+            parents, beliefs[:, states] @ indicators[states]
+        )
 
 
 def _of_readings(

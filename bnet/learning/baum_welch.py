@@ -9,7 +9,7 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.base import Replacements
-from bnet.cpds.parameters import Density, Parameters
+from bnet.cpds.parameters import Density, Parameters, learning_of
 from bnet.cpds.statistics import Comoments, Moments, Statistic
 from bnet.data.records import Records, concatenated
 from bnet.errors import ImpossibleEvidence, QueryError
@@ -117,12 +117,14 @@ def _overall_moments(batches: Sequence[SequenceBatch]) -> Statistics[Parameters]
         for name in records.columns.keys() & state_space.emission_models.keys():
             if not state_space.variables[name].is_discrete:
                 densities = cast(Sequence[Density], state_space.emission_models[name].parameters)
-                moments = densities[0].overall_moments(records.columns[name][_observed_steps(records, name)])
+                with learning_of(name):
+                    moments = densities[0].overall_moments(records.columns[name][_observed_steps(records, name)])
                 for parameters in densities:
                     overall.add(parameters, moments)
         for name in records.columns.keys() & state_space.hybrid.keys() - state_space.hidden.keys():
-            for rows, moments in overall_hybrid_moments(state_space, name, records):
-                overall.add(rows, moments)
+            with learning_of(name):
+                for rows, moments in overall_hybrid_moments(state_space, name, records):
+                    overall.add(rows, moments)
     return overall
 
 

@@ -11,11 +11,9 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.base import RowCPD
-from bnet.cpds.basis import BasisFunctionCPD
 from bnet.cpds.deterministic import DeterministicCPD
-from bnet.cpds.hybrid import LinearGaussianCPD
-from bnet.cpds.parameters import Parameters
-from bnet.cpds.real_logistic import LogisticRegressionCPD
+from bnet.cpds.hybrid import HybridCPD
+from bnet.cpds.parameters import Parameters, learning_of
 from bnet.cpds.statistics import Moments, Statistic
 from bnet.data.records import Records
 from bnet.inference.engine import Engine
@@ -67,7 +65,7 @@ def complete_case_statistics(model: Model, learned: Collection[str], records: Re
     if not model.is_hybrid:
         return _of_complete_cases(model, learned, with_gates_filled(model, records))
     from bnet.inference.rows.gaps import Gaps
-    from bnet.inference.rows.hybrid import in_pieces
+    from bnet.inference.rows.pieces import in_pieces
 
     total = CompleteCaseStatistics()
     for part in in_pieces(lambda piece: _of_complete_cases(model, learned, Gaps(model, piece).records), records, 1):
@@ -115,10 +113,11 @@ def _of_complete_cases(model: Model, learned: Collection[str], records: Records)
                 part.needs_em = True
                 continue
             part.needs_em |= cpd.rows.has_latent_components
-            part.statistics.add(positions[cpd.rows], _counted(model, name, family, records, is_complete))
-            if lacks_parents and not is_plate and not cpd.rows.is_discrete:
-                overall = cpd.densities.rows.overall_moments(records.columns[name][is_observed])
-                part.overall.add(positions[cpd.rows], overall)
+            with learning_of(name):
+                part.statistics.add(positions[cpd.rows], _counted(model, name, family, records, is_complete))
+                if lacks_parents and not is_plate and not cpd.rows.is_discrete:
+                    overall = cpd.densities.rows.overall_moments(records.columns[name][is_observed])
+                    part.overall.add(positions[cpd.rows], overall)
         return part
 
     names = [*records.columns, *records.matrices]
@@ -206,16 +205,13 @@ def with_gates_filled(model: Model, records: Records) -> Records:
 def _complete_regression(name: str, family: Family, records: Records, is_complete: Array) -> Statistic:
     """Return the statistics of a variable with continuous parents in its complete cases."""
     cpd, count = family.distribution, int(np.count_nonzero(is_complete))
-    assert isinstance(cpd, LinearGaussianCPD | BasisFunctionCPD | LogisticRegressionCPD)
+    assert isinstance(cpd, HybridCPD)
     if count == 0:
-        return cpd.rows.empty_statistics()
+        return cpd.parameters[0].empty_statistics()
     chosen = slice(None) if count == records.count else is_complete
     parents = [records.columns[parent][chosen].reshape(count) for parent in family.parents]
     weights = None if records.weights is None else records.weights[chosen]
-    values = records.columns[name][chosen]
-    if isinstance(cpd, LogisticRegressionCPD):
-        return cpd.statistics(parents, np.eye(2)[values] * (1 if weights is None else weights[:, None]))
-    return cpd.statistics(parents, values, weights)
+    return cpd.statistics(parents, records.columns[name][chosen], weights)
 
 
 def _positions(model: Model) -> dict[Parameters, int]:

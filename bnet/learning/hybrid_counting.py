@@ -6,9 +6,8 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.basis import BasisFunctionCPD
-from bnet.cpds.hybrid import LinearGaussianCPD
+from bnet.cpds.hybrid import HybridCPD
 from bnet.cpds.parameters import Parameters
-from bnet.cpds.real_logistic import LogisticRegressionCPD
 from bnet.cpds.root_moments import RootMoments
 from bnet.cpds.statistics import Comoments, Moments, Statistic, equal_groups
 from bnet.expressions.affine import NotLinear
@@ -48,13 +47,14 @@ def _of_observed(factor: Scored, weights: Array) -> tuple[Parameters, Statistic]
     name, given = factor.name, factor.given
     cpd = given.families[name].distribution
     parents, count = given.parent_values(name, given.rows, given.known)
-    if isinstance(cpd, LogisticRegressionCPD):
-        is_missing = name in factor.switches
-        counts = weights if is_missing else weights[..., None] * np.eye(2)[given.row_states[name], None]
-        return cpd.rows, cpd.statistics(parents, counts.reshape(count, 2))
-    assert isinstance(cpd, LinearGaussianCPD | BasisFunctionCPD)
-    values = given.readings[name].repeat(weights.shape[1], axis=0)
-    return cpd.rows, cpd.statistics(parents, values, weights.reshape(count))
+    assert isinstance(cpd, HybridCPD)
+    if size := factor.switches.get(name):
+        # A missing discrete child has a case for each of its states.
+        parents = [None if each is None else each.repeat(size) for each in parents]
+        values = np.tile(np.arange(size), count)
+    else:
+        values = (given.row_states | given.known)[name].repeat(weights.shape[1], axis=0)
+    return cpd.parameters[0], cpd.statistics(parents, values, weights.ravel())
 
 
 def _of_hidden(part: Part, name: str, group: Group, weights: Array) -> tuple[Parameters, Statistic]:

@@ -11,10 +11,11 @@ from bnet.errors import ImpossibleEvidence, QueryError, TooLarge
 from bnet.inference.densities import as_posterior, posteriors
 from bnet.inference.engine import Engine
 from bnet.inference.hybrid.normals import mixture_quantiles
+from bnet.inference.limits import without_samplers
 from bnet.inference.options import AUTO
 from bnet.inference.outliers import require_in_range
 from bnet.inference.rows.components import Part
-from bnet.inference.rows.hybrid import RowReduction, for_a_row, reduced_pieces
+from bnet.inference.rows.hybrid import RowReduction, reduced_pieces
 from bnet.inference.rows.planner import require_possible
 from bnet.inference.rows.queries import answer_logs
 from bnet.model.findings import Findings
@@ -30,7 +31,7 @@ def hybrid_logs(engine: Engine, target: str | None, records: Records) -> Array:
     def of_piece(reduction: RowReduction) -> Array:
         reduction.solve({}, leaves_out_inexact=True)
         logs = np.concatenate([each.logs for each in reduction.evaluations(counting=False)])
-        _fill_by_queries(reduction, logs.max(axis=1), logs, of_row)
+        _fill_by_queries(reduction, logs, of_row)
         if not target:
             require_in_range(logs)
         return logs
@@ -74,7 +75,7 @@ def _summaries(target: str, levels: Sequence[float], reduction: RowReduction) ->
             [[*each.mean, *np.sqrt(each.covariance[0]), *each.quantile(np.array(levels))] for each in marginals]
         )
 
-    logs[_fill_by_queries(reduction, logs, result, of_row)] = 0
+    logs[_fill_by_queries(reduction, result, of_row)] = 0
     require_possible(engine, records, logs)
     return result
 
@@ -91,18 +92,16 @@ def _of_mixtures(weights: Array, means: Array, variances: Array, *, levels: Sequ
     return np.column_stack([anchors + shifts, deviations, *quantiles])
 
 
-def _fill_by_queries(reduction: RowReduction, logs: Array, result: Array, of_row: Callable[[Findings], Array]) -> Array:
-    """Give an ordinary query to each row that the reduction has not settled, and return those rows.
-
-    A query can integrate over a threshold, and can find the exact values that the discrete variables allow.
-    """
+def _fill_by_queries(reduction: RowReduction, result: Array, of_row: Callable[[Findings], Array]) -> Array:
+    """Give each inexact row an ordinary query, which can integrate over a threshold, and return those rows."""
     records, model = reduction.records, reduction.engine.model
-    rows = np.flatnonzero(reduction.is_inexact | (reduction.has_atoms & (logs == -np.inf)))
+    rows = np.flatnonzero(reduction.is_inexact)
     for row in rows.tolist():
         try:
             if records.matrices:
                 raise QueryError("a row of a sparse matrix has no exact answer with these continuous values missing")
-            result[row] = of_row(records.findings(model, row))
+            with without_samplers():
+                result[row] = of_row(records.findings(model, row))
         except (QueryError, ImpossibleEvidence, TooLarge) as error:
-            raise FaultyRow(records.first + row, for_a_row(error)) from None
+            raise FaultyRow(records.first + row, error) from None
     return rows

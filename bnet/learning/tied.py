@@ -13,7 +13,7 @@ from bnet.arrays import Array
 from bnet.cpds.covariances import cholesky_factors
 from bnet.cpds.gaussian import GaussianMixture
 from bnet.cpds.multivariate import CorrelatedMixture
-from bnet.cpds.parameters import Learnable, Origin, Parameters
+from bnet.cpds.parameters import Learnable, Origin, Parameters, learning_of
 from bnet.cpds.statistics import Comoments, Moments, Statistic, rounded_counts
 from bnet.learning.statistics import Statistics
 
@@ -75,7 +75,8 @@ class TiedParameters:
             variance_floor = np.maximum(variance_floor, overall_floor)
         # A density has no uniform to fall back on, so a row with neither cases nor earlier numbers takes all the cases.
         pooling = self.previous is None
-        fitted = self.original.maximise(total, self.rows, pooling=pooling, variance_floor=variance_floor)
+        with learning_of(self.name):
+            fitted = self.original.maximise(total, self.rows, pooling=pooling, variance_floor=variance_floor)
         return fitted.with_origin(self._origin(self.original.sample_sizes(total)))
 
     def replacements(self, fitted: Learnable, *, exact: bool) -> dict[Parameters, Parameters]:
@@ -133,7 +134,8 @@ class TiedParameters:
         if is_first and self.previous is not None:
             return self.original.resumed(self.previous, self.rows)
         at_random = not (is_first and self._has_cases(seen))
-        return self.original.initialise(seen + self.prior, self.rows, overall, rng, at_random=at_random)
+        with learning_of(self.name):
+            return self.original.initialise(seen + self.prior, self.rows, overall, rng, at_random=at_random)
 
     @cached_property
     def _with_other_fixed_rows(self) -> set[Learnable]:

@@ -189,3 +189,15 @@ def test_a_narrow_cluster_that_the_variance_floor_widens_is_reported():
     net = bnet.loads("var H; var X real; P(H) = ?; P(X | H) = ?")
     table = {"H": [True] * 4 + [False] * 4, "X": [-0.001, 0.001] * 2 + [999, 1001] * 2}
     assert "raised the deviation of X given H from 0.001 to 0.0158" in str(net.fit(table).report)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("gamma(?, ?)", "cannot learn 'Wait': no gamma distribution fits these values: 0 is not positive"),
+        ("exponential(?)", "cannot learn 'Wait': .* they are all the same, and the likeliest would have an infinite"),
+    ],
+)
+def test_values_that_a_family_cannot_fit_are_blamed_on_their_variable(row, message):
+    with pytest.raises(bnet.DataError, match=message):
+        bnet.loads(f"var Wait real; P(Wait) = {row}").fit({"Wait": [0, 0]})

@@ -386,3 +386,43 @@ def test_a_mixture_that_is_too_large_is_refused():
     """)
     with pytest.raises(bnet.TooLarge, match="row 0: an exact answer needs a mixture of 536,870,912 normals"):
         network.log_likelihood({"X[29]": np.ones(1000)})
+
+
+ATOM_UNLESS_A = """
+    var A, B; var D real; P(B | A) { true -> 0.5; false -> 0 }
+    P(D | A) { true -> normal(1, 2); false -> exactly(0) }
+"""
+
+
+def test_a_density_counts_where_the_rest_of_a_row_rules_an_exact_value_out():
+    table = {"B": [True, False, False], "D": [0.0, 0.0, 1.0]}
+    fitted = bnet.loads(f"{ATOM_UNLESS_A}P(A) = ?").fit(table)
+    assert fitted.query("A")[True] == pytest.approx(2 / 3)
+    assert fitted.predict_proba(table, "A")[:, 0] == pytest.approx([1, 0, 1])
+    assert fitted.log_likelihood(table) == pytest.approx(
+        np.log([norm.pdf(0, 1, 2), 1, norm.pdf(1, 1, 2)]) - math.log(3)
+    )
+
+
+def test_exact_values_that_cannot_hold_together_are_not_called_impossible():
+    text = f"{ATOM_UNLESS_A}P(A) = ?; var E real; P(E | A) {{ true -> exactly(0); false -> normal(0, 1) }}"
+    with pytest.raises(bnet.QueryError, match="row 1: the readings of D, E have no posterior"):
+        bnet.loads(text).fit({"D": [1.0, 0.0], "E": [0.0, 0.0]})
+
+
+def test_rows_of_different_families_are_scored_and_summed_over():
+    text = "var G; var N real; P(N | G) { true -> poisson(1); false -> exactly(0) }; P(G) = "
+    network, table = bnet.loads(f"{text}0.5"), {"N": [0, 0, 0, 2]}
+    assert network.predict_proba(table, "G")[:, 0] == pytest.approx([1 / (1 + math.e)] * 3 + [1])
+    assert network.log_likelihood(table) == pytest.approx(np.log([(1 + 1 / math.e) / 2] * 3 + [1 / 4 / math.e]))
+    fitted = bnet.loads(f"{text}?").fit(table, tolerance=1e-14)
+    assert fitted.query("G")[True] == pytest.approx(1 / 4 / (1 - 1 / math.e), rel=1e-5)
+
+
+def test_rounding_decides_no_comparison_in_a_row():
+    network = bnet.loads("""
+        var A, B real; P(A) = normal(0, 1); P(B) = normal(0, 1); let Over = A + B > 0.3
+        var S; P(S | Over) { true -> 1; false -> 0 }
+    """)
+    for target in "Over", "S":
+        assert network.predict_proba({"A": [0.1, 0.1], "B": [0.2, 0.21]}, target)[:, 0].tolist() == [0, 1]

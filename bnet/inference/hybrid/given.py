@@ -14,7 +14,7 @@ from bnet.cpds.linear_gaussian import MAX_DIMENSIONS, LinearGaussian
 from bnet.errors import QueryError, TooLarge
 from bnet.expressions.affine import NotLinear
 from bnet.inference.limits import NotExact
-from bnet.model.dag import Model
+from bnet.model.dag import Family, Model
 
 
 class Normals(NamedTuple):
@@ -32,33 +32,37 @@ class Given:
     """The families of some variables and their ancestors, with the `states` and `readings` of those that are observed.
 
     A state holds in all the rows, and a reading has the shape (rows, dimensions). `known` has the readings, and the
-    values that follow from them for want of variance.
+    values that follow from them for want of variance. `hidden` has the length of each other continuous variable.
     """
 
     def __init__(
         self,
         model: Model,
-        names: Iterable[str],
+        families: Mapping[str, Family],
         states: Mapping[str, int],
         readings: Mapping[str, Array],
+        hidden: Mapping[str, int],
         rows: int = 1,
     ) -> None:
-        self.model, self.states, self.readings, self.rows = model, states, readings, rows
-        self.families = model.ancestry([*names, *readings])
-        self.known = dict(readings)
-        # The length of each continuous variable that is not known, parents first.
-        self.hidden: dict[str, int] = {}
+        self.model, self.families, self.states, self.readings, self.rows = model, families, states, readings, rows
+        self.known, self.hidden = dict(readings), dict(hidden)
         self._of_densities: dict[CPD, LinearGaussian] = {}
-        for name, family in self.families.items():
+
+    @staticmethod
+    def of(model: Model, names: Iterable[str], states: Mapping[str, int], readings: Mapping[str, Array]) -> "Given":
+        """Return what one row of evidence says of some variables and their ancestors, which come parents first."""
+        given = Given(model, model.ancestry([*names, *readings]), states, readings, {})
+        for name, family in given.families.items():
             cpd = family.learned(name)
             variable = model.variable(name)
             if variable.is_discrete or name in readings:
                 continue
-            is_decided = all(parent in self.known or parent in states for parent in family.parents)
-            if is_decided and isinstance(cpd, HybridCPD) and (value := self._certain_value(name, cpd)) is not None:
-                self.known[name] = value
+            is_decided = all(parent in given.known or parent in states for parent in family.parents)
+            if is_decided and isinstance(cpd, HybridCPD) and (value := given._certain_value(name, cpd)) is not None:
+                given.known[name] = value
             else:
-                self.hidden[name] = max(variable.dimensions, 1)
+                given.hidden[name] = max(variable.dimensions, 1)
+        return given
 
     def switches(self, name: str) -> dict[str, int]:
         """Return the unobserved discrete parents of a variable, each with its number of states."""
@@ -95,12 +99,16 @@ class Given:
             parents, count = self.parent_values(name, 1, {})
             return Normals(cpd.linear(parents, count), continuous, np.arange(count)[None])
         # A product, say, is linear once one of its factors is known.
+        return self._normals_in_each_row(name, cpd)
+
+    def _normals_in_each_row(self, name: str, cpd: HybridCPD) -> Normals:
+        """Return the normals that are left once the known parents are put in, or raise `NotExact`."""
         parents, count = self.parent_values(name, self.rows, self.known)
         try:
             rows = cpd.linear(parents, count)
         except NotLinear:
             raise NotExact(f"{self.table_text(name)} is not linear Gaussian", name) from None
-        hidden = [parent for parent in continuous if parent in self.hidden]
+        hidden = [parent for parent in self.families[name].parents if parent in self.hidden]
         return Normals(rows, hidden, np.arange(count).reshape(self.rows, -1))
 
     def log_probabilities(self, name: str) -> Array:

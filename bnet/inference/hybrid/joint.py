@@ -46,7 +46,7 @@ class JointNormal:
         is_small = 0 < count <= _MOST_VARIABLES and count**2 * _BYTES_PER_ENTRY <= memory_limit
         if is_small and not any(variable.is_discrete or variable.dimensions for variable in variables):
             with suppress(QueryError, SourceError, TooLarge), np.errstate(all="ignore"):
-                return cls._of(Given(model, model.names, {}, {}))
+                return cls._of(Given.of(model, model.names, {}, {}))
         return None
 
     @classmethod

@@ -1,8 +1,8 @@
 """A query on a hybrid network as one on a discrete network, in which the continuous variables have become factors."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -10,13 +10,12 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.base import DensityCPD, TabularCPD
-from bnet.cpds.decimals import as_decimals
-from bnet.cpds.gaussian import GaussianMixture
 from bnet.cpds.real_definitions import ThresholdCPD
 from bnet.diagnostics import as_query_errors
 from bnet.errors import QueryError, warn
 from bnet.inference.hybrid.components import Component, Group, Solution, connected
 from bnet.inference.hybrid.given import Given
+from bnet.inference.hybrid.leaves import likelihood_leaf
 from bnet.inference.hybrid.thresholds import Regions, with_regions
 from bnet.inference.hybrid.truncation import Truncation, loadings
 from bnet.inference.limits import NotExact, require_memory
@@ -25,7 +24,6 @@ from bnet.model.dag import Family, Model
 from bnet.model.evidence import auxiliary_names
 from bnet.model.findings import ContinuousObservation, Findings, observed_states
 from bnet.notation import listing
-from bnet.variables import About, Real, Role, Variable
 
 # A threshold on known values is evaluated for up to so many configurations, and past that it is decomposed.
 _MOST_CONFIGURATIONS_LISTED = 4096
@@ -33,7 +31,6 @@ _MOST_CONFIGURATIONS_LISTED = 4096
 _MOST_COMPARED = 4
 _BYTES_PER_ENTRY = 64
 _ANY_READING = ContinuousObservation((0.0,))
-_ANY_DENSITY = GaussianMixture.standard(1, 1, 0)
 
 
 class _Factor(NamedTuple):
@@ -91,11 +88,11 @@ class Reduction:
         readings = {name: each.array for name, each in findings.items() if isinstance(each, ContinuousObservation)}
         states = observed_states(findings) | _intervened_states(model)
         names = [*targets, *findings, *(name for group in groups for name in group)]
-        given = Given(model, names, states, readings)
+        given = Given.of(model, names, states, readings)
         thresholds = {name: each for name, each in given.families.items() if _needs_regions(given, name)}
         model, self._regions = with_regions(model, thresholds)
         if thresholds:
-            given = Given(model, [*names, *self._regions], states, readings)
+            given = Given.of(model, [*names, *self._regions], states, readings)
         self.given, self.solved = given, list[Solved]()
 
         self._asked = [*targets, *(name for group in groups for name in group)]
@@ -235,10 +232,7 @@ class Reduction:
             return restricted(best)
         best = {number: next(each for each in levels[number][::-1] if can_be({number: each})) for number in mixed}
         if not can_be(best):
-            raise QueryError(
-                f"the readings of {listing(self.given.readings)} have no posterior: some are values that a row with no "
-                "variance gives exactly, and those rows cannot hold together; give the rows a small deviation"
-            )
+            raise conflicting_atoms(self.given.readings)
         return restricted(best)
 
     def _with_factors(self, factors: Sequence[_Factor]) -> Discrete:
@@ -253,26 +247,21 @@ class Reduction:
         leaves, log_scales = [], []
         for (scope, logs), name in zip(by_scope.items(), auxiliary_names(model, "likelihood"), strict=False):
             log_scales.append(float(logs.max()) if logs.max() > -np.inf else 0.0)
-            sizes = tuple(len(model.states(each)) for each in scope)
-            cpd = _Likelihood(sizes, np.zeros(len(logs), np.intp), _ANY_DENSITY, logs - log_scales[-1])
-            leaves.append(Variable(name, Real(), about=About(label="the continuous variables"), role=Role.AUXILIARY))
-            families[name], findings[name] = Family(scope, cpd), _ANY_READING
+            sizes = {each: len(model.states(each)) for each in scope}
+            leaf, families[name] = likelihood_leaf(name, sizes, logs - log_scales[-1])
+            leaves.append(leaf)
+            findings[name] = _ANY_READING
         atoms = sum(int(each.atoms.max(where=each.logs > -np.inf, initial=0)) for each in factors)
         reduced = given.model.with_families(families, leaves) if families else model
         return Discrete(replace(reduced, is_hybrid=False), findings, Decimal(math.fsum(log_scales)), atoms)
 
 
-@dataclass(frozen=True, eq=False)
-class _Likelihood(DensityCPD):
-    """A CPD whose one reading has the log-likelihood `logs` under each configuration."""
-
-    logs: Array
-
-    def log_likelihoods(self, values: Array) -> Array:
-        return np.tile(self.logs, (len(values), 1))
-
-    def precise_log_likelihoods(self, value: Array) -> Array:
-        return as_decimals(self.logs)
+def conflicting_atoms(readings: Iterable[str]) -> QueryError:
+    """Return the error for readings that can each have a probability of their own, but not all at once."""
+    return QueryError(
+        f"the readings of {listing(readings)} have no posterior: some are values that a row with no "
+        "variance gives exactly, and those rows cannot hold together; give the rows a small deviation"
+    )
 
 
 def _factor_of(solved: Solved) -> _Factor:

@@ -15,7 +15,7 @@ from bnet.inference.hybrid.given import positions_among
 from bnet.inference.hybrid.systems import LinearSystem
 from bnet.inference.limits import require_memory
 from bnet.inference.rows.gaps import Cluster
-from bnet.inference.rows.given import GivenInRows, GivenWithIdleLeaves, LinearTables, count_of
+from bnet.inference.rows.given import GivenInRows, GivenWithBarrenLeaves, LinearTables, count_of
 from bnet.notation import listing
 
 # A coefficient is held in about so many arrays of floats at once.
@@ -101,11 +101,9 @@ class SharedPart(Part):
 
     def solve(self, groups: Mapping[str, Group], memory_limit: int) -> None:
         hidden = [name for name, flag in zip(self.names, self._cluster.is_hidden[:, 0], strict=True) if flag]
-        self._missing, is_member = (
-            {*hidden, *self.switches},
-            dict(zip(self.names, self._cluster.is_member, strict=True)),
-        )
-        self._given = given = GivenWithIdleLeaves(self._tables, self.rows, is_member, self._missing)
+        self._missing = {*hidden, *self.switches}
+        is_member = dict(zip(self.names, self._cluster.is_member, strict=True))
+        self._given = given = GivenWithBarrenLeaves(self._tables, self.rows, is_member, self._missing)
         own = {
             name: tuple(each for each in groups[name] if each in given.hidden) for name in self.names if name in groups
         }
@@ -114,7 +112,7 @@ class SharedPart(Part):
         component = Component(given, self.names, list(distinct))
         self._solution = component.solve(memory_limit)
         logs, self.atoms, self.shares, _, _ = self._solution
-        self.log_likelihoods = logs - given.idle_logs[:, None]
+        self.log_likelihoods = logs - given.barren_logs[:, None]
         self.switches = component.switches
         formulas = {name: given.normals(name).rows.weights.shape[1] for name in self.names if not self._tables[name]}
         sizes = self.mixtures | formulas
@@ -227,10 +225,13 @@ class DensePart(Part):
         self._constants[place] = intercepts - np.einsum("mdcn,mn->mdc", factors, values)
         self._magnitudes[place] = abs(intercepts) + np.einsum("mdcn,mn->mdc", abs(factors), abs(values))
         self._deviations[place] = np.sqrt(variances)[chosen].swapaxes(1, 2)
+
+        # Each hidden number of the group, in each member, has its factors moved to the column of its unknown.
         unknowns = self._unknowns_of(group, members)
-        cases, numbers = np.nonzero(unknowns >= 0)
-        of_unknowns = factors[cases if len(factors) > 1 else 0, :, :, numbers]
-        self._coefficients[members[cases, None], equations[cases], :, unknowns[cases, numbers, None]] = of_unknowns
+        member, number = np.nonzero(unknowns >= 0)
+        of_members = np.broadcast_to(factors, (len(members), *factors.shape[1:]))
+        rows, columns = members[member, None], unknowns[member, number, None]
+        self._coefficients[rows, equations[member], :, columns] = of_members[member, :, :, number]
         if name in self.mixtures:
             with np.errstate(divide="ignore"):
                 self._logs[members] += np.log(normals.weights)[chosen]

@@ -111,7 +111,9 @@ class Gaps:
                 members = self._hidden_in_family(name)
                 least = functools.reduce(np.minimum, (of_hidden[member] for member in members))
                 least = of_families[name] = np.where(linked[name], least, _NO_LABEL)
-                for member in members if len(members) > 1 else ():
+                if len(members) == 1:
+                    continue
+                for member in members:
                     is_lowered = self.hidden[member] & (least < of_hidden[member])
                     if is_lowered.any():
                         of_hidden[member], has_changed = np.where(is_lowered, least, of_hidden[member]), True

@@ -10,7 +10,6 @@ from bnet.arrays import Array
 from bnet.cpds.basis import BasisFunctionCPD
 from bnet.cpds.hybrid import HybridCPD, ParentValues
 from bnet.cpds.linear_gaussian import LinearGaussian
-from bnet.expressions.affine import NotLinear
 from bnet.inference.hybrid.given import Given, Normals
 from bnet.inference.limits import NotExact
 from bnet.inference.rows.gaps import Gaps
@@ -24,8 +23,7 @@ class LinearTables:
 
     def __init__(self, gaps: Gaps) -> None:
         self.gaps = gaps
-        self._nothing = Given(gaps.model, (), {}, {})
-        self._nothing.families = gaps.families
+        self._nothing = Given(gaps.model, gaps.families, {}, {}, {})
         self._tables: dict[str, Normals | None] = {}
 
     def __getitem__(self, name: str) -> Normals | None:
@@ -50,15 +48,14 @@ class GivenInRows(Given):
 
     def __init__(self, tables: LinearTables, positions: Array, names: Sequence[str], missing: Collection[str]) -> None:
         gaps = tables.gaps
-        super().__init__(gaps.model, (), {}, {}, len(positions))
-        self._tables, self._missing, self.positions = tables, missing, positions
-        self.families = gaps.families
-        mentioned = dict.fromkeys(each for name in names for each in (*self.families[name].parents, name))
+        mentioned = dict.fromkeys(each for name in names for each in (*gaps.families[name].parents, name))
         columns = {name: gaps.records.columns[name][positions] for name in mentioned if name not in missing}
-        self.readings = self.known = {name: values for name, values in columns.items() if values.ndim > 1}
+        readings = {name: values for name, values in columns.items() if values.ndim > 1}
+        variables = {name: gaps.model.variable(name) for name in mentioned if name in missing}
+        hidden = {name: max(each.dimensions, 1) for name, each in variables.items() if not each.is_discrete}
+        super().__init__(gaps.model, gaps.families, {}, readings, hidden, len(positions))
+        self._tables, self._missing, self.positions = tables, missing, positions
         self.row_states = {name: values for name, values in columns.items() if values.ndim == 1}
-        variables = {name: self.model.variable(name) for name in mentioned if name in missing}
-        self.hidden = {name: max(each.dimensions, 1) for name, each in variables.items() if not each.is_discrete}
 
     def switches(self, name: str) -> dict[str, int]:
         return {parent: size for parent, size in super().switches(name).items() if parent in self._missing}
@@ -72,16 +69,8 @@ class GivenInRows(Given):
     def normals(self, name: str) -> Normals:
         if table := self._tables[name]:
             return table._replace(row_of=self.rows_left(name, table.row_of[0]))
-        family = self.families[name]
-        if not isinstance(family.distribution, HybridCPD):
-            return super().normals(name)
-        parents, count = self.parent_values(name, self.rows, self.known)
-        try:
-            rows = family.distribution.linear(parents, count)
-        except NotLinear:
-            raise NotExact(f"{self.table_text(name)} is not linear Gaussian", name) from None
-        hidden = [parent for parent in family.parents if parent in self.hidden]
-        return Normals(rows, hidden, np.arange(count).reshape(self.rows, -1))
+        cpd = self.families[name].distribution
+        return self._normals_in_each_row(name, cpd) if isinstance(cpd, HybridCPD) else super().normals(name)
 
     def rows_left(self, name: str, row_of: Array) -> Array:
         """Return the entries of `row_of` that agree with the observed parents, as (rows or 1, configurations)."""
@@ -95,11 +84,11 @@ class GivenInRows(Given):
         return np.asarray(row_of[places])
 
 
-class GivenWithIdleLeaves(GivenInRows):
-    """The same, where some variables are missing in some rows, and have no observed descendant there.
+class GivenWithBarrenLeaves(GivenInRows):
+    """What is known in rows in some of which a variable is barren: it is missing, and has no observed descendant.
 
-    `is_member` marks the other rows of each. Where it is idle it reads 0 from a standard normal, so that all the rows
-    have equations of one structure. That adds `idle_logs`, of shape (rows,), to their log-likelihoods.
+    `is_member` marks the other rows of each. Where it is barren it reads 0 from a standard normal, so that all rows
+    have equations of one structure. That adds `barren_logs`, of shape (rows,), to their log-likelihoods.
     """
 
     def __init__(
@@ -107,21 +96,19 @@ class GivenWithIdleLeaves(GivenInRows):
     ) -> None:
         super().__init__(tables, positions, list(is_member), missing)
         self._is_member = {name: mask for name, mask in is_member.items() if not mask.all()}
-        self.idle_logs = np.zeros(self.rows)
+        self.barren_logs = np.zeros(self.rows)
         if self._is_member:
             self.readings = self.known = {name: np.nan_to_num(values) for name, values in self.known.items()}
             self.row_states = {name: states.clip(0) for name, states in self.row_states.items()}
         for name, mask in self._is_member.items():
-            self.idle_logs[~mask] -= self.known[name].shape[1] * math.log(math.tau) / 2
+            self.barren_logs[~mask] -= self.known[name].shape[1] * math.log(math.tau) / 2
 
     def normals(self, name: str) -> Normals:
         rows, parents, row_of = super().normals(name)
         if name in self._is_member:
-            idle = LinearGaussian.standard(1, 1, rows.intercepts.shape[2], len(parents))
-            rows, row_of = (
-                LinearGaussian.stack([rows, idle]),
-                np.where(self._is_member[name][:, None], row_of, len(rows)),
-            )
+            barren = LinearGaussian.standard(1, 1, rows.intercepts.shape[2], len(parents))
+            row_of = np.where(self._is_member[name][:, None], row_of, len(rows))
+            rows = LinearGaussian.stack([rows, barren])
         return Normals(rows, parents, row_of)
 
 

@@ -1,41 +1,38 @@
 """The rows of a table on a hybrid network, as rows on a discrete one whose leaves stand for the continuous part."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import count
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.base import DensityCPD, TabularCPD
-from bnet.cpds.decimals import as_decimals
-from bnet.cpds.gaussian import GaussianMixture
+from bnet.cpds.base import TabularCPD
 from bnet.cpds.statistics import equal_groups
 from bnet.data.records import FaultyRow, Records
-from bnet.diagnostics import as_query_errors
-from bnet.errors import QueryError, TooLarge
 from bnet.inference.engine import Engine
 from bnet.inference.hybrid.components import Group
 from bnet.inference.hybrid.given import positions_among
-from bnet.inference.limits import SAMPLE_INSTEAD, NotExact, require_memory
+from bnet.inference.hybrid.leaves import likelihood_leaf
+from bnet.inference.hybrid.reduction import conflicting_atoms
+from bnet.inference.limits import NotExact, require_memory
 from bnet.inference.rows.components import Part
 from bnet.inference.rows.gaps import Gaps, pattern_keys
 from bnet.inference.rows.given import GivenInRows, LinearTables, count_of
 from bnet.inference.rows.grouping import parts_of
+from bnet.inference.rows.pieces import TooManyRows, in_pieces
 from bnet.inference.rows.planner import evaluate
 from bnet.inference.rows.task import Evaluation
 from bnet.model.dag import Family
-from bnet.variables import About, Real, Role, Variable
+from bnet.model.evidence import auxiliary_names
 
 _Result = TypeVar("_Result")
 
-# The most cells, and the most floats of their solutions, for the rows that are reduced at once.
-_CELLS_AT_ONCE, _NUMBERS_AT_ONCE = 2**22, 2**25
+# The most floats in the solutions of the rows that are reduced at once.
+_NUMBERS_AT_ONCE = 2**25
 # A likelihood is held in about so many arrays of floats at once.
 _COPIES = 6
-_ANY_DENSITY = GaussianMixture.standard(1, 1, 0)
 
 
 class Scored(NamedTuple):
@@ -56,7 +53,7 @@ class Scored(NamedTuple):
         return len(self.rows) * count_of(self.switches) * width * _COPIES
 
     def log_likelihoods(self) -> tuple[Array, Array]:
-        """Return the likelihoods and the atoms, as (rows, configurations). A discrete variable counts as uniform."""
+        """Return log-likelihoods and counts of atoms, as (rows, configurations). A discrete child counts as uniform."""
         given, size = self.given, len(self.given.model.states(self.name))
         if not size:
             return given.log_likelihoods(self.name)
@@ -64,25 +61,7 @@ class Scored(NamedTuple):
         if self.name not in self.switches:
             logs = logs[np.arange(given.rows), :, given.row_states[self.name]]
         logs = logs.reshape(given.rows, -1)
-        return logs, np.zeros(logs.shape, bool)
-
-
-class _TooManyRows(Exception):
-    """The rows should be taken in so many pieces."""
-
-    def __init__(self, pieces: int) -> None:
-        self.pieces = pieces
-
-
-@dataclass(frozen=True, eq=False)
-class _Likelihoods(DensityCPD):
-    """The CPD of a leaf whose reading is its own log-likelihood under each configuration."""
-
-    def log_likelihoods(self, values: Array) -> Array:
-        return values
-
-    def precise_log_likelihoods(self, value: Array) -> Array:
-        return as_decimals(value)
+        return logs, np.zeros(logs.shape, int)
 
 
 class RowReduction:
@@ -91,7 +70,6 @@ class RowReduction:
     Attributes:
         factors: All that becomes a likelihood of discrete variables, in some rows each.
         is_inexact: A mask of the rows that `solve` has left out, since a table is in the way.
-        has_atoms: A mask of the rows in which it has ruled out a density for the sake of an exact value.
     """
 
     def __init__(self, engine: Engine, records: Records, target: str | None = None) -> None:
@@ -101,12 +79,13 @@ class RowReduction:
         self._hybrid = [name for name, family in gaps.families.items() if family.distribution.is_hybrid]
         self.factors: list[Part | Scored] = [each for name in self._hybrid for each in self._scored(name)]
         self.factors += [part for cluster in gaps.clusters() for part in parts_of(self._tables, cluster)]
-        self.is_inexact, self.has_atoms = np.zeros((2, records.count), bool)
+        self.is_inexact = np.zeros(records.count, bool)
+        # The log-likelihoods of each solved factor and its counts of atoms, as (its rows, configurations).
+        self._likelihoods: list[tuple[Array, Array]] = []
         self._leaf_of = _largest_scopes([each.switches for each in self.factors])
         # The scope of each leaf, its name, and its log-likelihoods in each row.
         self._scopes = {frozenset(scope): scope for scope in self._leaf_of.values() if scope}
-        free = (name for number in count(1) if (name := f"likelihood {number}") not in engine.model.declarations)
-        self._names = dict(zip(self._scopes, free, strict=False))
+        self._names = dict(zip(self._scopes, auxiliary_names(engine.model, "likelihood"), strict=False))
         self._logs: dict[frozenset[str], Array] = {}
         self._cases: dict[str, Array] = {}
 
@@ -128,24 +107,25 @@ class RowReduction:
         """Have `in_pieces` take fewer rows at a time, if these need too much memory."""
         rows, pieces = self.records.count, self.numbers / min(_NUMBERS_AT_ONCE, self.engine.memory_limit / 8)
         if rows > 1 and pieces > 1:
-            raise _TooManyRows(min(math.ceil(1.25 * pieces), rows))
+            raise TooManyRows(min(math.ceil(1.25 * pieces), rows))
 
     def solve(self, groups: Mapping[str, Group], *, leaves_out_inexact: bool) -> None:
         """Find the likelihoods, with the moments of the `groups` of some variables' families."""
         self.require_few_rows()
-        solved, self._logs = [], {frozenset(): np.zeros((self.records.count, 1))}
+        solved = []
         for factor in self.factors:
             try:
-                self._add(factor, *self._log_likelihoods(factor, groups))
+                self._likelihoods.append(self._log_likelihoods(factor, groups))
                 solved.append(factor)
             except NotExact:
                 if not leaves_out_inexact:
                     raise
                 self.is_inexact[factor.rows] = True
         self.factors = solved
+        self._set_leaves(_with_most_atoms(*each) for each in self._likelihoods)
 
     def discrete(self) -> tuple[Engine, Records]:
-        """Return the discrete problem. Before `solve`, its leaves say nothing, which is enough for a plan."""
+        """Return the discrete network and its records. Before `solve` its leaves say nothing, as for a plan."""
         model, records = self.engine.model, self.gaps.records
         discrete = [name for name in self._hybrid if model.states(name)]
         families = {name: Family((), TabularCPD.uniform(len(model.states(name)))) for name in discrete}
@@ -156,18 +136,49 @@ class RowReduction:
         leaves = []
         for key, name in self._names.items():
             scope = self._scopes[key]
-            cpd = _Likelihoods(tuple(scope.values()), np.zeros(count_of(scope), np.intp), _ANY_DENSITY)
-            families[name] = Family(tuple(scope), cpd)
+            leaf, families[name] = likelihood_leaf(name, scope)
+            leaves.append(leaf)
             columns[name] = self._logs.get(key, np.broadcast_to(0.0, (records.count, count_of(scope))))
-            about = About(label="the continuous variables")
-            leaves.append(Variable(name, Real(count_of(scope)), about=about, role=Role.AUXILIARY))
         reduced = replace(model.with_families(families, leaves), is_hybrid=False)
         return self.engine.on(reduced), replace(records, columns=columns)
 
     def evaluations(self, *, counting: bool) -> list[Evaluation]:
-        """Return those of the discrete problem. Their `cases` are only those of the model's own leaves."""
+        """Return the evaluation of each piece of the rows, whose `cases` are only for the model's own leaves."""
+        pieces = self._evaluate(*self.discrete(), self.discrete_target, counting=counting)
+        if not any(atoms.any() for _, atoms in self._likelihoods):
+            return pieces
+        is_doubtful = _is_impossible(pieces) & ~self.is_inexact
+        if not is_doubtful.any():
+            return pieces
+        is_possible = self._keep_to_possible_atoms(is_doubtful)
+        pieces = self._evaluate(*self.discrete(), self.discrete_target, counting=counting)
+        has_conflict = is_doubtful & is_possible & _is_impossible(pieces)
+        if self.records.weights is not None:
+            has_conflict &= self.records.weights > 0
+        if has_conflict.any():
+            row = int(has_conflict.argmax())
+            readings = [name for name in self.gaps.continuous if self.records.present(name)[row]]
+            raise FaultyRow(self.records.first + row, conflicting_atoms(readings))
+        return pieces
+
+    def _keep_to_possible_atoms(self, is_chosen: Array) -> Array:
+        """In some rows, prefer atoms only among the configurations that the rest of the row allows.
+
+        Return a mask of the rows that allow any.
+        """
+        self._set_leaves(np.where(logs > -np.inf, 0, logs) for logs, _ in self._likelihoods)
         engine, records = self.discrete()
-        target = self.discrete_target
+        pieces = self._evaluate(engine, replace(records, weights=None), None, counting=True)
+        restricted = []
+        for factor, (logs, atoms) in zip(self.factors, self._likelihoods, strict=True):
+            if factor.switches and atoms.any():
+                is_ruled_out = is_chosen[factor.rows, None] & (self.posterior(factor) == 0)
+                logs = np.where(is_ruled_out, -np.inf, logs)
+            restricted.append(_with_most_atoms(logs, atoms))
+        self._set_leaves(restricted)
+        return ~_is_impossible(pieces)
+
+    def _evaluate(self, engine: Engine, records: Records, target: str | None, *, counting: bool) -> list[Evaluation]:
         if target or records.columns or records.matrices:
             pieces = list(evaluate(engine, records, target=target, counting=counting))
         else:
@@ -212,12 +223,13 @@ class RowReduction:
         factor.solve(groups, self.engine.memory_limit)
         return factor.log_likelihoods, factor.atoms
 
-    def _add(self, factor: Part | Scored, logs: Array, atoms: Array) -> None:
-        """Add a factor's likelihoods to its leaf. Where some configurations give exact values, only those count."""
-        if atoms.any():
-            is_outdone = (logs > -np.inf) & (atoms < atoms.max(axis=1, keepdims=True, where=logs > -np.inf, initial=0))
-            logs = np.where(is_outdone, -np.inf, logs)
-            self.has_atoms[factor.rows] |= is_outdone.any(axis=1)
+    def _set_leaves(self, of_factors: Iterable[Array]) -> None:
+        """Give each leaf the sum of its factors' log-likelihoods, and NaN in the rows where it has no factor."""
+        self._logs = {frozenset(): np.zeros((self.records.count, 1))}
+        for factor, logs in zip(self.factors, of_factors, strict=True):
+            self._add(factor, logs)
+
+    def _add(self, factor: Part | Scored, logs: Array) -> None:
         scope = self._leaf_of[frozenset(factor.switches)]
         key = frozenset(scope)
         if key not in self._logs:
@@ -241,32 +253,17 @@ def reduced_pieces(
     return in_pieces(lambda piece: function(RowReduction(engine, piece, target)), records, len(model.names))
 
 
-def in_pieces(function: Callable[[Records], _Result], records: Records, variables: int) -> Iterator[_Result]:
-    """Yield a function's result for consecutive pieces of the records, each as large as its memory allows.
-
-    A piece that fails is halved, until the error can be raised for its first faulty row.
-    """
-    waiting = list(records.pieces(max(_CELLS_AT_ONCE // variables, 1)))[::-1]
-    while waiting:
-        piece, pieces = waiting.pop(), 2
-        try:
-            with as_query_errors():
-                result = function(piece)
-        except _TooManyRows as excess:
-            pieces = excess.pieces
-        except (QueryError, TooLarge) as error:
-            if piece.count == 1:
-                raise FaultyRow(piece.first, for_a_row(error)) from None
-        else:
-            yield result
-            continue
-        waiting += list(piece.pieces(math.ceil(piece.count / pieces)))[::-1]
+def _with_most_atoms(logs: Array, atoms: Array) -> Array:
+    """Rule out each row's configurations that have fewer atoms than a possible one. Both are (rows, configurations)."""
+    if not atoms.any():
+        return logs
+    most = atoms.max(axis=1, keepdims=True, where=logs > -np.inf, initial=0)
+    return np.where(atoms < most, -np.inf, logs)
 
 
-def for_a_row(error: Exception) -> Exception:
-    """Return an error without the advice to sample, which a table cannot follow."""
-    message = str(error).removesuffix(SAMPLE_INSTEAD)
-    return QueryError(message) if isinstance(error, NotExact) else type(error)(message)
+def _is_impossible(pieces: Sequence[Evaluation]) -> Array:
+    """Return a mask of the rows that have no probability."""
+    return np.concatenate([piece.logs.max(axis=1) == -np.inf for piece in pieces])
 
 
 def _largest_scopes(scopes: Sequence[Mapping[str, int]]) -> dict[frozenset[str], Mapping[str, int]]:

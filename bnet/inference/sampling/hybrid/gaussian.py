@@ -33,7 +33,7 @@ _TERMS_AT_ONCE = 2**21
 def gaussian_findings(model: Model, findings: Findings) -> Findings:
     """Return those of the findings whose ancestors are conditional linear Gaussian."""
     readings = {name: each.array for name, each in findings.items() if isinstance(each, ContinuousObservation)}
-    given, others = Given(model, findings, observed_states(findings), readings), set[str]()
+    given, others = Given.of(model, findings, observed_states(findings), readings), set[str]()
     for name, family in given.families.items():
         is_gaussian = others.isdisjoint(family.parents)
         if is_gaussian and (name in given.hidden or not given.hidden.keys().isdisjoint(family.parents)):
