@@ -27,6 +27,20 @@ def configuration_at(position: Any, sizes: Sequence[int]) -> list[Any]:
     return states[::-1]
 
 
+def configuration_of(states: Sequence[Array], sizes: Sequence[int], count: int) -> Array:
+    """Return the flat position in each of `count` cases, from an array of states for each variable."""
+    positions = np.zeros(count, np.intp)
+    for size, own in zip(sizes, states, strict=True):
+        positions *= size
+        positions += own
+    return positions
+
+
+def safe_divisors(divisors: Array) -> Array:
+    """Return the divisors with 1 in place of 0, for quotients whose numerators are then 0 too."""
+    return np.where(divisors == 0, 1, divisors)
+
+
 def sums_before(values: Array) -> Array:
     """Return, for each entry, the sum of those before it along the last axis."""
     sums = np.zeros_like(values)

@@ -26,7 +26,7 @@ from bnet.inference.semirings import LOWEST_FLOAT
 from bnet.language.document import as_query_errors
 from bnet.model.dag import Model
 from bnet.model.evidence import Evidence
-from bnet.model.findings import Findings
+from bnet.model.findings import ContinuousObservation, Findings
 from bnet.model.queries import Each, Independent, MapQuery, Posterior, Query, single_queries, variables_in
 from bnet.notation import as_float, listing
 from bnet.progress import progress
@@ -191,12 +191,25 @@ def marginals(engine: Engine, targets: Sequence[str], evidence: Evidence, option
     if not continuous:
         return _discrete_marginals(engine, targets, evidence, options)
     in_floats = replace(options, exact=False) if options.exact else options
-    results = densities(engine, list(zip(continuous)), evidence, in_floats)
-    found: dict[str, Any] = dict(zip(continuous, results, strict=True))
+    found: dict[str, Any] = _readings_among(engine, continuous, evidence) if options.is_sampling else {}
+    # Some run must check the evidence.
+    unknown = continuous if len(found) == len(targets) else [name for name in continuous if name not in found]
+    if unknown:
+        found |= zip(unknown, densities(engine, list(zip(unknown)), evidence, in_floats), strict=True)
     if len(continuous) == len(targets):
         return found
     found |= _discrete_marginals(engine, [name for name in targets if name not in found], evidence, options)
     return {name: found[name] for name in targets}
+
+
+def _readings_among(engine: Engine, names: Sequence[str], evidence: Evidence) -> dict[str, Density]:
+    """Return the posterior of each of some continuous variables that is observed to be one number."""
+    _, findings = engine.under(evidence)
+    return {
+        name: Density((name,), float(reading.values[0]), 0.0)
+        for name in names
+        if isinstance(reading := findings.get(name), ContinuousObservation) and not reading.is_vector
+    }
 
 
 def _discrete_marginals(

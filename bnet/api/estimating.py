@@ -22,7 +22,6 @@ from bnet.model.evidence import Evidence
 from bnet.model.findings import Findings
 from bnet.model.queries import MapQuery, Posterior, Probability, Query, Summary
 from bnet.notation import listing
-from bnet.render import convergence
 from bnet.render.text import joint_state_text
 
 
@@ -73,6 +72,8 @@ def plot_convergence(
 
     The `query` has the `given` evidence in it already, but its `text` does not show that.
     """
+    from bnet.render import convergence  # Few commands need it.
+
     if not options.is_sampling:
         raise QueryError("a convergence plot needs a sampling method, such as 'likelihood-weighting'")
     reply: Distribution | Density | Estimate

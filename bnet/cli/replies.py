@@ -22,7 +22,7 @@ from bnet.api.results import (
 )
 from bnet.cli import console
 from bnet.expressions.arithmetic import is_inexact
-from bnet.notation import as_float, columns, fraction_text, logarithm
+from bnet.notation import as_float, columns, fraction_text, listing, logarithm
 from bnet.render.text import answer_text, outcome_cells
 
 _LEVELS = (0.025, 0.05, 0.25, 0.5, 0.75, 0.95, 0.975)
@@ -82,7 +82,13 @@ def marginals_text(marginals: Mapping[str, Distribution | Density], observed: Co
         rows.append([name + note, *first])
         rows.extend(["", *cells] for cells in others)
     continuous_rows = list(map(list, zip(parts, summary_texts(list(parts.values())), strict=True))) if parts else []
-    footers = dict.fromkeys(line for posterior in marginals.values() for line in footer(posterior))
+    names_of_runs: dict[str, list[str]] = {}
+    for name, posterior in marginals.items():
+        for line in footer(posterior):
+            names_of_runs.setdefault(line, []).append(name)
+    footers = list(names_of_runs)
+    if len(footers) > 1:
+        footers = [f"{listing(names, 4)} {line}" for line, names in names_of_runs.items()]
     return "\n".join([*(line for table in (rows, continuous_rows) if table for line in columns(table)), *footers])
 
 

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 
-from bnet.arrays import Array, read_only
+from bnet.arrays import Array, configuration_of, read_only
 from bnet.cpds.categorical import CategoricalRows, IdentityRows
 from bnet.cpds.parameters import Density, Parameters
 from bnet.cpds.statistics import sum_by_row
@@ -181,11 +181,7 @@ class RowCPD(CPD):
 
     def rows_for(self, parent_states: Sequence[Array], count: int) -> Array:
         """Return the row that serves each of `count` cases, from an array of states for each parent."""
-        configurations = np.zeros(count, np.intp)
-        for size, states in zip(self.sizes, parent_states, strict=True):
-            configurations *= size
-            configurations += states
-        return self.row_of.take(configurations)
+        return self.row_of.take(configuration_of(parent_states, self.sizes, count))
 
     def fixing(self, axis: int, state: int) -> Self:
         """Return the CPD for one state of one parent, without that parent."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bnet.arrays import Array
+from bnet.arrays import Array, safe_divisors
 
 # Counts of shape (rows, states), or `Moments`.
 Statistic = Any
@@ -42,7 +42,7 @@ class Moments:
 
     @property
     def variances(self) -> Array:
-        return np.asarray(self.squares / _nonzero(self.counts)[..., None])
+        return np.asarray(self.squares / safe_divisors(self.counts)[..., None])
 
     @property
     def variance_floor(self) -> Array:
@@ -68,7 +68,7 @@ class Moments:
     def pooled(self, axes: int | tuple[int, ...]) -> "Moments":
         """Return the moments of all the values along some of the first two axes, which keep a length of 1."""
         counts = self.counts.sum(axis=axes, keepdims=True)
-        shares = (self.counts / _nonzero(counts))[..., None]
+        shares = (self.counts / safe_divisors(counts))[..., None]
         means = (shares * self.means).sum(axis=axes, keepdims=True)
         squares = self.squares + self.counts[..., None] * (self.means - means) ** 2
         return Moments(counts, means, squares.sum(axis=axes, keepdims=True))
@@ -80,7 +80,7 @@ class Moments:
     def __add__(self, other: "Moments") -> "Moments":
         """Merge by the formula of Chan, Golub and LeVeque, which loses nothing when the means are large."""
         counts = self.counts + other.counts
-        share_of_other = (other.counts / _nonzero(counts))[..., None]
+        share_of_other = (other.counts / safe_divisors(counts))[..., None]
         difference = other.means - self.means
         squares = self.squares + other.squares + difference**2 * share_of_other * self.counts[..., None]
         return Moments(counts, self.means + difference * share_of_other, squares)
@@ -119,7 +119,7 @@ class Comoments:
         """Return the moments of all the values, as one row with one component."""
         counts, means = self.counts.ravel(), self.means.reshape(self.counts.size, -1)
         centre, total = means[counts.argmax()], counts.sum()
-        mean = centre + counts @ (means - centre) / _nonzero(total)
+        mean = centre + counts @ (means - centre) / safe_divisors(total)
         apart = means - mean
         products = self.products.sum(axis=(0, 1)) + (apart.T * counts) @ apart
         return Comoments(total.reshape(1, 1), mean[None, None], products[None, None])
@@ -136,7 +136,7 @@ class Comoments:
     def __add__(self, other: "Comoments") -> "Comoments":
         """Merge by the formula of Chan, Golub and LeVeque."""
         counts = self.counts + other.counts
-        share_of_other = other.counts / _nonzero(counts)
+        share_of_other = other.counts / safe_divisors(counts)
         difference = other.means - self.means
         between = np.einsum("rc,rci,rcj->rcij", share_of_other * self.counts, difference, difference)
         means = self.means + difference * share_of_other[..., None]
@@ -183,7 +183,3 @@ def weighted_log_sum(weights: Array, values: Array) -> float:
     """Return the sum of `weights * log(values)`, without the terms in which either is 0."""
     used = (weights > 0) & (values > 0)
     return float(weights[used] @ np.log(values[used]))
-
-
-def _nonzero(divisors: Array) -> Array:
-    return np.where(divisors == 0, 1, divisors)

@@ -324,3 +324,50 @@ def test_a_weighted_sample_stays_small_and_keeps_its_quantiles():
     for level in 1e-4, 0.5, 0.99:
         value, error, _ = WeightedSample.of(values, logs).in_order().quantile_with_error(level, 1, 0)
         assert kept.in_order().quantile_with_error(level, 1, 0)[:2] == pytest.approx((value, error), abs=error / 5)
+
+
+COUNT_OR_ZERO = """
+    var G; var X, N real; P(G) = 0.5; P(X) = normal(0, 0.1)
+    P(N | G, X) { true -> poisson(exp(X)); false -> exactly(0) }
+"""
+COUNT_OR_DENSITY = COUNT_OR_ZERO.replace("exactly(0)", "normal(1.5, 0.3)") + "var Y real; P(Y | N) = normal(N, 1)"
+
+
+@pytest.mark.parametrize("method", [*METHODS, "gibbs"])
+def test_a_count_weighs_as_much_as_any_other_atom(method):
+    of_zero = stats.norm.expect(lambda x: math.exp(-math.exp(x / 10)), lb=-9, ub=9)
+    assert_near(ask(COUNT_OR_ZERO, "P(G | N = 0)", method, samples=5000), of_zero / (1 + of_zero))
+    assert ask(COUNT_OR_DENSITY, "P(G | N = 2)", method, samples=1000) == 1
+
+
+def test_a_count_has_no_likelihood_between_whole_numbers():
+    assert ask(COUNT_OR_DENSITY, "P(G | N = 1.5)") == 0
+    assert_near(ask(COUNT_OR_DENSITY, "E(X | N = 2, not G)"), 0)
+
+
+def test_chains_refuse_a_variable_that_is_a_count_only_in_some_rows():
+    with pytest.raises(bnet.QueryError, match="cannot move past 'N', which is a count in some rows"):
+        ask(COUNT_OR_DENSITY, "P(1.2 < N < 1.8 | Y = 1.5)", "gibbs")
+    assert_near(ask(COUNT_OR_DENSITY, "P(1.2 < N < 1.8 | Y = 1.5)", ADAPTIVE), 0.429)
+
+
+@pytest.mark.parametrize("method", [*METHODS, "gibbs"])
+def test_rows_of_different_families_are_sampled(method):
+    network = bnet.loads("""
+        var G; var X real; P(G) = 0.25
+        P(X | G) { true -> gamma(3, 1); false -> uniform(0, 4) }
+    """)
+    of_gamma = stats.gamma.pdf(2, 3)
+    assert_near(ask(network, "E(X)", method, samples=5000), 2.25)
+    assert_near(ask(network, "P(G | X = 2)", method, samples=5000), of_gamma / (of_gamma + 0.75))
+
+
+def test_a_proposal_widens_until_it_meets_very_rare_evidence():
+    network = bnet.loads("var A, B real; P(A) = exponential(1); P(B) = exponential(2); let L = min(A, B)")
+    assert_near(ask(network, "E(A | L > 10)", ADAPTIVE), 11)
+    with pytest.raises(bnet.QueryError, match="take more samples if its probability may be over 1e-9, or use"):
+        ask(network, "E(A | L > 10)")
+    with pytest.raises(bnet.QueryError, match=r"its probability is 6\.2\d*e-16; use the method 'adaptive-importance'"):
+        ask(PAIR, "E(Y | X > 8)")
+    with pytest.raises(bnet.QueryError, match="its density is"):
+        ask(PAIR, "E(X | Y = 9)", "rejection")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from fractions import Fraction
 from heapq import nlargest
 
 import numpy as np
@@ -30,7 +31,7 @@ from bnet.inference.sampling.quality import Quality, Trace
 from bnet.inference.sampling.seeds import Seeds
 from bnet.inference.sampling.tallies import Summary, outcome_scopes
 from bnet.kernels.loading import BELIEFS, GIBBS, SAMPLING, clock
-from bnet.model.findings import Findings
+from bnet.model.findings import ContinuousObservation, Findings
 from bnet.notation import counted, number_text
 from bnet.progress import progress
 
@@ -41,6 +42,8 @@ _INDEPENDENT_SAMPLERS: dict[str, Callable[[SplitNetwork, Seeds], IndependentSamp
 }
 # A run for a precision gives up if this many samples have not brought it to a trusted estimate.
 _MOST_UNTRUSTED_SAMPLES = 10_000_000
+# No run of a practical length meets evidence that is rarer than this.
+_LEAST_REACHABLE = Fraction(1, 10**9)
 # Fewer samples than this can seem precise by luck.
 _FEWEST_SAMPLES = 1000
 # The history keeps a summary each time that the samples have grown by this factor.
@@ -224,18 +227,22 @@ class Run:
     def _no_agreement(self, samples: int) -> Exception:
         """Return the error for a run in which no sample had weight. Exact inference says why, if it can."""
         reason, better_method = "it is impossible or very rare", ""
+        remedies = [f"take more samples if its probability may be over {number_text(_LEAST_REACHABLE)}"]
         with suppress(TooLarge, QueryError):
             probability = self.engine.evidence_probability(self.findings, AUTO)
             if probability.is_zero:
                 return self.engine.impossible(self.findings)
-            reason = f"its probability is {number_text(exponential(probability.log))}"
-            better_method = "auto"
+            readings = [each for each in self.findings.values() if isinstance(each, ContinuousObservation)]
+            is_density = sum(each.array.size for each in readings) > probability.atoms
+            value, better_method = exponential(probability.log), "auto"
+            reason = f"its {'density' if is_density else 'probability'} is {number_text(value)}"
+            remedies = ["take more samples"] if value > _LEAST_REACHABLE else []
         if self.options.method not in ("adaptive-importance", "gibbs"):
             better_method = "adaptive-importance"
-        advice = f", or use the method '{better_method}'" if better_method else ""
-        return QueryError(
-            f"none of {counted(samples, 'sample')} agreed with the evidence, as {reason}; take more samples{advice}"
-        )
+        if better_method:
+            remedies.append(f"use the method '{better_method}'")
+        advice = ", or ".join(remedies)
+        return QueryError(f"none of {counted(samples, 'sample')} agreed with the evidence, as {reason}; {advice}")
 
 
 def _sample_limit(options: Options) -> float:

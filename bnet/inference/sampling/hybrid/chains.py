@@ -11,7 +11,7 @@ from bnet.arrays import Array
 from bnet.diagnostics import as_query_errors
 from bnet.errors import QueryError
 from bnet.inference.sampling.hybrid.conditionals import (
-    Choice,
+    FormulaTable,
     NonlinearNormal,
     Normal,
     OtherDensity,
@@ -36,6 +36,10 @@ class Chains:
         self.values, self._count = dict(starts.values), len(starts.log_ratios)
         self.log_likelihoods = starts.log_likelihoods.copy()
         self.random = [number for number, node in enumerate(self._nodes) if node.is_random]
+        for number in self.random:
+            name, _, form, *_ = self._nodes[number]
+            if isinstance(form, OtherDensity) and form.mixes_counts:
+                raise cannot_move(f"'{name}', which is a count in some rows and has a density in others")
         self._steps = {number: np.full(self._count, self.values[number].std() or 1.0) for number in self.random}
         children: list[list[int]] = [[] for _ in self._nodes]
         for number, node in enumerate(self._nodes):
@@ -44,9 +48,9 @@ class Chains:
         self._affected = {number: self._affected_by(number, children) for number in self.random}
 
     def sweep(self, rng: np.random.Generator, *, is_tuning: bool = False) -> None:
-        """Propose a whole new state from the prior, which can leap between modes, and then move each node in turn."""
+        """Propose a whole new state from the prior, which can reach another mode, and then move each node in turn."""
         with np.errstate(all="ignore"):
-            self._leap(rng)
+            self._move_all(rng)
             for number in self.random:
                 self._move(number, rng, is_tuning)
 
@@ -61,7 +65,8 @@ class Chains:
             affected[child] = None
         return list(affected)
 
-    def _leap(self, rng: np.random.Generator) -> None:
+    def _move_all(self, rng: np.random.Generator) -> None:
+        """Take one step of the independence sampler."""
         proposed = self._prior.draw(self._count, rng)
         chains = rng.permutation(self._count)[: len(proposed.log_ratios)]
         is_accepted = np.log(rng.random(len(chains))) < proposed.log_likelihoods - self.log_likelihoods[chains]
@@ -75,11 +80,11 @@ class Chains:
         form, old = self._nodes[number].conditional, self.values[number]
         proposed, _ = self._prior.evaluate(number, self.values, self._count, rng)
         is_walking = rng.random(self._count) > _SHARE_FROM_THE_MODEL
-        if isinstance(form, Table | Choice):
+        if isinstance(form, Table | FormulaTable):
             proposed = np.where(is_walking, rng.integers(form.size, size=self._count), proposed)
         else:
             walked = old + self._steps[number] * rng.standard_normal(self._count)
-            is_count = isinstance(form, OtherDensity) and not form.has_density
+            is_count = isinstance(form, OtherDensity) and form.has_counts
             proposed = np.where(is_walking, walked.round() if is_count else walked, proposed)
 
         # The proposals are evaluated together with the present values, which come first.
@@ -92,7 +97,8 @@ class Chains:
             self.values[each] = np.where(is_accepted, values[self._count :], self.values[each])
         self.log_likelihoods += np.where(is_accepted, of_findings, 0)
         if is_tuning:
-            self._steps[number] *= np.exp(np.where(is_walking, is_accepted - _BEST_ACCEPTANCE, 0) / 2)
+            excess_acceptance = np.where(is_accepted, 1 - _BEST_ACCEPTANCE, -_BEST_ACCEPTANCE)
+            self._steps[number] *= np.where(is_walking, np.exp(excess_acceptance / 2), 1)
 
     def _consequences(
         self, number: int, both: "_Doubled", is_possible: Array, rng: np.random.Generator
@@ -135,7 +141,7 @@ class Chains:
         name, parent_numbers, form, *_ = self._nodes[number]
         parents, own = [values[each] for each in parent_numbers], values[number]
         with as_query_errors():
-            if isinstance(form, Table | Choice):
+            if isinstance(form, Table | FormulaTable):
                 return np.asarray(form.log_probabilities(parents, len(own))[np.arange(len(own)), own])
             if isinstance(form, Normal | NonlinearNormal):
                 means, deviations = form.moments(parents, len(own))

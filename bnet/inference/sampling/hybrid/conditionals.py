@@ -17,8 +17,6 @@ from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.parameters import Density
 from bnet.cpds.real_definitions import RealDefinitionCPD, ThresholdCPD
 from bnet.cpds.real_formulas import RealFormulaCPD
-from bnet.cpds.registry import ROW_KINDS
-from bnet.cpds.scalar import ScalarDensity
 from bnet.expressions.affine import floats
 from bnet.inference.sampling.network import cumulative_rows
 
@@ -69,12 +67,12 @@ class Table:
         return cumulative_rows(self._table.rows.floats)
 
 
-class Choice:
+class FormulaTable:
     """A discrete variable with a continuous parent."""
 
     def __init__(self, cpd: HybridCPD, size: int) -> None:
         self._cpd, self.size = cpd, size
-        self.is_deterministic = isinstance(cpd, ThresholdCPD)
+        self.is_deterministic = cpd.definition is not None
 
     def draw(self, parents: Sequence[Array], count: int, rng: np.random.Generator) -> Array:
         if isinstance(self._cpd, ThresholdCPD):
@@ -141,16 +139,12 @@ class OtherDensity:
 
     def __init__(self, cpd: HybridCPD | DensityCPD, *, is_vector: bool) -> None:
         self._cpd, self._is_vector = cpd, is_vector
-
-    @property
-    def has_density(self) -> bool:
-        """Whether `log_density` is a density over the real line, and not the probability of a count."""
-        if isinstance(self._cpd, DensityCPD):
-            return isinstance(self._cpd.rows, ScalarDensity)
-        if isinstance(self._cpd, RealFormulaCPD):
-            kinds = [ROW_KINDS[row.keyword] for row in self._cpd.rows if not row.is_normal]
-            return all(issubclass(kind, ScalarDensity) for kind in kinds)
-        return True
+        # Whether some rows are over whole numbers, and whether others then are not.
+        self.has_counts = self.mixes_counts = False
+        if isinstance(cpd, DensityCPD):
+            self.has_counts = cpd.rows.is_over_counts
+        elif isinstance(cpd, RealFormulaCPD):
+            self.has_counts, self.mixes_counts = any(row.is_over_counts for row in cpd.rows), cpd.mixes_counts
 
     def draw(self, parents: Sequence[Array], count: int, rng: np.random.Generator) -> Array:
         if isinstance(self._cpd, DensityCPD):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bnet.arrays import Array
+from bnet.arrays import Array, configuration_of
 from bnet.diagnostics import as_query_errors
 from bnet.errors import ImpossibleEvidence
 from bnet.inference.engine import Engine
@@ -97,9 +97,8 @@ class _ComponentSampler:
 
     def draw(self, states: dict[str, Array], count: int, rng: np.random.Generator) -> dict[str, Array]:
         """Return the hidden variables, given the states of the switches."""
-        configurations = np.zeros(count, np.intp)
-        for name, size in self._switches.items():
-            configurations = configurations * size + states[name]
+        switches = self._switches
+        configurations = configuration_of([states[name] for name in switches], list(switches.values()), count)
         components = draw_states(self._cumulative_shares, configurations, rng)
         cases = configurations * self._cumulative_shares.shape[1] + components
         values = np.empty((len(self._unknowns), count))

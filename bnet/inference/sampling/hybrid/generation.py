@@ -10,6 +10,7 @@ from bnet.arrays import Array
 from bnet.data.columns import Column, continuous_columns
 from bnet.errors import QueryError, TooLarge
 from bnet.inference.engine import Engine
+from bnet.inference.limits import without_samplers
 from bnet.inference.options import AUTO
 from bnet.inference.sampling.hybrid.gaussian import GaussianPosterior, gaussian_findings
 from bnet.inference.sampling.hybrid.likelihoods import NoVariance
@@ -41,9 +42,10 @@ class HybridCases:
         self._engine, self._names, self._findings = engine, names, findings
         exact, too_large = gaussian_findings(engine.model, findings), ""
         try:
-            posterior = GaussianPosterior(engine, exact) if exact else None
+            with without_samplers():
+                posterior = GaussianPosterior(engine, exact) if exact else None
         except TooLarge as error:
-            exact, too_large, posterior = {}, str(error).partition(";")[0], None
+            exact, too_large, posterior = {}, str(error), None
         self._rejected = {name: finding for name, finding in findings.items() if name not in exact}
         try:
             self._network = HybridNetwork(engine.model, names, findings, posterior)

@@ -56,10 +56,8 @@ class HybridGibbs(HybridSampler):
             return
         heaviest_first = starts.log_weights.argsort()[::-1]
         chains = Chains(self.network, starts.take(np.resize(heaviest_first, _CHAINS)))
-        for _ in range(_BURN_IN_SWEEPS if chains.random else 0):
-            chains.sweep(rng, is_tuning=True)
-            if self._is_out_of_time():
-                break
+        if chains.random:
+            self._burn_in(chains, rng)
         longest_round = max(1, min(_MOVES_IN_A_ROUND // (len(chains.random) + 1), self.batch_size // _CHAINS))
         done, length = 0, max(limit / _CHAINS, 2)
         while done < length:
@@ -88,6 +86,12 @@ class HybridGibbs(HybridSampler):
         summary = Summary.of(tally, tally.variances * inflation, variance_of_mean, tally.ess / inflation, rhat=rhat)
         # Chains cannot tell how probable their evidence is, but its likelihood shows whether floats can hold it.
         return summary._replace(log_evidence=self._log_likelihood)
+
+    def _burn_in(self, chains: Chains, rng: np.random.Generator) -> None:
+        for _ in range(_BURN_IN_SWEEPS):
+            chains.sweep(rng, is_tuning=True)
+            if self._is_out_of_time():
+                return
 
     def _starts(self, rng: np.random.Generator) -> Batch:
         """Return samples that agree with the evidence: from the prior, so that they lie far apart, if enough do."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.inference.sampling.hybrid.conditionals import (
-    Choice,
+    FormulaTable,
     NonlinearNormal,
     Normal,
     OtherDensity,
@@ -27,10 +27,12 @@ _EQUIVALENT_SAMPLE_SIZE = 3
 class _Guide:
     """It has numbers of its own for each group, which is a joint state of its discrete inputs."""
 
-    def __init__(self, groupers: Sequence[tuple[int, int]], predictors: Sequence[int], defensive_share: float) -> None:
-        """`groupers` has the number and the size of each discrete input, and `predictors` the continuous ones."""
-        self._sizes = [size for _, size in groupers]
-        self.inputs: Sequence[int] = [*(number for number, _ in groupers), *predictors]
+    def __init__(
+        self, discrete_inputs: Sequence[tuple[int, int]], predictors: Sequence[int], defensive_share: float
+    ) -> None:
+        """`discrete_inputs` has the number and the size of each discrete input, and `predictors` the others."""
+        self._sizes = [size for _, size in discrete_inputs]
+        self.inputs: Sequence[int] = [*(number for number, _ in discrete_inputs), *predictors]
         self._group_count, self._defensive_share = math.prod(self._sizes), defensive_share
 
     def frozen(self) -> Self:
@@ -40,6 +42,9 @@ class _Guide:
             {name: own.copy() for name, own in vars(self).items() if isinstance(own, np.ndarray | dict)}
         )
         return frozen
+
+    def widen(self) -> None:
+        """Reach further, for evidence that no sample has met. A guide that can draw any value already does."""
 
     def _groups(self, inputs: Sequence[Array], count: int) -> Array:
         return np.ravel_multi_index(inputs[: len(self._sizes)], self._sizes) if self._sizes else np.zeros(count, int)
@@ -62,12 +67,12 @@ class StateGuide(_Guide):
 
     def __init__(
         self,
-        form: Table | Choice,
-        groupers: Sequence[tuple[int, int]],
+        form: Table | FormulaTable,
+        discrete_inputs: Sequence[tuple[int, int]],
         predictors: Sequence[int],
         defensive_share: float,
     ) -> None:
-        super().__init__(groupers, predictors, defensive_share)
+        super().__init__(discrete_inputs, predictors, defensive_share)
         self._form = form
         self._log_factors = np.zeros((self._group_count, form.size))
         self._slopes = np.zeros((self._group_count, len(predictors), form.size))
@@ -96,7 +101,7 @@ class StateGuide(_Guide):
         tilted = self._tilted(self._form.log_probabilities(parents, len(states)), inputs)
         predictors = self._predictors(inputs, len(states))
         for group, cases, shares, ess in self._by_group(inputs, weights):
-            errors = (states[cases, None] == np.arange(self._form.size)) - tilted[cases]
+            errors = np.eye(self._form.size)[states[cases]] - tilted[cases]
             expected = np.maximum(shares @ tilted[cases], 1e-300)
             seen = np.bincount(states[cases], shares, len(expected))
             learning_rate = ess / (ess + _EQUIVALENT_SAMPLE_SIZE * len(expected))
@@ -140,11 +145,11 @@ class NumberGuide(_Guide):
     def __init__(
         self,
         form: Normal | NonlinearNormal | OtherDensity,
-        groupers: Sequence[tuple[int, int]],
+        discrete_inputs: Sequence[tuple[int, int]],
         predictors: Sequence[int],
         defensive_share: float,
     ) -> None:
-        super().__init__(groupers, predictors, defensive_share)
+        super().__init__(discrete_inputs, predictors, defensive_share)
         self._form = form
         self._intercepts, self._widths = np.zeros(self._group_count), np.ones(self._group_count)
         self._slopes = np.zeros((self._group_count, len(predictors)))
@@ -178,6 +183,10 @@ class NumberGuide(_Guide):
     def log_ratios(self, parents: Sequence[Array], inputs: Sequence[Array], values: Array) -> Array:
         """Return what `draw` would give with these values."""
         return self._log_ratios(parents, self._setting(parents, inputs, len(values)), values)
+
+    def widen(self) -> None:
+        self._widths *= 2
+        self._model_share = min(self._model_share, self._defensive_share)
 
     def _setting(self, parents: Sequence[Array], inputs: Sequence[Array], count: int) -> _Setting:
         groups, predictors = self._groups(inputs, count), inputs[len(self._sizes) :]

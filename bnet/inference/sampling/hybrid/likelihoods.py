@@ -10,7 +10,7 @@ import numpy as np
 from bnet.arrays import Array, configuration_at
 from bnet.cpds.decimals import LOWEST_LOG
 from bnet.cpds.hybrid import HybridCPD, ParentValues
-from bnet.cpds.linear_gaussian import AGREEMENT, LinearGaussian
+from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.real_definitions import RealDefinitionCPD
 from bnet.cpds.real_formulas import RealFormulaCPD, covariances, normals
 from bnet.diagnostics import SourceError
@@ -68,12 +68,13 @@ def of_reading(name: str, cpd: HybridCPD, form: Conditional, value: Array, known
         raise NoVariance(name) from None
     if any(part.coefficients.any() or part.covariances.any() for part in exact_parts):
         raise NoVariance(name)
-    if any(_are_at(part.intercepts, value).any() for part in exact_parts):
+    hits_a_part = any(_has_atom(*part.log_likelihood_of_each(value[None])) for part in exact_parts)
+    if hits_a_part or _is_a_possible_count(cpd, value, known):
         return _of_atom(cpd, value)
 
     def of_any(parents: Sequence[Array], count: int) -> Array:
-        logs = cpd.log_density(parents, np.broadcast_to(value, (count, len(value))))
-        if logs.max() == math.inf:
+        logs, atoms = _log_likelihood(cpd, value, parents, count)
+        if _has_atom(logs, atoms):
             raise NoVariance(name).refusal()
         return logs
 
@@ -115,20 +116,25 @@ def _of_atom(cpd: HybridCPD, value: Array) -> Likelihood:
     """Return the likelihood of a value that has a probability of its own in some cases."""
 
     def of_cases(parents: Sequence[Array], count: int) -> Array:
-        cases = np.flatnonzero(cpd.log_density(parents, np.broadcast_to(value, (count, len(value)))) == math.inf)
-        logs = np.full(count, -np.inf)
-        if len(cases):
-            rows = cpd.linear([each[cases] for each in parents], len(cases))
-            is_hit = _are_at(rows.intercepts, value) & ~rows.deviations.any(axis=2)
-            logs[cases] = np.log(rows.weights.sum(axis=1, where=is_hit))
-        return logs
+        logs, atoms = _log_likelihood(cpd, value, parents, count)
+        return np.where(atoms > 0, logs, -np.inf)
 
     return Likelihood(of_cases, 0, is_of_atom=True)
 
 
-def _are_at(means: Array, value: Array) -> Array:
-    """Return whether each mean, along a last axis of dimensions, is the value but for rounding."""
-    return np.asarray((abs(means - value) <= AGREEMENT * (abs(means) + abs(value))).all(axis=-1))
+def _log_likelihood(cpd: HybridCPD, value: Array, parents: ParentValues, count: int) -> tuple[Array, Array]:
+    return cpd.log_likelihood(parents, np.broadcast_to(value, (count, len(value))))
+
+
+def _has_atom(logs: Array, atoms: Array) -> bool:
+    return bool(((atoms > 0) & (logs > -np.inf)).any())
+
+
+def _is_a_possible_count(cpd: HybridCPD, value: Array, known: Sequence[float | None]) -> bool:
+    """Return whether the value is a count, in a table with densities whose known parents allow a row over counts."""
+    if not (isinstance(cpd, RealFormulaCPD) and cpd.mixes_counts and value[0] >= 0 and value[0] % 1 == 0):
+        return False
+    return any(row.is_over_counts for row, _, _ in cpd.plain_rows(*_configurations(cpd, known)))
 
 
 def _configurations(cpd: HybridCPD, known: Sequence[float | None]) -> tuple[ParentValues, int]:
@@ -169,7 +175,7 @@ def _log_peak(cpd: HybridCPD, value: Array, known: Sequence[float | None]) -> fl
     parents, count = _configurations(cpd, known)
     try:
         if all(each is not None for each in parents):
-            return float(cpd.log_density(parents, np.broadcast_to(value, (count, len(value)))).max())
+            return float(_log_likelihood(cpd, value, parents, count)[0].max())
         if isinstance(cpd, RealFormulaCPD):
             matrices = np.concatenate([covariances(*each) for each in cpd.plain_rows(parents, count)])
         else:

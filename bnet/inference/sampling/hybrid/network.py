@@ -10,7 +10,13 @@ import numpy as np
 from bnet.cpds.base import CPD, TabularCPD
 from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD
 from bnet.inference.sampling.hybrid import likelihoods
-from bnet.inference.sampling.hybrid.conditionals import Choice, Conditional, Definition, Table, continuous_conditional
+from bnet.inference.sampling.hybrid.conditionals import (
+    Conditional,
+    Definition,
+    FormulaTable,
+    Table,
+    continuous_conditional,
+)
 from bnet.inference.sampling.hybrid.likelihoods import Likelihood
 from bnet.model.dag import Family, Model
 from bnet.model.findings import ContinuousObservation, Finding, Findings, StateObservation, VirtualEvidence
@@ -40,7 +46,7 @@ class Node(NamedTuple):
     def is_function(self) -> bool:
         """Whether its parents decide its value."""
         form = self.conditional
-        return isinstance(form, Definition) or (isinstance(form, Table | Choice) and form.is_deterministic)
+        return isinstance(form, Definition) or (isinstance(form, Table | FormulaTable) and form.is_deterministic)
 
     @property
     def is_random(self) -> bool:
@@ -70,13 +76,14 @@ class HybridNetwork:
         self._forms: dict[CPD, Conditional] = {}
         supplied = posterior.values if posterior else {}
         families = model.ancestry([*findings, *targets])
-        # The readings of variables that have the same CPD and parents. The list is emptied once they are weighed.
+        # The readings of variables that have the same CPD and parents, until the first of them is added.
         self._alike: dict[tuple[CPD, tuple[str, ...]], list[float]] = {}
+        # The CPDs and parents for which that first node has the likelihood of all the readings.
+        self._pooled: set[tuple[CPD, tuple[str, ...]]] = set()
         for name, reading in findings.items():
             if isinstance(reading, ContinuousObservation) and not reading.is_vector and name not in supplied:
-                self._alike.setdefault((families[name].distribution, families[name].parents), []).append(
-                    *reading.values
-                )
+                key = families[name].distribution, families[name].parents
+                self._alike.setdefault(key, []).append(reading.values[0])
         for name, family in families.items():
             cpd, parents = family.learned(name), [self.numbers[parent] for parent in family.parents]
             finding, variable = None if name in supplied else findings.get(name), model.variable(name)
@@ -140,12 +147,12 @@ class HybridNetwork:
 
     def _add_discrete(self, name: str, cpd: CPD, parents: Sequence[int], state: int | None) -> None:
         if isinstance(cpd, HybridCPD):
-            choice = Choice(cpd, len(self.model.states(name)))
-            self._widest = max(self._widest, choice.size)
+            table = FormulaTable(cpd, len(self.model.states(name)))
+            self._widest = max(self._widest, table.size)
             if state is None:
-                self.nodes.append(Node(name, parents, choice))
+                self.nodes.append(Node(name, parents, table))
             else:
-                likelihood = Likelihood(lambda values, count: choice.log_probabilities(values, count)[:, state], 0)
+                likelihood = Likelihood(lambda values, count: table.log_probabilities(values, count)[:, state], 0)
                 self.nodes.append(Node(name, parents, likelihood=likelihood, value=state))
             return
         tables = []
@@ -177,26 +184,24 @@ class HybridNetwork:
             self.nodes.append(Node(name, parents, self._forms[cpd], value=None if dimensions else _set_value(cpd)))
             return
         value = finding.array[0] if dimensions else finding.values[0]
-        alike = self._alike.get((cpd, family.parents), [value])
-        if alike:
-            self.nodes.append(
-                Node(name, parents, likelihood=self._likelihood(name, cpd, parents, finding, alike), value=value)
-            )
-        else:
+        if (cpd, family.parents) in self._pooled:
             self.nodes.append(Node(name, (), value=value))
+        else:
+            likelihood = self._likelihood(name, family, parents, finding)
+            self.nodes.append(Node(name, parents, likelihood=likelihood, value=value))
 
     def _likelihood(
-        self, name: str, cpd: CPD, parents: Sequence[int], reading: ContinuousObservation, alike: list[float]
+        self, name: str, family: Family, parents: Sequence[int], reading: ContinuousObservation
     ) -> Likelihood:
-        """Return the likelihood of a reading or, if it can, that of all those that are alike, which it then clears."""
+        """Return the likelihood of a reading or, if it is the first of several that can be pooled, that of them all."""
+        cpd = family.distribution
         known, form = self._known(parents), self._forms[cpd]
         if not isinstance(cpd, HybridCPD):
             return likelihoods.tabulated(cpd.densities.log_likelihoods(reading.array)[0], cpd.sizes, known)
+        alike = self._alike.pop((cpd, family.parents), [])
         if len(alike) > 1 and (of_all := likelihoods.of_many_readings(name, cpd, form, np.array(alike), known)):
-            alike.clear()
+            self._pooled.add((cpd, family.parents))
             return of_all
-        # The others need not try again.
-        del alike[1:]
         return likelihoods.of_reading(name, cpd, form, reading.array[0], known)
 
     def _known(self, numbers: Sequence[int]) -> list[float | None]:

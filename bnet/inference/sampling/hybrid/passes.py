@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.diagnostics import SourceError, error_text
+from bnet.diagnostics import as_query_errors
 from bnet.errors import QueryError
 from bnet.inference.sampling.hybrid.network import HybridNetwork
 from bnet.kernels.threads import stop_if_abandoned
@@ -139,17 +139,15 @@ class Pass:
         """Return a node's value in each case, and the logarithm of what it contributes to the weight, if anything."""
         name, parent_numbers, conditional, likelihood, value = self._nodes[number]
         parents, logs = [values[each] for each in parent_numbers], None
-        try:
+        with as_query_errors():
+            if likelihood:
+                logs = likelihood.logs(parents, count)
             if not conditional:
-                return np.full((count, *np.shape(value)), value), likelihood.logs(
-                    parents, count
-                ) if likelihood else None
+                return np.full((count, *np.shape(value)), value), logs
             if guide := self._guides.get(number):
                 drawn, logs = guide.draw(parents, [values[each] for each in guide.inputs], count, rng)
             else:
                 drawn = conditional.draw(parents, count, rng)
-        except SourceError as error:
-            raise QueryError(error_text(error.span, str(error))) from None
         if drawn.dtype == float and not abs(drawn).max() <= LARGEST_REAL:
             raise QueryError(f"a sample of '{self._network.model.label(name)}' is over the limit of 1e150")
         return drawn, logs

@@ -12,7 +12,7 @@ from bnet.cpds.base import TabularCPD
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.limits import require_memory, without_samplers
 from bnet.inference.options import AUTO
-from bnet.inference.outliers import rescale_outliers
+from bnet.inference.outliers import LARGEST_TRUSTED_LOG, rescale_outliers
 from bnet.inference.sampling.hybrid.chains import cannot_move
 from bnet.inference.sampling.hybrid.gibbs import HybridGibbs
 from bnet.inference.sampling.hybrid.likelihoods import NoVariance
@@ -35,8 +35,6 @@ _AMPLE_FREEDOM = 100
 _FEWEST_FOR_AN_ERROR = 30
 # With few samples, even light tails leave no more than this share of them effective for an error.
 _SHARE_OF_LIGHT_TAILS = 0.02
-# Beyond this size, the rounding of a log-weight reaches the digits that are printed.
-_LARGEST_TRUSTED_LOG = 1e11
 # A weighted sample is held twice while it grows, and may have twice its capacity.
 _BYTES_PER_KEPT_NUMBER = 40
 
@@ -87,7 +85,7 @@ class HybridRun(Run):
             self.sampler = HybridSampler(self._network, discrete, continuous, method, seeds)
 
     def _with_rounding_checked(self, log_evidence: float, quality: Quality) -> Quality:
-        if abs(log_evidence) > _LARGEST_TRUSTED_LOG:
+        if abs(log_evidence) > LARGEST_TRUSTED_LOG:
             return quality.doubting(
                 "a reading lies so far from its mean in every sample that floats lose what it favours"
             )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnet.arrays import Array
+from bnet.arrays import Array, safe_divisors
 
 # The error of a variance needs fourth powers, and whether to believe that error needs their squares.
 _POWERS = np.arange(9)
@@ -56,7 +56,7 @@ class PowerSums(NamedTuple):
         shifts = deviations @ weights / weights.sum()
         deviations -= shifts[:, None]
         units = abs(deviations).max(axis=1)
-        deviations /= _nonzero(units)[:, None]
+        deviations /= safe_divisors(units)[:, None]
         weight_powers = np.stack([weights, weights**2, np.square(weights**2)], axis=1)
         sums, powers = np.empty((len(values), len(_POWERS_OF_WEIGHTS), len(_POWERS))), np.ones(values.shape)
         for power in _POWERS:
@@ -102,7 +102,7 @@ class PowerSums(NamedTuple):
         # The mean's own error lowers the variance. That is all the error there is where the squares are all the same.
         bias = inflation * second[:, 2] / self.sums[:, 0, 0] ** 2
         of_variances = np.sqrt(inflation * squares + bias**2 + (9 * variances * unseen_share) ** 2)
-        errors = of_variances / _nonzero(2 * np.sqrt(variances))
+        errors = of_variances / safe_divisors(2 * np.sqrt(variances))
         return MomentEstimates(self.units * np.sqrt(variances), self.units * errors, freedom, self._shapes[1])
 
     @property
@@ -115,7 +115,7 @@ class PowerSums(NamedTuple):
 
     def _spread_of_terms(self, squares: Array, fourth_powers: Array) -> tuple[Array, Array]:
         """Return the variance of a weighted mean, and its degrees of freedom by Satterthwaite's formula."""
-        freedom = np.where(fourth_powers > 0, np.maximum(squares**2 / _nonzero(fourth_powers), 1), np.inf)
+        freedom = np.where(fourth_powers > 0, np.maximum(squares**2 / safe_divisors(fourth_powers), 1), np.inf)
         # A variance that rests on few terms is more often too small than too large.
         return np.maximum(squares, 0) / self.sums[:, 0, 0] ** 2 * (1 + 2 / freedom) ** 2, freedom
 
@@ -124,7 +124,7 @@ class PowerSums(NamedTuple):
 
     def _moved(self, log_scale: float, means: Array, units: Array) -> Array:
         """Return the sums as they would be on another scale, about other means and in larger units."""
-        stretches, shifts = self.units / _nonzero(units), (self.means - means) / _nonzero(units)
+        stretches, shifts = self.units / safe_divisors(units), (self.means - means) / safe_divisors(units)
         expansions = _BINOMIALS * shifts[:, None, None] ** np.maximum(_POWERS[:, None] - _POWERS, 0)
         stretched = self.sums * stretches[:, None, None] ** _POWERS
         factors = np.exp((self.log_scale - log_scale) * _POWERS_OF_WEIGHTS)[:, None]
@@ -135,7 +135,3 @@ def _log_excesses(terms: Array, count: int) -> Array:
     """Return for each row the sum of the logarithms of its `count` largest terms, each over the next largest."""
     logs = np.log(np.partition(terms, -count - 1, axis=1)[:, -count - 1 :].clip(1e-300))
     return np.asarray((logs - logs[:, :1]).sum(axis=1))
-
-
-def _nonzero(divisors: Array) -> Array:
-    return np.where(divisors == 0, 1, divisors)
