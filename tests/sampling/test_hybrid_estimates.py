@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import bnet
+from bnet.cli.replies import marginals_text
 from bnet.inference.sampling.hybrid.posteriors import WeightedSample
 from bnet.inference.sampling.hybrid.tallies import PowerSums
 
@@ -336,8 +337,8 @@ COUNT_OR_DENSITY = COUNT_OR_ZERO.replace("exactly(0)", "normal(1.5, 0.3)") + "va
 @pytest.mark.parametrize("method", [*METHODS, "gibbs"])
 def test_a_count_weighs_as_much_as_any_other_atom(method):
     of_zero = stats.norm.expect(lambda x: math.exp(-math.exp(x / 10)), lb=-9, ub=9)
-    assert_near(ask(COUNT_OR_ZERO, "P(G | N = 0)", method, samples=5000), of_zero / (1 + of_zero))
-    assert ask(COUNT_OR_DENSITY, "P(G | N = 2)", method, samples=1000) == 1
+    assert_near(ask(COUNT_OR_ZERO, "P(G | N = 0)", method, samples=10_000), of_zero / (1 + of_zero))
+    assert ask(COUNT_OR_DENSITY, "P(G | N = 2)", method, samples=10_000) == 1
 
 
 def test_a_count_has_no_likelihood_between_whole_numbers():
@@ -371,3 +372,19 @@ def test_a_proposal_widens_until_it_meets_very_rare_evidence():
         ask(PAIR, "E(Y | X > 8)")
     with pytest.raises(bnet.QueryError, match="its density is"):
         ask(PAIR, "E(X | Y = 9)", "rejection")
+
+
+def test_marginals_say_which_run_served_which_variables():
+    network = bnet.loads("""
+        var G; var N, W real; P(G) = 0.3
+        P(N | G) { true -> poisson(3); false -> poisson(1) }; P(W | G) { true -> normal(3, 1); false -> normal(1, 1) }
+    """)
+    options = {"given": "N = 2", "method": "gibbs", "seed": 1, "samples": 10_000}
+    found = network.marginals(continuous=True, **options)
+    assert found["G"]["true"] == network.marginals(**options)["G"]["true"]
+    assert (found["N"].mean, found["N"].samples) == (2, None)
+    assert [line.split(":")[0] for line in marginals_text(found, ["N"]).splitlines()[-2:]] == [
+        "G by gibbs",
+        "W by gibbs",
+    ]
+    assert marginals_text({name: found[name] for name in "GN"}, ["N"]).splitlines()[-1].startswith("by gibbs")

@@ -126,7 +126,7 @@ class Run:
                     break
         if summary.ess == 0:
             raise self._no_agreement(summary.samples)
-        quality = self._with_rounding_checked(summary.log_evidence, quality)
+        quality = self._checked(summary.log_evidence, quality)
         self._last_probabilities = summary.probabilities
         if self.options.precision and error > self.options.precision:
             quality = quality.doubting(f"the run ended at a standard error of {error:.2g}")
@@ -203,7 +203,7 @@ class Run:
             states[name] = self.factor_graph.known.get(self.factor_graph.numbers[name], drawn)
         return states
 
-    def _with_rounding_checked(self, log_evidence: float, quality: Quality) -> Quality:
+    def _checked(self, log_evidence: float, quality: Quality) -> Quality:
         """Return the quality of the run, after a warning if floats lose the ratios of its weights."""
         warn_if_imprecise(log_evidence)
         return quality

@@ -138,7 +138,9 @@ class OtherDensity:
     """Any other continuous variable: a mixture, a vector, or one of another family."""
 
     def __init__(self, cpd: HybridCPD | DensityCPD, *, is_vector: bool) -> None:
-        self._cpd, self._is_vector = cpd, is_vector
+        self._cpd, self.is_vector = cpd, is_vector
+        # The CPD, if every row is normal and some are mixtures.
+        self.mixture = cpd if isinstance(cpd, HybridCPD) and is_mixture(cpd) else None
         # Whether some rows are over whole numbers, and whether others then are not.
         self.has_counts = self.mixes_counts = False
         if isinstance(cpd, DensityCPD):
@@ -151,7 +153,7 @@ class OtherDensity:
             values = self._cpd.sample(count, parents, rng)
         else:
             values = self._cpd.sample(parents, count, rng)
-        return values if self._is_vector else values[:, 0]
+        return values if self.is_vector else values[:, 0]
 
     def log_density(self, parents: Sequence[Array], values: Array) -> Array:
         """Return the log-density of each case's number."""
@@ -178,6 +180,13 @@ def continuous_conditional(cpd: CPD, dimensions: int) -> Normal | NonlinearNorma
     if isinstance(own, RealFormulaCPD) and all(row.is_normal and not row.components for row in own.rows):
         return NonlinearNormal(own)
     return OtherDensity(own, is_vector=False)
+
+
+def is_mixture(cpd: HybridCPD) -> bool:
+    """Return whether every row of a continuous variable is normal, and some have several components."""
+    if isinstance(cpd, RealFormulaCPD):
+        return all(row.is_normal for row in cpd.rows) and any(row.components for row in cpd.rows)
+    return any(each.has_latent_components for each in cpd.parameters)
 
 
 def draw_states(cumulative: Array, rows: Array, rng: np.random.Generator) -> Array:

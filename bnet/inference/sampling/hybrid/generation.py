@@ -43,7 +43,7 @@ class HybridCases:
         exact, too_large = gaussian_findings(engine.model, findings), ""
         try:
             with without_samplers():
-                posterior = GaussianPosterior(engine, exact) if exact else None
+                posterior = GaussianPosterior(engine, exact, engine.memory_limit) if exact else None
         except TooLarge as error:
             exact, too_large, posterior = {}, str(error), None
         self._rejected = {name: finding for name, finding in findings.items() if name not in exact}

@@ -10,8 +10,7 @@ from bnet.arrays import Array
 from bnet.inference.sampling.hybrid.chains import Chains
 from bnet.inference.sampling.hybrid.network import HybridNetwork
 from bnet.inference.sampling.hybrid.passes import Batch, Pass
-from bnet.inference.sampling.hybrid.proposal import Adaptation
-from bnet.inference.sampling.hybrid.samplers import ROUNDS_TO_ADAPT, HybridSampler
+from bnet.inference.sampling.hybrid.samplers import HybridSampler
 from bnet.inference.sampling.seeds import Seeds
 from bnet.inference.sampling.tallies import Summary, Tally
 
@@ -102,7 +101,7 @@ class HybridGibbs(HybridSampler):
         starts = Pass(self.network, upstream, only_upstream=True).draw(count, rng)
         if len(starts.log_ratios) >= _CHAINS:
             return starts
-        guides = Adaptation(self.network, self.seeds, ROUNDS_TO_ADAPT).best()
+        guides = self._adaptation.best
         guided = Pass(self.network, upstream, guides, only_upstream=True).draw(count, rng)
         return max(starts, guided, key=lambda batch: len(batch.log_ratios))
 
@@ -116,7 +115,8 @@ class HybridGibbs(HybridSampler):
         upstream = {number: np.concatenate([each[number] for each in states]) for number in chains.values}
         monitored = [upstream[number] for number in chains.random]
         batch = self._pass.complete(upstream, sweeps * _CHAINS, rng)
-        monitored += [batch.values[number].T for number in self._pass.kept]
+        monitored += [batch.values[number].T for number in [*self._discrete, *self._continuous]]
+        self._peaks.add(batch)
         self._note(np.vstack([np.zeros(batch.drawn), *monitored]).T.reshape(sweeps, _CHAINS, -1))
         return batch
 

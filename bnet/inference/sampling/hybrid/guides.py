@@ -8,6 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.cpds.hybrid import HybridCPD
+from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.inference.sampling.hybrid.conditionals import (
     FormulaTable,
     NonlinearNormal,
@@ -85,7 +87,6 @@ class StateGuide(_Guide):
         return states, _at(logs, states) - np.log(_at(chances, states))
 
     def log_ratios(self, parents: Sequence[Array], inputs: Sequence[Array], states: Array) -> Array:
-        """Return what `draw` would give with these states."""
         logs, chances = self._chances(parents, inputs, len(states))
         return np.asarray(_at(logs, states) - np.log(_at(chances, states)))
 
@@ -123,6 +124,32 @@ class StateGuide(_Guide):
             tilted += self._slopes[groups, position] * values[:, None]
         chances = np.exp(tilted - tilted.max(axis=1, keepdims=True))
         return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+
+
+class ComponentGuide:
+    """Draws from a mixture of normals, but sometimes from any of its components alike. It does not learn."""
+
+    inputs: Sequence[int] = ()
+
+    def __init__(self, cpd: HybridCPD, even_share: float) -> None:
+        self._cpd, self._even_share = cpd, even_share
+
+    def draw(
+        self, parents: Sequence[Array], inputs: Sequence[Array], count: int, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        values = self._evened(self._cpd.linear(parents, count)).sample_each(rng)[:, 0]
+        return values, self.log_ratios(parents, inputs, values)
+
+    def log_ratios(self, parents: Sequence[Array], inputs: Sequence[Array], values: Array) -> Array:
+        rows = self._cpd.linear(parents, len(values))
+        of_model, of_guide = (each.log_likelihood_of_each(values[:, None])[0] for each in (rows, self._evened(rows)))
+        return np.asarray(of_model - of_guide)
+
+    def _evened(self, rows: LinearGaussian) -> LinearGaussian:
+        is_possible = rows.weights > 0
+        even = np.where(is_possible, self._even_share / is_possible.sum(axis=1, keepdims=True), 0)
+        weights = (1 - self._even_share) * rows.weights + even
+        return LinearGaussian(weights, rows.intercepts, rows.coefficients, rows.covariances)
 
 
 class _Setting(NamedTuple):
@@ -181,7 +208,6 @@ class NumberGuide(_Guide):
         return values, self._log_ratios(parents, setting, values)
 
     def log_ratios(self, parents: Sequence[Array], inputs: Sequence[Array], values: Array) -> Array:
-        """Return what `draw` would give with these values."""
         return self._log_ratios(parents, self._setting(parents, inputs, len(values)), values)
 
     def widen(self) -> None:

@@ -27,6 +27,15 @@ class Guide(Protocol):
     ) -> tuple[Array, Array]:
         """Return a value for each case, and the logarithm of its probability over that with which it was drawn."""
 
+    def log_ratios(self, parents: Sequence[Array], inputs: Sequence[Array], values: Array, /) -> Array:
+        """Return what `draw` would give with these values."""
+
+
+def effective_size(log_weights: Array) -> float:
+    """Return the effective number of one or more samples, by Kish's formula."""
+    weights = np.exp(log_weights - log_weights.max())
+    return float(weights.sum() ** 2 / (weights @ weights))
+
 
 class Batch(NamedTuple):
     """Those of the `drawn` samples that agree with the evidence. Each array has a first axis of such samples."""
@@ -40,6 +49,20 @@ class Batch(NamedTuple):
     @property
     def log_weights(self) -> Array:
         return np.asarray(self.log_likelihoods + self.log_ratios)
+
+    @property
+    def ess(self) -> float:
+        return effective_size(self.log_weights) if len(self.log_ratios) else 0
+
+    def only(self, numbers: Iterable[int]) -> "Batch":
+        """Return the samples with the values of some nodes only."""
+        return self._replace(values={number: self.values[number] for number in numbers})
+
+    def resampled(self, count: int) -> "Batch":
+        """Return so many samples in proportion to their weights, by systematic resampling."""
+        log_weights = self.log_weights
+        totals = np.exp(log_weights - log_weights.max()).cumsum()
+        return self.take(totals.searchsorted((np.arange(count) + 0.5) / count * totals[-1]))
 
     def take(self, cases: Array) -> "Batch":
         """Return some of the samples."""

@@ -21,7 +21,7 @@ from bnet.inference.sampling.hybrid.conditionals import (
 )
 from bnet.inference.sampling.hybrid.guides import NumberGuide, StateGuide
 from bnet.inference.sampling.hybrid.network import HybridNetwork, Node
-from bnet.inference.sampling.hybrid.passes import Batch, Pass
+from bnet.inference.sampling.hybrid.passes import Batch, Pass, effective_size
 from bnet.inference.sampling.importance import Pilot
 from bnet.inference.sampling.seeds import Seeds
 
@@ -71,8 +71,9 @@ class Adaptation:
             with np.errstate(all="ignore"):
                 self._learn(network, seeds, min(most_rounds, _MOST_NODES_DRAWN // work))
 
+    @cached_property
     def best(self) -> Guides:
-        """Return the guides under which the pilot samples weigh least. There are none if likelihood weighting wins."""
+        """The guides under which the pilot samples weigh least. There are none if likelihood weighting wins."""
         if not self._rounds:
             return _first_guides(self._nodes) if self._first_guides else {}
         least_ess = max(ess for _, ess, _ in self._rounds) / _SPREAD_OF_CANDIDATES
@@ -129,12 +130,10 @@ class Adaptation:
 
     def _record(self, batch: Batch, guides: Guides) -> float:
         """Keep a round's guides and, by systematic resampling, its pilot samples. Return its effective sample size."""
-        log_weights = batch.log_weights
-        totals, ess = np.exp(log_weights - log_weights.max()).cumsum(), _ess(log_weights)
-        log_evidence = log_weights.max() + math.log(totals[-1] / batch.drawn)
+        ess, log_evidence = batch.ess, float(np.logaddexp.reduce(batch.log_weights)) - math.log(batch.drawn)
         self._rounds.append(({number: guide.frozen() for number, guide in guides.items()}, ess, log_evidence))
         count = min(_PILOT_SAMPLES_OF_A_ROUND, math.ceil(ess * _PILOT_SAMPLES_OF_A_SAMPLE))
-        self._pilot_batches.append(batch.take(totals.searchsorted((np.arange(count) + 0.5) / count * totals[-1])))
+        self._pilot_batches.append(batch.resampled(count))
         return ess
 
     def _arguments(self, number: int, batch: Batch) -> tuple[list[Array], list[Array], Array]:
@@ -143,19 +142,14 @@ class Adaptation:
         return parents, [batch.values[each] for each in self._first_guides[number].inputs], batch.values[number]
 
 
-def _ess(log_weights: Array) -> float:
-    weights = np.exp(log_weights - log_weights.max())
-    return float(weights.sum() ** 2 / (weights @ weights))
-
-
 def _tempered(log_weights: Array, least_ess: float) -> Array:
     """Return the weights to the largest power, up to 1, that leaves so many effective samples."""
     logs, low, high = log_weights - log_weights.max(), -100.0, 0.0
-    if _ess(logs) >= least_ess:
+    if effective_size(logs) >= least_ess:
         return np.asarray(np.exp(logs))
     for _ in range(12):
         middle = (low + high) / 2
-        low, high = (middle, high) if _ess(logs * math.exp(middle)) >= least_ess else (low, middle)
+        low, high = (middle, high) if effective_size(logs * math.exp(middle)) >= least_ess else (low, middle)
     return np.asarray(np.exp(logs * math.exp(low)))
 
 
@@ -165,7 +159,7 @@ def _first_guides(nodes: Sequence[Node]) -> Guides:
     for number, node in enumerate(nodes):
         for parent in node.parents:
             children[parent].append(number)
-    random = [number for number, node in enumerate(nodes) if _can_be_guided(node)]
+    random = [number for number, node in enumerate(nodes) if can_be_guided(node)]
     share = min(_DEFENSIVE_DRAWS / max(len(random), 1), _LARGEST_DEFENSIVE_SHARE)
     guides: Guides = {}
     for number in random:
@@ -186,11 +180,12 @@ def _first_guides(nodes: Sequence[Node]) -> Guides:
     return guides
 
 
-def _can_be_guided(node: Node) -> bool:
+def can_be_guided(node: Node) -> bool:
+    """Return whether a node is random, and has few enough states or else the density of one number."""
     form = node.conditional
     if isinstance(form, Table | FormulaTable):
         return node.is_random and form.size <= _MOST_STATES
-    return node.is_random and not (isinstance(form, OtherDensity) and form.has_counts)
+    return node.is_random and not (isinstance(form, OtherDensity) and (form.has_counts or form.is_vector))
 
 
 def _inputs(nodes: Sequence[Node], candidates: Iterable[int]) -> tuple[list[tuple[int, int]], list[int]]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.base import TabularCPD
+from bnet.errors import QueryError, TooLarge
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.limits import require_memory, without_samplers
 from bnet.inference.options import AUTO
@@ -27,6 +29,7 @@ from bnet.inference.sampling.seeds import Seeds
 from bnet.inference.sampling.tallies import Summary, Tally
 from bnet.model.dag import Family
 from bnet.model.findings import in_states, observed_states
+from bnet.notation import listing
 
 # An error cannot be believed if it rests on fewer effective samples than the first number, or if the Pareto shape of
 # its terms is over the second and it rests on fewer than `_AMPLE_FREEDOM`.
@@ -37,6 +40,8 @@ _FEWEST_FOR_AN_ERROR = 30
 _SHARE_OF_LIGHT_TAILS = 0.02
 # A weighted sample is held twice while it grows, and may have twice its capacity.
 _BYTES_PER_KEPT_NUMBER = 40
+# An exact posterior takes the place of a poor proposal only if it needs no more memory than this.
+_MEMORY_FOR_AN_EXACT_PROPOSAL = 50_000_000
 
 
 class _Gathered(NamedTuple):
@@ -70,8 +75,7 @@ class HybridRun(Run):
         except NoVariance as error:
             if method == "gibbs":
                 raise cannot_move(f"the reading of '{error}', which has no variance") from None
-            self._network = self._partly_exact(targets)
-        self.atoms = self._network.atoms
+            self._network = self._partly_exact(targets, self.engine.memory_limit)
         discrete = [name for name in dict.fromkeys(targets) if model.variable(name).is_discrete]
         continuous = [name for name in targets if not model.variable(name).is_discrete]
         # The variable of each number that is estimated.
@@ -83,25 +87,39 @@ class HybridRun(Run):
             self.sampler = HybridGibbs(self._network, discrete, continuous, seeds, self._is_out_of_time)
         else:
             self.sampler = HybridSampler(self._network, discrete, continuous, method, seeds)
+        if method == "adaptive-importance" and not self._network.posterior and self.sampler.has_poor_proposal():
+            with suppress(TooLarge, QueryError):
+                self._network = self._partly_exact(
+                    targets, min(self.engine.memory_limit, _MEMORY_FOR_AN_EXACT_PROPOSAL)
+                )
+            if self._network.posterior:
+                self.sampler = HybridSampler(self._network, discrete, continuous, method, seeds)
+        self.atoms = self._network.atoms
 
-    def _with_rounding_checked(self, log_evidence: float, quality: Quality) -> Quality:
+    def _checked(self, log_evidence: float, quality: Quality) -> Quality:
         if abs(log_evidence) > LARGEST_TRUSTED_LOG:
             return quality.doubting(
                 "a reading lies so far from its mean in every sample that floats lose what it favours"
             )
+        if names := self.sampler.missed_peaks(quality.ess):
+            return quality.doubting(
+                f"a row of {listing(names, 4)} is so narrow that hardly any sample has met its reading; {self._remedy}"
+            )
         return quality
 
-    def _partly_exact(self, targets: Sequence[str]) -> HybridNetwork:
+    def _partly_exact(self, targets: Sequence[str], memory_limit: int) -> HybridNetwork:
         """Return the network in which all that is linear Gaussian comes from its posterior, and so hits any reading."""
         from bnet.inference.sampling.hybrid.gaussian import GaussianPosterior, gaussian_findings  # Few runs need it.
 
         engine, exact = self.engine, gaussian_findings(self.engine.model, self.findings)
         try:
             with without_samplers():
-                posterior = GaussianPosterior(engine, exact) if exact else None
+                posterior = GaussianPosterior(engine, exact, memory_limit) if exact else None
             network = HybridNetwork(engine.model, targets, self.findings, posterior)
         except NoVariance as error:
             raise error.refusal() from None
+        if not posterior:
+            return self._network
         self.log_scale = Decimal(engine.evidence_probability(exact, AUTO).log)
         return network
 
@@ -109,9 +127,8 @@ class HybridRun(Run):
         """Return the estimates of the mean of the one continuous target or, if `kind` is "sd", of its deviation."""
 
         def statistic(gathered: _Gathered, inflation: float, summary: Summary) -> Summary:
-            means, deviations = _moments(gathered, inflation, summary)
+            means, deviations, doubts = self._moments(gathered, inflation, summary, of_deviations=kind == "sd")
             chosen = deviations if kind == "sd" else means
-            doubts = self._doubts(means, deviations, summary, of_deviations=kind == "sd")
             return summary._replace(statistics=chosen.values, stderr=chosen.errors, doubts=tuple(doubts.values()))
 
         return self._trace(statistic, keeps_points=False)[0]
@@ -143,8 +160,7 @@ class HybridRun(Run):
 
         def statistic(gathered: _Gathered, inflation: float, summary: Summary) -> Summary:
             nonlocal doubts
-            means, deviations = _moments(gathered, inflation, summary)
-            doubts = self._doubts(means, deviations, summary, of_deviations=True)
+            means, deviations, doubts = self._moments(gathered, inflation, summary, of_deviations=True)
             values, errors, *_ = np.hstack([means, deviations])
             return summary._replace(statistics=values, stderr=errors, doubts=tuple(doubts.values()))
 
@@ -194,6 +210,31 @@ class HybridRun(Run):
         samples, values, errors = zip(*((each.samples, each.statistics, each.stderr) for each in history), strict=True)
         return Trace(quality, np.array(samples), np.array(values), np.array(errors)), gathered
 
+    def _moments(
+        self, gathered: _Gathered, inflation: float, summary: Summary, *, of_deviations: bool
+    ) -> tuple[MomentEstimates, MomentEstimates, dict[int, str]]:
+        """Return the means and the deviations, whose errors allow for rare cases, with the `_doubts` of them."""
+        sums, least = gathered.sums, _least_errors(gathered, summary)
+        means = sums.mean(inflation, summary.unseen_share).with_errors_at_least(least)
+        deviations = sums.standard_deviation(inflation, summary.unseen_share).with_errors_at_least(least)
+        doubts = self._doubts(means, deviations, summary, of_deviations=of_deviations)
+        if not (cases := self.sampler.rare_cases):
+            return means, deviations, doubts
+
+        samples = summary.samples if self.sampler.has_weights else summary.ess
+        missed = cases.of_means(means.values, means.errors, samples)
+        causes = missed.causes_beyond(means.errors)
+        means = means.with_errors_at_least(missed.shifts)
+        if of_deviations:
+            missed = cases.of_deviations(means.values, deviations.values, deviations.errors, samples)
+            causes = missed.causes_beyond(deviations.errors) | causes
+            deviations = deviations.with_errors_at_least(missed.shifts)
+        for position, cause in causes.items():
+            cause, target = map(self.engine.model.label, (cause, self._owners[position]))
+            doubt = f"rare values of {cause} would move the estimate of {target}, but were hardly drawn; {self._remedy}"
+            doubts[position] = f"{doubts[position]}; {doubt}" if position in doubts else doubt
+        return means, deviations, doubts
+
     def _doubts(
         self, means: MomentEstimates, deviations: MomentEstimates, summary: Summary, *, of_deviations: bool
     ) -> dict[int, str]:
@@ -210,6 +251,13 @@ class HybridRun(Run):
                 doubts[position] = f"every sample of {label} had the same value, so rare others may have been missed"
         return doubts
 
+    @property
+    def _remedy(self) -> str:
+        """The advice for a run that has missed some cases."""
+        if self.options.method == "adaptive-importance":
+            return "take more samples"
+        return "use the method 'adaptive-importance'"
+
     def _is_fixed(self, position: int) -> bool:
         return self._network.is_fixed(self._network.numbers[self._owners[position]])
 
@@ -217,13 +265,6 @@ class HybridRun(Run):
 def _has_heavy_tails(estimates: MomentEstimates, ess: float, least_freedom: float, largest_shape: float) -> Array:
     needed = np.where(estimates.shapes > largest_shape, _AMPLE_FREEDOM, least_freedom)
     return np.asarray(estimates.freedom < np.minimum(needed, _SHARE_OF_LIGHT_TAILS * ess))
-
-
-def _moments(gathered: _Gathered, inflation: float, summary: Summary) -> tuple[MomentEstimates, MomentEstimates]:
-    sums, unseen_share = gathered.sums, summary.unseen_share
-    means, deviations = sums.mean(inflation, unseen_share), sums.standard_deviation(inflation, unseen_share)
-    least = _least_errors(gathered, summary)
-    return means.with_errors_at_least(least), deviations.with_errors_at_least(least)
 
 
 def _least_errors(gathered: _Gathered, summary: Summary) -> Array:
