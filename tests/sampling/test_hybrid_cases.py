@@ -36,7 +36,8 @@ def test_each_kind_of_table_is_drawn_given_its_parents():
     assert_follows(cases["Life"] * np.exp(level / 4), stats.expon.cdf)
     assert_follows(cases["Square"] - level**2, stats.norm.cdf)
     assert_follows(cases["Pair[1]"] - cases["Drift"], stats.norm.cdf)
-    assert cases["Total"].tolist() == (level - 2 * cases["Drift"]).tolist()
+    # A difference that nearly cancels may be moved to a shorter decimal, within the rounding of its terms.
+    assert cases["Total"].to_numpy() == pytest.approx(level - 2 * cases["Drift"], rel=0, abs=1e-13)
     assert (cases["Alarm"] == "true").mean() == pytest.approx(special.expit(level - 1).mean(), abs=0.01)
     assert cases["Hits"].astype(int).mean() == pytest.approx(4 * special.expit(level).mean(), abs=0.03)
 
