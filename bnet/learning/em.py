@@ -79,17 +79,20 @@ def run_em(
     e_step: EStep,
     options: EMOptions,
     of_constants: Collection[Parameters] = (),
+    *,
+    floors: Sequence[Array | None] = (),
 ) -> EMRun:
     """Return the best of several runs if a start has to be random, and else the one run.
 
     A normal that collapses raises the likelihood without bound, so such a run is the best only if all are like that.
     `overall` has the moments of all the values of a density, where those are more than its complete cases.
     `of_constants` are the parameters of variables that have only one value in the data.
+    The least variance of each group follows from those two, unless `floors` gives it.
     """
     seen = [(group, group.gather(complete_cases)) for group in groups]
     is_random = any(group.needs_random_start(statistic) for group, statistic in seen)
     restarts = options.restarts or (DEFAULT_RESTARTS if is_random else 1)
-    floors = [_overall_floor(group, overall, of_constants) for group in groups]
+    floors = floors or [_overall_floor(group, overall, of_constants) for group in groups]
     rng, runs = np.random.default_rng(options.seed), []
     with progress("EM") as report:
         for run in range(restarts):

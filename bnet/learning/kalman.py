@@ -1,19 +1,21 @@
 """EM for a template with hidden real variables, by Shumway and Stoffer's E-step over a Kalman smoother."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate, zip_longest
 
-import networkx as nx
 import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.base import DensityCPD, Replacements
 from bnet.cpds.hybrid import LinearGaussianCPD
+from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.parameters import Parameters
-from bnet.cpds.statistics import Comoments, Moments
+from bnet.cpds.root_moments import RootMoments
+from bnet.cpds.statistics import Comoments, Moments, Statistic
 from bnet.data.records import Records, concatenated
 from bnet.diagnostics import as_query_errors
-from bnet.errors import ImpossibleEvidence, QueryError, warn
+from bnet.errors import ImpossibleEvidence, QueryError
 from bnet.inference.kalman.filtering import Inputs, discrete_records
 from bnet.inference.kalman.passes import Fault, Passes, seconds_in_numpy
 from bnet.inference.kalman.regimes import Regimes, UnknownInput
@@ -25,6 +27,7 @@ from bnet.inference.temporal.unrolling import state_space_of
 from bnet.kernels.loading import KALMAN
 from bnet.learning.baum_welch import sequence_batches, train
 from bnet.learning.em import EMOptions, EMRun, run_em
+from bnet.learning.kalman_data import variance_floors, warn_of_uninformed
 from bnet.learning.kalman_extrapolation import Extrapolating
 from bnet.learning.kalman_start import guessed_numbers
 from bnet.learning.statistics import Statistics
@@ -36,6 +39,7 @@ from bnet.notation import listing
 _PASSES_EXPECTED = 40
 # A guessed step counts as so many cases, so that even the table of a first step has enough to start from.
 _WEIGHT_OF_A_GUESS = 100
+_NEGLIGIBLE_GAIN = 1e-3
 
 
 def train_kalman(
@@ -54,16 +58,46 @@ def train_kalman(
     state_space = state_space_of(structure.discrete_template) if structure.discrete_template else None
     with as_query_errors():
         smoothing = _Smoothing(structure, Chain(state_space) if state_space else None, sequences, memory_limit)
-        _warn_of_poor_data(structure, real, smoothing.values)
+        learned = [template.model.declared_name(group.name) for group in real]
+        floors = variance_floors(structure, learned, smoothing.values)
+        warn_of_uninformed(structure, learned, smoothing.values)
         passes = min(2 * (options.iterations or _PASSES_EXPECTED), _PASSES_EXPECTED)
         KALMAN.expect(passes * seconds_in_numpy(structure, len(smoothing.values)))
-        guessed = smoothing.guessed(real, np.random.default_rng(options.seed))
-        run = run_em(real, guessed, Statistics(), Extrapolating(smoothing.e_step), options)
+        run = _best_run(real, smoothing, options, floors)
     if state_space is None:
         return run, [smoothing.steps]
     of_discrete = {name: discrete_records(structure, records) for name, records in sequences.items()}
     batches = list(sequence_batches(state_space, of_discrete))
     return _merged(is_real, run, train(discrete, batches, options, memory_limit)), [smoothing.steps]
+
+
+def _best_run(
+    groups: Sequence[TiedParameters], smoothing: "_Smoothing", options: EMOptions, floors: Sequence[Array | None]
+) -> EMRun:
+    """Run EM from a guess that is smooth in time and, if that turns a learned slope round, from one that alternates."""
+
+    def run_from(guess: Statistics[Parameters], restarts: int | None) -> EMRun:
+        e_step = Extrapolating(smoothing.e_step)
+        return run_em(groups, guess, Statistics(), e_step, replace(options, restarts=restarts), floors=floors)
+
+    def signs(guess: Statistics[Parameters]) -> list[float]:
+        starts = (group.start(group.gather(guess), None, rng, is_first=True) for group in groups)
+        slopes = (each.coefficients for each in starts if isinstance(each, LinearGaussian))
+        return [sign for each in slopes for sign in np.sign(each).ravel().tolist()]
+
+    rng = np.random.default_rng(options.seed)
+    smooth = smoothing.guessed(groups, rng, alternates=False)
+    runs = [run_from(smooth, options.restarts)]
+    if options.restarts != 1:
+        alternating = smoothing.guessed(groups, rng, alternates=True)
+        if signs(alternating) != signs(smooth):
+            runs.append(run_from(alternating, 1))
+    best = runs[0]
+    # If both reach one maximum, rounding must not choose between its mirror images.
+    if not runs[-1].collapses and runs[-1].history[-1] > best.history[-1] + _NEGLIGIBLE_GAIN:
+        best = runs[-1]
+    seen = [smoothing.without_gaps(group, statistic) for group, statistic in zip(groups, best.seen, strict=True)]
+    return best._replace(seen=seen, restarts=sum(run.restarts for run in runs))
 
 
 class _Smoothing:
@@ -105,12 +139,29 @@ class _Smoothing:
         statistics.log_likelihood = log_likelihood
         return statistics
 
-    def guessed(self, groups: Sequence[TiedParameters], rng: "np.random.Generator") -> Statistics[Parameters]:
+    def guessed(
+        self, groups: Sequence[TiedParameters], rng: "np.random.Generator", *, alternates: bool
+    ) -> Statistics[Parameters]:
         """Return the statistics from which EM starts: those of a rough guess at every hidden value."""
-        numbers, variances = guessed_numbers(self._model, self._regimes.settings, self.values, rng)
+        numbers, variances = guessed_numbers(
+            self._model, self._regimes.settings, self.values, rng, alternates=alternates
+        )
         covariances = self._counts[:, None, None] * np.diag(variances)
         members = [member for group in groups for member in group.members]
         return self._statistics(members, numbers, covariances, _WEIGHT_OF_A_GUESS)
+
+    def without_gaps(self, group: TiedParameters, seen: Statistic) -> Statistic:
+        """Return a regression's statistics for the report, where a row that has readings counts only those as cases."""
+        if not isinstance(seen, RootMoments):
+            return seen
+        readings = np.zeros(len(seen.counts))
+        for parameters, positions, regimes, rows in self._uses:
+            if parameters in group.members:
+                is_read = ~np.isnan(self.values[:, positions[-1]])
+                np.add.at(readings, rows, np.bincount(self._regimes.of_step, is_read, len(self._counts))[regimes])
+        shares = np.divide(readings, seen.counts[:, 0], out=np.ones_like(readings), where=readings > 0)[:, None]
+        roots, rough_squares = seen.roots * np.sqrt(shares)[..., None, None], seen.rough_squares * shares[..., None]
+        return RootMoments(seen.counts * shares, seen.means, roots, rough_squares)
 
     def _parameter_uses(self) -> Iterator[tuple[Parameters, list[int], Array, Array]]:
         """Yield the rows of each real table, the positions of a case, the regimes served, and the row of each."""
@@ -123,13 +174,13 @@ class _Smoothing:
                     if cpd.is_unlearned:
                         raise structure.refusal(f"the table of '{name}' is not linear in its real parents")
                     continue
-                configurations = np.zeros(len(regimes), int)
                 states = self._model.parent_states(families[name], settings[regimes])
-                for size, of_parent in zip(cpd.sizes, states, strict=True):
-                    if of_parent is not None:
-                        configurations = configurations * size + of_parent
+                if isinstance(cpd, DensityCPD):
+                    rows = cpd.rows_for([each for each in states if each is not None], len(regimes))
+                else:
+                    rows = cpd.row_of[cpd.configurations_of(states, len(regimes))]
                 positions = [*(self._model.positions[parents[axis]] for axis in cpd.continuous_axes), *own_positions]
-                yield cpd.rows, positions, regimes, cpd.row_of[configurations]
+                yield cpd.rows, positions, regimes, rows
 
     def _statistics(
         self, learned: Sequence[Parameters], numbers: Array, covariances: Array, weight: float = 1
@@ -163,23 +214,6 @@ def _refuse_regressors(structure: Structure, sequences: Mapping[str, Records]) -
                 f"'{structure.template.name}' cannot be fitted, since it is linear only given {listing(regressors)}; "
                 "state its numbers, and compare choices of them by the log-likelihood"
             )
-
-
-def _warn_of_poor_data(structure: Structure, groups: Sequence[TiedParameters], values: Array) -> None:
-    """Warn of each variable whose table is learned from readings that never vary, or from none at all."""
-    template = structure.template
-    learned = dict.fromkeys(template.model.declared_name(group.name) for group in groups)
-    observed = set()
-    for position, column in enumerate(values.T):
-        readings, name = column[~np.isnan(column)], structure.name_of(position)
-        if len(readings):
-            observed.add(name)
-        is_constant = len(readings) > 1 and readings.min() == readings.max()
-        if is_constant and name in learned and name not in template.outside:
-            warn(f"'{name}' is always {readings[0]:g} in the data, so a deviation that is learned for it means nothing")
-    informed = observed.union(*(nx.ancestors(template.model.graph, name) for name in observed))
-    if unseen := [name for name in learned if name not in informed and name in structure.values]:
-        warn(f"the data say nothing of {listing(unseen)}: no reading depends on it, so a '?' stays a guess")
 
 
 def _merged(is_real: Sequence[bool], real: EMRun, discrete: EMRun) -> EMRun:

@@ -6,13 +6,14 @@ Plain EM can take thousands of iterations over a Kalman smoother, and stop short
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.base import Replacements
-from bnet.cpds.covariances import variances_of
+from bnet.cpds.gaussian import GaussianMixture
+from bnet.cpds.linear_gaussian import LinearGaussian
+from bnet.cpds.multivariate import CorrelatedMixture
 from bnet.cpds.parameters import Parameters
 from bnet.errors import BnetError
 from bnet.learning.em import EStep
@@ -27,7 +28,6 @@ _SHARES = (1, 1 / 4, -1 / 2, 1 / 16, -1 / 16, 1 / 128, -1 / 128)
 _MOST_SHRINKING = 0.25
 # A coordinate that moves by less than this share of itself is only being rounded.
 _ROUNDING = 1e-11
-_OF_THE_MEAN = ("means", "intercepts", "coefficients")
 
 
 class Extrapolating:
@@ -50,9 +50,9 @@ class Extrapolating:
             self._calls, self._origin = 0, None
             self._steps.clear()
         self._calls, self._latest = self._calls + 1, statistics.log_likelihood
-        if self._calls <= _PLAIN_ITERATIONS or not current:
-            return statistics
         parts = [np.broadcast_arrays(*part) for each in current.values() for part in _coordinates(each)]
+        if self._calls <= _PLAIN_ITERATIONS or not parts:
+            return statistics
         here, variances, least = np.hstack([np.reshape(part, (3, -1)) for part in parts])
         if self._origin is not None:
             self._steps.append((self._origin, here, variances))
@@ -93,33 +93,37 @@ def _coordinates(parameters: Parameters) -> Iterator[tuple[Array, Array | float,
 
     Deviations are in logarithms, and a covariance matrix is those with its correlations.
     """
-    arrays = parameters.arrays
-    deviations = arrays["deviations"] if "deviations" in arrays else np.sqrt(variances_of(arrays["covariances"]))
-    deviations = np.where(deviations > 0, deviations, 1)
-    for name, array in arrays.items():
-        if name in ("deviations", "covariances"):
-            yield np.log(deviations), 1, -_MOST_SHRINKING
-        if name == "covariances":
-            yield array / _outer(deviations), 1, -np.inf
-        elif name in _OF_THE_MEAN:
-            yield array, deviations[..., None] ** 2 if name == "coefficients" else deviations**2, -np.inf
+    if not isinstance(parameters, GaussianMixture | LinearGaussian):
+        return
+    deviations = np.where(parameters.deviations > 0, parameters.deviations, 1)
+    yield np.log(deviations), 1, -_MOST_SHRINKING
+    if isinstance(parameters, LinearGaussian):
+        yield parameters.intercepts, deviations**2, -np.inf
+        yield parameters.coefficients, deviations[..., None] ** 2, -np.inf
+    else:
+        yield parameters.means, deviations**2, -np.inf
+    if isinstance(parameters, CorrelatedMixture | LinearGaussian):
+        yield parameters.covariances / _outer(deviations), 1, -np.inf
 
 
 def _at(parameters: Parameters, coordinates: Iterator[float]) -> Parameters:
     """Return parameters of the same form, from the next of some coordinates."""
 
-    def taken(shape: tuple[int, ...]) -> Array:
-        return np.fromiter(coordinates, float, int(np.prod(shape))).reshape(shape)
+    def taken(like: Array) -> Array:
+        return np.fromiter(coordinates, float, like.size).reshape(like.shape)
 
-    arrays: dict[str, Any] = {}
-    for name, array in parameters.arrays.items():
-        if name == "deviations":
-            arrays[name] = np.exp(taken(array.shape))
-        elif name == "covariances":
-            arrays[name] = _outer(np.exp(taken(array.shape[:-1]))) * taken(array.shape)
-        elif name in _OF_THE_MEAN:
-            arrays[name] = taken(array.shape)
-    return replace(parameters, **arrays)
+    if not isinstance(parameters, GaussianMixture | LinearGaussian):
+        return parameters
+    deviations = np.exp(taken(parameters.deviations))
+    if isinstance(parameters, LinearGaussian):
+        intercepts, coefficients = taken(parameters.intercepts), taken(parameters.coefficients)
+        covariances = _outer(deviations) * taken(parameters.covariances)
+        return replace(parameters, intercepts=intercepts, coefficients=coefficients, covariances=covariances)
+    means = taken(parameters.means)
+    if isinstance(parameters, CorrelatedMixture):
+        covariances = _outer(deviations) * taken(parameters.covariances)
+        return replace(parameters, means=means, deviations=deviations, covariances=covariances)
+    return replace(parameters, means=means, deviations=deviations)
 
 
 def _outer(deviations: Array) -> Array:

@@ -14,12 +14,13 @@ _WINDOWS = (3, 9, 27, 5, 15, 45)
 
 
 def guessed_numbers(
-    model: StateSpaceModel, settings: Array, values: Array, rng: "np.random.Generator"
+    model: StateSpaceModel, settings: Array, values: Array, rng: "np.random.Generator", *, alternates: bool
 ) -> tuple[Array, Array]:
     """Return the numbers of each step, as (steps, numbers), and the variance of each number's error.
 
     Gaps are interpolated. A hidden variable follows a moving average of one of its children, through their slope if
     that is known. Each has another window, and some noise, since EM would never part two that start alike.
+    If it `alternates`, it follows the part of the child that changes sign at each step, as a negative slope makes it.
     """
     structure, steps = model.structure, np.arange(len(values))
     numbers, variances = np.zeros((len(values), model.number_count)), np.zeros(model.number_count)
@@ -37,7 +38,14 @@ def guessed_numbers(
                 series = (numbers[:, child] - intercept) / slope if slope else numbers[:, child]
                 variances[parent] = _DOUBT * (series.var() or series[0] ** 2 or 1)
                 noise = rng.normal(0, np.sqrt(_DOUBT * variances[parent]), len(steps))
-                numbers[:, parent] = _moving_average(series, _WINDOWS[len(guessed) % len(_WINDOWS) - 1]) + noise
+                window = _WINDOWS[len(guessed) % len(_WINDOWS) - 1]
+                if alternates:
+                    signs, level = (-1) ** steps, series.mean()
+                    # Only a known slope ties the parent to the child's level.
+                    followed = signs * _moving_average(signs * (series - level), window) + (level if slope else 0)
+                else:
+                    followed = _moving_average(series, window)
+                numbers[:, parent] = followed + noise
                 guessed.append(parent)
                 children.append(parent)
     variances[[position for position in range(structure.value_count) if position not in guessed]] = 1

@@ -7,7 +7,10 @@ import pandas as pd
 import pytest
 
 import bnet
+from bnet.api.real_steps import for_chart
 from bnet.files import bundled
+from bnet.render.bands import bands_of
+from tests.kalman.test_hard_sequences import PRICES
 
 RIVER, FLOWS = bundled("models") / "river.bn", "Flow = [1120, ?, 1160]"
 SEQUENCE = {"Flow": [1120, None, 1160]}
@@ -50,3 +53,27 @@ def test_a_variable_that_is_left_out_is_named(run):
     _, output, messages = run("hmm", "stationary", "m.bn")
     assert output.split() == ["X", "mean", "3", "sd", "2"]
     assert "'Square' has no exact posterior" in messages
+
+
+def test_a_table_shows_thresholds_in_place_of_inputs(run):
+    Path("room.bn").write_text("""hmm Room {
+      var On; var X real; P(On[t]) = 0.5; P(X[0]) = normal(0, 1); let Cold[t] = X[t] < 0
+      P(X[t] | X[t-1], On[t]) { true -> normal(X[t-1] + 1, 1); false -> normal(X[t-1], 1) } }""")
+    _, output, _ = run("hmm", "smooth", "room.bn", "On = [true, false], X = [1, ?]")
+    assert "P(Cold = true)" in output
+    assert "P(On" not in output
+
+
+def test_a_forecast_says_why_quantiles_are_missing_and_draws_one_kind_of_band(run):
+    Path("prices.bn").write_text(f"hmm Prices {{ {PRICES} }}")
+    _, output, errors = run("hmm", "forecast", "prices.bn", "Price = [10]", "-n", 20)
+    first = next(line.split()[0] for line in output.splitlines() if "?" in line)
+    assert f"the quantiles of Price are not known {first} steps ahead" in errors
+    forecast = bnet.load("prices.bn").hmm().forecast({"Price": [10]}, 20)
+    bands = bands_of(for_chart(forecast, ["Price"])["Price"], 1, None)
+    assert bands.edges[-1] == pytest.approx(bands.means + 1.6448536 * forecast["Price"].sd)
+
+
+def test_an_empty_line_before_the_first_step_is_warned_of(run):
+    Path("flows.csv").write_text("Flow\n\n1120\n1160\n")
+    assert "the empty lines" in run("hmm", "smooth", RIVER, "flows.csv")[2]

@@ -106,3 +106,29 @@ def test_a_table_that_keeps_its_form_is_learned_as_baum_welch_learns_it(tmp_path
     alone = bnet.loads(f"hmm H {{ {discrete} }}").hmm().fit(steps, only="B")
     assert np.allclose(found, alone.smooth({"A": [True, False]})["B"], atol=1e-3)
     assert found[:, 0] == pytest.approx([0.75, 0.25], abs=1e-3)
+
+
+def test_a_negative_slope_is_found_without_restarts():
+    text = "hmm M {{ var X, Y real; P(X[0]) = normal(0, 10); P(X[t] | X[t-1]) = {}; P(Y[t] | X[t]) = {} }}"
+    truth = bnet.loads(text.format("normal(2 - 0.7 * X[t-1], 1)", "normal(X[t], 0.5)")).hmm()
+    sequence = {"Y": truth.sample(1000, seed=2)["Y"]}
+    fitted = bnet.loads(text.format("normal(? * X[t-1], 1)", "normal(? + ? * X[t], ?)")).hmm().fit(sequence)
+    assert fitted.log_likelihood(sequence) > truth.log_likelihood(sequence)
+
+
+@pytest.mark.parametrize(
+    ("readings", "warning"), [(NILE, "readings of 'Flow', 'Copy' repeat"), (np.full(50, 5.0), "'Copy' is always 5")]
+)
+def test_a_likelihood_without_a_bound_names_its_columns_and_never_falls(readings, warning):
+    hmm = bnet.loads(LOCAL_LEVEL[:-1] + "var Copy real; P(Copy[t] | Level[t]) = normal(Level[t], ?) }").hmm()
+    sequence = {"Flow": readings, "Copy": readings}
+    with pytest.warns(bnet.BnetWarning) as caught:
+        fitted = hmm.fit(sequence)
+    assert any(warning in str(each.message) for each in caught)
+    assert fitted.report.converged
+    assert fitted.log_likelihood(sequence) == pytest.approx(max(fitted.report.log_likelihoods))
+
+
+def test_a_gap_is_no_case_in_the_report():
+    fitted = bnet.loads(LOCAL_LEVEL).hmm().fit({"Flow": np.where(np.arange(100) % 5, NILE, np.nan)})
+    assert str(fitted.report).endswith("from 80 cases")
