@@ -80,7 +80,7 @@ def beliefs_by_variable(chain: Chain, beliefs: Array, records: Records) -> Mappi
     """
     variables = chain.state_space.variables
     left_out = {
-        name: f"'{name}' is not observed at every step, and beside hidden states only forecast gives it then"
+        name: f"'{name}' is left out, since beside hidden states only forecast gives it where it is unobserved"
         for name, variable in variables.items()
         if not (variable.states or name in chain.emissions or records.present(name).all())
     }

@@ -158,7 +158,7 @@ def test_an_unobserved_leaf_needs_no_known_parent():
 
 def test_a_real_variable_beside_a_chain_can_be_asked_for_by_name():
     assert_normals(template(PRICES).smooth({"Price": [10, 11]})["Price"], [10, 11], [0, 0])
-    with pytest.raises(bnet.QueryError, match="'Price' is not observed at every step"):
+    with pytest.raises(bnet.QueryError, match="'Price' is left out"):
         template(PRICES).smooth({"Price": [10, None]})["Price"]
     assert_normals(template("var A real; P(A[t]) = normal(-1, 5)").smooth({"A": [None, 1]})["A"], [-1, 1], [5, 0])
 
