@@ -19,6 +19,8 @@ from bnet.variables import Variable
 # A block of so many numbers stays in a core's cache.
 _NUMBERS_IN_A_BLOCK = 2**15
 _FEWEST_CASES_IN_A_BLOCK = 64
+# Moments are taken in blocks of so many cases, since larger ones would leave the cache.
+_CASES_FOR_MOMENTS = 2**12
 # Cancelling this many deviations costs a distance about 1e-12.
 _LARGEST_CANCELLED = 1e4
 
@@ -83,12 +85,16 @@ class CorrelatedMixture(GaussianMixture):
         return Comoments.empty(*self.means.shape)
 
     def moments(self, groups: Iterable[tuple[int, Array, Array]]) -> Any:
-        statistics = self.empty_statistics()
-        for row, values, weights in groups:
-            if weights.any():
-                shares = self.component_weights(row, values, weights)
-                for component in np.flatnonzero(shares.any(axis=0)).tolist():
-                    _enter_moments(statistics, (row, component), values, shares[:, component])
+        total, groups = self.empty_statistics(), list(groups)
+        for first in range(0, max((len(values) for _, values, _ in groups), default=0), _CASES_FOR_MOMENTS):
+            block, cases = self.empty_statistics(), slice(first, first + _CASES_FOR_MOMENTS)
+            for row, values, weights in groups:
+                if weights[cases].any():
+                    block.set_row(row, values[cases], self.component_weights(row, values[cases], weights[cases]))
+            total += block
+        return total
+
+    def sufficient_part(self, statistics: Any) -> Any:
         return statistics
 
     def pseudo_counts(self, sample_sizes: Array) -> Any:
@@ -180,21 +186,3 @@ def _squared_distances(values: Array, means: Array, whitening: Array) -> Array:
         np.einsum("mdn,mdn->mn", distances, distances, out=squares[:, first : first + step])
     # NaN comes of terms that have overflowed with both signs.
     return np.fmin(squares.T, -2 * LOWEST_LOG, order="C")
-
-
-def _enter_moments(statistics: Comoments, normal: tuple[int, int], values: Array, weights: Array) -> None:
-    """Fill in the statistics of one normal from values of shape (cases, dimensions), in two passes by blocks."""
-    weights, step = np.ascontiguousarray(weights), max(_NUMBERS_IN_A_BLOCK // values.shape[1], 1)
-    count = weights.sum()
-    rough_mean = weights @ values / count
-    sums, products = np.zeros(len(rough_mean)), statistics.products[normal]
-    for first in range(0, len(values), step):
-        centred = np.subtract(values[first : first + step].T, rough_mean[:, None], order="C")
-        weighted = centred * weights[first : first + step]
-        sums += weighted.sum(axis=1)
-        products += weighted @ centred.T
-    # The correction gives equal values exactly themselves as their mean.
-    correction = sums / count
-    products -= count * np.outer(correction, correction)
-    np.fill_diagonal(products, products.diagonal().clip(0))
-    statistics.counts[normal], statistics.means[normal] = count, rough_mean + correction

@@ -10,7 +10,7 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.cpds.base import Replacements
 from bnet.cpds.parameters import Density, Parameters, learning_of
-from bnet.cpds.statistics import Comoments, Moments, Statistic
+from bnet.cpds.statistics import Statistic
 from bnet.data.records import Records, concatenated
 from bnet.errors import ImpossibleEvidence, QueryError
 from bnet.inference.temporal.chain import Chain
@@ -203,11 +203,8 @@ def _emission_moments(
     moments = density_statistics(chain.emissions[name].densities, records.columns[name][steps], beliefs[steps])
     for parameters, rows in _with_row_ranges(chain.state_space.emission_models[name].parameters):
         # Stacking has filled the shorter mixtures up with components that are not theirs.
-        empty = parameters.empty_statistics()
-        own: Statistic = moments[rows, : empty.counts.shape[1]]
-        # They have cross products only because they are stacked with others that have full covariances.
-        is_diagonal = isinstance(own, Comoments) and isinstance(empty, Moments)
-        yield parameters, own.moments_of_last(own.means.shape[2]) if is_diagonal else own
+        components = parameters.empty_statistics().counts.shape[1]
+        yield parameters, cast(Density, parameters).sufficient_part(moments[rows, :components])
 
 
 def _observed_steps(records: Records, name: str) -> slice | Array:

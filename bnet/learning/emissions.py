@@ -8,7 +8,6 @@ from bnet.arrays import Array
 from bnet.cpds.base import DensityCPD
 from bnet.cpds.covariances import variances_of
 from bnet.cpds.gaussian import GaussianMixture
-from bnet.cpds.multivariate import CorrelatedMixture
 from bnet.cpds.statistics import Comoments, Statistic
 from bnet.inference.temporal.chain import are_normals_for_kernels, uses_emission_kernels
 from bnet.kernels.loading import imported
@@ -24,8 +23,7 @@ def density_statistics(cpd: DensityCPD, values: Array, beliefs: Array) -> Statis
     rows, are_shared = cpd.rows, len(np.unique(cpd.row_of)) < len(cpd.row_of)
     is_short = values.shape[1] <= _MOST_DIMENSIONS_IN_KERNELS
     if are_normals_for_kernels(rows) and is_short and not are_shared and uses_emission_kernels(beliefs.size):
-        comoments = _comoments(cpd, np.ascontiguousarray(values), np.ascontiguousarray(beliefs))
-        return comoments if isinstance(rows, CorrelatedMixture) else comoments.moments_of_last(values.shape[1])
+        return rows.sufficient_part(_comoments(cpd, np.ascontiguousarray(values), np.ascontiguousarray(beliefs)))
     by_state = beliefs.T
     return rows.moments((row, values, by_state[cpd.row_of == row].sum(axis=0)) for row in set(cpd.row_of.tolist()))
 

@@ -6,6 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from bnet.arrays import Array
+from bnet.cpds.gaussian import GaussianMixture
+from bnet.cpds.multivariate import CorrelatedMixture
+from bnet.cpds.statistics import VARIANCE_FLOOR
 from bnet.data.records import Records
 from bnet.errors import QueryError
 from bnet.learning.counting import states_in
@@ -20,7 +24,9 @@ from bnet.model.dag import Model, Template
 from bnet.model.outside import has_own_table
 from bnet.model.state_diagrams import STATE, SYMBOL
 from bnet.model.templates import find_template, full_names, latent_in, with_trained_template
+from bnet.notation import listing
 
+_STEPS_TRIED = 16
 # It runs EM for some parameters of a template, on named sequences and within a memory limit. With the run it returns
 # the steps as it has used them, which may be joined, and have the values that follow from the observed ones.
 Trainer = Callable[
@@ -42,7 +48,9 @@ def fit_template(
     """Return the model with its named template fitted to the sequences, and the report."""
     template = find_template(model, name)
     selection = _selection(model, template, only, prior, update)
-    run, used = train(replace(template, model=selection.model), selection.groups, sequences, options, memory_limit)
+    constants = _constant_numbers(selection, sequences)
+    groups = [_with_constant_floor(group, constants, selection.model) for group in selection.groups]
+    run, used = train(replace(template, model=selection.model), groups, sequences, options, memory_limit)
 
     steps = sum(records.count for records in used)
     seen = {each: sum(int(np.count_nonzero(records.present(each))) for records in used) for each in template.variables}
@@ -52,6 +60,7 @@ def fit_template(
         states_seen=lambda variable: set().union(*(states_in([variable], records) for records in used)),
     )
     fit = finish(selection, run, options, coverage)
+    fit.notes.extend(_note_on_constants(variable, values) for variable, values in constants.items())
     if template.model.is_hybrid:
         fit.notes.extend(_notes_on_single_cases(selection, run))
     # A state diagram knows its parameters as they were before any were cleared.
@@ -96,6 +105,35 @@ def _shared_outside_tables(
                 raise QueryError(f"the table of '{name}' serves other variables too; fit it with the network first")
             shared.add(local)
     return shared
+
+
+def _constant_numbers(selection: Selection, sequences: Mapping[str, Records]) -> dict[str, Array]:
+    """Return each vector with a full covariance in which some numbers never vary, with NaN for those that do."""
+    full = (group.name for group in selection.groups if isinstance(group.original, CorrelatedMixture))
+    constants = {}
+    for name in dict.fromkeys(map(selection.model.declared_name, full)):
+        parts = [records.columns[name] for records in sequences.values() if records.count and name in records.columns]
+        # A few steps show that most vectors vary, and spare a pass over all.
+        if not parts or (np.ptp(parts[0][:_STEPS_TRIED], axis=0) > 0).all():
+            continue
+        values = np.concatenate(parts)
+        lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
+        if (lowest == highest).any():
+            constants[name] = np.where(lowest == highest, lowest, np.nan)
+    return constants
+
+
+def _with_constant_floor(group: TiedParameters, constants: Mapping[str, Array], model: Model) -> TiedParameters:
+    """Give the constant numbers a variance in proportion to their squares: the same in all of a variable's normals."""
+    values = constants.get(model.declared_name(group.name))
+    if values is None or not isinstance(group.original, GaussianMixture):
+        return group
+    return replace(group, constant_floor=VARIANCE_FLOOR * np.nan_to_num(values) ** 2)
+
+
+def _note_on_constants(name: str, values: Array) -> str:
+    texts = (f"dimension {each} of {name} is always {values[each]:g}" for each in np.flatnonzero(~np.isnan(values)))
+    return f"{listing(texts)}; a constant tells no states apart, and its deviation is only the variance floor"
 
 
 def _latent(model: Model, template: Template, selection: Selection, coverage: Coverage) -> frozenset[str]:

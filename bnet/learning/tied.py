@@ -50,6 +50,8 @@ class TiedParameters:
     prior: Statistic
     # Numbers from before, which EM starts from so that latent states keep their meaning.
     previous: Learnable | None = None
+    # The variance of each number of a vector that is constant in the data, and 0 for those that vary.
+    constant_floor: Array | None = None
 
     @property
     def original(self) -> Learnable:
@@ -69,6 +71,8 @@ class TiedParameters:
         `overall_floor` is the variance floor of the whole variable, for a density that sees only some of its values.
         """
         total = seen + self.prior
+        if self.constant_floor is not None:
+            overall_floor = np.maximum(self.constant_floor, 0 if overall_floor is None else overall_floor)
         if overall_floor is not None and isinstance(total, Moments):
             total = total.with_variances_at_least(overall_floor)
         elif overall_floor is not None:

@@ -138,6 +138,19 @@ def test_baum_welch_survives_a_collinear_or_constant_column(third, tmp_path):
     assert np.isfinite(through_a_file(fitted, tmp_path).hmm().log_likelihood(sequence))
 
 
+@pytest.mark.usefixtures("both_paths")
+@pytest.mark.parametrize("constant", [1e-12, -0.1, 1e30])
+@pytest.mark.parametrize("second", ["[[1, 0], [0, 1]]", "[1, 1]"])
+def test_a_constant_column_is_named_and_has_one_deviation_of_its_own_scale(constant, second):
+    text = "hmm H { var Symbol real[2]; start -> {a: 0.5, b: 0.5}; a -> {a: 0.5, b: 0.5}; b -> {a: 0.5, b: 0.5}\n"
+    text += f"a emits normal([-1, {constant}], [[1, 0], [0, 1]]); b emits normal([1, {constant}], {second}) }}"
+    readings = np.column_stack([np.random.default_rng(0).normal(size=1100), np.full(1100, constant)])
+    readings[0] = np.nan
+    fitted = bnet.loads(text).hmm().fit({"Symbol": readings}, iterations=3)
+    assert f"dimension 1 of Symbol is always {constant:g}" in str(fitted.report)
+    assert fitted.to_arrays()["covariances"][:, 0, 1, 1] / constant**2 / 1e-9 == pytest.approx([1, 1])
+
+
 def test_an_outlier_goes_to_the_normal_that_is_wider_in_its_direction():
     matrices = [[[1, 0.5], [0.5, 1]], [[1, -0.5], [-0.5, 1]]]
     hmm = bnet.HMM.from_arrays([0.5, 0.5], np.full((2, 2), 0.5), means=np.zeros((2, 2)), covariances=matrices)
