@@ -35,7 +35,7 @@ def hmms(_folder):
 
 
 def covariances(_folder):
-    """Time smoothing and one Baum-Welch iteration with full covariances, beside hmmlearn."""
+    """Time smoothing and Baum-Welch with full covariances, beside hmmlearn."""
     _load_kernels()
     tasks = TASKS[:2]
     columns = [title for task in tasks for title in (task, "hmmlearn", "Times faster")]
@@ -48,6 +48,11 @@ def covariances(_folder):
             cells += [1000 * ours, 1000 * theirs, theirs / ours]
         row(states, dimensions, f"{steps:,}", *cells)
     row("Geometric mean", "", "", *(cell for task in tasks for cell in ("", "", geometric_mean(speedups[task]))))
+
+    heading("Ten iterations on 10,000 steps, in ms", "States", "Dimensions", "Baum-Welch", "hmmlearn", "Times faster")
+    for states, dimensions in (2, 2), (4, 3):
+        ours, theirs = _compare_with_gaussian_hmm(states, dimensions, 10_000, iterations=10)["Baum-Welch"]
+        row(states, dimensions, 1000 * ours, 1000 * theirs, theirs / ours)
 
 
 def lengths(_folder):
@@ -115,7 +120,7 @@ def _compare_with_hmmlearn(states, steps):
     return seconds
 
 
-def _compare_with_gaussian_hmm(states, dimensions, steps):
+def _compare_with_gaussian_hmm(states, dimensions, steps, iterations=1):
     """Return the same for smoothing and Baum-Welch, on a sequence from an HMM with full covariances."""
     from hmmlearn.hmm import GaussianHMM
 
@@ -128,7 +133,9 @@ def _compare_with_gaussian_hmm(states, dimensions, steps):
     matrices = roots @ roots.swapaxes(1, 2) / dimensions
 
     def new_peer():
-        model = GaussianHMM(states, "full", covars_prior=0, n_iter=1, init_params="", implementation="scaling")
+        model = GaussianHMM(
+            states, "full", covars_prior=0, n_iter=iterations, tol=-np.inf, init_params="", implementation="scaling"
+        )
         model.startprob_, model.transmat_, model.means_, model.covars_ = start, transition, means, matrices
         return model
 
@@ -139,7 +146,7 @@ def _compare_with_gaussian_hmm(states, dimensions, steps):
     jobs = {
         "Smoothing": (lambda: hmm.smooth(sequence)["State"], lambda: new_peer().predict_proba(readings)),
         "Baum-Welch": (
-            lambda: hmm.fit([sequence], iterations=1).to_arrays()["covariances"][:, 0],
+            lambda: hmm.fit([sequence], iterations=iterations, tolerance=0).to_arrays()["covariances"][:, 0],
             lambda: new_peer().fit(readings).covars_,
         ),
     }

@@ -105,12 +105,14 @@ class CorrelatedMixture(GaussianMixture):
         """Fit the weights, means and diagonals as for independent numbers, and then the full covariances."""
         moments = statistics.moments_of_last(self.means.shape[2]).with_variances_at_least(variance_floor)
         diagonal = self._diagonal.maximise(moments, rows, pooling=pooling, variance_floor=variance_floor)
-        pooled, has_cases = statistics.pooled(), (statistics.counts > 0) & rows[:, None]
-        takes_pooled = rows & (self.sample_sizes(statistics) == 0) & (pooling and pooled.counts.item() > 0)
-        products = np.where(has_cases[..., None, None], statistics.products, pooled.products)
-        counts = np.where(has_cases, statistics.counts, pooled.counts)
+        counts, products = statistics.counts, statistics.products
+        takes_pooled = rows & ~counts.any(axis=1)
+        if pooling and takes_pooled.any():
+            pooled = statistics.pooled()
+            counts = np.where(takes_pooled[:, None], pooled.counts, counts)
+            products = np.where(takes_pooled[:, None, None, None], pooled.products, products)
 
-        is_fitted = self.is_full & (has_cases | takes_pooled[:, None])
+        is_fitted = self.is_full & (counts > 0) & rows[:, None]
         floor = self.least_variances(moments.pooled((0, 1)), variance_floor).ravel()
         covariances = self.covariances.copy()
         covariances[is_fitted] = at_least(products[is_fitted] / counts[is_fitted, None, None], floor)

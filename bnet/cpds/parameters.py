@@ -286,9 +286,9 @@ class Density(Parameters):
 
     def sufficient_part(self, statistics: Moments | Comoments) -> Moments:
         """Return its own kind of statistics, from some that may have the cross products of a vector's numbers too."""
-        return (
-            statistics.moments_of_last(statistics.means.shape[2]) if isinstance(statistics, Comoments) else statistics
-        )
+        if isinstance(statistics, Comoments):
+            return statistics.moments_of_last(statistics.means.shape[2])
+        return statistics
 
     def transformed(self, values: Array) -> Array:
         """Return the function of the values whose moments are sufficient statistics, such as their logarithm."""

@@ -134,12 +134,12 @@ def _iterate(
     current, converged = start, False
     for iteration in range(options.iterations or DEFAULT_ITERATIONS):
         statistics = e_step(replacements(groups, current))
-        log_prior = sum(numbers.log_prior(group.prior) for group, numbers in zip(groups, current, strict=True))
+        log_prior = sum(group.log_prior(numbers) for group, numbers in zip(groups, current, strict=True))
         objective = statistics.log_likelihood + log_prior
         history.append(objective)
         seen = [group.gather(statistics) for group in groups]
         current = [
-            group.m_step(statistic, options.variance_floor, floor)
+            group.likeliest(statistic, options.variance_floor, floor)
             for group, statistic, floor in zip(groups, seen, floors, strict=True)
         ]
         report(f"{title}iteration {iteration + 1}, log-likelihood {objective:,.3f}")
@@ -147,7 +147,10 @@ def _iterate(
             converged = not _has_fallen(history[-2], objective)
             if converged or first_fall(history) is not None:
                 break
-    return EMRun(current, history, converged, start, seen, _collapses(groups, seen, floors))
+    fitted = [
+        group.with_worth(numbers, statistic) for group, numbers, statistic in zip(groups, current, seen, strict=True)
+    ]
+    return EMRun(fitted, history, converged, start, seen, _collapses(groups, seen, floors))
 
 
 def _overall_floor(

@@ -9,7 +9,7 @@ from bnet.cpds.base import DensityCPD
 from bnet.cpds.covariances import variances_of
 from bnet.cpds.gaussian import GaussianMixture
 from bnet.cpds.statistics import Comoments, Statistic
-from bnet.inference.temporal.chain import are_normals_for_kernels, uses_emission_kernels
+from bnet.inference.temporal.chain import are_normals_for_kernels, shares_rows, uses_emission_kernels
 from bnet.kernels.loading import imported
 
 # For longer vectors, NumPy's matrix products are the quicker.
@@ -20,9 +20,8 @@ _MOST_CANCELLED = 0.9
 
 def density_statistics(cpd: DensityCPD, values: Array, beliefs: Array) -> Statistic:
     """Return the statistics of a CPD's rows, from values (steps, dimensions) and beliefs (steps, states)."""
-    rows, are_shared = cpd.rows, len(np.unique(cpd.row_of)) < len(cpd.row_of)
-    is_short = values.shape[1] <= _MOST_DIMENSIONS_IN_KERNELS
-    if are_normals_for_kernels(rows) and is_short and not are_shared and uses_emission_kernels(beliefs.size):
+    rows, is_short = cpd.rows, values.shape[1] <= _MOST_DIMENSIONS_IN_KERNELS
+    if are_normals_for_kernels(rows) and is_short and not shares_rows(cpd) and uses_emission_kernels(beliefs.size):
         return rows.sufficient_part(_comoments(cpd, np.ascontiguousarray(values), np.ascontiguousarray(beliefs)))
     by_state = beliefs.T
     return rows.moments((row, values, by_state[cpd.row_of == row].sum(axis=0)) for row in set(cpd.row_of.tolist()))
@@ -42,10 +41,11 @@ def _comoments(cpd: DensityCPD, values: Array, beliefs: Array) -> Comoments:
     if not (offsets / divisors * offsets <= _MOST_CANCELLED * squares).all():
         centres = beliefs.T @ values / divisors
         sums = weighted_products(values, beliefs, centres)
-    corrections, lower = sums[:, 1:, 0] / divisors, sums[:, 1:, 1:]
-    products = lower + np.tril(lower, -1).swapaxes(1, 2) - corrections[:, :, None] * sums[:, None, 1:, 0]
+    corrections, identity = sums[:, 1:, 0] / divisors, np.eye(values.shape[1], dtype=bool)
+    lower = sums[:, 1:, 1:]
+    products = np.where(identity, lower, lower + lower.swapaxes(1, 2)) - corrections[:, :, None] * sums[:, None, 1:, 0]
     statistics, normals = Comoments.empty(len(cpd.rows), 1, values.shape[1]), (cpd.row_of, 0)
     statistics.counts[normals], statistics.means[normals] = counts, centres + corrections
     # Rounding may leave a constant number with a sum of squares below 0.
-    statistics.products[normals] = np.where(np.eye(values.shape[1], dtype=bool), products.clip(0), products)
+    statistics.products[normals] = np.where(identity, np.maximum(products, 0), products)
     return statistics

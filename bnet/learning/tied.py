@@ -63,14 +63,18 @@ class TiedParameters:
         of_members = (statistics[member] for member in self.members if member in statistics)
         return sum(of_members, self.original.empty_statistics())
 
-    def m_step(
+    def m_step(self, seen: Statistic) -> Learnable:
+        """Return the numbers that are likeliest after the prior and these statistics, with what each row is worth."""
+        return self.with_worth(self.likeliest(seen), seen)
+
+    def likeliest(
         self, seen: Statistic, variance_floor: float | Array = 0, overall_floor: Array | None = None
     ) -> Learnable:
-        """Return the numbers that are likeliest after the prior and these statistics.
+        """Return those numbers alone, which is all that the next iteration of EM needs.
 
         `overall_floor` is the variance floor of the whole variable, for a density that sees only some of its values.
         """
-        total = seen + self.prior
+        total = seen + self.prior if self._has_prior else seen
         if self.constant_floor is not None:
             overall_floor = np.maximum(self.constant_floor, 0 if overall_floor is None else overall_floor)
         if overall_floor is not None and isinstance(total, Moments):
@@ -80,16 +84,24 @@ class TiedParameters:
         # A density has no uniform to fall back on, so a row with neither cases nor earlier numbers takes all the cases.
         pooling = self.previous is None
         with learning_of(self.name):
-            fitted = self.original.maximise(total, self.rows, pooling=pooling, variance_floor=variance_floor)
-        return fitted.with_origin(self._origin(self.original.sample_sizes(total)))
+            return self.original.maximise(total, self.rows, pooling=pooling, variance_floor=variance_floor)
+
+    def with_worth(self, fitted: Learnable, seen: Statistic) -> Learnable:
+        """Return fitted numbers with their origin, which says how many cases each row has come from."""
+        return fitted.with_origin(self._origin(self.original.sample_sizes(seen + self.prior)))
+
+    def log_prior(self, numbers: Learnable) -> float:
+        """Return the log-likelihood of the pseudo-counts under some numbers, up to a constant."""
+        return numbers.log_prior(self.prior) if self._has_prior else 0.0
 
     def replacements(self, fitted: Learnable, *, exact: bool) -> dict[Parameters, Parameters]:
-        """Return what each member becomes. Each gets a copy, so that it has statistics of its own.
+        """Return what each member becomes. Each gets its own object, so that it has statistics of its own.
 
         The rows that are not learned keep each member's own numbers and, if `exact`, its fractions.
         """
         common = fitted.with_exact_rows(self.original, self.rows) if exact else fitted
-        new: dict[Parameters, Parameters] = {member: copy.copy(common) for member in self.members}
+        new: dict[Parameters, Parameters] = {member: copy.copy(common) for member in self.members[1:]}
+        new[self.original] = common
         for member in self._with_other_fixed_rows:
             origin = replace(fitted.origin, inexact=member.origin.inexact)
             new[member] = fitted.with_exact_rows(member, self.rows).with_origin(origin)
@@ -149,6 +161,10 @@ class TiedParameters:
         fixed = np.flatnonzero(~self.rows)
         numbers = {member: member.take(fixed).arrays.values() for member in self.members}
         return {each for each, own in numbers.items() if not all(map(np.array_equal, own, numbers[self.original]))}
+
+    @cached_property
+    def _has_prior(self) -> bool:
+        return self._has_cases(self.prior)
 
     def _has_cases(self, seen: Statistic) -> bool:
         return bool(self.original.sample_sizes(seen).any())

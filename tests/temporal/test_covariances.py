@@ -151,6 +151,16 @@ def test_a_constant_column_is_named_and_has_one_deviation_of_its_own_scale(const
     assert fitted.to_arrays()["covariances"][:, 0, 1, 1] / constant**2 / 1e-9 == pytest.approx([1, 1])
 
 
+@pytest.mark.usefixtures("both_paths")
+@pytest.mark.parametrize("start", [1e-100, 1e-240, 1e-290])
+def test_a_start_that_is_all_but_impossible_counts_when_the_reading_calls_for_it(start):
+    hmm = bnet.HMM.from_arrays([1, start], np.full((2, 2), 0.5), means=[[0], [40]], covariances=np.ones((2, 1, 1)))
+    for reading in 0, 25, 34, 40:
+        log_odds = np.log(start) + 40 * reading - 800
+        second = hmm.smooth({"Symbol": [[reading], [1]]})["State"][0, 1]
+        assert second == pytest.approx(np.exp(-np.logaddexp(0, -log_odds)), rel=1e-9, abs=1e-100)
+
+
 def test_an_outlier_goes_to_the_normal_that_is_wider_in_its_direction():
     matrices = [[[1, 0.5], [0.5, 1]], [[1, -0.5], [-0.5, 1]]]
     hmm = bnet.HMM.from_arrays([0.5, 0.5], np.full((2, 2), 0.5), means=np.zeros((2, 2)), covariances=matrices)

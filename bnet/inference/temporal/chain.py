@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.base import Replacements
+from bnet.cpds.base import Replacements, RowCPD
 from bnet.cpds.categorical import CategoricalRows
 from bnet.cpds.decimals import LOWEST_LOG, as_decimals, as_floats, less_largest, long_decimals
 from bnet.cpds.gaussian import GaussianMixture
@@ -122,7 +122,9 @@ class Chain:
             name: model.cpd(state_space.variables[name], new) for name, model in state_space.emission_models.items()
         }
         self.hybrid = {name: HybridTables(state_space, name, new) for name in state_space.hybrid}
-        self.can_use_scaling = self.logs.min(where=self.logs > -np.inf, initial=0) > _LOG_RAREST_SCALED
+        # EM on one sequence soon makes the start all but certain. That is safe, since a pass checks each step's total.
+        rarest = np.where(self.is_first, _LOG_FAINTEST, _LOG_RAREST_SCALED)
+        self.can_use_scaling = bool(((self.logs > rarest) | (self.logs == -np.inf)).all())
         # Where every state leads to every other, a state that underflows comes back at the next step.
         is_fully_connected = np.count_nonzero(self.logs[self.is_inner] > -np.inf) == self.size**2
         self.is_guarded = not (is_fully_connected and self.final.min() > -np.inf)
@@ -265,10 +267,11 @@ class Chain:
             logs = cpd.log_likelihoods(values)
             logs[values < 0] = 0
             return logs
-        # States often share their densities, which are costly.
+        if not shares_rows(cpd):
+            return _log_densities(cpd.rows, values, cpd.row_of)
+        # Densities are costly, so each is computed once.
         distinct_rows, places = np.unique(cpd.row_of, return_inverse=True)
-        logs = _log_densities(cpd.rows, values, distinct_rows)
-        return logs if np.array_equal(places, np.arange(self.size)) else logs.take(places, axis=1)
+        return _log_densities(cpd.rows, values, distinct_rows).take(places, axis=1)
 
     def _log_likelihoods_of_weights(self, name: str, log_weights: Array) -> Array:
         """Return the same for a variable with virtual evidence."""
@@ -314,6 +317,11 @@ def _path_logs(state_space: StateSpace, new: Replacements) -> Array:
 def uses_emission_kernels(numbers: int) -> bool:
     """Return whether work on so many numbers is to be done by the kernels of `emission_scans`."""
     return numbers >= _FEWEST_FOR_KERNELS and SCANS.expect(0)
+
+
+def shares_rows(cpd: RowCPD) -> bool:
+    """Return whether any row of an emission serves several states."""
+    return bool(np.bincount(cpd.row_of).max(initial=0) > 1)
 
 
 def are_normals_for_kernels(parameters: Parameters) -> bool:

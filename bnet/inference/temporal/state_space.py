@@ -35,7 +35,8 @@ class EmissionModel(NamedTuple):
         """Return P(variable | the chain's state), with some of the parameters replaced."""
         parameter_sets = [new.get(old, old) for old in self.parameters]
         if not self.columns:
-            return RowCPD.of((len(self.rows),), self.rows, parameter_sets[0].stack(parameter_sets))
+            first, *others = parameter_sets
+            return RowCPD.of((len(self.rows),), self.rows, first.stack(parameter_sets) if others else first)
         table = np.zeros((len(parameter_sets), len(variable.states)))
         for row, parameters, columns in zip(table, parameter_sets, self.columns, strict=True):
             row[list(columns)] = cast(CategoricalRows, parameters).floats[0]
