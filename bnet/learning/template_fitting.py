@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import networkx as nx
 import numpy as np
 
 from bnet.arrays import Array
@@ -48,6 +49,7 @@ def fit_template(
     """Return the model with its named template fitted to the sequences, and the report."""
     template = find_template(model, name)
     selection = _selection(model, template, only, prior, update)
+    _require_data_for_logistics(selection, sequences)
     constants = _constant_numbers(selection, sequences)
     groups = [_with_constant_floor(group, constants, selection.model) for group in selection.groups]
     run, used = train(replace(template, model=selection.model), groups, sequences, options, memory_limit)
@@ -105,6 +107,17 @@ def _shared_outside_tables(
                 raise QueryError(f"the table of '{name}' serves other variables too; fit it with the network first")
             shared.add(local)
     return shared
+
+
+def _require_data_for_logistics(selection: Selection, sequences: Mapping[str, Records]) -> None:
+    """Refuse to learn a discrete child of real parents if neither it nor any descendant is ever observed."""
+    model = selection.model
+    for group in selection.groups:
+        if group.original.is_discrete and model.families[group.name].distribution.is_hybrid:
+            name = model.declared_name(group.name)
+            informative = {name, *nx.descendants(model.graph, name)}
+            if not any(records.present(each).any() for records in sequences.values() for each in informative):
+                raise QueryError(f"cannot learn '{name}': the data have no value of it, or of what depends on it")
 
 
 def _constant_numbers(selection: Selection, sequences: Mapping[str, Records]) -> dict[str, Array]:

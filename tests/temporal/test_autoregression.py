@@ -292,6 +292,8 @@ def test_a_logistic_of_a_reading_is_learned():
     fitted = bnet.loads(text).hmm().fit({"R": readings, "B": outcomes.tolist()}).unroll(1)
     scores = logistic_scores(lambda value: fitted.ask(f"P(B[0] | R[0] = {value})"), readings, outcomes, ~outcomes)
     assert scores == pytest.approx([0, 0], abs=1e-6)
+    with pytest.raises(bnet.QueryError, match="cannot learn 'B': the data have no value of it"):
+        bnet.loads(text).hmm().fit({"R": readings})
 
 
 @pytest.mark.parametrize(
