@@ -98,6 +98,15 @@ def test_a_tie_with_a_threshold_is_judged_as_in_a_network(both_paths):
         assert (found["Hi"][:, 0].tolist(), found["Lo"][:, 0].tolist()) == ([0, 0, 1], [0, 0, 0])
 
 
+def test_a_tie_in_an_exact_row_may_span_two_updates_of_a_tracker():
+    tracker = template(f"""
+        var X, D real; {LEVEL}; let Hi[t] = D[t] > 0.3
+        P(D[0]) = exactly(0); P(D[t] | X[t], X[t-1]) = exactly(X[t] - X[t-1])""").track()
+    beliefs = [tracker.update({"X": value}) for value in (1000.1, 1000.4, 1000.8, 1001.1)]
+    assert [belief["Hi"][0] for belief in beliefs] == [0, 0, 1, 0]
+    assert beliefs[1]["D"].mean == 0.3
+
+
 @pytest.mark.parametrize(
     "table",
     [

@@ -1,4 +1,4 @@
-"""The value of a `let` whose parents are all certain, worked out from them as a static network does.
+"""The value of a `let` or an exact row whose parents are certain, worked out from them as a static network does.
 
 The filter reaches it by way of its prediction, which leaves rounding errors that a threshold would notice.
 """
@@ -6,28 +6,32 @@ The filter reaches it by way of its prediction, which leaves rounding errors tha
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.real_definitions import RealDefinitionCPD
+from bnet.expressions.rounding import nearest_decimals
+from bnet.inference.kalman.passes import Passes
+from bnet.inference.kalman.structure import normal_rows
 from bnet.inference.kalman.systems import StateSpaceModel
 from bnet.inference.temporal.state_space import Lagged
 from bnet.kernels.linear_systems import Belief, Marginals
 
 
-def settle_definitions(model: StateSpaceModel, settings: Array, before: Belief, marginals: Marginals) -> None:
+def settle_definitions(passes: Passes, settings: Array, before: Belief, marginals: Marginals) -> None:
     """Correct the marginals of some steps in place. `before` is the belief before the first of them."""
-    structure = model.structure
+    model, structure = passes.model, passes.model.structure
+    is_exact = passes.systems.noises.diagonal(axis1=1, axis2=2) == 0
     for step, families in enumerate(structure.steps):
-        for name, (cpd, parents) in families.items():
-            if name not in structure.values or not isinstance(cpd, RealDefinitionCPD):
+        for name, family in families.items():
+            number = structure.values[name].start if name in structure.values else None
+            parents = [parent for parent in family.parents if parent not in structure.inputs]
+            if number is None or not parents or not is_exact[:, number].any():
                 continue
-            inputs = model.parent_states(families[name], settings)
-            values = [
-                _certain_values(model, parent, before, marginals) if states is None else states
-                for parent, states in zip(parents, inputs, strict=True)
-            ]
-            steps = np.flatnonzero((settings[:, 0] == step) & ~np.isnan(values).any(axis=0))
+            is_open = (settings[:, 0] == step) & is_exact[passes.regimes, number] & np.isnan(passes.values[:, number])
+            values = np.column_stack([_certain_values(model, parent, before, marginals) for parent in parents])
+            steps = np.flatnonzero(is_open & ~np.isnan(values).any(axis=1))
             if len(steps):
-                rows, number = cpd.linear([each[steps] for each in values], len(steps)), structure.values[name].start
-                marginals.means[steps, number], marginals.deviations[steps, number] = rows.intercepts[:, 0, 0], 0
+                rows = normal_rows(family.cpd, model.parent_states(family, settings[steps]), len(steps))
+                terms = np.column_stack([rows.intercepts[:, 0, 0], rows.coefficients[:, 0, 0] * values[steps]])
+                marginals.means[steps, number] = nearest_decimals(terms.sum(axis=1), abs(terms).sum(axis=1))
+                marginals.deviations[steps, number] = 0
 
 
 def _certain_values(model: StateSpaceModel, parent: Lagged, before: Belief, marginals: Marginals) -> Array:

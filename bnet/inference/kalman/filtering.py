@@ -89,13 +89,14 @@ class KalmanFilter:
         inputs, belief = copy.copy(self.inputs), self.belief.copy()
         try:
             settings, beliefs = inputs.advance(records)
-            marginals, gained = _passes(self.model, settings, records).filter(belief, every_step=every_step)
+            passes = _passes(self.model, settings, records)
+            marginals, gained = passes.filter(belief, every_step=every_step)
         except UnknownInput as unknown:
             raise (unknown.in_future() if is_future else unknown.in_sequence()) from None
         except Fault as fault:
             raise fault.error(self.inputs.steps) from None
         if every_step:
-            settle_definitions(self.model, settings, self.belief, marginals)
+            settle_definitions(passes, settings, self.belief, marginals)
         self.inputs, self.belief = inputs, belief
         self.log_density += gained
         return Posteriors(marginals, beliefs, inputs.left_out)
@@ -106,12 +107,13 @@ def smoothed(model: StateSpaceModel, chain: Chain | None, records: Records) -> P
     inputs = Inputs(model.structure, chain)
     try:
         settings, beliefs = inputs.advance(records)
-        marginals, _ = _passes(model, settings, records).smooth()
+        passes = _passes(model, settings, records)
+        marginals, _ = passes.smooth()
     except UnknownInput as unknown:
         raise unknown.in_sequence() from None
     except Fault as fault:
         raise fault.error() from None
-    settle_definitions(model, settings, Belief.certain(len(model.structure.state)), marginals)
+    settle_definitions(passes, settings, Belief.certain(len(model.structure.state)), marginals)
     return Posteriors(marginals, beliefs, inputs.left_out)
 
 
