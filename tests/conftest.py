@@ -1,3 +1,4 @@
+import copyreg
 import os
 from pathlib import Path
 
@@ -28,6 +29,13 @@ def new_process(monkeypatch):
     """Start each test as if no kernels were loaded and all were cached, so that its path depends on no other test."""
     monkeypatch.setattr(loading, "history", loading.History())
     monkeypatch.setattr(loading, "_is_cached", lambda module: True)
+
+
+@pytest.fixture(autouse=True)
+def own_pickling_of_errors(monkeypatch):
+    """Undo what Dask does once a test has imported it: it has every exception pickled with its traceback."""
+    for kind in [each for each in copyreg.dispatch_table if each.__module__.startswith("bnet.")]:
+        monkeypatch.delitem(copyreg.dispatch_table, kind)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.decimals import LOWEST_LOG
-from bnet.cpds.parameters import NEGLIGIBLE_SHARE, Learnable, Origin
+from bnet.cpds.parameters import NEGLIGIBLE_SHARE, Density, Learnable, Origin
 from bnet.cpds.regression import Estimates, Estimator, Regression
 from bnet.cpds.root_moments import RootMoments
 from bnet.cpds.statistics import Comoments, Moments, equal_groups
@@ -64,6 +64,14 @@ class LinearGaussian(Learnable):
         """Return plain normals of one number, from arrays of the shapes (rows,), (rows, parents) and (rows,)."""
         weights, variances = np.ones((len(intercepts), 1)), np.square(deviations, dtype=float)
         return cls(weights, intercepts[:, None, None], coefficients[:, None, None], variances[:, None, None, None])
+
+    @classmethod
+    def of_density(cls, rows: Density) -> Self | None:
+        """Return the rows of a variable with no continuous parent, or None if they are not normal."""
+        if (normals := rows.as_normals()) is None:
+            return None
+        weights, means, covariances = normals
+        return cls(weights, means, np.zeros((*means.shape, 0)), covariances)
 
     @classmethod
     def stack(cls, parts: Sequence[Self]) -> Self:

@@ -93,7 +93,7 @@ class RealFormulaCPD(HybridCPD):
 
     def log_probabilities(self, parents: ParentValues, count: int) -> Array:
         logs = np.empty((count, len(self.child.states)))
-        for row, cases, values in self._by_row(parents, count):
+        for row, cases, values in self.by_row(parents, count):
             if row.keyword == PROBABILITIES:
                 logs[cases] = _log_probabilities(row, values, len(cases))
             else:
@@ -103,7 +103,7 @@ class RealFormulaCPD(HybridCPD):
     def linear(self, parents: ParentValues, count: int) -> LinearGaussian:
         unknown = [name for name, values in zip(self.names, parents, strict=True) if values is None]
         parts, served = [], []
-        for row, cases, values in self._by_row(parents, count):
+        for row, cases, values in self.by_row(parents, count):
             parts.append(normals(row, values, len(cases), unknown))
             served.append(cases)
         if len(parts) == 1:
@@ -112,29 +112,29 @@ class RealFormulaCPD(HybridCPD):
 
     def sample(self, parents: ParentValues, count: int, rng: "np.random.Generator") -> Array:
         drawn = np.empty((count, max(self.child.dimensions, 1)))
-        for row, cases, values in self._by_row(parents, count):
+        for row, cases, values in self.by_row(parents, count):
             if row.is_normal:
                 drawn[cases] = normals(row, values, len(cases), ()).sample_each(rng)
             else:
-                drawn[cases] = self._density(row, values, len(cases)).sample(np.arange(len(cases)), rng)
+                drawn[cases] = self.density(row, values, len(cases)).sample(np.arange(len(cases)), rng)
         return drawn
 
     def log_density(self, parents: ParentValues, values: Array) -> Array:
         logs = np.empty(len(values))
-        for row, cases, known in self._by_row(parents, len(values)):
+        for row, cases, known in self.by_row(parents, len(values)):
             if row.is_normal:
                 logs[cases] = normals(row, known, len(cases), ()).log_density_of_each(values[cases])
             else:
-                logs[cases] = self._density(row, known, len(cases)).log_density_of_each(values[cases])
+                logs[cases] = self.density(row, known, len(cases)).log_density_of_each(values[cases])
         return logs
 
     def log_likelihood(self, parents: ParentValues, values: Array) -> tuple[Array, Array]:
         logs, atoms = np.empty(len(values)), np.zeros(len(values), int)
-        for row, cases, known in self._by_row(parents, len(values)):
+        for row, cases, known in self.by_row(parents, len(values)):
             if row.is_normal:
                 logs[cases], atoms[cases] = normals(row, known, len(cases), ()).log_likelihood_of_each(values[cases])
                 continue
-            logs[cases] = self._density(row, known, len(cases)).log_density_of_each(values[cases])
+            logs[cases] = self.density(row, known, len(cases)).log_density_of_each(values[cases])
             if row.is_over_counts and self.mixes_counts:
                 is_whole = values[cases, 0] % 1 == 0
                 logs[cases[~is_whole]], atoms[cases[is_whole]] = -np.inf, 1
@@ -148,7 +148,7 @@ class RealFormulaCPD(HybridCPD):
     def moments(self, parents: ParentValues, count: int) -> tuple[Array, Array]:
         """Return the mean and the deviation in each case, if every row is a plain normal of one number."""
         means, deviations = np.empty(count), np.empty(count)
-        for row, cases, values in self._by_row(parents, count):
+        for row, cases, values in self.by_row(parents, count):
             served = cases if len(cases) < count else slice(None)
             means[served] = _EvaluatedArguments(row, values, len(cases)).numbers(0)[:, 0]
             deviations[served] = _deviations(row, values, len(cases))[:, 0]
@@ -156,11 +156,11 @@ class RealFormulaCPD(HybridCPD):
 
     def plain_rows(self, parents: ParentValues, count: int) -> Iterator[tuple[FormulaRow, Values, int]]:
         """Yield each row or component of a mixture, with the parents in the cases that it serves and their count."""
-        for row, cases, values in self._by_row(parents, count):
+        for row, cases, values in self.by_row(parents, count):
             for part in [component for _, component in row.components] or [row]:
                 yield part, values, len(cases)
 
-    def _by_row(self, parents: ParentValues, count: int) -> Iterator[tuple[FormulaRow, Array, Values]]:
+    def by_row(self, parents: ParentValues, count: int) -> Iterator[tuple[FormulaRow, Array, Values]]:
         """Yield each row that serves some cases, with those cases and the parents' values in them."""
         values = {name: each for name, each in zip(self.names, parents, strict=True) if each is not None}
         if not count:
@@ -188,7 +188,8 @@ class RealFormulaCPD(HybridCPD):
     def _state_numbers(self) -> Array:
         return np.array(self.child.domain.numbers, float)
 
-    def _density(self, row: FormulaRow, values: Values, count: int) -> Density:
+    def density(self, row: FormulaRow, values: Values, count: int) -> Density:
+        """Return a row of a family other than the normal, with its arguments in each of `count` cases."""
         return ROW_KINDS[row.keyword].from_arguments(_EvaluatedArguments(row, values, count), self.child)
 
 

@@ -1,7 +1,7 @@
 """Conditional linear Gaussian distributions as other tools hold them, to and from bnet's CPDs."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from bnet.cpds.base import CPD, DensityCPD
 from bnet.cpds.gaussian import SMALLEST_DEVIATION, GaussianMixture
 from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD
 from bnet.cpds.linear_gaussian import LinearGaussian
-from bnet.cpds.parameters import Origin
+from bnet.cpds.parameters import Density, Origin
 from bnet.diagnostics import SourceError, Span
 from bnet.expressions.affine import NotLinear
 from bnet.variables import LARGEST_REAL
@@ -71,8 +71,7 @@ def _row_for_each_configuration(cpd: CPD) -> LinearGaussian:
         except NotLinear:
             raise NoRegressions("not a normal with a linear mean and a constant variance") from None
     table = cpd.densities
-    normals = table.rows.as_normals()
+    normals = LinearGaussian.of_density(cast(Density, table.rows.take(table.row_of)))
     if normals is None:
         raise NoRegressions(f"{table.rows.family_name}, not normal")
-    weights, means, covariances = (array[table.row_of] for array in normals)
-    return LinearGaussian(weights, means, np.zeros((*means.shape, 0)), covariances)
+    return normals

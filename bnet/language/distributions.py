@@ -227,7 +227,9 @@ def _require_signature(call: syntax.Parametric) -> None:
         component = argument.component if isinstance(argument, syntax.Share) else None
         if not (isinstance(component, syntax.Parametric) and component.keyword in components):
             usage = f"{call.keyword}(0.9: {components[0]}(...), ...)"
-            raise SourceError(argument.span, f"expected a weight and a {components[0]} here, as in {usage}")
+            is_single_value = isinstance(component, syntax.Parametric) and component.keyword == "exactly"
+            hint = "; for a single value, write normal(value, 0)" if is_single_value else ""
+            raise SourceError(argument.span, f"expected a weight and a {components[0]} here, as in {usage}{hint}")
         _require_signature(component)
 
 

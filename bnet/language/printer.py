@@ -13,7 +13,6 @@ from bnet.cpds.parameters import Parameters
 from bnet.expressions.arithmetic import exact_text
 from bnet.language.about import about_lines
 from bnet.language.entries import choice_text, diagram_state_text, entry_texts
-from bnet.language.real_entries import WrittenHybridCPD, hybrid_lines
 from bnet.model.dag import Family, Model, Template
 from bnet.model.state_diagrams import StateDiagram
 from bnet.model.texts import definition_text, membership_text
@@ -104,7 +103,10 @@ def body_text(model: Model, name: str, *, as_written: bool = False) -> str:
         return " = ?"
     parents = _column_variables(model, name)
     axes = [parent.states for parent in parents if parent.is_discrete]
-    if isinstance(cpd, WrittenHybridCPD):
+    if cpd.is_hybrid:
+        from bnet.language.real_entries import WrittenHybridCPD, hybrid_lines  # Few models need it.
+
+        assert isinstance(cpd, WrittenHybridCPD)
         spelt = list(zip(parents, _column_texts(model, name), strict=True))
         return rows_text(hybrid_lines(cpd, variable, spelt, list(_configurations(axes)), as_written=as_written))
     table = cpd.table

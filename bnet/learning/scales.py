@@ -83,9 +83,8 @@ def _from_child(name: str, family: Family, scales: dict[str, tuple[Array, Array]
 
 def _first_row(cpd: CPD) -> LinearGaussian | None:
     """Return the normals of the first configuration, if they are linear. A `?` counts as 0."""
-    if isinstance(cpd, DensityCPD) and (normals := cast(Density, cpd.rows.take(cpd.row_of[:1])).as_normals()):
-        weights, means, covariances = normals
-        return LinearGaussian(weights, means, np.zeros((*means.shape, 0)), covariances)
+    if isinstance(cpd, DensityCPD):
+        return LinearGaussian.of_density(cast(Density, cpd.rows.take(cpd.row_of[:1])))
     if isinstance(cpd, HybridCPD):
         with suppress(NotLinear, SourceError):
             return cpd.linear([np.zeros(1, np.intp) if size else None for size in cpd.sizes], 1)

@@ -26,6 +26,7 @@ P(A) = 0.5; P(G) = uniform; P(X) = normal(0, 1); P(Y) = normal(0, 1); P(V) = nor
         ("var Z real; P(Z | X) = normal(1e200 * X, 1)", "over the limit of 1e150"),
         ("var Z real; P(Z | X) = normal(X^2, -1)", "a standard deviation is 0, or else positive"),
         ("var Z real; P(Z | V) = normal(V, 1)", "'V' is a vector"),
+        ("var Z real; P(Z) = mixture(0.5: exactly(0), rest: normal(1, 1))", r"write normal\(value, 0\)"),
         ("let Z = V + 1", "'V' is a vector"),
         ("let Z = X and A", "'X' is continuous, so it has no states"),
         ("let Z = 1 / count(X > 0)", "this may fail"),

@@ -154,11 +154,10 @@ class Given:
         if cpd not in self._of_densities:
             if self.model.variable(name).dimensions > MAX_DIMENSIONS:
                 raise TooLarge(f"'{name}' has over {MAX_DIMENSIONS:,} parts, the limit for a vector's posterior")
-            arrays = cpd.densities.rows.as_normals()
-            if arrays is None:
+            rows = LinearGaussian.of_density(cpd.densities.rows)
+            if rows is None:
                 raise NotExact(f"{self.table_text(name)} is {cpd.rows.family_name}, and not normal", name)
-            weights, means, covariances = arrays
-            self._of_densities[cpd] = LinearGaussian(weights, means, np.zeros((*means.shape, 0)), covariances)
+            self._of_densities[cpd] = rows
         return self._of_densities[cpd]
 
     def _certain_value(self, name: str, cpd: HybridCPD) -> Array | None:

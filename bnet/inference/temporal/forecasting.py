@@ -107,9 +107,8 @@ def _moments(weights: Array, means: Array, deviations: Array) -> tuple[Array, Ar
 
 def _as_normals(name: str, rows: Density) -> tuple[LinearGaussian, bool]:
     """Return normals with the means and variances of some rows, and whether they are the rows' own distributions."""
-    if normals := rows.as_normals():
-        weights, means, covariances = normals
-        return LinearGaussian(weights, means, np.zeros((*means.shape, 0)), covariances), True
+    if (normals := LinearGaussian.of_density(rows)) is not None:
+        return normals, True
     with np.errstate(all="ignore"):
         moments = rows.means_and_variances()
     if moments is None:
@@ -211,11 +210,11 @@ def _formulas_as_normals(
 ) -> tuple[LinearGaussian, bool]:
     """Return what `_as_normals` does, for each of some cases in which all the parents are known."""
     parts, served, are_normal = [], [], True
-    for row, cases, values in cpd._by_row(parents, count):
+    for row, cases, values in cpd.by_row(parents, count):
         if row.is_normal:
             parts.append(real_formulas.normals(row, values, len(cases), ()))
         else:
-            parts.append(_as_normals(name, cpd._density(row, values, len(cases)))[0])
+            parts.append(_as_normals(name, cpd.density(row, values, len(cases)))[0])
             are_normal = False
         served.append(cases)
     return cast(LinearGaussian, LinearGaussian.stack(parts).take(np.concatenate(served).argsort())), are_normal

@@ -171,9 +171,7 @@ def continuous_conditional(cpd: CPD, dimensions: int) -> Normal | NonlinearNorma
     own = cpd if isinstance(cpd, HybridCPD) else cpd.densities
     if dimensions:
         return OtherDensity(own, is_vector=True)
-    if isinstance(own, DensityCPD) and (normals := own.rows.as_normals()):
-        weights, means, covariances = normals
-        rows = LinearGaussian(weights, means, np.zeros((*means.shape, 0)), covariances)
+    if isinstance(own, DensityCPD) and (rows := LinearGaussian.of_density(own.rows)) is not None:
         own = LinearGaussianCPD(own.sizes, own.row_of, rows)
     if isinstance(own, LinearGaussianCPD) and not own.rows.has_latent_components:
         return Normal(own)
