@@ -7,8 +7,8 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.cpds.root_moments import RootMoments
 
-# Rounding blurs a number by these shares of its spread, of its size, and of its spread in sums of products.
-_BLUR_OF_SPREAD, _BLUR_OF_SIZE, _BLUR_OF_PRODUCTS = 1e-13, 4e-16, 2e-7
+# Rounding moves a number by these shares of its spread, of its size, and of its spread in sums of products.
+_ERROR_OF_SPREAD, _ERROR_OF_SIZE, _ERROR_OF_PRODUCTS = 1e-13, 4e-16, 2e-7
 # The error of a few operations, and the scale up to which a number is not that near a short decimal by chance.
 _ROUNDING, _LARGEST_ROUNDED = 5e-16, 1e6
 
@@ -17,13 +17,13 @@ class Problems(NamedTuple):
     """Regressions whose numbers are some predictors and then some targets. An intercept is a predictor that is 1.
 
     `counts` has the shape (regressions,). The covariances are `roots.T @ roots`, from (regressions, any, numbers).
-    `means` and `blurs`, which is how far rounding may have moved each number, are (regressions, numbers).
+    `means` and `errors`, which is how far rounding may have moved each number, are (regressions, numbers).
     """
 
     counts: Array
     means: Array
     roots: Array
-    blurs: Array
+    errors: Array
 
     @classmethod
     def of_moments(cls, moments: RootMoments) -> "Problems":
@@ -32,8 +32,8 @@ class Problems(NamedTuple):
         divisors = np.sqrt(np.where(counts > 0, counts, 1))[:, None]
         roots, rough_spreads = moments.roots / divisors[:, None], np.sqrt(moments.rough_squares) / divisors
         spreads = np.linalg.norm(roots, axis=1)
-        blurs = _BLUR_OF_SPREAD * spreads + _BLUR_OF_SIZE * abs(means) + _BLUR_OF_PRODUCTS * rough_spreads
-        return cls(counts, _after(1, means), _after(0, roots), _after(0, blurs))
+        errors = _ERROR_OF_SPREAD * spreads + _ERROR_OF_SIZE * abs(means) + _ERROR_OF_PRODUCTS * rough_spreads
+        return cls(counts, _after(1, means), _after(0, roots), _after(0, errors))
 
     @property
     def spreads(self) -> Array:
@@ -43,12 +43,15 @@ class Problems(NamedTuple):
     @property
     def is_constant(self) -> Array:
         """Whether each number is the same in all the cases, but for rounding."""
-        return np.asarray(self.spreads <= self.blurs)
+        return np.asarray(self.spreads <= self.errors)
 
     def transformed(self, matrices: Array) -> "Problems":
         """Return the regressions among `matrices @ numbers`, from a matrix for each."""
-        means, blurs = np.einsum("rij,rj->ri", matrices, self.means), np.einsum("rij,rj->ri", abs(matrices), self.blurs)
-        return Problems(self.counts, means, self.roots @ matrices.swapaxes(1, 2), blurs)
+        means, errors = (
+            np.einsum("rij,rj->ri", matrices, self.means),
+            np.einsum("rij,rj->ri", abs(matrices), self.errors),
+        )
+        return Problems(self.counts, means, self.roots @ matrices.swapaxes(1, 2), errors)
 
     def pooled(self, weights: Array) -> "Problems":
         """Return one regression over the cases of all, where each case counts with the weight of its regression."""
@@ -59,8 +62,8 @@ class Problems(NamedTuple):
         mean = centre + shares @ (self.means - centre)
         apart = self.means - mean
         roots = np.sqrt(shares)[:, None, None] * np.concatenate([self.roots, apart[:, None]], axis=1)
-        blurs = np.sqrt(shares @ self.blurs**2) + _BLUR_OF_SPREAD * np.sqrt(shares @ apart**2)
-        return Problems(self.counts.sum(keepdims=True), mean[None], roots.reshape(1, -1, len(mean)), blurs[None])
+        errors = np.sqrt(shares @ self.errors**2) + _ERROR_OF_SPREAD * np.sqrt(shares @ apart**2)
+        return Problems(self.counts.sum(keepdims=True), mean[None], roots.reshape(1, -1, len(mean)), errors[None])
 
 
 class Solutions(NamedTuple):
@@ -83,21 +86,21 @@ class Solutions(NamedTuple):
 
 def solve(problems: Problems, predictors: int) -> Solutions:
     """Solve by the modified Gram-Schmidt process, which is not affected by the scales of the numbers."""
-    # Row i of `recipes` says which combination of the numbers row i of `vectors` is. The dot product of two vectors is
-    # the mean product of those combinations.
-    recipes, means = _without_means(problems, predictors)
-    vectors = np.concatenate([recipes @ problems.roots.swapaxes(1, 2), means[..., None]], axis=2)
+    # Row i of `combinations` says which combination of the numbers row i of `vectors` is. The dot product of two
+    # vectors is the mean product of those combinations.
+    combinations, means = _without_means(problems, predictors)
+    vectors = np.concatenate([combinations @ problems.roots.swapaxes(1, 2), means[..., None]], axis=2)
     is_aliased = np.zeros((len(vectors), predictors), bool)
     for column in range(predictors):
         own, later = vectors[:, column], slice(column + 1, None)
-        squares, blurs = np.square(own).sum(axis=1), (abs(recipes[:, column]) * problems.blurs).sum(axis=1)
-        is_aliased[:, column] = squares <= np.square(blurs)
+        squares, errors = np.square(own).sum(axis=1), (abs(combinations[:, column]) * problems.errors).sum(axis=1)
+        is_aliased[:, column] = squares <= np.square(errors)
         factors = vectors[:, later] @ own[..., None] / np.where(is_aliased[:, column], np.inf, squares)[:, None, None]
         vectors[:, later] -= factors * own[:, None]
-        recipes[:, later] -= factors * recipes[:, None, column]
+        combinations[:, later] -= factors * combinations[:, None, column]
     residuals = vectors[:, predictors:]
-    of_targets = recipes[:, predictors:]
-    resolutions = np.square(np.einsum("rti,ri->rt", abs(of_targets), problems.blurs))
+    of_targets = combinations[:, predictors:]
+    resolutions = np.square(np.einsum("rti,ri->rt", abs(of_targets), problems.errors))
     sizes = abs(problems.means) + problems.spreads
     sizes_of_terms = np.einsum("rti,ri->rt", abs(of_targets), sizes)
     with np.errstate(over="ignore"):
@@ -119,9 +122,9 @@ def _without_means(problems: Problems, predictors: int) -> tuple[Array, Array]:
     With an intercept this is centring. Either way, the squares of large means do not swamp the covariances.
     """
     count, numbers = problems.means.shape
-    recipes, means = np.tile(np.eye(numbers), (count, 1, 1)), problems.means
+    combinations, means = np.tile(np.eye(numbers), (count, 1, 1)), problems.means
     if not predictors:
-        return recipes, means
+        return combinations, means
     sizes = abs(means[:, :predictors])
     spreads = problems.spreads[:, :predictors]
     steadiness = np.arctan2(sizes, spreads)
@@ -132,9 +135,9 @@ def _without_means(problems: Problems, predictors: int) -> tuple[Array, Array]:
     is_steady = steadiness[each, steadiest] > np.pi / 4
     ratios = means / np.where(is_steady, means[each, steadiest], np.inf)[:, None]
     ratios[each, steadiest] = 0
-    recipes[each, :, steadiest] -= ratios
+    combinations[each, :, steadiest] -= ratios
     keeps_mean = ~is_steady[:, None] | (np.arange(numbers) == steadiest[:, None])
-    return recipes, np.where(keeps_mean, means, 0)
+    return combinations, np.where(keeps_mean, means, 0)
 
 
 def _after(first: float, numbers: Array) -> Array:

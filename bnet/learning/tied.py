@@ -84,7 +84,9 @@ class TiedParameters:
         # A density has no uniform to fall back on, so a row with neither cases nor earlier numbers takes all the cases.
         pooling = self.previous is None
         with learning_of(self.name):
-            return self.original.maximise(total, self.rows, pooling=pooling, variance_floor=variance_floor)
+            fitted = self.original.maximise(total, self.rows, pooling=pooling, variance_floor=variance_floor)
+        # Some families copy the origin, which would leave the rows marked as unknown for the next E-step.
+        return fitted.with_origin(Origin()) if fitted.origin.unknown else fitted
 
     def with_worth(self, fitted: Learnable, seen: Statistic) -> Learnable:
         """Return fitted numbers with their origin, which says how many cases each row has come from."""

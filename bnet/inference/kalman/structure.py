@@ -8,7 +8,7 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.base import CPD
-from bnet.cpds.hybrid import HybridCPD
+from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.data.records import Records
 from bnet.diagnostics import SourceError
@@ -204,12 +204,10 @@ def linear_rows(cpd: CPD, parents: Sequence[Array | None], count: int) -> Linear
     if isinstance(cpd, HybridCPD):
         return cpd.linear(parents, count)
     table = cpd.densities
-    normals = table.rows.as_normals()
+    normals = LinearGaussian.of_density(table.rows)
     if normals is None:
         raise NotLinear
-    rows = table.rows_for([states for states in parents if states is not None], count)
-    weights, means, covariances = (each[rows] for each in normals)
-    return LinearGaussian(weights, means, np.zeros((*means.shape, 0)), covariances)
+    return LinearGaussianCPD(table.sizes, table.row_of, normals).linear(parents, count)
 
 
 def normal_rows(cpd: CPD, parents: Sequence[Array | None], count: int) -> LinearGaussian:
