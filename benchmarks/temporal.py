@@ -12,6 +12,7 @@ TASKS = ["Smoothing", "Baum-Welch", "Viterbi"]
 BANDED_STEPS, BANDED_SUCCESSORS = 1000, 3
 # States, dimensions and steps.
 GAUSSIAN_SIZES = [(2, 2, 200_000), (4, 3, 100_000), (3, 20, 50_000), (8, 10, 50_000), (32, 4, 20_000), (16, 39, 10_000)]
+SHORT_GAUSSIAN_SIZES = [(2, 2, 100), (4, 3, 1000), (2, 2, 10_000), (4, 3, 10_000), (8, 5, 10_000)]
 
 
 def hmms(_folder):
@@ -49,10 +50,12 @@ def covariances(_folder):
         row(states, dimensions, f"{steps:,}", *cells)
     row("Geometric mean", "", "", *(cell for task in tasks for cell in ("", "", geometric_mean(speedups[task]))))
 
-    heading("Ten iterations on 10,000 steps, in ms", "States", "Dimensions", "Baum-Welch", "hmmlearn", "Times faster")
-    for states, dimensions in (2, 2), (4, 3):
-        ours, theirs = _compare_with_gaussian_hmm(states, dimensions, 10_000, iterations=10)["Baum-Welch"]
-        row(states, dimensions, 1000 * ours, 1000 * theirs, theirs / ours)
+    heading("Short sequences with full covariances, in ms", "States", "Dimensions", "Steps", *columns)
+    for states, dimensions, steps in SHORT_GAUSSIAN_SIZES:
+        cells = []
+        for ours, theirs in _compare_with_gaussian_hmm(states, dimensions, steps, iterations=10).values():
+            cells += [1000 * ours, 1000 * theirs, theirs / ours]
+        row(states, dimensions, f"{steps:,}", *cells)
 
 
 def lengths(_folder):
@@ -142,9 +145,9 @@ def _compare_with_gaussian_hmm(states, dimensions, steps, iterations=1):
     hmm = bnet.HMM.from_arrays(start, transition, means=means, covariances=matrices)
     drawn = hmm.sample(steps, seed=2)
     readings = np.column_stack([drawn[name] for name in drawn if name != "State"])
-    sequence = {"Symbol": readings}
+    sequence, peer = {"Symbol": readings}, new_peer()
     jobs = {
-        "Smoothing": (lambda: hmm.smooth(sequence)["State"], lambda: new_peer().predict_proba(readings)),
+        "Smoothing": (lambda: hmm.smooth(sequence)["State"], lambda: peer.predict_proba(readings)),
         "Baum-Welch": (
             lambda: hmm.fit([sequence], iterations=iterations, tolerance=0).to_arrays()["covariances"][:, 0],
             lambda: new_peer().fit(readings).covars_,
