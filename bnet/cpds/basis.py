@@ -10,11 +10,10 @@ from bnet.arrays import Array
 from bnet.cpds.base import ParameterUse, Replacements, fixed_axis
 from bnet.cpds.hybrid import HybridCPD, ParentValues
 from bnet.cpds.linear_gaussian import LinearGaussian
-from bnet.cpds.real_formulas import Formula
+from bnet.cpds.real_formulas import Formula, require_within_limit, values_by_name
 from bnet.cpds.root_moments import RootMoments
-from bnet.diagnostics import SourceError
 from bnet.expressions.affine import Affine, affine, in_cases
-from bnet.variables import LARGEST_REAL, Variable
+from bnet.variables import Variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +71,7 @@ class BasisFunctionCPD(HybridCPD):
 
     def _evaluated(self, parents: ParentValues, count: int) -> Iterator[tuple[Array, Affine]]:
         """Yield, for each function, the cases that use it and its values there."""
-        values = {name: each for name, each in zip(self.names, parents, strict=True) if each is not None}
-        values |= {name: np.full(count, state) for name, state in self.fixed.items()}
+        values = values_by_name(self.names, parents, self.fixed, count)
         rows = self.row_of[self.configurations_of(parents, count)]
         for ((quantity,), span), is_used in zip(self.functions, self.is_used.T, strict=True):
             cases = np.flatnonzero(is_used[rows])
@@ -81,6 +79,5 @@ class BasisFunctionCPD(HybridCPD):
                 yield cases, Affine(np.zeros(0), {})
                 continue
             form = affine(quantity, in_cases(values, quantity.variables, cases), len(cases))
-            if not (abs(form.constant) <= LARGEST_REAL).all():
-                raise SourceError(span, "this number is over the limit of 1e150")
+            require_within_limit(form.constant, span)
             yield cases, form

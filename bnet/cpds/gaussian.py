@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -38,11 +38,6 @@ class GaussianMixture(Density, Learnable):
 
     signatures = {"normal": ["mean", "deviation"], "mixture": None}  # noqa: RUF012
     allows_vectors = True
-
-    def __new__(cls, *_: Any, **arrays: Any) -> Self:
-        """Choose the class that has these fields, such as `covariances`, since a pickle names only the family."""
-        kinds = (kind for kind in (cls, *cls.__subclasses__()) if arrays.keys() <= kind.__dataclass_fields__.keys())
-        return object.__new__(next(kinds, cls))
 
     @classmethod
     def standard(cls, rows: int, components: int, dimensions: int) -> Self:

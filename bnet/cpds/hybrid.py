@@ -3,11 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
-from bnet.arrays import Array
+from bnet.arrays import Array, configuration_of
 from bnet.cpds.base import CPD, ParameterUse, Replacements, RowCPD, fixed_axis
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.root_moments import RootMoments
@@ -76,17 +76,12 @@ class HybridCPD(CPD):
 
         `values` has states, as (cases,), or numbers, as (cases, dimensions).
         """
-        raise NotImplementedError
+        raise TypeError("this distribution has no parameters to learn")
 
     def configurations_of(self, parents: ParentValues, count: int) -> Array:
         """Return the configuration of the discrete parents in each case."""
-        configurations = np.zeros(count, np.intp)
-        for size, states in zip(self.sizes, parents, strict=True):
-            if size:
-                assert states is not None
-                configurations *= size
-                configurations += states
-        return configurations
+        discrete = [states for size, states in zip(self.sizes, parents, strict=True) if size]
+        return configuration_of(cast(list[Array], discrete), [size for size in self.sizes if size], count)
 
 
 @dataclass(frozen=True, eq=False)

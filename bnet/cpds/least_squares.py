@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnet.arrays import Array
+from bnet.arrays import Array, safe_divisors
 from bnet.cpds.root_moments import RootMoments
 
 # Rounding moves a number by these shares of its spread, of its size, and of its spread in sums of products.
@@ -29,7 +29,7 @@ class Problems(NamedTuple):
     def of_moments(cls, moments: RootMoments) -> "Problems":
         """Return the regressions with a 1 before the numbers, from moments with one axis of regressions."""
         counts, means = moments.counts, moments.means
-        divisors = np.sqrt(np.where(counts > 0, counts, 1))[:, None]
+        divisors = np.sqrt(safe_divisors(counts))[:, None]
         roots, rough_spreads = moments.roots / divisors[:, None], np.sqrt(moments.rough_squares) / divisors
         spreads = np.linalg.norm(roots, axis=1)
         errors = _ERROR_OF_SPREAD * spreads + _ERROR_OF_SIZE * abs(means) + _ERROR_OF_PRODUCTS * rough_spreads

@@ -13,7 +13,7 @@ from bnet.cpds.arguments import Call
 from bnet.cpds.covariances import at_least, cholesky_factors, variances_of
 from bnet.cpds.decimals import LOWEST_LOG, as_decimals, log_sum, long_decimals
 from bnet.cpds.gaussian import GaussianMixture
-from bnet.cpds.statistics import Comoments, Moments, equal_groups, weighted_log_sum
+from bnet.cpds.statistics import Comoments, Moments, by_dimension, equal_groups, weighted_log_sum
 from bnet.variables import Variable
 
 # A block of so many numbers stays in a core's cache.
@@ -103,7 +103,7 @@ class CorrelatedMixture(GaussianMixture):
 
     def maximise(self, statistics: Any, rows: Array, *, pooling: bool, variance_floor: float | Array) -> Self:
         """Fit the weights, means and diagonals as for independent numbers, and then the full covariances."""
-        moments = statistics.moments_of_last(self.means.shape[2]).with_variances_at_least(variance_floor)
+        moments = by_dimension(statistics).with_variances_at_least(variance_floor)
         diagonal = self._diagonal.maximise(moments, rows, pooling=pooling, variance_floor=variance_floor)
         counts, products = statistics.counts, statistics.products
         takes_pooled = rows & ~counts.any(axis=1)
@@ -122,7 +122,7 @@ class CorrelatedMixture(GaussianMixture):
         self, statistics: Any, rows: Array, overall: Moments | None, rng: "np.random.Generator", *, at_random: bool
     ) -> Self:
         """Start as independent numbers would. The first M-step finds the correlations."""
-        moments = statistics.moments_of_last(self.means.shape[2])
+        moments = by_dimension(statistics)
         diagonal = self._diagonal.initialise(moments, rows, overall, rng, at_random=at_random)
         _, _, uncorrelated = diagonal.as_normals()
         return self._with_full(diagonal, np.where(rows[:, None, None, None], uncorrelated, self.covariances))

@@ -14,7 +14,7 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.cpds.arguments import Arguments, Call
 from bnet.cpds.decimals import as_decimals
-from bnet.cpds.statistics import Comoments, Moments, Statistic, equal_groups
+from bnet.cpds.statistics import Comoments, Moments, Statistic, by_dimension, equal_groups
 from bnet.diagnostics import Span
 from bnet.errors import DataError
 from bnet.variables import Variable
@@ -286,9 +286,7 @@ class Density(Parameters):
 
     def sufficient_part(self, statistics: Moments | Comoments) -> Moments:
         """Return its own kind of statistics, from some that may have the cross products of a vector's numbers too."""
-        if isinstance(statistics, Comoments):
-            return statistics.moments_of_last(statistics.means.shape[2])
-        return statistics
+        return by_dimension(statistics)
 
     def transformed(self, values: Array) -> Array:
         """Return the function of the values whose moments are sufficient statistics, such as their logarithm."""

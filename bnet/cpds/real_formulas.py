@@ -162,10 +162,9 @@ class RealFormulaCPD(HybridCPD):
 
     def by_row(self, parents: ParentValues, count: int) -> Iterator[tuple[FormulaRow, Array, Values]]:
         """Yield each row that serves some cases, with those cases and the parents' values in them."""
-        values = {name: each for name, each in zip(self.names, parents, strict=True) if each is not None}
         if not count:
             return
-        values |= {name: np.full(count, state) for name, state in self.fixed.items()}
+        values = values_by_name(self.names, parents, self.fixed, count)
         if len(self.rows) == 1:
             yield self.rows[0], np.arange(count), values
             return
@@ -193,6 +192,12 @@ class RealFormulaCPD(HybridCPD):
         return ROW_KINDS[row.keyword].from_arguments(_EvaluatedArguments(row, values, count), self.child)
 
 
+def values_by_name(names: Sequence[str], parents: ParentValues, fixed: Mapping[str, int], count: int) -> Values:
+    """Return the parents that are known in each of `count` cases, with the `fixed` states, by their names."""
+    known = {name: values for name, values in zip(names, parents, strict=True) if values is not None}
+    return known | {name: np.full(count, state) for name, state in fixed.items()}
+
+
 def normals(row: FormulaRow, values: Values, count: int, unknown: Sequence[str]) -> LinearGaussian:
     """Return a row in each of `count` cases, with coefficients for the `unknown` variables, or raise `NotLinear`."""
     if not row.is_normal:
@@ -212,8 +217,8 @@ def normals(row: FormulaRow, values: Values, count: int, unknown: Sequence[str])
         intercepts[:, 0, dimension] = form.constant
         for name, coefficient in form.coefficients.items():
             coefficients[:, 0, dimension, positions[name]] = coefficient
-    _require_in_range(intercepts, mean.span)
-    _require_in_range(coefficients, mean.span)
+    require_within_limit(intercepts, mean.span)
+    require_within_limit(coefficients, mean.span)
     return LinearGaussian(np.ones((count, 1)), intercepts, coefficients, covariances(row, values, count)[:, None])
 
 
@@ -248,7 +253,8 @@ def _deviations(row: FormulaRow, values: Values, count: int) -> Array:
     return deviations
 
 
-def _require_in_range(numbers: Array, span: Span) -> None:
+def require_within_limit(numbers: Array, span: Span) -> None:
+    """Refuse numbers that are too large for a continuous distribution, or are NaN."""
     if not (abs(numbers) <= LARGEST_REAL).all():
         raise SourceError(span, "this number is over the limit of 1e150")
 
@@ -268,7 +274,7 @@ class _EvaluatedArguments(NamedTuple):
     def numbers(self, position: int) -> Array:
         quantities, span = self.row.arguments[position]
         numbers = np.array([floats(quantity, self.values, self.cases) for quantity in quantities]).T
-        _require_in_range(numbers, span)
+        require_within_limit(numbers, span)
         return numbers
 
     def require(self, position: int, is_valid: Array, message: str) -> None:

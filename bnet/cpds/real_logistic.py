@@ -13,7 +13,7 @@ from bnet.cpds.base import ParameterUse, Replacements
 from bnet.cpds.hybrid import HybridCPD, ParentValues
 from bnet.cpds.logistic import Curve, Wording
 from bnet.cpds.parameters import Learnable, Origin
-from bnet.cpds.real_formulas import Formula, FormulaRow, RealFormulaCPD
+from bnet.cpds.real_formulas import Formula, FormulaRow, RealFormulaCPD, values_by_name
 from bnet.cpds.statistics import Moments
 from bnet.diagnostics import SourceError
 from bnet.expressions.affine import floats, in_cases
@@ -138,8 +138,7 @@ class LogisticRegressionCPD(HybridCPD):
     def statistics_of_counts(self, parents: ParentValues, counts: Array) -> Cases:
         """Return the statistics of cases whose parents are known, from `counts` of shape (cases, states)."""
         known, count, total = self.known, len(counts), self.rows.empty_statistics()
-        values = {name: each for name, each in zip(known.names, parents, strict=True) if each is not None}
-        values |= {name: np.full(count, state) for name, state in known.fixed.items()}
+        values = values_by_name(known.names, parents, known.fixed, count)
         rows = known.row_of[self.configurations_of(parents, count)]
         outcomes = counts if known.child.true_position == 0 else counts[:, ::-1]
         for position, curve in enumerate(self.curves):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bnet.arrays import Array
+from bnet.arrays import Array, safe_divisors
 from bnet.cpds.covariances import variances_of
 from bnet.cpds.statistics import Comoments, Moments, centred_cases
 
@@ -78,7 +78,7 @@ class RootMoments:
         if not self.counts.any():
             return other
         counts = self.counts + other.counts
-        share_of_other = other.counts / np.where(counts > 0, counts, 1)
+        share_of_other = other.counts / safe_divisors(counts)
         difference = other.means - self.means
         between = np.sqrt(share_of_other * self.counts)[..., None] * difference
         roots = _triangular(np.concatenate([self.roots, other.roots, between[:, :, None]], axis=2))

@@ -51,7 +51,7 @@ class Moments:
         is_constant = pooled.variances <= (1e-15 * pooled.means) ** 2
         return np.where(is_constant, 0, VARIANCE_FLOOR * pooled.variances).ravel()
 
-    def with_variances_at_least(self, floor: Array) -> "Moments":
+    def with_variances_at_least(self, floor: float | Array) -> "Moments":
         """Return the same counts and means, with any smaller variance raised to the floor of its dimension."""
         return Moments(self.counts, self.means, np.maximum(self.squares, self.counts[..., None] * floor))
 
@@ -141,6 +141,11 @@ class Comoments:
         between = np.einsum("rc,rci,rcj->rcij", share_of_other * self.counts, difference, difference)
         means = self.means + difference * share_of_other[..., None]
         return Comoments(counts, means, self.products + other.products + between)
+
+
+def by_dimension(statistics: Moments | Comoments) -> Moments:
+    """Return the moments of each number alone, without any cross products."""
+    return statistics.moments_of_last(statistics.means.shape[2]) if isinstance(statistics, Comoments) else statistics
 
 
 def centred_cases(values: Array, weights: Array) -> Iterator[tuple[int, Array, Array]]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.notation import part_names
 from bnet.variables import Variable
 
 if TYPE_CHECKING:
@@ -37,9 +38,7 @@ class HeldColumns:
 
 def number_names(name: str, variable: Variable) -> list[str]:
     """Return the names of a variable's columns: one for each dimension of a vector, and otherwise its own."""
-    if not variable.dimensions:
-        return [name]
-    return [f"{name}[{dimension}]" for dimension in range(variable.dimensions)]
+    return part_names(name, variable.dimensions)
 
 
 def continuous_columns(name: str, variable: Variable, observations: Array) -> list[Column]:

@@ -96,17 +96,6 @@ def add_product(typing_context: Any, total: Any, vector: Any, scalar: Any) -> An
 
 
 @intrinsic
-def add_squares(typing_context: Any, total: Any, vector: Any) -> Any:
-    """Return the vector `total + vector * vector`."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        total, vector = arguments
-        return builder.fadd(total, builder.fmul(vector, vector, flags=["contract"]), flags=["contract"])
-
-    return _VECTOR(_VECTOR, _VECTOR), generate
-
-
-@intrinsic
 def add_products(typing_context: Any, total: Any, first: Any, second: Any) -> Any:
     """Return `total + first * second` of three vectors or of three numbers, fused if the processor can."""
 

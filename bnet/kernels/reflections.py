@@ -179,7 +179,8 @@ def column_norms(work: Array, first: int, end: int, first_column: int, end_colum
     for lane in range(first_column - first_column % lanes.WIDTH, end_column, lanes.WIDTH):
         total, place = lanes.zeros(), first * width
         while place < end * width:
-            total = lanes.add_squares(total, lanes.load(work, place + lane))
+            loadings = lanes.load(work, place + lane)
+            total = lanes.add_products(total, loadings, loadings)
             place += width
         lanes.store(work, (len(work) - 1) * width + lane, total)
     for column in range(first_column, end_column):

@@ -12,7 +12,7 @@ from bnet.cpds.basis import BasisFunctionCPD
 from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.parameters import Origin
-from bnet.cpds.real_formulas import NORMAL_KEYWORDS, Formula, FormulaRow, normals
+from bnet.cpds.real_formulas import NORMAL_KEYWORDS, Formula, FormulaRow, normals, require_within_limit
 from bnet.cpds.regression import Normal, Regression
 from bnet.diagnostics import SourceError, Span
 from bnet.expressions.affine import NotLinear, Values, affine
@@ -26,7 +26,7 @@ from bnet.language.patterns import served_by
 from bnet.language.probabilities import is_rest, shares
 from bnet.language.real_rows import RealRowReader
 from bnet.language.real_syntax import is_all_blanks
-from bnet.variables import LARGEST_REAL, Variable
+from bnet.variables import Variable
 
 _EXAMPLE = "normal(? + ? * X, ?)"
 _ZERO, _ONE = Constant(Fraction(0)), Constant(Fraction(1))
@@ -216,8 +216,7 @@ class RegressionReader(RealRowReader):
             numbers[:, position, 0], coefficients = affine(quantity, states, count)
             for name, coefficient in coefficients.items():
                 numbers[:, position, columns[name]] = coefficient
-        if not (abs(numbers) <= LARGEST_REAL).all():
-            raise SourceError(span, "this number is over the limit of 1e150")
+        require_within_limit(numbers, span)
         blanks = tuple(term.blank for term in form.terms) if form else ()
         return Normal(numbers[:, 0], numbers[:, 1:], blanks, None if form else span, deviation, weight)
 

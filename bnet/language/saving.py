@@ -69,7 +69,8 @@ def _family_edits(model: Model, name: str) -> Iterator[_Edit]:
                 yield from filled_blanks(parameters, regression, parameters.spellings).items()
         if isinstance(parameters, LogisticCoefficients) and not parameters.origin.unknown:
             for wording, coefficients in zip(parameters.wordings, parameters.coefficients, strict=True):
-                yield from wording.filled_blanks(coefficients, decimal_text).items() if wording.blanks else ()
+                if wording.blanks:
+                    yield from wording.filled_blanks(coefficients, decimal_text).items()
         rows, entries = list(parameters.origin.fitted), parameters.origin.entries
         if rows and entries:
             if isinstance(parameters, LinearGaussian):

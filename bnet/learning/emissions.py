@@ -4,7 +4,7 @@ from typing import cast
 
 import numpy as np
 
-from bnet.arrays import Array
+from bnet.arrays import Array, safe_divisors
 from bnet.cpds.base import DensityCPD
 from bnet.cpds.covariances import variances_of
 from bnet.cpds.gaussian import GaussianMixture
@@ -36,7 +36,7 @@ def _comoments(cpd: DensityCPD, values: Array, beliefs: Array) -> Comoments:
     centres = cast(GaussianMixture, cpd.rows).means[cpd.row_of, 0]
     sums = weighted_products(values, beliefs, centres)
     counts = sums[:, 0, 0]
-    divisors = np.where(counts > 0, counts, 1)[:, None]
+    divisors = safe_divisors(counts)[:, None]
     offsets, squares = sums[:, 1:, 0], variances_of(sums)[:, 1:]
     if not (offsets / divisors * offsets <= _MOST_CANCELLED * squares).all():
         centres = beliefs.T @ values / divisors

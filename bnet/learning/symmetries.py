@@ -14,7 +14,7 @@ from bnet.cpds.hybrid import LinearGaussianCPD
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.parameters import Learnable, Parameters
 from bnet.cpds.sparse import TiedEmissionCPD
-from bnet.cpds.statistics import Comoments, Moments
+from bnet.cpds.statistics import Moments, by_dimension
 from bnet.learning.em import EMRun
 from bnet.learning.tied import TiedParameters
 from bnet.model.dag import Model
@@ -174,10 +174,7 @@ def _coordinates(parameters: Parameters) -> Array:
 def _shapes(density: Learnable) -> Array:
     """Return standardised means and logarithms of deviations, and any slopes, as (rows, components, coordinates)."""
     if not isinstance(density, LinearGaussian):
-        moments = density.pseudo_counts(np.ones(len(density)))
-        return _standardised(
-            moments.moments_of_last(moments.means.shape[2]) if isinstance(moments, Comoments) else moments
-        )
+        return _standardised(by_dimension(density.pseudo_counts(np.ones(len(density)))))
     weights, slopes = density.weights, density.coefficients.reshape(*density.weights.shape, -1)
     of_noise = Moments(weights, density.intercepts, weights[..., None] * density.deviations**2)
     return np.concatenate([_standardised(of_noise), slopes / abs(slopes).max(axis=(0, 1)).clip(1e-300)], axis=2)

@@ -14,7 +14,7 @@ from bnet.cpds.covariances import cholesky_factors
 from bnet.cpds.gaussian import GaussianMixture
 from bnet.cpds.multivariate import CorrelatedMixture
 from bnet.cpds.parameters import Learnable, Origin, Parameters, learning_of
-from bnet.cpds.statistics import Comoments, Moments, Statistic, rounded_counts
+from bnet.cpds.statistics import Comoments, Moments, Statistic, by_dimension, rounded_counts
 from bnet.learning.statistics import Statistics
 
 # Values whose variance is under this share of the floor are one value, but for rounding.
@@ -113,7 +113,7 @@ class TiedParameters:
         """Return the normals to which these statistics leave no width, although their variable is not constant."""
         if not isinstance(self.original, GaussianMixture):
             return []
-        total = _by_dimension(seen + self.prior)
+        total = by_dimension(seen + self.prior)
         floor = total.variance_floor if overall_floor is None else overall_floor
         is_few = total.counts[..., None] < _FEWEST_IN_A_CLUSTER
         is_narrow = total.variances < np.where(is_few, floor, _NO_SPREAD * floor)
@@ -129,10 +129,10 @@ class TiedParameters:
         """Yield each row in which the floor has widened a narrow cluster, with its own deviation and the fitted one."""
         if not isinstance(self.original, GaussianMixture):
             return
-        total, kept = seen + self.prior, _by_dimension(fitted.pseudo_counts(np.ones(len(fitted)))).variances
+        total, kept = seen + self.prior, by_dimension(fitted.pseudo_counts(np.ones(len(fitted)))).variances
         if isinstance(fitted, CorrelatedMixture):
             yield from _widened_combinations(total, fitted, self.rows)
-        total = _by_dimension(total)
+        total = by_dimension(total)
         is_cluster = (total.counts >= _FEWEST_IN_A_CLUSTER) & self.rows[:, None]
         is_widened = (_NO_SPREAD * kept <= total.variances) & (total.variances < _WIDENED * kept)
         for place in map(tuple, np.argwhere(is_widened & is_cluster[..., None]).tolist()):
@@ -183,10 +183,6 @@ class TiedParameters:
             return replace(old, unknown=(), fitted=range(len(sizes)), equivalent_sample_size=sizes)
         fitted = sorted({*old.fitted, *np.flatnonzero(rows).tolist()})
         return replace(old, unknown=(), fitted=fitted, equivalent_sample_size=sizes)
-
-
-def _by_dimension(statistics: Moments | Comoments) -> Moments:
-    return statistics.moments_of_last(statistics.means.shape[2]) if isinstance(statistics, Comoments) else statistics
 
 
 def _widened_combinations(

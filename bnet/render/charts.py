@@ -22,7 +22,7 @@ _WIDE_RATIO = 1000
 _INCHES_PER_CHARACTER = 0.08
 _WIDEST_LABEL = 20
 # A 95% confidence interval reaches this many standard errors to either side.
-_Z_95 = 1.96
+Z_95 = 1.96
 _STYLE = {
     # A name with dollar signs stays text.
     "text.parse_math": False,
@@ -79,7 +79,7 @@ def plot_curves(path: Path, title: str, name: str, curves: Mapping[str, Sequence
             look = {"linestyle": _LINE_STYLES[style], "marker": _MARKERS[number % len(_MARKERS)], "markersize": 3.5}
             lines += axes.plot(values, answers, color=COLOURS[colour], **look)
             if errors.any():
-                margin = _Z_95 * errors
+                margin = Z_95 * errors
                 axes.fill_between(values, answers - margin, answers + margin, color=COLOURS[colour], alpha=0.2, lw=0)
         values, answers, _ = np.concatenate([np.array(points) for points in curves.values()]).T
         _scale_axes(axes, values, answers[np.isfinite(answers)])

@@ -5,12 +5,10 @@ from pathlib import Path
 
 from bnet.arrays import Array
 from bnet.inference.sampling.quality import Trace
-from bnet.render.charts import figure
+from bnet.render.charts import Z_95, figure
 from bnet.render.colours import BLUE, INK
 
 _MAX_PANELS = 6
-# A 95% confidence interval reaches this many standard errors to either side.
-_Z_95 = 1.96
 
 
 def plot_convergence(
@@ -26,7 +24,7 @@ def plot_convergence(
     with figure(path, len(shown), height) as panels:
         for axes, outcome in zip(panels, shown, strict=True):
             values = trace.values[:, outcome]
-            margin = _Z_95 * trace.stderr[:, outcome]
+            margin = Z_95 * trace.stderr[:, outcome]
             low, high = values - margin, values + margin
             if are_probabilities:
                 low, high = low.clip(0, 1), high.clip(0, 1)

@@ -1,13 +1,13 @@
 """What is known of a hybrid network in some rows of data, and what that makes of each family."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from bnet.arrays import Array, configuration_at
+from bnet.arrays import Array, configuration_at, configuration_of
 from bnet.cpds.base import CPD, RowCPD
 from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD, ParentValues
 from bnet.cpds.linear_gaussian import MAX_DIMENSIONS, LinearGaussian
@@ -173,9 +173,6 @@ class Given:
 
 def positions_among(switches: Mapping[str, int], own: Mapping[str, int]) -> Array:
     """Return the configuration of some switches, `own`, in each configuration of all."""
-    names: Sequence[str] = list(switches)
-    states = configuration_at(np.arange(math.prod(switches.values())), list(switches.values()))
-    positions = np.zeros(math.prod(switches.values()), np.intp)
-    for name, size in own.items():
-        positions = positions * size + states[names.index(name)]
-    return positions
+    count = math.prod(switches.values())
+    states = dict(zip(switches, configuration_at(np.arange(count), list(switches.values())), strict=True))
+    return configuration_of([states[name] for name in own], list(own.values()), count)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bnet.arrays import Array, configuration_at
+from bnet.arrays import Array, configuration_at, safe_divisors
 from bnet.expressions.rounding import are_tied
 from bnet.inference.hybrid import normals
 from bnet.inference.hybrid.posteriors import TruncatedMixture
@@ -23,7 +23,7 @@ def loadings(covariances: Array, compared: int) -> tuple[Array, Array]:
     variances = covariances.diagonal(axis1=1, axis2=2)
     cases, first = np.arange(len(variances)), (variances[:, :compared] > 0).argmax(axis=1)
     deviations = np.sqrt(variances[cases, first])[:, None]
-    slopes = covariances[cases, first] / np.where(deviations > 0, deviations, 1)
+    slopes = covariances[cases, first] / safe_divisors(deviations)
     return slopes, variances - slopes**2 <= _ROUNDING * variances
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from bnet.inference.temporal.state_space import StepFamily
+from bnet.inference.temporal.unrolling import families_at
 from bnet.model.builder import ModelBuilder
 from bnet.model.dag import Template
 
@@ -11,16 +12,7 @@ def step_families(template: Template) -> list[dict[str, StepFamily]]:
     """Return the family of each variable at each early step, parents first. The last step serves all later ones."""
     model = template.model
     own_steps = [model.locate(name)[1] or 0 for name in model.families if name not in model.variables]
-    steps = []
-    for step in range(max(own_steps, default=-1) + 2):
-        plate_of = {plate.member(step): name for name, plate in model.variables.items()}
-        families = {}
-        for member, family in model.ancestry(plate_of).items():
-            if member in plate_of:
-                parents = [(plate.name, step - (at or 0)) for plate, at in map(model.locate, family.parents)]
-                families[plate_of[member]] = StepFamily(family.distribution, parents)
-        steps.append(families)
-    return steps
+    return [families_at(template, step) for step in range(max(own_steps, default=-1) + 2)]
 
 
 def part_of(template: Template, names: Collection[str]) -> Template:

@@ -47,6 +47,19 @@ def joint_state_space(template: Template, max_transitions: int = MAX_TRANSITIONS
     return _JointStates(template, max_transitions).state_space()
 
 
+def families_at(template: Template, step: int) -> dict[str, StepFamily]:
+    """Return the family of each variable at one step, parents first."""
+    model = template.model
+    plate_of = {plate.member(step): name for name, plate in model.variables.items()}
+    families = {}
+    for member, family in model.ancestry(plate_of).items():
+        if member in plate_of:
+            located = map(model.locate, family.parents)
+            parents = [(plate.name, step - (parent_step or 0)) for plate, parent_step in located]
+            families[plate_of[member]] = StepFamily(family.distribution, parents)
+    return families
+
+
 class _JointStates:
     """A joint state is coded as a number, with one digit for each hidden variable at each lag that matters.
 
@@ -185,16 +198,9 @@ class _JointStates:
         return EmissionModel(list(first_rows), rows)
 
     def _families_at(self, step: int) -> dict[str, StepFamily]:
-        """Return the family of each variable at one step, parents first."""
-        model = self._template.model
-        plate_of = {plate.member(step): name for name, plate in model.variables.items()}
-        families = {}
-        for member, family in model.ancestry(plate_of).items():
-            if member in plate_of:
-                located = map(model.locate, family.parents)
-                parents = [(plate.name, step - (parent_step or 0)) for plate, parent_step in located]
-                families[plate_of[member]] = StepFamily(self._table(plate_of[member], family.distribution), parents)
-        return families
+        """Return the families of one step, with full tables unless they are hybrid."""
+        families = families_at(self._template, step)
+        return {name: StepFamily(self._table(name, cpd), parents) for name, (cpd, parents) in families.items()}
 
     def _table(self, name: str, cpd: CPD) -> CPD:
         """Return a CPD as a full table, unless it is hybrid."""

@@ -18,7 +18,7 @@ from bnet.inference.sampling.hybrid.conditionals import (
     Table,
     log_standard_normal,
 )
-from bnet.inference.sampling.hybrid.network import HybridNetwork
+from bnet.inference.sampling.hybrid.network import HybridNetwork, children_of
 from bnet.inference.sampling.hybrid.passes import Batch, Pass
 
 # This share of the proposals comes from a node's own distribution, and the rest from a random walk.
@@ -41,10 +41,7 @@ class Chains:
             if isinstance(form, OtherDensity) and form.mixes_counts:
                 raise cannot_move(f"'{name}', which is a count in some rows and has a density in others")
         self._steps = {number: np.full(self._count, self.values[number].std() or 1.0) for number in self.random}
-        children: list[list[int]] = [[] for _ in self._nodes]
-        for number, node in enumerate(self._nodes):
-            for parent in node.parents:
-                children[parent].append(number)
+        children = children_of(self._nodes)
         self._affected = {number: self._affected_by(number, children) for number in self.random}
 
     def sweep(self, rng: np.random.Generator, *, is_tuning: bool = False) -> None:

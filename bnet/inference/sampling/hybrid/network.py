@@ -208,6 +208,15 @@ class HybridNetwork:
         return [self.nodes[number].value for number in numbers]
 
 
+def children_of(nodes: Sequence[Node]) -> list[list[int]]:
+    """Return the numbers of each node's children, in ascending order."""
+    children: list[list[int]] = [[] for _ in nodes]
+    for number, node in enumerate(nodes):
+        for parent in node.parents:
+            children[parent].append(number)
+    return children
+
+
 def _set_value(cpd: CPD) -> float | None:
     """Return the value of a root that is sure to have it, as after an intervention."""
     if isinstance(cpd, LinearGaussianCPD) and not cpd.sizes and cpd.rows.weights.size == 1:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnet.arrays import Array
+from bnet.arrays import Array, safe_divisors
 from bnet.errors import QueryError
 from bnet.inference.hybrid.posteriors import NormalMixture
 
@@ -150,7 +150,7 @@ class SampledPosterior:
     @cached_property
     def _correlations(self) -> Array:
         weights = self.points.weights / self.points.weights.sum()
-        scores = (self.points.values - self.mean[:, None]) / np.where(self.deviations > 0, self.deviations, 1)[:, None]
+        scores = (self.points.values - self.mean[:, None]) / safe_divisors(self.deviations)[:, None]
         scores -= (scores @ weights)[:, None]
         products = (scores * weights) @ scores.T
         lengths = np.sqrt(products.diagonal()).clip(1e-150)

@@ -20,7 +20,7 @@ from bnet.inference.sampling.hybrid.conditionals import (
     Table,
 )
 from bnet.inference.sampling.hybrid.guides import NumberGuide, StateGuide
-from bnet.inference.sampling.hybrid.network import HybridNetwork, Node
+from bnet.inference.sampling.hybrid.network import HybridNetwork, Node, children_of
 from bnet.inference.sampling.hybrid.passes import Batch, Pass, effective_size
 from bnet.inference.sampling.importance import Pilot
 from bnet.inference.sampling.seeds import Seeds
@@ -155,10 +155,7 @@ def _tempered(log_weights: Array, least_ess: float) -> Array:
 
 def _first_guides(nodes: Sequence[Node]) -> Guides:
     """Return a guide that has learned nothing for each node that can have one."""
-    children: list[list[int]] = [[] for _ in nodes]
-    for number, node in enumerate(nodes):
-        for parent in node.parents:
-            children[parent].append(number)
+    children = children_of(nodes)
     random = [number for number, node in enumerate(nodes) if can_be_guided(node)]
     share = min(_DEFENSIVE_DRAWS / max(len(random), 1), _LARGEST_DEFENSIVE_SHARE)
     guides: Guides = {}
