@@ -106,6 +106,10 @@ class Model:
     latent: frozenset[str] = frozenset()
     # Whether any CPD, here or in a template, may be hybrid. If none is, every continuous variable is a leaf.
     is_hybrid: bool = False
+    # The (parent, child) edges of a learned structure whose direction the data did not determine.
+    undirected: frozenset[tuple[str, str]] = frozenset()
+    # For a (parent, child) edge, the share of bootstrap samples whose network joins the two in either direction.
+    strengths: Mapping[tuple[str, str], float] = field(default_factory=dict)
 
     @cached_property
     def template_variables(self) -> dict[str, TemplateVariable]:
