@@ -124,6 +124,10 @@ class CPD(ABC):
         """The numbers that it is made of, each listed once."""
         return [use.parameters for use in self.parameter_uses]
 
+    def implied_parameter_count(self, child: Variable) -> int:
+        """Return the number of free parameters of a CPD that has no `parameters`. A definition has none."""
+        return 0
+
     @property
     def is_unlearned(self) -> bool:
         """Whether any of its numbers is written as `?`."""

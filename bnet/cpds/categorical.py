@@ -116,6 +116,9 @@ class CategoricalRows(Learnable, SparseMatrixParameters):
     def __len__(self) -> int:
         return len(self.written)
 
+    def free_count(self, rows: int) -> int:
+        return rows * (int(self.written.shape[1]) - 1)
+
     def take(self, rows: Array) -> "CategoricalRows":
         numbers = self.fractions if self.underflows else self.floats
         return CategoricalRows(numbers[rows])

@@ -97,6 +97,11 @@ class GaussianMixture(Density, Learnable):
     def __len__(self) -> int:
         return len(self.weights)
 
+    def free_count(self, rows: int) -> int:
+        normals = int(np.count_nonzero(self.weights[:rows]))
+        free_weights = normals - rows
+        return free_weights + normals * 2 * int(self.means.shape[2])
+
     def log_prob(self, values: Array, rows: Array) -> Array:
         logs = self._log_joint(values, rows)
         if logs.shape[2] == 1:

@@ -189,6 +189,17 @@ class LinearGaussian(Learnable):
             mask[regression.rows] = True
         return mask
 
+    def free_count(self, rows: int) -> int:
+        """Count the `?` of each partly known row. A row with no variance states a fact, and has no free parameter."""
+        dimensions = self.intercepts.shape[2]
+        is_whole = (np.arange(len(self)) < rows) & ~self.is_on_curve & self.deviations.any(axis=(1, 2))
+        covariances = self.covariances[is_whole[:, None] & (self.weights > 0)]
+        normals = len(covariances)
+        full_normals = np.count_nonzero(np.triu(covariances, 1).any(axis=(1, 2)))
+        free_weights = normals - np.count_nonzero(is_whole)
+        of_normals = normals * dimensions * (self.parent_count + 2) + full_normals * math.comb(dimensions, 2)
+        return int(free_weights + of_normals) + sum(regression.free_count for regression in self.regressions)
+
     def has_same_form(self, other: object) -> bool:
         return (
             isinstance(other, LinearGaussian)

@@ -169,6 +169,9 @@ class LogisticRows(CategoricalRows):
         of_curves = (np.full(len(curve), min(len(curve.wording.blanks) / len(curve), 1)) for curve in self.curves)
         return np.concatenate([np.ones(len(self.plain)), *of_curves])
 
+    def free_count(self, rows: int) -> int:
+        return self.plain.free_count(len(self.plain)) + sum(len(curve.wording.blanks) for curve in self.curves)
+
     def has_same_form(self, other: object) -> bool:
         return (
             isinstance(other, LogisticRows)

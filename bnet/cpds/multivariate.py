@@ -55,6 +55,10 @@ class CorrelatedMixture(GaussianMixture):
             first += len(part)
         return cls(weights, means, stacked.deviations, covariances, is_full)
 
+    def free_count(self, rows: int) -> int:
+        full_normals = int(np.count_nonzero(self.is_full[:rows] & (self.weights[:rows] > 0)))
+        return super().free_count(rows) + full_normals * math.comb(self.means.shape[2], 2)
+
     def as_normals(self) -> tuple[Array, Array, Array]:
         return self.weights, self.means, self.covariances
 

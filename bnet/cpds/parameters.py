@@ -92,6 +92,10 @@ class Parameters(ABC):
     def __len__(self) -> int:
         return len(next(iter(self.arrays.values())))
 
+    def free_count(self, rows: int) -> int:
+        """Return the number of free parameters in so many of the first rows. By default, each number is one."""
+        return sum(array[:rows].size for array in self.arrays.values())
+
     def take(self, rows: Array) -> "Parameters":
         """Return the chosen rows, in that order and with no origin."""
         return type(self)(**{name: array[rows] for name, array in self.arrays.items()})

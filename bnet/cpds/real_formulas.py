@@ -20,7 +20,7 @@ from bnet.cpds.registry import ROW_KINDS
 from bnet.cpds.statistics import equal_groups
 from bnet.diagnostics import SourceError, Span
 from bnet.expressions.affine import NotLinear, Values, affine, floats, in_cases, log_logistic
-from bnet.expressions.tree import Function, Quantity
+from bnet.expressions.tree import Constant, Function, Quantity
 from bnet.variables import LARGEST_REAL, Variable
 
 # The keywords of the rows that are mixtures of normals. `exactly(x)` is one with no variance.
@@ -85,6 +85,13 @@ class RealFormulaCPD(HybridCPD):
 
     def label(self, child: Variable) -> str:
         return "" if child.is_discrete else "continuous"
+
+    def implied_parameter_count(self, child: Variable) -> int:
+        """Count the numbers in its formulas, since any of them may have been fitted before the model was saved."""
+        leaves = (leaf for row in self.rows for quantity in row.quantities for leaf in quantity.leaves())
+        free_weights = sum(len(row.components) - 1 for row in self.rows if row.components)
+        # A negation is a subtraction from 0, which is no parameter.
+        return free_weights + sum(1 for leaf in leaves if isinstance(leaf, Constant) and leaf.value != 0)
 
     def fixing(self, axis: int, state: int) -> Self:
         sizes, row_of = fixed_axis(self.sizes, self.row_of, axis, state)

@@ -69,6 +69,9 @@ class LogisticCoefficients(Learnable):
     def is_on_curve(self) -> Array:
         return np.array([bool(wording.blanks) for wording in self.wordings])
 
+    def free_count(self, rows: int) -> int:
+        return sum(map(len, self.coefficients[:rows]))
+
     def sample_sizes(self, statistics: Cases) -> Array:
         return np.array([sum(block[:, :2].sum() for block in blocks) for blocks in statistics.blocks], float)
 

@@ -50,6 +50,14 @@ class Regression:
     normals: tuple[Normal, ...]
     wording: Wording
 
+    @property
+    def free_count(self) -> int:
+        """The number of its coefficients, deviations and weights that are learned."""
+        coefficients = sum(int(normal.predictors.shape[1]) for normal in self.normals)
+        deviations = sum(1 for normal in self.normals if normal.deviation)
+        weights = len(self.normals) - 1 if self.normals[0].weight else 0
+        return coefficients + deviations + weights
+
     def has_same_form(self, other: "Regression") -> bool:
         return (
             np.array_equal(self.rows, other.rows)

@@ -29,6 +29,13 @@ class UnknownCPD(CPD):
     def is_unlearned(self) -> bool:
         return True
 
+    def implied_parameter_count(self, child: Variable) -> int:
+        """Count those of the table that it will be learned as, which may be too large to make."""
+        parents = len(self.continuous_axes)
+        if child.is_discrete:
+            return self.configurations * (len(child.states) - 1) * (parents + 1)
+        return self.configurations * max(child.dimensions, 1) * (parents + 2)
+
     def with_separate_rows(self, child: Variable) -> RowCPD | LinearGaussianCPD:
         if self.is_hybrid:
             numbers = LinearGaussian.standard(self.configurations, 1, child.dimensions, len(self.continuous_axes))
