@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from bnet.data.headers import Row, filled_count, header_by_shape, regularity
 from bnet.data.quoting import RowSplitter
 from bnet.data.spelling import is_missing, numeral, plain
 from bnet.data.text_blocks import TextFile, line_at, without_lines
@@ -27,24 +28,28 @@ _LONGEST_CELL = 2**31 - 1
 _TOTALS = ("total", "totals", "grand total", "sum")
 # A line that opens or closes a block of code in Markdown.
 _FENCE = re.compile(rb"(?<![^\r\n]) *(?:```|~~~)[`~\w ]*(?![^\r\n])")
-# A row's line number and its cells. A row that spans several lines has the number of the last.
-_Row = tuple[int, list[str]]
 
 
 class _HeaderScore(NamedTuple):
     """How much a row looks like the header. Scores compare field by field, and the highest wins."""
 
     wanted_names: int
+    # If the row has no wanted name but the shape of a header, how well the rows below fit it; otherwise 0.
+    regularity: int
+    # Whether such a row has another separator than the comma, which is also common in names and numbers.
+    has_rare_separator: bool
     # Minus the line number if the row has no wanted name, so that the earliest such row wins; otherwise 0.
     earliness: int
     filled_cells: int
+    cells: int
 
 
 class DelimitedFile:
     """A text file of rows, which is read in chunks.
 
     Titles or notes may stand above the header. The header is the row near the top that, split by one of the
-    separators, has the most of the `wanted` names. A table in a Markdown code block ends where the block does.
+    separators, has the most of the `wanted` names. If none has any, the shape of the rows decides. A table in a
+    Markdown code block ends where the block does.
     """
 
     def __init__(self, path: Path, wanted: Collection[str]) -> None:
@@ -99,18 +104,13 @@ class DelimitedFile:
         lines = (line for line, cells in self._body() if len(cells) == len(self.header))
         return next(islice(lines, row, None), row + self.header_line + 1)
 
-    def _find_header(self, wanted: Collection[str]) -> tuple[str, list[_Row], list[_Row]]:
+    def _find_header(self, wanted: Collection[str]) -> tuple[str, list[Row], list[Row]]:
         """Return the separator, the rows above the header, and the first rows from the header on."""
         names = {plain(name) for name in wanted}
         candidates = []
         for separator, pieces in zip(_SEPARATORS, tee(_pieces(self.text), len(_SEPARATORS)), strict=True):
             rows = list(islice(_rows(RowSplitter(separator).whole_rows(pieces), separator), _ROWS_SEARCHED))
-            for index, (line, cells) in enumerate(rows):
-                if _is_fence(cells):
-                    continue
-                matches = len(names.intersection(map(plain, set(cells))))
-                filled_cells = sum(1 for cell in cells if cell.strip())
-                score = _HeaderScore(matches, 0 if matches else -line, filled_cells)
+            for index, score in _header_scores(rows, names, separator):
                 candidates.append((score, separator, rows[:index], rows[index:]))
         if not candidates:
             raise DataError(f"{self.path} is empty")
@@ -172,7 +172,7 @@ class DelimitedFile:
                 'and any other such quote is read as text; end the cell with a quote, and write "" for one inside it'
             )
 
-    def _body(self) -> Iterator[_Row]:
+    def _body(self) -> Iterator[Row]:
         """Yield the rows below the header with Python's reader, which is slow but counts lines."""
         return ((self.header_line + line, cells) for line, cells in _rows(self._body_blocks(), self.separator))
 
@@ -229,11 +229,24 @@ class DelimitedFile:
         return None
 
 
+def _header_scores(rows: Sequence[Row], names: set[str], separator: str) -> Iterator[tuple[int, _HeaderScore]]:
+    """Yield the index and the score of each row that could be the header. The `names` are in their `plain` form."""
+    matches = [len(names.intersection(map(plain, set(cells)))) if names else 0 for _, cells in rows]
+    by_shape = None if any(matches) else header_by_shape(rows)
+    for index, (line, cells) in enumerate(rows):
+        if _is_fence(cells):
+            continue
+        fit = regularity(rows[index:]) if index == by_shape else 0
+        earliness = 0 if matches[index] else -line
+        has_rare_separator = fit > 0 and separator != ","
+        yield index, _HeaderScore(matches[index], fit, has_rare_separator, earliness, filled_count(cells), len(cells))
+
+
 def _pieces(blocks: Iterable[bytes]) -> Iterator[bytes]:
     return (block[start : start + _PIECE_BYTES] for block in blocks for start in range(0, len(block), _PIECE_BYTES))
 
 
-def _rows(blocks: Iterable[bytes], separator: str) -> Iterator[_Row]:
+def _rows(blocks: Iterable[bytes], separator: str) -> Iterator[Row]:
     """Yield the rows in blocks of whole rows, without the lines that are empty or all spaces."""
     reader = csv.reader((line for block in blocks for line in io.StringIO(block.decode(), "")), delimiter=separator)
     while True:
@@ -264,13 +277,13 @@ def _fitted_header(header: list[str], body: Sequence[list[str]]) -> list[str]:
     return header[:shared_width] + [""] * (width - shared_width)
 
 
-def _is_header_short(rows: Sequence[_Row]) -> bool:
+def _is_header_short(rows: Sequence[Row]) -> bool:
     """Return whether each row below the first, which is the header, has exactly one cell more."""
     (_, header), *body = rows
     return {len(cells) for _, cells in body if not _are_blank(cells)} == {len(header) + 1}
 
 
-def _has_row_names(rows: Sequence[_Row], separator: str) -> bool:
+def _has_row_names(rows: Sequence[Row], separator: str) -> bool:
     """Return whether the rows below the header begin with names that it has no cell for, as R writes them."""
     if not _is_header_short(rows):
         return False
