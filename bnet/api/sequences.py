@@ -12,6 +12,7 @@ import numpy as np
 from bnet.api.evidence import Likelihood, is_listed, observed_state, reading, virtual_evidence
 from bnet.arrays import Array
 from bnet.data.records import Records, concatenated, sequence_records
+from bnet.data.sheet_paths import workbook_and_sheet
 from bnet.errors import DataError, QueryError, did_you_mean, warn
 from bnet.language.document import Document
 from bnet.model.builder import ModelBuilder
@@ -92,7 +93,7 @@ def _is_text(sequence: object) -> bool:
     """Return whether a sequence is written in the language, as opposed to being the path of a table or no string."""
     if not isinstance(sequence, str):
         return False
-    return not (sequence.lower().endswith(_TABLE_SUFFIXES) or os.path.isfile(sequence))
+    return not (sequence.lower().endswith(_TABLE_SUFFIXES) or workbook_and_sheet(sequence) or os.path.isfile(sequence))
 
 
 def _from_mapping(template: Template, sequence: Mapping[str, Any]) -> Records:

@@ -15,14 +15,21 @@ class Argument:
 
     The value goes to the command's function as a keyword or, if it `is_setting`, into the `Context`: the settings are
     the model, the evidence and the options of inference, which the REPL keeps from one command to the next.
+    An argument that `is_table` gives its command the option `--sheet`, whose value is added to the table's path.
     """
 
     def __init__(
-        self, *flags: str, is_setting: bool = False, is_optional_in_repl: bool = False, **keywords: Any
+        self,
+        *flags: str,
+        is_setting: bool = False,
+        is_optional_in_repl: bool = False,
+        is_table: bool = False,
+        **keywords: Any,
     ) -> None:
         self.flags = flags
         self.is_setting = is_setting
         self.is_optional_in_repl = is_optional_in_repl
+        self.is_table = is_table
         self.keywords = keywords
 
 
@@ -41,9 +48,11 @@ class JoinWords(Action):
         setattr(namespace, self.dest, " ".join(values))
 
 
-def words(name: str, metavar: str, help: str, *, required: bool = True) -> Argument:
+def words(name: str, metavar: str, help: str, *, required: bool = True, is_table: bool = False) -> Argument:
     """Return a positional argument whose words are joined into one text, as if typed at the REPL."""
-    return Argument(name, nargs="+" if required else "*", action=JoinWords, metavar=metavar, help=help)
+    return Argument(
+        name, nargs="+" if required else "*", action=JoinWords, metavar=metavar, help=help, is_table=is_table
+    )
 
 
 def flag(option: str, help: str) -> Argument:
@@ -81,7 +90,9 @@ def _argument_type(parse: Callable[[str], int]) -> Callable[[str], int]:
 whole_number = _argument_type(parse_count)
 
 MODEL_HELP = "a model file, or the name of a bundled model"
+# The tables that bnet writes, and those that it reads.
 TABLE_HELP = "a .csv, .tsv or .parquet file"
+INPUT_TABLE_HELP = "a .csv, .tsv or .parquet file, or a workbook such as .xlsx"
 
 MEMORY_LIMIT = Argument(
     "--memory-limit",
@@ -101,7 +112,8 @@ SET = Argument(
     is_setting=True,
 )
 ON_MODEL = (Argument("model", metavar="MODEL", help=MODEL_HELP, is_setting=True), MEMORY_LIMIT, SET)
-TABLE = Argument("table", metavar="TABLE", help=TABLE_HELP)
+TABLE = Argument("table", metavar="TABLE", help=INPUT_TABLE_HELP, is_table=True)
+SHEET = Argument("--sheet", dest="_sheet", metavar="NAME", help="the sheet of a workbook that holds the table")
 TABLE_OUTPUT = output(f"{TABLE_HELP} (default: CSV on standard output)")
 JSON = flag("--json", "print one line of JSON")
 BEAM = Argument("--beam", type=float, metavar="B", help="drop paths so far behind in log-probability")

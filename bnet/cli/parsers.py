@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from bnet.cli import console
-from bnet.cli.arguments import Argument, JoinWords, OneOf
+from bnet.cli.arguments import SHEET, Argument, JoinWords, OneOf
 from bnet.cli.table import COMMANDS, Command, load_commands
+from bnet.data.sheet_paths import with_sheet
 from bnet.errors import QueryError
 from bnet.formats.registry import example_names
 
@@ -64,6 +65,9 @@ def call_of(parsed: Namespace) -> Call:
     function = keywords.pop("_function")
     settings = {name: keywords.pop(name) for name in keywords.pop("_settings")}
     del keywords["_text"]
+    table, sheet = keywords.pop("_table", None), keywords.pop("_sheet", None)
+    if sheet is not None:
+        keywords[table] = with_sheet(keywords[table], sheet)
     keywords.pop("version", None)
     return Call(function, keywords, settings)
 
@@ -95,6 +99,9 @@ def _add_arguments(parser: ArgumentParser, command: Command, *, in_repl: bool) -
             action.required = False
         if argument.is_setting:
             settings.append(action.dest)
+        if argument.is_table:
+            parser.add_argument(*SHEET.flags, **SHEET.keywords)
+            parser.set_defaults(_table=action.dest)
 
     for entry in command.shell or ():
         if isinstance(entry, OneOf):

@@ -15,6 +15,7 @@ from bnet.api.real_steps import for_chart, known_quantiles, unknown_steps
 from bnet.cli import console
 from bnet.cli.replies import print_json
 from bnet.data.columns import Column, number_names
+from bnet.data.sheet_paths import workbook_and_sheet
 from bnet.data.writing import is_table, write_table
 from bnet.notation import columns, counted, measured_text
 from bnet.render.distributions import probability_texts
@@ -36,7 +37,8 @@ class Output(NamedTuple):
 
     @property
     def is_picture(self) -> bool:
-        return bool(self.path) and not is_table(Path(self.path or ""))
+        """Whether the path is for a chart. That of a workbook is meant for a table, whose writer then refuses it."""
+        return bool(self.path) and not (is_table(Path(self.path or "")) or workbook_and_sheet(self.path or ""))
 
     @property
     def needs_all_steps(self) -> bool:

@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, pairwise, takewhile, tee
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -16,7 +15,7 @@ import pyarrow.csv
 from bnet.data.headers import Row, filled_count, header_by_shape, regularity
 from bnet.data.quoting import RowSplitter
 from bnet.data.spelling import is_missing, numeral, plain
-from bnet.data.text_blocks import TextFile, line_at, without_lines
+from bnet.data.text_blocks import line_at, without_lines
 from bnet.errors import DataError, warn
 from bnet.notation import counted, printable
 
@@ -52,12 +51,14 @@ class DelimitedFile:
     Markdown code block ends where the block does.
     """
 
-    def __init__(self, path: Path, wanted: Collection[str]) -> None:
-        self.path = path
-        self.text = TextFile(path)
+    def __init__(
+        self, name: str, text: Iterable[bytes], wanted: Collection[str], separators: str = _SEPARATORS
+    ) -> None:
+        """Find the header in `text`, whose blocks of UTF-8 can be read any number of times. `name` is for messages."""
+        self.name, self.text = name, text
         self._warnings: set[str] = set()
         self._stray_quote_line: int | None = None
-        self.separator, titles, rows = self._find_header(wanted)
+        self.separator, titles, rows = self._find_header(wanted, separators)
         self._is_fenced = any(_is_fence(cells) for _, cells in titles)
         if self._is_fenced:
             rows = list(takewhile(lambda row: not _is_fence(row[1]), rows))
@@ -70,14 +71,15 @@ class DelimitedFile:
 
         line_numbers = [line for line, _ in rows]
         has_empty_lines = any(below - above > 1 for above, below in pairwise(line_numbers))
-        if len(self.header) == 1 and has_empty_lines:
-            warn(f"the empty lines of {path} are skipped; if they stand for gaps, write ? on them")
+        self._may_skip_gaps = len(self.header) == 1 and has_empty_lines
 
     def chunks(self, positions: Sequence[int]) -> Iterator[tuple[int, list[Any]]]:
         """Yield each chunk's number of rows, and an Arrow array of text for each of the columns at `positions`.
 
         Empty lines are left out, and so are empty rows and a row of totals at the end of the file.
         """
+        if self._may_skip_gaps:
+            self._warn_once(f"the empty lines of {self.name} are skipped; if they stand for gaps, write ? on them")
         # A block is held back until another with text in it arrives, since the end of the file must be trimmed.
         filled_cell = re.compile(rf'[^\s"{self.separator}]'.encode())
         held: list[bytes] = []
@@ -104,16 +106,16 @@ class DelimitedFile:
         lines = (line for line, cells in self._body() if len(cells) == len(self.header))
         return next(islice(lines, row, None), row + self.header_line + 1)
 
-    def _find_header(self, wanted: Collection[str]) -> tuple[str, list[Row], list[Row]]:
+    def _find_header(self, wanted: Collection[str], separators: str) -> tuple[str, list[Row], list[Row]]:
         """Return the separator, the rows above the header, and the first rows from the header on."""
         names = {plain(name) for name in wanted}
         candidates = []
-        for separator, pieces in zip(_SEPARATORS, tee(_pieces(self.text), len(_SEPARATORS)), strict=True):
+        for separator, pieces in zip(separators, tee(_pieces(self.text), len(separators)), strict=True):
             rows = list(islice(_rows(RowSplitter(separator).whole_rows(pieces), separator), _ROWS_SEARCHED))
             for index, score in _header_scores(rows, names, separator):
                 candidates.append((score, separator, rows[:index], rows[index:]))
         if not candidates:
-            raise DataError(f"{self.path} is empty")
+            raise DataError(f"{self.name} is empty")
         best_score = max(score for score, *_ in candidates)
         best = [candidate[1:] for candidate in candidates if candidate[0] == best_score]
         # A header of one name has no separator in it, but the names of its rows are followed by one.
@@ -130,11 +132,13 @@ class DelimitedFile:
         if count == 0 or earlier_rows + count <= 2 or len(columns) == 1:
             return count
 
-        labels = columns[0][:count].to_pylist()
+        # The table may stand to the right of its title.
+        first_filled = next(column for column in columns if pc.max(pc.utf8_length(column)).as_py())
+        labels = first_filled[:count].to_pylist()
         ends_in_totals = labels[-1].rstrip(":") in _TOTALS and labels.count(labels[-1]) == 1
         if not ends_in_totals:
             return count
-        self._warn_once(f"the last row of {self.path} looks like a row of totals, and is left out")
+        self._warn_once(f"the last row of {self.name} looks like a row of totals, and is left out")
         return count - 1
 
     def _text_below_header(self) -> Iterator[bytes]:
@@ -155,7 +159,7 @@ class DelimitedFile:
             if fence.start() > 0:
                 yield block[: fence.start()]
             if any(text.strip() for text in chain([block[fence.end() :]], blocks)):
-                self._warn_once(f"the table in {self.path} ends with its code fence, and the text below is left out")
+                self._warn_once(f"the table in {self.name} ends with its code fence, and the text below is left out")
             return
 
     def _warn_once(self, message: str) -> None:
@@ -168,7 +172,7 @@ class DelimitedFile:
         if self._stray_quote_line is None:
             self._stray_quote_line = self.header_line + line_at(self._text_below_header(), offset)
             warn(
-                f"{self.path}, row {self._stray_quote_line:,}: a quote opens a cell and does not close it, so this "
+                f"{self.name}, row {self._stray_quote_line:,}: a quote opens a cell and does not close it, so this "
                 'and any other such quote is read as text; end the cell with a quote, and write "" for one inside it'
             )
 
@@ -196,7 +200,7 @@ class DelimitedFile:
         try:
             table = pyarrow.csv.read_csv(pa.BufferReader(block), read_options, parse_options, convert_options)
         except pa.ArrowException as error:
-            raise DataError(self._describe_ragged_row() or f"cannot read {self.path}: {error}") from None
+            raise DataError(self._describe_ragged_row() or f"cannot read {self.name}: {error}") from None
         if len(names) == 1:
             # With one column, Arrow takes a line of spaces for a valid row.
             table = table.filter(pc.invert(pc.utf8_is_space(table.column(0))))
@@ -211,7 +215,7 @@ class DelimitedFile:
         for line, cells in self._body():
             if len(cells) == width or _are_blank(cells):
                 continue
-            message = f"{self.path}, row {line:,}: it has {counted(len(cells), 'cell')}, not {width:,}"
+            message = f"{self.name}, row {line:,}: it has {counted(len(cells), 'cell')}, not {width:,}"
             if self._stray_quote_line is not None and self._stray_quote_line <= line:
                 return f"{message}; the quote that opens a cell in row {self._stray_quote_line:,} does not close it"
             separator = "a tab" if self.separator == "\t" else f"'{self.separator}'"

@@ -13,6 +13,8 @@ import pyarrow as pa
 from bnet.data.categoricals import Categorical, as_categorical
 from bnet.data.delimited import DelimitedFile
 from bnet.data.frames import arrow_array, is_column, is_matrix, titled_columns
+from bnet.data.sheet_paths import workbook_and_sheet
+from bnet.data.text_blocks import TextFile, begins_as_a_workbook
 from bnet.data.thousands import ThousandsPoints
 from bnet.errors import DataError
 
@@ -40,6 +42,8 @@ class RawTable:
     thousands_points: ThousandsPoints | None = None
     # For a table in memory, `stored_chunks` with the `states` of `chunks`.
     chunks_in_memory: Callable[[Sequence[int], _States], Iterator[_Chunk]] | None = None
+    # Whether a sheet has empty rows among its data, which could be either spacing or rows of gaps.
+    skips_empty_rows: bool = False
 
     def chunks(
         self, positions: Sequence[int], verbatim: Collection[int] = (), states: _States | None = None
@@ -67,7 +71,7 @@ class RawTable:
 
 
 def open_raw_table(table: Any, wanted: Collection[str], name: str = "the table") -> RawTable:
-    """Open a path or a table in memory. The `wanted` names help to find the header of a text file or a Series."""
+    """Open a path or a table in memory. The `wanted` names help to find a header, a sheet, or a Series' labels."""
     if not isinstance(table, str | os.PathLike):
         given = titled_columns(table, wanted)
         if hasattr(type(table), "iloc") and not hasattr(type(table), "to_delayed") and table.ndim == 2:
@@ -75,12 +79,26 @@ def open_raw_table(table: Any, wanted: Collection[str], name: str = "the table")
             pairs = list(given)
             return _in_memory(name, [str(title) for title, _ in pairs], [cells for _, cells in pairs], len(table))
         return _of_columns(name, given)
-    path = Path(table)
+    path, sheet = workbook_and_sheet(table) or (Path(table), None)
+    if workbook_and_sheet(path) and begins_as_a_workbook(path):
+        return _workbook(path, sheet, wanted)
     if path.suffix.lower() in (".parquet", ".pq"):
         return _parquet(path)
-    file = DelimitedFile(path, wanted)
+    file = DelimitedFile(str(path), TextFile(path), wanted)
+    if sheet is not None:
+        raise DataError(f"{path} is text and not a workbook, so it has no sheets to choose from")
     thousands_points = None if file.separator == "," else ThousandsPoints(file)
     return RawTable(str(path), file.header, file.chunks, file.first_cells, file.line_of, thousands_points)
+
+
+def _workbook(path: Path, choice: str | None, wanted: Collection[str]) -> RawTable:
+    """Open a sheet of a workbook, whose rows are numbered as a spreadsheet shows them."""
+    from bnet.data.workbooks import open_sheet
+
+    sheet = open_sheet(path, choice, wanted)
+    return RawTable(
+        sheet.name, sheet.header, sheet.chunks, sheet.first_cells, sheet.line_of, skips_empty_rows=sheet.has_empty_rows
+    )
 
 
 def _parquet(path: Path) -> RawTable:

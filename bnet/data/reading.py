@@ -57,7 +57,7 @@ class Reader:
         name: str = "the table",
     ) -> None:
         self.model = model
-        self._lenient = lenient
+        self._lenient, self._are_steps = lenient, are_steps
         self._weights = weights
         self._sparse_plates = _sparse_plates(table, model)
         # The variables to be read.
@@ -139,6 +139,8 @@ class Reader:
                 notes.append(
                     f"'{name}' has no column, and the column '{title}' is not used; should it be called '{name}'?"
                 )
+        if self._are_steps and self.raw_table.skips_empty_rows:
+            notes.append(f"the empty rows of {self.raw_table.name} are skipped; if they are steps, write ? in them")
         if self._note_on_sequences:
             notes.append(self._note_on_sequences)
         if self._unknown_state_counts:

@@ -53,6 +53,15 @@ class TextFile:
             yield (block if self._encoding == "utf_8" else text.encode()).removeprefix(codecs.BOM_UTF8)
 
 
+def begins_as_a_workbook(path: Path) -> bool:
+    """Return whether a file can be opened, and begins as a workbook does. Some programs export text as `.xls`."""
+    try:
+        with path.open("rb") as file:
+            return file.read(len(_WORKBOOK_SIGNATURES[0])) in _WORKBOOK_SIGNATURES
+    except OSError:
+        return False
+
+
 def without_lines(blocks: Iterable[bytes], count: int) -> Iterator[bytes]:
     """Yield the blocks without the first `count` lines of their text."""
     for block in blocks:
@@ -82,7 +91,10 @@ def _stored_blocks(path: Path) -> Iterator[bytes]:
     try:
         with open_binary(path) as file:
             if file.read(len(_WORKBOOK_SIGNATURES[0])) in _WORKBOOK_SIGNATURES:
-                raise DataError(f"cannot read {path}: it is a workbook or an archive; save the sheet as CSV")
+                raise DataError(
+                    f"cannot read {path}: it is a workbook or an archive; a workbook's name must end in its "
+                    "extension, such as .xlsx, or else save the sheet as CSV"
+                )
             file.seek(0)
             while block := file.read(_BLOCK_BYTES):
                 yield _completed(block, file)

@@ -85,7 +85,7 @@ class ThousandsPoints:
         return {}
 
     def _warn(self, position: int, text: str, row: int, is_grouping: bool) -> None:
-        place = f"{self._file.path}, row {self._file.line_of(row):,}, column '{self._file.header[position]}'"
+        place = f"{self._file.name}, row {self._file.line_of(row):,}, column '{self._file.header[position]}'"
         whole = text.replace(".", "")
         decimal = re.sub(r"\.?0*(?=\D*$)", "", text, count=1)
         taken, other = (whole, decimal) if is_grouping else (decimal, whole)

@@ -9,6 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 from bnet.data.columns import Column, arrow_table
+from bnet.data.sheet_paths import workbook_and_sheet
 from bnet.errors import DataError
 from bnet.files import replacing
 from bnet.progress import progress
@@ -25,6 +26,8 @@ def is_table(path: Path) -> bool:
 
 def write_table(path: Path, batches: Iterable[Sequence[Column]]) -> None:
     """Write one or more batches of the same columns, in the format that the file's extension names."""
+    if workbook_and_sheet(path):
+        raise DataError(f"cannot write {path}: bnet reads workbooks, but writes tables as .csv, .tsv or .parquet")
     if not is_table(path):
         raise DataError(f"cannot write a table to {path}; its name must end in .csv, .tsv or .parquet")
     suffix = path.suffix.lower()

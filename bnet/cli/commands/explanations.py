@@ -12,7 +12,9 @@ from bnet.cli.table import Repl, command
 from bnet.errors import QueryError
 
 _QUERY = words("query", "QUERY", 'such as "P(Burglary | JohnCalls)"')
-_TABLE = Argument("--table", metavar="TABLE", help='plan P(X) for each of its rows, or with "" their log-likelihoods')
+_TABLE = Argument(
+    "--table", metavar="TABLE", help='plan P(X) for each of its rows, or with "" their log-likelihoods', is_table=True
+)
 
 
 @command(

@@ -37,9 +37,9 @@ from bnet.render.templates import TEMPLATE_VIEWS, plot_beliefs
 # The chart of a forecast shows at least so many of the steps before it.
 _LEAST_HISTORY = 100
 
-_SEQUENCE_HELP = f'{TABLE_HELP}, or such as "X = [a, ?, b]"'
-_SEQUENCE = words("sequence", "SEQUENCE", _SEQUENCE_HELP)
-_OPTIONAL_SEQUENCE = words("sequence", "SEQUENCE", _SEQUENCE_HELP, required=False)
+_SEQUENCE_HELP = f'{arguments.INPUT_TABLE_HELP}, or such as "X = [a, ?, b]"'
+_SEQUENCE = words("sequence", "SEQUENCE", _SEQUENCE_HELP, is_table=True)
+_OPTIONAL_SEQUENCE = words("sequence", "SEQUENCE", _SEQUENCE_HELP, required=False, is_table=True)
 _NAME = Argument("--name", metavar="TEMPLATE", help="which one, if the model has several")
 _BELIEFS_OUTPUT = arguments.output(f"{TABLE_HELP}, or a .svg, .png or .pdf chart")
 
