@@ -91,6 +91,11 @@ def decimal_text(value: float) -> str:
     return repr(float(value) + 0.0).removesuffix(".0").replace("e+", "e")
 
 
+def percent_text(share: float) -> str:
+    """Return a share as a percentage with at most two decimals, as in "87.5%"."""
+    return decimal_text(round(100 * share, 2)) + "%"
+
+
 def fraction_text(value: Fraction) -> str:
     """Return the fraction in full, as in "3/8", or as a whole number if it is one."""
     # Decimal writes integers of any length, which str refuses to.

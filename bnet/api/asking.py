@@ -36,22 +36,31 @@ Reply = Fraction | Estimate | Distribution | Density | Assignment | Independence
 _Answer = TypeVar("_Answer")
 
 
-def check_effect(engine: Engine, groups: Iterable[Iterable[str]], evidence: Evidence) -> None:
+def check_effect(
+    engine: Engine, groups: Iterable[Iterable[str]], evidence: Evidence, *, drops_findings: bool = False
+) -> None:
     """Warn if the fitted data do not identify what the interventions do to one of these groups of targets."""
-    if evidence.interventions and engine.model.latent:
+    if evidence.interventions and (engine.model.latent or engine.model.undirected):
         from bnet.inference.identification import warn_if_unidentified  # Few queries need it.
 
-        warn_if_unidentified(engine.model, groups, evidence)
+        warn_if_unidentified(engine.model, groups, evidence, drops_findings=drops_findings)
 
 
-def check_query(engine: Engine, query: Query, beside: Iterable[str] = ()) -> None:
+def check_query(engine: Engine, query: Query, beside: Iterable[str] = (), *, drops_findings: bool = False) -> None:
     """Apply `check_effect` to each probability or distribution in a query, jointly with each variable `beside` it."""
-    if not engine.model.latent:
+    if not (engine.model.latent or engine.model.undirected):
         return
     others = engine.model.members(beside)
     for part in single_queries(query):
-        if not isinstance(part, Independent):
-            check_effect(engine, [part.targets, *((*part.targets, other) for other in others)], part.evidence)
+        if isinstance(part, Independent):
+            from bnet.inference.identification import warn_of_undirected_edges
+
+            warn_of_undirected_edges(engine.model, part.targets, part.evidence, drops_findings=False)
+            continue
+        groups = [part.targets, *((*part.targets, other) for other in others)]
+        # A likelihood is the ratio of the posterior to the prior.
+        needs_prior = isinstance(part, MapQuery) and part.kind == "ml"
+        check_effect(engine, groups, part.evidence, drops_findings=drops_findings or needs_prior)
 
 
 def reply(engine: Engine, query: Query, options: Options) -> Reply:
@@ -97,6 +106,7 @@ def _reply(engine: Engine, query: Query, options: Options) -> Reply:
         case Independent():
             from bnet.analysis.independence import judge
 
+            check_query(engine, query)
             return Independence(*judge(engine, query))
     check_query(engine, query)
     with as_query_errors():
@@ -177,7 +187,7 @@ def densities(engine: Engine, groups: Sequence[tuple[str, ...]], evidence: Evide
 
 def assignment(engine: Engine, query: MapQuery, options: Options) -> Assignment:
     """Return the jointly most probable states of the query's targets."""
-    check_effect(engine, [query.targets], query.evidence)
+    check_query(engine, query)
     if options.is_sampling:
         return estimating.assignment(engine, query, options)
     best = answers.likeliest(engine, query, options)

@@ -121,6 +121,7 @@ class Network(Pickled):
         """A new copy of the DAG, with an edge from each parent to its child, and one node for a plate.
 
         The variables of a template have the nodes that `HMM.graph` gives them, such as `Rain[t]` and `Rain[t-1]`.
+        The edges of a learned structure may have the attributes `undirected` and `strength`.
 
         Example:
             >>> sorted(bnet.example("burglary").graph.predecessors("Alarm"))
@@ -529,7 +530,8 @@ class Network(Pickled):
         """
         from bnet.analysis.influence import influences
 
-        return influences(self._subject(target, given, do), Options(method, exact).without_sampling())
+        subject = self._subject(target, given, do, drops_findings=True)
+        return influences(subject, Options(method, exact).without_sampling())
 
     def next(
         self,
@@ -927,11 +929,18 @@ class Network(Pickled):
         return self._document.query(query, None if given is None else self._evidence(given))
 
     def _subject(
-        self, target: _Target, given: _Given, do: Mapping[str, Any] | None, beside: Iterable[str] = ()
+        self,
+        target: _Target,
+        given: _Given,
+        do: Mapping[str, Any] | None,
+        beside: Iterable[str] = (),
+        *,
+        drops_findings: bool = False,
     ) -> "Subject":
         """Return what an explanation is about. A parsed query has its evidence in it already.
 
-        The explanation may use the target's joint distribution with each variable `beside` it.
+        The explanation may use the target's joint distribution with each variable `beside` it, and, if it
+        `drops_findings`, its posterior without some of them.
         """
         from bnet.analysis.subjects import Subject
 
@@ -942,7 +951,7 @@ class Network(Pickled):
         else:
             query = self._document.query(f"P({target})", self._evidence(given, do))
         subject = Subject.of(self._engine, query)
-        asking.check_query(self._engine, query, beside)
+        asking.check_query(self._engine, query, beside, drops_findings=drops_findings)
         return subject
 
     def _scores(self, table: Any, target: str | None) -> Iterator[Array]:

@@ -46,7 +46,7 @@ def run_repl(session: Session, model: str | None) -> bool:
 def execute(session: Session, entry: str) -> None:
     """Run one entry, which is a command, a statement of the language, or a query."""
     entry = entry.strip()
-    if not entry or (entry.startswith("#") and not significant_tokens(entry)):
+    if not entry or (entry.startswith("#") and not significant_tokens(entry) and not is_statement(entry)):
         return
     word = entry.split(maxsplit=1)[0]
     rest = entry.removeprefix(word).lstrip()

@@ -64,6 +64,8 @@ def write_document(document: Document) -> Payload:
     return {
         "model": writer.model(document.model),
         "latent": sorted(document.model.latent),
+        "undirected": sorted(document.model.undirected),
+        "strengths": dict(document.model.strengths),
         "constants": {name: write_number(value) for name, value in document.constants.items()},
         "text": [writer.place(piece) for piece in document.pieces],
         "diagrams": writer.diagrams,
@@ -78,8 +80,13 @@ def read_document(payload: Payload) -> Document:
     reader = _Reader(payload)
     pieces = [cast(Span, reader.span(place)) for place in payload["text"]]
     model = reader.model(payload["model"])
-    if latent := payload.get("latent"):
-        model = replace(model, latent=frozenset(latent))
+    # Older pickles lack these keys.
+    model = replace(
+        model,
+        latent=frozenset(payload.get("latent", ())),
+        undirected=frozenset(payload.get("undirected", ())),
+        strengths=payload.get("strengths", {}),
+    )
     constants = {name: read_number(value) for name, value in payload["constants"].items()}
     return Document(model, constants=constants, expectations=ExpectLines(pieces), pieces=pieces)
 

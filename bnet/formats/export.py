@@ -134,7 +134,18 @@ def nodes_of(
     warn_of_underflow({name: cpd for name, cpd in in_full.items() if nodes[name].states}, target)
     if changes := list(dict.fromkeys(changes)):
         warn(f"{target} cannot hold {counted(len(changes), 'name')}, so for other tools {listing(changes)}")
+    _warn_of_lost_marks(model, target)
     return [nodes[name] for name in model.names]
+
+
+def _warn_of_lost_marks(model: Model, target: str) -> None:
+    losses = []
+    if model.undirected:
+        losses.append("which edges have a direction that the data did not determine")
+    if model.strengths:
+        losses.append("how strong the edges are")
+    if losses:
+        warn(f"{target} cannot record {', or '.join(losses)}; only a .bn file keeps that")
 
 
 def _refusal(target: str, name: str, reason: str, span: Span | None) -> ModelError:

@@ -1,7 +1,7 @@
 """Markov equivalence: which edges of a DAG point the other way in some DAG with the same independences."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Set
 from typing import Generic, TypeVar
 
 import networkx as nx
@@ -29,6 +29,16 @@ def undirected_edges(dag: "nx.DiGraph[Node]", known: Collection[tuple[Node, Node
             rules.orient(*edge)
             waiting.extend(rules.consequences(*edge))
     return reversible
+
+
+def settled(dag: "nx.DiGraph[Node]", marked: Set[tuple[Node, Node]]) -> set[tuple[Node, Node]] | None:
+    """Return the marked edges that stay undirected once the direction of every other edge is known.
+
+    Return None if the DAG's v-structures alone fix a marked edge, since the marks are then not those of its class.
+    """
+    if not marked <= undirected_edges(dag):
+        return None
+    return undirected_edges(dag, [edge for edge in dag.edges if edge not in marked])
 
 
 def _reversible_edges(dag: "nx.DiGraph[Node]", parents: dict[Node, set[Node]]) -> set[tuple[Node, Node]]:

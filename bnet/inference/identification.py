@@ -1,7 +1,8 @@
-"""Whether data without the latent variables determine the effect of an intervention.
+"""Whether the data that a model was learned from determine the effect of an intervention.
 
-This is the ID algorithm in Tian's form, with Shpitser and Pearl's reduction of conditional effects. Only its verdict is
-needed, not its formula. It works on the DAG itself, since the latent projection can have quadratically many edges.
+For latent variables, this is the ID algorithm in Tian's form, with Shpitser and Pearl's reduction of conditional
+effects. Only its verdict is needed, not its formula. It works on the DAG itself, since the latent projection can have
+quadratically many edges. `directions.py` has the test for undirected edges.
 """
 
 from collections.abc import Callable, Iterable, Set
@@ -11,9 +12,10 @@ from weakref import WeakKeyDictionary
 import networkx as nx
 
 from bnet.errors import warn
+from bnet.inference.directions import deciding_edges
 from bnet.model.dag import Model
 from bnet.model.evidence import Evidence
-from bnet.notation import listing
+from bnet.notation import listing, spell
 
 _MOST_REMEMBERED = 1000
 
@@ -26,21 +28,67 @@ class Effect(NamedTuple):
     given: frozenset[str]
 
 
+# It returns the names of what keeps an effect from being identified.
+_Test = Callable[[Model, Effect], list[str]]
+
 # A loop asks about the same variables again and again, and the test costs as much as a small query.
-_verdicts: WeakKeyDictionary[Model, dict[Effect, list[str]]] = WeakKeyDictionary()
+_verdicts: WeakKeyDictionary[Model, dict[tuple[_Test, Effect], list[str]]] = WeakKeyDictionary()
 
 
-def warn_if_unidentified(model: Model, groups: Iterable[Iterable[str]], evidence: Evidence) -> None:
-    """Warn once if the joint posterior of some group of targets rests on what fitting made of a latent variable."""
+def warn_if_unidentified(
+    model: Model, groups: Iterable[Iterable[str]], evidence: Evidence, *, drops_findings: bool = False
+) -> None:
+    """Warn if the data leave open what the interventions do to the joint posterior of some group of targets.
+
+    An answer that `drops_findings` also uses their posterior without some of the findings.
+    """
+    if not (evidence.interventions and (model.latent or model.undirected)):
+        return
+    target_lists = [list(group) for group in groups]
+    if model.latent:
+        _warn_of_latent_variables(model, target_lists, evidence)
+    if model.undirected:
+        # The test passes for all the targets together if and only if it does for each group.
+        targets = [name for each in target_lists for name in each]
+        warn_of_undirected_edges(model, targets, evidence, drops_findings=drops_findings)
+
+
+def warn_of_undirected_edges(model: Model, targets: Iterable[str], evidence: Evidence, *, drops_findings: bool) -> None:
+    """Warn if the joint posterior of the targets may depend on which way an undirected edge points."""
+    effect = _effect(targets, evidence)
+    if drops_findings:
+        effect = effect._replace(targets=effect.targets | effect.given, given=frozenset())
+    arrows = _remembered(_deciding_arrows, model, effect)
+    if not arrows:
+        return
+    settings = listing(map(model.spell, evidence.interventions))
+    edges = "the edge" if len(arrows) == 1 else "the edges"
+    warn(
+        f"the effect of do({settings}) depends on the direction of {edges} {listing(arrows)}, which the data did not "
+        "determine; if you know the direction, learn again with tiers= or require= (--tiers, --require) or, if the "
+        "arrow is right, delete its 'did not determine' comment from the saved model"
+    )
+
+
+def _deciding_arrows(model: Model, effect: Effect) -> list[str]:
+    return [f"{spell(parent)} -> {spell(child)}" for parent, child in deciding_edges(model, *effect)]
+
+
+def _effect(targets: Iterable[str], evidence: Evidence) -> Effect:
     given = frozenset(name for name, finding in evidence.findings.items() if finding.is_observation)
-    intervened = frozenset(evidence.interventions)
     # A likelihood or an event weighs a joint distribution, so its variables count as targets.
     weighed = {*(evidence.findings.keys() - given), *(name for event in evidence.events for name in event.variables)}
+    return Effect(frozenset(weighed.union(targets)), frozenset(evidence.interventions), given)
+
+
+def _warn_of_latent_variables(model: Model, target_lists: list[list[str]], evidence: Evidence) -> None:
+    """Warn once if the joint posterior of some list of targets rests on what fitting made of a latent variable."""
+    beside_targets = _effect((), evidence)
 
     def culprits_of(targets: Iterable[str]) -> list[str]:
-        return _remembered(model, Effect(frozenset(weighed.union(targets)), intervened, given))
+        effect = beside_targets._replace(targets=beside_targets.targets.union(targets))
+        return _remembered(unidentifying_variables, model, effect)
 
-    target_lists = [list(group) for group in groups]
     if not culprits_of(name for targets in target_lists for name in targets):
         return
     # Later variables tend to have more ancestors, and so to fail sooner.
@@ -72,13 +120,13 @@ def unidentifying_variables(model: Model, effect: Effect) -> list[str]:
     return sorted({name if name in model.latent else model.declared_name(name) for name in culprits})
 
 
-def _remembered(model: Model, effect: Effect) -> list[str]:
+def _remembered(test: _Test, model: Model, effect: Effect) -> list[str]:
     verdicts = _verdicts.setdefault(model, {})
-    culprits = verdicts.get(effect)
+    culprits = verdicts.get((test, effect))
     if culprits is None:
         if len(verdicts) >= _MOST_REMEMBERED:
             verdicts.clear()
-        culprits = verdicts[effect] = unidentifying_variables(model, effect)
+        culprits = verdicts[test, effect] = test(model, effect)
     return culprits
 
 

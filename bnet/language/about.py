@@ -1,4 +1,4 @@
-"""What a file says about its variables: `about` statements, and the comments that mark latent variables."""
+"""What a file says about its variables: `about` statements, and the comments that record what data left open."""
 
 import re
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from bnet.diagnostics import Diagnostics, SourceError, Span
 from bnet.language import syntax
 from bnet.language.context import Context
 from bnet.language.declarations import Declarations
+from bnet.language.edge_comments import has_edge_comment, with_edge_marks, without_stale_edge_comments
 from bnet.model.dag import Model
 from bnet.notation import decimal_text, multiline, quoted, spell
 from bnet.variables import About
@@ -46,14 +47,29 @@ def about_lines(subject: str, about: About) -> list[str]:
     return [f"{heading} {{{', '.join(facts)}}}"]
 
 
-def has_latent_comment(text: str) -> bool:
+def has_record(text: str) -> bool:
+    """Return whether a text may have a comment that is part of its model, about a latent variable or an edge."""
+    return _has_latent_comment(text) or has_edge_comment(text)
+
+
+def with_records(model: Model, pieces: Sequence[Span], diagnostics: Diagnostics) -> Model:
+    """Return the model with all that the comments in its files record."""
+    return with_edge_marks(_with_latent_variables(model, pieces, diagnostics), pieces, diagnostics)
+
+
+def with_current_records(text: str, model: Model) -> str:
+    """Return a model's text with those comments brought up to date."""
+    return _with_latent_comments(without_stale_edge_comments(text, model), model)
+
+
+def _has_latent_comment(text: str) -> bool:
     """Return whether a text may have a comment that marks a latent variable."""
     return _NEVER_OBSERVED in text
 
 
-def with_latent_variables(model: Model, pieces: Sequence[Span], diagnostics: Diagnostics) -> Model:
+def _with_latent_variables(model: Model, pieces: Sequence[Span], diagnostics: Diagnostics) -> Model:
     """Return the model with the latent variables that the comments in its files name."""
-    sources = [source for source in dict.fromkeys(piece.source for piece in pieces) if has_latent_comment(source.text)]
+    sources = [source for source in dict.fromkeys(piece.source for piece in pieces) if _has_latent_comment(source.text)]
     if not sources:
         return model
     marked = [Span(source, *match.span(1)) for source in sources for match in _LATENT_COMMENT.finditer(source.text)]
@@ -69,9 +85,9 @@ def with_latent_variables(model: Model, pieces: Sequence[Span], diagnostics: Dia
     return replace(model, latent=frozenset(latent))
 
 
-def with_latent_comments(text: str, model: Model) -> str:
+def _with_latent_comments(text: str, model: Model) -> str:
     """Return a model's text with a comment at its end for each latent variable, in place of any earlier ones."""
-    if has_latent_comment(text):
+    if _has_latent_comment(text):
         text = _LATENT_COMMENT.sub("", text)
     if not model.latent:
         return text

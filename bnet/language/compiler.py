@@ -8,7 +8,7 @@ from bnet.collector import without_garbage_collection
 from bnet.diagnostics import Diagnostics, Source, Span
 from bnet.errors import ModelError
 from bnet.language import syntax
-from bnet.language.about import read_about, with_latent_variables
+from bnet.language.about import read_about, with_records
 from bnet.language.declarations import Declarations, Symbol
 from bnet.language.document import Document
 from bnet.language.expectations import Expectation, read_expectation
@@ -87,7 +87,7 @@ class _Compiler:
         templates = Templates(declarations, diagnostics)
         self.symbols += templates.symbols
         builder.templates = templates.templates
-        model = with_latent_variables(builder.build(is_complete=not unfinished), imports.pieces, diagnostics)
+        model = with_records(builder.build(is_complete=not unfinished), imports.pieces, diagnostics)
 
         expectations = _expectations(declarations, model, diagnostics) if templates.are_sound else []
         warnings = diagnostics.warning_texts()

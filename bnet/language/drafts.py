@@ -13,10 +13,11 @@ from bnet.cpds.base import RowCPD
 from bnet.diagnostics import Diagnostics, Source, Span
 from bnet.expressions.arithmetic import is_inexact
 from bnet.language import syntax
-from bnet.language.about import about_lines, has_latent_comment, with_latent_variables
+from bnet.language.about import about_lines, has_record, with_records
 from bnet.language.compiler import analyse, compile_source
 from bnet.language.declarations import MAX_VARIABLES
 from bnet.language.document import Document
+from bnet.language.edge_comments import has_edge_comment
 from bnet.language.editing import ModelText, Piece, typed_pieces
 from bnet.language.expectations import Expectation
 from bnet.language.nodes import unquoted
@@ -104,7 +105,10 @@ class Draft:
         Return None if only the whole text can tell whether they are sound, or what is wrong with them.
         """
         replaced = self._text.replaced_by(new)
-        if any(_is_about_the_whole(piece.statement) or has_latent_comment(piece.span.text) for piece in new):
+        if any(_is_about_the_whole(piece.statement) or has_record(piece.span.text) for piece in new):
+            return None
+        # A table that is replaced, or that comes late, may lack an edge that a comment is about.
+        if contents.has_edge_comments and (replaced or contents.unfinished):
             return None
         if not all(isinstance(old.statement, syntax.Var | syntax.Let | syntax.Table) for old in replaced):
             return None
@@ -162,6 +166,7 @@ class _Contents:
         # The variables and constants by their names, and by the names of the instances that they lie in.
         self._by_prefix: dict[str, set[str]] = {}
         self.templates: set[str] = set()
+        self.has_edge_comments = any(has_edge_comment(piece.text) for piece in document.pieces)
         self.variable_count = 0
         # In the order of declaration.
         self.unfinished = dict.fromkeys(document.unfinished)
@@ -236,7 +241,7 @@ class _Contents:
         builder = ModelBuilder(self._name).add(self._variables.values(), self._families)
         builder.about, builder.instances = self._about, dict(self._instances)
         model = builder.build(is_complete=not self.unfinished, check_members=False)
-        model = with_latent_variables(model, [source.whole], Diagnostics())
+        model = with_records(model, [source.whole], Diagnostics())
         constants, expectations = dict(self._constants), list(self._expectations)
         return Document(model, (), constants, expectations, [source.whole], list(self.unfinished))
 

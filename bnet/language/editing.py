@@ -10,6 +10,7 @@ from lark import Token
 from bnet.diagnostics import NEW_TEXT, OLD_TEXT, Diagnostics, Source, Span
 from bnet.files import text_source
 from bnet.language import syntax
+from bnet.language.about import has_record
 from bnet.language.document import Document
 from bnet.language.parser import parse_model
 from bnet.language.saving import unformatted_text
@@ -26,7 +27,7 @@ def is_statement(text: str) -> bool:
     """Return whether typed text is part of a model and not a query. `P(...)` is if a table follows it."""
     words = [token.value for token in significant_tokens(text)]
     if not words:
-        return False
+        return has_record(text)
     if words[:2] == ["P", "("] and ")" in words:
         after_heading = words[words.index(")") + 1 :]
         is_heading = "(" not in words[2 : words.index(")")]

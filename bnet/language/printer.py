@@ -12,6 +12,7 @@ from bnet.cpds.logistic import Curve, LogisticRows
 from bnet.cpds.parameters import Parameters
 from bnet.expressions.arithmetic import exact_text
 from bnet.language.about import about_lines
+from bnet.language.edge_comments import edge_comment_lines
 from bnet.language.entries import choice_text, diagram_state_text, entry_texts
 from bnet.model.dag import Family, Model, Template
 from bnet.model.state_diagrams import StateDiagram
@@ -233,6 +234,7 @@ def _variable_lines(model: Model, variables: Mapping[str, Variable]) -> Iterator
             yield declaration_text(variable, sizes[index])
         yield from about_lines(spell(name), variable.about)
         for each in family_names[name]:
+            yield from edge_comment_lines(model, each)
             yield statement_text(model, each)
 
 

@@ -7,7 +7,7 @@ from bnet.cpds.logistic import LogisticRows
 from bnet.cpds.real_logistic import LogisticCoefficients
 from bnet.cpds.regression_texts import curve_text, filled_blanks, linear_text
 from bnet.diagnostics import Source, Span
-from bnet.language.about import with_latent_comments
+from bnet.language.about import with_current_records
 from bnet.language.document import Document
 from bnet.language.entries import choice_text, entry_texts
 from bnet.language.formatter import formatted
@@ -29,7 +29,7 @@ def document_source(document: Document) -> str:
 def unformatted_text(document: Document) -> str:
     """Return the document's own text if it has one, which keeps its fractions, compact forms and comments."""
     if not document.pieces:
-        return with_latent_comments(model_text(document.model), document.model)
+        return with_current_records(model_text(document.model), document.model)
     # The instances of a component edit the same place, in the same way.
     edits = sorted(dict(_edits(document.model)).items(), key=lambda edit: edit[0].start)
     parts = []
@@ -40,7 +40,7 @@ def unformatted_text(document: Document) -> str:
                 parts += [piece.source.text[copied_to : span.start], text]
                 copied_to = span.end
         parts.append(piece.source.text[copied_to : piece.end])
-    return with_latent_comments("".join(parts), document.model)
+    return with_current_records("".join(parts), document.model)
 
 
 def _edits(model: Model) -> Iterator[_Edit]:

@@ -11,7 +11,8 @@ from bnet.notation import lagged_text
 def network_graph(model: Model) -> "nx.DiGraph[str]":
     """Return a node for each declaration outside the templates, and then the nodes of `template_graph`.
 
-    The `lag` of an edge is how far back in a plate it reaches.
+    The `lag` of an edge is how far back in a plate it reaches. If any edge is `undirected`, every edge says
+    whether it is. An edge has a `strength` if the model gives it one.
     """
     graph: nx.DiGraph[str] = nx.DiGraph(name=model.name)
     for name, variable in model.variables.items():
@@ -23,6 +24,9 @@ def network_graph(model: Model) -> "nx.DiGraph[str]":
     for name, (template, _, local_name) in model.template_variables.items():
         graph.add_node(lagged_text(name, "t", 0), states=template.variables[local_name].states, variable=name, lag=0)
     _add_time_edges(graph, model, list(model.template_variables), model.variables)
+    if model.undirected:
+        nx.set_edge_attributes(graph, {edge: edge in model.undirected for edge in graph.edges}, "undirected")
+    nx.set_edge_attributes(graph, dict(model.strengths), "strength")
     return graph
 
 

@@ -3,7 +3,8 @@
 # Blue, orange and the rest of `COLOURS` are from Okabe and Ito's palette for colour-blind readers.
 BLUE = "#0072B2"
 ORANGE = "#E69F00"
-COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
+VERMILION = "#D55E00"
+COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#56B4E9", VERMILION)
 
 PALE_BLUE = "#EAF3FA"
 PALE_ORANGE = "#FDF0D5"

@@ -20,7 +20,8 @@ from bnet.notation import as_fractions, counted, listing
 from bnet.render import distributions, labels
 from bnet.render.colours import BLUE, GREY, INK, ORANGE, PALE_BLUE, PALE_ORANGE
 from bnet.render.densities import curve_markup
-from bnet.render.digraphs import node_ids, plain_label, styled_digraph
+from bnet.render.digraphs import node_ids, styled_digraph
+from bnet.render.edges import edge_attributes, legend
 from bnet.render.layouts import MAX_NODES
 from bnet.variables import Index, Variable
 
@@ -54,6 +55,9 @@ class Diagram:
         self._ids = {name: node for name, node in node_ids(self._model.variables).items() if name in drawn}
         if len(self._ids) > MAX_NODES:
             raise TooLarge(f"a diagram can have {MAX_NODES:,} nodes; draw the part around some variables (--around)")
+        self._edges = [
+            (parent, child) for parent, child in self._dag.edges if parent in self._ids and child in self._ids
+        ]
 
         # For each node, how many of its variables have a finding or an intervention.
         self._evidence_counts = Counter(
@@ -69,19 +73,23 @@ class Diagram:
         """Return the diagram in the DOT language."""
         digraph = styled_digraph()
         self._add_nodes(digraph, list(self._ids), depth=0)
-        self._add_edges(digraph)
+        for parent, child in self._edges:
+            is_cut = child in self._evidence.interventions
+            attributes = edge_attributes(self._model, (parent, child), is_cut=is_cut, edge_count=len(self._edges))
+            digraph.edge(self._ids[parent], self._ids[child], **attributes)
         if caption := self._caption():
             # The empty line sets the caption apart from the nodes above it.
             digraph.attr(label=labels.text_label(["", *caption]))
         return str(digraph.source)
 
     def _caption(self) -> list[str]:
-        """Return the lines under the diagram, which name the evidence and the templates that it leaves out."""
+        """Return the lines under the diagram, which name the evidence and any templates, and explain the edges."""
         sentences = []
         if self._evidence:
             sentences.append("Given " + listing(self._evidence.texts(self._model), 12))
         if self._model.templates:
             sentences.append(f"Templates not shown: {listing(self._model.templates)} (see hmm draw)")
+        sentences += legend(self._model, self._edges)
         return [line for sentence in sentences for line in textwrap.wrap(sentence, 90)]
 
     def _neighbourhood(self, names: Sequence[str], radius: int) -> Collection[str]:
@@ -109,8 +117,7 @@ class Diagram:
         model, evidence = self._model, self._evidence
         scalars = [name for name in self._representatives.values() if not model.variable(name).dimensions]
         names = [name for name in scalars if model.states(name) or evidence.unobserved([name])]
-        if self._model.latent:
-            warn_if_unidentified(self._model, ([name] for name in names), self._evidence)
+        warn_if_unidentified(self._model, ([name] for name in names), self._evidence)
         engine, findings = engine.under(self._evidence)
 
         def markup(targets: Sequence[str]) -> dict[str, str]:
@@ -255,17 +262,3 @@ class Diagram:
         elif not variable.states:
             attributes.update(peripheries="2")
         return attributes
-
-    def _add_edges(self, digraph: "Digraph") -> None:
-        """Add the DAG's edges between drawn nodes. An edge that an intervention cuts is dashed."""
-        for parent, child, edge in self._dag.edges(data=True):
-            if parent not in self._ids or child not in self._ids:
-                continue
-            tail, head = self._ids[parent], self._ids[child]
-            lag = max(edge["lags"], default=0)
-            if child in self._evidence.interventions:
-                digraph.edge(tail, head, style="dashed", color=GREY, arrowhead="tee")
-            elif lag:
-                digraph.edge(tail, head, plain_label(f" i-{lag}"))
-            else:
-                digraph.edge(tail, head)

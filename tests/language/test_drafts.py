@@ -56,6 +56,8 @@ STATEMENTS = [
     "network Typed",
     'about {comment: "all"}',
     "P($) = 0.5\n# $ was never observed in the data that this model was fitted to.",
+    "# The data did not determine the direction of the edge between $ and $.",
+    "P($ | $) { * -> 0.5 }  # Bootstrap samples that have an edge between $ and $: 50%.",
     "expect P($) > 0",
 ]
 RARE_STATEMENTS = [
