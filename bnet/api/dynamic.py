@@ -2,25 +2,32 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from numbers import Real
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import networkx as nx
 
 from bnet.api.arrays import GaussianArrays, arrays_of, template_from
 from bnet.api.evidence import listed_names
-from bnet.api.sequences import many_sequences, one_sequence, weighted_variables, whole_sequence
+from bnet.api.sequences import (
+    many_sequences,
+    one_sequence,
+    sequences_by,
+    subject_title,
+    weighted_variables,
+    whole_sequence,
+)
 from bnet.api.table import Table
 from bnet.arrays import Array
 from bnet.data.columns import Column, joined
 from bnet.data.records import Records, concatenated
 from bnet.diagnostics import as_query_errors
-from bnet.errors import DataError, QueryError
+from bnet.errors import DataError, ImpossibleEvidence, QueryError, TooLarge
 from bnet.formats import registry
 from bnet.inference.limits import DEFAULT_MEMORY_LIMIT, parse_memory, require_memory
 from bnet.inference.options import require_whole
@@ -38,6 +45,8 @@ if TYPE_CHECKING:
     from bnet.api.static import Network
     from bnet.inference.temporal.chain import Chain
 
+_Result = TypeVar("_Result")
+
 _STEPS_IN_A_BATCH = 2**14
 _MOST_STATES_IN_A_NOTEBOOK = 150
 
@@ -47,14 +56,16 @@ class HMM(Pickled):
 
     An HMM comes from `Network.hmm` or from `HMM.from_arrays`.
 
-    Many methods share this argument:
+    Many methods share these arguments:
         sequence: The observations. It maps variables to lists, with None for a missing value, or to arrays: of floats
             with NaN, or of positions of states with -1. A list may hold a `Likelihood` for an uncertain step. It may
             also be a table with a row for each step, or text such as `"Umbrella = [true, ?, false]"`.
+        by: The column of a table that names each row's subject. Each subject's rows, in their order, are one sequence,
+            and the method returns a dict from each subject to its result.
 
     Every method that takes a sequence can raise these errors:
         QueryError: A variable or state is unknown, a CPT has not been learned, or no exact method applies.
-        DataError: The table cannot be read, or holds several sequences.
+        DataError: The table cannot be read, or holds several sequences and `by` is not given.
         ImpossibleEvidence: The sequence has probability 0.
         TooLarge: The answer needs more memory than is allowed.
 
@@ -165,14 +176,14 @@ class HMM(Pickled):
         """
         return self._report
 
-    def filter(self, sequence: Any) -> Mapping[str, Any]:
+    def filter(self, sequence: Any, *, by: str | None = None) -> Mapping[Any, Any]:
         """Return the posterior at each step given the observations up to that step, by a forward pass.
 
         The result maps each discrete variable to an array of steps by states, and each real variable to an object
         with the arrays `mean` and `sd` and the method `quantile`. Only a Kalman filter lists those among the keys.
 
         Args:
-            sequence: See `HMM`.
+            sequence, by: See `HMM`.
 
         Raises:
             QueryError, DataError, ImpossibleEvidence, TooLarge: See `HMM`.
@@ -182,9 +193,12 @@ class HMM(Pickled):
             >>> weather.filter({"Umbrella": [True, True]})["Rain"].round(3).tolist()
             [[0.818, 0.182], [0.883, 0.117]]
         """
-        records = whole_sequence(self._template, sequence)
-        scans = self._methods.for_steps(records)
-        return scans.filter(scans.start(), records)
+
+        def filtered(records: Records) -> Mapping[str, Any]:
+            scans = self._methods.for_steps(records)
+            return scans.filter(scans.start(), records)
+
+        return self._run(filtered, sequence, by)
 
     def filter_batches(self, sequence: Any) -> Iterator[Mapping[str, Any]]:
         """Return the posteriors of `filter` as a stream of runs of steps, in memory that does not grow with a table.
@@ -221,13 +235,13 @@ class HMM(Pickled):
 
         return Tracker(self._methods, self._document)
 
-    def predict(self, sequence: Any, steps: int = 1) -> Mapping[str, Any]:
+    def predict(self, sequence: Any, steps: int = 1, *, by: str | None = None) -> Mapping[Any, Any]:
         """Return the posterior at each of the steps after a sequence, given that the sequence goes on so long.
 
         The result is like that of `filter`.
 
         Args:
-            sequence: See `HMM`.
+            sequence, by: See `HMM`.
             steps: How many steps to look ahead.
 
         Raises:
@@ -239,19 +253,25 @@ class HMM(Pickled):
             [[0.627, 0.373], [0.551, 0.449]]
         """
         require_whole("steps", steps, least=1)
-        scans, pieces = self._methods.for_pieces(one_sequence(self._template, sequence), prefers_chain=True)
-        forward = scans.start()
-        scans.skim(forward, pieces)
-        return scans.predict(forward, steps)
 
-    def forecast(self, sequence: Any, steps: int = 1) -> Mapping[str, Any]:
+        def predicted(whole: Iterable[Records]) -> Mapping[str, Any]:
+            scans, pieces = self._methods.for_pieces(whole, prefers_chain=True)
+            forward = scans.start()
+            scans.skim(forward, pieces)
+            return scans.predict(forward, steps)
+
+        if by is None:
+            return predicted(one_sequence(self._template, sequence))
+        return self._by_subject(lambda records: predicted([records]), sequence, by, rows_each=steps)
+
+    def forecast(self, sequence: Any, steps: int = 1, *, by: str | None = None) -> Mapping[Any, Any]:
         """Return the posterior of every variable, emitted ones included, at each of the steps after a sequence.
 
         The result maps each discrete variable to an array of steps by states, and each real one to an object with the
         arrays `mean` and `sd` and the method `quantile`.
 
         Args:
-            sequence: See `HMM`.
+            sequence, by: See `HMM`.
             steps: How many steps to look ahead.
 
         Raises:
@@ -263,16 +283,19 @@ class HMM(Pickled):
             ([1130.7, 1130.7], [154.8, 159.4])
         """
         require_whole("steps", steps, least=1)
-        records = whole_sequence(self._template, sequence)
-        return self._methods.for_steps(records, prefers_chain=True).forecast(records, steps)
 
-    def smooth(self, sequence: Any) -> Mapping[str, Any]:
+        def forecast(records: Records) -> Mapping[str, Any]:
+            return self._methods.for_steps(records, prefers_chain=True).forecast(records, steps)
+
+        return self._run(forecast, sequence, by, rows_each=steps)
+
+    def smooth(self, sequence: Any, *, by: str | None = None) -> Mapping[Any, Any]:
         """Return the posterior at each step given the whole sequence, by forward-backward or a Kalman smoother.
 
         The result is like that of `filter`.
 
         Args:
-            sequence: See `HMM`.
+            sequence, by: See `HMM`.
 
         Raises:
             QueryError, DataError, ImpossibleEvidence, TooLarge: See `HMM`.
@@ -282,14 +305,17 @@ class HMM(Pickled):
             >>> weather.smooth({"Umbrella": [True, True]})["Rain"].round(3).tolist()
             [[0.883, 0.117], [0.883, 0.117]]
         """
-        records = whole_sequence(self._template, sequence)
-        return self._methods.for_steps(records).smooth(records)
+        return self._run(lambda records: self._methods.for_steps(records).smooth(records), sequence, by)
 
-    def log_likelihood(self, sequence: Any) -> float:
+    @overload
+    def log_likelihood(self, sequence: Any, *, by: None = None) -> float: ...
+    @overload
+    def log_likelihood(self, sequence: Any, *, by: str) -> dict[Any, float]: ...
+    def log_likelihood(self, sequence: Any, *, by: str | None = None) -> float | dict[Any, float]:
         """Return the natural logarithm of the probability or density of a sequence, or `-inf` if it is impossible.
 
         Args:
-            sequence: See `HMM`.
+            sequence, by: See `HMM`.
 
         Raises:
             QueryError, DataError, TooLarge: See `HMM`.
@@ -298,14 +324,44 @@ class HMM(Pickled):
             >>> round(bnet.example("umbrella").hmm().log_likelihood("Umbrella = [true]"), 4)
             -0.5978
         """
-        scans, pieces = self._methods.for_pieces(one_sequence(self._template, sequence))
-        return scans.log_likelihood(pieces)
+        if by is None:
+            return self._log_likelihood(one_sequence(self._template, sequence))
+        return self._by_subject(lambda records: self._log_likelihood([records]), sequence, by, rows_each=0)
 
-    def viterbi(self, sequence: Any, *, beam: float | None = None) -> "StatePath":
+    def score(self, sequences: Any, *, score: str = "bic", by: str | None = None) -> float:
+        """Return how well the HMM, with its own numbers, explains some sequences for its size. Higher is better.
+
+        Args:
+            sequences, by: As for `fit`.
+            score: `"bic"` is the log-likelihood minus (ln N)/2 for each free parameter, where N is the number of steps
+                in all the sequences. `"aic"` takes 1 for each, and `"log-likelihood"` takes nothing.
+
+        Raises:
+            QueryError, DataError, TooLarge: See `HMM`.
+
+        Example:
+            >>> round(bnet.example("umbrella").hmm().score("Umbrella = [true]", score="aic"), 4)
+            -5.5978
+        """
+        from bnet.learning.criteria import LIKELIHOOD_SCORES, free_parameters, penalised, require_score
+
+        require_score(score, LIKELIHOOD_SCORES)
+        data, _ = many_sequences(self._template, sequences, by)
+        steps = sum(records.count for records in data.values())
+        if steps == 0:
+            raise DataError("there are no steps to score")
+        log_likelihood = math.fsum(self._log_likelihood([records]) for records in data.values())
+        return penalised(score, log_likelihood, free_parameters(self._template.model), steps)
+
+    @overload
+    def viterbi(self, sequence: Any, *, beam: float | None = None, by: None = None) -> "StatePath": ...
+    @overload
+    def viterbi(self, sequence: Any, *, beam: float | None = None, by: str) -> dict[Any, "StatePath"]: ...
+    def viterbi(self, sequence: Any, *, beam: float | None = None, by: str | None = None) -> Any:
         """Return the most probable path of the hidden variables, with its `states`, `positions` and `log_probability`.
 
         Args:
-            sequence: See `HMM`.
+            sequence, by: See `HMM`.
             beam: Drop the paths that fall so far behind the best in log-probability. This may miss the best path.
 
         Raises:
@@ -315,14 +371,22 @@ class HMM(Pickled):
             >>> bnet.example("umbrella").hmm().viterbi("Umbrella = [true, true, false]").states["Rain"]
             ['true', 'true', 'false']
         """
-        return self.best_paths(sequence, 1, beam=beam)[0]
+        return self._run(lambda records: self._state_paths(records, 1, beam)[0], sequence, by)
 
-    def best_paths(self, sequence: Any, count: int, *, beam: float | None = None) -> list["StatePath"]:
+    @overload
+    def best_paths(
+        self, sequence: Any, count: int, *, beam: float | None = None, by: None = None
+    ) -> list["StatePath"]: ...
+    @overload
+    def best_paths(
+        self, sequence: Any, count: int, *, beam: float | None = None, by: str
+    ) -> dict[Any, list["StatePath"]]: ...
+    def best_paths(self, sequence: Any, count: int, *, beam: float | None = None, by: str | None = None) -> Any:
         """Return the most probable paths, best first, each as `viterbi` returns one.
 
         Args:
             count: The number of paths. There are fewer if no more are possible.
-            sequence, beam: As for `viterbi`.
+            sequence, beam, by: As for `viterbi`.
 
         Raises:
             QueryError, DataError, ImpossibleEvidence, TooLarge: See `HMM`.
@@ -332,10 +396,7 @@ class HMM(Pickled):
             >>> [path.states["Rain"] for path in paths]
             [['true', 'false'], ['false', 'false']]
         """
-        from bnet.api.scanning import StatePath
-
-        found = self._decoded(whole_sequence(self._template, sequence), count, beam)
-        return [StatePath.through(self._chain, *each) for each in found]
+        return self._run(lambda records: self._state_paths(records, count, beam), sequence, by)
 
     def stationary(self) -> Mapping[str, Any]:
         """Return each variable's stationary distribution: the share of the time in each state in the long run.
@@ -424,11 +485,13 @@ class HMM(Pickled):
         iterations: int | None = None,
         tolerance: float = 1e-9,
         seed: int | None = 0,
+        by: str | None = None,
     ) -> "HMM":
         """Return a new HMM whose CPTs are learned by EM (Baum-Welch): those with a `?` or, if there are none, all.
 
         Args:
             sequences: One sequence, a list of them, or a table whose column `sequence` tells them apart.
+            by: The column of a table that names each row's subject, whose rows are then one sequence.
             only: The CPTs to learn, such as `"Umbrella"` or `"Rain[0]"`. The others stay as they are.
             alpha, ess, estimate, update, restarts, iterations, tolerance, seed: As for `Network.fit`.
 
@@ -446,7 +509,7 @@ class HMM(Pickled):
         from bnet.learning.priors import Prior
         from bnet.learning.template_fitting import fit_template
 
-        data, unused = many_sequences(self._template, sequences)
+        data, unused = many_sequences(self._template, sequences, by)
         names = None if only is None else listed_names(only)
         if not any(records.count and records.columns for records in data.values()):
             raise DataError("there are no steps to learn from")
@@ -550,6 +613,43 @@ class HMM(Pickled):
     @property
     def _chain(self) -> "Chain":
         return self._methods.discrete.chain
+
+    def _run(
+        self, operation: Callable[[Records], _Result], sequence: Any, by: str | None, rows_each: int | None = None
+    ) -> _Result | dict[Any, _Result]:
+        """Return an operation's result for a whole sequence or, with `by`, for that of each subject."""
+        if by is None:
+            return operation(whole_sequence(self._template, sequence))
+        return self._by_subject(operation, sequence, by, rows_each)
+
+    def _by_subject(
+        self, operation: Callable[[Records], _Result], table: Any, by: str, rows_each: int | None
+    ) -> dict[Any, _Result]:
+        """Return the result for each subject. One has `rows_each` rows of posteriors, or else one for each step."""
+        self._methods.require_learned()
+        sequences, _ = sequences_by(self._template, table, by)
+        rows = sum(records.count if rows_each is None else rows_each for records in sequences.values())
+        # The posteriors of an emitted variable are made only when they are asked for.
+        parents = [each for name, each in self.variables.items() if self._template.model.graph.out_degree(name)]
+        numbers = sum(len(each.states) or 2 * max(each.dimensions, 1) for each in parents)
+        require_memory(8 * rows * numbers, self._memory_limit, is_exact=False)
+        results = {}
+        for subject, records in sequences.items():
+            try:
+                results[subject] = operation(records)
+            except (QueryError, ImpossibleEvidence, TooLarge) as error:
+                error.args = (f"{subject_title(by, subject)}: {error}",)
+                raise
+        return results
+
+    def _log_likelihood(self, sequence: Iterable[Records]) -> float:
+        scans, pieces = self._methods.for_pieces(sequence)
+        return scans.log_likelihood(pieces)
+
+    def _state_paths(self, records: Records, count: int, beam: float | None) -> list["StatePath"]:
+        from bnet.api.scanning import StatePath
+
+        return [StatePath.through(self._chain, *each) for each in self._decoded(records, count, beam)]
 
     def _random_sequence(self, steps: int, seed: int | None) -> Iterator[list[Column]]:
         if not self._template.model.is_hybrid:

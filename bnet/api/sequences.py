@@ -13,12 +13,13 @@ from bnet.api.evidence import Likelihood, is_listed, observed_state, reading, vi
 from bnet.arrays import Array
 from bnet.data.records import Records, concatenated, sequence_records
 from bnet.data.sheet_paths import workbook_and_sheet
+from bnet.data.spelling import cell_text
 from bnet.errors import DataError, QueryError, did_you_mean, warn
 from bnet.language.document import Document
 from bnet.model.builder import ModelBuilder
 from bnet.model.dag import Model, Template
 from bnet.model.findings import VirtualEvidence
-from bnet.notation import listing
+from bnet.notation import listing, printable
 from bnet.variables import STEPS, Variable
 
 if TYPE_CHECKING:
@@ -48,11 +49,36 @@ def whole_sequence(template: Template, sequence: Any) -> Records:
     return concatenated(list(one_sequence(template, sequence)))
 
 
-def many_sequences(template: Template, sequences: Any) -> tuple[dict[str, Records], list[str]]:
+def sequences_by(template: Template, table: Any, by: str) -> tuple[dict[Any, Records], list[str]]:
+    """Return the sequence of each subject that the column `by` of a table names, and the table's unused columns."""
+    if not isinstance(by, str):
+        raise QueryError(f"by= takes the name of one column, not {by!r}")
+    if _is_text(table) and ("=" in table or not table):
+        raise QueryError(f"by= and --by need a table with the column '{by}', and not a typed sequence")
+    reader = _reader(template, table, by)
+    found = reader.by_subject()
+    for note in reader.notes:
+        warn(note)
+    if template.outside:
+        for subject, records in found.items():
+            (found[subject],) = _with_constant_columns(template, [records], subject_title(by, subject))
+    return found, reader.unused
+
+
+def subject_title(by: str, subject: object) -> str:
+    """Return the name that messages use for a subject's sequence, such as `patient '17'`."""
+    return printable(f"{by} '{cell_text(subject)}'")
+
+
+def many_sequences(template: Template, sequences: Any, by: str | None = None) -> tuple[dict[str, Records], list[str]]:
     """Return sequences by the names that messages use for them and, if they are one table, its unused columns.
 
-    A list has one in each item, and a table has one for each run of equal labels in its column `sequence`.
+    A list has one in each item, and a table has one for each run of equal labels in its column `sequence`,
+    or for each value in its column `by`.
     """
+    if by is not None:
+        by_subject, unused = sequences_by(template, sequences, by)
+        return {subject_title(by, subject): records for subject, records in by_subject.items()}, unused
     if isinstance(sequences, list | tuple | Iterator):
         listed = {f"sequence {number}": whole_sequence(template, each) for number, each in enumerate(sequences)}
         return _held_alike(template, listed), []
@@ -60,10 +86,13 @@ def many_sequences(template: Template, sequences: Any) -> tuple[dict[str, Record
         return {"the sequence": whole_sequence(template, sequences)}, []
     reader = _reader(template, sequences)
     found = {}
-    for label, pieces in groupby(_table_pieces(reader, takes_several=True), lambda pair: pair[0]):
+    for label, pieces in groupby(_table_pieces(reader), lambda pair: pair[0]):
         name = f"sequence '{label}'"
         if name in found:
-            raise DataError(f"the rows of the {name} must stand together, in the order of time")
+            raise DataError(
+                f"the rows of the {name} must stand together, in the order of time; "
+                f"or else give by='{SEQUENCE}' or --by"
+            )
         whole = concatenated([records for _, records in pieces])
         (found[name],) = _with_constant_columns(template, [whole], name)
     return found, reader.unused
@@ -336,17 +365,19 @@ def _from_text(template: Template, text: str) -> Records:
     return _with_constants(template, replace(records, columns=columns), constants)
 
 
-def _reader(template: Template, table: Any) -> "Reader":
+def _reader(template: Template, table: Any, by: str | None = None) -> "Reader":
     from bnet.data.reading import Reader  # It loads Arrow.
 
     is_name_taken = SEQUENCE in map(str.lower, template.variables)
     model = _declarations_only(template.variables.values())
+    if by is not None:
+        return Reader(table, model, label=by, is_label_required=True, are_steps=True)
     return Reader(table, model, label=None if is_name_taken else SEQUENCE, are_steps=True)
 
 
-def _table_pieces(reader: "Reader", *, takes_several: bool) -> Iterator[tuple[str, Records]]:
+def _table_pieces(reader: "Reader") -> Iterator[tuple[str, Records]]:
     """Yield each piece of a table, with the label of its sequence."""
-    yield from reader.labelled(takes_several=takes_several)
+    yield from reader.labelled()
     for note in reader.notes:
         warn(note)
 
@@ -359,10 +390,13 @@ def _declarations_only(variables: Iterable[Variable]) -> Model:
 def _only_one(template: Template, table: Any) -> Iterator[Records]:
     """Yield the pieces of a table that has one sequence, of which there is always at least one."""
     labels = set()
-    for label, records in _table_pieces(_reader(template, table), takes_several=False):
+    for label, records in _table_pieces(_reader(template, table)):
         labels.add(label)
         if len(labels) > 1:
-            raise DataError(f"the column '{SEQUENCE}' tells several sequences apart, and this takes one")
+            raise DataError(
+                f"the column '{SEQUENCE}' tells several sequences apart, and this takes one; "
+                f"to run each, give by='{SEQUENCE}' or --by"
+            )
         yield records
     if not labels:
         yield Records(0, {})

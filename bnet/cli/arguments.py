@@ -114,6 +114,7 @@ SET = Argument(
 ON_MODEL = (Argument("model", metavar="MODEL", help=MODEL_HELP, is_setting=True), MEMORY_LIMIT, SET)
 TABLE = Argument("table", metavar="TABLE", help=INPUT_TABLE_HELP, is_table=True)
 SHEET = Argument("--sheet", dest="_sheet", metavar="NAME", help="the sheet of a workbook that holds the table")
+BY = Argument("--by", metavar="COLUMN", help="take the rows of each of its values as one sequence")
 TABLE_OUTPUT = output(f"{TABLE_HELP} (default: CSV on standard output)")
 JSON = flag("--json", "print one line of JSON")
 BEAM = Argument("--beam", type=float, metavar="B", help="drop paths so far behind in log-probability")

@@ -66,15 +66,18 @@ def output_posteriors(
     # What has been observed is of no interest, so the emitted discrete variables are shown only in a forecast.
     if not is_forecast:
         batches = ({name: batch[name] for name in shown} for batch in batches)
-    tables = _tables(hmm, batches, is_forecast)
-    if output.path:
-        write_table(
-            Path(output.path), ([counter, *(each for part in parts for each in part)] for counter, parts in tables)
-        )
+    output_tables(posterior_tables(hmm, batches, is_forecast), output.path)
+    if is_forecast:
+        for note in notes_on_quantiles(hmm, posteriors):
+            console.message(note)
+
+
+def output_tables(tables: Iterable["StepTable"], path: str | None) -> None:
+    """Write batches of posteriors to a table file or, without one, print the first steps."""
+    if path:
+        write_table(Path(path), ([*keys, *(each for part in parts for each in part)] for keys, parts in tables))
     else:
         _print_tables(tables)
-    if is_forecast:
-        _explain_unknown_quantiles(hmm, posteriors)
 
 
 def posterior_fields(hmm: HMM, posteriors: Posteriors, *, is_forecast: bool = False) -> dict[str, Any]:
@@ -106,6 +109,27 @@ def print_first_steps(header: Sequence[str], rows: Sequence[Sequence[str]], tota
     console.result("\n".join(lines))
 
 
+def output_steps(batches: Iterable[list[Column]], output: str | None) -> None:
+    """Write one or more batches of steps to a table file or, without one, print the first steps."""
+    if output:
+        write_table(Path(output), batches)
+        return
+    header: list[str] = []
+    rows: list[tuple[str, ...]] = []
+    total = 0
+    for batch in batches:
+        header = [column.name for column in batch]
+        cells = [_cell_texts(column, ROWS_SHOWN - len(rows)) for column in batch]
+        rows.extend(zip(*cells, strict=True))
+        total += len(batch[0].values)
+    print_first_steps(header, rows, total)
+
+
+def _cell_texts(column: Column, count: int) -> list[str]:
+    """Return the text of a column's first cells."""
+    return [f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in column.cells()[:count]]
+
+
 class _Probabilities(list[Column]):
     """A column for each state of a discrete variable."""
 
@@ -121,20 +145,22 @@ class _Summaries(list[Column]):
         return ["?" if math.isnan(number) else measured_text(number, numbers[1]) for number in numbers]
 
 
-_Table = tuple[Column, list[_Probabilities | _Summaries]]
+# The columns that say which step a row is, and those of each variable.
+StepTable = tuple[list[Column], list[_Probabilities | _Summaries]]
 
 
-def _explain_unknown_quantiles(hmm: HMM, forecast: Posteriors) -> None:
+def notes_on_quantiles(hmm: HMM, forecast: Posteriors) -> Iterator[str]:
+    """Yield a note for each real variable whose quantiles are not known at some step."""
     for name, each in forecast.items():
         if not hmm.variables[name].is_discrete and (steps := unknown_steps(each)):
-            console.message(
+            yield (
                 f"note: the quantiles of {name} are not known {counted(steps[0] + 1, 'step')} ahead"
                 f"{' and later' if len(steps) > 1 else ''}, where it is no mixture of a few normals; "
                 "its mean and sd are exact"
             )
 
 
-def _tables(hmm: HMM, batches: Iterable[Posteriors], is_forecast: bool) -> Iterator[_Table]:
+def posterior_tables(hmm: HMM, batches: Iterable[Posteriors], is_forecast: bool) -> Iterator[StepTable]:
     """Yield for each batch a column that numbers the steps, and the columns of each variable."""
     counter, first = ("ahead", 1) if is_forecast else ("step", 0)
     for posteriors in batches:
@@ -142,7 +168,7 @@ def _tables(hmm: HMM, batches: Iterable[Posteriors], is_forecast: bool) -> Itera
             part for name, each in posteriors.items() for part in _parts(name, hmm.variables[name], each, is_forecast)
         ]
         count = len(parts[0][0].values) if parts else 0
-        yield Column(counter, (), first + np.arange(count)), parts
+        yield [Column(counter, (), first + np.arange(count))], parts
         first += count
 
 
@@ -159,13 +185,14 @@ def _parts(name: str, variable: Variable, posteriors: Any, is_forecast: bool) ->
         yield _Summaries(Column(title, (), values[chosen]) for title, values in arrays.items())
 
 
-def _print_tables(tables: Iterable[_Table]) -> None:
+def _print_tables(tables: Iterable[StepTable]) -> None:
     header: list[str] = []
     rows: list[list[str]] = []
     total = 0
-    for counter, parts in tables:
-        header = [counter.name, *(column.name for part in parts for column in part)]
-        for row, step in enumerate(counter.values[: ROWS_SHOWN - len(rows)].tolist()):
-            rows.append([str(step), *(text for part in parts for text in part.texts(row))])
-        total += len(counter.values)
+    for keys, parts in tables:
+        header = [column.name for column in chain(keys, *parts)]
+        key_texts = [_cell_texts(column, ROWS_SHOWN - len(rows)) for column in keys]
+        for row, texts in enumerate(zip(*key_texts, strict=True)):
+            rows.append([*texts, *(text for part in parts for text in part.texts(row))])
+        total += len(keys[0].values)
     print_first_steps(header, rows, total)

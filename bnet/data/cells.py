@@ -44,6 +44,12 @@ def distinct(cells: Any) -> tuple[list[str], Array]:
     return _texts(dictionary), codes
 
 
+def distinct_values(cells: Any) -> tuple[list[Any], list[str], Array]:
+    """Return a column's distinct values as Python objects, and then what `distinct` returns."""
+    dictionary, codes = _encoded(cells)
+    return _values(dictionary), _texts(dictionary), codes
+
+
 def _encoded(cells: Any) -> tuple[Any, Array]:
     """Return an Arrow array of the distinct values, and for each cell the index of its value, or -1 if it is null."""
     if _is_of_pandas(cells):
@@ -64,6 +70,11 @@ def _encoded(cells: Any) -> tuple[Any, Array]:
 
 def _texts(values: Any) -> list[str]:
     """Return the text of each value in an Arrow array, and then the empty text."""
+    return [*map(spelling.cell_text, _values(values)), ""]
+
+
+def _values(values: Any) -> list[Any]:
+    """Return the values of an Arrow array as the objects that print as they do in their data frame."""
     if _is_of_pandas(values):
         # Once there is a gap among them, pandas holds the ends of intervals as floats.
         present = iter(values.drop_null().to_pandas())
@@ -72,7 +83,7 @@ def _texts(values: Any) -> list[str]:
         cells = list(values.to_numpy(zero_copy_only=False))
     else:
         cells = values.to_pylist()
-    return [*map(spelling.cell_text, cells), ""]
+    return cells
 
 
 def _is_of_pandas(cells: Any) -> bool:

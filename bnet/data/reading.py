@@ -19,7 +19,8 @@ from bnet.data.frames import is_matrix, with_index_as_columns
 from bnet.data.joined_sequences import JoinedSequences
 from bnet.data.plain_states import read_plain_states
 from bnet.data.raw_tables import RawTable, open_raw_table
-from bnet.data.records import Records
+from bnet.data.records import Records, concatenated
+from bnet.data.subjects import Subjects
 from bnet.data.thousands import may_be_grouped
 from bnet.errors import DataError, did_you_mean
 from bnet.model.dag import Model
@@ -34,8 +35,9 @@ _MAX_SPELLING_NOTES = 5
 class Reader:
     """Iterates over a table as batches of `Records`, with a column for each variable that is not `skipped`.
 
-    `weights` is an array of row weights, or the name of their column. `label` names the column that `labelled` groups
-    rows by. A cell that names no state is an error or, if the reader is `lenient`, missing, which `notes` reports.
+    `weights` is an array of row weights, or the name of their column. `label` names the column by which `labelled`
+    and `by_subject` group rows. If it `is_label_required`, a table without it is an error.
+    A cell that names no state is an error or, if the reader is `lenient`, missing, which `notes` reports.
     If the rows `are_steps` in time, the index of a pandas table is read too.
 
     Attributes:
@@ -52,6 +54,7 @@ class Reader:
         skipped: Collection[str] = (),
         weights: str | Array | None = None,
         label: str | None = None,
+        is_label_required: bool = False,
         are_steps: bool = False,
         lenient: bool = False,
         name: str = "the table",
@@ -67,7 +70,9 @@ class Reader:
         wanted = [*self._sparse_plates, *chain.from_iterable(self._titles.values())]
         if isinstance(weights, str) and weights not in wanted:
             wanted.append(weights)
-        table, self._index_levels = with_index_as_columns(table, wanted, label) if are_steps else (table, 0)
+        # An index that is asked for by name tells sequences apart even if its values all differ.
+        optional_label = None if is_label_required else label
+        table, self._index_levels = with_index_as_columns(table, wanted, optional_label) if are_steps else (table, 0)
         self.raw_table = table if isinstance(table, RawTable) else open_raw_table(table, wanted, name)
         self._positions = column_positions(self.raw_table, wanted)
         if isinstance(weights, str) and weights not in self._positions:
@@ -80,6 +85,8 @@ class Reader:
             )
         self._label = label
         self._label_position = column_positions(self.raw_table, [label]).get(label) if label else None
+        if label is not None and is_label_required:
+            self._label_position = require_column(self.raw_table, label)
 
         used = {*self._positions.values(), self._label_position}
         header = self.raw_table.header
@@ -99,11 +106,10 @@ class Reader:
     def __iter__(self) -> Iterator[Records]:
         return (records for records, _ in self._chunks())
 
-    def labelled(self, *, takes_several: bool) -> Iterator[tuple[str, Records]]:
+    def labelled(self) -> Iterator[tuple[str, Records]]:
         """Yield each run of a chunk's rows that share a label, with that label. It is empty if there is no column.
 
-        Afterwards `notes` names any unused column which suggests that a run is several sequences. The advice depends
-        on whether the caller `takes_several`.
+        Afterwards `notes` names any unused column which suggests that a run is several sequences.
         """
         joined = JoinedSequences(self.raw_table, self._unused_positions, self._index_levels)
         label_positions = [] if self._label_position is None else [self._label_position]
@@ -117,7 +123,37 @@ class Reader:
                 yield label, records.part(first, end) if label_positions else records
             joined.add(columns, sequence_numbers)
         if sign := joined.sign():
-            self._note_on_sequences = self._describe_joined_sequences(sign, takes_several)
+            self._note_on_sequences = self._describe_joined_sequences(sign)
+
+    def by_subject(self) -> dict[Any, Records]:
+        """Return the rows of each value of the label, wherever they stand, with the values in order of appearance.
+
+        Afterwards `notes` names any unused column which suggests that a subject's rows are not one sequence.
+        """
+        assert self._label_position is not None
+        joined = JoinedSequences(self.raw_table, self._unused_positions, self._index_levels)
+        subjects, batches, watched = Subjects(), [], []
+        for records, columns in self._chunks([*joined.positions, self._label_position]):
+            try:
+                subjects.add(columns[self._label_position])
+            except BadCell as error:
+                place, title = (
+                    self.raw_table.place(records.first + error.row),
+                    self.raw_table.header[self._label_position],
+                )
+                raise DataError(printable(f"{place}, column '{title}': {error}")) from None
+            except (pa.ArrowException, OverflowError) as error:
+                raise self._unreadable(self._label_position, error) from None
+            batches.append(records)
+            watched.append(columns)
+        if not batches:
+            return {}
+        order, sequence_numbers = subjects.sorted_rows()
+        in_order = {at: pa.concat_arrays([columns[at] for columns in watched]).take(order) for at in joined.positions}
+        joined.add(in_order, sequence_numbers)
+        if sign := joined.sign():
+            self._note_on_sequences = self._describe_joined_sequences(sign)
+        return subjects.split(concatenated(batches))
 
     def _label_runs(self, columns: Mapping[int, Any], count: int) -> list[tuple[str, int, int]]:
         """Return the label, the first row and the end of each run in a chunk of `count` rows."""
@@ -150,16 +186,16 @@ class Reader:
             notes.append(f"ignored {total} with an unknown state ({counts}); the first is in {first}")
         return notes
 
-    def _describe_joined_sequences(self, sign: str, takes_several: bool) -> str:
+    def _describe_joined_sequences(self, sign: str) -> str:
         rows = self.raw_table.name
         if self._label_position is not None:
             rows = f"each '{self._label}' of {rows}"
-        way_out = "split the table"
-        if takes_several and self._label:
-            way_out = f"keep the rows of each together, with a value of its own in a column '{self._label}'"
+        way_out = "name the column that tells them apart with by= or --by"
+        if self._label_position is not None:
+            way_out = f"give each a value of its own in the column '{self._label}'"
         return printable(
             f"{rows} is read as one sequence in the order of its rows, but {sign}; "
-            f"if there are several sequences, {way_out}, and otherwise drop what is unused"
+            f"if there are several sequences, {way_out}, and otherwise sort the rows or drop what is unused"
         )
 
     def _chunks(self, others: Sequence[int] = ()) -> Iterator[tuple[Records, dict[int, Any]]]:

@@ -25,8 +25,7 @@ def test_a_column_in_runs_is_named(tmp_path, operation, form):
         "polars": pl.DataFrame(COLUMNS).cast(pl.String),
         "arrow": pa.table(COLUMNS),
     }
-    way_out = "in a column 'sequence'" if operation == "fit" else "split the table"
-    with pytest.warns(bnet.BnetWarning, match=f"{WARNING}.*{way_out}"):
+    with pytest.warns(bnet.BnetWarning, match=f"{WARNING}.*with by= or --by"):
         getattr(MOOD, operation)(tables.get(form, tmp_path / f"{form}.{form}"))
 
 

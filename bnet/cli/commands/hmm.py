@@ -1,7 +1,6 @@
 """The subcommands of `hmm`, which run a template over a sequence. The REPL takes the same options as the shell."""
 
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,20 +11,31 @@ from bnet.api import front_end
 from bnet.api.real_steps import for_chart
 from bnet.api.table import columns_of
 from bnet.cli import arguments, console
-from bnet.cli.arguments import BEAM, FIT_OPTIONS, JSON, ON_MODEL, TABLE_HELP, Argument, split_names, whole_number, words
+from bnet.cli.arguments import (
+    BEAM,
+    BY,
+    FIT_OPTIONS,
+    JSON,
+    ON_MODEL,
+    TABLE_HELP,
+    Argument,
+    split_names,
+    whole_number,
+    words,
+)
 from bnet.cli.context import Context
 from bnet.cli.opening import typed_path
 from bnet.cli.parsers import call_of, repl_parser
 from bnet.cli.posteriors import (
-    ROWS_SHOWN,
     Output,
     output_posteriors,
+    output_steps,
     posterior_fields,
-    print_first_steps,
     warn_of_left_out,
 )
 from bnet.cli.replies import finite, print_json
 from bnet.cli.session import Session
+from bnet.cli.subjects import output_by_subject, output_log_likelihoods, output_paths
 from bnet.cli.table import Repl, command, group
 from bnet.data.columns import Column, number_names
 from bnet.data.writing import write_table
@@ -82,11 +92,16 @@ group(
 @command(
     "hmm filter",
     "the belief at each step, given the steps so far",
-    shell=[*ON_MODEL, _SEQUENCE, _BELIEFS_OUTPUT, _NAME, JSON],
+    shell=[*ON_MODEL, _SEQUENCE, _BELIEFS_OUTPUT, _NAME, BY, JSON],
 )
-def filter_sequence(context: Context, sequence: str, output: str | None, name: str | None, json: bool) -> None:
+def filter_sequence(
+    context: Context, sequence: str, output: str | None, name: str | None, by: str | None, json: bool
+) -> None:
     """Report the filtered belief at each step of a sequence."""
     hmm, target = context.network.hmm(name), Output(output, json)
+    if by is not None:
+        output_by_subject(hmm, by, hmm.filter(sequence, by=by), target)
+        return
     batches = [hmm.filter(sequence)] if target.needs_all_steps else hmm.filter_batches(sequence)
     output_posteriors(hmm, "filtered", batches, target)
 
@@ -94,33 +109,46 @@ def filter_sequence(context: Context, sequence: str, output: str | None, name: s
 @command(
     "hmm smooth",
     "the belief at each step, given the whole sequence",
-    shell=[*ON_MODEL, _SEQUENCE, _BELIEFS_OUTPUT, _NAME, JSON],
+    shell=[*ON_MODEL, _SEQUENCE, _BELIEFS_OUTPUT, _NAME, BY, JSON],
 )
-def smooth(context: Context, sequence: str, output: str | None, name: str | None, json: bool) -> None:
+def smooth(context: Context, sequence: str, output: str | None, name: str | None, by: str | None, json: bool) -> None:
     """Report the smoothed belief at each step of a sequence."""
     hmm = context.network.hmm(name)
+    if by is not None:
+        output_by_subject(hmm, by, hmm.smooth(sequence, by=by), Output(output, json))
+        return
     output_posteriors(hmm, "smoothed", [hmm.smooth(sequence)], Output(output, json))
 
 
 @command(
     "hmm predict",
     "the beliefs at the steps after a sequence",
-    shell=[*ON_MODEL, _OPTIONAL_SEQUENCE, _BELIEFS_OUTPUT, _NAME, _steps_option(default=1), JSON],
+    shell=[*ON_MODEL, _OPTIONAL_SEQUENCE, _BELIEFS_OUTPUT, _NAME, BY, _steps_option(default=1), JSON],
 )
-def predict(context: Context, sequence: str, output: str | None, name: str | None, count: int, json: bool) -> None:
+def predict(
+    context: Context, sequence: str, output: str | None, name: str | None, by: str | None, count: int, json: bool
+) -> None:
     """Report the beliefs at the steps that follow a sequence."""
     hmm = context.network.hmm(name)
+    if by is not None:
+        output_by_subject(hmm, by, hmm.predict(sequence, count, by=by), Output(output, json), is_forecast=True)
+        return
     output_posteriors(hmm, "predicted", [hmm.predict(sequence or {}, count)], Output(output, json), is_forecast=True)
 
 
 @command(
     "hmm forecast",
     "every variable at the steps after a sequence, with intervals",
-    shell=[*ON_MODEL, _OPTIONAL_SEQUENCE, _BELIEFS_OUTPUT, _NAME, _steps_option(default=10), JSON],
+    shell=[*ON_MODEL, _OPTIONAL_SEQUENCE, _BELIEFS_OUTPUT, _NAME, BY, _steps_option(default=10), JSON],
 )
-def forecast(context: Context, sequence: str, output: str | None, name: str | None, count: int, json: bool) -> None:
+def forecast(
+    context: Context, sequence: str, output: str | None, name: str | None, by: str | None, count: int, json: bool
+) -> None:
     """Report the posteriors of all the variables at the steps that follow a sequence."""
     hmm, target = context.network.hmm(name), Output(output, json)
+    if by is not None:
+        output_by_subject(hmm, by, hmm.forecast(sequence, count, by=by), target, is_forecast=True)
+        return
     posteriors = hmm.forecast(sequence or {}, count)
     if output and target.is_picture:
         history = front_end.latest_filtered(hmm, sequence, max(4 * count, _LEAST_HISTORY)) if sequence else {}
@@ -133,13 +161,25 @@ def forecast(context: Context, sequence: str, output: str | None, name: str | No
     output_posteriors(hmm, "forecast", [posteriors], target, is_forecast=True)
 
 
-@command("hmm likelihood", "the logarithm of the probability of a sequence", shell=[*ON_MODEL, _SEQUENCE, _NAME, JSON])
-def likelihood(context: Context, sequence: str, name: str | None, json: bool) -> None:
-    """Print the log-likelihood of a sequence."""
-    log_likelihood = context.network.hmm(name).log_likelihood(sequence)
+@command(
+    "hmm likelihood",
+    "the logarithm of the probability of a sequence",
+    shell=[*ON_MODEL, _SEQUENCE, arguments.output(TABLE_HELP), _NAME, BY, JSON],
+)
+def likelihood(
+    context: Context, sequence: str, output: str | None, name: str | None, by: str | None, json: bool
+) -> None:
+    """Report the log-likelihood of a sequence."""
+    hmm = context.network.hmm(name)
+    if by is not None:
+        output_log_likelihoods(by, hmm.log_likelihood(sequence, by=by), Output(output, json))
+        return
+    log_likelihood = hmm.log_likelihood(sequence)
+    if output:
+        write_table(Path(output), [[Column("log_likelihood", (), np.array([log_likelihood]))]])
     if json:
         print_json({"log_likelihood": finite(log_likelihood)})
-    else:
+    elif not output:
         console.result(f"log-likelihood {log_likelihood:.10g}")
 
 
@@ -153,13 +193,17 @@ def likelihood(context: Context, sequence: str, name: str | None, json: bool) ->
         _NAME,
         Argument("--best", type=whole_number, default=1, metavar="N", help="so many paths (default: 1)"),
         BEAM,
+        BY,
     ],
 )
 def viterbi(
-    context: Context, sequence: str, output: str | None, name: str | None, best: int, beam: float | None
+    context: Context, sequence: str, output: str | None, name: str | None, best: int, beam: float | None, by: str | None
 ) -> None:
     """Report the most probable paths of hidden states."""
     hmm = context.network.hmm(name)
+    if by is not None:
+        output_paths(hmm, by, hmm.best_paths(sequence, best, beam=beam, by=by), Output(output), is_ranked=best > 1)
+        return
     if output and Output(output).is_picture:
         hmm.draw(output, given=sequence, show="trellis")
         return
@@ -212,7 +256,7 @@ def stationary(context: Context, name: str | None, json: bool) -> None:
 def sample(context: Context, output: str | None, name: str | None, seed: int | None, count: int) -> None:
     """Write a sequence that is drawn from a template."""
     batches = context.network.hmm(name).sample_batches(count, seed=seed)
-    _output_steps(map(columns_of, batches), output)
+    output_steps(map(columns_of, batches), output)
 
 
 @command(
@@ -249,6 +293,7 @@ def draw(context: Context, sequence: str, output: str, name: str | None, show: s
         _SEQUENCE,
         Argument("-o", "--output", required=True, is_optional_in_repl=True, metavar="FILE", help="the fitted model"),
         _NAME,
+        BY,
         *FIT_OPTIONS,
     ],
 )
@@ -268,24 +313,3 @@ def _numbered(title: str, first: int, content: list[Column]) -> list[Column]:
     """Return columns with one before them that numbers the rows."""
     count = len(content[0].values) if content else 0
     return [Column(title, (), first + np.arange(count)), *content]
-
-
-def _output_steps(batches: Iterable[list[Column]], output: str | None) -> None:
-    """Write one or more batches of steps to a table file or, without one, print the first steps."""
-    if output:
-        write_table(Path(output), batches)
-        return
-    header: list[str] = []
-    rows: list[tuple[str, ...]] = []
-    total = 0
-    for batch in batches:
-        header = [column.name for column in batch]
-        cells = [_cell_texts(column, ROWS_SHOWN - len(rows)) for column in batch]
-        rows.extend(zip(*cells, strict=True))
-        total += len(batch[0].values)
-    print_first_steps(header, rows, total)
-
-
-def _cell_texts(column: Column, count: int) -> list[str]:
-    """Return the text of a column's first cells."""
-    return [f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in column.cells()[:count]]

@@ -44,18 +44,23 @@ _DEFAULT_COVERAGE = 0.95
         TABLE,
         arguments.output("the fitted model", required=True),
         Argument("--weights", metavar="COLUMN", help="how many cases each row stands for"),
+        arguments.BY,
         *FIT_OPTIONS,
     ],
 )
-def fit(context: Context, table: str, output: str, weights: str | None, only: list[str], **options: Any) -> None:
+def fit(
+    context: Context, table: str, output: str, weights: str | None, by: str | None, only: list[str], **options: Any
+) -> None:
     """Learn a model's parameters from a table."""
     require_writable(Path(output))
     network = context.network
     fitted: Network | HMM
-    if network.variables or weights:
+    if weights and by is not None:
+        raise QueryError("--weights is for the rows of a network, and --by for the sequences of a template")
+    if by is None and (network.variables or weights):
         fitted = network.fit(table, only=split_names(only), weights=weights, **options)
     else:
-        fitted = network.hmm().fit(table, only=split_names(only), **options)
+        fitted = network.hmm().fit(table, only=split_names(only), by=by, **options)
     fitted.save(output)
     console.result(str(fitted.report))
 
