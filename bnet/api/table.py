@@ -12,7 +12,7 @@ from bnet.arrays import Array
 from bnet.data.columns import Column, HeldColumns, arrow_table
 from bnet.data.writing import write_table
 from bnet.expressions.arithmetic import digit_count
-from bnet.notation import as_float, columns, counted, fraction_text, number_text
+from bnet.notation import as_float, columns, counted, fraction_text, number_text, printable
 from bnet.pickling import Pickled
 
 _ROWS_SHOWN = 20
@@ -24,6 +24,7 @@ class Table(HeldColumns, Pickled):
     """Cases or answers that bnet has made, held like a data frame, with a column for each variable or number.
 
     `table[name]` is an array of states or numbers, `len` counts the rows, and iteration gives the columns' names.
+    A gap is None among states, and NaN among numbers.
 
     Example:
         >>> table = bnet.example("leukemia").sample(2, given="Ill", seed=1)
@@ -91,7 +92,7 @@ class Table(HeldColumns, Pickled):
 
     def __repr__(self) -> str:
         shown = columns_of(self)[:_COLUMNS_SHOWN]
-        header = [column.name for column in shown]
+        header = [printable(column.name) for column in shown]
         rows = zip(*map(_first_cells, shown), strict=True)
         lines = columns([header, *rows])
         if len(self) > _ROWS_SHOWN or len(self._columns) > _COLUMNS_SHOWN:
@@ -122,7 +123,9 @@ def _first_cells(column: Column) -> list[str]:
     return [_cell_text(cell) for cell in cells]
 
 
-def _cell_text(cell: str | float | Fraction) -> str:
+def _cell_text(cell: object) -> str:
+    if cell is None:
+        return ""
     if isinstance(cell, Fraction):
         return fraction_text(cell) if digit_count(cell) <= _MOST_DIGITS_SHOWN else number_text(cell)
-    return f"{cell:.6g}" if isinstance(cell, float) else cell
+    return f"{cell:.6g}" if isinstance(cell, float) else printable(str(cell))

@@ -60,6 +60,7 @@ _TOPICS = (
     "interactive",
     "files",
     "learning",
+    "scoring",
     "hmm",
     "speech",
     "help",

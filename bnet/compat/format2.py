@@ -32,6 +32,7 @@ from bnet.language.document import Document
 from bnet.learning.naive_bayes import Feature
 from bnet.learning.report import Report
 from bnet.learning.statistics import Statistics
+from bnet.learning.validation_results import CrossValidatedAccuracy, CrossValidatedError
 from bnet.model.templates import model_of_template
 from bnet.variables import About, Index
 
@@ -304,6 +305,8 @@ KINDS: dict[str, Kind] = {
     "RealSteps": Kind(_write_real_steps, _read_real_steps),
     "StatePath": Kind(_write_path, _read_path),
     "Report": _REPORT,
+    "CrossValidatedAccuracy": _by_fields(CrossValidatedAccuracy),
+    "CrossValidatedError": _by_fields(CrossValidatedError),
     "Plan": _by_fields(Plan),
     "Ranking": Kind(_write_ranking, _read_ranking),
     "Influence": _by_fields(Influence),

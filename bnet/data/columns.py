@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 
 class Column(NamedTuple):
-    """A named column. `values` has shape (rows,), and holds indices into `states` or, without states, numbers."""
+    """A named column. `values` has shape (rows,), and holds indices into `states` or, without states, numbers.
+
+    A gap is the index -1, or NaN. A column that is carried over from a user's table may also hold dates.
+    """
 
     name: str
     states: Sequence[str]
@@ -26,8 +29,8 @@ class Column(NamedTuple):
         return cls(name, states, positions.astype(np.min_scalar_type(-len(states)), copy=False))
 
     def cells(self) -> Array:
-        """Return a new array of the states' names, or of the numbers."""
-        return np.array(self.states, object)[self.values] if self.states else self.values.copy()
+        """Return a new array of the states' names, with None for a gap, or of the numbers."""
+        return np.array([*self.states, None], object)[self.values] if self.states else self.values.copy()
 
 
 class HeldColumns:
@@ -53,6 +56,18 @@ def joined(parts: Sequence[Column]) -> Column:
     return parts[0]._replace(values=np.concatenate([part.values for part in parts]))
 
 
+def text_column(name: str, texts: Sequence[str], codes: Array) -> Column:
+    """Return the column whose cells are `texts[code]`, or a gap for -1. Its states are the texts that occur."""
+    is_used = np.zeros(len(texts) + 1, bool)
+    is_used[codes] = True
+    positions: dict[str, int] = {}
+    new_codes = np.full(len(texts) + 1, -1)
+    for code in np.flatnonzero(is_used[:-1]).tolist():
+        new_codes[code] = positions.setdefault(texts[code], len(positions))
+    # With no state at all, it would be taken for a column of numbers.
+    return Column.coded(name, tuple(positions) or ("",), new_codes[codes])
+
+
 def filled(batches: Iterable[Sequence[Column]], count: int) -> list[Column]:
     """Join batches of columns that have `count` rows in all, holding only one batch in memory at a time."""
     columns: list[Column] = []
@@ -73,5 +88,8 @@ def arrow_table(columns: Sequence[Column]) -> "pa.Table":
 
     arrays = {}
     for name, states, values in columns:
-        arrays[name] = pa.DictionaryArray.from_arrays(values, list(states)) if states else values
+        if states:
+            arrays[name] = pa.DictionaryArray.from_arrays(values, list(states), mask=values < 0)
+        else:
+            arrays[name] = pa.array(values, mask=np.isnan(values))
     return pa.table(arrays)

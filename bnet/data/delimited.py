@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, pairwise, takewhile, tee
@@ -57,6 +58,8 @@ class DelimitedFile:
         """Find the header in `text`, whose blocks of UTF-8 can be read any number of times. `name` is for messages."""
         self.name, self.text = name, text
         self._warnings: set[str] = set()
+        # The line number of each row of data, as far as `line_of` has read.
+        self._lines = array("q")
         self._stray_quote_line: int | None = None
         self.separator, titles, rows = self._find_header(wanted, separators)
         self._is_fenced = any(_is_fence(cells) for _, cells in titles)
@@ -102,9 +105,12 @@ class DelimitedFile:
         return pa.array([cells[position] for cells in self._first_rows], pa.string())
 
     def line_of(self, row: int) -> int:
-        """Return the line number of a row of data. This reads the file again, since only messages need it."""
-        lines = (line for line, cells in self._body() if len(cells) == len(self.header))
-        return next(islice(lines, row, None), row + self.header_line + 1)
+        """Return the line number of a row of data. Few jobs need it, so this reads the file again up to there."""
+        if row >= len(self._lines):
+            lines = (line for line, cells in self._body() if len(cells) == len(self.header))
+            self._lines = array("q", islice(lines, row + 1))
+            self._lines.extend(range(len(self._lines) + self.header_line + 1, row + self.header_line + 2))
+        return self._lines[row]
 
     def _find_header(self, wanted: Collection[str], separators: str) -> tuple[str, list[Row], list[Row]]:
         """Return the separator, the rows above the header, and the first rows from the header on."""

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from bnet.arrays import Array
 from bnet.data.categoricals import Categorical, as_categorical
 from bnet.data.delimited import DelimitedFile
 from bnet.data.frames import arrow_array, is_column, is_matrix, titled_columns
@@ -64,6 +65,11 @@ class RawTable:
                     arrays[index] = self.thousands_points.resolved(position, arrays[index], first, numeric)
             yield count, arrays
             first += count
+
+    def row_numbers(self, rows: Array) -> Array:
+        """Return the `row_number` of each of some rows, whose indices ascend."""
+        # With the last row first, a text file is read only once.
+        return np.array([self.row_number(row) for row in rows[::-1].tolist()], int)[::-1].copy()
 
     def place(self, row: int) -> str:
         """Return the table's name and the row's number, for the start of a message."""

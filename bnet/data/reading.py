@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, pairwise, product
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -38,7 +39,8 @@ class Reader:
     `weights` is an array of row weights, or the name of their column. `label` names the column by which `labelled`
     and `by_subject` group rows. If it `is_label_required`, a table without it is an error.
     A cell that names no state is an error or, if the reader is `lenient`, missing, which `notes` reports.
-    If the rows `are_steps` in time, the index of a pandas table is read too.
+    If the rows `are_steps` in time, the index of a pandas table is read too. A reader that `keeps_cells` gives the
+    records the `cells` of all the columns, and leaves it to its caller to deal with the code UNKNOWN_STATE.
 
     Attributes:
         raw_table: The raw table.
@@ -57,10 +59,11 @@ class Reader:
         is_label_required: bool = False,
         are_steps: bool = False,
         lenient: bool = False,
+        keeps_cells: bool = False,
         name: str = "the table",
     ) -> None:
         self.model = model
-        self._lenient, self._are_steps = lenient, are_steps
+        self._lenient, self._are_steps, self._keeps_cells = lenient, are_steps, keeps_cells
         self._weights = weights
         self._sparse_plates = _sparse_plates(table, model)
         # The variables to be read.
@@ -104,7 +107,15 @@ class Reader:
         self._first_unknown_state = ""
 
     def __iter__(self) -> Iterator[Records]:
+        if self._keeps_cells:
+            chunks = self._chunks(range(len(self.raw_table.header)))
+            return (replace(records, cells=list(cells.values())) for records, cells in chunks)
         return (records for records, _ in self._chunks())
+
+    @property
+    def positions(self) -> dict[str, list[int]]:
+        """The position in the header of each variable that is read. Only a vector has more than one."""
+        return {name: [self._positions[title] for title in titles] for name, titles in self._titles.items()}
 
     def labelled(self) -> Iterator[tuple[str, Records]]:
         """Yield each run of a chunk's rows that share a label, with that label. It is empty if there is no column.
@@ -265,6 +276,8 @@ class Reader:
 
     def _handle_unknown_states(self, name: str, cells: Any, indices: Array, first: int) -> None:
         """Raise BadCell for the first UNKNOWN_STATE in `indices` or, if lenient, change them all to MISSING."""
+        if self._keeps_cells:
+            return
         rows = np.flatnonzero(indices == UNKNOWN_STATE)
         row = int(rows[0])
         texts, codes = distinct(cells)

@@ -1,6 +1,7 @@
 """Rows of data, encoded as arrays for a model's variables."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,6 +36,8 @@ class Records:
     weights: Array | None = None
     # The position of the first row in its table.
     first: int = 0
+    # If the reader keeps them, every column of the table as an Arrow array. Parts of the records do not have them.
+    cells: Sequence[Any] = ()
 
     def part(self, first: int, end: int) -> "Records":
         """Return the rows from `first` up to, but without, `end`."""
@@ -46,6 +49,23 @@ class Records:
             None if self.weights is None else self.weights[rows],
             self.first + first,
         )
+
+    def take(self, rows: Array) -> "Records":
+        """Return the rows at some positions. An error in one of them needs `numbering_faults` to find its row."""
+        return Records(
+            len(rows),
+            {name: values[rows] for name, values in self.columns.items()},
+            {name: matrix[rows] for name, matrix in self.matrices.items()},
+            None if self.weights is None else self.weights[rows],
+        )
+
+    @contextmanager
+    def numbering_faults(self, rows: Array) -> Iterator[None]:
+        """Give a `FaultyRow` of a block that works on `take(rows)` the position that its row has in the table."""
+        try:
+            yield
+        except FaultyRow as fault:
+            raise FaultyRow(self.first + int(rows[fault.row]), fault.error) from None
 
     def pieces(self, size: int) -> Iterator["Records"]:
         """Split the records into batches of at most `size` rows."""

@@ -41,16 +41,16 @@ _MOST_DIGITS_OF_FLOAT32 = 9
 
 def plain(text: str) -> str:
     """Return the text in a form for comparing: NFKC, case-folded, and without spare spaces or a formula guard."""
-    folded = unicodedata.normalize("NFKC", _unguarded(text)).casefold()
+    folded = unicodedata.normalize("NFKC", unguarded(text)).casefold()
     return " ".join(folded.replace("\ufeff", "").split())
 
 
 def tidy(text: str) -> str:
     """Return the text as the name of a variable or state: printable, without spare spaces or a formula guard."""
-    return printable(" ".join(_unguarded(text).split()))
+    return printable(" ".join(unguarded(text).split()))
 
 
-def _unguarded(text: str) -> str:
+def unguarded(text: str) -> str:
     """Remove the apostrophe that keeps a spreadsheet from running the text as a formula."""
     return text[1:] if text.startswith("'") and FORMULA.match(text) else text
 

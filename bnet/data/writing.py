@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from bnet.arrays import Array
 from bnet.data.columns import Column, arrow_table
 from bnet.data.sheet_paths import workbook_and_sheet
 from bnet.errors import DataError
@@ -17,6 +18,7 @@ from bnet.progress import progress
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 # A spreadsheet would run text like this as a formula. A leading apostrophe stops it, and reading undoes that.
 FORMULA = re.compile(r"'*\s*(?![-+][0-9.]+\Z)[-+=@]")
+_SIGNED_NUMBER = re.compile(r"[-+][0-9][0-9.,]*([eE][-+]?[0-9]+)?%?")
 
 
 def is_table(path: Path) -> bool:
@@ -24,12 +26,17 @@ def is_table(path: Path) -> bool:
     return path.suffix.lower() in (*SEPARATORS, ".parquet")
 
 
-def write_table(path: Path, batches: Iterable[Sequence[Column]]) -> None:
-    """Write one or more batches of the same columns, in the format that the file's extension names."""
+def require_table(path: Path) -> None:
+    """Refuse a file whose extension is not that of a table which bnet can write."""
     if workbook_and_sheet(path):
         raise DataError(f"cannot write {path}: bnet reads workbooks, but writes tables as .csv, .tsv or .parquet")
     if not is_table(path):
         raise DataError(f"cannot write a table to {path}; its name must end in .csv, .tsv or .parquet")
+
+
+def write_table(path: Path, batches: Iterable[Sequence[Column]]) -> None:
+    """Write one or more batches of the same columns, in the format that the file's extension names."""
+    require_table(path)
     suffix = path.suffix.lower()
     with replacing(path) as scratch, scratch.open("wb") as file:
         if suffix in SEPARATORS:
@@ -60,15 +67,30 @@ def delimited(batches: Iterable[Sequence[Column]], separator: str = ",") -> Iter
 def _cell_texts(column: Column) -> Iterable[str]:
     """Return the text of each cell. Each state is escaped once, and not once for each row."""
     if not column.states:
-        return map(repr, column.values.tolist())
-    states = np.array([_escaped(state) for state in column.states], object)
+        return _number_texts(column.values)
+    states = np.array([*map(_escaped, column.states), ""], object)
     texts: list[str] = states[column.values].tolist()
     return texts
 
 
+def _number_texts(values: Array) -> list[str]:
+    """Return the text of each number or date, which is empty for a gap."""
+    if values.dtype.kind == "M":
+        # A date with no time of day is written without one.
+        has_times = (values > values.astype("datetime64[D]")).any()
+        texts = (values if has_times else values.astype("datetime64[D]")).astype(str).tolist()
+    elif values.dtype == np.float32:
+        texts = values.astype(str).tolist()
+    else:
+        texts = list(map(repr, values.tolist()))
+    for row in np.flatnonzero(values != values).tolist():
+        texts[row] = ""
+    return list(texts)
+
+
 def _escaped(text: str) -> str:
     """Return the text as a cell: guarded if it looks like a formula, and quoted if it needs to be."""
-    if FORMULA.match(text):
+    if FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text):
         text = "'" + text
     if re.search(r'[",;\t\r\n]|^\s|\s$', text):
         text = '"' + text.replace('"', '""') + '"'

@@ -28,7 +28,7 @@ from bnet.notation import counted, listing
 
 
 def fit_network(
-    selection: Selection, table: Any, weights: Any, options: EMOptions, engine: Engine
+    selection: Selection, table: Any, weights: Any, options: EMOptions, engine: Engine, *, warns_of_unseen: bool = True
 ) -> tuple[Model, Report]:
     """Return the model with the selected numbers fitted to a table, and the report."""
     model, groups, parameters = selection.model, selection.groups, all_parameters(selection.model)
@@ -59,7 +59,7 @@ def fit_network(
     else:
         run = count_once(groups, counts)
     coverage = _coverage(model, source, complete)
-    fit = finish(selection, run, options, coverage)
+    fit = finish(selection, run, options, coverage, warns_of_unseen=warns_of_unseen)
     latent = latent_after_fit(selection, model.latent, _unobserved(model, source, complete, coverage))
     return replace(model.with_parameters(fit.new), latent=latent), _report(selection, source, complete, run, fit)
 

@@ -10,12 +10,11 @@ from bnet.data.records import FaultyRow, Records
 from bnet.errors import ImpossibleEvidence, QueryError, TooLarge
 from bnet.inference.densities import as_posterior, posteriors
 from bnet.inference.engine import Engine
-from bnet.inference.hybrid.normals import mixture_quantiles
 from bnet.inference.limits import without_samplers
 from bnet.inference.options import AUTO
 from bnet.inference.outliers import require_in_range
-from bnet.inference.rows.components import Part
 from bnet.inference.rows.hybrid import RowReduction, reduced_pieces
+from bnet.inference.rows.mixtures import RowMixtures
 from bnet.inference.rows.planner import require_possible
 from bnet.inference.rows.queries import answer_logs
 from bnet.model.findings import Findings
@@ -48,25 +47,13 @@ def summaries(engine: Engine, target: str, levels: Sequence[float], records: Rec
 
 def _summaries(target: str, levels: Sequence[float], reduction: RowReduction) -> Array:
     engine, records = reduction.engine, reduction.records
-    reduction.solve({target: (target,)}, leaves_out_inexact=True)
-    parts = [each for each in reduction.factors if isinstance(each, Part) and target in each.names]
-    logs = np.concatenate(
-        [each.logs[:, 0] for each in reduction.evaluations(counting=any(each.switches for each in parts))]
-    )
     dimensions = max(engine.model.variable(target).dimensions, 1)
     result = np.zeros((records.count, dimensions, 2 + len(levels)))
-    if (is_derived := reduction.gaps.derived.get(target)) is not None:
-        result[is_derived] = reduction.gaps.records.columns[target][is_derived, :, None]
-        result[is_derived, :, 1] = 0
-    for part in parts:
-        members, places, means, covariances = part.moments(target, (target,))
-        weights = (reduction.posterior(part)[..., None] * part.shares).reshape(len(part.rows), -1)[members]
-        variances = np.broadcast_to(covariances.diagonal(axis1=2, axis2=3), means.shape)
-        is_possible = weights.any(axis=1)
-        for dimension in range(dimensions):
-            own = np.arange(len(members)), slice(None), (places == dimension).argmax(axis=1)
-            mixtures = (each[is_possible] for each in (weights, means[own], variances[own]))
-            result[part.rows[members[is_possible]], dimension] = _of_mixtures(*mixtures, levels=levels)
+    solved = RowMixtures(reduction, {target: (target,)})
+    for mixtures in solved.of(target):
+        quantiles = [mixtures.quantiles(level) for level in levels]
+        result[mixtures.rows, mixtures.dimension] = np.column_stack([*mixtures.moments(), *quantiles])
+    logs = solved.logs
 
     def of_row(findings: Findings) -> Array:
         posterior = as_posterior(*posteriors(engine, [(target,)], findings, AUTO))
@@ -78,18 +65,6 @@ def _summaries(target: str, levels: Sequence[float], reduction: RowReduction) ->
     logs[_fill_by_queries(reduction, result, of_row)] = 0
     require_possible(engine, records, logs)
     return result
-
-
-def _of_mixtures(weights: Array, means: Array, variances: Array, *, levels: Sequence[float]) -> Array:
-    """Return the summaries of mixtures of normals, from arrays of shape (mixtures, components)."""
-    weights = weights / weights.sum(axis=1, keepdims=True)
-    # Measured from the likeliest component, equal means give exactly that mean.
-    anchors = np.take_along_axis(means, weights.argmax(axis=1, keepdims=True), axis=1)
-    offsets = np.where(weights > 0, means - anchors, 0)
-    shifts = (weights * offsets).sum(axis=1, keepdims=True)
-    deviations = np.sqrt((weights * (variances + (offsets - shifts) ** 2)).sum(axis=1))
-    quantiles = [mixture_quantiles(weights, means, np.sqrt(variances), level) for level in levels]
-    return np.column_stack([anchors + shifts, deviations, *quantiles])
 
 
 def _fill_by_queries(reduction: RowReduction, result: Array, of_row: Callable[[Findings], Array]) -> Array:

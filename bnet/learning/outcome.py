@@ -46,7 +46,9 @@ class Coverage(NamedTuple):
     states_seen: Callable[[str], Set[int]]
 
 
-def finish(selection: Selection, run: EMRun, options: EMOptions, coverage: Coverage) -> Fit:
+def finish(
+    selection: Selection, run: EMRun, options: EMOptions, coverage: Coverage, *, warns_of_unseen: bool = True
+) -> Fit:
     """Return the outcome of a run, and warn of what it could not settle."""
     model, groups = selection.model, selection.groups
     if (fall := first_fall(run.history)) is not None:
@@ -56,7 +58,7 @@ def finish(selection: Selection, run: EMRun, options: EMOptions, coverage: Cover
         )
     elif not run.converged and options.iterations is None:
         warn(f"EM was still improving after {len(run.history):,} iterations; allow more")
-    unseen, notes = _unseen_rows(model, groups, run)
+    unseen, notes = _unseen_rows(model, groups, run, warns=warns_of_unseen)
     notes += _curve_notes(model, groups, run)
     notes += _regression_notes(model, groups, run)
     notes += notes_on_selection(selection)
@@ -71,7 +73,9 @@ def finish(selection: Selection, run: EMRun, options: EMOptions, coverage: Cover
     return Fit(replacements(groups, run.fitted, exact=True), unseen, notes)
 
 
-def _unseen_rows(model: Model, groups: Sequence[TiedParameters], run: EMRun) -> tuple[dict[str, int], list[str]]:
+def _unseen_rows(
+    model: Model, groups: Sequence[TiedParameters], run: EMRun, *, warns: bool
+) -> tuple[dict[str, int], list[str]]:
     """Return how many rows of each table had no cases, and notes. Warn of those that had no prior either."""
     unseen: dict[str, int] = {}
     guessed: list[str] = []
@@ -93,7 +97,8 @@ def _unseen_rows(model: Model, groups: Sequence[TiedParameters], run: EMRun) -> 
     subject = "rows for combinations that never occur"
     if guessed:
         notes.append(f"{subject} are uniform, or for a density that of all the data: {listing(guessed, _MOST_LISTED)}")
-        warn(notes[0])
+        if warns:
+            warn(notes[0])
     if kept:
         notes.append(f"{subject} keep their prior, or their numbers: {listing(kept, _MOST_LISTED)}")
     return unseen, notes

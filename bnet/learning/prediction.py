@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.data.raw_tables import RawTable
 from bnet.data.records import Records
 from bnet.data.sources import RecordSource, open_source
 from bnet.errors import warn
 from bnet.inference.engine import Engine
 from bnet.inference.rows.planner import evaluate, require_possible
 from bnet.inference.rows.task import Evaluation
+
+_ROWS_LISTED = 8
 
 
 def scores(engine: Engine, table: Any, target: str | None) -> Iterator[Array]:
@@ -34,13 +37,28 @@ def open_for_scoring(engine: Engine, table: Any, target: str | None) -> RecordSo
 
 def score_records(engine: Engine, target: str | None, records: Records) -> Array:
     """Return what `scores` yields, for one chunk."""
-    if engine.model.is_hybrid:
-        from bnet.learning.hybrid_scores import hybrid_logs
-
-        pieces: Iterable[Evaluation] = [Evaluation(records, hybrid_logs(engine, target, records), {}, {}, [])]
-    else:
-        pieces = evaluate(engine, records, target=target)
+    pieces = _evaluations(engine, target, records)
     return np.concatenate([piece.logs if target is None else _posteriors(engine, piece) for piece in pieces])
+
+
+def log_scores(engine: Engine, target: str, records: Records) -> Array:
+    """Return a target's log-posteriors up to a constant, as (rows, states). An impossible row has only -inf."""
+    return np.concatenate([piece.logs for piece in _evaluations(engine, target, records)])
+
+
+def _evaluations(engine: Engine, target: str | None, records: Records) -> Iterable[Evaluation]:
+    if not engine.model.is_hybrid:
+        return evaluate(engine, records, target=target)
+    from bnet.learning.hybrid_scores import hybrid_logs
+
+    return [Evaluation(records, hybrid_logs(engine, target, records), {}, {}, [])]
+
+
+def rows_text(raw_table: RawTable, rows: Array) -> str:
+    """Return the first few of some rows as a message lists them, by the numbers that their table gives them."""
+    numbers = ", ".join(map(str, raw_table.row_numbers(rows[:_ROWS_LISTED]).tolist()))
+    more = f" and {len(rows) - _ROWS_LISTED:,} more" if len(rows) > _ROWS_LISTED else ""
+    return f"{raw_table.name}, {'row' if len(rows) == 1 else 'rows'} {numbers}{more}"
 
 
 def continuous_scores(engine: Engine, table: Any, target: str, levels: Sequence[float] = ()) -> Iterator[Array]:

@@ -68,6 +68,10 @@ def test_results_whose_classes_have_no_public_name_keep_their_members():
         "map ml optimal gibbs": classification,
         "state hypothesis probabilities": classification.map,
         "rows gaps hidden unseen converged log_likelihoods": net.fit(net.sample(5), alpha=1).report,
+        "target folds rows left_out accuracy baseline log_loss classes confusion": net.cross_validate(
+            net.sample(9), "Alarm"
+        ),
+        "rmse mae baseline_rmse baseline_mae": bnet.loads("var X real; P(X) = ?").cross_validate({"X": range(9)}, "X"),
         "states positions log_probability": hmm.viterbi({"Umbrella": [True]}),
         "update log_likelihood": hmm.track(),
         "classes_ network_": NaiveBayes().fit([[0.0], [1.0]], ["a", "b"]),

@@ -1,15 +1,12 @@
 """The commands that read tables of data."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bnet.api import front_end
 from bnet.api.dynamic import HMM
 from bnet.api.static import Network
-from bnet.arrays import Array
 from bnet.cli import arguments, console
 from bnet.cli.arguments import (
     FIT_OPTIONS,
@@ -31,9 +28,11 @@ from bnet.data.columns import Column
 from bnet.errors import QueryError
 from bnet.formats.registry import require_writable
 from bnet.learning.naive_bayes import BINNINGS, KINDS
+from bnet.learning.validation_results import confusion_text
 from bnet.notation import columns
 
 _DEFAULT_COVERAGE = 0.95
+_DEFAULT_REASONS = 3
 
 
 @command(
@@ -116,18 +115,7 @@ def naive_bayes(
     if folds:
         counts = training.confusion_matrix(context.memory_limit)
         console.result(f"accuracy in {folds}-fold cross-validation: {np.trace(counts) / counts.sum():.2%}")
-        console.result(_confusion_text(counts, training.classes))
-
-
-def _confusion_text(counts: Array, classes: Sequence[str]) -> str:
-    """Return a confusion matrix as a table. Its last column, of impossible rows, is shown only if it has any."""
-    predicted = list(classes)
-    if counts[:, -1].any():
-        predicted.append("impossible")
-    rows = [["true \\ predicted", *predicted]]
-    for name, row in zip(classes, counts[:, : len(predicted)], strict=True):
-        rows.append([name, *(f"{count:,}" for count in row)])
-    return "\n".join(columns(rows))
+        console.result(confusion_text(counts, training.classes))
 
 
 @command(
@@ -146,34 +134,38 @@ def _confusion_text(counts: Array, classes: Sequence[str]) -> str:
         Argument(
             "--interval", type=float, metavar="P", help="the probability of a real target's interval (default: 0.95)"
         ),
+        Argument(
+            "--why",
+            type=whole_number,
+            nargs="?",
+            const=_DEFAULT_REASONS,
+            metavar="N",
+            help=f"add the N cells that move each prediction most (default: {_DEFAULT_REASONS})",
+        ),
         TABLE_OUTPUT,
     ],
 )
 def predict(
-    context: Context, table: str, target: str | None, log_likelihood: bool, interval: float | None, output: str | None
+    context: Context,
+    table: str,
+    target: str | None,
+    log_likelihood: bool,
+    interval: float | None,
+    why: int | None,
+    output: str | None,
 ) -> None:
     """Write a prediction or a score for each row of a table."""
     from bnet.api import predicting  # It loads Arrow.
 
     network = context.network
-    if target and predicting.is_continuous(network, target):
-        coverage = _DEFAULT_COVERAGE if interval is None else interval
-        output_table(output, predicting.prediction_columns(network, table, target, coverage))
-        return
-    if interval is not None:
+    is_continuous = bool(target and predicting.is_continuous(network, target))
+    if interval is not None and not is_continuous:
         raise QueryError("--interval is for a target that is continuous")
-    if log_likelihood or not target:
-        logarithms = network.log_likelihood_batches(table)
-        output_table(output, ([Column("log_likelihood", (), batch)] for batch in logarithms))
+    if target:
+        coverage = _DEFAULT_COVERAGE if interval is None else interval
+        output_table(output, predicting.prediction_columns(network, table, target, coverage, why or 0))
         return
-    posteriors = network.predict_proba_batches(table, target)
-    states = front_end.states_of(network, target)
-    output_table(output, (_prediction_columns(target, states, batch) for batch in posteriors))
-
-
-def _prediction_columns(target: str, states: Sequence[str], posteriors: Array) -> list[Column]:
-    """Return a column of the most probable states, and one for each state. `posteriors` is rows by states."""
-    result = [Column.coded(target, states, posteriors.argmax(axis=1))]
-    for state, probabilities in zip(states, posteriors.T, strict=True):
-        result.append(Column(f"P({target} = {state})", (), probabilities))
-    return result
+    if why is not None:
+        raise QueryError("--why explains the prediction of a --target; for unusual rows, use 'bnet anomalies'")
+    logarithms = network.log_likelihood_batches(table)
+    output_table(output, ([Column("log_likelihood", (), batch)] for batch in logarithms))

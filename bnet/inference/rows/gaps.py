@@ -40,6 +40,8 @@ class Cluster(NamedTuple):
 class Gaps:
     """The families that some records and a target depend on, and where each matters.
 
+    The `wanted` variables are needed in every row, as the target is, but may have values in some.
+
     Attributes:
         records: The records, with each `let` filled in where it is needed and all its inputs are observed.
         needed: For each variable, the rows in which it is the target, is observed, or has such a descendant.
@@ -47,10 +49,11 @@ class Gaps:
         hidden: For each continuous variable that is needed in some rows without a value, those rows.
     """
 
-    def __init__(self, model: Model, records: Records, target: str | None = None) -> None:
+    def __init__(self, model: Model, records: Records, target: str | None = None, wanted: Sequence[str] = ()) -> None:
         self.model, self.records = model, records
         always = [
             *([target] if target else []),
+            *wanted,
             *(p for name in records.matrices for p in model.families[name].parents),
         ]
         present = {name: rows for name in records.columns if (rows := records.present(name)).any()}

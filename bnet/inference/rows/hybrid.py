@@ -72,9 +72,9 @@ class RowReduction:
         is_inexact: A mask of the rows that `solve` has left out, since a table is in the way.
     """
 
-    def __init__(self, engine: Engine, records: Records, target: str | None = None) -> None:
+    def __init__(self, engine: Engine, records: Records, target: str | None = None, wanted: Sequence[str] = ()) -> None:
         self.engine, self.records, self._target = engine, records, target
-        self.gaps = gaps = Gaps(engine.model, records, target)
+        self.gaps = gaps = Gaps(engine.model, records, target, wanted)
         self._tables = LinearTables(gaps)
         self._hybrid = [name for name, family in gaps.families.items() if family.distribution.is_hybrid]
         self.factors: list[Part | Scored] = [each for name in self._hybrid for each in self._scored(name)]
@@ -242,15 +242,19 @@ class RowReduction:
 
 
 def reduced_pieces(
-    function: Callable[[RowReduction], _Result], engine: Engine, records: Records, target: str | None
+    function: Callable[[RowReduction], _Result],
+    engine: Engine,
+    records: Records,
+    target: str | None,
+    wanted: Sequence[str] = (),
 ) -> Iterator[_Result]:
     """Yield a function's result for the reductions of consecutive pieces of the records."""
     model = engine.model
     if model.unlearned:
         observed = [name for name in records.columns if records.present(name).any()]
-        for name, family in model.ancestry([*observed, *([target] if target else [])]).items():
+        for name, family in model.ancestry([*observed, *wanted, *([target] if target else [])]).items():
             family.learned(name)  # Refuses a CPD that is still to be learned.
-    return in_pieces(lambda piece: function(RowReduction(engine, piece, target)), records, len(model.names))
+    return in_pieces(lambda piece: function(RowReduction(engine, piece, target, wanted)), records, len(model.names))
 
 
 def _with_most_atoms(logs: Array, atoms: Array) -> Array:
