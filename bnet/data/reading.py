@@ -23,7 +23,7 @@ from bnet.data.raw_tables import RawTable, open_raw_table
 from bnet.data.records import Records, concatenated
 from bnet.data.subjects import Subjects
 from bnet.data.thousands import may_be_grouped
-from bnet.errors import DataError, did_you_mean
+from bnet.errors import DataError, did_you_mean, warn
 from bnet.model.dag import Model
 from bnet.notation import counted, listing, printable
 from bnet.progress import progress
@@ -159,6 +159,9 @@ class Reader:
             watched.append(columns)
         if not batches:
             return {}
+        if alike := subjects.alike():
+            pair = f"'{alike[0]}' and '{alike[1]}' in the column '{self._label}'"
+            warn(printable(f"{pair} are taken for different sequences; if they are one, spell them alike"))
         order, sequence_numbers = subjects.sorted_rows()
         in_order = {at: pa.concat_arrays([columns[at] for columns in watched]).take(order) for at in joined.positions}
         joined.add(in_order, sequence_numbers)

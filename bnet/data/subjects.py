@@ -8,7 +8,7 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.data.cells import BadCell, distinct_values
 from bnet.data.records import Records
-from bnet.data.spelling import is_missing
+from bnet.data.spelling import is_missing, plain
 
 
 class Subjects:
@@ -35,6 +35,15 @@ class Subjects:
                 self._values.append(text if isinstance(values[code], str) else values[code])
             numbers[code] = self._numbers[text]
         self._chunks.append(numbers[codes])
+
+    def alike(self) -> tuple[str, str] | None:
+        """Return two subjects whose names differ only in letter case, spacing or Unicode form, if there are any."""
+        first_spellings: dict[str, str] = {}
+        for text in self._numbers:
+            first = first_spellings.setdefault(plain(text), text)
+            if first != text:
+                return first, text
+        return None
 
     def sorted_rows(self) -> tuple[Array, Array]:
         """Return the rows in the order of their subjects and then of the table, and the subject's number for each."""

@@ -101,6 +101,12 @@ def test_a_gap_among_the_subjects_is_an_error_with_its_row(tmp_path, gap):
         WEATHER.fit(pd.DataFrame({"id": [1, np.nan], "Umbrella": [True, True]}), by="id")
 
 
+def test_subjects_that_are_spelt_almost_alike_bring_a_warning():
+    with pytest.warns(bnet.BnetWarning, match="'Oslo' and 'OSLO' in the column 'town' are taken for different"):
+        found = WEATHER.filter({"town": ["Oslo", " Oslo", "OSLO"], "Umbrella": [True] * 3}, by="town")
+    assert {town: len(each["Rain"]) for town, each in found.items()} == {"Oslo": 2, "OSLO": 1}
+
+
 def test_wrong_uses_are_explained():
     with pytest.raises(bnet.DataError, match="no column 'patent'; did you mean 'patient'"):
         WEATHER.filter(visits(), by="patent")
