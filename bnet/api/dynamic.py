@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from bnet.api.scanning import Methods, StatePath, Tracker
     from bnet.api.static import Network
     from bnet.inference.temporal.chain import Chain
+    from bnet.learning.scoring import TableScores
 
 _Result = TypeVar("_Result")
 
@@ -343,15 +344,7 @@ class HMM(Pickled):
             >>> round(bnet.example("umbrella").hmm().score("Umbrella = [true]", score="aic"), 4)
             -5.5978
         """
-        from bnet.learning.criteria import LIKELIHOOD_SCORES, free_parameters, penalised, require_score
-
-        require_score(score, LIKELIHOOD_SCORES)
-        data, _ = many_sequences(self._template, sequences, by)
-        steps = sum(records.count for records in data.values())
-        if steps == 0:
-            raise DataError("there are no steps to score")
-        log_likelihood = math.fsum(self._log_likelihood([records]) for records in data.values())
-        return penalised(score, log_likelihood, free_parameters(self._template.model), steps)
+        return self._scores(sequences, [score], by).scores[score]
 
     @overload
     def viterbi(self, sequence: Any, *, beam: float | None = None, by: None = None) -> "StatePath": ...
@@ -645,6 +638,23 @@ class HMM(Pickled):
     def _log_likelihood(self, sequence: Iterable[Records]) -> float:
         scans, pieces = self._methods.for_pieces(sequence)
         return scans.log_likelihood(pieces)
+
+    def _scores(self, sequences: Any, names: Sequence[str], by: str | None) -> "TableScores":
+        """Return the named scores of some sequences, with the numbers of steps and of parameters."""
+        from bnet.learning.criteria import LIKELIHOOD_SCORES, free_parameters, penalised, require_score
+        from bnet.learning.scoring import TableScores
+
+        for name in names:
+            require_score(name, LIKELIHOOD_SCORES)
+        data, unused = many_sequences(self._template, sequences, by)
+        steps = sum(records.count for records in data.values())
+        if steps == 0:
+            raise DataError("there are no steps to score")
+        logs = {title: self._log_likelihood([records]) for title, records in data.items()}
+        total, parameters = math.fsum(logs.values()), free_parameters(self._template.model)
+        scores = {name: penalised(name, total, parameters, steps) for name in names}
+        impossible = listing(title for title, value in logs.items() if value == -math.inf)
+        return TableScores(scores, parameters, steps, empty_rows=0, unused_columns=unused, impossible_rows=impossible)
 
     def _state_paths(self, records: Records, count: int, beam: float | None) -> list["StatePath"]:
         from bnet.api.scanning import StatePath

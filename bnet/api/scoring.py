@@ -13,6 +13,11 @@ def scores(network: Network, table: Any, names: Sequence[str], ess: float) -> Ta
     return table_scores(network._engine, table, names, ess)
 
 
+def sequence_scores(network: Network, table: Any, names: Sequence[str], by: str | None) -> TableScores:
+    """Return the same for a table of sequences, under the model's one template."""
+    return network.hmm()._scores(table, names, by)
+
+
 def has_unlearned_tables(network: Network) -> bool:
     """Return whether any of a network's numbers is still written as `?`."""
     return bool(network._document.model.unlearned)

@@ -1,5 +1,6 @@
 """The scores of HMMs, against hmmlearn and against parameters that are counted by hand."""
 
+import json
 import math
 
 import numpy as np
@@ -74,3 +75,16 @@ def test_what_cannot_be_scored_is_refused():
         hmm.score({"Umbrella": [True]}, score="bdeu")
     with pytest.raises(bnet.DataError, match="no steps"):
         hmm.score([])
+
+
+def test_the_shell_scores_a_template(run, tmp_path):
+    (tmp_path / "t.csv").write_text("id,Umbrella\na,yes\nb,no\n")
+    status, output, _ = run("score", "umbrella", "t.csv", "--by", "id", "--json")
+    fields = json.loads(output)
+    assert (status, fields["parameters"], fields["rows"]) == (0, 5, 2)
+    assert fields["bic"] == pytest.approx(math.log(0.55 * 0.45) - 5 * math.log(2) / 2)
+    as_one = json.loads(run("score", "umbrella", "t.csv", "--json")[1])
+    assert as_one["log_likelihood"] == pytest.approx(
+        bnet.example("umbrella").hmm().log_likelihood("Umbrella = [true, false]")
+    )
+    assert "--target is for the rows of a network" in run("score", "umbrella", "t.csv", "--target", "Rain")[2]

@@ -42,6 +42,7 @@ _LONGEST_CELL_SHOWN = 40
         Argument("--target", metavar="VARIABLE", help="cross-validate its predictions, refitting in each fold"),
         Argument("--folds", type=whole_number, metavar="K", help=f"the number of folds (default: {_DEFAULT_FOLDS})"),
         Argument("--seed", type=int, default=0, metavar="S", help="for the shuffling of the rows into folds"),
+        arguments.BY,
         JSON,
     ],
 )
@@ -53,12 +54,16 @@ def score(
     target: str | None,
     folds: int | None,
     seed: int,
+    by: str | None,
     json: bool,
 ) -> None:
     """Print the scores of a table, or the result of a cross-validation."""
     from bnet.api import scoring  # It loads Arrow.
 
     network = context.network
+    is_for_template = by is not None or not network.variables
+    if target and is_for_template:
+        raise QueryError("--target is for the rows of a network, and not for the sequences of a template")
     if target:
         if score:
             raise QueryError("--score is for the whole table, so it does not go with --target")
@@ -73,7 +78,10 @@ def score(
         names = [BIC, AIC]
     else:
         names = [LOG_LIKELIHOOD, BIC, AIC]
-    result = scoring.scores(network, table, names, ess)
+    if is_for_template:
+        result = scoring.sequence_scores(network, table, names, by)
+    else:
+        result = scoring.scores(network, table, names, ess)
     if result.impossible_rows:
         console.message(f"warning: the score is -inf because of {result.impossible_rows}")
     if json:
