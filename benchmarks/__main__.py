@@ -9,6 +9,7 @@ from pathlib import Path
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
 
 from benchmarks import (
+    cleaning,
     compact,
     exact,
     fault_trees,
@@ -61,6 +62,7 @@ PARTS = [
     learning.words,
     learning.streaming,
     hybrid_rows.regressions,
+    cleaning.cleaning,
     temporal.hmms,
     temporal.covariances,
     temporal.lengths,
