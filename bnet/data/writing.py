@@ -61,7 +61,9 @@ def delimited(batches: Iterable[Sequence[Column]], separator: str = ",") -> Iter
         if number == 0:
             yield separator.join(_escaped(column.name) for column in batch) + "\n"
         rows = zip(*map(_cell_texts, batch), strict=True)
-        yield "\n".join([*map(separator.join, rows), ""])
+        lines = map(separator.join, rows)
+        # In a table of one column, a gap would be an empty line, which readers skip.
+        yield "".join(f"{line or '?'}\n" for line in lines) if len(batch) == 1 else "\n".join([*lines, ""])
 
 
 def _cell_texts(column: Column) -> Iterable[str]:

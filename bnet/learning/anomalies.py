@@ -11,13 +11,15 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.data.carried import merged, without_unknown_states, written_column
 from bnet.data.columns import Column, text_column
-from bnet.data.records import Records
+from bnet.data.records import FaultyRow, Records
 from bnet.data.sources import open_source
+from bnet.data.spelling import tidy
 from bnet.errors import warn
 from bnet.inference.engine import Engine
 from bnet.inference.rows.blankets import Blankets
 from bnet.learning.leave_one_out import Expectations, expectations, retracted
 from bnet.learning.prediction import score_records
+from bnet.model.dag import require_variables
 from bnet.notation import decimal_text, listing, measured_text
 
 # Logarithms that differ by less than this are equal but for rounding.
@@ -33,9 +35,10 @@ class _Batch(NamedTuple):
 
 def anomalies(engine: Engine, table: Any) -> list[Column]:
     """Return the columns of `Network.anomalies`."""
-    source = open_source(table, engine.model, keeps_cells=True)
+    source = open_source(table, require_variables(engine.model), keeps_cells=True)
     raw_table = source.reader.raw_table
-    batches = list(source.map(functools.partial(_of_batch, engine, raw_table.header, source.reader.positions)))
+    titles = list(map(tidy, raw_table.header))
+    batches = list(source.map(functools.partial(_of_batch, engine, titles, source.reader.positions)))
     for note in source.notes:
         warn(note)
     if inexact := dict.fromkeys(name for batch in batches for name in batch.inexact):
@@ -44,7 +47,7 @@ def anomalies(engine: Engine, table: Any) -> list[Column]:
             "since a table that bears on them is not linear Gaussian"
         )
     if not batches:
-        batches = [_Batch(_columns(np.zeros(0), np.zeros(0), _Blame(0), [], []), [])]
+        batches = [_Batch(_columns(np.zeros(0), np.zeros(0), _Blame(0), [], [], []), [])]
     columns = [merged(parts) for parts in zip(*(batch.columns for batch in batches), strict=True)]
     return [Column("row", (), raw_table.row_numbers(np.arange(len(columns[0].values)))), *columns]
 
@@ -95,7 +98,7 @@ def _of_batch(engine: Engine, header: Sequence[str], positions: Mapping[str, lis
         logs[is_unknown] = -np.inf
     entropies, inexact_gaps = _entropies_of_gaps(blankets, records, logs > -np.inf)
     values, expected = _texts(engine, written, positions, blame)
-    return _Batch(_columns(logs, entropies, blame, header, [values, expected]), inexact + inexact_gaps)
+    return _Batch(_columns(logs, entropies, blame, header, values, expected), inexact + inexact_gaps)
 
 
 def _log_likelihoods_without(engine: Engine, records: Records, name: str, rows: Array) -> Array:
@@ -116,7 +119,12 @@ def _entropies_of_gaps(blankets: Blankets, records: Records, is_chosen: Array) -
         is_gap = is_chosen & ~records.present(name)
         if not is_gap.any():
             continue
-        found = expectations(blankets, name, records, is_gap)
+        try:
+            found = expectations(blankets, name, records, is_gap)
+        except FaultyRow:
+            # The row could be scored without this gap, whose posterior has no exact answer.
+            inexact.append(name)
+            continue
         if found.is_inexact:
             inexact.append(name)
         rows = np.flatnonzero(~np.isnan(found.expected[:, 0]))
@@ -147,9 +155,8 @@ def _texts(engine: Engine, written: Records, positions: Mapping[str, list[int]],
 
 
 def _columns(
-    logs: Array, entropies: Array, blame: _Blame, header: Sequence[str], texts: Sequence[list[str]]
+    logs: Array, entropies: Array, blame: _Blame, header: Sequence[str], values: list[str], expected: list[str]
 ) -> list[Column]:
-    values, expected = texts or ([], [])
     is_blamed = blame.positions >= 0
     return [
         Column("surprise", (), entropies - logs),

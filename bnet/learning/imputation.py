@@ -24,8 +24,10 @@ from bnet.inference.options import AUTO
 from bnet.inference.rows.completion import likeliest_in_rows, means_in_rows
 from bnet.learning.hybrid_scores import summaries
 from bnet.learning.prediction import rows_text, score_records
-from bnet.model.dag import Model
+from bnet.model.dag import Model, require_variables
+from bnet.model.findings import Findings
 from bnet.notation import counted, listing, printable
+from bnet.progress import progress
 from bnet.variables import Variable
 
 
@@ -49,9 +51,13 @@ class _Batch(NamedTuple):
 
 def impute(engine: Engine, table: Any) -> Imputation:
     """Return a table with its gaps filled, and warn of the cells and rows that are left as they are."""
-    source = open_source(table, engine.model, keeps_cells=True)
+    source = open_source(table, require_variables(engine.model), keeps_cells=True)
     raw_table, positions = source.reader.raw_table, source.reader.positions
-    titles = distinct_titles(raw_table.header)
+    for name, family in engine.model.ancestry(positions).items():
+        family.learned(name)  # Refuses a CPD that is still to be learned.
+    # Writing puts a guard on text that looks like a formula, so the guards of a file come off.
+    is_file = isinstance(table, str | os.PathLike)
+    titles = distinct_titles(list(map(unguarded, raw_table.header)) if is_file else raw_table.header)
     batches = list(source.map(functools.partial(_impute_batch, engine, titles, positions)))
     for note in source.notes:
         warn(note)
@@ -59,8 +65,7 @@ def impute(engine: Engine, table: Any) -> Imputation:
         return Imputation([Column(title, (), np.zeros(0)) for title in titles], {})
 
     columns = [merged(parts) for parts in zip(*(batch.written for batch in batches), strict=True)]
-    if isinstance(table, str | os.PathLike):
-        # Writing guards a formula again.
+    if is_file:
         columns = [_without_guards(column) for column in columns]
     observed = concatenated([batch.observed for batch in batches])
     completed = concatenated([batch.completed for batch in batches])
@@ -81,7 +86,9 @@ def impute(engine: Engine, table: Any) -> Imputation:
                 columns[position] = _with_states(columns[position], engine.model.variable(name), before, after)
             if is_filled.any():
                 filled[position] = int(np.count_nonzero(is_filled))
-    return Imputation(columns, {titles[position]: filled[position] for position in sorted(filled)})
+    # Spreadsheets save spare separators, which read as columns with neither a title nor a value.
+    kept = [column for title, column in zip(raw_table.header, columns, strict=True) if title or column.states != ("",)]
+    return Imputation(kept, {titles[position]: filled[position] for position in sorted(filled)})
 
 
 def _impute_batch(
@@ -124,19 +131,26 @@ def _with_likeliest_states(
         name: np.where(mask & is_answered, states[name], records.columns[name]).astype(records.columns[name].dtype)
         for name, mask in wanted.items()
     }
-    for row in np.flatnonzero(is_deferred & ~is_impossible).tolist():
-        targets = [name for name, mask in wanted.items() if mask[row]]
-        if not targets:
-            continue
-        try:
-            with without_samplers():
-                best = likeliest_states(engine, targets, records.findings(engine.model, row), AUTO)
-        except (QueryError, TooLarge) as error:
-            failures.append(str(error))
-            continue
-        for name in targets:
-            filled[name][row] = best.states[name]
+    hard_rows = np.flatnonzero(is_deferred & ~is_impossible).tolist()
+    with progress("imputing") as report:
+        for done, row in enumerate(hard_rows):
+            report(f"{done:,} of {counted(len(hard_rows), 'hard row')}")
+            targets = [name for name, mask in wanted.items() if mask[row]]
+            for name, state in _by_query(engine, targets, records.findings(engine.model, row), failures).items():
+                filled[name][row] = state
     return replace(records, columns={**records.columns, **filled}), is_impossible
+
+
+def _by_query(engine: Engine, targets: Sequence[str], findings: Findings, failures: list[str]) -> dict[str, int]:
+    """Return the likeliest states of one row's gaps or, with the reason added to `failures`, none."""
+    if not targets:
+        return {}
+    try:
+        with without_samplers():
+            return likeliest_states(engine, targets, findings, AUTO).states
+    except (QueryError, TooLarge) as error:
+        failures.append(str(error))
+        return {}
 
 
 def _with_means(engine: Engine, records: Records, is_impossible: Array, failures: list[str]) -> Records:

@@ -60,17 +60,18 @@ def _enter_states(result: Expectations, name: str, values: Array, neighbourhood:
     peaks = logs.max(axis=0)
     is_possible = peaks > -np.inf
     rows, logs = neighbourhood.rows[is_possible], logs.compress(is_possible, axis=1) - peaks[is_possible]
-    # The first of the likeliest states is expected, whatever rounding makes of a tie.
-    result.expected[rows, 0] = (logs >= -_TIE).argmax(axis=0)
+    states, is_likeliest = values[rows], logs >= -_TIE
+    own_places, is_observed = (states, np.arange(len(rows))), states != MISSING
+    # Of several likeliest states, the row's own or else the first is expected, whatever rounding makes of the tie.
+    result.expected[rows, 0] = np.where(is_observed & is_likeliest[own_places], states, is_likeliest.argmax(axis=0))
     logs -= np.log(np.exp(logs).sum(axis=0))
     probabilities = np.exp(logs)
     result.entropies[rows] = -(probabilities * np.where(probabilities > 0, logs, 0)).sum(axis=0)
 
-    own = logs[values[rows], np.arange(len(rows))]
+    own = logs[own_places]
     # Measured from the row's own probability, the tail cannot underflow.
     anchors = np.where(own > -np.inf, own, 0)
     ratios = np.exp(np.where(logs <= own + _TIE, logs - anchors, -np.inf)).sum(axis=0)
-    is_observed = values[rows] != MISSING
     result.log_tails[rows, 0] = np.where(is_observed, own + np.log(np.maximum(ratios, 1)), np.nan)
     result.log_probabilities[rows, 0] = np.where(is_observed, own, np.nan)
 

@@ -29,7 +29,7 @@ from bnet.learning.tied import stated_sample_sizes
 from bnet.model.dag import Model, not_learned, require_variables
 from bnet.notation import counted, listing
 
-# A saved probability is taken to be right to so many decimals, and a saved worth to as many digits.
+# A saved probability, or a worth as a share of itself, may have been rounded by this much.
 _ROUNDING = 1e-6
 
 
@@ -43,6 +43,8 @@ class TableScores:
     rows: int
     empty_rows: int
     unused_columns: Sequence[str]
+    # The variables that have no value in any row, other than definitions.
+    latent: Sequence[str] = ()
     # The log-likelihood in BIC and AIC, if either was asked for.
     maximised_log_likelihood: float | None = None
     # Which rows make a score -inf, as a message says it.
@@ -69,7 +71,9 @@ def table_scores(engine: Engine, table: Any, names: Sequence[str], ess: float = 
     if counts.rows == 0:
         raise DataError(f"{source.reader.raw_table.name} has no rows to score")
 
-    result = TableScores({}, free_parameters(model), counts.rows, counts.empty_rows, source.reader.unused)
+    never_seen = dict.fromkeys([*source.reader.absent, *(name for name, count in counts.seen.items() if count == 0)])
+    latent = [name for name in never_seen if model.family(name).distribution.definition is None]
+    result = TableScores({}, free_parameters(model), counts.rows, counts.empty_rows, source.reader.unused, latent)
     if BDEU in names:
         result.scores[BDEU] = _bdeu(model, source, counts, ess)
     own_log_likelihood = None
@@ -142,7 +146,9 @@ def _adds_a_constant(rows: CategoricalRows, counts: Array, has_worth: Array) -> 
     is_allowed = probabilities > 0
     if counts[~is_allowed].any():
         return False
-    pseudo_counts, errors = probabilities * worths - counts, _ROUNDING * worths
+    # So that a rounded row adds up to 1, one entry may have taken the rounding of all the others.
+    errors = _ROUNDING * worths * probabilities.shape[1]
+    pseudo_counts = probabilities * worths - counts
     least, most = (pseudo_counts - errors)[is_allowed].max(), (pseudo_counts + errors)[is_allowed].min()
     return bool(max(least, 0) <= most)
 

@@ -129,6 +129,13 @@ def test_a_number_that_is_not_normal_counts_but_is_not_blamed():
     assert found["surprise"][1] > 50 > found["surprise"][0]
 
 
+def test_a_gap_without_an_exact_posterior_does_not_stop_the_other_rows():
+    net = bnet.loads("var B; var X real; P(X) = normal(0, 1); P(B | X) = logistic(2 * X)")
+    with pytest.warns(bnet.BnetWarning, match="some cells of X, B cannot be blamed"):
+        found = net.anomalies({"B": [None, False], "X": [None, 3]})
+    assert (found["column"][1], found["p_value"][1]) == ("B", pytest.approx(1 / (1 + math.exp(6))))
+
+
 @pytest.fixture
 def games(run):
     lines = [
@@ -207,3 +214,14 @@ def test_why_needs_a_target(run, games):
     status, _, messages = run("predict", "monty_hall", "games.csv", "--log-likelihood", "--why")
     assert status == 1
     assert "--why explains the prediction of a --target" in messages
+
+
+def test_a_gaussian_chain_with_scattered_gaps():
+    lines = [f"var X{step} real; P(X{step} | X{step - 1}) = normal(500 + 0.7 * X{step - 1}, 1)" for step in range(1, 7)]
+    net = bnet.loads("\n".join(["var X0 real; P(X0) = normal(1000, 2)", *lines]))
+    table = with_gaps(net.sample(30, seed=1), 0.35, seed=2)
+    found = net.anomalies(table)
+    for row, given in enumerate(observed_rows(table)):
+        posteriors = {name: net.query(name, given=without(given, name)) for name in given}
+        scores = {name: abs(given[name] - each.mean) / each.sd for name, each in posteriors.items()}
+        assert found["p_value"][row] == pytest.approx(math.erfc(max(scores.values()) / 2**0.5))

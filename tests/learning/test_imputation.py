@@ -101,6 +101,17 @@ def test_vectors_and_definitions_of_numbers():
     assert filled["Twice"] == pytest.approx([6, 1, 2 * truncated])
 
 
+def test_exact_relations_fill_gaps_or_make_a_row_impossible():
+    net = bnet.loads(
+        "var A; var X, Y real; P(A) = 0.5; P(X | A) { true -> exactly(0); false -> normal(5, 1) }\n"
+        "P(Y | X) = exactly(2 * X)"
+    )
+    with pytest.warns(bnet.BnetWarning, match="kept 1 impossible row unfilled: the table, row 2"):
+        filled = net.impute({"A": [None] * 3, "X": [0, None, 1], "Y": [None, 8, 5]})
+    assert filled["A"].tolist() == ["true", "false", None]
+    assert [*filled["X"], *filled["Y"]] == pytest.approx([0, 4, 1, 0, 8, 5])
+
+
 def test_a_number_without_an_exact_mean_stays_a_gap():
     net = bnet.loads("var N, X real; P(N) = poisson(2); P(X) = normal(4, 1)")
     with pytest.warns(bnet.BnetWarning, match="left some gaps unfilled.*'N' is poisson"):
@@ -134,6 +145,14 @@ def test_the_command_loses_nothing(run):
             ["010", "yes", "", "", "40", "x"],
             ["011", "no", "", "yes", "20", ""],
         ]
+
+
+def test_spare_separators_go_and_a_second_run_changes_nothing(run):
+    Path("m.bn").write_text(PAIR)
+    Path("t.csv").write_text(",A,=note,,\nr1,,=x,,\nr2,true,,,\n")
+    for source, copy in ("t.csv", "once.csv"), ("once.csv", "twice.csv"):
+        run("impute", "m.bn", source, "-o", copy)
+        assert Path(copy).read_text() == ",A,'=note\nr1,false,'=x\nr2,true,\n"
 
 
 def test_a_wrong_output_is_refused_before_the_table_is_read(run):
@@ -176,6 +195,11 @@ def test_dates_and_gaps_in_a_csv_file(tmp_path):
     table = {"A": [True, None], "day": [datetime.date(2024, 2, 29), None], "x": [None, 0.5], "tags": [[1, 2], None]}
     bnet.loads(PAIR).impute(table).save(tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_text() == 'A,day,x,tags\ntrue,2024-02-29,,"[1, 2]"\nfalse,,0.5,\n'
+
+
+def test_a_gap_in_the_only_column_is_no_empty_line(tmp_path):
+    quietly_imputed(bnet.loads("var N real; P(N) = poisson(2)"), {"N": [None, 3]}).save(tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text() == "N\n?\n3.0\n"
 
 
 def test_a_table_without_rows():

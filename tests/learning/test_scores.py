@@ -32,6 +32,15 @@ def test_bic_is_at_the_maximum_likelihood_estimate(prior, tmp_path):
     assert round(BIC, 3) == -152.445
 
 
+def test_the_prior_is_recognised_in_rounded_numbers():
+    counts = np.arange(12) ** 2
+    shares = ((counts + 1 / 12) / (counts.sum() + 1)).round(6)
+    shares[-1] += 1 - shares.sum()
+    net = bnet.loads(f"var A {{0..11}}; P(A) = {shares.round(6).tolist()} worth {counts.sum() + 1}")
+    maximum = counts[1:] @ np.log(counts[1:] / counts.sum())
+    assert net.score({"A": np.arange(12).repeat(counts)}, score="aic") == pytest.approx(maximum - 11, abs=1e-9)
+
+
 def test_other_rows_and_the_log_likelihood_are_scored_with_the_prior():
     net = bnet.loads(GATE).fit(ROWS, ess=1)
     assert net.score(ROWS, score="log-likelihood") == pytest.approx(net.log_likelihood(ROWS).sum())
@@ -129,6 +138,7 @@ def test_the_command_names_the_impossible_rows(run):
     Path("t.csv").write_text("Pick,Opens\nA,B\nA,A\n\nB,B\n")
     status, output, messages = run("score", "monty_hall", "t.csv", "--json")
     assert (status, json.loads(output)["bic"]) == (0, None)
+    assert json.loads(output)["never_observed"] == ["Car"]
     assert "2 impossible rows: t.csv, rows 3, 5" in messages
 
 

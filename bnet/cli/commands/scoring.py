@@ -102,6 +102,8 @@ def _scores_text(result: "TableScores", names: Sequence[str]) -> str:
     lines = columns(rows)
     if result.unused_columns:
         lines.append(f"columns not used: {listing(result.unused_columns)}")
+    if result.latent:
+        lines.append(f"never observed, and summed out: {listing(result.latent)}")
     if result.empty_rows:
         lines.append(f"left out {counted(result.empty_rows, 'row')} with nothing in them")
     return "\n".join(lines)
@@ -112,9 +114,8 @@ def _print_scores_as_json(result: "TableScores", names: Sequence[str]) -> None:
     if result.maximised_log_likelihood is not None:
         scores["maximised_log_likelihood"] = finite(result.maximised_log_likelihood)
         scores.setdefault("log_likelihood", scores["maximised_log_likelihood"])
-    print_json(
-        {**scores, "parameters": result.parameters, "rows": result.rows, "unused_columns": result.unused_columns}
-    )
+    counts = {"parameters": result.parameters, "rows": result.rows}
+    print_json({**scores, **counts, "unused_columns": result.unused_columns, "never_observed": result.latent})
 
 
 def print_cross_validation(result: CrossValidation, *, json: bool = False) -> None:

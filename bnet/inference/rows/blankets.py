@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.base import RowCPD, TabularCPD
+from bnet.cpds.base import CPD, RowCPD, TabularCPD
 from bnet.cpds.gaussian import GaussianMixture
+from bnet.cpds.hybrid import LinearGaussianCPD
 from bnet.data.records import Records
 from bnet.data.values import MISSING
 from bnet.inference.engine import Engine
@@ -63,8 +64,12 @@ class Blankets:
             if not bits:
                 continue
             rows = np.flatnonzero(_as_mask(bits, records.count))
-            engine, columns = self._part(inner, records, rows)
+            kept = {*inner, *(child for member in inner for child in self._children[member])}
+            engine, columns = self._part(kept, records, rows)
             columns.pop(name, None)
+            if engine.model.is_hybrid and all(_allows_any_numbers(self.families[each].distribution) for each in kept):
+                is_reached = {each: _as_mask(own, records.count)[rows] for each, own in reached.items()}
+                self._plug_far_gaps(kept, columns, is_reached, len(rows))
             if trimmed is not None and (bits & _as_bits(trimmed)):
                 for other, values in columns.items():
                     is_near = _as_mask(self._next_to(other, reached), records.count)
@@ -101,12 +106,26 @@ class Blankets:
             bits |= reached.get(member, 0)
         return bits
 
-    def _part(self, inner: Collection[str], records: Records, rows: Array) -> tuple[Engine, dict[str, Array]]:
-        """Return the model of the families that hold any `inner` variable, and copies of its columns in some rows.
+    def _plug_far_gaps(
+        self, kept: Collection[str], columns: Mapping[str, Array], is_reached: Mapping[str, Array], count: int
+    ) -> None:
+        """Put 0 in the continuous gaps that are not reached, which saves integrating them and changes no posterior.
+
+        The wild densities that result would cost a missing state its digits, so rows that have one stay as they are.
+        """
+        part, has_all_states = Records(count, columns), np.ones(count, bool)
+        for member in {each for name in kept for each in (name, *self.families[name].parents)}:
+            if self._engine.model.states(member):
+                has_all_states &= part.present(member)
+        for name, values in columns.items():
+            if values.ndim > 1:
+                values[has_all_states & ~part.present(name) & ~is_reached.get(name, np.False_)] = 0
+
+    def _part(self, kept: set[str], records: Records, rows: Array) -> tuple[Engine, dict[str, Array]]:
+        """Return the model of the `kept` families, and copies of its columns in some rows.
 
         Their other parents become roots. Those are observed wherever they matter, so any distribution serves them.
         """
-        kept = {*inner, *(child for name in inner for child in self._children[name])}
         outer = {parent for name in kept for parent in self.families[name].parents} - kept
         columns = {name: values[rows] for name, values in records.columns.items() if name in kept or name in outer}
         model = self._engine.model
@@ -123,6 +142,13 @@ def _root(states: int, values: Array | None) -> Family:
     deviation = 1.0 if values is None else float(np.nanmax(abs(values), initial=1))
     normal = GaussianMixture(np.ones((1, 1)), np.zeros((1, 1, 1)), np.full((1, 1, 1), deviation))
     return Family((), RowCPD.of((), np.zeros(1, np.intp), normal))
+
+
+def _allows_any_numbers(cpd: CPD) -> bool:
+    """Return whether a CPD is a CPT, or else is made of normals that all have a variance."""
+    if isinstance(cpd, LinearGaussianCPD):
+        return bool(cpd.rows.deviations.all())
+    return isinstance(cpd, RowCPD) and (cpd.rows.is_discrete or cpd.densities.rows.as_normals() is not None)
 
 
 def _as_bits(mask: Array) -> int:
