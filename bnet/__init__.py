@@ -14,6 +14,7 @@ with _without_garbage_collection():
     from bnet.api.loading import example, from_pgmpy, from_pyagrum, load, loads
     from bnet.api.results import Assignment, Distribution, Estimate, Independence
     from bnet.api.static import Network
+    from bnet.api.structure import learn
     from bnet.api.table import Table
     from bnet.compat import addresses as _addresses
     from bnet.errors import BnetError, BnetWarning, DataError, ImpossibleEvidence, ModelError, QueryError, TooLarge
@@ -39,6 +40,7 @@ __all__ = [
     "example",
     "from_pgmpy",
     "from_pyagrum",
+    "learn",
     "load",
     "loads",
 ]

@@ -7,6 +7,7 @@ import io
 import re
 import runpy
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -48,6 +49,7 @@ def transcript(text, session):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_examples_of_a_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "examples", "examples")
     session, names, markdown = Session(DEFAULT_MEMORY_LIMIT), {}, page.read_text(encoding="utf-8")
     for file, kind, text in BLOCK.findall(markdown):
         if file or kind == "bn":

@@ -132,7 +132,7 @@ class Network(Pickled):
 
     @property
     def report(self) -> Report | None:
-        """The rows used, the missing values and the course of EM if `fit` returned this network, and else None.
+        """The rows used, the missing values and the course of EM if `fit` or `learn` made this network, and else None.
 
         Example:
             >>> bnet.example("grade").fit({"Grade": ["A", "B", "B"]}).report.rows

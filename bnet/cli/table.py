@@ -60,6 +60,7 @@ _TOPICS = (
     "interactive",
     "files",
     "learning",
+    "structure",
     "scoring",
     "hmm",
     "speech",

@@ -141,7 +141,7 @@ class NumberReader:
         """Return a float for each cell, with NaN for a missing value, or raise BadCell."""
         if is_numeric(cells):
             return _bounded(floats_in_numpy(cells.cast(pa.float64(), safe=False)))
-        if pa.types.is_string(cells.type) and "." in self._possible_marks:
+        if cells.type in (pa.string(), pa.large_string()) and "." in self._possible_marks:
             # Arrow reads plain numbers far more quickly, and fails on any other spelling.
             with suppress(pa.ArrowException):
                 has_text = pc.binary_length(cells).cast(pa.bool_())

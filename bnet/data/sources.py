@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
+from bnet.data.partitions import DaskPartitions
 from bnet.data.plain_states import CELLS_FOR_THREADS
 from bnet.data.reading import Reader
 from bnet.data.records import FaultyRow, Records
@@ -48,16 +49,14 @@ class DaskRecordSource(RecordSource):
     """A Dask frame, each partition of which is read and processed by the worker that holds it."""
 
     def __init__(self, frame: Any, model: Model, **options: Any) -> None:
-        import dask
-
         if not isinstance(options.get("weights"), str | None):
             raise DataError("the weights of a Dask frame must be one of its columns")
         if frame.ndim == 1:
             frame = frame.to_frame()
         # This reader sees no rows. It checks the header, and knows which columns are unused or absent.
         super().__init__({title: [] for title in frame.columns}, model, **options)
-        open_partition = functools.partial(_open_partition, model, options)
-        self._parts = [dask.delayed(open_partition)(part, number) for number, part in enumerate(frame.to_delayed())]
+        frames = DaskPartitions[Any](frame.to_delayed())
+        self._parts = frames.lazily(functools.partial(_open_partition, model, options), range(len(frames)))
         self._notes: list[str] = []
 
     @property
@@ -65,16 +64,10 @@ class DaskRecordSource(RecordSource):
         return list(dict.fromkeys(self._notes))
 
     def keep(self) -> None:
-        import dask
-
-        self._parts = list(dask.persist(*self._parts))
+        self._parts = self._parts.kept()
 
     def map(self, function: Callable[[Records], _Result]) -> Iterator[_Result]:
-        import dask
-
-        # As one opaque value, so that Dask sends the model once and does not search it for collections.
-        task = dask.delayed([function], traverse=False)
-        outcomes = dask.compute(*(dask.delayed(_run_partition)(task, part) for part in self._parts))
+        outcomes = self._parts.collect(functools.partial(_run_partition, function))
         self._notes = [note for _, notes in outcomes for note in notes]
         return (result for results, _ in outcomes for result in results)
 
@@ -101,9 +94,8 @@ def _open_partition(model: Model, options: dict[str, Any], frame: Any, number: i
     return _Partition(reader.raw_table.name, batches, reader.notes)
 
 
-def _run_partition(task: list[Callable[[Records], _Result]], partition: _Partition) -> tuple[list[_Result], list[str]]:
-    """Apply the one function in `task` to each batch, on a worker, and return the results and the warnings."""
-    (function,) = task
+def _run_partition(function: Callable[[Records], _Result], partition: _Partition) -> tuple[list[_Result], list[str]]:
+    """Apply the function to each batch, on a worker, and return the results and the warnings."""
     try:
         return [function(batch) for batch in partition.batches], partition.notes
     except FaultyRow as fault:

@@ -54,8 +54,12 @@ def cpd_of(name: str, sizes: tuple[int, ...], regressions: Regressions, spans: S
     require(np.isfinite(deviations) & (deviations >= 0), "a standard deviation that is negative or not finite")
     is_in_range = (deviations >= SMALLEST_DEVIATION) & (deviations <= LARGEST_REAL)
     require(is_in_range | (deviations == 0), "a standard deviation that is neither 0 nor between 1e-150 and 1e150")
+    return cpd_of_regressions(sizes, regressions, Origin(spans))
 
-    count, origin = len(deviations), Origin(spans)
+
+def cpd_of_regressions(sizes: tuple[int, ...], regressions: Regressions, origin: Origin) -> CPD:
+    """Return the CPD of valid regressions. A continuous parent has the size 0."""
+    (weights, deviations), count = regressions, len(regressions.deviations)
     if all(sizes) and deviations.all():
         normals = GaussianMixture(np.ones((count, 1)), weights[:, None], deviations[:, None, None], origin=origin)
         return DensityCPD(sizes, np.arange(count), normals)

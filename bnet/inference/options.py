@@ -47,9 +47,8 @@ class Options:
             raise QueryError(f"there is no method '{self.method}'{hint}")
         if self.exact and self.method not in ("auto", "enumeration", "elimination"):
             raise QueryError(f"'{self.method}' works in floats; exact fractions need another method")
-        for name, value in ("precision", self.precision), ("seconds", self.seconds):
-            if value is not None and not (isinstance(value, Real) and 0 < value < math.inf):
-                raise QueryError(f"{name} must be a positive number, not {value!r}")
+        require_positive_or_none("precision", self.precision)
+        require_positive_or_none("seconds", self.seconds)
         if self.samples is not None:
             require_whole("samples", self.samples, least=1)
         if self.seed is not None:
@@ -69,6 +68,12 @@ def parse_count(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,18}(?:[,_][0-9]{3}){0,5}|[0-9]{1,3}[eE]1?[0-9]", text):
         raise QueryError(f"'{text}' is not a whole number, such as 5000 or 1e6")
     return int(Decimal(text.replace(",", "")))
+
+
+def require_positive_or_none(name: str, value: float | None) -> None:
+    """Raise a QueryError, which mentions `name`, unless the value is None or a positive number."""
+    if value is not None and not (isinstance(value, Real) and 0 < value < math.inf):
+        raise QueryError(f"{name} must be a positive number, not {value!r}")
 
 
 def require_whole(name: str, value: object, *, least: int = 0) -> None:

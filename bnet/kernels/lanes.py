@@ -107,6 +107,16 @@ def add_products(typing_context: Any, total: Any, first: Any, second: Any) -> An
 
 
 @intrinsic
+def maximum(typing_context: Any, first: Any, second: Any) -> Any:
+    """Return the greater of two vectors in each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+    return _VECTOR(_VECTOR, _VECTOR), generate
+
+
+@intrinsic
 def sum_of(typing_context: Any, vector: Any) -> Any:
     """Return the sum of a vector's lanes."""
 

@@ -1,12 +1,13 @@
-"""The states that a column gives a classifier, and whether its values are categories at all.
+"""The states that a column gives a variable, and whether its values are categories at all.
 
 `counts` says how often each text occurs in the column, without the missing values.
 """
 
 import math
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
 
 import numpy as np
@@ -19,21 +20,25 @@ from bnet.notation import listing
 # Up to so many different numbers in a column are taken for categories.
 MAX_NUMBERED_STATES = 10
 # So are up to so many that count from 0 or 1, such as the days of a month.
-_MAX_CODES = 31
+MAX_CODES = 31
 # In a column with fewer cells, even values that all differ may be categories.
 FEWEST_IN_AN_IDENTIFIER = 5
 # In a shorter text, such as `Aa` or `mW`, letter case often has a meaning.
 _SHORTEST_WORD = 4
+# Such as `id`, `user_id` and `userId`.
+IDENTIFIER_TITLE = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")
 _YES_AND_NO = frozenset(["true", "false", "yes", "no"])
 
 
-def text_counts(texts: Sequence[str], codes: Array) -> Counter[str]:
+def text_counts(
+    texts: Sequence[str], codes: Array, is_gap: Callable[[str], bool] = spelling.is_missing
+) -> Counter[str]:
     """Return the counts of a column that is dictionary-encoded, as by `distinct`."""
     # The code -1 stands for the last text, which is empty.
     occurrences = np.bincount(codes.astype(np.intp) + 1, minlength=len(texts))[1:]
     counts: Counter[str] = Counter()
     for text, count in zip(texts, occurrences.tolist(), strict=False):
-        if count and not spelling.is_missing(text):
+        if count and not is_gap(text):
             counts[text] += count
     return counts
 
@@ -104,8 +109,19 @@ def are_measurements(counts: Counter[str]) -> bool:
         return False
     first = min(numbers)
     are_consecutive = first.is_integer() and numbers == {first + step for step in range(len(numbers))}
-    most_codes = _MAX_CODES if first in (0, 1) else MAX_NUMBERED_STATES
+    most_codes = MAX_CODES if first in (0, 1) else MAX_NUMBERED_STATES
     return not (are_consecutive and len(numbers) <= most_codes)
+
+
+def is_numeric_but_for_mistakes(counts: Counter[str], state_count: int) -> bool:
+    """Return whether the column holds measurements, with a few words among them."""
+    has_decimals = any(re.search("[0-9][.,][0-9]", text) for text in counts)
+    if state_count <= MAX_NUMBERED_STATES and not has_decimals:
+        return False
+    word_counts = [count for text, count in counts.items() if not spelling.numeral(text)]
+    cell_count = counts.total()
+    required_share = 0.5 if len(word_counts) < 3 else 0.95
+    return cell_count - sum(word_counts) > required_share * cell_count
 
 
 def _letters(text: str) -> str:

@@ -25,8 +25,12 @@ def require_score(score: str, choices: Sequence[str] = SCORES) -> None:
 
 def penalised(score: str, log_likelihood: float, parameters: int, cases: float) -> float:
     """Return one of the `LIKELIHOOD_SCORES` of a model with so many free parameters, on so many cases."""
-    penalty_for_each = {BIC: math.log(cases) / 2, AIC: 1.0, LOG_LIKELIHOOD: 0.0}[score]
-    return log_likelihood - penalty_for_each * parameters
+    return log_likelihood - penalty_for_each_parameter(score, cases) * parameters
+
+
+def penalty_for_each_parameter(score: str, cases: float) -> float:
+    """Return what one of the `LIKELIHOOD_SCORES` charges for a free parameter."""
+    return {BIC: math.log(cases) / 2, AIC: 1.0, LOG_LIKELIHOOD: 0.0}[score]
 
 
 def free_parameters(model: Model) -> int:

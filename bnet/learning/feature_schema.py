@@ -1,6 +1,5 @@
 """Infers, for naive Bayes, what kind of feature each column of a table is."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from bnet.data.raw_tables import RawTable
 from bnet.data.reading import require_column
 from bnet.errors import DataError, warn
 from bnet.learning import categories
-from bnet.learning.categories import FEWEST_IN_AN_IDENTIFIER, MAX_NUMBERED_STATES
+from bnet.learning.categories import FEWEST_IN_AN_IDENTIFIER, IDENTIFIER_TITLE, MAX_NUMBERED_STATES
 from bnet.learning.naive_bayes import BINNINGS, DEFAULT_BINS, Feature, bin_edges, plain_variable
 from bnet.notation import counted, listing
 from bnet.variables import Variable
@@ -23,8 +22,6 @@ from bnet.variables import Variable
 MAX_STATES = 10_000
 _MAX_SAMPLE_SIZE = 200_000
 _AS_ASKED = "as asked"
-# Such as `id`, `user_id` and `userId`.
-_IDENTIFIER_TITLE = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")
 
 
 class _Decision(NamedTuple):
@@ -77,10 +74,10 @@ class _ColumnSummary:
             values = self.numbers[~np.isnan(self.numbers)]
             if (values % 1).any():
                 return _Decision("gaussian")
-            if all_differ and (_IDENTIFIER_TITLE.search(name) or self._are_serial_numbers(values)):
+            if all_differ and (IDENTIFIER_TITLE.search(name) or self._are_serial_numbers(values)):
                 return _Decision("", "it looks like an identifier")
             return _Decision("categorical" if state_count <= MAX_NUMBERED_STATES else "gaussian")
-        if self._is_numeric_but_for_mistakes(state_count):
+        if categories.is_numeric_but_for_mistakes(self.texts, state_count):
             return _Decision("gaussian")  # Reading the column then reports the first mistake.
         most_states = max(20, min(cell_count, MAX_STATES) / 2)
         if all_differ or state_count > most_states:
@@ -93,9 +90,9 @@ class _ColumnSummary:
         if not categories.is_like_an_identifier(self.texts):
             return False
         return (
-            bool(_IDENTIFIER_TITLE.search(name))
+            bool(IDENTIFIER_TITLE.search(name))
             if self.is_numeric
-            else not self._is_numeric_but_for_mistakes(len(self.texts))
+            else not categories.is_numeric_but_for_mistakes(self.texts, len(self.texts))
         )
 
     def _are_serial_numbers(self, values: Array) -> bool:
@@ -104,16 +101,6 @@ class _ColumnSummary:
             return False
         is_dense = np.ptp(values) < 2 * len(values) * self._stride
         return bool(is_dense and (np.diff(values) > 0).all())
-
-    def _is_numeric_but_for_mistakes(self, state_count: int) -> bool:
-        """Return whether the column holds measurements, with a few words among them."""
-        has_decimals = any(re.search("[0-9][.,][0-9]", text) for text in self.texts)
-        if state_count <= MAX_NUMBERED_STATES and not has_decimals:
-            return False
-        word_counts = [count for text, count in self.texts.items() if not spelling.numeral(text)]
-        cell_count = self.texts.total()
-        required_share = 0.5 if len(word_counts) < 3 else 0.95
-        return cell_count - sum(word_counts) > required_share * cell_count
 
 
 @dataclass(frozen=True)
