@@ -25,6 +25,9 @@ UNCALCULATED = "#UNCALCULATED!"
 
 _ROWS_IN_A_BLOCK = 2**14
 _LINE_BREAKS = str.maketrans("\r\n", "  ")
+# Text such as `1,5` or `1.234.567`, beside which the point of a number such as `3.125` would seem to group thousands.
+_MAY_SHOW_A_DECIMAL_COMMA = re.compile(r",[0-9]|[0-9],(?! )|\.[0-9]{3}\.[0-9]")
+_MAY_SEEM_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 _MAY_BE_A_FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
 _FORMULA_CELL = re.compile(
     rb"<(?:\w+:)?c (?P<attributes>[^<>]*)>\s*<(?:\w+:)?f\b[^<>]*(?:/>|>[^<]*</[^<>]*>)"
@@ -162,6 +165,7 @@ def _cell_texts(sheet: Any, uncalculated: list[_Place]) -> list[list[str]]:
             f"{MOST_CELLS:,} cells; clear any stray cell far from the table, or save the sheet as CSV"
         )
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    _secure_decimal_points(rows)
     for index, cells in enumerate(rows):
         rows[index] = [*map(_text, cells), *[""] * (width - len(cells))]
     rows += [[""] * width for _ in range(height - len(rows))]
@@ -169,6 +173,16 @@ def _cell_texts(sheet: Any, uncalculated: list[_Place]) -> list[list[str]]:
         rows[row][column] = UNCALCULATED
     texts: list[list[str]] = rows
     return texts
+
+
+def _secure_decimal_points(rows: list[list[Any]]) -> None:
+    """Spell a stored number such as 3.125 as `3.1250` where a text in its column could make it read as 3125."""
+    for column, cells in enumerate(zip(*rows, strict=True)):
+        if not _MAY_SHOW_A_DECIMAL_COMMA.search("\n".join([cell for cell in cells if type(cell) is str])):
+            continue
+        for row, cell in enumerate(cells):
+            if type(cell) is float and _MAY_SEEM_GROUPED.fullmatch(repr(cell)):
+                rows[row][column] = f"{cell!r}0"
 
 
 def _text(cell: Any) -> str:

@@ -241,3 +241,16 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path):
     for path, cause in causes.items():
         with pytest.raises(bnet.DataError, match=cause):
             NET.fit(path)
+
+
+@pytest.mark.parametrize("text", ["170,5", "1.234,5", "1.234.567"])
+def test_a_text_never_makes_a_stored_number_a_thousand_times_as_large(text):
+    net = bnet.loads("var X real; P(X) = ?")
+    with pytest.raises(bnet.DataError, match=f"row 3, column 'X': '{text}' is not a number with '.' for decimals"):
+        net.fit(workbook(Data=[["X"], [170.125], [text], [171]]))
+
+
+def test_texts_that_agree_with_the_stored_numbers_are_read():
+    net = bnet.loads("var X, Y real; P(X) = normal(0, 1); P(Y) = normal(0, 1)")
+    filled = net.impute(workbook(Data=[["X", "Y"], [170.125, "1,5"], ["1,234", 2]]))
+    assert (filled["X"].tolist(), filled["Y"].tolist()) == ([170.125, 1234], [1.5, 2])
