@@ -51,7 +51,16 @@ class Table(HeldColumns, Pickled):
             >>> bnet.example("leukemia").sample(3, seed=1).to_pandas().shape
             (3, 2)
         """
-        return self._arrow().to_pandas().copy()  # Arrow's own memory is read-only.
+        import pandas
+        import pyarrow
+
+        table = self._arrow()
+        frame = table.to_pandas().copy()  # Arrow's own memory is read-only.
+        for name, cells in zip(table.column_names, table.columns, strict=True):
+            # Arrow makes floats of whole numbers that have a gap, which would round a long identifier.
+            if pyarrow.types.is_integer(cells.type) and cells.null_count:
+                frame[name] = pandas.array(cells.to_pylist())
+        return frame
 
     def to_polars(self) -> Any:
         """Return a data frame of Polars, with a categorical column for each discrete variable.

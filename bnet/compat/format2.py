@@ -263,11 +263,34 @@ def _read_ranking(payload: Payload) -> Ranking[Any]:
 
 
 def _write_table(table: Table) -> Payload:
-    return {column.name: (column.states, column.values) for column in columns_of(table)}
+    """A column of a user's data has a third item, which is its cells as a stream in Arrow's IPC format."""
+    payload: Payload = {}
+    for column in columns_of(table):
+        typed = () if column.arrow is None else (_write_arrow(column.arrow),)
+        payload[column.name] = (column.states, column.values, *typed)
+    return payload
 
 
 def _read_table(payload: Payload) -> Table:
-    return Table([Column(name, states, values) for name, (states, values) in payload.items()])
+    columns = []
+    for name, (states, values, *typed) in payload.items():
+        columns.append(Column(name, states, values, _read_arrow(typed[0]) if typed else None))
+    return Table(columns)
+
+
+def _write_arrow(cells: Any) -> bytes:
+    import pyarrow as pa
+
+    table, stream = pa.table({"cells": cells}), pa.BufferOutputStream()
+    with pa.ipc.new_stream(stream, table.schema) as writer:
+        writer.write_table(table)
+    return bytes(stream.getvalue())
+
+
+def _read_arrow(stream: bytes) -> Any:
+    import pyarrow as pa
+
+    return pa.ipc.open_stream(stream).read_all().column(0)
 
 
 def _write_path(path: "StatePath") -> Payload:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from bnet.arrays import Array
 from bnet.data.cells import BadCell, distinct
-from bnet.data.columns import Column, joined, text_column
+from bnet.data.columns import Column, arrow_table, joined, text_column
 from bnet.data.frames import is_matrix
 from bnet.data.records import Records
 from bnet.data.spelling import cell_text
@@ -52,6 +52,25 @@ def carried_column(name: str, cells: Any) -> Column:
         if not cells.null_count or not (abs(numbers) >= _LARGEST_WHOLE_FLOAT).any():
             return Column(name, (), numbers)
     return written_column(name, cells)
+
+
+def typed_cells(cells: Any) -> Any | None:
+    """Return an Arrow array as a data frame or a Parquet file can take it back, or None if it is best kept as texts."""
+    if pa.types.is_dictionary(cells.type):
+        has_texts = cells.type.value_type in (pa.string(), pa.large_string())
+        return None if has_texts else typed_cells(cells.dictionary_decode())
+    return None if isinstance(cells.type, pa.BaseExtensionType) else cells
+
+
+def as_users_data(column: Column, typed_parts: Sequence[Any | None] = ()) -> Column:
+    """Return a column with its `arrow`: the `typed_cells` of its parts if they have one type, or else its cells."""
+    # The partitions of a Dask frame may differ in type.
+    types = {None if part is None else part.type for part in typed_parts}
+    if len(types) == 1 and None not in types:
+        return column._replace(arrow=pa.chunked_array(typed_parts))
+    if column.states:
+        return column._replace(arrow=arrow_table([column]).column(0))
+    return column._replace(arrow=pa.chunked_array([pa.array(column.values, from_pandas=True)]))
 
 
 def as_texts(column: Column) -> Column:

@@ -16,12 +16,14 @@ if TYPE_CHECKING:
 class Column(NamedTuple):
     """A named column. `values` has shape (rows,), and holds indices into `states` or, without states, numbers.
 
-    A gap is the index -1, or NaN. A column that is carried over from a user's table may also hold dates.
+    A gap among states is the index -1. A column of a user's data may also hold dates, and has the same cells again in
+    `arrow`, with the type that they came in and a null for each gap. In any other column, NaN is a result and no gap.
     """
 
     name: str
     states: Sequence[str]
     values: Array
+    arrow: "pa.ChunkedArray | None" = None
 
     @classmethod
     def coded(cls, name: str, states: Sequence[str], positions: Array) -> "Column":
@@ -87,9 +89,11 @@ def arrow_table(columns: Sequence[Column]) -> "pa.Table":
     import pyarrow as pa
 
     arrays = {}
-    for name, states, values in columns:
-        if states:
+    for name, states, values, arrow in columns:
+        if arrow is not None:
+            arrays[name] = arrow
+        elif states:
             arrays[name] = pa.DictionaryArray.from_arrays(values, list(states), mask=values < 0)
         else:
-            arrays[name] = pa.array(values, mask=np.isnan(values))
+            arrays[name] = values
     return pa.table(arrays)

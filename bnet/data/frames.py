@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from bnet.data import spelling
 from bnet.data.buffers import numbers_in_arrow
 from bnet.data.categoricals import Categorical
-from bnet.data.columns import HeldColumns
+from bnet.data.columns import Column, HeldColumns
 from bnet.data.series import labelled_cells
 from bnet.errors import DataError, warn
 from bnet.notation import listing
@@ -31,8 +31,7 @@ def titled_columns(table: Any, wanted: Collection[str] = ()) -> Iterable[tuple[A
     if isinstance(table, Mapping):
         return table.items()
     if isinstance(table, HeldColumns):
-        columns = table._columns.values()
-        return [(name, Categorical(tuple(states), values) if states else values) for name, states, values in columns]
+        return [(name, _held_cells(column)) for name, column in table._columns.items()]
     if hasattr(table, "iloc"):
         return _pandas_frame_columns(table) if table.ndim == 2 else _pandas_series_columns(table, wanted)
     if _is_polars(table) and hasattr(table, "collect"):
@@ -110,6 +109,12 @@ def arrow_array(cells: Any) -> Any:
         # The cells are of mixed types, or of one that Arrow lacks, so they are read as text.
         values = cells.to_pylist() if hasattr(cells, "to_pylist") else cells
         return _as_text(values)
+
+
+def _held_cells(column: Column) -> Any:
+    if column.arrow is not None:
+        return column.arrow
+    return Categorical(tuple(column.states), column.values) if column.states else column.values
 
 
 def _pandas_frame_columns(frame: Any) -> Iterable[tuple[Any, Any]]:

@@ -45,6 +45,8 @@ class RawTable:
     chunks_in_memory: Callable[[Sequence[int], _States], Iterator[_Chunk]] | None = None
     # Whether a sheet has empty rows among its data, which could be either spacing or rows of gaps.
     skips_empty_rows: bool = False
+    # Whether the cells are the texts of a file or a sheet, and have no types.
+    is_text: bool = False
 
     def chunks(
         self, positions: Sequence[int], verbatim: Collection[int] = (), states: _States | None = None
@@ -94,7 +96,7 @@ def open_raw_table(table: Any, wanted: Collection[str], name: str = "the table")
     if sheet is not None:
         raise DataError(f"{path} is text and not a workbook, so it has no sheets to choose from")
     thousands_points = None if file.separator == "," else ThousandsPoints(file)
-    return RawTable(str(path), file.header, file.chunks, file.first_cells, file.line_of, thousands_points)
+    return RawTable(str(path), file.header, file.chunks, file.first_cells, file.line_of, thousands_points, is_text=True)
 
 
 def _workbook(path: Path, choice: str | None, wanted: Collection[str]) -> RawTable:
@@ -103,7 +105,13 @@ def _workbook(path: Path, choice: str | None, wanted: Collection[str]) -> RawTab
 
     sheet = open_sheet(path, choice, wanted)
     return RawTable(
-        sheet.name, sheet.header, sheet.chunks, sheet.first_cells, sheet.line_of, skips_empty_rows=sheet.has_empty_rows
+        sheet.name,
+        sheet.header,
+        sheet.chunks,
+        sheet.first_cells,
+        sheet.line_of,
+        skips_empty_rows=sheet.has_empty_rows,
+        is_text=True,
     )
 
 

@@ -18,6 +18,7 @@ from bnet.progress import progress
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 # A spreadsheet would run text like this as a formula. A leading apostrophe stops it, and reading undoes that.
 FORMULA = re.compile(r"'*\s*(?![-+][0-9.]+\Z)[-+=@]")
+# In a user's data these are numbers, which a guard would turn into text.
 _SIGNED_NUMBER = re.compile(r"[-+][0-9][0-9.,]*([eE][-+]?[0-9]+)?%?")
 
 
@@ -68,15 +69,16 @@ def delimited(batches: Iterable[Sequence[Column]], separator: str = ",") -> Iter
 
 def _cell_texts(column: Column) -> Iterable[str]:
     """Return the text of each cell. Each state is escaped once, and not once for each row."""
+    is_users_data = column.arrow is not None
     if not column.states:
-        return _number_texts(column.values)
-    states = np.array([*map(_escaped, column.states), ""], object)
+        return _data_texts(column.values) if is_users_data else map(repr, column.values.tolist())
+    states = np.array([*(_escaped(state, may_be_a_number=is_users_data) for state in column.states), ""], object)
     texts: list[str] = states[column.values].tolist()
     return texts
 
 
-def _number_texts(values: Array) -> list[str]:
-    """Return the text of each number or date, which is empty for a gap."""
+def _data_texts(values: Array) -> list[str]:
+    """Return the text of each number or date in a user's data, which is empty for a gap."""
     if values.dtype.kind == "M":
         # A date with no time of day is written without one.
         has_times = (values > values.astype("datetime64[D]")).any()
@@ -90,9 +92,9 @@ def _number_texts(values: Array) -> list[str]:
     return list(texts)
 
 
-def _escaped(text: str) -> str:
+def _escaped(text: str, *, may_be_a_number: bool = False) -> str:
     """Return the text as a cell: guarded if it looks like a formula, and quoted if it needs to be."""
-    if FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text):
+    if FORMULA.match(text) and not (may_be_a_number and _SIGNED_NUMBER.fullmatch(text)):
         text = "'" + text
     if re.search(r'[",;\t\r\n]|^\s|\s$', text):
         text = '"' + text.replace('"', '""') + '"'

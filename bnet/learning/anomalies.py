@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.data.carried import merged, without_unknown_states, written_column
+from bnet.data.carried import as_users_data, merged, without_unknown_states, written_column
 from bnet.data.columns import Column, text_column
 from bnet.data.records import FaultyRow, Records
 from bnet.data.sources import open_source
@@ -48,7 +48,7 @@ def anomalies(engine: Engine, table: Any) -> list[Column]:
         )
     if not batches:
         batches = [_Batch(_columns(np.zeros(0), np.zeros(0), _Blame(0), [], [], []), [])]
-    columns = [merged(parts) for parts in zip(*(batch.columns for batch in batches), strict=True)]
+    columns = [as_users_data(merged(parts)) for parts in zip(*(batch.columns for batch in batches), strict=True)]
     return [Column("row", (), raw_table.row_numbers(np.arange(len(columns[0].values)))), *columns]
 
 

@@ -1,7 +1,6 @@
 """Filling the gaps of a table: with each row's jointly likeliest states, and then with means given those states."""
 
 import functools
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,7 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.data.carried import as_texts, carried_column, distinct_titles, merged, without_unknown_states, written_column
+from bnet.data.carried import (
+    as_texts,
+    as_users_data,
+    carried_column,
+    distinct_titles,
+    merged,
+    typed_cells,
+    without_unknown_states,
+    written_column,
+)
 from bnet.data.columns import Column, text_column
 from bnet.data.raw_tables import RawTable
 from bnet.data.records import FaultyRow, Records, concatenated
@@ -42,6 +50,8 @@ class _Batch(NamedTuple):
     """Some rows as they were written, as they were read, and as they are once filled."""
 
     written: list[Column]
+    # For each column, its `typed_cells`, or None if it is a variable's.
+    typed: list[Any | None]
     observed: Records
     completed: Records
     is_impossible: Array
@@ -56,8 +66,7 @@ def impute(engine: Engine, table: Any) -> Imputation:
     for name, family in engine.model.ancestry(positions).items():
         family.learned(name)  # Refuses a CPD that is still to be learned.
     # Writing puts a guard on text that looks like a formula, so the guards of a file come off.
-    is_file = isinstance(table, str | os.PathLike)
-    titles = distinct_titles(list(map(unguarded, raw_table.header)) if is_file else raw_table.header)
+    titles = distinct_titles(list(map(unguarded, raw_table.header)) if raw_table.is_text else raw_table.header)
     batches = list(source.map(functools.partial(_impute_batch, engine, titles, positions)))
     for note in source.notes:
         warn(note)
@@ -65,8 +74,8 @@ def impute(engine: Engine, table: Any) -> Imputation:
         return Imputation([Column(title, (), np.zeros(0)) for title in titles], {})
 
     columns = [merged(parts) for parts in zip(*(batch.written for batch in batches), strict=True)]
-    if is_file:
-        columns = [_without_guards(column) for column in columns]
+    if raw_table.is_text:
+        columns = [_from_text_file(column) for column in columns]
     observed = concatenated([batch.observed for batch in batches])
     completed = concatenated([batch.completed for batch in batches])
     _warn_of_unknown_states(engine.model, raw_table, observed, {name: columns[at[0]] for name, at in positions.items()})
@@ -86,6 +95,9 @@ def impute(engine: Engine, table: Any) -> Imputation:
                 columns[position] = _with_states(columns[position], engine.model.variable(name), before, after)
             if is_filled.any():
                 filled[position] = int(np.count_nonzero(is_filled))
+    for position, column in enumerate(columns):
+        typed_parts = [] if raw_table.is_text else [batch.typed[position] for batch in batches]
+        columns[position] = as_users_data(column, typed_parts)
     # Spreadsheets save spare separators, which read as columns with neither a title nor a value.
     kept = [column for title, column in zip(raw_table.header, columns, strict=True) if title or column.states != ("",)]
     return Imputation(kept, {titles[position]: filled[position] for position in sorted(filled)})
@@ -109,7 +121,8 @@ def _impute_batch(
             written.append(written_column(title, cells))
         else:
             written.append(Column(title, (), np.zeros(0)))  # The records have these numbers.
-    return _Batch(written, replace(records, cells=()), completed, is_impossible, failures)
+    typed = [None if position in variables else typed_cells(cells) for position, cells in enumerate(records.cells)]
+    return _Batch(written, typed, replace(records, cells=()), completed, is_impossible, failures)
 
 
 def _with_likeliest_states(
@@ -194,8 +207,12 @@ def _with_states(written: Column, variable: Variable, observed: Array, completed
     return text_column(written.name, [*spellings, *written.states], codes)
 
 
-def _without_guards(column: Column) -> Column:
-    return text_column(column.name, list(map(unguarded, column.states)), column.values) if column.states else column
+def _from_text_file(column: Column) -> Column:
+    """Return a column without guards against formulas, and with a gap for each empty cell."""
+    if not column.states:
+        return column
+    is_empty = np.array([not text for text in column.states])[column.values]
+    return text_column(column.name, list(map(unguarded, column.states)), np.where(is_empty, MISSING, column.values))
 
 
 def _warn_of_unknown_states(

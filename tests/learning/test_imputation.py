@@ -2,6 +2,8 @@
 
 import csv
 import datetime
+import decimal
+import gzip
 import pickle
 import warnings
 from pathlib import Path
@@ -9,6 +11,7 @@ from pathlib import Path
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import bnet
@@ -205,3 +208,58 @@ def test_a_gap_in_the_only_column_is_no_empty_line(tmp_path):
 def test_a_table_without_rows():
     filled = bnet.loads(PAIR).impute({"id": [], "A": []})
     assert (list(filled), len(filled)) == (["id", "A"], 0)
+
+
+def typed_frame():
+    return pd.DataFrame(
+        {
+            "A": [True, None, False],
+            "id": pd.array([2**60 + 1, None, 3], "Int64"),
+            "when": pd.to_datetime(["2024-01-01", None, "2024-07-01"]).tz_localize("Europe/Oslo"),
+            "wait": pd.to_timedelta([1, 2, None], unit="D"),
+            "paid": [True, None, False],
+            "price": [decimal.Decimal("1.10"), None, decimal.Decimal("2.00")],
+            "note": ["'=1", None, ""],
+        }
+    )
+
+
+def test_other_columns_keep_their_types():
+    net, frame = bnet.loads(PAIR), typed_frame()
+    filled = net.impute(frame)
+    for table in filled, pickle.loads(pickle.dumps(filled)), net.impute(filled):
+        pd.testing.assert_frame_equal(table.to_pandas().drop(columns="A"), frame.drop(columns="A"))
+
+
+def test_a_parquet_file_keeps_its_other_columns(tmp_path):
+    typed_frame().assign(tags=[[1, 2], None, []]).to_parquet(tmp_path / "t.parquet")
+    bnet.loads(PAIR).impute(tmp_path / "t.parquet").save(tmp_path / "out.parquet")
+    before, after = (pq.read_table(tmp_path / name).drop_columns("A") for name in ("t.parquet", "out.parquet"))
+    assert after.equals(before)
+
+
+def test_categories_keep_their_values():
+    frame = pd.DataFrame({"A": [True, None], "n": pd.Categorical([5, None]), "bin": pd.cut([1, 9], [0, 2, 10])})
+    filled = bnet.loads(PAIR).impute(frame).to_polars()
+    assert (filled["n"].to_list(), filled["bin"].to_list()) == ([5, None], ["(0, 2]", "(2, 10]"])
+
+
+def test_an_empty_cell_of_a_text_file_is_a_gap(tmp_path):
+    (tmp_path / "t.csv").write_text("A,note\nyes,\n,NA\n")
+    assert bnet.loads(PAIR).impute(tmp_path / "t.csv").to_polars()["note"].to_list() == [None, "NA"]
+
+
+def test_a_stored_table_keeps_its_types():
+    with gzip.open(Path(__file__).parents[1] / "formats/frozen/pickles2_typed_table/table.pickle.gz") as file:
+        stored = pickle.load(file).to_polars()
+    assert stored.rows() == [("true", 2**60 + 1, True), ("false", None, None)]
+
+
+def test_in_a_table_of_answers_nan_is_no_gap_and_states_are_guarded(tmp_path):
+    net = bnet.loads('const p = 0.5; var A; var B {"-5%", b}; P(A) = p; P(B) = [1, 0]')
+    answers = net.sweep("P(B = b | A)", p=[0, 1])
+    answers.save(tmp_path / "answers.csv")
+    assert (tmp_path / "answers.csv").read_text().splitlines()[1].endswith(",nan")
+    assert answers.to_polars().to_series(-1).is_nan().to_list() == [True, False]
+    net.sample(1, given="A").save(tmp_path / "cases.csv")
+    assert (tmp_path / "cases.csv").read_text() == "A,B\ntrue,'-5%\n"
