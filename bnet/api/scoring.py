@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from bnet.api.dynamic import HMM
 from bnet.api.static import Network
 from bnet.learning.imputation import Imputation, impute
 from bnet.learning.scoring import TableScores, table_scores
@@ -13,9 +14,9 @@ def scores(network: Network, table: Any, names: Sequence[str], ess: float) -> Ta
     return table_scores(network._engine, table, names, ess)
 
 
-def sequence_scores(network: Network, table: Any, names: Sequence[str], by: str | None) -> TableScores:
-    """Return the same for a table of sequences, under the model's one template."""
-    return network.hmm()._scores(table, names, by)
+def sequence_scores(hmm: HMM, table: Any, names: Sequence[str], by: str | None) -> TableScores:
+    """Return the same for a table of sequences, under a template."""
+    return hmm._scores(table, names, by)
 
 
 def has_unlearned_tables(network: Network) -> bool:

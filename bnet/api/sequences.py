@@ -55,6 +55,8 @@ def sequences_by(template: Template, table: Any, by: str) -> tuple[dict[Any, Rec
         raise QueryError(f"by= takes the name of one column, not {by!r}")
     if _is_text(table) and ("=" in table or not table):
         raise QueryError(f"by= and --by need a table with the column '{by}', and not a typed sequence")
+    if isinstance(table, list | tuple) and not all(isinstance(row, Mapping) for row in table):
+        raise QueryError("by= takes one table; join the tables into one, or give a list of sequences without by=")
     reader = _reader(template, table, by)
     found = reader.by_subject()
     for note in reader.notes:

@@ -99,15 +99,3 @@ def _join_exactly(arrays: Sequence[Array]) -> bool:
         return True
     whole = (array for array in arrays if array.dtype.kind != "f")
     return kinds <= set("iuf") and all((abs(array) < _LARGEST_WHOLE_FLOAT).all() for array in whole)
-
-
-def distinct_titles(header: Sequence[str]) -> list[str]:
-    """Return the titles with a suffix on each repetition, as in `note`, `note.1`."""
-    taken, titles = set(header), dict[str, None]()
-    for title in header:
-        unique, number = title, 0
-        while unique in titles or (number > 0 and unique in taken):
-            number += 1
-            unique = f"{title}.{number}"
-        titles[unique] = None
-    return list(titles)

@@ -84,16 +84,28 @@ def filled(batches: Iterable[Sequence[Column]], count: int) -> list[Column]:
     return columns
 
 
+def distinct_titles(header: Sequence[str]) -> list[str]:
+    """Return the titles with a suffix on each repetition, as in `note`, `note.1`."""
+    taken, titles = set(header), dict[str, None]()
+    for title in header:
+        unique, number = title, 0
+        while unique in titles or (number > 0 and unique in taken):
+            number += 1
+            unique = f"{title}.{number}"
+        titles[unique] = None
+    return list(titles)
+
+
 def arrow_table(columns: Sequence[Column]) -> "pa.Table":
     """Return the columns as an Arrow table, in which the discrete ones are dictionary-encoded."""
     import pyarrow as pa
 
-    arrays = {}
-    for name, states, values, arrow in columns:
+    arrays = []
+    for _, states, values, arrow in columns:
         if arrow is not None:
-            arrays[name] = arrow
+            arrays.append(arrow)
         elif states:
-            arrays[name] = pa.DictionaryArray.from_arrays(values, list(states), mask=values < 0)
+            arrays.append(pa.DictionaryArray.from_arrays(values, list(states), mask=values < 0))
         else:
-            arrays[name] = values
-    return pa.table(arrays)
+            arrays.append(values)
+    return pa.table(arrays, names=distinct_titles([column.name for column in columns]))

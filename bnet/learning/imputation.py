@@ -12,13 +12,12 @@ from bnet.data.carried import (
     as_texts,
     as_users_data,
     carried_column,
-    distinct_titles,
     merged,
     typed_cells,
     without_unknown_states,
     written_column,
 )
-from bnet.data.columns import Column, text_column
+from bnet.data.columns import Column, distinct_titles, text_column
 from bnet.data.raw_tables import RawTable
 from bnet.data.records import FaultyRow, Records, concatenated
 from bnet.data.sources import open_source

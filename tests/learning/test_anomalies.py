@@ -225,3 +225,10 @@ def test_a_gaussian_chain_with_scattered_gaps():
         posteriors = {name: net.query(name, given=without(given, name)) for name in given}
         scores = {name: abs(given[name] - each.mean) / each.sd for name, each in posteriors.items()}
         assert found["p_value"][row] == pytest.approx(math.erfc(max(scores.values()) / 2**0.5))
+
+
+def test_the_result_does_not_replace_its_table(run, tmp_path):
+    (tmp_path / "t.csv").write_text("Grade\nA\n")
+    status, _, messages = run("anomalies", "grade", "t.csv", "-o", "./t.csv")
+    assert (status, (tmp_path / "t.csv").read_text()) == (1, "Grade\nA\n")
+    assert "would replace the table" in messages

@@ -216,3 +216,11 @@ def test_stored_results_still_load():
     assert (error.target, error.rows, error.left_out, error.rmse, error.baseline_mae) == ("X", 4, 1, 2, 1.5)
     assert (accuracy.accuracy, accuracy.classes, accuracy.confusion.trace()) == (1, ("true", "false"), 4)
     assert (table["note"].tolist(), str(table["day"][1])) == (["x", None], "2024-02-29")
+
+
+@pytest.mark.parametrize(("option", "message"), [("--ess", "--ess is for --score bdeu"), ("--seed", "--seed needs")])
+def test_an_option_that_would_do_nothing_is_refused(run, option, message):
+    Path("t.csv").write_text("Grade\nA\n")
+    status, _, messages = run("score", "grade", "t.csv", option, "4")
+    assert status == 1
+    assert message in messages

@@ -88,3 +88,13 @@ def test_the_shell_scores_a_template(run, tmp_path):
         bnet.example("umbrella").hmm().log_likelihood("Umbrella = [true, false]")
     )
     assert "--target is for the rows of a network" in run("score", "umbrella", "t.csv", "--target", "Rain")[2]
+
+
+def test_the_shell_scores_the_template_that_is_named(run, tmp_path):
+    (tmp_path / "m.bn").write_text(
+        "var Other; P(Other) = 0.5\nhmm A { var X; P(X[t]) = 0.2 }\nhmm B { var Y; P(Y[t]) = 0.7 }\n"
+    )
+    (tmp_path / "t.csv").write_text("X,Y\nyes,yes\n")
+    for name, probability in ("A", 0.2), ("B", 0.7):
+        fields = json.loads(run("score", "m.bn", "t.csv", "--name", name, "--json")[1])
+        assert fields["log_likelihood"] == pytest.approx(math.log(probability))

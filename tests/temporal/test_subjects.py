@@ -172,3 +172,16 @@ def test_the_shell_fits_by_subject(run, command):
     )
     expected = WEATHER.fit(visits(), by="patient", only="Umbrella", alpha=1).to_arrays()["emission"]
     np.testing.assert_allclose(bnet.load("out.bn").hmm().to_arrays()["emission"], expected, rtol=1e-5)
+
+
+def test_a_subject_column_named_like_a_result_is_not_lost(run, tmp_path):
+    (tmp_path / "t.csv").write_text("path,Umbrella\na,yes\nb,no\n")
+    run("hmm", "viterbi", "umbrella", "t.csv", "--by", "path", "--best", "2", "-o", "out.parquet")
+    written = pl.read_parquet(tmp_path / "out.parquet")
+    assert written.select("path", "path.1").rows() == [("a", 1), ("a", 2), ("b", 1), ("b", 2)]
+
+
+def test_a_list_of_tables_is_refused_with_the_way_out():
+    frame = pd.DataFrame({"id": [1], "Umbrella": [True]})
+    with pytest.raises(bnet.QueryError, match="join the tables into one"):
+        bnet.example("umbrella").hmm().fit([frame, frame], by="id")

@@ -18,6 +18,7 @@ from bnet.cli.arguments import (
     JSON,
     ON_MODEL,
     TABLE_HELP,
+    TEMPLATE_NAME,
     Argument,
     split_names,
     whole_number,
@@ -50,7 +51,6 @@ _LEAST_HISTORY = 100
 _SEQUENCE_HELP = f'{arguments.INPUT_TABLE_HELP}, or such as "X = [a, ?, b]"'
 _SEQUENCE = words("sequence", "SEQUENCE", _SEQUENCE_HELP, is_table=True)
 _OPTIONAL_SEQUENCE = words("sequence", "SEQUENCE", _SEQUENCE_HELP, required=False, is_table=True)
-_NAME = Argument("--name", metavar="TEMPLATE", help="which one, if the model has several")
 _BELIEFS_OUTPUT = arguments.output(f"{TABLE_HELP}, or a .svg, .png or .pdf chart")
 
 
@@ -92,7 +92,7 @@ group(
 @command(
     "hmm filter",
     "the belief at each step, given the steps so far",
-    shell=[*ON_MODEL, _SEQUENCE, _BELIEFS_OUTPUT, _NAME, BY, JSON],
+    shell=[*ON_MODEL, _SEQUENCE, _BELIEFS_OUTPUT, TEMPLATE_NAME, BY, JSON],
 )
 def filter_sequence(
     context: Context, sequence: str, output: str | None, name: str | None, by: str | None, json: bool
@@ -109,7 +109,7 @@ def filter_sequence(
 @command(
     "hmm smooth",
     "the belief at each step, given the whole sequence",
-    shell=[*ON_MODEL, _SEQUENCE, _BELIEFS_OUTPUT, _NAME, BY, JSON],
+    shell=[*ON_MODEL, _SEQUENCE, _BELIEFS_OUTPUT, TEMPLATE_NAME, BY, JSON],
 )
 def smooth(context: Context, sequence: str, output: str | None, name: str | None, by: str | None, json: bool) -> None:
     """Report the smoothed belief at each step of a sequence."""
@@ -123,7 +123,7 @@ def smooth(context: Context, sequence: str, output: str | None, name: str | None
 @command(
     "hmm predict",
     "the beliefs at the steps after a sequence",
-    shell=[*ON_MODEL, _OPTIONAL_SEQUENCE, _BELIEFS_OUTPUT, _NAME, BY, _steps_option(default=1), JSON],
+    shell=[*ON_MODEL, _OPTIONAL_SEQUENCE, _BELIEFS_OUTPUT, TEMPLATE_NAME, BY, _steps_option(default=1), JSON],
 )
 def predict(
     context: Context, sequence: str, output: str | None, name: str | None, by: str | None, count: int, json: bool
@@ -139,7 +139,7 @@ def predict(
 @command(
     "hmm forecast",
     "every variable at the steps after a sequence, with intervals",
-    shell=[*ON_MODEL, _OPTIONAL_SEQUENCE, _BELIEFS_OUTPUT, _NAME, BY, _steps_option(default=10), JSON],
+    shell=[*ON_MODEL, _OPTIONAL_SEQUENCE, _BELIEFS_OUTPUT, TEMPLATE_NAME, BY, _steps_option(default=10), JSON],
 )
 def forecast(
     context: Context, sequence: str, output: str | None, name: str | None, by: str | None, count: int, json: bool
@@ -164,7 +164,7 @@ def forecast(
 @command(
     "hmm likelihood",
     "the logarithm of the probability of a sequence",
-    shell=[*ON_MODEL, _SEQUENCE, arguments.output(TABLE_HELP), _NAME, BY, JSON],
+    shell=[*ON_MODEL, _SEQUENCE, arguments.output(TABLE_HELP), TEMPLATE_NAME, BY, JSON],
 )
 def likelihood(
     context: Context, sequence: str, output: str | None, name: str | None, by: str | None, json: bool
@@ -190,7 +190,7 @@ def likelihood(
         *ON_MODEL,
         _SEQUENCE,
         arguments.output(f"{TABLE_HELP}, or a .svg, .png or .pdf trellis"),
-        _NAME,
+        TEMPLATE_NAME,
         Argument("--best", type=whole_number, default=1, metavar="N", help="so many paths (default: 1)"),
         BEAM,
         BY,
@@ -219,7 +219,7 @@ def viterbi(
     write_table(Path(output), [_numbered("step", 0, content)])
 
 
-@command("hmm stationary", "the share of each state in the long run", shell=[*ON_MODEL, _NAME, JSON])
+@command("hmm stationary", "the share of each state in the long run", shell=[*ON_MODEL, TEMPLATE_NAME, JSON])
 def stationary(context: Context, name: str | None, json: bool) -> None:
     """Print the stationary distribution of each variable."""
     hmm = context.network.hmm(name)
@@ -248,7 +248,7 @@ def stationary(context: Context, name: str | None, json: bool) -> None:
     shell=[
         *ON_MODEL,
         arguments.output(TABLE_HELP),
-        _NAME,
+        TEMPLATE_NAME,
         Argument("--seed", type=int, metavar="S", help="make it repeatable"),
         _steps_option(default=10),
     ],
@@ -262,7 +262,7 @@ def sample(context: Context, output: str | None, name: str | None, seed: int | N
 @command(
     "hmm unroll",
     "write some steps as an ordinary network",
-    shell=[*ON_MODEL, arguments.output("a model file", required=True), _NAME, _steps_option(default=3)],
+    shell=[*ON_MODEL, arguments.output("a model file", required=True), TEMPLATE_NAME, _steps_option(default=3)],
 )
 def unroll(context: Context, output: str, name: str | None, count: int) -> None:
     """Write some steps of a template as an ordinary network."""
@@ -276,7 +276,7 @@ def unroll(context: Context, output: str, name: str | None, count: int) -> None:
         *ON_MODEL,
         _OPTIONAL_SEQUENCE,
         arguments.output("a picture", required=True),
-        _NAME,
+        TEMPLATE_NAME,
         Argument("--show", choices=TEMPLATE_VIEWS, help="default: as it is written; with a sequence, posteriors"),
     ],
 )
@@ -292,7 +292,7 @@ def draw(context: Context, sequence: str, output: str, name: str | None, show: s
         *ON_MODEL,
         _SEQUENCE,
         Argument("-o", "--output", required=True, is_optional_in_repl=True, metavar="FILE", help="the fitted model"),
-        _NAME,
+        TEMPLATE_NAME,
         BY,
         *FIT_OPTIONS,
     ],

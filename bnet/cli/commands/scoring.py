@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _LABELS = {LOG_LIKELIHOOD: "log-likelihood", BIC: "BIC", AIC: "AIC", BDEU: "BDeu"}
 _DEFAULT_FOLDS = 5
+_DEFAULT_ESS = 1
 _WORST_ROWS_SHOWN = 10
 _LONGEST_CELL_SHOWN = 40
 
@@ -38,11 +39,12 @@ _LONGEST_CELL_SHOWN = 40
         *ON_MODEL,
         TABLE,
         Argument("--score", choices=SCORES, help="give only this score (default: all but bdeu)"),
-        Argument("--ess", type=float, default=1, metavar="N", help="the prior's size, for BDeu and folds (default: 1)"),
+        Argument("--ess", type=float, metavar="N", help="the prior's size, for BDeu and folds (default: 1)"),
         Argument("--target", metavar="VARIABLE", help="cross-validate its predictions, refitting in each fold"),
         Argument("--folds", type=whole_number, metavar="K", help=f"the number of folds (default: {_DEFAULT_FOLDS})"),
-        Argument("--seed", type=int, default=0, metavar="S", help="for the shuffling of the rows into folds"),
+        Argument("--seed", type=int, metavar="S", help="for the shuffling of the rows into folds"),
         arguments.BY,
+        arguments.TEMPLATE_NAME,
         JSON,
     ],
 )
@@ -50,28 +52,32 @@ def score(
     context: Context,
     table: str,
     score: str | None,
-    ess: float,
+    ess: float | None,
     target: str | None,
     folds: int | None,
-    seed: int,
+    seed: int | None,
     by: str | None,
+    name: str | None,
     json: bool,
 ) -> None:
     """Print the scores of a table, or the result of a cross-validation."""
     from bnet.api import scoring  # It loads Arrow.
 
     network = context.network
-    is_for_template = by is not None or not network.variables
+    is_for_template = by is not None or name is not None or not network.variables
     if target and is_for_template:
         raise QueryError("--target is for the rows of a network, and not for the sequences of a template")
+    if ess is not None and not target and score != BDEU:
+        raise QueryError("--ess is for --score bdeu, or for the folds of a --target")
+    ess = _DEFAULT_ESS if ess is None else ess
     if target:
         if score:
             raise QueryError("--score is for the whole table, so it does not go with --target")
         folds = _DEFAULT_FOLDS if folds is None else folds
-        print_cross_validation(network.cross_validate(table, target, folds=folds, ess=ess, seed=seed), json=json)
+        print_cross_validation(network.cross_validate(table, target, folds=folds, ess=ess, seed=seed or 0), json=json)
         return
-    if folds is not None:
-        raise QueryError("--folds needs a --target to predict")
+    if folds is not None or seed is not None:
+        raise QueryError(f"{'--seed' if folds is None else '--folds'} needs a --target to predict")
     if score:
         names = [score]
     elif scoring.has_unlearned_tables(network):
@@ -79,7 +85,7 @@ def score(
     else:
         names = [LOG_LIKELIHOOD, BIC, AIC]
     if is_for_template:
-        result = scoring.sequence_scores(network, table, names, by)
+        result = scoring.sequence_scores(network.hmm(name), table, names, by)
     else:
         result = scoring.scores(network, table, names, ess)
     if result.impossible_rows:
@@ -163,6 +169,8 @@ def anomalies(context: Context, table: str, output: str | None) -> None:
     """Write how surprising each row is or, on a terminal, show the worst rows."""
     if output:
         require_table(Path(output))
+        if Path(output).resolve() == Path(table).resolve():
+            raise QueryError(f"the result would replace the table {table} itself; give -o another file")
     result = columns_of(context.network.anomalies(table))
     if output or not sys.stdout.isatty():
         output_table(output, [result])
