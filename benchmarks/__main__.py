@@ -27,6 +27,7 @@ from benchmarks import (
     scale,
     speech,
     startup,
+    structure,
     sums,
     temporal,
 )
@@ -63,6 +64,7 @@ PARTS = [
     learning.streaming,
     hybrid_rows.regressions,
     cleaning.cleaning,
+    structure.structure,
     temporal.hmms,
     temporal.covariances,
     temporal.lengths,

@@ -14,7 +14,7 @@ from bnet.learning import categories
 from bnet.learning.categories import FEWEST_IN_AN_IDENTIFIER, IDENTIFIER_TITLE, MAX_CODES, MAX_NUMBERED_STATES
 from bnet.learning.naive_bayes import BINNINGS, DEFAULT_BINS, bin_edges
 from bnet.notation import counted, listing, printable
-from bnet.structure.summaries import DATES, MAX_STATES, Summary
+from bnet.structure.summaries import DATES, MAX_STATES, Summary, is_number
 from bnet.variables import BOOLEAN, Real, Variable
 
 IGNORED = "ignored"
@@ -157,7 +157,7 @@ def _are_mostly_measurements(summary: Summary) -> bool:
 
 
 def _count_numerals(summary: Summary) -> int:
-    return sum(bool(spelling.numeral(text)) for text in summary.texts) if len(summary.texts) > MAX_CODES else 0
+    return sum(map(is_number, summary.texts)) if len(summary.texts) > MAX_CODES else 0
 
 
 def _are_dates(words: Sequence[str]) -> bool:

@@ -58,8 +58,11 @@ class Constraints:
 
         self._is_fixed = self.required | self.forbidden
         self._is_fixed[:discrete_count, discrete_count:] = True
+        # An edge of a variable with one state would neither gain nor cost anything.
+        constant_count = int(np.count_nonzero(schema.sizes == 1))
+        self._is_fixed[:constant_count] = self._is_fixed[:, :constant_count] = True
         np.fill_diagonal(self._is_fixed, False)
-        self._rules_out_any = bool(require or forbid or tiers) or max_parents is not None
+        self._rules_out_any = bool(require or forbid or tiers or constant_count) or max_parents is not None
 
     def rule_out(self, asked: Families, scores: Array) -> None:
         """Put minus infinity in the `Scorer`'s scores for each change to a family that is not allowed."""

@@ -191,10 +191,16 @@ def _numbers(cells: Any, reader: NumberReader) -> Array | None:
         return None
 
 
+def is_number(text: str) -> bool:
+    """Return whether a text is a number with either decimal mark, which the date 31.12.2024 is not."""
+    numeral = spelling.numeral(text)
+    return bool(numeral and spelling.decimal_marks([numeral]))
+
+
 def _may_be_numbers(cells: Any) -> bool:
     """Return whether the first cell is a number or a gap, which rules out most columns of words at little cost."""
     first = spelling.cell_text(cells[0].as_py())
-    return bool(spelling.numeral(first)) or spelling.is_missing(first)
+    return is_number(first) or spelling.is_missing(first)
 
 
 def _of_cells(cells: Any, *, is_declared: bool) -> Summary:
@@ -222,7 +228,7 @@ def _of_texts(texts: list[str], codes: Array, *, is_declared: bool) -> Summary:
     gap_words = set() if is_declared else set(filter(spelling.is_missing, counts))
     for word in gap_words:
         del counts[word]
-    words = [text for text in counts if not spelling.numeral(text)]
+    words = [text for text in counts if not is_number(text)]
     summary = Summary(counts.total(), counts, words=words[:_EXAMPLES], is_declared=is_declared, gap_words=gap_words)
     summary.numbers.count = summary.cells - sum(counts[word] for word in words)
     summary.checksums = [zlib.crc32(np.ascontiguousarray(codes).data)]
