@@ -18,21 +18,23 @@ _is_shown = False
 @contextmanager
 def progress(title: str) -> Iterator[Callable[[str], None]]:
     """Yield a function that shows a status after `title`. Quick work shows nothing, and the line is erased after."""
-    due = time.monotonic() + _DELAY_SECONDS
+    due, has_shown = time.monotonic() + _DELAY_SECONDS, False
 
     def report(text: str) -> None:
         global _is_shown
-        nonlocal due
+        nonlocal due, has_shown
         if time.monotonic() > due and sys.stderr and sys.stderr.isatty():
             line = printable(f"{title}: {text}")[: shutil.get_terminal_size().columns - 1]
             print(_CLEAR_LINE + line, end="", file=sys.stderr, flush=True)
             due = time.monotonic() + _REFRESH_SECONDS
-            _is_shown = True
+            _is_shown = has_shown = True
 
     try:
         yield report
     finally:
-        wipe()
+        # Quick work within slow work leaves the line of the slow work alone.
+        if has_shown:
+            wipe()
 
 
 @contextmanager

@@ -57,6 +57,8 @@ def learn(
     from bnet.api.structure_jobs import StructureJob
     from bnet.structure.options import SearchOptions
 
-    options = SearchOptions(search, score, target, max_parents, ess, bootstrap, seconds, seed)
+    options = SearchOptions(
+        search, score, target=target, max_parents=max_parents, ess=ess, bootstrap=bootstrap, seconds=seconds, seed=seed
+    )
     job = StructureJob(table, options, require=require, forbid=forbid, tiers=tiers, ignore=ignore, kinds=kinds or {})
     return job.network()

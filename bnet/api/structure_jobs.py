@@ -51,6 +51,15 @@ class StructureJob:
         """Whether Ctrl-C cut `network` short."""
         return self._learning.was_interrupted
 
+    @property
+    def rows(self) -> int:
+        """The number of rows that are used."""
+        return self._table.rows
+
+    @property
+    def has_continuous_variables(self) -> bool:
+        return len(self._table.schema.scales) > 0
+
     def variable_name(self, column: str) -> str:
         """Return the name of the variable that a column has become, or raise QueryError."""
         schema = self._table.schema
@@ -88,10 +97,12 @@ def _is_list(given: Any) -> bool:
 
 
 def _edges(option: str, given: Any) -> list[Edge]:
-    pairs = [_names(pair) for pair in given] if _is_list(given) else [[given]]
-    if given is not None and any(len(pair) != 2 for pair in pairs):
+    if given is None:
+        return []
+    pairs = [_names(pair) for pair in given] if _is_list(given) else None
+    if pairs is None or any(len(pair) != 2 for pair in pairs):
         raise QueryError(f"{option} takes a list of pairs of a parent and a child, such as [('A', 'B')]")
-    return [] if given is None else [(parent, child) for parent, child in pairs]
+    return [(parent, child) for parent, child in pairs]
 
 
 def _tiers(given: Any) -> list[list[str]]:

@@ -46,10 +46,11 @@ def distant_ancestors(are_parents: Array) -> Array:
 
 
 @kernel(allocates=True)
-def take_best_step(are_parents: Array, scores: Array, tolerance: float) -> Array:
-    """Add, remove or reverse the edge that gains most, and return the variables whose parents have changed.
+def best_step(are_parents: Array, scores: Array, tolerance: float) -> tuple[int, int, bool]:
+    """Return the child and the parent of the edge whose change gains most, and whether that change is a reversal.
 
-    Gains within the `tolerance` count as equal, and of those an edge from the earlier variable to the later is taken.
+    The child is -1 if no change gains. Gains within the `tolerance` count as equal, and of those
+    an edge from the earlier variable to the later is taken.
     """
     distant = distant_ancestors(are_parents)
     best_gain, best_child, best_parent, is_reversal = 0.0, -1, -1, False
@@ -65,13 +66,4 @@ def take_best_step(are_parents: Array, scores: Array, tolerance: float) -> Array
                     best_gain, best_child, best_parent, is_reversal = gain, child, parent, True
             elif gain > best_gain + tolerance and not are_parents[parent, child] and not _has(distant, parent, child):
                 best_gain, best_child, best_parent, is_reversal = gain, child, parent, False
-
-    changed = np.empty(2, np.int64)
-    changed[0], changed[1] = best_child, best_parent
-    if best_child < 0:
-        return changed[:0]
-    are_parents[best_child, best_parent] = not are_parents[best_child, best_parent]
-    if not is_reversal:
-        return changed[:1]
-    are_parents[best_parent, best_child] = True
-    return changed
+    return best_child, best_parent, is_reversal

@@ -12,12 +12,11 @@ from bnet.kernels.compiling import kernel
 from bnet.kernels.family_counts import add_counts, addable_count, configuration_count, find_configurations, score_counts
 from bnet.kernels.family_moments import (
     add_moments,
-    add_triangle,
     fit_regressions,
     moment_columns,
     score_moments,
     terms_of,
-    triangle_size,
+    unpacked_grams,
 )
 
 # The columns of a layout: where a family's statistics start and end, their rows, and how many variables they can add.
@@ -51,8 +50,8 @@ def lay_out(sizes: Array, offsets: Array, children: Array, are_parents: Array, m
         else:
             term_count = len(terms_of(is_parent, child, len(sizes)))
             addable = addable_count(sizes, rows * term_count, most_entries)
-            crossed_variables = 1 + len(is_parent) - len(sizes) if rows > 1 and most_entries else 0
-            columns = moment_columns(offsets, addable, term_count, crossed_variables)
+            with_cross_products = 1 + len(is_parent) - len(sizes) if rows > 1 and most_entries else 0
+            columns = moment_columns(offsets, addable, term_count, with_cross_products)
         layout[family, START], layout[family, END] = start, start + rows * columns
         layout[family, ROWS], layout[family, ADDABLE] = rows, addable
         start += rows * columns
@@ -113,7 +112,7 @@ def score_families(
     penalty: float,
     ess: float,
     weight: float,
-    products: Array,
+    n_log_n: Array,
     scores: Array,
 ) -> None:
     """Fill `scores` (families, variables) with the score of each family once that variable is added or removed.
@@ -126,7 +125,7 @@ def score_families(
         for other in range(len(result)):
             result[other] = -np.inf
         if child < len(sizes):
-            score_counts(own, sizes, offsets, child, is_parent, addable, penalty, ess, weight, products, result)
+            score_counts(own, sizes, offsets, child, is_parent, addable, penalty, ess, weight, n_log_n, result)
         else:
             score_moments(own, gram, sizes, offsets, child, is_parent, addable, penalty, weight, result)
 
@@ -134,10 +133,6 @@ def score_families(
 @kernel(allocates=True)
 def regressions(moments: Array, term_count: int) -> Array:
     """Return the intercept, the coefficients and the variance for each row of a continuous family's moments."""
-    grams, fitted = np.zeros((len(moments), term_count, term_count)), np.empty((len(moments), term_count))
-    for configuration in range(len(moments)):
-        triangle = moments[configuration, : triangle_size(term_count)]
-        add_triangle(triangle, term_count, term_count, 1.0, grams[configuration])
-    square = (term_count, term_count)
-    fit_regressions(grams, term_count, np.empty(square), np.empty(square), fitted)
+    fitted, scratch = np.empty((len(moments), term_count)), np.empty((2, term_count, term_count))
+    fit_regressions(unpacked_grams(moments, 0, term_count, 1.0), term_count, scratch, fitted)
     return fitted

@@ -102,19 +102,19 @@ def add_counts(
 
 
 @inlined
-def _times_log(count: float, products: Array) -> float:
-    """Return `count * log(count)`, from the table of such `products` if it is long enough."""
-    if count < len(products):
-        return float(products[np.uint64(np.int64(count))])
+def _times_log(count: float, n_log_n: Array) -> float:
+    """Return `count * log(count)`, from the table `n_log_n` if it is long enough."""
+    if count < len(n_log_n):
+        return float(n_log_n[np.uint64(np.int64(count))])
     return count * math.log(count)
 
 
 @kernel(allocates=False, internal=True)
-def _add_terms(counts: Array, prior: Array, weight: float, sign: float, products: Array, terms: Array) -> None:
+def _add_terms(counts: Array, prior: Array, weight: float, sign: float, n_log_n: Array, terms: Array) -> None:
     """Add to `terms` each count's part of a score: `n log n` or, with a `prior`, a ratio of gamma functions."""
     if prior[0] == 0:
         for column in range(len(counts)):
-            terms[column] += sign * weight * _times_log(counts[column], products)
+            terms[column] += sign * weight * _times_log(counts[column], n_log_n)
         return
     for column in range(len(counts)):
         if counts[column] > 0:
@@ -122,7 +122,7 @@ def _add_terms(counts: Array, prior: Array, weight: float, sign: float, products
 
 
 @kernel(allocates=True, internal=True)
-def _column_terms(counts: Array, size: int, row_priors: Array, weight: float, products: Array) -> Array:
+def _column_terms(counts: Array, size: int, row_priors: Array, weight: float, n_log_n: Array) -> Array:
     """Return for each column of `counts` (cells, columns) its log-likelihood or, with priors, its marginal likelihood.
 
     `row_priors` has, for each column, the pseudo-count of one configuration.
@@ -137,11 +137,11 @@ def _column_terms(counts: Array, size: int, row_priors: Array, weight: float, pr
         for cell in range(first, first + size):
             if counts[cell, 0] > 0:
                 own = counts[cell]
-                _add_terms(own, cell_priors, weight, 1.0, products, terms)
+                _add_terms(own, cell_priors, weight, 1.0, n_log_n, terms)
                 for column in range(columns):
                     totals[column] += own[column]
         if totals[0] > 0:
-            _add_terms(totals, row_priors, weight, -1.0, products, terms)
+            _add_terms(totals, row_priors, weight, -1.0, n_log_n, terms)
     return terms
 
 
@@ -156,7 +156,7 @@ def score_counts(
     penalty: float,
     ess: float,
     weight: float,
-    products: Array,
+    n_log_n: Array,
     scores: Array,
 ) -> None:
     """Write the score of the family with each variable added or removed, and at `child` that of the family itself.
@@ -187,7 +187,7 @@ def score_counts(
         for column in range(offsets[other], offsets[other + 1]):
             priors[column] = priors[columns + other]
 
-    terms = _column_terms(whole, size, priors, weight, products)
+    terms = _column_terms(whole, size, priors, weight, n_log_n)
     cost = penalty * configurations * (size - 1)
     for other in range(addable):
         scores[other] = terms[columns + other] - cost * sizes[other]
@@ -203,4 +203,4 @@ def score_counts(
             for cell in range(len(counts)):
                 merged[cell // (stride * sizes[parent]) * stride + cell % stride, 0] += counts[cell, 0]
             priors[0] = ess / configurations * sizes[parent]
-            scores[parent] = _column_terms(merged, size, priors, weight, products)[0] - cost / sizes[parent]
+            scores[parent] = _column_terms(merged, size, priors, weight, n_log_n)[0] - cost / sizes[parent]

@@ -15,12 +15,13 @@ import math
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.cpds.statistics import VARIANCE_FLOOR
 from bnet.kernels import lanes
 from bnet.kernels.compiling import inlined, kernel
 
-# As a share of a variable's variance, the least variance of its residual.
-VARIANCE_FLOOR = 1e-9
-# A smaller variance is only the rounding of the sums of products, which must not decide between families.
+# The products of so many rows stay in the fastest cache.
+_ROWS_IN_A_BLOCK = 256
+# A variance below this is only the rounding of the sums of products, which must not decide between families.
 _ROUNDING = 1e-12
 # A configuration needs so many more cases than coefficients for a regression of its own.
 SPARE_CASES = 4
@@ -42,7 +43,7 @@ def terms_of(is_parent: Array, child: int, discrete_count: int) -> Array:
 
 @inlined
 def triangle_size(term_count: int) -> int:
-    """Return the room that the products of so many terms take."""
+    """Return the padded length of the triangle of the products of so many terms."""
     return (term_count * (term_count + 1) // 2 + lanes.WIDTH - 1) // lanes.WIDTH * lanes.WIDTH
 
 
@@ -53,9 +54,9 @@ def _triangle_of_state(offsets: Array, variable: int, state: int) -> int:
 
 
 @inlined
-def moment_columns(offsets: Array, addable: int, term_count: int, crossed_variables: int) -> int:
-    """Return the length of one configuration's moments."""
-    return _triangle_of_state(offsets, addable, 0) * triangle_size(term_count) + (term_count + 1) * crossed_variables
+def moment_columns(offsets: Array, addable: int, term_count: int, variable_count: int) -> int:
+    """Return the length of one configuration's moments, with the cross products of so many variables."""
+    return _triangle_of_state(offsets, addable, 0) * triangle_size(term_count) + (term_count + 1) * variable_count
 
 
 @kernel(allocates=True, internal=True)
@@ -63,31 +64,50 @@ def add_moments(
     codes: Array, reals: Array, offsets: Array, terms: Array, configurations: Array, addable: int, moments: Array
 ) -> None:
     """Add the rows to a family's moments. `reals` is (rows, 1 + continuous variables), with ones first."""
-    room, columns, width = triangle_size(len(terms)), moments.shape[1], reals.shape[1]
-    first_crossed = _triangle_of_state(offsets, addable, 0) * room
-    products = np.zeros(room)
-    for row in range(len(reals)):
-        values, position = reals[row], 0
-        for first in range(len(terms)):
-            for second in range(first + 1):
-                products[position] = values[terms[first]] * values[terms[second]]
-                position += 1
-        start = configurations[row] * columns
-        for lane in range(0, room, lanes.WIDTH):
-            vector = lanes.load(products, lane)
-            lanes.store(moments, start + lane, lanes.add_product(lanes.load(moments, start + lane), vector, 1.0))
-            for other in range(addable):
-                position = start + _triangle_of_state(offsets, other, codes[other, row]) * room + lane
-                lanes.store(moments, position, lanes.add_product(lanes.load(moments, position), vector, 1.0))
-        if columns > first_crossed:
-            crossed = moments[configurations[row], first_crossed:]
-            for term in range(len(terms)):
-                sums, factor = crossed[term * width :], values[terms[term]]
-                for other in range(width):
-                    sums[other] += factor * values[other]
-            sums = crossed[len(terms) * width :]
-            for other in range(width):
-                sums[other] += values[other] * values[other]
+    length, columns = triangle_size(len(terms)), moments.shape[1]
+    first_cross_product = _triangle_of_state(offsets, addable, 0) * length
+    triangles = np.zeros((_ROWS_IN_A_BLOCK, length))
+    for first in range(0, len(reals), _ROWS_IN_A_BLOCK):
+        end = min(first + _ROWS_IN_A_BLOCK, len(reals))
+        for row in range(first, end):
+            values, own = reals[row], moments[configurations[row]]
+            _write_triangle(values, terms, triangles[row - first])
+            _add_vector(moments, configurations[row] * columns, triangles, (row - first) * length, length)
+            if columns > first_cross_product:
+                _add_cross_products(values, terms, own[first_cross_product:])
+        for other in range(addable):
+            states, start = codes[other], _triangle_of_state(offsets, other, 0) * length
+            for row in range(first, end):
+                position = configurations[row] * columns + start + states[row] * length
+                _add_vector(moments, position, triangles, (row - first) * length, length)
+
+
+@inlined
+def _write_triangle(values: Array, terms: Array, triangle: Array) -> None:
+    position = 0
+    for first in range(len(terms)):
+        for second in range(first + 1):
+            triangle[position] = values[terms[first]] * values[terms[second]]
+            position += 1
+
+
+@inlined
+def _add_vector(target: Array, position: int, source: Array, start: int, length: int) -> None:
+    for lane in range(0, length, lanes.WIDTH):
+        total = lanes.add_product(lanes.load(target, position + lane), lanes.load(source, start + lane), 1.0)
+        lanes.store(target, position + lane, total)
+
+
+@kernel(allocates=False, internal=True)
+def _add_cross_products(values: Array, terms: Array, cross_products: Array) -> None:
+    """Add each value times each term, and then times itself."""
+    for term in range(len(terms)):
+        sums, factor = cross_products[term * len(values) :], values[terms[term]]
+        for other in range(len(values)):
+            sums[other] += factor * values[other]
+    sums = cross_products[len(terms) * len(values) :]
+    for other in range(len(values)):
+        sums[other] += values[other] * values[other]
 
 
 @kernel(allocates=False, internal=True)
@@ -125,12 +145,13 @@ def _squared_residuals(gram: Array, size: int, coefficients: Array) -> float:
 
 
 @kernel(allocates=False, internal=True)
-def fit_regressions(grams: Array, size: int, pooled: Array, work: Array, fitted: Array) -> float:
+def fit_regressions(grams: Array, size: int, scratch: Array, fitted: Array) -> float:
     """Fit a regression to each of `grams` (configurations, terms, terms), and return the log-likelihood.
 
     Each row of `fitted` gets `size - 1` coefficients and a variance. A configuration with too few cases would fit
-    almost perfectly by chance, so it gets the regression of all the cases. `pooled` and `work` are scratch matrices.
+    almost perfectly by chance, so it gets the regression of all the cases. `scratch` is two square matrices.
     """
+    pooled, work = scratch[0], scratch[1]
     log_likelihood, first_pooled = 0.0, -1
     for configuration in range(len(grams)):
         gram, own = grams[configuration], fitted[configuration]
@@ -159,29 +180,84 @@ def fit_regressions(grams: Array, size: int, pooled: Array, work: Array, fitted:
     return log_likelihood
 
 
-@kernel(allocates=False, internal=True)
-def add_triangle(triangle: Array, size: int, without: int, weight: float, gram: Array) -> None:
-    """Add a packed triangle of `size` terms to the lower triangle of `gram`, leaving out the term `without`."""
+@kernel(allocates=True, internal=True)
+def unpacked_grams(moments: Array, start: int, size: int, weight: float) -> Array:
+    """Return the triangle at `start` in each row of the moments as a matrix, of shape (configurations, size, size)."""
+    grams = np.empty((len(moments), size, size))
+    for configuration in range(len(moments)):
+        _unpack(moments[configuration, start:], size, weight, grams[configuration])
+    return grams
+
+
+@inlined
+def _unpack(triangle: Array, size: int, weight: float, gram: Array) -> None:
     position = 0
     for row in range(size):
         for column in range(row + 1):
-            if row != without and column != without:
-                new_row = row - 1 if row > without else row
-                new_column = column - 1 if column > without else column
-                gram[new_row, new_column] += weight * triangle[position]
+            gram[row, column] = weight * triangle[position]
             position += 1
 
 
 @kernel(allocates=False, internal=True)
-def _insert_term(gram: Array, size: int, products: Array, square: float) -> None:
-    """Put a new term before the last of `size`. `products` has its sum of products with each of them."""
-    child = size - 1
-    for term in range(child):
-        gram[size, term] = gram[child, term]
-        gram[child, term] = products[term]
-    gram[size, size] = gram[child, child]
-    gram[size, child] = products[child]
-    gram[child, child] = square
+def _split_by_states(moments: Array, start: int, states: int, size: int, weight: float, grams: Array) -> None:
+    """Write the Gram matrices with one more discrete parent, whose triangles begin at `start`."""
+    for configuration in range(len(moments)):
+        for state in range(states):
+            triangle = moments[configuration, start + state * triangle_size(size) :]
+            _unpack(triangle, size, weight, grams[configuration * states + state])
+
+
+@kernel(allocates=False, internal=True)
+def _merge_states(own: Array, stride: int, states: int, grams: Array) -> None:
+    """Write the Gram matrices without a discrete parent, whose state changes every `stride` configurations."""
+    for merged in range(len(own) // states):
+        first = merged // stride * stride * states + merged % stride
+        for row in range(own.shape[1]):
+            for column in range(row + 1):
+                grams[merged, row, column] = 0
+                for state in range(states):
+                    grams[merged, row, column] += own[first + state * stride, row, column]
+
+
+@kernel(allocates=False, internal=True)
+def _remove_term(own: Array, place: int, grams: Array) -> None:
+    """Write the Gram matrices without the term at `place`."""
+    for configuration in range(len(own)):
+        for row in range(own.shape[1] - 1):
+            for column in range(row + 1):
+                old_row, old_column = row if row < place else row + 1, column if column < place else column + 1
+                grams[configuration, row, column] = own[configuration, old_row, old_column]
+
+
+@kernel(allocates=False, internal=True)
+def _insert_term(own: Array, place: int, cross_products: Array, grams: Array) -> None:
+    """Write the Gram matrices with a new term at `place`. It has `cross_products` with each term, and last with itself.
+
+    The place matters, since the last of some collinear terms is dropped, and a family must always score the same.
+    """
+    size = own.shape[1]
+    for configuration in range(len(own)):
+        gram, new = grams[configuration], cross_products[configuration]
+        for row in range(size):
+            new_row = row if row < place else row + 1
+            for column in range(row + 1):
+                gram[new_row, column if column < place else column + 1] = own[configuration, row, column]
+            gram[max(new_row, place), min(new_row, place)] = new[row]
+        gram[place, place] = new[size]
+
+
+@kernel(allocates=False, internal=True)
+def _gather_cross_products(
+    moments: Array, start: int, overall: Array, terms: Array, new_term: int, weight: float, gathered: Array
+) -> None:
+    """Write each configuration's sums of a new term times each term and itself, which begin at `start`."""
+    for configuration in range(len(moments)):
+        for term in range(len(terms) + 1):
+            if moments.shape[1] > start:
+                total = moments[configuration, start + term * len(overall) + new_term]
+            else:
+                total = overall[terms[term] if term < len(terms) else new_term, new_term]
+            gathered[configuration, term] = weight * total
 
 
 @kernel(allocates=True, internal=True)
@@ -203,56 +279,35 @@ def score_moments(
     less a `penalty` for each parameter.
     """
     terms = terms_of(is_parent, child, len(sizes))
-    size, configurations, width = len(terms), len(moments), len(overall)
-    room = triangle_size(size)
-    first_crossed = _triangle_of_state(offsets, addable, 0) * room
+    size, configurations = len(terms), len(moments)
+    own = unpacked_grams(moments, 0, size, weight)
     most_configurations = configurations * sizes[addable - 1] if addable else configurations
     grams, fitted = np.empty((most_configurations, size + 1, size + 1)), np.empty((most_configurations, size + 1))
-    pooled, work, products = np.empty((size + 1, size + 1)), np.empty((size + 1, size + 1)), np.empty(size)
+    scratch, cross_products = np.empty((2, size + 1, size + 1)), np.empty((configurations, size + 1))
 
-    stride, next_term = configurations, 1
-    for other in range(len(is_parent)):
-        is_discrete = other < len(sizes)
-        count, new_size = configurations, size
-        if is_discrete and is_parent[other]:
-            count //= sizes[other]
-            stride //= sizes[other]
-        elif is_discrete and other < addable:
-            count *= sizes[other]
-        elif is_discrete:
+    stride = configurations
+    for other in range(len(sizes)):
+        if is_parent[other]:
+            count, stride = configurations // sizes[other], stride // sizes[other]
+            _merge_states(own, stride, sizes[other], grams)
+        elif other < addable:
+            count, start = configurations * sizes[other], _triangle_of_state(offsets, other, 0) * triangle_size(size)
+            _split_by_states(moments, start, sizes[other], size, weight, grams)
+        else:
             continue
-        for each in range(count):
-            for row in range(size):
-                for column in range(row + 1):
-                    grams[each, row, column] = 0
+        scores[other] = fit_regressions(grams[:count], size, scratch, fitted) - penalty * count * size
 
-        for configuration in range(configurations):
-            own = moments[configuration]
-            if is_discrete and is_parent[other]:
-                merged = configuration // (stride * sizes[other]) * stride + configuration % stride
-                add_triangle(own, size, size, weight, grams[merged])
-            elif is_discrete:
-                for state in range(sizes[other]):
-                    triangle = own[_triangle_of_state(offsets, other, state) * room :]
-                    add_triangle(triangle, size, size, weight, grams[configuration * sizes[other] + state])
-            elif is_parent[other]:
-                new_size = size - 1
-                add_triangle(own, size, next_term, weight, grams[configuration])
-            else:
-                add_triangle(own, size, size, weight, grams[configuration])
-            if not is_discrete and not is_parent[other] and other != child:
-                new_size, position = size + 1, 1 + other - len(sizes)
-                is_crossed = len(own) > first_crossed
-                for term in range(size):
-                    crossed = (
-                        own[first_crossed + term * width + position] if is_crossed else overall[terms[term], position]
-                    )
-                    products[term] = weight * crossed
-                square = own[first_crossed + size * width + position] if is_crossed else overall[position, position]
-                _insert_term(grams[configuration], size, products, weight * square)
-        if not is_discrete and is_parent[other]:
-            next_term += 1
-
-        leaves_too_few_cases = new_size > size and weight * overall[0, 0] < new_size - 1 + SPARE_CASES
-        if not leaves_too_few_cases:
-            scores[other] = fit_regressions(grams[:count], new_size, pooled, work, fitted) - penalty * count * new_size
+    place, start = 1, _triangle_of_state(offsets, addable, 0) * triangle_size(size)
+    for other in range(len(sizes), len(is_parent)):
+        if is_parent[other]:
+            _remove_term(own, place, grams)
+            new_size, place = size - 1, place + 1
+        elif other != child:
+            _gather_cross_products(moments, start, overall, terms, 1 + other - len(sizes), weight, cross_products)
+            _insert_term(own, place, cross_products, grams)
+            new_size = size + 1
+        else:
+            continue
+        log_likelihood = fit_regressions(grams[:configurations], new_size, scratch, fitted)
+        scores[other] = log_likelihood - penalty * configurations * new_size
+    scores[child] = fit_regressions(own, size, scratch, fitted) - penalty * configurations * size

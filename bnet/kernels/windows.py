@@ -137,6 +137,7 @@ def _best_families(
     for index in range(scored.group_starts[child], scored.group_starts[child + 1]):
         group = scored.groups[index]
         first, end = scored.parent_starts[group], scored.parent_starts[group + 1]
+        # The members that some parent needs, and those that stay needed whichever parent is removed.
         needed = needed_twice = 0
         for position in range(first, end):
             mask = masks[scored.parents[position]]
@@ -145,15 +146,16 @@ def _best_families(
         if needed_twice & own:
             continue
         cost, first_addition = edge_cost * (end - first), scored.family_starts[group] + 1 + end - first
-        end = first_addition if needed & own else scored.family_starts[group + 1]
-        for family in range(scored.family_starts[group], end):
+        # If the parents close a cycle, only a removal can help.
+        end_of_families = first_addition if needed & own else scored.family_starts[group + 1]
+        for family in range(scored.family_starts[group], end_of_families):
             change, score = scored.changes[family], scored.scores[family] - cost
             if family >= first_addition:
                 subset, score = needed | masks[change], score - edge_cost
             elif change == child:
                 subset = needed
             else:
-                subset, score = needed & ~masks[change] | needed_twice, score + edge_cost
+                subset, score = (needed & ~masks[change]) | needed_twice, score + edge_cost
             if score > best[subset] + tolerance and not subset & own:
                 best[subset], families[subset] = score, family
             if family >= first_addition and subset == needed:
@@ -187,12 +189,12 @@ def _score_orders(best: Array, size: int, totals: Array) -> None:
 
 @kernel(allocates=True)
 def improve(
-    scored: Scored, chosen: Array, starts: Array, edge_cost: float, seed: int, tolerance: float, votes: Array
+    scored: Scored, chosen: Array, starts: Array, edge_cost: float, seed: int, tolerance: float, uses: Array
 ) -> float:
     """Solve a window around each variable of `starts`, and return the graph's score less a cost for each edge.
 
-    `chosen` has the family of each variable, and is updated. A family gets a vote in each window in which it is the
-    best for some order of the members.
+    `chosen` has the family of each variable, and is updated. `uses` counts for each family the windows in which it
+    is the best for some order of the members.
     """
     count, subsets = len(chosen), 1 << WINDOW
     graph, state = _graph_of(scored, chosen), np.empty(1, np.int64)
@@ -217,19 +219,17 @@ def improve(
         for member in range(size):
             for subset in range(1 << size):
                 if exact[member, subset] > best[subset, member] - tolerance:
-                    votes[families[member, subset]] += 1
+                    uses[families[member, subset]] += 1
         _score_orders(best, size, totals)
 
         # The best order is traced back from its last member.
         subset = (1 << size) - 1
         while subset:
-            member = 0
-            while not _can_be_last(member, subset, best, totals, tolerance):
-                member += 1
+            member = _last_member(subset, best, totals, tolerance)
             subset ^= 1 << member
             needed = subset
-            while exact[member, needed] < best[subset, member] - tolerance:
-                needed = needed - 1 & subset
+            while needed and exact[member, needed] < best[subset, member] - tolerance:
+                needed = (needed - 1) & subset  # This is the next smaller subset of it.
             chosen[window[member]] = families[member, needed]
             _write_parents(scored, window[member], families[member, needed], graph[window[member]])
 
@@ -240,9 +240,16 @@ def improve(
 
 
 @inlined
-def _can_be_last(member: int, subset: int, best: Array, totals: Array, tolerance: float) -> bool:
-    before = subset & ~(1 << member)
-    return bool(before != subset and totals[before] + best[before, member] >= totals[subset] - tolerance)
+def _last_member(subset: int, best: Array, totals: Array, tolerance: float) -> int:
+    """Return the first member that is last in some best order of a subset."""
+    last = 0
+    for member in range(WINDOW):
+        before = subset & ~(1 << member)
+        if before != subset:
+            last = member
+            if totals[before] + best[before, member] >= totals[subset] - tolerance:
+                break
+    return last
 
 
 @kernel(allocates=True, internal=True)

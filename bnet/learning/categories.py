@@ -69,7 +69,7 @@ def merged_spellings(counts: Counter[str], states: Sequence[str]) -> list[list[s
         # Other matches are by value, as those of numbers and dates are.
         if _letters(text) == _letters(state):
             by_state.setdefault(position, Counter({_spelt(state): counts[state]}))[_spelt(text)] += counts[text]
-    return [list(spellings) for spellings in by_state.values() if not _are_one_word(spellings)]
+    return [list(spellings) for spellings in by_state.values() if not are_one_word(spellings)]
 
 
 def warn_of_merged_spellings(merged: Mapping[str, Sequence[Sequence[str]]]) -> None:
@@ -133,7 +133,7 @@ def _spelt(text: str) -> str:
     return unicodedata.normalize("NFC", spelling.tidy(text))
 
 
-def _are_one_word(spellings: Counter[str]) -> bool:
+def are_one_word(spellings: Counter[str]) -> bool:
     """Return whether spellings plainly mean the same: they are of yes or no, or a word with stray capitals."""
     words = {text.lower() for text in spellings}
     if len(spellings) == 1 or words <= _YES_AND_NO:

@@ -85,9 +85,20 @@ class Cases:
         self.offsets = state_offsets(sizes)
         self.variable_count = len(sizes) + real_count
         self.weight = weight
-        self.gram = batches.sum(functools.partial(_gram, 1 + real_count))
-        self.rows = int(self.gram[0, 0])
-        self.count = self.rows * weight
+
+    @cached_property
+    def gram(self) -> Array:
+        """The sums of the products of the constant 1 and the continuous variables."""
+        return self.batches.sum(functools.partial(_gram, 1 + self.variable_count - len(self.sizes)))
+
+    @cached_property
+    def rows(self) -> int:
+        return int(self.gram[0, 0])
+
+    @cached_property
+    def count(self) -> float:
+        """The number of cases."""
+        return self.rows * self.weight
 
     def layout(self, asked: Families, most_entries: int) -> Array:
         """Return the places of the families' statistics, as `kernels.families` describes them."""

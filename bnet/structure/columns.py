@@ -2,7 +2,6 @@
 
 import functools
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,7 +12,8 @@ from bnet.errors import DataError
 from bnet.learning import categories
 from bnet.learning.categories import FEWEST_IN_AN_IDENTIFIER, IDENTIFIER_TITLE, MAX_CODES, MAX_NUMBERED_STATES
 from bnet.learning.naive_bayes import BINNINGS, DEFAULT_BINS, bin_edges
-from bnet.notation import counted, listing, printable
+from bnet.notation import counted, listing
+from bnet.structure import recognition
 from bnet.structure.summaries import DATES, MAX_STATES, Summary, is_number
 from bnet.variables import BOOLEAN, Real, Variable
 
@@ -23,16 +23,7 @@ AS_ASKED = "as asked"
 # More numbers than MAX_NUMBERED_STATES are codes only if each occurs about so often.
 _CELLS_FOR_EACH_CODE = 10
 _FEWEST_WORDS_IN_FREE_TEXT = 3
-_MONTH = "(jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]{0,6}[.]?"
-_DAY, _YEAR = "[0-3]?[0-9](st|nd|rd|th|[.])?", "((1[89]|2[01])[0-9]{2})"
-_TIME = "[0-9]{1,2}:[0-9]{2}(:[0-9]{2}([.,][0-9]+)?)? ?([ap]m)? ?(z|utc|gmt|[-+][0-9:]{2,5})?"
-_DATES = [
-    f"{_YEAR}[-/.][01]?[0-9]([-/.][0-3]?[0-9])?",
-    f"[0-3]?[0-9][-/.] ?[0-3]?[0-9][-/.] ?({_YEAR}|[0-9]{{2}})",
-    f"([a-z]+,? )?{_DAY}[- ]{_MONTH}[- ,]+({_YEAR}|[0-9]{{2}})",
-    f"([a-z]+,? )?{_MONTH}[- ]({_DAY},? )?{_YEAR}",
-]
-_DATE_OR_TIME = re.compile(f"({'|'.join(_DATES)})(,?[ t]{_TIME})?|{_TIME}")
+_CODE_TITLE = re.compile(r"(?i)(^|[\W_])(zip|post(al)? ?_?code|plz|(tele)?phone)([\W_]?(code|number|no))?$")
 # What programs and people add to the title of a column that they copy.
 _COPY_SUFFIX = re.compile(r"[ ._-]*(\(?[0-9]{1,2}\)?|x|y|left|right|again|new|old|bis)$")
 _COPY_WORD = re.compile("copy|dup|clone|twin|same")
@@ -56,7 +47,9 @@ class Treatment(NamedTuple):
 MARGIN = Treatment(None, "it has no name, and is empty")
 
 
-def treatments_of(header: Sequence[str], kinds: Mapping[int, str], summaries: Mapping[int, Summary]) -> list[Treatment]:
+def treatments_of(
+    header: Sequence[str], kinds: Mapping[int, str], summaries: Mapping[int, Summary], rows: int
+) -> list[Treatment]:
     """Return the treatment of each column. `kinds` has the kind asked for, or "", for each that is not ignored."""
     treatments: list[Treatment] = []
     names: set[str] = set()
@@ -71,7 +64,7 @@ def treatments_of(header: Sequence[str], kinds: Mapping[int, str], summaries: Ma
         elif name in names:
             treatment = Treatment(None, "an earlier column has the same name")
         else:
-            treatment = Treatment(_variable(name, kind, summary)) if kind else _guess(name, summary)
+            treatment = Treatment(_variable(name, kind, summary)) if kind else _guess(name, summary, rows)
 
         if treatment.variable and summary.words and summary.gap_words:
             gap_words = listing(f"'{word}'" for word in sorted(summary.gap_words))
@@ -103,29 +96,28 @@ def _of_identical(variable: Variable, originals: Sequence[str]) -> Treatment:
     return Treatment(variable, f"the same as '{originals[0]}' in every row")
 
 
-def _guess(name: str, summary: Summary) -> Treatment:
+def _guess(name: str, summary: Summary, rows: int) -> Treatment:
     if summary.unreadable:
         return Treatment(None, summary.unreadable)
     if summary.cells == 0:
         return Treatment(None, "it is empty")
-    states = () if summary.has_many_values else _states(summary.texts)
-    if len(states) == 1:
-        return Treatment(None, f"it is constant, with only the value '{states[0]}'")
-    if summary.words and _are_dates(summary.words):
+    states = () if summary.has_many_values else _states(summary)
+    if len(states) == 1 or _differ_only_by_stray_capitals(summary):
+        beside_gaps = " beside its gaps" if summary.cells < rows else ""
+        return Treatment(None, f"it is constant, with only the value '{states[0]}'{beside_gaps}")
+    if recognition.are_dates(summary.words) or recognition.are_numbered_dates(summary.numbers):
         return Treatment(None, DATES)
 
     is_varied = summary.has_many_values or len(states) > MAX_NUMBERED_STATES
     all_differ = len(states) == summary.cells >= FEWEST_IN_AN_IDENTIFIER
-    if (is_varied or all_differ) and IDENTIFIER_TITLE.search(name):
+    if (is_varied or all_differ) and (IDENTIFIER_TITLE.search(name) or _CODE_TITLE.search(name)):
         return Treatment(None, "it looks like an identifier")
-    if not summary.words and not summary.is_declared:
+    if not summary.words and not summary.declared:
         return _guess_for_numbers(name, summary, states, may_be_serial=summary.has_many_values or all_differ)
     if summary.words and _are_mostly_measurements(summary):
-        word = printable(summary.words[0][:50])
-        raise DataError(
-            f"the column '{name}' holds measurements, but also '{word}', which is not a number; correct such cells, "
-            "or write ? for a missing value, or ignore the column"
-        )
+        return Treatment(Variable(name, Real()))  # Reading the column then reports the first word, with its row.
+    if is_varied and not summary.declared and recognition.have_one_unit(summary.words):
+        return Treatment(None, f"it holds numbers with a unit, such as '{spelling.tidy(summary.words[0])}'")
 
     is_wordy = 2 * sum(len(text.split()) >= _FEWEST_WORDS_IN_FREE_TEXT for text in summary.words) > len(summary.words)
     seldom_repeat = summary.has_many_values or all_differ or len(states) > max(20, summary.cells / 2)
@@ -136,6 +128,10 @@ def _guess(name: str, summary: Summary) -> Treatment:
     if summary.words and _count_numerals(summary) > MAX_CODES:
         return Treatment(None, "it mixes many different numbers with words")
     return Treatment(Variable.discrete(name, states))
+
+
+def _differ_only_by_stray_capitals(summary: Summary) -> bool:
+    return len({text.lower() for text in summary.texts}) == 1 and categories.are_one_word(summary.texts)
 
 
 def _guess_for_numbers(name: str, summary: Summary, states: Sequence[str], *, may_be_serial: bool) -> Treatment:
@@ -160,12 +156,6 @@ def _count_numerals(summary: Summary) -> int:
     return sum(map(is_number, summary.texts)) if len(summary.texts) > MAX_CODES else 0
 
 
-def _are_dates(words: Sequence[str]) -> bool:
-    """Return whether nearly all of the texts are dates or times, in any usual spelling."""
-    dates = sum(bool(_DATE_OR_TIME.fullmatch(word.strip().lower())) for word in words)
-    return dates > 0.75 * len(words)
-
-
 def _variable(name: str, kind: str, summary: Summary) -> Variable:
     """Return the variable of a column whose kind the user has stated."""
     if summary.unreadable or summary.cells == 0:
@@ -173,7 +163,7 @@ def _variable(name: str, kind: str, summary: Summary) -> Variable:
     if kind == "categorical":
         if summary.has_many_values:
             raise DataError(f"the column '{name}' cannot be categorical: it has over {MAX_STATES:,} different values")
-        return Variable.discrete(name, _states(summary.texts))
+        return Variable.discrete(name, _states(summary))
     if summary.words:
         raise DataError(f"the column '{name}' cannot be {kind}: '{summary.words[0][:50]}' is not a number")
     if kind == "gaussian":
@@ -182,9 +172,17 @@ def _variable(name: str, kind: str, summary: Summary) -> Variable:
     return Variable.binned(name, bin_edges(values, counts, DEFAULT_BINS, BINNINGS[0]))
 
 
-def _states(texts: Counter[str]) -> tuple[str, ...]:
-    """Return a column's states, each under its most common spelling."""
-    return _states_of_spellings(tuple(sorted(texts, key=lambda text: (-texts[text], text))))
+def _states(summary: Summary) -> tuple[str, ...]:
+    """Return a column's states, each under its most common spelling. Declared categories of words keep their order."""
+    texts = summary.texts
+    states = _states_of_spellings(tuple(sorted(texts, key=lambda text: (-texts[text], text))))
+    if (
+        summary.words
+        and (declared := [text for text in summary.declared if text in texts])
+        and set(declared) == set(states)
+    ):
+        return tuple(declared)
+    return states
 
 
 @functools.lru_cache(256)

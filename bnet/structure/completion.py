@@ -6,12 +6,14 @@ estimate them all at once, in time that does not depend on the treewidth.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.kernels.families import END
 from bnet.structure import draws
 from bnet.structure.cases import Batch
 from bnet.structure.tables import Tables
@@ -43,18 +45,23 @@ class Sampler:
 
     def __init__(self, tables: Tables, ess: float) -> None:
         self._sizes: list[int] = tables.sizes.tolist()
-        self._parents = tables.parents
+        self._parents, self._layout = tables.parents, tables.layout
         graph = nx.from_numpy_array(tables.are_parents.T, create_using=nx.DiGraph)
         self._order: list[int] = list(nx.topological_sort(graph))
         self._children: list[list[int]] = [list(graph.successors(variable)) for variable in range(len(graph))]
-        # For each configuration: the log-probability of each state, or else the regression.
-        self._rows = []
-        for variable in range(len(graph)):
+        self._tables, self._ess = tables, ess
+
+    @cached_property
+    def _rows(self) -> list[Array]:
+        """For each variable and configuration, the log-probability of each state or else the regression."""
+        rows = []
+        for variable in range(len(self._parents)):
             if variable < len(self._sizes):
-                counts = tables.counts(variable, ess)
-                self._rows.append(np.log(counts / counts.sum(axis=1, keepdims=True)))
+                counts = self._tables.counts(variable, self._ess)
+                rows.append(np.log(counts / counts.sum(axis=1, keepdims=True)))
             else:
-                self._rows.append(tables.regressions(variable))
+                rows.append(self._tables.regressions(variable))
+        return rows
 
     def sweep(self, keys: Sequence[int], completions: Sequence[Completion]) -> list[Completion]:
         """Return the completions with each gap drawn again given the rest of its row. Each variable has a key."""
@@ -64,11 +71,7 @@ class Sampler:
         old, gaps = completion
         batch = replace(old, codes=old.codes.copy(), reals=old.reals.copy())
         columns = [*batch.codes, *batch.reals.T[1:]]
-        # A gap with nothing observed below it says nothing of its parents. Leaving it out makes the chain mix faster.
-        is_barren = gaps.copy()
-        for variable in reversed(self._order):
-            is_barren[variable] &= is_barren[self._children[variable]].all(axis=0)
-
+        is_barren = self._barren(gaps)
         for variable in self._order:
             rows = np.flatnonzero(gaps[variable])
             if len(rows) == 0:
@@ -80,6 +83,37 @@ class Sampler:
             draw = self._draw_states if variable < len(self._sizes) else self._draw_numbers
             columns[variable][rows] = draw(variable, values, is_informative, keys[variable], batch.numbers[rows])
         return Completion(batch, gaps)
+
+    def statistics(self, completions: Sequence[Completion]) -> Array:
+        """Return the statistics of the families, laid out like those of the network, without the barren gaps."""
+        total = np.zeros(self._layout[-1, END])
+        for batch, gaps in completions:
+            columns = dict(enumerate([*batch.codes, *batch.reals.T[1:]]))
+            for variable, is_barren in enumerate(self._barren(gaps)):
+                start, end, rows, _ = self._layout[variable]
+                self._add_statistics(variable, columns, ~is_barren, total[start:end].reshape(rows, -1))
+        return total
+
+    def _add_statistics(self, variable: int, columns: Mapping[int, Array], is_counted: Array, total: Array) -> None:
+        values = {member: columns[member][is_counted] for member in [*self._parents[variable], variable]}
+        configurations = np.broadcast_to(self._configurations(variable, values), len(values[variable]))
+        if variable < len(self._sizes):
+            total[:, 0] += np.bincount(configurations * self._sizes[variable] + values[variable], minlength=len(total))
+            return
+        terms = [
+            np.ones(len(configurations)),
+            *(values[each] for each in [*self._continuous_parents(variable), variable]),
+        ]
+        products = (first * second for at, first in enumerate(terms) for second in terms[: at + 1])
+        for position, product in enumerate(products):
+            total[:, position] += np.bincount(configurations, product, len(total))
+
+    def _barren(self, gaps: Array) -> Array:
+        """Mark the gaps with nothing observed below them. They would only slow the chain and EM down."""
+        is_barren = gaps.copy()
+        for variable in reversed(self._order):
+            is_barren[variable] &= is_barren[self._children[variable]].all(axis=0)
+        return is_barren
 
     def _draw_states(
         self, variable: int, values: dict[int, Array], is_informative: Mapping[int, Array], key: int, numbers: Array

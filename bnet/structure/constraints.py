@@ -49,12 +49,12 @@ class Constraints:
         tier_of = self._tiers(tiers)
         for edge in require:
             parent, child = map(self.position, edge)
-            self._check_required(parent, child, tier_of)
+            self._check_required(parent, child)
             self.required[child, parent] = True
         if tiers:
             self.forbidden |= tier_of[:, None] < tier_of
         if require:
-            self._check_required_graph()
+            self._check_required_graph(tier_of)
 
         self._is_fixed = self.required | self.forbidden
         self._is_fixed[:discrete_count, discrete_count:] = True
@@ -68,12 +68,9 @@ class Constraints:
         """Put minus infinity in the `Scorer`'s scores for each change to a family that is not allowed."""
         if not self._rules_out_any:
             return
-        is_ruled_out = self._is_fixed[asked.children]
+        scores[self._is_fixed[asked.children]] = -np.inf
         if self.max_parents is not None:
-            is_full = asked.are_parents.sum(axis=1) >= self.max_parents
-            is_ruled_out[is_full] |= ~asked.are_parents[is_full]
-            is_ruled_out[np.arange(len(scores)), asked.children] = False
-        scores[is_ruled_out] = -np.inf
+            rule_out_additions(asked, asked.are_parents.sum(axis=1) >= self.max_parents, scores)
 
     def allows(self, asked: Families) -> Array:
         """Return for each family whether its parents are allowed, given that it has the required ones."""
@@ -115,25 +112,28 @@ class Constraints:
                 tier_of[position] = tier
         return tier_of
 
-    def _check_required(self, parent: int, child: int, tier_of: Array) -> None:
+    def _check_required(self, parent: int, child: int) -> None:
         edge = f"the edge {self._name(parent)} -> {self._name(child)}"
         if parent == child:
             raise QueryError(f"{edge} is required, but a variable cannot be its own parent")
         if self.forbidden[child, parent]:
             raise QueryError(f"{edge} is both required and forbidden")
-        if tier_of[child] < tier_of[parent]:
-            raise QueryError(f"{edge} is required, but the tiers put '{self._name(child)}' first")
         if child < len(self._schema.sizes) <= parent:
             raise QueryError(
                 f"{edge} is required, but a gaussian column cannot be the parent of a categorical one; "
                 f"give '{self._name(parent)}' the kind 'binned'"
             )
 
-    def _check_required_graph(self) -> None:
+    def _check_required_graph(self, tier_of: Array) -> None:
         graph = nx.DiGraph([(self._name(parent), self._name(child)) for child, parent in np.argwhere(self.required)])
         if not nx.is_directed_acyclic_graph(graph):
             cycle = [parent for parent, _ in nx.find_cycle(graph)]
             raise QueryError(f"the required edges form a cycle: {' -> '.join([*cycle, cycle[0]])}")
+        for cause in (name for name in graph if tier_of[self._positions[name]] > 0):
+            for effect in sorted(nx.descendants(graph, cause)):
+                if tier_of[self._positions[effect]] < tier_of[self._positions[cause]]:
+                    path = " -> ".join(nx.shortest_path(graph, cause, effect))
+                    raise QueryError(f"{path} is required, but the tiers put '{effect}' first")
         variables = self._schema.variables
         for child in np.flatnonzero(self.required.any(axis=1)).tolist():
             parents = np.flatnonzero(self.required[child])
@@ -146,3 +146,11 @@ class Constraints:
 
     def _name(self, position: int) -> str:
         return self._schema.variables[position].name
+
+
+def rule_out_additions(asked: Families, is_full: Array, scores: Array, first_variable: int = 0) -> None:
+    """Put minus infinity in the scores for adding to a family that `is_full` any variable from the first one on."""
+    is_ruled_out = is_full[:, None] & ~asked.are_parents
+    is_ruled_out[:, :first_variable] = False
+    is_ruled_out[np.arange(len(scores)), asked.children] = False
+    scores[is_ruled_out] = -np.inf

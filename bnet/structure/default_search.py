@@ -3,13 +3,11 @@
 import math
 from collections.abc import Callable
 
-import numpy as np
-
 from bnet.arrays import Array
 from bnet.learning.criteria import BIC
-from bnet.structure.cases import Families
 from bnet.structure.hill_climbing import climb
 from bnet.structure.neighbourhoods import NeighbourhoodSearch
+from bnet.structure.pruning import drop_weak_edges
 from bnet.structure.scores import Scorer
 
 _PATIENCE, _PATIENCE_FOR_A_SPARSER_GRAPH = 6, 3
@@ -26,19 +24,20 @@ def search(are_parents: Array, scorer: Scorer, seed: int, report: Callable[[floa
     neighbourhoods.improve(are_parents, patience=_PATIENCE)
     best_score = climb(are_parents, scorer, report)
 
-    chance_gain = _gain_by_chance(scorer)
-    least_score = best_score - _SHARE_GIVEN_UP * (best_score - climbed_score)
-    if scorer.score != BIC or chance_gain <= 0 or least_score >= best_score - scorer.tolerance:
+    chance_gain, allowance = _gain_by_chance(scorer), _SHARE_GIVEN_UP * (best_score - climbed_score)
+    has_chance_edges = scorer.criterion == BIC and chance_gain > 0
+    if not has_chance_edges or allowance <= scorer.tolerance:
         return
-    score = _drop_weak_edges(are_parents, scorer, chance_gain, least_score)
+    lost = drop_weak_edges(are_parents, scorer.gains, chance_gain, allowance)
 
-    # Where variables nearly decide each other, a tangle of small tables can outscore the few large ones that are true.
+    # Where variables nearly decide each other, many small tables can outscore the few large ones that are true.
     sparser = are_parents.copy()
     neighbourhoods.improve(sparser, patience=_PATIENCE_FOR_A_SPARSER_GRAPH, edge_cost=2 * scorer.penalty)
-    climb(sparser, scorer, report)
-    sparser_score = _drop_weak_edges(sparser, scorer, chance_gain, least_score)
+    lost_by_sparser = best_score - climb(sparser, scorer, report)
+    lost_by_sparser += drop_weak_edges(sparser, scorer.gains, chance_gain, allowance - lost_by_sparser)
+    scores_higher = lost_by_sparser < lost - scorer.tolerance
     is_much_sparser = sparser.sum() <= (1 - _LEAST_SHARE_OF_EDGES_SAVED) * are_parents.sum()
-    if sparser_score > score + scorer.tolerance or (is_much_sparser and sparser_score >= least_score):
+    if scores_higher or (is_much_sparser and lost_by_sparser <= allowance):
         are_parents[:] = sparser
 
 
@@ -49,18 +48,3 @@ def _gain_by_chance(scorer: Scorer) -> float:
     """
     pairs = math.comb(scorer.cases.variable_count, 2)
     return math.log(max(pairs, 1)) - 1 - scorer.penalty
-
-
-def _drop_weak_edges(are_parents: Array, scorer: Scorer, least_gain: float, least_score: float) -> float:
-    """Remove the edges that gain less than `least_gain`, weakest first, while the score allows. Return the score."""
-    scores = scorer.neighbours(Families(np.arange(len(are_parents)), are_parents))
-    children, parents = np.nonzero(are_parents)
-    while are_parents.any():
-        gains = np.where(are_parents[children, parents], scores[children, children] - scores[children, parents], np.inf)
-        weakest = gains.argmin()
-        if gains[weakest] >= least_gain or scores.trace() - gains[weakest] < least_score:
-            break
-        child = children[weakest]
-        are_parents[child, parents[weakest]] = False
-        scores[[child]] = scorer.neighbours(Families(np.array([child]), are_parents[[child]]))
-    return float(scores.trace())

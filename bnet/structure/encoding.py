@@ -60,7 +60,7 @@ def encode(table: Any, kinds: Mapping[str, str], named: Sequence[str]) -> Encode
 
     counts, summaries = _summarised(parts, wanted)
     _require_two_rows(heading.name, sum(counts), "")
-    treatments = treatments_of(heading.header, wanted, summaries)
+    treatments = treatments_of(heading.header, wanted, summaries, sum(counts))
     _warn_of_merged_spellings(treatments, summaries)
     schema = _schema(heading, treatments)
 
@@ -168,7 +168,10 @@ def _warn_of_merged_spellings(treatments: Sequence[Treatment], summaries: Mappin
 
 
 def _encoded_partition(schema: Schema, part: Any, number: int, first: int) -> list[Batch]:
-    return _encoded(schema, _renamed(_opened(part, number), schema), first)
+    try:
+        return _encoded(schema, _renamed(_opened(part, number), schema), first)
+    except DataError as error:
+        raise DataError(f"{error}; correct the cell, or write ? for a missing value, or ignore the column") from None
 
 
 def _encoded(schema: Schema, raw_table: RawTable, first: int) -> list[Batch]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.data.partitions import Partitions
-from bnet.errors import QueryError, warn
+from bnet.errors import QueryError, TooLarge, warn
 from bnet.graph.equivalence import undirected_edges
 from bnet.learning.criteria import BDEU
 from bnet.learning.report import Report
@@ -19,12 +19,14 @@ from bnet.progress import progress
 from bnet.structure import draws, remarks
 from bnet.structure.bootstrap import resampled
 from bnet.structure.cases import Batch, row_count
-from bnet.structure.constraints import Constraints
+from bnet.structure.constraints import MAX_ENTRIES, Constraints
 from bnet.structure.encoding import EncodedTable
 from bnet.structure.models import model_of
 from bnet.structure.options import TAN, TREE, SearchOptions
 from bnet.structure.scores import OutOfTime
 from bnet.structure.searching import Search
+
+_BOOTSTRAP = "the bootstrap"
 
 
 class Learning:
@@ -52,7 +54,7 @@ class Learning:
                 search.run(show)
                 stage = "the estimation of the tables"
                 search.estimate(show)
-                stage = "the bootstrap"
+                stage = _BOOTSTRAP
                 self._bootstrap(show)
             except OutOfTime:
                 stop = f"the limit of {self._options.seconds:g} s"
@@ -64,10 +66,24 @@ class Learning:
         notes = remarks.of_graph(self._table, search, tables, self._constraints, self._options, model)
         if self._samples:
             notes.append(f"the strengths of the edges come from {counted(self._samples, 'bootstrap sample')}")
+        if unfinished := self._unfinished(search, stop, stage):
+            warn(unfinished)
+            notes.append(unfinished)
+        return model, Report(self._table.rows, self._table.gaps, converged=not unfinished, _notes=notes)
+
+    def _unfinished(self, search: Search, stop: str, stage: str) -> str:
+        """Describe what was cut short or did not settle, if anything."""
+        if stop and stage == _BOOTSTRAP:
+            return f"{stop} stopped {stage} after {self._samples:,} of {counted(self._options.bootstrap, 'sample')}"
         if stop:
-            notes.append(f"{stop} stopped {stage}, so this is the best network so far{self._lost_samples()}")
-            warn(notes[-1])
-        return model, Report(self._table.rows, self._table.gaps, converged=not stop, _notes=notes)
+            of_gaps = ", and its numbers may be far off, since the estimates of the gaps had not settled"
+            return f"{stop} stopped {stage}, so this is the best network so far{of_gaps if self._table.gaps else ''}"
+        if search.unsettled:
+            names = listing(self._names[variable] for variable in search.unsettled)
+            return (
+                f"the gaps leave the numbers of {names} so open that they did not settle; 'fit' runs exact EM on them"
+            )
+        return ""
 
     def _new_search(self, batches: Partitions[list[Batch]]) -> Search:
         gap_share = max(self._table.gaps.values(), default=0) / self._table.rows
@@ -84,10 +100,6 @@ class Learning:
             search = self._new_search(batches)
             search.run(lambda status: show(f"bootstrap sample {self._samples + 1} of {wanted}, {status}"))
             self._samples, self._joined = self._samples + 1, self._joined + (search.are_parents | search.are_parents.T)
-
-    def _lost_samples(self) -> str:
-        wanted = self._options.bootstrap
-        return f", with {self._samples:,} of {counted(wanted, 'bootstrap sample')}" if wanted else ""
 
     def _with_marks(self, model: Model, are_parents: Array) -> Model:
         """Return the model with its undirected edges and their strengths.
@@ -121,6 +133,11 @@ class Learning:
             if in_tree[target].any():
                 raise QueryError(
                     f"the target '{self._names[target]}' is required to have a parent, and in 'tan' has none"
+                )
+            sizes = self._table.schema.sizes
+            if sizes[target] * np.delete(sizes, target).max(initial=1) > MAX_ENTRIES:
+                raise TooLarge(
+                    f"with '{self._names[target]}' as the target, a table would have over {MAX_ENTRIES:,} entries"
                 )
             in_tree[:, target] = False
             if options.max_parents == 1 and in_tree.any():

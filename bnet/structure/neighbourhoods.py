@@ -2,6 +2,7 @@
 
 It goes in rounds. Windows of variables are solved exactly among the families that are scored so far, and those that the
 windows had most use for then get their neighbours scored. So the data are asked in a few large batches, as Dask needs.
+To *expand* a family is to score its neighbours, which have one parent more or fewer.
 """
 
 import math
@@ -53,10 +54,10 @@ class NeighbourhoodSearch:
             groups = self._families.expand(Families(self._variables, graph))
 
             scored = self._families.arrays()
-            chosen, votes = scored.family_starts[groups], np.zeros(len(scored.scores), np.int64)
+            chosen, uses = scored.family_starts[groups], np.zeros(len(scored.scores), np.int64)
             starts = self._rng.permutation(np.tile(self._variables, _WINDOWS_FOR_EACH_VARIABLE))
             seed = int(self._rng.integers(2**30))
-            score = windows.improve(scored, chosen, starts, float(edge_cost), seed, tolerance, votes)
+            score = windows.improve(scored, chosen, starts, float(edge_cost), seed, tolerance, uses)
             graph = windows.parents_of(scored, chosen)
 
             idle_rounds = 0 if score > best_score + _LEAST_GAIN else idle_rounds + 1
@@ -65,7 +66,7 @@ class NeighbourhoodSearch:
             self._report(best_score + edge_cost * best.sum())
             if idle_rounds == patience:
                 return
-            self._expand_most_useful(scored, votes)
+            self._expand_most_useful(scored, uses)
 
     def _expand_small_families(self) -> None:
         """Expand all families up to the size that is affordable, which finds parents that only matter together."""
@@ -106,13 +107,13 @@ class NeighbourhoodSearch:
             has_grown = scores.max(axis=1) > -np.inf
             children, are_parents = children[has_grown], are_parents[has_grown]
 
-    def _expand_most_useful(self, scored: windows.Scored, votes: Array) -> None:
-        """Expand for each variable the few families with the most votes, of those that are not expanded yet."""
-        self._is_expanded = np.append(self._is_expanded, np.zeros(len(votes) - len(self._is_expanded), bool))
+    def _expand_most_useful(self, scored: windows.Scored, uses: Array) -> None:
+        """Expand for each variable the few families with the most uses, of those that are not expanded yet."""
+        self._is_expanded = np.append(self._is_expanded, np.zeros(len(uses) - len(self._is_expanded), bool))
         self._is_expanded[scored.family_starts[:-1]] = True
-        useful = np.flatnonzero((votes > 0) & ~self._is_expanded)
+        useful = np.flatnonzero((uses > 0) & ~self._is_expanded)
         children = scored.children[scored.group_of[useful]]
-        order = np.lexsort((-votes[useful], children))
+        order = np.lexsort((-uses[useful], children))
         useful, children = useful[order], children[order]
         ranks = np.arange(len(useful)) - children.searchsorted(children)
         is_taken = ranks < _FAMILIES_EXPANDED_FOR_EACH_VARIABLE

@@ -12,6 +12,7 @@ AUTO, HILL_CLIMBING, TREE, TAN = SEARCHES = ("auto", "hill-climbing", "tree", "t
 SCORES = (BIC, AIC, BDEU)
 KINDS = ("categorical", "gaussian", "binned")
 MAX_BOOTSTRAP = 10_000
+_MAX_ESS = 1e6
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class SearchOptions:
         if self.max_parents is not None:
             require_whole("max_parents", self.max_parents, least=1 if self.search == TAN else 0)
         Prior(ess=self.ess)  # Refuses a wrong value.
+        if self.ess and not 1 / _MAX_ESS <= self.ess <= _MAX_ESS:
+            raise QueryError(f"ess must be 0, or between 1e-6 and 1e6, not {self.ess!r}")
         if self.score == BDEU and self.ess == 0:
             raise QueryError("the score 'bdeu' needs an ess above 0")
         require_whole("bootstrap", self.bootstrap)

@@ -1,15 +1,17 @@
 """What the report says about the columns of a table and about the graph that was learned from it."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from bnet.arrays import Array
+from bnet.cpds.statistics import VARIANCE_FLOOR
 from bnet.errors import warn
-from bnet.kernels.family_moments import VARIANCE_FLOOR
 from bnet.learning.criteria import AIC, BDEU, BIC
 from bnet.model.dag import Model
 from bnet.notation import columns, counted, listing
-from bnet.structure.cases import Families
+from bnet.structure.cases import Batch, Families
 from bnet.structure.columns import AS_ASKED
 from bnet.structure.constraints import Constraints
 from bnet.structure.encoding import EncodedTable
@@ -18,6 +20,8 @@ from bnet.structure.schema import Schema
 from bnet.structure.searching import Search
 from bnet.structure.tables import Tables
 
+# That of a normal distribution is 3, and that of an exponential one 9.
+_HIGHEST_KURTOSIS = 8
 _SCORE_TITLES = {BIC: "BIC", AIC: "AIC", BDEU: "BDeu"}
 
 
@@ -29,7 +33,7 @@ def warn_of_columns_left_out(schema: Schema) -> None:
         if treatment.variable is None and treatment.remark != AS_ASKED
     ]
     if left_out:
-        warn(f"left out {counted(len(left_out), 'column')}: {listing(left_out)}")
+        warn(f"left out {counted(len(left_out), 'column')}: {listing(left_out)}; to keep a column, give its kind")
 
 
 def of_graph(
@@ -46,16 +50,55 @@ def of_graph(
     if model.undirected:
         summary += f", {len(model.undirected):,} of them in a direction that the data do not determine"
     notes.append(summary)
+    discrete_count = len(schema.sizes)
+    is_forced = search.are_parents & ~constraints.required & ~constraints.forbidden.T
+    if is_forced[discrete_count:, :discrete_count].any():
+        notes.append("an edge between a categorical and a gaussian column always points to the gaussian one")
     if table.gaps:
         notes.append("the gaps were estimated by structural EM")
     else:
         score = search.scorer(options.score, math.inf).of_statistics(tables) + schema.change_of_units(table.rows)
         notes.append(f"{_SCORE_TITLES[options.score]} {score:,.3f}")
 
-    for doubt in (*_exact_fits(schema, tables), *_lost_dependences(schema, search, constraints, options)):
+    for doubt in (
+        *_too_few_rows(table, model),
+        *_far_from_normal(table, tables),
+        *_exact_fits(schema, tables),
+        *_lost_dependences(schema, search, constraints, options),
+    ):
         warn(doubt)
         notes.append(doubt)
     return notes
+
+
+def _too_few_rows(table: EncodedTable, model: Model) -> list[str]:
+    if table.rows >= len(model.variables) or not model.graph.number_of_edges():
+        return []
+    size = f"{table.rows:,} rows for {len(model.variables):,} columns"
+    return [f"with {size}, many edges are due to chance; 'bootstrap' shows which of them hold"]
+
+
+def _far_from_normal(table: EncodedTable, tables: Tables) -> list[str]:
+    """Describe the variables with outliers or a long tail, whose variance differs between any groups by chance."""
+    schema, discrete_count = table.schema, len(table.schema.sizes)
+    has_discrete_parent = tables.are_parents[discrete_count:, :discrete_count].any(axis=1)
+    if not has_discrete_parent.any():
+        return []
+    counts, fourth_powers = table.batches.sum(_fourth_powers)
+    is_doubtful = has_discrete_parent & (fourth_powers > _HIGHEST_KURTOSIS * counts)
+    if not is_doubtful.any():
+        return []
+    names = listing(schema.variables[discrete_count + each].name for each in np.flatnonzero(is_doubtful))
+    return [
+        f"the values of {names} are far from normal, with outliers or a long tail, so the edges into them may be false; "
+        "give such a column the kind 'binned', or take its logarithm"
+    ]
+
+
+def _fourth_powers(batches: Sequence[Batch]) -> Array:
+    """Return the count and the sum of the fourth powers of each standardised variable."""
+    squares = (batch.reals[:, 1:] ** 2 for batch in batches)
+    return np.asarray(sum(np.array([(each >= 0).sum(axis=0), np.nansum(each**2, axis=0)]) for each in squares))
 
 
 def _exact_fits(schema: Schema, tables: Tables) -> list[str]:

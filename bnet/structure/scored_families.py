@@ -1,5 +1,7 @@
 """The families that a search has scored so far, in the form that `kernels.windows` takes."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from bnet.arrays import Array
@@ -9,6 +11,17 @@ from bnet.structure.scores import Scorer
 
 # The order of a group's families.
 _UNCHANGED, _REMOVAL, _ADDITION = range(3)
+
+
+class _Groups(NamedTuple):
+    """The child of each group and its numbers of parents and of families, and then those parents and families."""
+
+    children: Array
+    parent_counts: Array
+    family_counts: Array
+    parents: Array
+    changes: Array
+    scores: Array
 
 
 class ScoredFamilies:
@@ -21,9 +34,7 @@ class ScoredFamilies:
         self._scorer = scorer
         # The group of each family whose neighbours are scored, by its child and the bits of its parents.
         self._groups: dict[tuple[int, bytes], int] = {}
-        # For each group: its child, its number of parents, those parents, and its number of families. For each family:
-        # its change and its score.
-        self._arrays: list[list[Array]] = [[] for _ in range(6)]
+        self._parts: list[_Groups] = []
 
     def expand(self, asked: Families) -> Array:
         """Score the neighbours of any of the families that are new, and return the group of each."""
@@ -55,14 +66,14 @@ class ScoredFamilies:
         kept_scores = scores[groups, changes]
         order = np.lexsort((np.where(is_removal, 0, -kept_scores), kinds, groups))
         parent_counts, family_counts = (np.bincount(each, minlength=len(rows)) for each in (groups[is_removal], groups))
-        parts = (children, parent_counts, changes[is_removal], family_counts, changes[order], kept_scores[order])
-        for arrays, part in zip(self._arrays, parts, strict=True):
-            arrays.append(part)
+        self._parts.append(
+            _Groups(children, parent_counts, family_counts, changes[is_removal], changes[order], kept_scores[order])
+        )
 
     def arrays(self) -> Scored:
         """Return all that is kept."""
-        self._arrays = [[np.concatenate(arrays)] for arrays in self._arrays]
-        children, parent_counts, parents, family_counts, changes, scores = (joined for (joined,) in self._arrays)
+        self._parts = [_Groups(*map(np.concatenate, zip(*self._parts, strict=True)))]
+        children, parent_counts, family_counts, parents, changes, scores = self._parts[0]
         return Scored(
             group_starts=_starts(np.bincount(children)),
             groups=children.argsort(kind="stable"),

@@ -9,17 +9,20 @@ from bnet.kernels import families
 from bnet.kernels.family_moments import SPARE_CASES
 from bnet.kernels.loading import clock
 from bnet.kernels.threads import in_threads
-from bnet.learning.criteria import BDEU, penalty_for_each_parameter
+from bnet.learning.criteria import AIC, BDEU, BIC, LOG_LIKELIHOOD, penalty_for_each_parameter
 from bnet.structure.cases import Cases, Families
-from bnet.structure.constraints import MAX_ENTRIES, Constraints
+from bnet.structure.constraints import MAX_ENTRIES, Constraints, rule_out_additions
 from bnet.structure.tables import Tables
 
-# So many statistics are gathered at once: what stays in the cache or, from a cluster, what is worth a journey.
+# So many statistics are gathered at once: what stays in the cache or, from a cluster, what outweighs its latency.
 _STATISTICS_AT_ONCE = 2**16
 _STATISTICS_FROM_A_CLUSTER = 2**22
 _LARGEST_TABULATED_COUNT = 2**16
 _ENTRIES_FOR_EACH_CASE = 4
-_FEWEST_ENTRIES_ALLOWED = 64
+# However few the cases, a table may have so many entries.
+_ENTRIES_ALWAYS_ALLOWED = {BIC: 64, AIC: 64, BDEU: 10_000, LOG_LIKELIHOOD: MAX_ENTRIES}
+# The score of a regression soars as its coefficients near the number of its cases.
+_CASES_FOR_EACH_CONTINUOUS_PARENT = 10
 
 
 class OutOfTime(Exception):
@@ -38,21 +41,36 @@ class Scorer:
         self.cases = cases
         self.constraints = constraints
         self.deadline = deadline
-        self.score = score
+        self.criterion = score
         case_count = cases.count
         self.tolerance = max(1e-6, 1e-9 * case_count)
         self.penalty = 0.0 if score == BDEU else penalty_for_each_parameter(score, case_count)
         self._ess = float(ess) if score == BDEU else 0.0
-        # A table with more entries than this costs more than it can gain.
-        self.most_entries = min(max(int(_ENTRIES_FOR_EACH_CASE * case_count), _FEWEST_ENTRIES_ALLOWED), MAX_ENTRIES)
+        # Under BIC or AIC, a table with several entries for each case costs more than it gains.
+        self.most_entries = min(
+            max(int(_ENTRIES_FOR_EACH_CASE * case_count), _ENTRIES_ALWAYS_ALLOWED[score]), MAX_ENTRIES
+        )
+        with_spare_cases = int(case_count) - 1 - SPARE_CASES
+        self._most_continuous_parents = max(
+            int(case_count / _CASES_FOR_EACH_CONTINUOUS_PARENT), min(with_spare_cases, 2), 0
+        )
         counts = np.arange(min(cases.rows, _LARGEST_TABULATED_COUNT) + 1)
-        self._products = counts * np.log(counts.clip(1))
+        self._n_log_n = counts * np.log(counts.clip(1))
 
     def neighbours(self, asked: Families) -> Array:
         """Return `unconstrained` scores, with minus infinity for each change that the constraints rule out."""
         scores = self.unconstrained(asked)
         self.constraints.rule_out(asked, scores)
+        first_continuous = len(self.cases.sizes)
+        if self._most_continuous_parents < self.cases.variable_count - first_continuous - 1:
+            is_full = asked.are_parents[:, first_continuous:].sum(axis=1) >= self._most_continuous_parents
+            rule_out_additions(asked, is_full, scores, first_continuous)
         return scores
+
+    def gains(self, asked: Families) -> Array:
+        """Return what each family would lose without each parent, which is infinite for one that is required."""
+        scores = self.neighbours(asked)
+        return np.asarray(scores[np.arange(len(scores)), asked.children][:, None] - scores)
 
     def unconstrained(self, asked: Families) -> Array:
         """Return, as (families, variables), each family's score with that variable added to its parents or removed.
@@ -95,14 +113,14 @@ class Scorer:
         row_lengths = 2 + continuous_parents
         row_lengths[is_discrete] = sizes[children[is_discrete]]
         log_entries = asked.are_parents[:, : len(sizes)] @ np.log(sizes) + np.log(row_lengths)
-        has_enough_cases = (continuous_parents == 0) | (self.cases.count >= 1 + continuous_parents + SPARE_CASES)
+        has_enough_cases = continuous_parents <= self._most_continuous_parents
         fits = has_enough_cases & (log_entries < np.log(self.most_entries + 0.5))
         is_required = (asked.are_parents == self.constraints.required[children]).all(axis=1)
         return np.asarray(is_required | (fits & self.constraints.allows(asked)))
 
     def _score(self, asked: Families, layout: Array, statistics: Array, scores: Array) -> None:
         cases, (children, are_parents) = self.cases, asked
-        options = (self.penalty, self._ess, float(cases.weight), self._products)
+        options = (self.penalty, self._ess, float(cases.weight), self._n_log_n)
         families.score_families(
             statistics, cases.gram, cases.sizes, cases.offsets, children, are_parents, layout, *options, scores
         )

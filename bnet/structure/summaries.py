@@ -44,7 +44,8 @@ class Numbers:
         """Return the summary of one or more numbers."""
         least, greatest = float(values.min()), float(values.max())
         are_whole = max(-least, greatest) < 2**53 and bool((values == np.rint(values)).all())
-        total = int(values.astype(np.int64).sum()) if are_whole else 0
+        # Serial numbers lie close together, so their offsets do not overflow.
+        total = len(values) * int(least) + int((values - least).astype(np.int64).sum()) if are_whole else 0
         return cls(len(values), least, greatest, are_whole, bool((values[1:] > values[:-1]).all()), total)
 
     def absorb(self, later: "Numbers") -> None:
@@ -75,8 +76,8 @@ class Summary:
     numbers: Numbers = field(default_factory=Numbers)
     # The first few different texts that are not numbers.
     words: list[str] = field(default_factory=list)
-    # Whether its type declares its categories.
-    is_declared: bool = False
+    # The categories that its type declares, if any, in their order.
+    declared: list[str] = field(default_factory=list)
     # The texts such as `NA` that are read as gaps, in a column that is not all numbers.
     gap_words: set[str] = field(default_factory=set)
     # Why its type rules it out, if it does.
@@ -95,7 +96,7 @@ class Summary:
             self.texts.clear()
         self.numbers.absorb(later.numbers)
         self.words = list(dict.fromkeys(self.words + later.words))[:_EXAMPLES]
-        self.is_declared |= later.is_declared
+        self.declared = list(dict.fromkeys(self.declared + later.declared))[: 2 * MAX_STATES]
         self.gap_words |= later.gap_words
         self.unreadable = self.unreadable or later.unreadable
         self.checksums += later.checksums
@@ -162,7 +163,10 @@ def _of_chunk(cells: Any, kind: str, reader: NumberReader) -> Summary:
     if kind == "categorical" or (pa.types.is_dictionary(cells.type) and not kind):
         return _of_cells(cells, is_declared=pa.types.is_dictionary(cells.type))
 
-    values = _numbers(cells, reader)
+    try:
+        values = _numbers(cells, reader)
+    except BadCell:
+        return Summary(len(cells), has_many_values=True)  # Reading the column reports the number that is too large.
     if values is None:
         return _of_cells(cells, is_declared=False)
     present = values[~np.isnan(values)]
@@ -229,9 +233,12 @@ def _of_texts(texts: list[str], codes: Array, *, is_declared: bool) -> Summary:
     for word in gap_words:
         del counts[word]
     words = [text for text in counts if not is_number(text)]
-    summary = Summary(counts.total(), counts, words=words[:_EXAMPLES], is_declared=is_declared, gap_words=gap_words)
+    summary = Summary(counts.total(), counts, words=words[:_EXAMPLES], gap_words=gap_words)
+    if is_declared:
+        summary.declared = texts[:-1]
     summary.numbers.count = summary.cells - sum(counts[word] for word in words)
-    summary.checksums = [zlib.crc32(np.ascontiguousarray(codes).data)]
+    of_texts = zlib.crc32(repr(texts).encode())
+    summary.checksums = [zlib.crc32(np.ascontiguousarray(codes).data, of_texts)]
     if len(counts) > MAX_STATES:
         summary.has_many_values, summary.texts = True, Counter()
     return summary

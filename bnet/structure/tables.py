@@ -44,6 +44,38 @@ class Tables:
         term_count = 2 + sum(parent >= len(self.sizes) for parent in self.parents[child])
         return families.regressions(self._of_family(child), term_count)
 
+    def divergences(self, other: "Tables", ess: float) -> Array:
+        """Return for each family how much less likely these cases are under another estimate than under their own."""
+        divergences = np.empty(len(self.parents))
+        for child in range(len(self.parents)):
+            if child < len(self.sizes):
+                own, others = (each.counts(child, ess) for each in (self, other))
+                ratios = own / own.sum(axis=1, keepdims=True) / (others / others.sum(axis=1, keepdims=True))
+                divergences[child] = (own * np.log(ratios)).sum()
+            else:
+                own, others = (
+                    self._regression_log_likelihood(child, each.regressions(child)) for each in (self, other)
+                )
+                divergences[child] = own - others
+        return divergences
+
+    def _regression_log_likelihood(self, child: int, regressions: Array) -> Array:
+        """Return the log-likelihood of a family's cases under some regressions, up to a constant."""
+        moments, variances = self._of_family(child), regressions[:, -1]
+        # A residual is this combination of the terms.
+        weights = np.column_stack([-regressions[:, :-1], np.ones(len(regressions))])
+        first, second = np.tril_indices(weights.shape[1])
+        multiplicities = np.where(first == second, 1, 2)
+        squares = (multiplicities * weights[:, first] * weights[:, second] * moments[:, : len(first)]).sum(axis=1)
+        return np.asarray(-(moments[:, 0] * np.log(variances) + squares / variances).sum() / 2)
+
+    def parameter_counts(self) -> Array:
+        """Return the number of free parameters of each family."""
+        counts = self.layout[:, families.ROWS].copy()
+        counts[: len(self.sizes)] -= counts[: len(self.sizes)] // self.sizes
+        counts[len(self.sizes) :] *= 2 + self.are_parents[len(self.sizes) :, len(self.sizes) :].sum(axis=1)
+        return counts
+
     def _of_family(self, child: int) -> Array:
         start, end, rows, _ = self.layout[child].tolist()
         return self.statistics[start:end].reshape(rows, -1)

@@ -18,6 +18,8 @@ def span(are_parents: Array, scorer: Scorer, target: int | None) -> None:
     if target is not None:
         graph[:, target] = ~constraints.forbidden[:, target]
         graph[target] = in_tree[:, target] = False
+    if not (are_parents & ~constraints.required).any():
+        are_parents[:] = graph  # If the search is stopped, this is naive Bayes.
     scores = scorer.neighbours(Families(np.arange(count), graph))
     gains = np.where(graph, -np.inf, scores - scores.diagonal()[:, None])
     if target is not None:

@@ -19,15 +19,32 @@ DAYS = pd.Series(pd.Timestamp("2024-01-01") + pd.to_timedelta(RNG.integers(5, si
 COLUMNS = [
     ("n", np.arange(ROWS) + 1, "left out: it numbers the rows"),
     ("respondent", RNG.permutation(ROWS), "left out: it numbers the rows"),
+    ("card", 10**15 + RNG.permutation(ROWS), "left out: it numbers the rows"),
     ("patientId", RNG.integers(10**6, size=ROWS // 4).repeat(4), "left out: it looks like an identifier"),
     ("Code", [f"x{number}" for number in range(ROWS)], "left out: it has too many different values"),
     ("Comment", [f"it was day {number} then" for number in range(ROWS)], "left out: it looks like free text"),
     ("When", DAYS, "left out: it holds dates"),
     *(
         ("When", DAYS.dt.strftime(spelling), "left out: it holds dates")
-        for spelling in ["%d/%m/%Y", "%d.%m.%y", "%b %d, %Y", "%d %B %Y", "%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M %p"]
+        for spelling in [
+            "%d/%m/%Y",
+            "%d%b%Y",
+            "%Y%m%d",
+            "%Y/%m/%d %I:%M:%S %p EST",
+            "%Y年%m月%d日",
+            "%d.%m.%y",
+            "%b %d, %Y",
+            "%d %B %Y",
+            "%Y-%m-%dT%H:%M:%SZ",
+            "%m/%d/%Y %I:%M %p",
+        ]
     ),
     ("Site", ["North", "North "] * (ROWS // 2), "left out: it is constant"),
+    ("Born", [f"{day % 28 + 1}.{day % 12 + 1}.{1900 + day % 99}" for day in range(ROWS)], "left out: it holds dates"),
+    ("Zip code", RNG.integers(10_000, 10_025, ROWS), "left out: it looks like an identifier"),
+    ("Pay", [f"${pay:,.2f}" for pay in RNG.uniform(1e3, 1e5, ROWS)], "left out: it holds numbers with a unit"),
+    ("Mass", [f"{mass} kg" for mass in RNG.integers(50, 90, ROWS)], "left out: it holds numbers with a unit"),
+    ("Place", ["North"] * (ROWS - 1) + ["NORTH"], "left out: it is constant"),
     ("Rate", [2.5, None] * (ROWS // 2), "left out: it is constant"),
     ("Nothing", [None] * ROWS, "left out: it is empty"),
     ("Smokes.1", BASE["Smokes"], "left out: it is a duplicate of 'Smokes'"),
@@ -116,8 +133,9 @@ def test_every_form_of_a_table_gives_the_same_file(tmp_path):
         ({"A": ["x"], "B": [1]}, "has 1 row; learning a structure needs at least 2"),
         ({"A": [], "B": []}, "has 0 rows"),
         ({"A": ["x", "x"], "B": [None, None]}, "'A' is left out: it is constant"),
-        ({"A": [*range(0, 500, 7), "unknown"]}, "'A' holds measurements, but also 'unknown'"),
-        ({"A": [*map(str, RNG.random(9000)), "lost"]}, "'A' holds measurements, but also 'lost'"),
+        ({"A": [*range(0, 500, 7), "unknown"]}, "row 72, column 'A': 'unknown' is not a number; correct"),
+        ({"A": [*map(str, RNG.random(9000)), "lost"]}, "row 9,000, column 'A': 'lost' is not a number"),
+        ({"A": [1.5, np.inf, 2.5]}, "row 1, column 'A': inf is over the limit"),
     ],
 )
 def test_a_table_that_cannot_be_learned_from(table, message):
@@ -135,6 +153,7 @@ def test_too_many_columns_are_refused():
     [
         ({"require": [("A", "B")], "forbid": [("a", "b")]}, "A -> B is both required and forbidden"),
         ({"require": [("A", "B"), ("B", "C"), ("C", "A")]}, "form a cycle"),
+        ({"require": [("C", "B"), ("B", "A")], "tiers": ["A", "C"]}, "C -> B -> A is required, but the tiers"),
         ({"require": [("A", "A")]}, "its own parent"),
         ({"require": [("B", "A")], "tiers": ["A", "B"]}, "the tiers put 'A' first"),
         ({"require": [("A", "C"), ("B", "C")], "max_parents": 1}, "required to have 2 parents, but the limit is 1"),
@@ -158,6 +177,7 @@ def test_too_many_columns_are_refused():
         ({"bootstrap": 0.5}, "whole number"),
         ({"seconds": 0}, "positive number"),
         ({"ess": -1}, "0 or more"),
+        ({"ess": 1e306, "score": "bdeu"}, "between 1e-6 and 1e6"),
     ],
 )
 def test_options_that_are_wrong_or_contradict_each_other(options, message):
@@ -186,6 +206,7 @@ def test_the_shell_takes_the_options_of_python(run, tmp_path):
     [
         (["--require", "Smokes,Age"], "takes edges in quotes"),
         (["--tiers", "Smokes, Age"], "two or more tiers"),
+        (["--folds", 401, "--target", "Smokes"], "400 rows are too few"),
         (["--folds", 3], "needs a --target"),
         (["--folds", 3, "--target", "Smoke"], "did you mean 'Smokes'"),
     ],
@@ -207,3 +228,32 @@ def test_cross_validation_learns_the_graph_without_the_rows_that_it_predicts(run
     _, flattering, _ = run("score", "m.bn", "noise.csv", *options)
     accuracies = [float(re.search(r"accuracy +([\d.]+)%", output)[1]) for output in (honest, flattering)]
     assert accuracies[0] < 65 < 75 < accuracies[1]
+
+
+def test_opposite_columns_are_no_duplicates():
+    net = bnet.learn({"arm": ["drug", "placebo"] * 50, "arm2": ["placebo", "drug"] * 50})
+    assert net.graph.size() == 1
+    assert "the same" not in str(net.report)
+
+
+def test_declared_categories_keep_their_order():
+    levels = pd.Categorical(RNG.choice(["low", "mid", "high"], ROWS), ["low", "mid", "unused", "high"], ordered=True)
+    for table in (
+        BASE.assign(Level=levels),
+        pl.from_pandas(BASE.assign(Level=levels)).cast({"Level": pl.Enum(levels.categories)}),
+    ):
+        assert bnet.learn(table).variables["Level"].states == ("low", "mid", "high")
+
+
+def test_edges_into_a_column_with_a_long_tail_come_with_a_warning():
+    rng = np.random.default_rng(0)
+    table = {f"Q{number}": rng.choice(list("abcde"), 2000) for number in range(8)}
+    with pytest.warns(bnet.BnetWarning, match="Income are far from normal"):
+        bnet.learn(table | {"Income": rng.lognormal(10, 1, 2000)})
+
+
+def test_a_file_that_cannot_be_written_is_refused_before_the_search(run, monkeypatch):
+    BASE.to_csv("cases.csv", index=False)
+    monkeypatch.setattr("bnet.structure.learning.Learning.run", lambda self: pytest.fail("the search has run"))
+    assert "no folder" in run("learn", "cases.csv", "-o", "nowhere/model.bn")[2]
+    assert "gaussian" in run("learn", "cases.csv", "-o", "model.bif")[2]

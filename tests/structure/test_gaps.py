@@ -1,6 +1,7 @@
 """Structural EM, the bootstrap, stopping early, and Dask."""
 
 import itertools
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -130,11 +131,12 @@ def test_a_search_that_is_stopped_at_any_moment_gives_a_network(error, cause, sh
 
 def test_the_shell_saves_the_network_after_ctrl_c(run, monkeypatch):
     random_table(2, [2, 3] * 4).to_csv("cases.csv", index=False)
+    # The first look at the clock is for the graph without edges, and each later one for a step.
     stop_at(monkeypatch, 4, KeyboardInterrupt)
     status, _, messages = run("learn", "cases.csv", "-o", "model.bn")
     assert status == 130
     assert "best network so far" in messages
-    assert bnet.load("model.bn").graph.number_of_edges() == 4
+    assert bnet.load("model.bn").graph.number_of_edges() == 3
 
 
 @pytest.fixture(scope="module")
@@ -163,3 +165,20 @@ def test_a_dask_frame_gives_the_same_file_without_being_gathered(cluster, reals,
         on_cluster = bnet.learn(partitions, **options)
     assert saved_text(on_cluster, tmp_path) == saved_text(in_memory, tmp_path)
     assert str(on_cluster.report) == str(in_memory.report)
+
+
+@pytest.mark.parametrize("edge", [("X", "Y"), ("Y", "X")])
+def test_the_numbers_settle_although_three_quarters_of_a_column_are_missing(edge):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=10_000)
+    y = np.where(x > -0.7, np.nan, x + rng.normal(0, 0.5, 10_000))
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        net = bnet.learn({"X": x, "Y": y}, require=[edge])
+    assert net.report.converged == (not caught)
+    slope, intercept = np.polyfit(x[x <= -0.7], y[x <= -0.7], 1)
+    assert net.query("Y", given={"X": 1}).mean == pytest.approx(intercept + slope, abs=1e-5 if edge[0] == "X" else 0.1)
+
+
+def test_gaps_invent_no_edges():
+    tables = (pd.DataFrame(np.random.default_rng(seed).normal(size=(1000, 10))) for seed in range(4))
+    assert sum(bnet.learn(with_gaps(table, 0.3, 9)).graph.number_of_edges() for table in tables) <= 3

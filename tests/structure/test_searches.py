@@ -179,3 +179,24 @@ def test_published_networks_are_found_better_than_by_the_peers(shared):
 def test_real_tables_score_no_less_than_with_bnlearn(name, shared):
     path = shared / "structure" / f"{name}.csv"
     assert bnet.learn(path).score(path) >= json.loads(path.with_suffix(".json").read_text())["bic"]["bnlearn_hc"] - 1e-6
+
+
+@pytest.mark.filterwarnings("ignore:the parents of")
+@pytest.mark.parametrize("seed", range(5))
+def test_the_search_ends_on_columns_that_are_computed_and_rounded(seed):
+    rng = np.random.default_rng(seed)
+    parts = rng.normal(1000, 50, (500, 4))
+    frame = pd.DataFrame(np.column_stack([parts, parts @ rng.normal(size=(4, 6))])).round(2)
+    assert bnet.learn(frame, seconds=60).report.converged
+
+
+def test_a_short_and_wide_table_gets_few_parents_and_a_warning():
+    with pytest.warns(bnet.BnetWarning, match="many edges are due to chance"):
+        graph = bnet.learn(pd.DataFrame(np.random.default_rng(0).normal(size=(30, 60)))).graph
+    assert max(degree for _, degree in graph.in_degree) == 3
+
+
+@pytest.mark.parametrize("options", [{"search": "tree"}, {"score": "bdeu"}])
+def test_columns_with_many_states_that_decide_each_other_are_joined(options):
+    codes = np.random.default_rng(0).integers(50, size=500)
+    assert bnet.learn({name: [f"{name}{code}" for code in codes] for name in "abc"}, **options).graph.size() == 2

@@ -9,8 +9,8 @@ from bnet.cli import arguments, console
 from bnet.cli.arguments import MEMORY_LIMIT, TABLE, Argument, repeatable, whole_number
 from bnet.cli.context import Context
 from bnet.cli.table import command
-from bnet.errors import QueryError
-from bnet.formats.registry import require_writable
+from bnet.errors import BnetError, QueryError
+from bnet.formats.registry import format_of, require_writable
 from bnet.inference.options import require_whole
 from bnet.learning.criteria import BIC
 from bnet.structure.options import AUTO, KINDS, SCORES, SEARCHES, TAN, SearchOptions
@@ -54,7 +54,10 @@ def learn(
     **keywords: Any,
 ) -> None:
     """Learn a network and save it. After Ctrl-C, save the best one so far."""
-    require_writable(Path(output))
+    path = Path(output)
+    require_writable(path)
+    if not path.parent.is_dir():
+        raise BnetError(f"cannot save to {path}; there is no folder {path.parent}")
     if folds is not None:
         require_whole("--folds", folds, least=2)
         if target is None:
@@ -71,6 +74,10 @@ def learn(
 
     job = StructureJob(table, options, **edges, tiers=tier_lists, ignore=_titles(ignore), kinds=kinds)
     predicted = None if target is None else job.variable_name(target)
+    if job.has_continuous_variables and format_of(path) not in ("bn", "net"):
+        raise BnetError(f"cannot save to {path}; only .bn and .net files can hold gaussian columns")
+    if folds and folds > job.rows:
+        raise QueryError(f"{job.rows:,} rows are too few for {folds:,} folds")
     network = job.network()
     network.save(output)
     console.result(str(network.report))
