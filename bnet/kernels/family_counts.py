@@ -81,14 +81,17 @@ def add_counts(
     _append_digit(cells, codes[child], sizes[child])
     stride, columns = indicators.shape[1], counts.shape[1]
     width = min(stride, (columns + LANES - 1) // LANES * LANES)
-    short_counts = np.zeros((len(counts), width), np.uint16)
+    # A vector that straddles two cache lines is slow to read back.
+    padded = np.zeros(len(counts) * width + LANES, np.uint16)
+    first = (-np.int64(padded.ctypes.data) // 2) % LANES
+    short_counts = padded[first : first + len(counts) * width]
     for row in range(len(cells)):
         position, source = cells[row] * width, row * stride
         for lane in range(0, width, LANES):
             _add_indicators(short_counts, position + lane, indicators, source + lane)
     for cell in range(len(counts)):
-        if short_counts[cell, 0]:
-            target, addend = counts[cell], short_counts[cell]
+        target, addend = counts[cell], short_counts[cell * width :]
+        if addend[0]:
             for column in range(min(width, columns)):
                 target[column] += addend[column]
 

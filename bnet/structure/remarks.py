@@ -90,7 +90,7 @@ def _far_from_normal(table: EncodedTable, tables: Tables) -> list[str]:
         return []
     names = listing(schema.variables[discrete_count + each].name for each in np.flatnonzero(is_doubtful))
     return [
-        f"the values of {names} are far from normal, with outliers or a long tail, so the edges into them may be false; "
+        f"the values of {names} are far from normal, with outliers or a long tail, so their edges may be false; "
         "give such a column the kind 'binned', or take its logarithm"
     ]
 

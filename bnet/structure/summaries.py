@@ -59,9 +59,11 @@ class Numbers:
     @property
     def are_serial(self) -> bool:
         """Whether they number the rows: in order with few left out, or in any order with none left out."""
+        if not (self.count and self.are_whole):
+            return False
         span = self.greatest - self.least + 1
         is_permutation = span == self.count and 2 * self.total == self.count * int(self.least + self.greatest)
-        return self.are_whole and (is_permutation or (self.rise and span <= 2 * self.count))
+        return is_permutation or (self.rise and span <= 2 * self.count)
 
 
 @dataclass
