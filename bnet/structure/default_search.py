@@ -6,11 +6,13 @@ from collections.abc import Callable
 from bnet.arrays import Array
 from bnet.learning.criteria import BIC
 from bnet.structure.hill_climbing import climb
-from bnet.structure.neighbourhoods import NeighbourhoodSearch
+from bnet.structure.neighbourhoods import NARROW, NeighbourhoodSearch
 from bnet.structure.pruning import drop_weak_edges
 from bnet.structure.scores import Scorer
 
 _PATIENCE, _PATIENCE_FOR_A_SPARSER_GRAPH = 6, 3
+_PARENTS_IN_A_DENSE_GRAPH = 3
+_FIRST_EDGE_COST_FOR_EACH_CASE, _FALL_OF_EDGE_COST = 0.1, 3
 # Of what the search has gained over hill climbing, at most this share is given up for a graph with fewer edges.
 _SHARE_GIVEN_UP = 0.5
 # A graph that differs by more than weak edges must have this share fewer edges to be preferred.
@@ -21,6 +23,11 @@ def search(are_parents: Array, scorer: Scorer, seed: int, report: Callable[[floa
     """Change the graph `are_parents[child, parent]` in place. `report` is told the score from time to time."""
     climbed_score = climb(are_parents, scorer, report)
     neighbourhoods = NeighbourhoodSearch(scorer, seed, report)
+    is_dense = are_parents.sum() >= _PARENTS_IN_A_DENSE_GRAPH * len(are_parents)
+    if is_dense and len(are_parents) <= NARROW:
+        annealed = _strong_edges_first(are_parents, scorer, neighbourhoods)
+        if climb(annealed, scorer, report) > climbed_score + scorer.tolerance:
+            are_parents[:] = annealed
     neighbourhoods.improve(are_parents, patience=_PATIENCE)
     best_score = climb(are_parents, scorer, report)
 
@@ -39,6 +46,18 @@ def search(are_parents: Array, scorer: Scorer, seed: int, report: Callable[[floa
     is_much_sparser = sparser.sum() <= (1 - _LEAST_SHARE_OF_EDGES_SAVED) * are_parents.sum()
     if scores_higher or (is_much_sparser and lost_by_sparser <= allowance):
         are_parents[:] = sparser
+
+
+def _strong_edges_first(start: Array, scorer: Scorer, neighbourhoods: NeighbourhoodSearch) -> Array:
+    """Return the graph that is found as a high cost for each edge falls to almost nothing.
+
+    In a dense graph nearly every variable is an ancestor of the later ones, which leaves a window no freedom.
+    """
+    graph, edge_cost = start.copy(), _FIRST_EDGE_COST_FOR_EACH_CASE * scorer.cases.count
+    while edge_cost > 1:
+        neighbourhoods.improve(graph, patience=_PATIENCE_FOR_A_SPARSER_GRAPH, edge_cost=edge_cost)
+        edge_cost /= _FALL_OF_EDGE_COST
+    return graph
 
 
 def _gain_by_chance(scorer: Scorer) -> float:

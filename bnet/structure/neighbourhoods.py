@@ -19,7 +19,7 @@ from bnet.structure.scored_families import ScoredFamilies
 from bnet.structure.scores import Scorer
 
 # A dense graph improves for many rounds, which a narrow table can afford.
-_MAX_ROUNDS, _MAX_ROUNDS_IF_NARROW, _NARROW = 40, 120, 100
+_MAX_ROUNDS, _MAX_ROUNDS_IF_NARROW, NARROW = 40, 120, 100
 # A round that gains less in score counts as idle.
 _LEAST_GAIN = 0.5
 _WINDOWS_FOR_EACH_VARIABLE = 4
@@ -46,7 +46,7 @@ class NeighbourhoodSearch:
         """
         tolerance, graph = self._scorer.tolerance, best.copy()
         best_score, idle_rounds = -math.inf, 0
-        for _ in range(_MAX_ROUNDS_IF_NARROW if len(graph) <= _NARROW else _MAX_ROUNDS):
+        for _ in range(_MAX_ROUNDS_IF_NARROW if len(graph) <= NARROW else _MAX_ROUNDS):
             self._scorer.check_time()
             if idle_rounds == _IDLE_ROUNDS_BEFORE_LOOKING_AHEAD:
                 self._look_ahead(graph)

@@ -200,3 +200,17 @@ def test_a_short_and_wide_table_gets_few_parents_and_a_warning():
 def test_columns_with_many_states_that_decide_each_other_are_joined(options):
     codes = np.random.default_rng(0).integers(50, size=500)
     assert bnet.learn({name: [f"{name}{code}" for code in codes] for name in "abc"}, **options).graph.size() == 2
+
+
+def test_a_dense_gaussian_network_is_matched_where_hill_climbing_falls_far_short():
+    rng = np.random.default_rng(0)
+    names = [f"V{number}" for number in rng.permutation(25)]
+    columns, true = {}, nx.DiGraph()
+    for position, name in enumerate(names):
+        parents = rng.permutation(names[:position])[:4].tolist()
+        true.add_edges_from((parent, name) for parent in parents)
+        terms = (rng.choice([-0.7, 0.7]) * columns[parent] / columns[parent].std() for parent in parents)
+        columns[name] = rng.normal(size=3000) + sum(terms)
+    frame = pd.DataFrame(columns)
+    assert bnet.learn(frame, search="hill-climbing").score(frame) < graph_score(frame, true) - 100
+    assert bnet.learn(frame).score(frame) >= graph_score(frame, true) - 1e-3
