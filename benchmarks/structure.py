@@ -102,7 +102,7 @@ def _quality(tables):
         score = nets[0].score(frame)
         lead = score - max(value for learner, value in known["bic"].items() if "true" not in learner)
         if name in REAL:
-            row(name, f"{score:,.1f}", f"{lead:+.1f}", "", "", "", "")
+            row(name, f"{score:,.1f}", f"{round(lead, 1) + 0:+.1f}", "", "", "", "")
             continue
         distances = [_distance(net.graph.edges, known["edges"]) for net in nets]
         totals, total_of_tabu = totals + distances, total_of_tabu + known["shd"]["bnlearn_tabu"]

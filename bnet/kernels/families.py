@@ -9,15 +9,24 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.kernels.compiling import kernel
-from bnet.kernels.family_counts import add_counts, addable_count, configuration_count, find_configurations, score_counts
+from bnet.kernels.family_counts import (
+    add_counts,
+    addable_count,
+    aligned,
+    configuration_count,
+    find_configurations,
+    score_counts,
+)
 from bnet.kernels.family_moments import (
     add_moments,
     fit_regressions,
+    in_whole_vectors,
     moment_columns,
     score_moments,
     terms_of,
     unpacked_grams,
 )
+from bnet.kernels.lanes import WIDTH
 
 # The columns of a layout: where a family's statistics start and end, their rows, and how many variables they can add.
 START, END, ROWS, ADDABLE = range(4)
@@ -48,6 +57,7 @@ def lay_out(sizes: Array, offsets: Array, children: Array, are_parents: Array, m
             addable = addable_count(sizes, rows, most_entries)
             columns = offsets[addable]
         else:
+            start = in_whole_vectors(start)
             term_count = len(terms_of(is_parent, child, len(sizes)))
             addable = addable_count(sizes, rows * term_count, most_entries)
             with_cross_products = 1 + len(is_parent) - len(sizes) if rows > 1 and most_entries else 0
@@ -56,6 +66,12 @@ def lay_out(sizes: Array, offsets: Array, children: Array, are_parents: Array, m
         layout[family, ROWS], layout[family, ADDABLE] = rows, addable
         start += rows * columns
     return layout
+
+
+@kernel(allocates=True)
+def no_statistics(layout: Array) -> Array:
+    """Return the statistics of no rows."""
+    return aligned(np.zeros(layout[-1, END] - layout[0, START] + WIDTH), layout[0, START])
 
 
 @kernel(allocates=True, internal=True)

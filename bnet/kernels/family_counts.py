@@ -18,6 +18,7 @@ from bnet.kernels.compiling import element_pointer, inlined, intrinsic, kernel
 
 # Indicators are added to the counts so many at a time.
 LANES = 32
+_CACHE_LINE = 64
 
 
 @intrinsic
@@ -32,6 +33,17 @@ def _add_indicators(typing_context: Any, counts: Any, position: Any, indicators:
         builder.store(builder.add(builder.load(target, align=2), addend), target, align=2)
 
     return types.none(counts, types.int64, indicators, types.int64), generate
+
+
+@kernel(allocates=True, internal=True)
+def aligned(padded: Array, first_position: int) -> Array:
+    """Return all but one cache line of an array, placed as if it were an aligned array from `first_position` on.
+
+    A vector that straddles two lines is several times slower to add to.
+    """
+    line = _CACHE_LINE // padded.itemsize
+    skipped = (first_position - np.int64(padded.ctypes.data) // padded.itemsize) % line
+    return padded[skipped : skipped + len(padded) - line]
 
 
 @kernel(allocates=False, internal=True)
@@ -81,10 +93,7 @@ def add_counts(
     _append_digit(cells, codes[child], sizes[child])
     stride, columns = indicators.shape[1], counts.shape[1]
     width = min(stride, (columns + LANES - 1) // LANES * LANES)
-    # A vector that straddles two cache lines is slow to read back.
-    padded = np.zeros(len(counts) * width + LANES, np.uint16)
-    first = (-np.int64(padded.ctypes.data) // 2) % LANES
-    short_counts = padded[first : first + len(counts) * width]
+    short_counts = aligned(np.zeros(len(counts) * width + LANES, np.uint16), 0)
     for row in range(len(cells)):
         position, source = cells[row] * width, row * stride
         for lane in range(0, width, LANES):

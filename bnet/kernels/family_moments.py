@@ -18,9 +18,11 @@ from bnet.arrays import Array
 from bnet.cpds.statistics import VARIANCE_FLOOR
 from bnet.kernels import lanes
 from bnet.kernels.compiling import inlined, kernel
+from bnet.kernels.family_counts import aligned
 
 # The products of so many rows stay in the fastest cache.
 _ROWS_IN_A_BLOCK = 256
+_VARIABLES_IN_TURN = 16
 # A variance below this is only the rounding of the sums of products, which must not decide between families.
 _ROUNDING = 1e-12
 # A configuration needs so many more cases than coefficients for a regression of its own.
@@ -42,9 +44,15 @@ def terms_of(is_parent: Array, child: int, discrete_count: int) -> Array:
 
 
 @inlined
+def in_whole_vectors(length: int) -> int:
+    """Return the length rounded up to a multiple of that of a vector."""
+    return (length + lanes.WIDTH - 1) // lanes.WIDTH * lanes.WIDTH
+
+
+@inlined
 def triangle_size(term_count: int) -> int:
     """Return the padded length of the triangle of the products of so many terms."""
-    return (term_count * (term_count + 1) // 2 + lanes.WIDTH - 1) // lanes.WIDTH * lanes.WIDTH
+    return in_whole_vectors(term_count * (term_count + 1) // 2)
 
 
 @inlined
@@ -56,7 +64,9 @@ def _triangle_of_state(offsets: Array, variable: int, state: int) -> int:
 @inlined
 def moment_columns(offsets: Array, addable: int, term_count: int, variable_count: int) -> int:
     """Return the length of one configuration's moments, with the cross products of so many variables."""
-    return _triangle_of_state(offsets, addable, 0) * triangle_size(term_count) + (term_count + 1) * variable_count
+    return _triangle_of_state(offsets, addable, 0) * triangle_size(term_count) + in_whole_vectors(
+        (term_count + 1) * variable_count
+    )
 
 
 @kernel(allocates=True, internal=True)
@@ -66,20 +76,50 @@ def add_moments(
     """Add the rows to a family's moments. `reals` is (rows, 1 + continuous variables), with ones first."""
     length, columns = triangle_size(len(terms)), moments.shape[1]
     first_cross_product = _triangle_of_state(offsets, addable, 0) * length
-    triangles = np.zeros((_ROWS_IN_A_BLOCK, length))
-    for first in range(0, len(reals), _ROWS_IN_A_BLOCK):
-        end = min(first + _ROWS_IN_A_BLOCK, len(reals))
-        for row in range(first, end):
-            values, own = reals[row], moments[configurations[row]]
-            _write_triangle(values, terms, triangles[row - first])
-            _add_vector(moments, configurations[row] * columns, triangles, (row - first) * length, length)
-            if columns > first_cross_product:
-                _add_cross_products(values, terms, own[first_cross_product:])
-        for other in range(addable):
-            states, start = codes[other], _triangle_of_state(offsets, other, 0) * length
-            for row in range(first, end):
-                position = configurations[row] * columns + start + states[row] * length
-                _add_vector(moments, position, triangles, (row - first) * length, length)
+    triangles = aligned(np.zeros(_ROWS_IN_A_BLOCK * length + lanes.WIDTH), 0)
+    starts = np.empty(addable, np.int64)
+    for other in range(addable):
+        starts[other] = _triangle_of_state(offsets, other, 0) * length
+    # One configuration's moments fit in the cache, where those of all may not.
+    order, ends = _sorted_rows(configurations, len(moments))
+    for configuration in range(len(moments)):
+        own = moments[configuration]
+        for first in range(ends[configuration - 1] if configuration else 0, ends[configuration], _ROWS_IN_A_BLOCK):
+            rows = order[first : min(first + _ROWS_IN_A_BLOCK, ends[configuration])]
+            for at in range(len(rows)):
+                _write_triangle(reals[rows[at]], terms, triangles[at * length :])
+                if columns > first_cross_product:
+                    _add_cross_products(reals[rows[at]], terms, own[first_cross_product:])
+                for lane in range(0, length, lanes.WIDTH):
+                    _add_vector(own, lane, triangles, at * length + lane)
+            for other in range(0, addable, _VARIABLES_IN_TURN):
+                end = min(other + _VARIABLES_IN_TURN, addable)
+                _add_by_states(codes[other:end], starts[other:end], rows, triangles, length, own)
+
+
+@kernel(allocates=False, internal=True)
+def _add_by_states(codes: Array, starts: Array, rows: Array, triangles: Array, length: int, moments: Array) -> None:
+    """Add each row's triangle to that of its state, for a few variables in turn, so that no sum waits for the last."""
+    for lane in range(0, length, lanes.WIDTH):
+        for at in range(len(rows)):
+            row, addend = rows[at], lanes.load(triangles, at * length + lane)
+            for variable in range(len(starts)):
+                position = starts[variable] + codes[variable, row] * length + lane
+                lanes.store(moments, position, lanes.add_product(lanes.load(moments, position), addend, 1.0))
+
+
+@kernel(allocates=True, internal=True)
+def _sorted_rows(configurations: Array, count: int) -> tuple[Array, Array]:
+    """Return the rows in order of their configurations, and where those of each end, by counting sort."""
+    ends, order = np.zeros(count + 1, np.int64), np.empty(len(configurations), np.uint32)
+    for row in range(len(configurations)):
+        ends[configurations[row] + 1] += 1
+    for configuration in range(count):
+        ends[configuration + 1] += ends[configuration]
+    for row in range(len(configurations)):
+        order[ends[configurations[row]]] = row
+        ends[configurations[row]] += 1
+    return order, ends
 
 
 @inlined
@@ -92,10 +132,8 @@ def _write_triangle(values: Array, terms: Array, triangle: Array) -> None:
 
 
 @inlined
-def _add_vector(target: Array, position: int, source: Array, start: int, length: int) -> None:
-    for lane in range(0, length, lanes.WIDTH):
-        total = lanes.add_product(lanes.load(target, position + lane), lanes.load(source, start + lane), 1.0)
-        lanes.store(target, position + lane, total)
+def _add_vector(target: Array, position: int, source: Array, start: int) -> None:
+    lanes.store(target, position, lanes.add_product(lanes.load(target, position), lanes.load(source, start), 1.0))
 
 
 @kernel(allocates=False, internal=True)

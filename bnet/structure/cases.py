@@ -119,7 +119,7 @@ def _gram(size: int, batches: Sequence[Batch]) -> Array:
 
 
 def _statistics(offsets: Array, asked: Families, layout: Array, batches: Sequence[Batch]) -> Array:
-    total = np.zeros(layout[-1, families.END] - layout[0, families.START])
+    total = families.no_statistics(layout)
     for batch in batches:
         families.add_statistics(
             batch.codes, batch.indicators, batch.reals, batch.gram, batch.sizes, offsets, *asked, layout, total

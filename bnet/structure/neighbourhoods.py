@@ -24,7 +24,11 @@ _MAX_ROUNDS, _MAX_ROUNDS_IF_NARROW, NARROW = 40, 120, 100
 _LEAST_GAIN = 0.5
 _WINDOWS_FOR_EACH_VARIABLE = 4
 _FAMILIES_EXPANDED_FOR_EACH_VARIABLE = 6
+# Each pair of a continuous and a discrete variable takes a pass over the rows, so with many pairs fewer are expanded.
+_MANY_MIXED_PAIRS, _FAMILIES_EXPANDED_WITH_MANY_MIXED_PAIRS = 10_000, 2
 _MOST_SMALL_FAMILIES = 600
+# With so few variables all families are scored at the start, and one window can hold the whole graph.
+_FEW_VARIABLES = 7
 _IDLE_ROUNDS_BEFORE_LOOKING_AHEAD, _PARENTS_LOOKED_AHEAD = 2, 4
 
 
@@ -37,6 +41,11 @@ class NeighbourhoodSearch:
         self._variables = np.arange(scorer.cases.variable_count)
         self._families = ScoredFamilies(scorer)
         self._is_expanded = np.zeros(0, bool)
+        discrete_count = len(scorer.cases.sizes)
+        is_costly = discrete_count * (len(self._variables) - discrete_count) > _MANY_MIXED_PAIRS
+        self._most_expanded = (
+            _FAMILIES_EXPANDED_WITH_MANY_MIXED_PAIRS if is_costly else _FAMILIES_EXPANDED_FOR_EACH_VARIABLE
+        )
         self._expand_small_families()
 
     def improve(self, best: Array, *, patience: int, edge_cost: float = 0) -> None:
@@ -44,6 +53,8 @@ class NeighbourhoodSearch:
 
         What is maximised is the score less a cost for each edge.
         """
+        if len(best) <= _FEW_VARIABLES:
+            patience = 1
         tolerance, graph = self._scorer.tolerance, best.copy()
         best_score, idle_rounds = -math.inf, 0
         for _ in range(_MAX_ROUNDS_IF_NARROW if len(graph) <= NARROW else _MAX_ROUNDS):
@@ -116,6 +127,6 @@ class NeighbourhoodSearch:
         order = np.lexsort((-uses[useful], children))
         useful, children = useful[order], children[order]
         ranks = np.arange(len(useful)) - children.searchsorted(children)
-        is_taken = ranks < _FAMILIES_EXPANDED_FOR_EACH_VARIABLE
+        is_taken = ranks < self._most_expanded
         self._is_expanded[useful[is_taken]] = True
         self._families.expand(Families(children[is_taken], windows.parents_of(scored, useful[is_taken])))

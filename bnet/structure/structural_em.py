@@ -20,7 +20,7 @@ from bnet.structure.tables import Tables
 _COMPLETED_ROWS = 16_000
 # The sampler needs a prior, since a probability of 0 would trap it.
 _ESS = 1.0
-# This keeps the estimates defined for a variable of which a sample of the rows has no value.
+# This keeps the estimates defined for a continuous variable of which a sample of the rows has no value.
 _LEAST_COUNT = 1e-9
 _SWEEPS_BETWEEN_SEARCHES = 4
 # The final estimates are averaged over blocks of sweeps, until those of two blocks in a row agree.
@@ -61,7 +61,7 @@ class StructuralEM:
         """Return the statistics of a graph's families in the current completion."""
         layout = self.cases.layout(Families(np.arange(len(are_parents)), are_parents), most_entries=0)
         statistics = np.zeros(layout[-1, END])
-        statistics[layout[:, START]] = _LEAST_COUNT
+        statistics[layout[len(self._sizes) :, START]] = _LEAST_COUNT
         empty = Tables(are_parents.copy(), self._sizes, layout, statistics)
         return replace(
             empty, statistics=statistics + self._completions.sum(Sampler(empty, _ESS).statistics) / self._copies
