@@ -64,6 +64,11 @@ def _with_pyagrum(frame):
     return learner.learnDAG()
 
 
+def _in_turn(ours, theirs, table, runs):
+    """Return the least time of each of two learners. They take turns, so that a busy spell slows both."""
+    return np.min([[timed(learn, table).seconds for learn in (ours, theirs)] for _ in range(runs)], axis=0).tolist()
+
+
 def _hill_climbing(tables):
     import bnet
 
@@ -76,7 +81,7 @@ def _hill_climbing(tables):
             cases = [("categories", _as_categories(frame), _with_pybnesian)]
             cases.append(("text", frame, lambda text: _with_pybnesian(_as_categories(text))))
         for cells, table, peer in cases:
-            ours, theirs = fastest(climb, table, runs=7).seconds, fastest(peer, table, runs=3).seconds
+            ours, theirs = _in_turn(climb, peer, table, runs=3 if name == "andes" else 15)
             row(name, cells, 1000 * ours, 1000 * theirs, theirs / ours)
 
 
@@ -86,7 +91,7 @@ def _default_search(tables):
     heading("The default search, in ms", "Table", "bnet", "pyAgrum's greedy search", "Times as long")
     for name in (*SAMPLED, "coronary"):
         frame = _frame(tables, name)
-        ours, theirs = (fastest(learn, frame, runs=3).seconds for learn in (bnet.learn, _with_pyagrum))
+        ours, theirs = _in_turn(bnet.learn, _with_pyagrum, frame, runs=3)
         row(name, 1000 * ours, 1000 * theirs, ours / theirs)
 
 

@@ -17,8 +17,8 @@ A MAP query goes through `costs`, `partitioning` (mini-buckets) and `buckets` (e
 `branching` and `and_or`. A decision diagram is built by `diagrams`, reordered by `sifting`, and summed by
 `diagram_sums`.
 
-Structure learning counts and scores in `families`, with `family_counts` and `family_moments`, and searches in
-`climbing` and `windows`. It has no stand-ins.
+Structure learning counts and scores in `families`, with `family_counts`, `family_moments` and `gram_regressions`,
+and searches in `climbing` and `windows`. It has no stand-ins.
 
 Kernels check neither shapes nor bounds. They spell out loops that NumPy would write as one expression, because numba
 compiles a loop much sooner, and because an expression would allocate its result.

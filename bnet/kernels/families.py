@@ -19,13 +19,13 @@ from bnet.kernels.family_counts import (
 )
 from bnet.kernels.family_moments import (
     add_moments,
-    fit_regressions,
     in_whole_vectors,
     moment_columns,
     score_moments,
     terms_of,
     unpacked_grams,
 )
+from bnet.kernels.gram_regressions import fit_regressions
 from bnet.kernels.lanes import WIDTH
 
 # The columns of a layout: where a family's statistics start and end, their rows, and how many variables they can add.

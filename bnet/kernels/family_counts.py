@@ -94,10 +94,11 @@ def add_counts(
     stride, columns = indicators.shape[1], counts.shape[1]
     width = min(stride, (columns + LANES - 1) // LANES * LANES)
     short_counts = aligned(np.zeros(len(counts) * width + LANES, np.uint16), 0)
+    vectors = width // LANES
     for row in range(len(cells)):
         position, source = cells[row] * width, row * stride
-        for lane in range(0, width, LANES):
-            _add_indicators(short_counts, position + lane, indicators, source + lane)
+        for vector in range(vectors):
+            _add_indicators(short_counts, position + vector * LANES, indicators, source + vector * LANES)
     for cell in range(len(counts)):
         target, addend = counts[cell], short_counts[cell * width :]
         if addend[0]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.kernels import families
-from bnet.kernels.family_moments import SPARE_CASES
+from bnet.kernels.gram_regressions import SPARE_CASES
 from bnet.kernels.loading import clock
 from bnet.kernels.threads import in_threads
 from bnet.learning.criteria import AIC, BDEU, BIC, LOG_LIKELIHOOD, penalty_for_each_parameter

@@ -1,5 +1,6 @@
 """What one pass over a table gathers about each column. The result does not depend on how the rows are partitioned."""
 
+import functools
 import math
 import zlib
 from collections import Counter
@@ -197,6 +198,7 @@ def _numbers(cells: Any, reader: NumberReader) -> Array | None:
         return None
 
 
+@functools.lru_cache(MAX_STATES)
 def is_number(text: str) -> bool:
     """Return whether a text is a number with either decimal mark, which the date 31.12.2024 is not."""
     numeral = spelling.numeral(text)
