@@ -81,6 +81,14 @@ def _append_digit(numbers: Array, digits: Array, base: int) -> None:
         numbers[row] = numbers[row] * base + digits[row]
 
 
+@kernel(allocates=False, internal=True)
+def _add_rows(cells: Array, indicators: Array, vectors: int, counts: Array) -> None:
+    for row in range(len(cells)):
+        position, source = cells[row] * vectors * LANES, row * indicators.shape[1]
+        for vector in range(vectors):
+            _add_indicators(counts, position + vector * LANES, indicators, source + vector * LANES)
+
+
 @kernel(allocates=True, internal=True)
 def add_counts(
     codes: Array, indicators: Array, sizes: Array, offsets: Array, child: int, cells: Array, addable: int, counts: Array
@@ -94,11 +102,7 @@ def add_counts(
     stride, columns = indicators.shape[1], counts.shape[1]
     width = min(stride, (columns + LANES - 1) // LANES * LANES)
     short_counts = aligned(np.zeros(len(counts) * width + LANES, np.uint16), 0)
-    vectors = width // LANES
-    for row in range(len(cells)):
-        position, source = cells[row] * width, row * stride
-        for vector in range(vectors):
-            _add_indicators(short_counts, position + vector * LANES, indicators, source + vector * LANES)
+    _add_rows(cells, indicators, width // LANES, short_counts)
     for cell in range(len(counts)):
         target, addend = counts[cell], short_counts[cell * width :]
         if addend[0]:
