@@ -165,11 +165,6 @@ def declarations(network: Network) -> Mapping[str, Variable]:
     return network._document.model.declarations
 
 
-def states_of(network: Network, name: str) -> Sequence[str]:
-    """Return the states of a variable, or of a member of a plate."""
-    return network._document.model.states(name)
-
-
 def variables_of_interest(hmm: HMM, posteriors: Mapping[str, Any]) -> list[str]:
     """Return those of the variables in a template's posteriors that are worth showing."""
     return hmm._methods.of_interest(posteriors)

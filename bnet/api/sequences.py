@@ -16,8 +16,8 @@ from bnet.data.sheet_paths import workbook_and_sheet
 from bnet.data.spelling import cell_text
 from bnet.errors import DataError, QueryError, did_you_mean, warn
 from bnet.language.document import Document
-from bnet.model.builder import ModelBuilder
-from bnet.model.dag import Model, Template
+from bnet.model.builder import declarations_only
+from bnet.model.dag import Template
 from bnet.model.findings import VirtualEvidence
 from bnet.notation import listing, printable
 from bnet.variables import STEPS, Variable
@@ -343,7 +343,7 @@ def _durations(variable: Variable, cells: Array, floats: Array) -> Array:
 
 def _from_text(template: Template, text: str) -> Records:
     """Read a sequence such as `Umbrella = [true, ?, false], Rain[0]`."""
-    model = _declarations_only(
+    model = declarations_only(
         variable if name in template.outside else replace(variable, index=STEPS)
         for name, variable in template.variables.items()
     )
@@ -371,7 +371,7 @@ def _reader(template: Template, table: Any, by: str | None = None) -> "Reader":
     from bnet.data.reading import Reader  # It loads Arrow.
 
     is_name_taken = SEQUENCE in map(str.lower, template.variables)
-    model = _declarations_only(template.variables.values())
+    model = declarations_only(template.variables.values())
     if by is not None:
         return Reader(table, model, label=by, is_label_required=True, are_steps=True)
     return Reader(table, model, label=None if is_name_taken else SEQUENCE, are_steps=True)
@@ -382,11 +382,6 @@ def _table_pieces(reader: "Reader") -> Iterator[tuple[str, Records]]:
     yield from reader.labelled()
     for note in reader.notes:
         warn(note)
-
-
-def _declarations_only(variables: Iterable[Variable]) -> Model:
-    """Return a model without tables, against which names and states can be read."""
-    return ModelBuilder().add(variables, {}).build(is_complete=False)
 
 
 def _only_one(template: Template, table: Any) -> Iterator[Records]:

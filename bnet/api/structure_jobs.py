@@ -13,6 +13,7 @@ from bnet.kernels.loading import clock, stopping_the_clock
 from bnet.language.document import Document
 from bnet.learning.cross_validation import cross_validate
 from bnet.learning.validation_results import CrossValidation
+from bnet.model.builder import declarations_only
 from bnet.model.dag import Model
 from bnet.notation import listing
 from bnet.structure.options import KINDS, SearchOptions
@@ -21,7 +22,7 @@ with stopping_the_clock():
     from bnet.structure import remarks
     from bnet.structure.columns import IGNORED
     from bnet.structure.constraints import Constraints, Edge
-    from bnet.structure.encoding import EncodedTable, declared, encode, encode_as
+    from bnet.structure.encoding import EncodedTable, encode, encode_as
     from bnet.structure.learning import Learning
 
 
@@ -77,7 +78,7 @@ class StructureJob:
                 raise KeyboardInterrupt
             return model
 
-        engine = Engine(declared(schema.variables), memory_limit)
+        engine = Engine(declarations_only(schema.variables), memory_limit)
         return cross_validate(engine, self._table.source, target, train, folds=folds, seed=options.seed)
 
     def _learning_of(self, table: EncodedTable, options: SearchOptions, started: float) -> Learning:

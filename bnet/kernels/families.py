@@ -150,5 +150,5 @@ def score_families(
 def regressions(moments: Array, term_count: int) -> Array:
     """Return the intercept, the coefficients and the variance for each row of a continuous family's moments."""
     fitted, scratch = np.empty((len(moments), term_count)), np.empty((2, term_count, term_count))
-    fit_regressions(unpacked_grams(moments, 0, term_count, 1.0), term_count, scratch, fitted)
+    fit_regressions(unpacked_grams(moments, term_count, 1.0), term_count, scratch, fitted)
     return fitted

@@ -141,11 +141,11 @@ def _add_cross_products(values: Array, terms: Array, cross_products: Array) -> N
 
 
 @kernel(allocates=True, internal=True)
-def unpacked_grams(moments: Array, start: int, size: int, weight: float) -> Array:
-    """Return the triangle at `start` in each row of the moments as a matrix, of shape (configurations, size, size)."""
+def unpacked_grams(moments: Array, size: int, weight: float) -> Array:
+    """Return the first triangle in each row of the moments as a matrix, of shape (configurations, size, size)."""
     grams = np.empty((len(moments), size, size))
     for configuration in range(len(moments)):
-        _unpack(moments[configuration, start:], size, weight, grams[configuration])
+        _unpack(moments[configuration], size, weight, grams[configuration])
     return grams
 
 
@@ -240,7 +240,7 @@ def score_moments(
     """
     terms = terms_of(is_parent, child, len(sizes))
     size, configurations = len(terms), len(moments)
-    own = unpacked_grams(moments, 0, size, weight)
+    own = unpacked_grams(moments, size, weight)
     most_configurations = configurations * sizes[addable - 1] if addable else configurations
     grams, fitted = np.empty((most_configurations, size + 1, size + 1)), np.empty((most_configurations, size + 1))
     scratch, cross_products = np.empty((2, size + 1, size + 1)), np.empty((configurations, size + 1))

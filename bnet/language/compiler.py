@@ -16,7 +16,7 @@ from bnet.language.families import Families
 from bnet.language.imports import ImportReader, Imports, read_from_disk
 from bnet.language.scopes import Expansion
 from bnet.language.templates import Templates
-from bnet.model.builder import ModelBuilder
+from bnet.model.builder import ModelBuilder, declarations_only
 from bnet.model.dag import Model
 
 
@@ -96,8 +96,7 @@ class _Compiler:
     def declared_only(self) -> Document:
         """Return a document with the variables that were declared before reading stopped, and no tables."""
         variables = self._declarations.variables if self._declarations else {}
-        model = ModelBuilder().add(variables.values(), {}).build(is_complete=False)
-        return Document(model, unfinished=list(variables))
+        return Document(declarations_only(variables.values()), unfinished=list(variables))
 
 
 def _network_name(declarations: Declarations, diagnostics: Diagnostics) -> str:

@@ -17,13 +17,10 @@ from bnet.data.spelling import tidy
 from bnet.errors import warn
 from bnet.inference.engine import Engine
 from bnet.inference.rows.blankets import Blankets
-from bnet.learning.leave_one_out import Expectations, expectations, retracted
+from bnet.learning.leave_one_out import LOG_TIE, Expectations, expectations, retracted
 from bnet.learning.prediction import score_records
 from bnet.model.dag import require_variables
 from bnet.notation import decimal_text, listing, measured_text
-
-# Logarithms that differ by less than this are equal but for rounding.
-_TIE = 1e-9
 
 
 class _Batch(NamedTuple):
@@ -65,8 +62,8 @@ class _Blame:
 
     def consider(self, position: int, dimension: int, found: Expectations, log_tails: Array, ranks: Array) -> None:
         """Blame a column in the rows where it is worse than any before. It has NaN where it has no tail."""
-        is_tied = np.isclose(log_tails, self.log_tails, rtol=0, atol=_TIE)
-        is_worse = np.where(is_tied, ranks < self._ranks - _TIE, log_tails < self.log_tails)
+        is_tied = np.isclose(log_tails, self.log_tails, rtol=0, atol=LOG_TIE)
+        is_worse = np.where(is_tied, ranks < self._ranks - LOG_TIE, log_tails < self.log_tails)
         rows = np.flatnonzero(is_worse)
         self.positions[rows], self.log_tails[rows], self._ranks[rows] = position, log_tails[rows], ranks[rows]
         self.expected[rows], self.deviations[rows] = found.expected[rows, dimension], found.deviations[rows, dimension]

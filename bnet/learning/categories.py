@@ -120,8 +120,13 @@ def is_numeric_but_for_mistakes(counts: Counter[str], state_count: int) -> bool:
         return False
     word_counts = [count for text, count in counts.items() if not spelling.numeral(text)]
     cell_count = counts.total()
-    required_share = 0.5 if len(word_counts) < 3 else 0.95
-    return cell_count - sum(word_counts) > required_share * cell_count
+    return are_mostly_numbers(cell_count - sum(word_counts), cell_count, len(word_counts))
+
+
+def are_mostly_numbers(number_count: int, cell_count: int, different_words: int) -> bool:
+    """Return whether so many of a column's cells are numbers that the words in the others must be mistakes."""
+    required_share = 0.5 if different_words < 3 else 0.95
+    return number_count > required_share * cell_count
 
 
 def _letters(text: str) -> str:

@@ -14,6 +14,7 @@ BIC, AIC, LOG_LIKELIHOOD, BDEU = "bic", "aic", "log-likelihood", "bdeu"
 # The scores that follow from a log-likelihood. BDeu needs the counts of a complete, discrete table instead.
 LIKELIHOOD_SCORES = (BIC, AIC, LOG_LIKELIHOOD)
 SCORES = (*LIKELIHOOD_SCORES, BDEU)
+SCORE_TITLES = {BIC: "BIC", AIC: "AIC", LOG_LIKELIHOOD: "log-likelihood", BDEU: "BDeu"}
 
 
 def require_score(score: str, choices: Sequence[str] = SCORES) -> None:

@@ -1,6 +1,7 @@
 """Fitting a network to a table: by counting where that is enough, and else by EM."""
 
 import functools
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -33,7 +34,9 @@ def fit_network(
     """Return the model with the selected numbers fitted to a table, and the report."""
     model, groups, parameters = selection.model, selection.groups, all_parameters(selection.model)
     source = open_source(table, model, weights=_row_weights(weights))
-    complete = _count_complete_cases(source, selection)
+    complete = count_complete_cases(source, model, set(selection.names))
+    if complete.rows == 0:
+        raise DataError(f"{source.reader.raw_table.name} has no rows to learn from")
     for note in source.notes:
         warn(note)
 
@@ -103,13 +106,18 @@ def _row_weights(weights: Any) -> str | Array | None:
         raise DataError("the weights are the name of a column, or a number for each row") from None
 
 
-def _count_complete_cases(source: RecordSource, selection: Selection) -> CompleteCaseStatistics:
+def count_complete_cases(source: RecordSource, model: Model, learned: Collection[str]) -> CompleteCaseStatistics:
+    """Return the sum of `complete_case_statistics` over all the records of a table."""
     total = CompleteCaseStatistics()
-    for each in source.map(functools.partial(complete_case_statistics, selection.model, set(selection.names))):
+    for each in source.map(functools.partial(complete_case_statistics, model, learned)):
         total.absorb(each)
-    if total.rows == 0:
-        raise DataError(f"{source.reader.raw_table.name} has no rows to learn from")
     return total
+
+
+def latent_variables(model: Model, source: RecordSource, complete: CompleteCaseStatistics) -> list[str]:
+    """Return the variables that have no value in any row, other than definitions."""
+    never_seen = dict.fromkeys([*source.reader.absent, *(name for name, count in complete.seen.items() if count == 0)])
+    return [name for name in never_seen if model.family(name).distribution.definition is None]
 
 
 def _report(
@@ -117,8 +125,7 @@ def _report(
 ) -> Report:
     absent, rows = source.reader.absent, complete.rows
     missing = {name: rows - count for name, count in complete.seen.items() if 0 < count < rows and name not in absent}
-    never_seen = dict.fromkeys([*absent, *(name for name, count in complete.seen.items() if count == 0)])
-    latent = [name for name in never_seen if selection.model.family(name).distribution.definition is None]
+    latent = latent_variables(selection.model, source, complete)
     notes = fit.notes + [f"{listing(names)} share one table, learned from them all" for names in selection.shared]
     if source.reader.unused:
         notes.append(f"columns not used: {listing(source.reader.unused)}")

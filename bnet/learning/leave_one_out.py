@@ -16,7 +16,7 @@ from bnet.inference.rows.mixtures import RowMixtures
 from bnet.learning.prediction import log_scores
 
 # Logarithms that differ by less than this are equal but for rounding.
-_TIE = 1e-9
+LOG_TIE = 1e-9
 
 
 @dataclass
@@ -60,7 +60,7 @@ def _enter_states(result: Expectations, name: str, values: Array, neighbourhood:
     peaks = logs.max(axis=0)
     is_possible = peaks > -np.inf
     rows, logs = neighbourhood.rows[is_possible], logs.compress(is_possible, axis=1) - peaks[is_possible]
-    states, is_likeliest = values[rows], logs >= -_TIE
+    states, is_likeliest = values[rows], logs >= -LOG_TIE
     own_places, is_observed = (states, np.arange(len(rows))), states != MISSING
     # Of several likeliest states, the row's own or else the first is expected, whatever rounding makes of the tie.
     result.expected[rows, 0] = np.where(is_observed & is_likeliest[own_places], states, is_likeliest.argmax(axis=0))
@@ -71,7 +71,7 @@ def _enter_states(result: Expectations, name: str, values: Array, neighbourhood:
     own = logs[own_places]
     # Measured from the row's own probability, the tail cannot underflow.
     anchors = np.where(own > -np.inf, own, 0)
-    ratios = np.exp(np.where(logs <= own + _TIE, logs - anchors, -np.inf)).sum(axis=0)
+    ratios = np.exp(np.where(logs <= own + LOG_TIE, logs - anchors, -np.inf)).sum(axis=0)
     result.log_tails[rows, 0] = np.where(is_observed, own + np.log(np.maximum(ratios, 1)), np.nan)
     result.log_probabilities[rows, 0] = np.where(is_observed, own, np.nan)
 

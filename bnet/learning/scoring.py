@@ -17,10 +17,10 @@ from bnet.data.records import Records
 from bnet.data.sources import RecordSource, open_source
 from bnet.errors import DataError, QueryError, TooLarge, warn
 from bnet.inference.engine import Engine
-from bnet.learning.counting import CompleteCaseStatistics, complete_case_statistics, with_gates_filled
+from bnet.learning.counting import CompleteCaseStatistics, with_gates_filled
 from bnet.learning.criteria import AIC, BDEU, BIC, LOG_LIKELIHOOD, free_parameters, penalised, require_score
 from bnet.learning.em import EMOptions
-from bnet.learning.fitting import fit_network
+from bnet.learning.fitting import count_complete_cases, fit_network, latent_variables
 from bnet.learning.prediction import rows_text, score_records
 from bnet.learning.priors import Prior
 from bnet.learning.selection import MAX_LEARNED_ENTRIES, Selection
@@ -63,16 +63,13 @@ def table_scores(engine: Engine, table: Any, names: Sequence[str], ess: float = 
     source = open_source(table, model)
     is_penalised = BIC in names or AIC in names
     with_worth = _tables_with_worth(model) if is_penalised else []
-    counts = CompleteCaseStatistics()
-    for part in source.map(functools.partial(complete_case_statistics, model, set(with_worth))):
-        counts.absorb(part)
+    counts = count_complete_cases(source, model, set(with_worth))
     for note in source.notes:
         warn(note)
     if counts.rows == 0:
         raise DataError(f"{source.reader.raw_table.name} has no rows to score")
 
-    never_seen = dict.fromkeys([*source.reader.absent, *(name for name, count in counts.seen.items() if count == 0)])
-    latent = [name for name in never_seen if model.family(name).distribution.definition is None]
+    latent = latent_variables(model, source, counts)
     result = TableScores({}, free_parameters(model), counts.rows, counts.empty_rows, source.reader.unused, latent)
     if BDEU in names:
         result.scores[BDEU] = _bdeu(model, source, counts, ess)

@@ -90,6 +90,11 @@ class ModelBuilder:
         self._diagnostics.error(span, message)
 
 
+def declarations_only(variables: Iterable[Variable]) -> Model:
+    """Return a model that has these variables and no tables, against which names and states can be read."""
+    return ModelBuilder().add(variables, {}).build(is_complete=False)
+
+
 def _add_edges(graph: "nx.DiGraph[str]", model: Model) -> None:
     """Add an edge from each parent's declaration to its child's. A child's edges keep the order of its parents."""
     lags_of: dict[tuple[str, str], frozenset[int]] = {}

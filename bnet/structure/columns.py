@@ -147,8 +147,7 @@ def _guess_for_numbers(name: str, summary: Summary, states: Sequence[str], *, ma
 def _are_mostly_measurements(summary: Summary) -> bool:
     """Return whether a column with some words is meant to hold measurements."""
     if summary.has_many_values or _count_numerals(summary) > MAX_CODES:
-        required_share = 0.5 if len(summary.words) < 3 else 0.95
-        return summary.numbers.count > required_share * summary.cells
+        return categories.are_mostly_numbers(summary.numbers.count, summary.cells, len(summary.words))
     return False
 
 

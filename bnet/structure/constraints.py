@@ -36,7 +36,8 @@ class Constraints:
         max_parents: int | None = None,
     ) -> None:
         self._schema = schema
-        self._titles = spelling.Names(list(dict.fromkeys(schema.titles)))
+        self._titles = list(dict.fromkeys(schema.titles))
+        self._spellings = spelling.Names(self._titles)
         self._positions = {variable.name: position for position, variable in enumerate(schema.variables)}
         self.max_parents = max_parents
         count, discrete_count = len(schema.variables), len(schema.sizes)
@@ -63,6 +64,11 @@ class Constraints:
         self._is_fixed[:constant_count] = self._is_fixed[:, :constant_count] = True
         np.fill_diagonal(self._is_fixed, False)
         self._rules_out_any = bool(require or forbid or tiers or constant_count) or max_parents is not None
+
+    @property
+    def has_known_direction(self) -> Array:
+        """The edges that cannot point the other way, since they are required or their reverse is forbidden."""
+        return np.asarray(self.required | self.forbidden.T)
 
     def rule_out(self, asked: Families, scores: Array) -> None:
         """Put minus infinity in the `Scorer`'s scores for each change to a family that is not allowed."""
@@ -93,12 +99,11 @@ class Constraints:
         return self._positions.get(self._title(name))
 
     def _title(self, name: str) -> str:
-        titles = list(dict.fromkeys(self._schema.titles))
-        found = self._titles.find(name)
+        found = self._spellings.find(name)
         if found is None:
-            hint = did_you_mean(name, titles) or f"; it has {listing(titles, 20)}"
+            hint = did_you_mean(name, self._titles) or f"; it has {listing(self._titles, 20)}"
             raise QueryError(f"{self._schema.table_name} has no column '{name}'{hint}")
-        return titles[found]
+        return self._titles[found]
 
     def _tiers(self, tiers: Sequence[Sequence[str]]) -> Array:
         """Return the tier of each variable, or NaN if it is in none."""

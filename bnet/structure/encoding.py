@@ -15,14 +15,12 @@ from bnet.data.raw_tables import RawTable, open_raw_table
 from bnet.data.reading import Reader, require_column
 from bnet.errors import DataError, QueryError, TooLarge
 from bnet.learning import categories
-from bnet.model.builder import ModelBuilder
-from bnet.model.dag import Model
+from bnet.model.builder import declarations_only
 from bnet.notation import counted, listing
 from bnet.structure.cases import Batch, row_count
 from bnet.structure.columns import IGNORED, Treatment, treatments_of
 from bnet.structure.schema import Schema
 from bnet.structure.summaries import Summary, summarise, with_words_coded
-from bnet.variables import Variable
 
 MAX_COLUMNS = 2000
 _SMALLEST_SCALE = 1e-140
@@ -105,11 +103,6 @@ def _with_scales(schema: Schema, batches: Partitions[list[Batch]]) -> Schema:
     return replace(schema, centres=centres, scales=scales)
 
 
-def declared(variables: Sequence[Variable]) -> Model:
-    """Return a model that has these variables and no tables, which is enough to read their columns."""
-    return ModelBuilder().add(variables, {}).build(is_complete=False)
-
-
 def _renamed(raw_table: RawTable, schema: Schema) -> RawTable:
     """Return the table with each variable's exact name as the title of its column, and no title on the others."""
     return replace(raw_table, header=[each.variable.name if each.variable else "" for each in schema.treatments])
@@ -175,7 +168,7 @@ def _encoded_partition(schema: Schema, part: Any, number: int, first: int) -> li
 
 
 def _encoded(schema: Schema, raw_table: RawTable, first: int) -> list[Batch]:
-    reader = Reader(raw_table, declared(schema.variables))
+    reader = Reader(raw_table, declarations_only(schema.variables))
     return [batch for records in reader for batch in schema.batches(records, first)]
 
 

@@ -107,7 +107,7 @@ class Learning:
         That a continuous variable cannot be the parent of a discrete one is no knowledge about their direction.
         """
         names, constraints = self._names, self._constraints
-        is_known = are_parents & (constraints.required | constraints.forbidden.T)
+        is_known = are_parents & constraints.has_known_direction
         known = [(names[parent], names[child]) for child, parent in np.argwhere(is_known).tolist()]
         strengths = {}
         if self._samples:

@@ -16,7 +16,7 @@ from bnet.kernels import windows
 from bnet.kernels.climbing import distant_ancestors
 from bnet.structure.cases import Families
 from bnet.structure.scored_families import ScoredFamilies
-from bnet.structure.scores import Scorer
+from bnet.structure.scores import Scorer, check_time
 
 # A dense graph improves for many rounds, which a narrow table can afford.
 _MAX_ROUNDS, _MAX_ROUNDS_IF_NARROW, NARROW = 40, 120, 100
@@ -58,7 +58,7 @@ class NeighbourhoodSearch:
         tolerance, graph = self._scorer.tolerance, best.copy()
         best_score, idle_rounds = -math.inf, 0
         for _ in range(_MAX_ROUNDS_IF_NARROW if len(graph) <= NARROW else _MAX_ROUNDS):
-            self._scorer.check_time()
+            check_time(self._scorer.deadline)
             if idle_rounds == _IDLE_ROUNDS_BEFORE_LOOKING_AHEAD:
                 self._look_ahead(graph)
             self._expand_reversals(graph)

@@ -8,7 +8,7 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.cpds.statistics import VARIANCE_FLOOR
 from bnet.errors import warn
-from bnet.learning.criteria import AIC, BDEU, BIC
+from bnet.learning.criteria import SCORE_TITLES
 from bnet.model.dag import Model
 from bnet.notation import columns, counted, listing
 from bnet.structure.cases import Batch, Families
@@ -22,7 +22,6 @@ from bnet.structure.tables import Tables
 
 # That of a normal distribution is 3, and that of an exponential one 9.
 _HIGHEST_KURTOSIS = 8
-_SCORE_TITLES = {BIC: "BIC", AIC: "AIC", BDEU: "BDeu"}
 
 
 def warn_of_columns_left_out(schema: Schema) -> None:
@@ -51,14 +50,14 @@ def of_graph(
         summary += f", {len(model.undirected):,} of them in a direction that the data do not determine"
     notes.append(summary)
     discrete_count = len(schema.sizes)
-    is_forced = search.are_parents & ~constraints.required & ~constraints.forbidden.T
+    is_forced = search.are_parents & ~constraints.has_known_direction
     if is_forced[discrete_count:, :discrete_count].any():
         notes.append("an edge between a categorical and a gaussian column always points to the gaussian one")
     if table.gaps:
         notes.append("the gaps were estimated by structural EM")
     else:
         score = search.scorer(options.score, math.inf).of_statistics(tables) + schema.change_of_units(table.rows)
-        notes.append(f"{_SCORE_TITLES[options.score]} {score:,.3f}")
+        notes.append(f"{SCORE_TITLES[options.score]} {score:,.3f}")
 
     for doubt in (
         *_too_few_rows(table, model),

@@ -82,7 +82,7 @@ class Scorer:
         scores = np.empty(asked.are_parents.shape)
 
         def score_part(part: slice) -> None:
-            self.check_time()
+            check_time(self.deadline)
             some = Families(asked.children[part], asked.are_parents[part])
             self._score(some, layout[part], cases.statistics(some, layout[part]), scores[part])
 
@@ -94,10 +94,6 @@ class Scorer:
         else:
             list(in_threads(score_part, _parts(layout, _STATISTICS_AT_ONCE, 256)))
         return scores
-
-    def check_time(self) -> None:
-        """Raise OutOfTime if the deadline has passed."""
-        check_time(self.deadline)
 
     def of_statistics(self, tables: Tables) -> float:
         """Return the score of a graph whose statistics were counted in these cases, which have no gaps."""

@@ -18,14 +18,13 @@ from bnet.cli.table import command
 from bnet.data.columns import Column
 from bnet.data.writing import require_table
 from bnet.errors import QueryError
-from bnet.learning.criteria import AIC, BDEU, BIC, LOG_LIKELIHOOD, SCORES
+from bnet.learning.criteria import AIC, BDEU, BIC, LOG_LIKELIHOOD, SCORE_TITLES, SCORES
 from bnet.learning.validation_results import CrossValidation
 from bnet.notation import columns, counted, listing, printable
 
 if TYPE_CHECKING:
     from bnet.learning.scoring import TableScores
 
-_LABELS = {LOG_LIKELIHOOD: "log-likelihood", BIC: "BIC", AIC: "AIC", BDEU: "BDeu"}
 _DEFAULT_FOLDS = 5
 _DEFAULT_ESS = 1
 _WORST_ROWS_SHOWN = 10
@@ -100,11 +99,11 @@ def _scores_text(result: "TableScores", names: Sequence[str]) -> str:
     own, maximised = result.scores.get(LOG_LIKELIHOOD), result.maximised_log_likelihood
     rows = []
     if own is not None:
-        rows.append([_LABELS[LOG_LIKELIHOOD], f"{own:,.3f}"])
+        rows.append([SCORE_TITLES[LOG_LIKELIHOOD], f"{own:,.3f}"])
     if maximised is not None and (own is None or f"{own:.3f}" != f"{maximised:.3f}"):
-        rows.append([_LABELS[LOG_LIKELIHOOD] if own is None else "without the prior", f"{maximised:,.3f}"])
+        rows.append([SCORE_TITLES[LOG_LIKELIHOOD] if own is None else "without the prior", f"{maximised:,.3f}"])
     rows += [["parameters", f"{result.parameters:,}"], ["rows", f"{result.rows:,}"]]
-    rows += [[_LABELS[name], f"{result.scores[name]:,.3f}"] for name in names if name != LOG_LIKELIHOOD]
+    rows += [[SCORE_TITLES[name], f"{result.scores[name]:,.3f}"] for name in names if name != LOG_LIKELIHOOD]
     lines = columns(rows)
     if result.unused_columns:
         lines.append(f"columns not used: {listing(result.unused_columns)}")
