@@ -72,6 +72,26 @@ def good_order(
     return Order(simplicial.eliminated + best.eliminated, simplicial.work + best.work)
 
 
+def constrained_order(
+    scopes: Iterable[Collection[int]],
+    sizes: Sequence[int],
+    groups: Sequence[Collection[int]],
+    runs: float,
+    most_seconds: float,
+) -> list[int]:
+    """Return an order that eliminates some groups of variables in turn, with `good_order` inside each group."""
+    remaining, order = list(scopes), []
+    count = sum(map(len, groups))
+    for group in map(frozenset, filter(None, groups)):
+        touched = [scope for scope in remaining if not group.isdisjoint(scope)]
+        remaining = [scope for scope in remaining if group.isdisjoint(scope)]
+        later = {variable for scope in touched for variable in scope} - group
+        found = good_order(touched, sizes, later, runs, most_seconds * len(group) / count)
+        order += found.variables
+        remaining += [neighbours for _, neighbours in found.eliminated if group.isdisjoint(neighbours)]
+    return order
+
+
 def min_degree_order(scopes: Iterable[Collection[int]], count: int, variables: Sequence[int]) -> list[int]:
     """Return some of `count` variables in the order of the min-degree heuristic, and otherwise as they are listed.
 

@@ -86,12 +86,17 @@ def find_template(model: Model, name: str | None) -> Template:
             hint = did_you_mean(str(name), model.templates) or f"; there are {listing(model.templates)}"
             raise QueryError(f"there is no template '{name}'{hint}")
         return with_outside_variables(model, model.templates[name])
-    diagrams = [template.diagram for template in model.templates.values() if template.diagram]
-    parts = {part for diagram in diagrams for part in diagram.parts.values()}
-    outermost = [key for key, template in model.templates.items() if template.diagram not in parts]
+    outermost = outermost_templates(model)
     if len(outermost) > 1:
         raise QueryError(f"name one of the templates: {listing(outermost)}")
     return with_outside_variables(model, model.templates[outermost[0]])
+
+
+def outermost_templates(model: Model) -> list[str]:
+    """Return the names of the templates that are no part of another."""
+    diagrams = [template.diagram for template in model.templates.values() if template.diagram]
+    parts = {part for diagram in diagrams for part in diagram.parts.values()}
+    return [name for name, template in model.templates.items() if template.diagram not in parts]
 
 
 def latent_in(model: Model, template: Template) -> frozenset[str]:

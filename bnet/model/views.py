@@ -1,9 +1,10 @@
 """Copies of a model's graph, in the form that `Network.graph` and `HMM.graph` hand out."""
 
-from collections.abc import Container
+from collections.abc import Collection, Container
 
 import networkx as nx
 
+from bnet.errors import QueryError
 from bnet.model.dag import Model, Template
 from bnet.notation import lagged_text
 
@@ -54,3 +55,12 @@ def _add_time_edges(graph: "nx.DiGraph[str]", model: Model, names: list[str], ou
             for lag in sorted(lags):
                 graph.add_node(lagged_text(parent, "t", lag), states=states, variable=parent, lag=lag)
                 graph.add_edge(lagged_text(parent, "t", lag), lagged_text(child, "t", 0), lag=lag)
+
+
+def within_radius(graph: "nx.DiGraph[str]", centres: Collection[str], radius: int) -> set[str]:
+    """Return the nodes within `radius` edges of some centres, whichever way the edges point."""
+    if radius < 0:
+        raise QueryError("the radius cannot be negative")
+    if not centres:
+        return set()
+    return set(nx.multi_source_dijkstra_path_length(graph.to_undirected(as_view=True), set(centres), cutoff=radius))

@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
-import networkx as nx
-
 from bnet.errors import QueryError, TooLarge, did_you_mean
 from bnet.inference import densities
 from bnet.inference.engine import Engine
@@ -16,6 +14,7 @@ from bnet.inference.options import AUTO
 from bnet.model.dag import Family, require_variables
 from bnet.model.evidence import Evidence
 from bnet.model.findings import StateObservation, VirtualEvidence
+from bnet.model.views import within_radius
 from bnet.notation import as_fractions, counted, listing, number_text
 from bnet.render import distributions, labels
 from bnet.render.colours import BLUE, GREY, INK, ORANGE, PALE_BLUE, PALE_GREEN, PALE_ORANGE, PALE_PINK
@@ -106,12 +105,10 @@ class Diagram:
 
     def _neighbourhood(self, names: Sequence[str], radius: int) -> Collection[str]:
         """Return the nodes within `radius` edges of these variables, whichever way the edges point."""
-        if radius < 0:
-            raise QueryError("the radius cannot be negative")
         centres = {self._model.declared_name(name) for name in names}
         if timed := sorted(centres - self._model.variables.keys()):
             raise QueryError(f"'{timed[0]}' belongs to a template; use hmm() to draw it, or the hmm commands")
-        return set(nx.multi_source_dijkstra_path_length(self._dag.to_undirected(as_view=True), centres, cutoff=radius))
+        return within_radius(self._dag, centres, radius)
 
     def _representative(self, variable: Variable) -> str:
         """Return the single variable whose numbers a node shows.

@@ -237,3 +237,9 @@ def test_a_noisy_table_is_named_as_it_was_written(tmp_path, keyword, kind, state
     net = bnet.loads(f"var A; var Y {{{states}}}; P(A) = 0.5; P(Y | A) = {keyword}(A: {{low: 0.5, high: 0.5}})")
     net.draw(tmp_path / "out.dot")
     assert f">{kind}</font>" in (tmp_path / "out.dot").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("radius", "nodes"), [(1.5, 2), (2.0, 3), (float("inf"), 8), (10**30, 8)])
+def test_a_radius_may_be_any_number(tmp_path, radius, nodes):
+    bnet.example("asia").draw(tmp_path / "part.dot", around="asia", radius=radius)
+    assert (tmp_path / "part.dot").read_text().count("<b>") == nodes

@@ -59,14 +59,15 @@ def variables_of(terms: Iterable[Term]) -> list[str]:
 
 
 class Terms:
-    """Splits the utilities into `terms`. `is_inexact` says whether any of their numbers is only an approximation."""
+    """Splits some utilities, or by default all, into `terms`. `is_inexact` says whether any number is approximate."""
 
-    def __init__(self, problem: Problem, *, exact: bool) -> None:
+    def __init__(self, problem: Problem, *, exact: bool, utilities: Sequence[str] = ()) -> None:
         self._problem, self._exact = problem, exact
         self.terms: list[Term] = []
         self.is_inexact = False
         # The weight in the total of each numeric variable whose definition is still to be split.
-        self._weights: dict[str, Fraction] = defaultdict(Fraction, dict.fromkeys(problem.model.utilities, Fraction(1)))
+        self._weights: dict[str, Fraction] = defaultdict(Fraction)
+        self._weights.update(dict.fromkeys(utilities or problem.model.utilities, Fraction(1)))
         formulas: list[tuple[str, Quantity]] = []
         for name, family in reversed(list(problem.families.items())):
             if name not in self._weights:
