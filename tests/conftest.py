@@ -1,5 +1,6 @@
 import copyreg
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,13 @@ settings.register_profile(
 )
 settings.register_profile("thorough", settings.get_profile("quick"), max_examples=2000, derandomize=False)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Give each reason for skipping once, where `-rs` would give it for every test."""
+    reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", []))
+    for reason, count in reasons.items():
+        terminalreporter.write_line(f"{reason} ({count} of the tests)")
 
 
 @pytest.fixture(scope="session")

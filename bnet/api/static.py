@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from bnet.analysis.planning import Plan
     from bnet.analysis.sensitivity import Sensitivity
     from bnet.analysis.subjects import Subject
+    from bnet.api.pages import Page
     from bnet.api.solutions import Solution
     from bnet.learning.validation_results import CrossValidation
 
@@ -1099,6 +1100,34 @@ class Network(Pickled):
         else:
             dot = Diagram(self._engine, self._evidence(given, do), show, centres, radius).dot()
         write_image(Path(path), dot)
+
+    def page(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        given: _Given = None,
+        do: Mapping[str, Any] | None = None,
+        around: str | Sequence[str] = (),
+        radius: int = 1,
+    ) -> "Page | None":
+        """Write one HTML file in which a reader clicks on states and sees every posterior change, without Python.
+
+        Args:
+            path: The .html file to write. Without one, the page is returned, and a notebook shows it.
+            given, do: The evidence that the page opens with. See `Network`.
+            around, radius: As for `draw`. The answers still take the rest of the model into account.
+
+        Raises:
+            BnetError: The file cannot be written.
+            QueryError: The page could not give exact answers for some variable. See also `Network`.
+            TooLarge: A click would take too long, or there are too many variables to show.
+
+        Example:
+            >>> bnet.example("burglary").page("burglary.html", given="JohnCalls")
+        """
+        from bnet.api.pages import page
+
+        return page(self._engine, path, self._evidence(given, do), listed_names(around), radius)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that needs no other.

@@ -20,7 +20,7 @@ _ALIASES = {"exit": "quit", "?": "help"}
 # The commands that leave the current model behind.
 _LEAVING = ("load", "reload", "quit")
 # Models had these names before there were such commands.
-_NAMES_OR_COMMANDS = ("set", "sweep", "solve", "adjustment_sets", "markov_blanket")
+_NAMES_OR_COMMANDS = ("set", "sweep", "solve", "adjustment_sets", "markov_blanket", "page")
 
 
 def run_repl(session: Session, model: str | None) -> bool:
@@ -70,7 +70,8 @@ def execute(session: Session, entry: str) -> None:
 def _is_about_a_name(session: Session, word: str, rest: str) -> bool:
     """Return whether an entry such as `set / 2` is a query, since the model has a name that is also a command."""
     has_assignment = re.search("(?<![=<>!])=(?!=)", re.sub(r"\(.*\)", "", rest))
-    return word in _NAMES_OR_COMMANDS and not has_assignment and session.defines(word)
+    names_a_page = word == "page" and ".htm" in rest.lower()
+    return word in _NAMES_OR_COMMANDS and not (has_assignment or names_a_page) and session.defines(word)
 
 
 def _attempt(action: Callable[..., None], session: Session, *arguments: str) -> bool:

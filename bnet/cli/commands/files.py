@@ -1,4 +1,4 @@
-"""The commands that write files: diagrams, random cases and models."""
+"""The commands that write files: diagrams, pages, random cases and models."""
 
 import re
 from collections.abc import Sequence
@@ -17,6 +17,9 @@ from bnet.formats.registry import WRITABLE_FORMATS, format_of
 from bnet.inference.options import parse_count
 from bnet.language.formatter import formatted
 from bnet.render.diagram import VIEWS
+
+_AROUND = repeatable("--around", "VARIABLES", "show only the part near these")
+_RADIUS = Argument("--radius", type=int, default=1, metavar="N", help="how many links count as near (default: 1)")
 
 
 def _draw_in_repl(session: Session, request: str) -> None:
@@ -40,8 +43,8 @@ def _draw_in_repl(session: Session, request: str) -> None:
         arguments.output("a .svg, .png, .pdf or .dot file", required=True),
         given(),
         Argument("--show", choices=VIEWS, help="default: posteriors with --given, and else structure"),
-        repeatable("--around", "VARIABLES", "draw only the part near these"),
-        Argument("--radius", type=int, default=1, metavar="N", help="how many links count as near (default: 1)"),
+        _AROUND,
+        _RADIUS,
     ],
     repl=Repl(
         "FILE [VIEW] [around VARIABLES]",
@@ -59,9 +62,36 @@ def draw(context: Context, output: str, show: str | None, around: Sequence[str],
         view = "slices" if show == "structure" else show
         network.hmm().draw(output, given=context.given_text or None, show=view)
         return
-    evidence = context.evidence or None
-    centres = [name for names in around for name in front_end.read_names(network, names)]
-    network.draw(output, given=evidence, show=show, around=centres, radius=radius)
+    network.draw(output, given=context.evidence or None, show=show, around=_centres(context, around), radius=radius)
+
+
+def _page_in_repl(session: Session, request: str) -> None:
+    match = re.fullmatch(r"(?P<file>.+?)(?:\s+around\s+(?P<around>.+))?", request)
+    if not match:
+        raise QueryError("name a file, as in: page model.html")
+    path = typed_path(match["file"])
+    page(session, path, [match["around"]] if match["around"] else [])
+    console.message(f"wrote {path}")
+
+
+@command(
+    "page",
+    "write an HTML page in which to click on states, which works without bnet",
+    shell=[*ON_MODEL, arguments.output("an .html file", required=True), given(), _AROUND, _RADIUS],
+    repl=Repl(
+        "FILE [around VARIABLES]",
+        details="The page opens with the standing evidence.",
+        completes="files",
+        run=_page_in_repl,
+    ),
+)
+def page(context: Context, output: str, around: Sequence[str], radius: int = 1) -> None:
+    """Write the model as an interactive page."""
+    context.network.page(output, given=context.evidence, around=_centres(context, around), radius=radius)
+
+
+def _centres(context: Context, around: Sequence[str]) -> list[str]:
+    return [name for names in around for name in front_end.read_names(context.network, names)]
 
 
 def _sample_in_repl(session: Session, request: str) -> None:
