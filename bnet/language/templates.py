@@ -15,7 +15,7 @@ from bnet.model.builder import ModelBuilder
 from bnet.model.dag import Family, Template
 from bnet.model.state_diagrams import StateDiagram
 from bnet.model.templates import MAX_EARLY_STEPS, diagram_template, looks_back
-from bnet.variables import STEPS, Index, Variable
+from bnet.variables import STEPS, Index, Role, Variable
 
 # A time step is read as plates of this length, which bounds its lags and the steps with tables of their own.
 _FIRST_STEPS = Index(MAX_EARLY_STEPS)
@@ -129,7 +129,8 @@ class Templates:
                 if lag is not None:
                     message = f"'{parent}' is outside this template; name one member, such as {variable.member(0)}"
                     raise SourceError(family.span, message)
-                outside[variable.name] = variable
+                # To the template a decision is a parent like any other; the whole model puts decisions in order.
+                outside[variable.name] = replace(variable, role=Role.CHANCE)
         return list(outside.values())
 
     def _report_missing_tables(self, declarations: Declarations, families: Families) -> None:

@@ -12,6 +12,7 @@ from bnet.cpds.base import CPD, ParameterUse, TabularCPD
 from bnet.cpds.categorical import IdentityRows
 from bnet.cpds.real_definitions import RealDefinitionCPD
 from bnet.diagnostics import Source
+from bnet.errors import QueryError
 from bnet.expressions.tree import RealValue
 from bnet.model.builder import ModelBuilder
 from bnet.model.dag import Family, Model, Template
@@ -34,6 +35,11 @@ def with_outside_variables(model: Model, template: Template) -> Template:
     if not template.outside_parents:
         return template
     ancestry = model.ancestry(template.outside_parents)
+    if decisions := [name for name in model.decisions if name in ancestry]:
+        raise QueryError(
+            f"'{template.name}' depends on the decision '{decisions[0]}', so it cannot be used apart from its network; "
+            "ask about its steps in an ordinary query"
+        )
     # An ancestor may have the name of one of the template's own variables.
     local = {name: f"{name} (outside)" if name in template.plates else name for name in ancestry}
     plates, families = [], {}

@@ -172,3 +172,31 @@ def test_showing_a_variable_prints_its_block_without_the_outside_declarations():
     assert [line.split()[1] for line in shown.splitlines() if line.startswith("  var")] == ["State", "Symptom"]
     query = "P(Smoker | Symptom = [true, true])"
     assert bnet.loads(OUTSIDE + shown).ask(query) == pytest.approx(NET.ask(query))
+
+
+@pytest.mark.parametrize(
+    ("declarations", "decision", "parent"),
+    [
+        ("decision Treat knowing Frail", "Treat", "Treat"),
+        ("decision Treat[2] knowing Frail, Treat[i-1]", "Treat[1]", "Treat[1]"),
+        ("decision Treat knowing Frail; let Treated = Treat", "Treat", "Treated"),
+    ],
+)
+def test_a_template_may_depend_on_a_decision(tmp_path, declarations, decision, parent):
+    bnet.loads(
+        f"""var Frail; P(Frail) = 0.3
+        {declarations}
+        utility Gain({decision}, Frail) {{ true, true -> 5; true, false -> -1; false, * -> 0 }}
+        hmm Course {{
+          var Ill
+          P(Ill[0]) = 0.5
+          P(Ill[t] | Ill[t-1], {parent}) {{ true, true -> 0.4; true, false -> 0.9; false, * -> 0.1 }}
+        }}"""
+    ).save(tmp_path / "saved.bn")
+    net = bnet.load(tmp_path / "saved.bn")
+    treated, untreated = 0.5 * 0.4 + 0.5 * 0.1, 0.5 * 0.9 + 0.5 * 0.1
+    assert net.ask("meu()") == pytest.approx(0.3 * 5)
+    assert net.ask(f"P(Ill[1] | {decision})") == pytest.approx(treated)
+    assert net.ask("P(Ill[1])") == pytest.approx(0.3 * treated + 0.7 * untreated)
+    with pytest.raises(bnet.QueryError, match=r"'Course' depends on the decision 'Treat.*ordinary query"):
+        net.hmm()
