@@ -117,3 +117,18 @@ def test_a_tie_is_pointed_out_and_a_tiny_risk_is_no_tie(reader):
     assert "equally good" in reader.open(bnet.loads(text % "1")).text("#policy-note")
     assert "equally good" not in reader.open(bnet.loads(text % "1.0001")).text("#policy-note")
     assert reader.probabilities["D = b"] == 1
+
+
+def test_close_utilities_can_be_told_apart(reader):
+    reader.open(
+        bnet.loads("decision D {a, b, c, d}; utility U(D) { a -> 1000.2; b -> 1000.4; c -> 0.003; d -> 0.003 }")
+    )
+    assert reader.window.locator(".option-utility").all_inner_texts() == ["1000.2", "1000.4", "0.003", "0.003"]
+
+
+def test_only_what_can_be_observed_is_suggested(reader):
+    reader.open(bnet.example("oil"), "view:target=Oil")
+    assert reader.values("#suggestions") == {}
+    assert "Seismic can be ranked once an option is chosen" in reader.text("#suggestions")
+    reader.click("Test = yes")
+    assert reader.values("#suggestions").keys() == {"Seismic"}

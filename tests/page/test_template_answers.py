@@ -150,3 +150,21 @@ def test_an_autoregression_with_regimes_gets_fewer_steps(reader):
     check_steps(reader, "Calm", ["true", "false"], net.hmm().smooth({"Price": prices})["Calm"])
     reader.type("Sequence of Price", "1 " * 11)
     assert "room for 10 steps" in reader.message
+
+
+def test_the_timeline_reaches_a_late_target(reader):
+    net = bnet.example("umbrella")
+    reader.open(net, "view:target=Rain[20]")
+    assert reader.probabilities["Rain[20] = true"] == pytest.approx(net.ask("P(Rain[20])"), abs=1e-9)
+    assert {"Umbrella[20]", "Rain[19]", "Rain[21]"} <= reader.values("#suggestions").keys()
+
+
+def test_a_template_that_depends_on_a_decision(reader):
+    net = bnet.loads(
+        """decision Treat
+        utility Cost(Treat) { true -> -1; false -> 0 }
+        hmm Course { var Ill; P(Ill[t] | Treat) { true -> 0.1; false -> 0.5 } }"""
+    )
+    assert reader.open(net).probabilities["Ill[1] = true"] == pytest.approx(0.5)
+    reader.click("Treat = true")
+    assert reader.probabilities["Ill[1] = true"] == pytest.approx(0.1)

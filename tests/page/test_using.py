@@ -64,6 +64,37 @@ def test_rare_events_can_be_told_apart(reader):
     assert "goes from 0.0001% to 0.018%" in reader.text("#influences")
 
 
+def test_the_panel_tells_certainty_from_near_certainty(reader):
+    net = bnet.loads("var A, B; P(A) = 0.5; P(B | A) { true -> 0.5; false -> 1e-20 }")
+    reader.open(net, "B=true&view:target=A&view:explanation")
+    assert reader.values("#influences")
+    assert "goes from 50.0% to ≈100.0%" in reader.text("#influences")
+    assert "almost no uncertainty" in reader.text("#suggestions")
+    assert reader.text("#explanation-probability") == "≈1"
+
+    reader.open(BURGLARY, "JohnCalls=true&MaryCalls=true&do:Alarm=true&view:target=Alarm")
+    assert reader.values("#influences")
+    assert "goes from 100.0% to 100.0%" in reader.text("#influences")
+    assert "≈" not in reader.text("#influences")
+    assert "0 bits of uncertainty" in reader.text("#suggestions")
+
+
+@pytest.mark.parametrize(("false_alarm", "text"), [(1e-5, "1 - 2e-5"), (0, "1")])
+def test_only_a_certain_explanation_has_a_probability_of_one(reader, false_alarm, text):
+    net = bnet.loads(f"var A, B; P(A) = 0.5; P(B | A) {{ true -> 0.5; false -> {false_alarm} }}")
+    assert reader.open(net, "B=true&view:explanation").text("#explanation-probability") == text
+
+
+def test_an_observed_number_can_become_an_intervention_and_back(reader):
+    net = bnet.loads("var X, Y real; P(X) = normal(0, 1); P(Y | X) = normal(X, 1)")
+    reader.open(net, "Y=2").window.get_by_label("Intervene").check()
+    reader.type("Value of Y", "2")
+    reader.check_against(net, {}, {"Y": 2})
+    reader.window.get_by_label("Observe", exact=True).check()
+    reader.type("Value of Y", "2")
+    reader.check_against(net, {"Y": 2})
+
+
 def test_intervening(reader):
     reader.open(BURGLARY).click("Alarm = true")
     reader.window.get_by_label("Intervene").check()
@@ -134,8 +165,8 @@ def test_a_variables_table_label_and_comment(reader):
     )
     reader.open(net, given="not A").press("About B")
     assert "The second\n\nOne line\nand another" in reader.text("#details")
-    rows = [row.split() for row in reader.window.locator(".cpt tr").all_inner_texts()]
-    assert rows == [["A", "true", "false"], ["true", "0.3333", "0.6667"], ["false", "1e-7", "1"]]
+    rows = [row.split("\t") for row in reader.window.locator(".cpt tr").all_inner_texts()]
+    assert rows == [["A", "true", "false"], ["true", "0.3333", "0.6667"], ["false", "1e-7", "1 - 1e-7"]]
     assert reader.text(".marked").split()[0] == "false"
     reader.press("About C")
     assert "let C = A or B" in reader.text("#details")

@@ -86,9 +86,14 @@ function findingIn(prefix, variable, encoded, written) {
   const original = written.get(variable);
   if (prefix === "likelihood" && original?.kind === "likelihood") return original;
   if (prefix === "not" && canBeTarget(variable)) return exclusionOf(variable, readValue(variable, decoded(encoded)));
-  const isKnown = variable.role === "utility" ? prefix === "" && original : ["", "do"].includes(prefix);
-  if (!isKnown) throw new Refusal(`The link has a finding on ${variable.name} that this page cannot take.`);
-  return findingOf(variable, readValue(variable, decoded(encoded)), prefix === "do");
+  const isUtility = variable.role === "utility";
+  // A utility has a finding only if the page was written with one.
+  const isObservation = prefix === "" && (!isUtility || original !== undefined);
+  const isIntervention = prefix === "do" && !isUtility;
+  if (!isObservation && !isIntervention) {
+    throw new Refusal(`The link has a finding on ${variable.name} that this page cannot take.`);
+  }
+  return findingOf(variable, readValue(variable, decoded(encoded)), isIntervention);
 }
 
 /** @param {string} encoded */

@@ -21,7 +21,7 @@ const QUADRATURE = [
 
 /**
  * Rank the findings by the total variation distance between the target's posteriors with and without each.
- * The probabilities are those of one `state`: `true`, or else the one that the findings raise the most.
+ * The `state` to report is `true`, or else the one that the findings raise the most.
  * @param {Network} network
  * @param {Variable} target
  * @param {Evidence} evidence
@@ -44,10 +44,10 @@ export function* influences(network, target, evidence, beliefs) {
     const [variable, finding] = entry;
     yield;
     const shift = distance > NEGLIGIBLE ? distance : 0;
-    items.push({ variable, finding, shift, without: without[state], alone: given([entry])[state] });
+    items.push({ variable, finding, shift, without, alone: given([entry]) });
   }
   items.sort((first, second) => second.shift - first.shift);
-  return { state, before: prior[state], after: posterior[state], items };
+  return { state, prior, posterior, items };
 }
 
 /**

@@ -59,7 +59,7 @@ function stem(x, probability, hasRoomForLabel) {
   ];
   if (hasRoomForLabel && probability < 0.9995) {
     const side = x < width / 2 ? { x: x + 6, "text-anchor": "start" } : { x: x - 6, "text-anchor": "end" };
-    shapes.push(svg("text", { ...side, y: Math.min(top + 4, height - 3) }, percentText(probability)));
+    shapes.push(svg("text", { ...side, y: Math.min(top + 4, height - 3) }, percentText(probability, false)));
   }
   return shapes;
 }

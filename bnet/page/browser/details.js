@@ -68,7 +68,7 @@ export class Details {
       .map(({ row, option, probability, isTied }) => [
         ...configurationAt(row, known).map((state, axis) => known[axis].states[state]),
         `${decision.states[option]}${isTied ? " (tied)" : ""}`,
-        finePercentText(probability),
+        finePercentText(probability, cases.length === 1),
       ]);
     const table = tableElement(header, rows, known.length, () => false);
     return rows.length === cases.length

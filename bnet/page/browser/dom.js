@@ -54,8 +54,13 @@ export function button(attributes, onClick, ...children) {
 export function textField(attributes, onChange) {
   const plain = { type: "text", autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
   const element = html("input", { ...plain, ...attributes });
-  element.addEventListener("change", () => {
+  const submit = () => {
     element.ariaInvalid = String(!onChange(element.value));
+  };
+  element.addEventListener("change", submit);
+  // The same text is no change to the browser, but it may now be meant as an intervention.
+  element.addEventListener("keydown", ({ key }) => {
+    if (key === "Enter" && element.value === element.defaultValue) submit();
   });
   return element;
 }
@@ -78,6 +83,7 @@ export function setIfChanged(owner, key, value) {
  * @param {string} text
  */
 export function showText(field, text) {
+  field.defaultValue = text;
   field.value = text;
   field.ariaInvalid = "false";
 }

@@ -2,13 +2,15 @@
 
 // Inference keeps a tiny posterior from becoming 0, which may leave it too large.
 const LEAST_TRUSTED = 1e-250;
+// Two results that differ by a smaller share of themselves may differ only by rounding.
+const ROUNDING = 1e-9;
 
 /**
  * Return a percentage to one decimal. Only certainty and impossibility are a plain 100.0% and 0.0%.
  * @param {number} probability
  * @param {boolean} isCertain Whether every other state is impossible, which a float near 1 cannot show.
  */
-export function percentText(probability, isCertain = probability === 1) {
+export function percentText(probability, isCertain) {
   const digits = (100 * probability).toFixed(1);
   const isRoundedToEnd = (digits === "0.0" && probability > 0) || (digits === "100.0" && !isCertain);
   return `${isRoundedToEnd ? "≈" : ""}${digits}%`;
@@ -17,10 +19,11 @@ export function percentText(probability, isCertain = probability === 1) {
 /**
  * Return a percentage like `percentText`, but with two significant digits if it is tiny.
  * @param {number} probability
+ * @param {boolean} isCertain
  */
-export function finePercentText(probability) {
+export function finePercentText(probability, isCertain) {
   const isTiny = probability >= LEAST_TRUSTED && probability < 0.001;
-  return isTiny ? `${numberText(Number((100 * probability).toPrecision(2)))}%` : percentText(probability);
+  return isTiny ? `${numberText(Number((100 * probability).toPrecision(2)))}%` : percentText(probability, isCertain);
 }
 
 /**
@@ -49,10 +52,25 @@ export function numberText(value) {
 }
 
 /**
- * Return the number that has this natural logarithm, even if it is too small for a float.
+ * Return one of some numbers like `numberText`, but with more digits if another would look the same.
+ * @param {number} value
+ * @param {number[]} values
+ */
+export function distinctText(value, values) {
+  const text = numberText(value);
+  const alike = values.filter((other) => numberText(other) === text).sort((first, second) => first - second);
+  const gaps = alike.slice(1).map((other, index) => other - alike[index]);
+  const realGaps = gaps.filter((gap) => gap > ROUNDING * Math.abs(value));
+  // This rounds at the first digit of the least gap.
+  return realGaps.length === 0 ? text : measuredText(value, 100 * Math.min(...realGaps));
+}
+
+/**
+ * Return the number that has this natural logarithm, even if it is too small for a float, or just under 1.
  * @param {number} log
  */
 export function exponentialText(log) {
+  if (log < -ROUNDING && numberText(Math.exp(log)) === "1") return `1 - ${numberText(-Math.expm1(log))}`;
   if (Math.abs(log) < 700 || log === -Infinity) return numberText(Math.exp(log));
   const decimalLog = log / Math.LN10;
   if (Math.abs(decimalLog) > 1e9) return `10^(${numberText(decimalLog)})`;

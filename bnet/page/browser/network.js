@@ -7,7 +7,7 @@ import { Factors } from "./factors.js";
 import { findingText, listing } from "./format.js";
 import { Refusal } from "./refusal.js";
 import { dot, sumOf } from "./tables.js";
-import { factorOf, numberOf } from "./variables.js";
+import { factorOf, hasOnePossibleState, numberOf, posteriorOf } from "./variables.js";
 
 // The differences between logarithms beyond this have fewer than ten digits.
 const LARGEST_TRUSTED_LOG = 1e6;
@@ -74,13 +74,15 @@ export class Network {
    * @param {Beliefs} beliefs
    * @returns {Explanation | null}
    */
-  likeliest(variables, evidence, { policies, logProductOfFactors }) {
+  likeliest(variables, evidence, beliefs) {
     if (!this.data.explanationPlan) return null;
+    const { policies, logProductOfFactors } = beliefs;
     this.explanationTree ??= new BucketTree(this.data.explanationPlan, this.data);
     const { states, logJoint } = this.explanationTree.likeliest(this.factors.given(evidence, policies).logs);
     return {
       states: new Map(variables.map((variable) => [variable, states[numberOf(variable, this.data)]])),
       logPosterior: logJoint - logProductOfFactors,
+      isCertain: variables.every((variable) => hasOnePossibleState(posteriorOf(variable, beliefs))),
     };
   }
 

@@ -67,7 +67,9 @@ export function drawExplanation(explanation) {
     return;
   }
   const log = explanation.logPosterior;
-  const probability = html("b", { id: "explanation-probability", "data-log": log }, exponentialText(log));
+  const digits = exponentialText(log);
+  const text = digits === "1" && !explanation.isCertain ? "≈1" : digits;
+  const probability = html("b", { id: "explanation-probability", "data-log": log }, text);
   const items = [...explanation.states].map(([{ name, states }, state]) =>
     html("li", {}, html("span", {}, name), " = ", html("b", {}, states[state])),
   );

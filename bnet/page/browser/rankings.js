@@ -5,6 +5,7 @@ import { button, byId, html, note } from "./dom.js";
 import { knownValue } from "./findings.js";
 import { findingText, finePercentText, names, numberText } from "./format.js";
 import { Refusal } from "./refusal.js";
+import { hasOnePossibleState, posteriorOf } from "./variables.js";
 
 /** @import { Network } from "./network.js" */
 
@@ -88,14 +89,16 @@ export class Rankings {
     if ([...evidence.values()].every(({ kind }) => kind === "do"))
       return [heading, note("Only observations are ranked here, and there are none yet.")];
 
-    const { state, before, after, items } = yield* influences(this.network, target, evidence, beliefs);
-    const change = `goes from ${finePercentText(before)} to ${finePercentText(after)}.`;
+    const { state, prior, posterior, items } = yield* influences(this.network, target, evidence, beliefs);
+    /** @type {(probabilities: Float64Array) => string} */
+    const stateText = (probabilities) => finePercentText(probabilities[state], hasOnePossibleState(probabilities));
+    const change = `goes from ${stateText(prior)} to ${stateText(posterior)}.`;
     const rows = items.map(({ variable, finding, shift, without, alone }) =>
       html(
         "tr",
-        { "data-name": variable.name, "data-value": shift, "data-without": without, "data-alone": alone },
+        { "data-name": variable.name, "data-value": shift, "data-without": without[state], "data-alone": alone[state] },
         html("th", { scope: "row" }, findingText(variable, finding), meter(shift / items[0].shift)),
-        ...[shift, without, alone].map((probability) => html("td", {}, finePercentText(probability))),
+        ...[finePercentText(shift, false), stateText(without), stateText(alone)].map((text) => html("td", {}, text)),
       ),
     );
     return [
@@ -112,12 +115,18 @@ export class Rankings {
    * @param {Beliefs} beliefs
    */
   *suggestionParts(target, candidates, evidence, beliefs) {
-    const found = yield* informativeObservations(this.network, target, candidates, evidence, beliefs);
-    return [
+    const consequences = candidates.filter((each) => this.network.decisions.openCauses(each, evidence).length > 0);
+    const observable = candidates.filter((each) => !consequences.includes(each));
+    const found = yield* informativeObservations(this.network, target, observable, evidence, beliefs);
+    const isNearlyCertain = found.entropy === 0 && !hasOnePossibleState(posteriorOf(target, beliefs));
+    const amount = isNearlyCertain ? "almost no" : `${numberText(found.entropy)} bits of`;
+    const parts = [
       html("h3", {}, "What to observe next"),
-      html("p", {}, `${target.name} has ${numberText(found.entropy)} bits of uncertainty left.`),
+      html("p", {}, `${target.name} has ${amount} uncertainty left.`),
       ...this.suggestionList(found, "Bits", found.entropy),
     ];
+    if (consequences.length > 0) parts.push(note(`${names(consequences)} can be ranked once an option is chosen.`));
+    return parts;
   }
 
   /**

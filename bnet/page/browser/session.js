@@ -148,7 +148,7 @@ export class Session {
     const optionUtilities = network.decisions.optionUtilities(evidence);
     const explanation = view.showsExplanation ? this.explanation(evidence, beliefs) : null;
     const lastStep = timelines.lastStep(evidence);
-    const beliefsByStep = Array.from({ length: timelines.stepsShown(evidence) }, (_, step) =>
+    const beliefsByStep = Array.from({ length: timelines.stepsShown(view) }, (_, step) =>
       view.isFiltering && step < lastStep ? network.answer(timelines.evidenceUpTo(step, evidence)) : beliefs,
     );
 

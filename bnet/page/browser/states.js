@@ -2,8 +2,8 @@
 
 import { button, html, setIfChanged } from "./dom.js";
 import { knownValue } from "./findings.js";
-import { numberText, percentText, probabilityText, rareText } from "./format.js";
-import { posteriorOf } from "./variables.js";
+import { distinctText, percentText, probabilityText, rareText } from "./format.js";
+import { hasOnePossibleState, posteriorOf } from "./variables.js";
 
 const MARKS = { observation: "✓", do: "▶", explanation: "★" };
 const RARE = 0.0005;
@@ -26,7 +26,7 @@ export class StateButtons {
    */
   draw(scene, beliefs) {
     const probabilities = posteriorOf(this.variable, beliefs);
-    const isCertain = probabilities.filter((probability) => probability > 0).length === 1;
+    const isCertain = hasOnePossibleState(probabilities);
     for (const [state, each] of this.buttons.entries()) each.draw(scene, probabilities[state], isCertain);
   }
 }
@@ -108,10 +108,11 @@ class StateButton {
   drawUtility(utilities) {
     const utility = utilities[this.state];
     const isPossible = !Number.isNaN(utility);
-    this.utility.textContent = isPossible ? numberText(utility) : "–";
+    const text = isPossible ? distinctText(utility, utilities) : "–";
+    this.utility.textContent = text;
     this.utility.classList.toggle("best", isPossible && !utilities.some((other) => other > utility));
     this.element.dataset.utility = String(utility);
-    return isPossible ? `expected utility ${numberText(utility)}` : "ruled out by the evidence";
+    return isPossible ? `expected utility ${text}` : "ruled out by the evidence";
   }
 
   writeTooltip() {

@@ -45,12 +45,13 @@ export class Timelines {
   }
 
   /**
-   * Return the number of steps that are drawn.
-   * @param {Evidence} evidence
+   * Return the number of steps that are drawn, which reach past the evidence and the target.
+   * @param {View} view
    */
-  stepsShown(evidence) {
+  stepsShown({ evidence, target }) {
+    const last = Math.max(this.lastStep(evidence), target ? this.stepOf(target) : -1);
     const available = this.tracks[0]?.members.length ?? 0;
-    return Math.min(Math.max(this.lastStep(evidence) + 1 + STEPS_AHEAD, FEWEST_STEPS_SHOWN), available);
+    return Math.min(Math.max(last + 1 + STEPS_AHEAD, FEWEST_STEPS_SHOWN), available);
   }
 
   /**

@@ -2,7 +2,7 @@
 
 import { bandPicture, bandRange, showMoments } from "./curves.js";
 import { button, html, showText, textField } from "./dom.js";
-import { listing, measuredText } from "./format.js";
+import { measuredText } from "./format.js";
 import { sequenceText } from "./sequences.js";
 import { StateButtons } from "./states.js";
 
@@ -24,7 +24,8 @@ export class TrackView {
     this.columns = [];
 
     const { states, equation } = this.members[0];
-    const placeholder = `type a sequence of ${equation ? "numbers" : listing(states, 3)}, with ? for a gap`;
+    const example = equation ? "numbers" : `states, such as ${states.slice(0, 2).join(", ")}`;
+    const placeholder = `type ${example}; ? is a gap`;
     const attributes = { "aria-label": `Sequence of ${name}`, placeholder };
     this.field = textField(attributes, (text) => actions.typeSequence(this, text));
     const describeTypical = () => this.describe(descriptions.length - 1);
@@ -45,7 +46,7 @@ export class TrackView {
     );
     if (canEnd) {
       this.field.after(
-        html("span", { class: "note" }, "The sequence ends after its last step, unless you add ... there."),
+        html("span", { class: "note" }, "The sequence ends after its last step, unless you add “...” there."),
       );
     }
   }

@@ -156,6 +156,8 @@ interface PolicyCase {
 interface Explanation {
   states: Map<Variable, number>;
   logPosterior: number;
+  /** Whether no other explanation is possible. */
+  isCertain: boolean;
 }
 
 /** All that the address's fragment holds. */

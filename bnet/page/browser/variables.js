@@ -28,6 +28,14 @@ export function posteriorOf(variable, beliefs) {
 }
 
 /**
+ * Return whether only one state of a distribution is possible.
+ * @param {Float64Array} probabilities
+ */
+export function hasOnePossibleState(probabilities) {
+  return probabilities.filter((probability) => probability > 0).length === 1;
+}
+
+/**
  * Return the position of `true` if a variable is Boolean, and else -1.
  * @param {Variable} variable
  */
