@@ -97,7 +97,7 @@ export function* informativeObservations(network, target, candidates, evidence, 
  */
 export function* valuableObservations(network, candidates, evidence, beliefs) {
   const now = network.decisions.solve(evidence).expectedUtility;
-  const observable = candidates.filter((variable) => network.decisions.openCauses(variable, evidence).length === 0);
+  const { observable } = network.decisions.splitByObservability(candidates, evidence);
   const items = [];
   for (const variable of observable.filter((each) => !each.equation)) {
     let [expected, magnitude] = [0, Math.abs(now)];

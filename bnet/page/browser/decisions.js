@@ -77,6 +77,21 @@ export class Decisions {
   }
 
   /**
+   * Split some variables into those that can be observed, and the consequences of open decisions.
+   * @param {Variable[]} variables
+   * @param {Evidence} evidence
+   */
+  splitByObservability(variables, evidence) {
+    /** @type {Record<"observable" | "consequences", Variable[]>} */
+    const split = { observable: [], consequences: [] };
+    for (const variable of variables) {
+      if (this.openCauses(variable, evidence).length === 0) split.observable.push(variable);
+      else split.consequences.push(variable);
+    }
+    return split;
+  }
+
+  /**
    * Throw a `Refusal` if a consequence of an open decision is observed.
    * @param {Evidence} evidence
    */

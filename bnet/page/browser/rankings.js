@@ -115,8 +115,7 @@ export class Rankings {
    * @param {Beliefs} beliefs
    */
   *suggestionParts(target, candidates, evidence, beliefs) {
-    const consequences = candidates.filter((each) => this.network.decisions.openCauses(each, evidence).length > 0);
-    const observable = candidates.filter((each) => !consequences.includes(each));
+    const { observable, consequences } = this.network.decisions.splitByObservability(candidates, evidence);
     const found = yield* informativeObservations(this.network, target, observable, evidence, beliefs);
     const isNearlyCertain = found.entropy === 0 && !hasOnePossibleState(posteriorOf(target, beliefs));
     const amount = isNearlyCertain ? "almost no" : `${numberText(found.entropy)} bits of`;
