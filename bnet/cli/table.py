@@ -53,6 +53,7 @@ COMMANDS: dict[str, Command] = {}
 # The modules of `bnet.cli.commands`. Importing one enters its commands in the table, and help lists them in this order.
 _TOPICS = (
     "models",
+    "checking",
     "settings",
     "constants",
     "queries",
