@@ -210,3 +210,8 @@ def _scientific(value: Fraction) -> str:
 def lagged_text(plate: str, letter: str, lag: int) -> str:
     """Return the member of a plate at or before a running index, such as `X[t]` or `X[t-1]`."""
     return f"{plate}[{letter}-{lag}]" if lag else f"{plate}[{letter}]"
+
+
+def heading_text(child: str, parents: Sequence[str]) -> str:
+    """Return `P(child | parents)`, from names that are already spelt."""
+    return f"P({child} | {', '.join(parents)})" if parents else f"P({child})"

@@ -171,6 +171,8 @@ class _Writer:
             "tie": family.tie,
             "statement": self.place(family.span),
             "body": self.place(family.body),
+            "heading": family.heading,
+            "places": [self.place(span) for span in family.places],
         }
 
     def _cpd(self, cpd: CPD, child: Variable) -> tuple[Any, ...]:
@@ -301,6 +303,8 @@ class _Reader:
             joint_with=payload["joint_with"],
             body=self.span(payload["body"]),
             tie=payload["tie"],
+            heading=payload.get("heading", ""),
+            places=tuple(filter(None, map(self.span, payload.get("places", ())))),
         )
 
     def _cpd(self, payload: tuple[Any, ...], child: Variable) -> CPD:

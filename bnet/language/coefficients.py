@@ -27,7 +27,7 @@ from bnet.language.definitions import where, within_limits
 from bnet.language.formulas import ExpressionReader, require_one_argument
 from bnet.language.literals import names_in
 from bnet.language.names import Mention
-from bnet.notation import number_text
+from bnet.notation import number_text, spell
 from bnet.variables import MAX_STATES, Variable
 
 # A formula can take no more values than this, and the fitted one must be read again from its file.
@@ -155,7 +155,9 @@ class BlankReader:
             f"each '?' is added, or multiplies a known formula, as in {self._example}",
         )
 
-    def _pattern_text(self, pattern: syntax.Name | syntax.Range | syntax.Keyword) -> str:
+    def _pattern_text(self, pattern: syntax.Pattern) -> str:
+        if isinstance(pattern, syntax.Label):
+            return spell(pattern.text)
         if isinstance(pattern, syntax.Range):
             names = names_in(pattern, self._context.number)
             return f"{names[0].text}..{names[-1].text}"

@@ -14,6 +14,7 @@ from bnet.language.document import Document
 from bnet.language.expectations import Expectation, read_expectation
 from bnet.language.families import Families
 from bnet.language.imports import ImportReader, Imports, read_from_disk
+from bnet.language.lone_states import StateOwners
 from bnet.language.scopes import Expansion
 from bnet.language.templates import Templates
 from bnet.model.builder import ModelBuilder, declarations_only
@@ -80,8 +81,8 @@ class _Compiler:
         families = Families(declarations, diagnostics)
         unfinished = families.missing()
         if not self._is_draft:
-            for name, message in unfinished.items():
-                diagnostics.error(declarations.spans[name], message)
+            for span, message in unfinished.values():
+                diagnostics.error(span, message)
         builder.add(declarations.variables.values(), families.families)
 
         templates = Templates(declarations, diagnostics)
@@ -91,7 +92,17 @@ class _Compiler:
 
         expectations = _expectations(declarations, model, diagnostics) if templates.are_sound else []
         warnings = diagnostics.warning_texts()
-        return Document(model, warnings, declarations.constants, expectations, imports.pieces, list(unfinished))
+        return Document(
+            model,
+            warnings,
+            declarations.constants,
+            expectations,
+            imports.pieces,
+            unfinished=list(unfinished),
+            missing_rows=families.missing_rows,
+            lone_states=declarations.state_owners.uses,
+            has_graph=any(declarations.each(syntax.Graph)),
+        )
 
     def declared_only(self) -> Document:
         """Return a document with the variables that were declared before reading stopped, and no tables."""
@@ -108,6 +119,7 @@ def _network_name(declarations: Declarations, diagnostics: Diagnostics) -> str:
 
 def _expectations(declarations: Declarations, model: Model, diagnostics: Diagnostics) -> list[Expectation]:
     expectations = []
+    state_owners = StateOwners(model.declarations, declarations.state_owners.uses)
     for expect, scope in declarations.each(syntax.Expect):
         with diagnostics.gathering():
             context = replace(
@@ -115,6 +127,7 @@ def _expectations(declarations: Declarations, model: Model, diagnostics: Diagnos
                 variables=model.declarations,
                 template_variables=model.template_variables,
                 allows_utilities=True,
+                state_owners=state_owners,
             )
             expectations.append(read_expectation(expect, context))
     return expectations

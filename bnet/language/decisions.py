@@ -158,7 +158,9 @@ def _as_choice(rows: Sequence[syntax.Row], parents: Sequence[syntax.Reference]) 
 
 def _tests(row: syntax.Row, parents: Sequence[syntax.Reference]) -> list[syntax.Condition]:
     pairs = zip(parents, row.patterns, strict=True)
-    return [syntax.Test(each.span, parent, [each]) for parent, each in pairs if not isinstance(each, syntax.Keyword)]
+    return [
+        syntax.Test(each.span, parent, [each]) for parent, each in pairs if isinstance(each, syntax.Name | syntax.Range)
+    ]
 
 
 def with_running_letter(name: syntax.Name, known: Sequence[syntax.Reference], context: Context) -> syntax.Reference:

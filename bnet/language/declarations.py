@@ -1,7 +1,7 @@
 """The constants, index sets and variables of a model, declared in any order."""
 
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -16,6 +16,8 @@ from bnet.language.context import Context, running_over
 from bnet.language.definitions import Definition, read_definition
 from bnet.language.formulas import is_surely_an_event
 from bnet.language.literals import names_in
+from bnet.language.lone_states import StateOwners
+from bnet.language.row_statements import with_rows_gathered
 from bnet.language.scopes import Expansion, Scope, defined_names
 from bnet.model.validation import SizeBudget, first_cycle
 from bnet.variables import BOOLEAN_DOMAIN, Domain, Index, Real, Role, Variable, binned_domain, discrete_domain
@@ -64,16 +66,20 @@ class Declarations:
         self.definitions: dict[str, Definition] = {}
         self._single_variables = 0
         self._budget = SizeBudget()
+        self.state_owners = StateOwners({})
 
         self._locate_names()
         self.outside = {name: variable for name, variable in self.outside.items() if name not in self.spans}
         self._define_constants()
         self._define_indices()
         self._declare_variables()
+        self.state_owners = StateOwners(self._all_variables(), outer.state_owners.uses if outer else None)
         lets = self._declare_lets()
         self._declare_utilities()
         self._find_states({name: each for name, each in lets.items() if not is_surely_an_event(each[0].value)})
         self.variables = {name: self.variables[name] for name in self.spans if name in self.variables}
+        expansion.statements, faulty = with_rows_gathered(expansion.statements, self.context, diagnostics)
+        self.doubtful |= faulty
 
     def each(self, kind: type[_Statement]) -> Iterator[tuple[_Statement, Scope]]:
         """Yield the statements of one kind, with their scopes."""
@@ -81,9 +87,14 @@ class Declarations:
 
     def context(self, scope: Scope) -> Context:
         """Return the names that a statement in this scope can use."""
-        variables = ChainMap(self.variables, self.outside) if self.outside else self.variables
         return Context(
-            variables, self.constants, self.doubtful, scope, allows_utilities=False, warn=self._diagnostics.warn
+            self._all_variables(),
+            self.constants,
+            self.doubtful,
+            scope,
+            allows_utilities=False,
+            state_owners=self.state_owners,
+            warn=self._diagnostics.warn,
         )
 
     def symbols(self) -> Iterator[Symbol]:
@@ -99,6 +110,9 @@ class Declarations:
             yield Symbol(name, "component", component.name.span)
         for name, written in self.expansion.instance_names.items():
             yield Symbol(name, "instance", written.span)
+
+    def _all_variables(self) -> Mapping[str, Variable]:
+        return ChainMap(self.variables, self.outside) if self.outside else self.variables
 
     def _locate_names(self) -> None:
         for statement, scope in self.expansion.statements:

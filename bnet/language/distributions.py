@@ -21,6 +21,7 @@ from bnet.language import syntax
 from bnet.language.coefficients import require_no_coefficients
 from bnet.language.context import Context
 from bnet.language.covariances import matrices_in, require_matrices_in_place, with_matrices, without_matrices
+from bnet.language.habits import DECIMAL_POINT
 from bnet.language.probabilities import categorical_row, is_rest, named_states, shares
 from bnet.notation import counted, listing, number_text
 from bnet.variables import Variable
@@ -237,7 +238,7 @@ def _require_arguments(call: syntax.Parametric, names: Sequence[str]) -> None:
     if len(call.arguments) != len(names) or any(isinstance(each, _NOT_NUMBERS) for each in call.arguments):
         usage = f"{call.keyword}({', '.join(names)})"
         may_have_decimal_comma = len(call.arguments) > len(names) and re.search("[0-9],[0-9]", call.span.text)
-        hint = "; decimals take a point, as in 0.5" if may_have_decimal_comma else ""
+        hint = f"; {DECIMAL_POINT}" if may_have_decimal_comma else ""
         raise SourceError(call.span, f"{call.keyword} takes {counted(len(names), 'argument')}: {usage}{hint}")
 
 

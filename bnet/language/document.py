@@ -13,6 +13,7 @@ from bnet.language import syntax
 from bnet.language.conditions import read_evidence, read_names
 from bnet.language.context import Context
 from bnet.language.expectations import Expectation
+from bnet.language.lone_states import StateOwners
 from bnet.language.parser import parse_conditions, parse_query, parse_request
 from bnet.language.queries import QueryReader
 from bnet.model.dag import Model
@@ -42,11 +43,18 @@ class Document:
     pieces: Sequence[Span] = ()
     # In a draft, the variables that have no table yet.
     unfinished: Sequence[str] = ()
+    # For each table that is given row by row and is not complete, the headings of the statements that it lacks.
+    missing_rows: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # Each place in the text where a state stands alone, with the name of its variable.
+    lone_states: Mapping[Span, str] = field(default_factory=dict)
+    # Whether the text has a `graph` statement, with which every table must agree.
+    has_graph: bool = False
 
     @property
     def context(self) -> Context:
         """The names that a query can use."""
-        return Context(self.model.declarations, self.constants, template_variables=self.model.template_variables)
+        variables, in_templates = self.model.declarations, self.model.template_variables
+        return Context(variables, self.constants, template_variables=in_templates, state_owners=StateOwners(variables))
 
     def query(self, text: str, standing: Evidence | None = None) -> Query:
         """Read a query such as `P(A | B)`, which takes the `standing` evidence as given too."""

@@ -15,13 +15,16 @@ from bnet.expressions.arithmetic import is_inexact
 from bnet.language import syntax
 from bnet.language.about import about_lines, has_record, with_records
 from bnet.language.compiler import analyse, compile_source
+from bnet.language.context import Context
 from bnet.language.declarations import MAX_VARIABLES
 from bnet.language.document import Document
 from bnet.language.edge_comments import has_edge_comment
 from bnet.language.editing import ModelText, Piece, typed_pieces
 from bnet.language.expectations import Expectation
+from bnet.language.lone_states import StateOwners
 from bnet.language.nodes import unquoted
 from bnet.language.printer import declaration_text
+from bnet.language.replacing import is_for_one_child, replaced_tables
 from bnet.language.scopes import defined_names
 from bnet.language.tokens import significant_tokens
 from bnet.model.builder import ModelBuilder
@@ -54,11 +57,13 @@ class Draft:
         new = typed_pieces(statements)
         # If this is interrupted, the contents may be half merged, so the next statement makes them anew.
         contents, self._contents = self._contents, None
-        document = None
-        diagnostics = self._merge(contents, new) if contents else None
+        document, replaced = None, self._text.replaced_by(new)
+        diagnostics = self._merge(contents, new, replaced) if contents else None
         is_merged = diagnostics is not None
         if diagnostics is None:
-            diagnostics, _, document = analyse(self._text.source(new), is_draft=True)
+            if any(map(is_for_one_child, new)) and (contents or self._document):
+                replaced = self._replaced_with_rows(new, contents)
+            diagnostics, _, document = analyse(self._text.source(new, replaced), is_draft=True)
         if diagnostics.errors:
             self._contents = contents
             diagnostics.raise_errors()
@@ -71,7 +76,7 @@ class Draft:
             # The imported statements become part of the text, so that they can be replaced too.
             self._text = ModelText(document)
         else:
-            self._text.add(new)
+            self._text.add(new, replaced)
         self._contents = contents
         return self._new_warnings(diagnostics)
 
@@ -99,16 +104,29 @@ class Draft:
         assert self._contents
         return list(self._contents.unfinished)
 
-    def _merge(self, contents: "_Contents", new: Sequence[Piece]) -> Diagnostics | None:
+    @property
+    def missing_rows(self) -> Mapping[str, Sequence[str]]:
+        """The headings of the statements that each table of rows still lacks, once a statement has been added."""
+        assert self._contents
+        return self._contents.missing_rows
+
+    def _replaced_with_rows(self, new: Sequence[Piece], contents: "_Contents | None") -> list[Piece]:
+        """Return the statements that must go, where only the variables' states can tell which rows are the same."""
+        context = contents.context if contents else self.document.context
+        others = self._text.replaced_by([piece for piece in new if not is_for_one_child(piece)])
+        joint = [old for old in self._text.replaced_by(new) if not is_for_one_child(old)]
+        tables = replaced_tables(self._text.pieces, new, context)
+        return list({old.span: old for old in (*others, *joint, *tables)}.values())
+
+    def _merge(self, contents: "_Contents", new: Sequence[Piece], replaced: Sequence[Piece]) -> Diagnostics | None:
         """Compile new statements alone, and merge them unless they have errors.
 
         Return None if only the whole text can tell whether they are sound, or what is wrong with them.
         """
-        replaced = self._text.replaced_by(new)
         if any(_is_about_the_whole(piece.statement) or has_record(piece.span.text) for piece in new):
             return None
         # The order of the decisions, and the values of a utility, depend on statements that these need not mention.
-        if contents.is_influence_diagram:
+        if contents.is_influence_diagram or contents.has_implied_parts:
             return None
         # A table that is replaced, or that comes late, may lack an edge that a comment is about.
         if contents.has_edge_comments and (replaced or contents.unfinished):
@@ -126,6 +144,8 @@ class Draft:
         diagnostics, _, part = analyse(source, is_draft=True)
         if diagnostics.errors:
             return diagnostics if all(_is_plainly_wrong(span, new) for span in diagnostics.errors) else None
+        if _has_implied_parts(part):
+            return None
         is_merged = contents.merge(part, known, redeclared, {_start(old.span) for old in replaced})
         return diagnostics if is_merged else None
 
@@ -171,6 +191,8 @@ class _Contents:
         self.templates: set[str] = set()
         self.has_edge_comments = any(has_edge_comment(piece.text) for piece in document.pieces)
         self.is_influence_diagram = document.model.is_influence_diagram
+        self.has_implied_parts = _has_implied_parts(document)
+        self.missing_rows = document.missing_rows
         self.variable_count = 0
         # In the order of declaration.
         self.unfinished = dict.fromkeys(document.unfinished)
@@ -179,6 +201,11 @@ class _Contents:
         self._graph: nx.DiGraph[str] = nx.DiGraph(list(_edges(document.model)))
         # Plates that depend on each other are sound only if their members have no cycle.
         self._has_cycle_of_plates = not nx.is_directed_acyclic_graph(self._graph)
+
+    @property
+    def context(self) -> Context:
+        """The names that a statement outside any template can use."""
+        return Context(self._variables, self._constants, state_owners=StateOwners(self._variables))
 
     def names_under(self, words: Set[str]) -> set[str]:
         """Return the variables and constants that these words name, or whose instance or plate they name."""
@@ -249,7 +276,7 @@ class _Contents:
         model = builder.build(is_complete=not self.unfinished, check_members=False)
         model = with_records(model, [source.whole], Diagnostics())
         constants, expectations = dict(self._constants), list(self._expectations)
-        return Document(model, (), constants, expectations, [source.whole], list(self.unfinished))
+        return Document(model, (), constants, expectations, [source.whole], list(self.unfinished), self.missing_rows)
 
     def _take(self, document: Document, declared: Mapping[str, Variable]) -> None:
         """Add all that a document has. Of its variables, only those that are `declared` are new."""
@@ -304,7 +331,13 @@ class _Contents:
 def _is_about_the_whole(statement: syntax.Statement | None) -> bool:
     if isinstance(statement, syntax.About):
         return statement.subject is None
-    return isinstance(statement, syntax.Network | syntax.Import)
+    return isinstance(statement, syntax.Network | syntax.Import | syntax.Graph | syntax.RowStatement)
+
+
+def _has_implied_parts(document: Document) -> bool:
+    """Return whether a text has a `graph`, a row or a state on its own, whose meaning any statement may change."""
+    has_rows = any(family.heading for family in document.model.families.values())
+    return has_rows or document.has_graph or bool(document.lone_states)
 
 
 def _is_plainly_wrong(error: Span, new: Sequence[Piece]) -> bool:

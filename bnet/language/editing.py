@@ -1,6 +1,5 @@
 """Typed text as the REPL takes it: where an entry ends, and how a statement changes a model's text."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import pairwise
 from typing import NamedTuple
@@ -15,12 +14,19 @@ from bnet.language.document import Document
 from bnet.language.parser import parse_model
 from bnet.language.saving import unformatted_text
 from bnet.language.scopes import defined_names
-from bnet.language.tokens import CLOSERS, OPENERS, STATEMENT_WORDS, is_word, opens_block, significant_tokens, tokenize
+from bnet.language.tokens import (
+    CLOSERS,
+    OPENERS,
+    STATEMENT_WORDS,
+    end_of_separator,
+    is_word,
+    opens_block,
+    significant_tokens,
+    tokenize,
+)
 
 # Something that a statement defines. It begins with the kind of the thing, such as "name" or "table".
 Subject = tuple[str, ...]
-
-_SEPARATOR = re.compile(r"[^\S\n]*[;\n]")
 
 
 def is_statement(text: str) -> bool:
@@ -33,8 +39,8 @@ def is_statement(text: str) -> bool:
         after_heading = words[words.index(")") + 1 :]
         is_heading = "(" not in words[2 : words.index(")")]
         return is_heading and bool(after_heading) and after_heading[0] in ("=", "{")
-    if words[0] in ("decision", "utility"):
-        # Either may be the name of a constant, as in the query `utility * 2`.
+    if words[0] in ("decision", "utility", "graph"):
+        # Each may be the name of a constant, as in the query `utility * 2`.
         return len(tokens) > 1 and is_word(tokens[1])
     return words[0] in STATEMENT_WORDS
 
@@ -128,6 +134,11 @@ class ModelText:
         if document is not None:
             self._append(_pieces_of(document))
 
+    @property
+    def pieces(self) -> list[Piece]:
+        """All the pieces, in the order of the text."""
+        return list(self._pieces.values())
+
     def defining(self, subject: Subject) -> Piece | None:
         """Return the statement that defines something, if there is one."""
         return self._by_subject.get(subject)
@@ -138,16 +149,18 @@ class ModelText:
         affected = {old.span: old for old in map(self.defining, redefined) if old}
         return [old for old in affected.values() if old.subjects <= redefined]
 
-    def source(self, new: Sequence[Piece] = ()) -> Source:
-        """Return the whole text, as it would be with these new statements at its end."""
-        replaced = {old.span for old in self.replaced_by(new)}
-        kept = [span for span in self._pieces if span not in replaced]
+    def source(self, new: Sequence[Piece] = (), replaced: Sequence[Piece] = ()) -> Source:
+        """Return the whole text, as it would be with some new statements at its end and without those they replace."""
+        gone = {old.span for old in replaced}
+        kept = [span for span in self._pieces if span not in gone]
         return Source.joined("model", [*kept, *(piece.span for piece in new)])
 
-    def add(self, new: Sequence[Piece]) -> None:
+    def add(self, new: Sequence[Piece], replaced: Sequence[Piece]) -> None:
         """Put the result of `typed_pieces` at the end, and take out what it replaces."""
-        for old in self.replaced_by(new):
+        for old in replaced:
             del self._pieces[old.span]
+            for subject in old.subjects:
+                self._by_subject.pop(subject, None)
         source = Source(OLD_TEXT, new[0].span.source.text)
         self._append([piece._replace(span=Span(source, piece.span.start, piece.span.end)) for piece in new])
 
@@ -184,11 +197,10 @@ def _pieces(source: Source) -> list[Piece]:
     pieces = []
     position = 0
     for statement in statements:
-        start, end = statement.span.start, statement.span.end
+        start = statement.span.start
         if position < start:
             pieces.append(Piece(Span(source, position, start)))
-        separator = _SEPARATOR.match(source.text, end)
-        position = separator.end() if separator else end
+        position = end_of_separator(statement.span)
         pieces.append(Piece(Span(source, start, position), statement, _subjects(statement)))
     if position < len(source.text):
         pieces.append(Piece(Span(source, position, len(source.text))))

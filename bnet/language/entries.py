@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import cast
 
+import numpy as np
+
 from bnet.cpds.arguments import Argument, Call
 from bnet.cpds.categorical import ROW_TOLERANCE, CategoricalRows
 from bnet.cpds.logistic import LogisticRows
@@ -80,7 +82,9 @@ def _number_texts(parameters: CategoricalRows, rows: Sequence[int]) -> Iterator[
         return
     totals = written.sum(axis=1)
     are_probabilities = (abs(totals - 1) < float(ROW_TOLERANCE) / 2) & (written.max(axis=1) <= 1)
-    are_counts = (written == written.round(2)).all(axis=1) & (totals < _LARGEST_TOTAL_COUNT)
+    are_counts = (totals < _LARGEST_TOTAL_COUNT) & (written == np.minimum(written, _LARGEST_TOTAL_COUNT).round(2)).all(
+        axis=1
+    )
     for position, row in enumerate(rows):
         if are_probabilities[position]:
             yield [decimal_text(value) for value in written[position].tolist()]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from bnet.diagnostics import SourceError
 from bnet.expressions.tree import And, Event, InStates, Not, Or, Xor, equals
 from bnet.language import syntax
+from bnet.language.habits import event_advice
 from bnet.language.literals import find_state, states_in
 from bnet.language.names import Mention, Names
 from bnet.language.series import tests_of_members
@@ -60,7 +61,7 @@ class EventReader(ABC):
             case _:
                 text = condition.span.text
                 advice = f"compare it, as in {text} > 0, or make it a variable with 'let'"
-                raise SourceError(condition.span, f"this is a number, not an event; {advice}")
+                raise SourceError(condition.span, f"this is a number, not an event; {advice}{event_advice(text)}")
 
     def operands(self, conditions: Sequence[syntax.Condition], *, are_alternatives: bool = False) -> tuple[Event, ...]:
         """Return the events of a conjunction or a disjunction, in which many tests of one variable become one.
@@ -146,6 +147,7 @@ class EventReader(ABC):
         return self.negation(merged) if are_alternatives else merged
 
     def _test(self, test: syntax.Test) -> InStates:
+        test = self.names.spelt_out(test)
         name, variable = self.discrete(test.reference, test)
         if test.states:
             states = [state for written in test.states for state in states_in(variable, written, self.constant)]

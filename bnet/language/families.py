@@ -15,12 +15,14 @@ from bnet.language.decisions import decision_families, read_members, read_utilit
 from bnet.language.declarations import Declarations
 from bnet.language.definitions import has_numbers, read_definition
 from bnet.language.formulas import require_scalar
+from bnet.language.graphs import Arrows
 from bnet.language.names import Mention, names_and_lags
 from bnet.language.numeric_rows import with_ordinary_body
+from bnet.language.patterns import missing_headings, missing_rows_message
 from bnet.language.rows import TableReader
 from bnet.language.scopes import Scope
 from bnet.model.dag import Family
-from bnet.notation import listing, spell
+from bnet.notation import heading_text, listing, spell
 from bnet.variables import Role, Variable
 
 # What one cause of a compact table counts for in the size budget, in entries.
@@ -31,22 +33,49 @@ _Defining = syntax.Let | syntax.Table | syntax.Decision | syntax.Utility
 class Families:
     """Reads every table and `let`. One whose rows have faults keeps its parents, with an unknown CPD."""
 
-    def __init__(self, declarations: Declarations, diagnostics: Diagnostics) -> None:
+    def __init__(self, declarations: Declarations, diagnostics: Diagnostics, tables: TableReader | None = None) -> None:
         self._declarations, self._diagnostics = declarations, diagnostics
         self.families: dict[str, Family] = {}
-        self._tables = TableReader(diagnostics)
+        self._tables = tables or TableReader(diagnostics)
         self._defined_at: dict[str, Span] = {}
         # Names that a table with a faulty heading may have been meant for.
         self._perhaps_defined: set[str] = set()
+        # For each table that is given row by row and is not complete, the headings of the statements that it lacks.
+        self.missing_rows: dict[str, list[str]] = {}
+        arrows = Arrows()
         for statement, scope in declarations.expansion.statements:
             if isinstance(statement, _Defining):
                 with diagnostics.gathering():
                     self._read(statement, declarations.context(scope))
+            elif isinstance(statement, syntax.Graph):
+                with diagnostics.gathering():
+                    arrows.add(statement)
+        for name in arrows.nodes:
+            with diagnostics.gathering():
+                self._read_node(name, arrows)
 
-    def missing(self) -> dict[str, str]:
-        """Return what to say of each variable that lacks a table, unless another error explains that."""
-        messages = {name: self._lack(variable) for name, variable in self._declarations.variables.items()}
-        return {name: message for name, message in messages.items() if message}
+    def missing(self) -> dict[str, tuple[Span, str]]:
+        """Return where and what to say of each variable that lacks a table or rows, unless another error says why."""
+        declarations, missing = self._declarations, {}
+        for name, variable in declarations.variables.items():
+            if message := self._lack(variable):
+                missing[name] = declarations.spans[name], message
+        for name, headings in self.missing_rows.items():
+            declared = declarations.context(Scope()).single(name).variable.name
+            missing[declared] = self.families[name].places[0], missing_rows_message(name, headings)
+        return missing
+
+    def _read_node(self, name: str, arrows: Arrows) -> None:
+        """Give a node of the `graph` statements a table that is `?`, or check its own against the arrows."""
+        context, node = self._declarations.context(Scope()), arrows.nodes[name]
+        if name in context.constants:
+            raise SourceError(node.span, f"'{name}' is a constant, and a graph is of variables")
+        if context.declared(syntax.Reference(node.span, node)).index:
+            raise SourceError(node.span, f"'{name}' is a plate, and a graph is of single variables")
+        if name in self.families:
+            arrows.check(name, self.families[name], self._diagnostics)
+        elif name not in self._defined_at and not self._is_explained(name):
+            self._read_table(arrows.implied_table(name), context)
 
     def _read(self, statement: _Defining, context: Context) -> None:
         if isinstance(statement, syntax.Let):
@@ -104,7 +133,8 @@ class Families:
         self.families[child.name] = Family(names, cpd, statement.span, lags)
 
     def _read_table(self, table: syntax.Table, context: Context) -> None:
-        child, context = self._claim(table.children[0], context)
+        advice = "; a row on its own cannot change that" if isinstance(table, syntax.GatheredRows) else ""
+        child, context = self._claim(table.children[0], context, advice=advice)
         columns = self._columns(
             table.parents,
             context,
@@ -119,7 +149,12 @@ class Families:
         parents = [column for axis, column in enumerate(columns) if axis != index_axis]
         names, lags = names_and_lags(parents)
         # Until the rows are read, this stands in, so that a cycle shows even if they have faults.
-        self.families[child.name] = Family(names, UnknownCPD(()), table.span, lags)
+        sizes = tuple(len(column.variable.states) for column in columns for _ in column.members())
+        family = Family(names, UnknownCPD(sizes), table.span, lags, index_axis)
+        if isinstance(table, syntax.ImpliedTable):
+            child_text, *parent_texts = map(syntax.reference_text, (*table.children, *table.parents))
+            family = replace(family, heading=heading_text(child_text, parent_texts), places=tuple(table.places))
+        self.families[child.name] = family
 
         cpd: CPD
         if isinstance(table.body, syntax.Causal):
@@ -128,9 +163,14 @@ class Families:
             self._tables.budget.spend(_ENTRIES_PER_CAUSE * len(names), table.heading)
             cpd = read_causal(table.body, child.variable, parents, context)
         else:
-            cpd = self._tables.conditional(table, child.variable, columns, context)
+            try:
+                cpd = self._tables.conditional(table, child.variable, columns, context)
+            finally:
+                if isinstance(table, syntax.GatheredRows) and table in self._tables.incomplete:
+                    uncovered = missing_headings(table, self._tables.incomplete[table], columns)
+                    self.missing_rows[child.name] = [*table.lacking, *uncovered]
         tie = _tie(table.children[0], context.scope)
-        self.families[child.name] = Family(names, cpd, table.span, lags, index_axis, body=table.body_span, tie=tie)
+        self.families[child.name] = replace(family, distribution=cpd, body=table.body_span, tie=tie)
 
     def _read_joint(self, table: syntax.Table, context: Context) -> None:
         for reference in table.children:
@@ -142,7 +182,7 @@ class Families:
             self.families[name] = replace(family, tie=ties[name])
 
     def _claim(
-        self, reference: syntax.Reference, context: Context, role: Role = Role.CHANCE
+        self, reference: syntax.Reference, context: Context, role: Role = Role.CHANCE, advice: str = ""
     ) -> tuple[Mention, Context]:
         """Return the variable that a statement defines, and the context for the rest of the statement."""
         try:
@@ -156,7 +196,7 @@ class Families:
             self._perhaps_defined.add(context.scope.resolve(reference).name.text)
             raise
         if earlier := self._defined_at.get(child.name):
-            raise SourceError(reference.span, f"'{child.text}' already has a table, at {earlier.place}")
+            raise SourceError(reference.span, f"'{child.text}' already has a table, at {earlier.place}{advice}")
         self._defined_at[child.name] = reference.span
         return child, context
 
@@ -173,7 +213,7 @@ class Families:
         for reference in references:
             with self._diagnostics.gathering():
                 if context.is_index(reference):
-                    column = _index_column(context)
+                    column = context.index_column()
                 else:
                     column = context.mention(reference, whole_plates=whole_plates)
                 if not (column.variable.is_discrete or allows_continuous):
@@ -229,18 +269,10 @@ def _tie(child: syntax.Reference, scope: Scope) -> str | None:
     return f"{scope.component}: {child.span.text}" if scope.component else None
 
 
-def _index_column(context: Context) -> Mention:
-    """Return the running index as a variable whose states are the labels of the members."""
-    assert context.running
-    letter, plate = context.running
-    assert plate.index
-    return Mention(Variable.discrete(letter, plate.index.labels), letter)
-
-
 def _takes_whole_plates(table: syntax.Table, context: Context) -> bool:
     """Return whether a plate among the parents stands for all its members, and is no slip for one of them."""
     plates = [each for each in table.parents if not each.subscript and (found := context.find(each)) and found.index]
-    if not plates:
+    if not plates or isinstance(table, syntax.ImpliedTable):
         return False
     if not any(context.declared(each).is_discrete for each in plates):
         return context.running is None or not isinstance(table.body, syntax.Keyword)

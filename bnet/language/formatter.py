@@ -9,7 +9,16 @@ from lark import Token
 
 from bnet.diagnostics import Diagnostics, Source
 from bnet.language.parser import parse_model
-from bnet.language.tokens import CLOSERS, OPENERS, ends_operand, is_prefix_word, is_word, opens_block, tokenize
+from bnet.language.tokens import (
+    CLOSERS,
+    OPENERS,
+    ends_operand,
+    is_prefix_word,
+    is_word,
+    opens_block,
+    starts_statement,
+    tokenize,
+)
 from bnet.notation import columns
 
 _INDENT = "  "
@@ -122,6 +131,8 @@ def _lines(tokens: Sequence[Token]) -> Iterator[_Line]:
 
 def _starts_row(tokens: Sequence[Token], position: int) -> bool:
     """Return whether only patterns stand between this token and an arrow."""
+    if tokens[position] == "graph" and starts_statement(tokens, position):
+        return False
     while position < len(tokens) and (is_word(tokens[position]) or tokens[position] in (",", "*", "-", "..")):
         position += 1
     return position < len(tokens) and tokens[position] == "->"
@@ -160,7 +171,10 @@ def _binds_to_next(tokens: Sequence[Token], position: int, is_tight: bool) -> bo
         return is_tight
     if token in OPENERS:
         return not opens_block(token)
-    return str(token) in ("^", "..")
+    if token == "~":
+        # After a number it compares, as in `expect P(A) ~ 0.5`.
+        return not _ends_operand(tokens, _position_before(tokens, position))
+    return str(token) in ("^", "..", "¬")
 
 
 def _position_before(tokens: Sequence[Token], position: int) -> int:

@@ -27,6 +27,7 @@ from bnet.expressions.tree import (
 )
 from bnet.language import comparisons, syntax
 from bnet.language.events import EventReader
+from bnet.language.habits import DECIMAL_POINT
 from bnet.language.literals import written_decimal
 from bnet.language.names import Mention, Names
 from bnet.notation import listing, spell
@@ -63,7 +64,8 @@ class ExpressionReader(EventReader):
 
     def expression(self, node: syntax.Expression) -> Event | Quantity:
         """Return an event if the expression is true or false, and else a quantity."""
-        return self.event(syntax.as_condition(node)) if self._is_event(node) else self.quantity(node)
+        is_state = isinstance(node, syntax.Reference) and self.names.may_be_a_state(node)
+        return self.event(syntax.as_condition(node)) if is_state or self._is_event(node) else self.quantity(node)
 
     def constant(self, node: syntax.Expression) -> Fraction:
         return value_at(ExpressionReader(self.names, is_constant=True).quantity(node), {})
@@ -273,7 +275,7 @@ def require_scalar(variable: Variable, span: Span) -> None:
 def require_one_argument(call: syntax.FunctionCall) -> None:
     """Refuse a call of a function of one number that has more arguments."""
     if call.function in functions.OF_ONE_NUMBER and len(call.arguments) != 1:
-        raise SourceError(call.span, f"{call.function} takes 1 argument; decimals take a point, as in 0.5")
+        raise SourceError(call.span, f"{call.function} takes 1 argument; {DECIMAL_POINT}")
 
 
 def _as_comparison(test: syntax.Test, relation: str) -> syntax.Comparison:

@@ -27,7 +27,7 @@ class BnLexer(RegexLexer):
             (words(BOOLEAN, suffix=_WORD_END), Keyword.Constant),
             (r"\w+(?=\s*\()", Name.Builtin),
             (r"\w+(?:\.\w+)*", Name),
-            (r"[-+*/^%=!<>~|?]+", Operator),
+            (r"[-+*/^%=!<>~|?¬∧∨]+", Operator),
             (r"[()\[\]{},;:]", Punctuation),
             (r".", Text),
         ]

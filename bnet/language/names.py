@@ -1,16 +1,19 @@
 """Looking up what the names in a statement or query mean."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import NamedTuple
 
 from bnet.diagnostics import AlreadyReported, SourceError
 from bnet.errors import did_you_mean
 from bnet.language import syntax
+from bnet.language.habits import DECIMAL_POINT, OTHER_NAMES
+from bnet.language.lone_states import StateOwners
 from bnet.language.scopes import Scope
 from bnet.model.dag import TemplateVariable
-from bnet.notation import lagged_text
+from bnet.notation import lagged_text, listing, spell
 from bnet.variables import Role, Variable
 
 
@@ -61,6 +64,7 @@ class Names:
     template_variables: Mapping[str, TemplateVariable] = field(default_factory=dict)
     # A query can mention a utility, but the statements of a model cannot.
     allows_utilities: bool = True
+    state_owners: StateOwners = field(default_factory=lambda: StateOwners({}))
 
     def declared(self, reference: syntax.Reference) -> Variable:
         """Return the declaration that a reference names. A template's variable may follow the template's name."""
@@ -104,11 +108,46 @@ class Names:
             match part:
                 case syntax.Reference():
                     references.append(part)
+                case syntax.Test(states=[]) if len(self._owners(part.reference)) == 1:
+                    references.append(self.spelt_out(part).reference)
                 case syntax.Test(states=[syntax.Name() as name]):
                     variable = self.find(part.reference)
                     if variable is None or variable.position(name.text) is None:
                         references.append(syntax.Reference(name.span, name))
         return references
+
+    def may_be_a_state(self, reference: syntax.Reference) -> bool:
+        """Return whether a name is that of some variable's state, and of no variable or constant."""
+        return bool(self._owners(reference))
+
+    def spelt_out(self, test: syntax.Test) -> syntax.Test:
+        """Return `Weather = rainy` for a state that stands alone, and any other test as it is."""
+        owners = [] if test.states else self._owners(test.reference)
+        if not owners:
+            return test
+        state = test.reference.name
+        if len(owners) > 1:
+            advice = f"say which, as in {spell(owners[0])} = {state.span.text}"
+            raise SourceError(state.span, f"'{state.text}' is a state of each of {listing(owners)}; {advice}")
+        variable = replace(test.reference, name=syntax.Name(state.span, owners[0]))
+        self.state_owners.uses[state.span] = self.scope.resolve(variable).name.text
+        return syntax.Test(test.span, variable, [state])
+
+    def _owners(self, reference: syntax.Reference) -> list[str]:
+        """Return the variables, as this scope calls them, of which a name that means nothing else is a state."""
+        if self.find(reference) or self.is_index(reference):
+            return []
+        name = self.scope.resolve(reference).name.text
+        if name in self.constants or name != reference.name.text or self.is_doubtful(name):
+            return []
+        return self.scope.nearest(self.state_owners.of(name))
+
+    def index_column(self) -> Mention:
+        """Return the running index as a variable whose states are the labels of the members."""
+        assert self.running
+        letter, plate = self.running
+        assert plate.index
+        return Mention(Variable.discrete(letter, plate.index.labels), letter)
 
     def single(self, name: str) -> Mention:
         """Return a variable or the member of a plate, by the name that it has in the whole model."""
@@ -158,5 +197,21 @@ class Names:
             return AlreadyReported()
         if qualified := [each for each in self.template_variables if each.endswith("." + name.text)]:
             return SourceError(name.span, f"say which template's '{name.text}' is meant, as in {qualified[-1]}")
+        if owners := self._owners(reference):
+            advice = (
+                f"write {spell(owners[0])} for the variable, or ({spell(owners[0])} = {name.span.text}) for the event"
+            )
+            return SourceError(name.span, f"'{name.text}' is a state, which cannot stand alone here; {advice}")
         nearby = [each.removeprefix(self.scope.prefix) for each in known] if self.scope.prefix else known
-        return SourceError(name.span, f"there is no {kind} '{name.text}'{did_you_mean(name.text, nearby)}")
+        hint = _habit(name) or did_you_mean(name.text, nearby)
+        if kind == "variable" and not hint:
+            hint = did_you_mean(name.text, self.state_owners.states)
+        return SourceError(name.span, f"there is no {kind} '{name.text}'{hint}")
+
+
+def _habit(name: syntax.Name) -> str:
+    """Return the end of a message about an unknown name that is a word of another language, or follows `0,`."""
+    if name.text in OTHER_NAMES:
+        return f"; {OTHER_NAMES[name.text]}"
+    before = name.span.source.text[max(name.span.start - 2, 0) : name.span.start]
+    return f"; {DECIMAL_POINT}" if re.fullmatch("[0-9],[0-9]+", before + name.text) else ""

@@ -6,7 +6,7 @@ A builder takes the span of the rule's text, and then the rule's parts. An optio
 import re
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 from bnet.diagnostics import SourceError, Span
 from bnet.language import syntax
@@ -161,13 +161,32 @@ def _range(span: Span, low: syntax.Name | syntax.Operations, high: syntax.Expres
     return syntax.Range(span, syntax.expression_spelt_by(low) if isinstance(low, syntax.Name) else low, high)
 
 
+# Statements
+
+
+def _table(span: Span, children: list[Any], parents: list[Any] | None, body: Any) -> syntax.Table | syntax.RowStatement:
+    """Return a table or, if the heading names a state, one row."""
+    parents = parents or []
+    with_states = [each for each in (*children, *parents) if not isinstance(each, syntax.Reference)]
+    if not with_states:
+        return syntax.Table(span, children, parents, body)
+    if len(children) > 1:
+        advice = "write it as in P(A, B) { true, true -> 0.3; true, false -> 0.1; ... }"
+        raise SourceError(with_states[0].span, f"a joint table names its variables without states; {advice}")
+    if not isinstance(body, syntax.Entry | syntax.NumericEntry):
+        advice = "a heading with states is that of one row, as in P(A | not B) = 0.2"
+        raise SourceError(with_states[0].span, f"a whole table names its variables without states; {advice}")
+    child, *conditions = map(syntax.as_condition, (*children, *parents))
+    return syntax.RowStatement(span, cast(syntax.Literal, child), cast(list[syntax.Literal], conditions), body)
+
+
 _KEYWORD_RULES = "not any gap rest leak uniform percent caret additive multiplicative equality comparator relation"
 
 BUILDERS: dict[str, Callable[..., Any]] = {
     # Parts of statements
     **dict.fromkeys(_KEYWORD_RULES.split(), _keyword),
     "function": _text,
-    **dict.fromkeys(["list", "items", "lines"], _list),
+    **dict.fromkeys(["list", "items", "lines", "literals"], _list),
     **dict.fromkeys(["declared", "weight", "subscript", "price", "fact"], _tuple),
     **dict.fromkeys(["name", "word", "numeral"], _name),
     **dict.fromkeys(["reference", "symbol"], _reference),
@@ -187,7 +206,8 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     "real": syntax.Real,
     "bins": syntax.Bins,
     "let": syntax.Let,
-    "table": lambda span, children, parents, body: syntax.Table(span, children, parents or [], body),
+    "table": _table,
+    "graph": lambda span, *lists: syntax.Graph(span, list(lists)),
     "decision": lambda span, declared, options, known: syntax.Decision(span, [declared], options, known or []),
     "utility": lambda span, target, parents, body: syntax.Utility(span, target, parents or [], body),
     "row": syntax.Row,
@@ -223,6 +243,7 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     "conjunction": lambda span, *operands: syntax.Conjunction(span, _conditions(span, operands)),
     "negated": lambda span, operand: syntax.Negated(span, syntax.as_condition(operand)),
     "equation": _equation,
+    "state_test": lambda span, name, sign, state: _negated_if_unequal(sign, syntax.Test(span, name, [state])),
     "comparison": _comparison,
     "membership": lambda span, variable, states: syntax.Test(span, _variable(variable), states),
     "each": syntax.Each,

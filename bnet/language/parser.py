@@ -90,6 +90,8 @@ class _Parser:
         # The next token to read.
         self.position = 0
         self.open_brackets: list[Token] = []
+        # Where the text of the rule that is being read begins.
+        self._start = span.start
         self._arithmetic_brackets: set[int | None] = set()
 
     def skip_separators(self) -> bool:
@@ -110,6 +112,7 @@ class _Parser:
         """Return the node of a rule, which ends at the first separator outside all brackets."""
         lalr = grammar().parse_interactive("", rule)
         self.open_brackets = []
+        self._start = self.tokens[self.position].start_pos or 0
         previous = None
         while True:
             token = self._next_token(lalr, previous)
@@ -198,6 +201,8 @@ class _Parser:
             return False  # A state of a diagram.
         if word.value == "not" and following in (")", "+", "-", "*", "/", "^") and self._is_in_arithmetic():
             return False  # A constant.
+        if word.value == "not" and following in (")", ",", "|", "[", "=", "!="):
+            return False  # A variable.
         if word.value in ("if", "each") and not is_prefix_word(self.tokens, self.position - 1):
             return False
         return word.type in lalr.choices()
@@ -238,7 +243,7 @@ class _Parser:
         if self.open_brackets and self._is_left_open(token):
             opener = self.open_brackets[-1]
             return SourceError(self._span(opener), f"this '{opener}' is never closed")
-        return unexpected(self.source, token, previous, lalr.accepts() - BULK_TERMINALS)
+        return unexpected(self.source, self._start, token, previous, lalr.accepts() - BULK_TERMINALS)
 
     def _is_left_open(self, token: Token) -> bool:
         """Return whether the text ends, or a statement begins, where the innermost bracket allows neither."""

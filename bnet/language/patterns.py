@@ -5,13 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from bnet.arrays import Array
+from bnet.arrays import Array, configuration_at
 from bnet.diagnostics import SourceError
 from bnet.language import syntax
 from bnet.language.context import Context
 from bnet.language.literals import state_of, states_in
 from bnet.language.names import Mention
-from bnet.notation import counted, listing
+from bnet.model.texts import membership_text
+from bnet.notation import counted, heading_text, listing
+
+# Only so many of the rows that a table lacks are named.
+MOST_MISSING_ROWS = 1000
 
 
 def selected_configurations(row: syntax.Row, columns: Sequence[Mention], context: Context) -> tuple[Any, ...]:
@@ -27,12 +31,43 @@ def selected_configurations(row: syntax.Row, columns: Sequence[Mention], context
             states = state_of(variable, pattern)
         elif isinstance(pattern, syntax.Range):
             states = states_in(variable, pattern, context.number)
+        elif isinstance(pattern, syntax.States):
+            states = pattern.positions
         if len(variable.states) > 1:
             selection.append(states)
             sizes.append(len(variable.states))
     if not any(isinstance(states, list) for states in selection):
         return tuple(selection)
     return np.ix_(*(np.arange(size)[states].reshape(-1) for size, states in zip(sizes, selection, strict=True)))
+
+
+def missing_headings(table: syntax.Table, row_of: Array, columns: Sequence[Mention]) -> list[str]:
+    """Return the heading of a statement for each of the first configurations that have -1 for their row."""
+    sizes = [len(column.variable.states) for column in columns if column.variable.is_discrete]
+    headings = []
+    for configuration in np.flatnonzero(row_of < 0)[:MOST_MISSING_ROWS].tolist():
+        states = iter(configuration_at(configuration, sizes))
+        parents = []
+        for reference, column in zip(table.parents, columns, strict=True):
+            text = syntax.reference_text(reference)
+            if column.variable.is_discrete:
+                text = membership_text(column.variable, text, frozenset([int(next(states))]))
+            parents.append(text)
+        headings.append(heading_text(syntax.reference_text(table.children[0]), parents))
+    return headings
+
+
+def missing_rows_message(name: str, headings: Sequence[str]) -> str:
+    """Return the message for a table that is given row by row, and lacks the statements with these headings."""
+    return f"the table of '{name}' is not complete; add {headings_text(headings)}"
+
+
+def headings_text(headings: Sequence[str]) -> str:
+    """Return the first few of some headings, and how many more there are."""
+    shown, more = "; ".join(headings[:3]), len(headings) - 3
+    if len(headings) >= MOST_MISSING_ROWS:
+        return f"{shown}; and many more"
+    return f"{shown}; and {more:,} more" if more > 0 else shown
 
 
 def served_by(row_of: Array, rows: int) -> list[Array]:

@@ -19,6 +19,7 @@ from bnet.model.dag import Family, Model, Template
 from bnet.model.state_diagrams import StateDiagram
 from bnet.model.texts import definition_text, membership_text
 from bnet.notation import columns, decimal_text, lagged_text, quoted, spell
+from bnet.notation import heading_text as heading_text
 from bnet.variables import BOOLEAN, STEPS, Index, Integer, Role, Variable
 
 # Larger tables and models list their numbers without the names of the states, which is also far faster to read.
@@ -90,11 +91,6 @@ def _utility_text(model: Model, family: Family, cpd: UtilityCPD, letter: str) ->
     configurations = _configurations([model.declaration(parent).states for parent in family.parents])
     body = rows_text([(states, texts[row]) for states, row in zip(configurations, cpd.results.tolist(), strict=True)])
     return f"({', '.join(parent_texts(model, family, letter))}){body}" if family.parents else body
-
-
-def heading_text(child: str, parents: Sequence[str]) -> str:
-    """Return `P(child | parents)`, from names that are already spelt."""
-    return f"P({child} | {', '.join(parents)})" if parents else f"P({child})"
 
 
 def parent_texts(model: Model, family: Family, letter: str) -> list[str]:

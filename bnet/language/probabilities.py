@@ -1,5 +1,6 @@
 """Written probabilities, as exact fractions that are checked at their places in the text."""
 
+import re
 from collections.abc import Sequence
 from fractions import Fraction
 
@@ -10,6 +11,7 @@ from bnet.diagnostics import SourceError, Span
 from bnet.expressions.arithmetic import compare, derived_from, is_inexact
 from bnet.language import syntax
 from bnet.language.context import Context
+from bnet.language.habits import DECIMAL_POINT
 from bnet.language.literals import state_of
 from bnet.notation import counted, listing, number_text, spell
 from bnet.variables import Variable
@@ -51,10 +53,14 @@ def categorical_row(
 def require_length(entry: syntax.Listed, variable: Variable) -> None:
     """Refuse a list that does not have a probability for each state."""
     if len(entry.cells) != len(variable.states):
+        may_have_decimal_commas = len(entry.cells) > len(variable.states) and re.search(
+            r"\b0,[0-9]+(?![0-9.])", entry.span.text
+        )
+        hint = f"; {DECIMAL_POINT}" if may_have_decimal_commas else ""
         raise SourceError(
             entry.span,
             f"this list has {counted(len(entry.cells), 'number')}, "
-            f"but '{variable.name}' has {counted(len(variable.states), 'state')}: {listing(variable.states)}",
+            f"but '{variable.name}' has {counted(len(variable.states), 'state')}: {listing(variable.states)}{hint}",
         )
 
 

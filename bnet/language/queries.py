@@ -132,7 +132,7 @@ class QueryReader:
 
     def _probability(self, call: syntax.Call) -> Probability | Posterior:
         """Bare variables ask for a distribution, unless all are Boolean: `P(A, B)` is then the event that both hold."""
-        bare = [target.reference for target in call.targets if _is_bare(target)]
+        bare = [target.reference for target in call.targets if self._is_variable(target)]
         are_all_bare = len(bare) == len(call.targets)
         if not call.targets or (are_all_bare and not all(map(self._is_boolean, bare))):
             return Posterior(self._targets(call, allows_continuous=True), self._evidence(call.given))
@@ -180,10 +180,10 @@ class QueryReader:
             raise SourceError(call.span, "independent takes two variables, as in independent(A, B | C, D)")
         # Only whether a variable is observed matters here, so any value will do.
         findings: dict[str, Finding] = {}
-        for bare in filter(_is_bare, call.given):
+        for bare in filter(self._is_variable, call.given):
             mention = self.context.mention(bare.reference)
             findings[mention.name] = in_state(0) if mention.variable.is_discrete else ContinuousObservation((0.0,))
-        evidence = self._evidence([condition for condition in call.given if not _is_bare(condition)])
+        evidence = self._evidence([condition for condition in call.given if not self._is_variable(condition)])
         return Independent(targets[0], targets[1], Evidence(findings).overriding(evidence))
 
     def _targets(
@@ -194,7 +194,7 @@ class QueryReader:
             raise SourceError(call.span, f"name a variable before the bar, as in {call.function}(A | B)")
         targets: dict[str, None] = {}
         for target in call.targets:
-            if not _is_bare(target):
+            if not self._is_variable(target):
                 raise SourceError(target.span, f"{call.function} takes the names of variables here, without states")
             mention = self.context.mention(target.reference, whole_plates=bool(evidence))
             if not (mention.variable.is_discrete or allows_continuous):
@@ -214,6 +214,10 @@ class QueryReader:
     def _evidence(self, conditions: Sequence[syntax.Condition]) -> Evidence:
         return read_evidence(conditions, self.context).overriding(self.standing)
 
+    def _is_variable(self, condition: syntax.Condition) -> TypeGuard[syntax.Test]:
+        """Return whether a condition is just a variable, with no state."""
+        return isinstance(condition, syntax.Test) and not self.context.spelt_out(condition).states
+
     def _is_boolean(self, reference: syntax.Reference) -> bool:
         return self.context.declared(reference).true_position is not None
 
@@ -225,8 +229,3 @@ def _as_expectation(member: syntax.Reference) -> syntax.Statistic:
     if member.lag:
         argument = syntax.Operations(member.span, argument, [("-", syntax.Number(member.span, member.lag))])
     return syntax.Statistic(member.span, "E", [argument], [])
-
-
-def _is_bare(condition: syntax.Condition) -> TypeGuard[syntax.Test]:
-    """Return whether a condition is just a variable, with no state."""
-    return isinstance(condition, syntax.Test) and not condition.states

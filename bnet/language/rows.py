@@ -43,6 +43,8 @@ class TableReader:
     def __init__(self, diagnostics: Diagnostics) -> None:
         self.diagnostics = diagnostics
         self.budget = SizeBudget()
+        # For each table of rows as statements that leaves some out, -1 for those configurations.
+        self.incomplete: dict[syntax.Table, Array] = {}
 
     def conditional(self, table: syntax.Table, child: Variable, columns: Sequence[Mention], context: Context) -> CPD:
         """Return the CPD of `child`, whose parents are the `columns`. Each row has a pattern for each discrete one."""
@@ -205,11 +207,17 @@ class TableReader:
                 matches = row_of[selection]
                 self.budget.spend(matches.size // 20, row.span)
                 is_free = matches < 0
+                if isinstance(table, syntax.GatheredRows) and not is_free.all():
+                    earlier = rows[int(matches.max())].span.place
+                    raise SourceError(row.span, f"this row and that at {earlier} are both about the same case")
                 if not is_free.any():
                     self.diagnostics.warn(row.span, "this row is never used: earlier rows match all its cases")
                 row_of[selection] = np.where(is_free, number, matches)
                 sound_rows += 1
         if sound_rows < len(rows):
+            return None
+        if isinstance(table, syntax.GatheredRows) and (table.lacking or (row_of < 0).any()):
+            self.incomplete[table] = row_of.ravel()
             return None
         with self.diagnostics.gathering():
             parents = [(column.text, column.variable.states) for column in columns]

@@ -1,6 +1,6 @@
 """The text that a document is saved as: its own text, with the numbers that were learned written into it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.logistic import LogisticRows
@@ -12,7 +12,8 @@ from bnet.language.document import Document
 from bnet.language.entries import choice_text, entry_texts
 from bnet.language.formatter import formatted
 from bnet.language.printer import body_text, has_room_for_names, joint_body_text, model_text
-from bnet.model.dag import Model
+from bnet.language.tokens import end_of_separator
+from bnet.model.dag import Family, Model
 from bnet.model.state_diagrams import StateDiagram
 from bnet.notation import decimal_text
 
@@ -30,24 +31,55 @@ def unformatted_text(document: Document) -> str:
     """Return the document's own text if it has one, which keeps its fractions, compact forms and comments."""
     if not document.pieces:
         return with_current_records(model_text(document.model), document.model)
-    # The instances of a component edit the same place, in the same way.
-    edits = sorted(dict(_edits(document.model)).items(), key=lambda edit: edit[0].start)
+    edits = sorted(_merged(_edits(document.model)).items(), key=lambda edit: edit[0].start)
     parts = []
     for piece in document.pieces:
         copied_to = piece.start
         for span, text in edits:
-            if span.source is piece.source and piece.start <= span.start < piece.end:
+            if span.source is piece.source and piece.start <= span.start and span.end <= piece.end:
                 parts += [piece.source.text[copied_to : span.start], text]
                 copied_to = span.end
         parts.append(piece.source.text[copied_to : piece.end])
     return with_current_records("".join(parts), document.model)
 
 
+def _merged(edits: Iterable[_Edit]) -> dict[Span, str]:
+    """Return one text for each place. The instances of a component edit it in the same way, and insertions add up."""
+    texts: dict[Span, list[str]] = {}
+    for span, text in edits:
+        if span.start == span.end:
+            texts.setdefault(span, ["\n"]).append("\n" + text)
+        else:
+            texts[span] = [text]
+    return {span: "".join(parts) for span, parts in texts.items()}
+
+
 def _edits(model: Model) -> Iterator[_Edit]:
     for template in model.templates.values():
         yield from _diagram_edits(template.diagram) if template.diagram else _edits(template.model)
-    for name in model.families:
-        yield from _family_edits(model, name)
+    for name, family in model.families.items():
+        edits = list(_family_edits(model, name))
+        if family.heading and not all(_is_within_a_row(span, family) for span, _ in edits):
+            edits = _written_out(model, name)
+        yield from edits
+
+
+def _is_within_a_row(span: Span, family: Family) -> bool:
+    """Return whether a place is part of one of the statements that give a table row by row."""
+    return any(row.source is span.source and row.start < span.start < row.end for row in family.places)
+
+
+def _written_out(model: Model, name: str) -> list[_Edit]:
+    """Return the edits that give a table one statement, in place of those that implied it."""
+    family = model.families[name]
+    first, *others = family.places
+    table = family.heading + body_text(model, name, as_written=True)
+    return [(first, table), *((_with_its_line(row), "") for row in others)]
+
+
+def _with_its_line(statement: Span) -> Span:
+    """Return a statement with the separator that ends it, unless a comment does."""
+    return Span(statement.source, statement.start, end_of_separator(statement))
 
 
 def _diagram_edits(diagram: StateDiagram) -> Iterator[_Edit]:

@@ -1,16 +1,18 @@
 """Components, expanded into one flat list of statements that each have a scope."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError
 from bnet.errors import did_you_mean
 from bnet.language import syntax
+from bnet.language.graphs import implied_declaration
 
 # How deep imports, components and templates can each be nested.
 MAX_DEPTH = 50
 MAX_EXPANDED_CHARACTERS = 20_000_000
+_OUTERMOST = syntax.Network | syntax.Import | syntax.Component | syntax.Hmm | syntax.Graph
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,14 @@ class Scope:
             raise SourceError(reference.span, f"'{text}' stands for {argument.span.text}, which is not a plate")
         return replace(argument, name=name)
 
+    def nearest(self, names: Sequence[str]) -> list[str]:
+        """Return the instance's own variables and arguments among these, by its names for them, or else them all."""
+        if not self.prefix:
+            return list(names)
+        own = [name.removeprefix(self.prefix) for name in names if name.startswith(self.prefix)]
+        parameters = [parameter for parameter, argument in self.arguments.items() if argument.name.text in names]
+        return [*own, *parameters] or list(names)
+
 
 class _Size(NamedTuple):
     """How many characters a component expands to, and how deep the components in it are nested."""
@@ -69,7 +79,9 @@ class Expansion:
         for statement in statements:
             if isinstance(statement, syntax.Component):
                 self._define(statement)
-        self.statements = list(self._expand(statements, Scope()))
+        self.statements: Sequence[tuple[syntax.Statement, Scope]] = list(
+            self._with_graph_variables(list(self._expand(statements, Scope())))
+        )
 
     def _define(self, component: syntax.Component) -> None:
         name = component.name
@@ -80,7 +92,7 @@ class Expansion:
 
     def _expand(self, statements: Sequence[syntax.Statement], scope: Scope) -> Iterator[tuple[syntax.Statement, Scope]]:
         for statement in statements:
-            if scope.prefix and isinstance(statement, syntax.Network | syntax.Import | syntax.Component | syntax.Hmm):
+            if scope.prefix and isinstance(statement, _OUTERMOST):
                 self._diagnostics.error(statement.span, "this statement belongs outside any component")
             elif isinstance(statement, syntax.Use):
                 # The instances stay doubtful unless all goes well.
@@ -91,6 +103,21 @@ class Expansion:
                     self.doubtful -= names
             else:
                 yield statement, scope
+
+    def _with_graph_variables(
+        self, statements: Sequence[tuple[syntax.Statement, Scope]]
+    ) -> Iterator[tuple[syntax.Statement, Scope]]:
+        """Yield the statements, and after each `graph` a `var` for the names that nothing else declares."""
+        declared = {scope.prefix + name.text for statement, scope in statements for name in defined_names(statement)}
+        broken = [statement for statement, _ in statements if isinstance(statement, syntax.Broken)]
+        declared.update(name for statement in broken if statement.names[:1] != ["P"] for name in statement.names)
+        instances = self.doubtful | self.instances.keys()
+        for statement, scope in statements:
+            yield statement, scope
+            if isinstance(statement, syntax.Graph):
+                declared.update(name.text for name in statement.names if _lies_in(name.text, instances))
+                yield implied_declaration(statement, declared), scope
+                declared.update(name.text for name in statement.names)
 
     def _instantiate(self, use: syntax.Use, outer: Scope) -> Iterator[tuple[syntax.Statement, Scope]]:
         """Yield the statements of each instance. An argument that is a number becomes a constant of the instance."""
@@ -158,6 +185,12 @@ def defined_names(statement: syntax.Statement) -> list[syntax.Name]:
             return statement.instances
         case _:
             return []
+
+
+def _lies_in(name: str, instances: Container[str]) -> bool:
+    """Return whether a name begins with that of an instance and a dot, so that only its component can declare it."""
+    instance, dot, _ = name.partition(".")
+    return bool(dot) and instance in instances
 
 
 def _require_distinct(parameters: Sequence[syntax.Name], own_names: Sequence[syntax.Name]) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bnet.diagnostics import Span
+from bnet.notation import spell
 
 _CLOSING_BRACKET = re.compile(r"(?:\s|#.*)*\)")
 
@@ -31,7 +32,7 @@ class Name(Node):
 
 
 class Label(Name):
-    """The label of a plate's member that the text only implies. It is never taken for the running index."""
+    """A state, or the label of a plate's member, that the text only implies. It is never the running index."""
 
     @property
     def is_quoted(self) -> bool:
@@ -44,6 +45,17 @@ class Keyword(Node):
     @property
     def text(self) -> str:
         return self.span.text
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class ImpliedKeyword(Keyword):
+    """A keyword that the text at this place only implies."""
+
+    word: str
+
+    @property
+    def text(self) -> str:
+        return self.word
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -199,6 +211,8 @@ class Conditional(Node):
     if_false: "Expression"
 
 
+# A part of the heading of a row: a test, or its opposite.
+Literal = Test | Negated
 # The nodes that can only be events, and those that can only stand after the bar.
 Logical = Test | Comparison | Series | Negated | Conjunction | Disjunction | Parity
 Setting = Likelihood | Intervention | Each
@@ -285,10 +299,20 @@ class Causal(Node):
 
 
 @dataclass(slots=True, eq=False, repr=False)
+class States(Node):
+    """The positions of a parent's states in a row that is a statement, as those of `B != b` in `P(A | B != b)`."""
+
+    positions: list[int]
+
+
+Pattern = Name | Range | States | Keyword
+
+
+@dataclass(slots=True, eq=False, repr=False)
 class Row(Node):
     """One row of a table, as in `a, * -> 0.3`."""
 
-    patterns: list[Name | Range | Keyword]
+    patterns: list[Pattern]
     entry: Entry
 
 
@@ -386,6 +410,48 @@ class Table(Node):
 
 
 @dataclass(slots=True, eq=False, repr=False)
+class RowStatement(Node):
+    """A row whose heading names a state, as in `P(A | B, not C) = 0.9`. Without `not`, that would be a `Table`."""
+
+    child: Literal
+    parents: list[Literal]
+    body: Entry | NumericEntry
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class ImpliedTable(Table):
+    """A table that other statements imply. If it is ever written out, that is in their `places`."""
+
+    places: list[Span]
+
+    @property
+    def body_span(self) -> Span:
+        return self.span
+
+    @property
+    def heading(self) -> Span:
+        return self.span
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class GatheredRows(ImpliedTable):
+    """The table that some statements give row by row. `lacking` has the headings of single numbers that none gives."""
+
+    lacking: list[str]
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Graph(Node):
+    """Arrows from each name in one list to each in the next, as in `graph A, B -> C -> D`."""
+
+    lists: list[list[Name]]
+
+    @property
+    def names(self) -> list[Name]:
+        return [name for names in self.lists for name in names]
+
+
+@dataclass(slots=True, eq=False, repr=False)
 class Decision(Var):
     """One variable that is chosen, as in `decision Drill {yes, no} knowing Test`."""
 
@@ -469,9 +535,8 @@ class Broken(Node):
     names: list[str]
 
 
-Statement = (
-    Network | Import | Const | IndexSet | Var | Let | Table | Utility | Component | Use | Expect | Hmm | About | Broken
-)
+_Declaration = Network | Const | IndexSet | Var | Let | Utility | Graph | Component | Hmm
+Statement = _Declaration | Import | Table | RowStatement | Use | Expect | About | Broken
 
 
 def parts_of(node: Node) -> list[Node]:
@@ -533,6 +598,25 @@ def reference_spelt_by(node: Expression) -> Reference | None:
         case _:
             spelt = name_spelt_by(node)
             return None if spelt is None else Reference(node.span, spelt)
+
+
+def reference_text(reference: Reference) -> str:
+    """Return a reference as the language writes it. One that a state only implies has no text of its own."""
+    name, subscript = spell(reference.name.text), reference.subscript
+    if subscript is None:
+        return name
+    lag = f"-{reference.lag}" if reference.lag else ""
+    return f"{name}[{subscript.span.text}{lag}]"
+
+
+def test_of(literal: Literal) -> tuple[Test, bool]:
+    """Return the test in a literal, and whether the literal is its opposite."""
+    node: Node = literal
+    is_negated = False
+    while isinstance(node, Negated):
+        node, is_negated = node.operand, not is_negated
+    assert isinstance(node, Test)
+    return node, is_negated
 
 
 def as_condition(node: Expression) -> Condition:

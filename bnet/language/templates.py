@@ -20,7 +20,7 @@ from bnet.variables import STEPS, Index, Role, Variable
 # A time step is read as plates of this length, which bounds its lags and the steps with tables of their own.
 _FIRST_STEPS = Index(MAX_EARLY_STEPS)
 _LINES_OF_A_DIAGRAM = (syntax.Var, syntax.Move, syntax.Emission, syntax.Use)
-_LINES_OF_A_STEP = (syntax.Var, syntax.Table, syntax.Let)
+_LINES_OF_A_STEP = (syntax.Var, syntax.Table, syntax.RowStatement, syntax.Let)
 
 
 class Templates:
@@ -136,8 +136,9 @@ class Templates:
     def _report_missing_tables(self, declarations: Declarations, families: Families) -> None:
         missing = families.missing()
         for name in declarations.variables:
-            span = declarations.spans[name]
             if name in missing:
-                self._diagnostics.error(span, missing[name].replace("[i]", "[t]"))
+                span, message = missing[name]
+                self._diagnostics.error(span, message.replace("[i]", "[t]"))
             elif name not in families.families and not self._diagnostics.errors:
+                span = declarations.spans[name]
                 self._diagnostics.error(span, f"no table for '{name}' at any step; add P({name}[t]) = ...")

@@ -15,7 +15,7 @@ from bnet.language.grammar import load_grammar
 
 STATEMENT_WORDS = (
     *("network", "import", "const", "index", "var", "let", "component", "use", "expect", "hmm", "about"),
-    *("decision", "utility"),
+    *("decision", "utility", "graph"),
 )
 QUERY_FUNCTIONS = ("P", "table", "map", "mpe", "ml", "independent", "meu")
 FUNCTIONS = (*QUERY_FUNCTIONS, "do", "likelihood", "bins")
@@ -30,6 +30,8 @@ OPENERS, CLOSERS = frozenset("([{"), frozenset(")]}")
 BULK_TERMINALS = frozenset(["NAMES", "NUMBERS", "NUMERIC_ENTRY", "NUMERIC_ROWS"])
 
 _FURTHEST_THEN = 200
+_SEPARATOR = re.compile(r"[^\S\n]*[;\n]")
+_COMMENT_TO_LINE_END = re.compile(r"[^\S\n]*#.*")
 
 
 class BlockOpener(Token):
@@ -154,6 +156,18 @@ def span_of(source: Source, token: Token) -> Span:
     return Span(source, token.start_pos or 0, token.end_pos or 0)
 
 
+def end_of_line(statement: Span) -> int:
+    """Return the position after a statement, and after the comment that follows it on its line, if one does."""
+    comment = _COMMENT_TO_LINE_END.match(statement.source.text, statement.end)
+    return comment.end() if comment else statement.end
+
+
+def end_of_separator(statement: Span) -> int:
+    """Return the position after the newline or semicolon that follows a statement at once, or else its end."""
+    separator = _SEPARATOR.match(statement.source.text, statement.end)
+    return separator.end() if separator else statement.end
+
+
 def opens_block(token: Token) -> bool:
     """Return whether a token is the brace of a table, a component or a template."""
     return isinstance(token, BlockOpener)
@@ -167,13 +181,13 @@ def is_word(token: Token) -> bool:
 def is_prefix_word(tokens: Sequence[Token], position: int) -> bool:
     """Return whether an `if` or an `each` is a keyword. It is if what follows it could not follow a name."""
     following = tokens[min(position + 1, len(tokens) - 1)]
-    if following == "-":
-        # `if - 1` is arithmetic on a constant, unless a `then` follows a whole condition.
+    if following in ("-", "~"):
+        # `if - 1` and `expect if ~ 1` are about a constant, unless a `then` follows a whole condition.
         rest = takewhile(lambda token: token.type != "SEMICOLON", tokens[position + 1 : position + _FURTHEST_THEN])
         return any(word == "then" and ends_operand(before) for before, word in pairwise(rest))
     if following in INFIX_WORDS:
         return following == "xor" and tokens[position + 2 : position + 3] == ["("] and tokens[position] == "if"
-    return following == "(" or (position + 1 < len(tokens) and is_word(following))
+    return following in ("(", "¬") or (position + 1 < len(tokens) and is_word(following))
 
 
 def ends_operand(token: Token | None) -> bool:

@@ -40,6 +40,10 @@ class Family:
     body: Span | None = None
     # Families with the same tie are learned as one, as the instances of a component are.
     tie: str | None = None
+    # A table that `graph` implies, or whose rows are statements, has no statement of its own. If learning writes one,
+    # it has this heading and takes these places.
+    heading: str = ""
+    places: tuple[Span, ...] = ()
 
     @property
     def lagged_parents(self) -> Iterator[tuple[str, int | None]]:

@@ -84,13 +84,14 @@ def definition_text(model: Model, name: str) -> str:
     if isinstance(family.distribution, CausalCPD):
         heading = heading_text(name, [listing(family.parents, 50)])
         return f"{heading} = {causal_text(model, name, family, family.distribution)}"
-    if family.span and not _is_fitted(family) and not isinstance(family.distribution, DecisionCPD):
+    if family.span and _is_as_written(family) and not isinstance(family.distribution, DecisionCPD):
         return family.span.text
     return statement_text(model, name if name in model.families else model.declared_name(name))
 
 
-def _is_fitted(family: Family) -> bool:
-    return any(each.origin.fitted for each in family.distribution.parameters)
+def _is_as_written(family: Family) -> bool:
+    """Return whether one statement in the model's text still says all of a family."""
+    return not (family.heading or any(each.origin.fitted for each in family.distribution.parameters))
 
 
 def definition_lines(model: Model, name: str) -> list[str]:
@@ -103,13 +104,14 @@ def definition_lines(model: Model, name: str) -> list[str]:
     if model.variable(name).role is Role.UTILITY and family.span and family.span.text.endswith("}"):
         return [row.strip() for row in re.split(r"[;\n]", family.span.text.partition("{")[2][:-1]) if row.strip()]
     if family.distribution.is_hybrid and family.distribution.definition is None:
-        if family.body and not _is_fitted(family):
+        if family.body and _is_as_written(family):
             rows = family.body.text
         else:
             printed = body_text(model, name if name in model.families else model.declared_name(name))
             rows = _LONG_DECIMAL.sub(lambda number: f"{float(number[0]):.5g}", printed)
         return [line for row in rows.strip(" {}\n").splitlines() for line in textwrap.wrap(row, 2 * _LINE_WIDTH)]
-    statement = (family.body or family.span).text if family.span else definition_text(model, name)
+    written = None if family.heading else family.body or family.span
+    statement = written.text if written else definition_text(model, name)
     _, _, right_side = statement.partition("=")
     return textwrap.wrap("= " + right_side.strip(), _LINE_WIDTH)
 

@@ -29,7 +29,7 @@ def test_many_tests_of_one_variable_mean_what_each_does(rng):
     [
         ("let C = A && B", "write 'and'$"),
         ("let C = A || B", "write 'or'$"),
-        ("var C; P(C | A & B) = 0.5", "write a comma$"),
+        ("var C; P(C | A & B) = 0.5", "write 'and', or a comma$"),
     ],
 )
 def test_a_hint_offers_only_what_is_allowed_there(statement, hint):

@@ -1,0 +1,81 @@
+"""Which earlier tables and rows some typed ones replace, in a model whose rows may be statements of their own."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from bnet.diagnostics import AlreadyReported, SourceError
+from bnet.language import syntax
+from bnet.language.context import Context
+from bnet.language.editing import Piece
+from bnet.language.row_statements import StatedRow, TableOrRow, child_name, is_a_row, may_be_a_row, read_row
+
+
+def tables_by_child(pieces: Iterable[Piece], context: Context) -> dict[str, list[Piece]]:
+    """Return the rows and the tables, other than joint ones, by the variable, plate or member that they are for."""
+    by_child: dict[str, list[Piece]] = {}
+    for piece in pieces:
+        if is_for_one_child(piece):
+            by_child.setdefault(child_name(_table(piece), context), []).append(piece)
+    return by_child
+
+
+def is_for_one_child(piece: Piece) -> bool:
+    """Return whether a piece is a row, or a table that is not joint."""
+    statement = piece.statement
+    is_table = isinstance(statement, syntax.Table) and len(statement.children) == 1
+    return is_table or isinstance(statement, syntax.RowStatement)
+
+
+def replaced_tables(old: Iterable[Piece], new: Sequence[Piece], context: Context) -> Iterator[Piece]:
+    """Yield the old statements that must go. A table replaces all of its variable's, and a row those that it covers."""
+    new_by_child = tables_by_child(new, context)
+    for child, earlier in tables_by_child(old, context).items() if new_by_child else ():
+        if child in new_by_child:
+            yield from _replaced(earlier, [_table(piece) for piece in new_by_child[child]], context)
+
+
+def _replaced(earlier: Sequence[Piece], later: Sequence[TableOrRow], context: Context) -> Sequence[Piece]:
+    """Return those of one variable's earlier statements that its later ones replace."""
+    old_rows = _rows([_table(piece) for piece in earlier], context)
+    new_rows = _rows(later, context)
+    is_old_by_rows = any(is_a_row(_table(piece), context) for piece in earlier)
+    is_new_by_rows = any(is_a_row(table, context) for table in later)
+    if not new_rows or not (is_old_by_rows or is_new_by_rows):
+        return earlier
+    parents = new_rows[0].parents.keys()
+    if old_rows and old_rows[0].parents.keys() == parents:
+        pairs = zip(earlier, old_rows, strict=True)
+        return [piece for piece, old in pairs if any(_covers(new, old) for new in new_rows)]
+    if is_new_by_rows and len(later) == 1:
+        # One row is likelier a slip than the start of a new table, so the compiler gets to refuse it.
+        whole = _table(earlier[0])
+        has_as_many_parents = isinstance(whole, syntax.Table) and len(whole.parents) == len(parents)
+        if is_old_by_rows or has_as_many_parents:
+            return []
+    return earlier
+
+
+def _rows(tables: Sequence[TableOrRow], context: Context) -> list[StatedRow]:
+    """Return some statements as rows, or nothing if any cannot be read as one."""
+    if not all(map(may_be_a_row, tables)):
+        return []
+    try:
+        return [read_row(table, context) for table in tables]
+    except (SourceError, AlreadyReported):
+        return []
+
+
+def _covers(new: StatedRow, old: StatedRow) -> bool:
+    """Return whether a row says anew all that another does."""
+    if new.parents.keys() != old.parents.keys():
+        return False
+    for name, parent in new.parents.items():
+        old_states = old.parents[name].states
+        if parent.states is not None and (old_states is None or not old_states <= parent.states):
+            return False
+    settles_the_case = len(new.child.mention.variable.states) <= 2 or new.child.states is None
+    return settles_the_case or old.child.states in (None, new.child.states)
+
+
+def _table(piece: Piece) -> TableOrRow:
+    assert isinstance(piece.statement, TableOrRow)
+    return piece.statement
