@@ -89,13 +89,13 @@ def influences(subject: Subject, options: Options) -> Ranking[Influence]:
     # One pass in floats cannot serve outliers that need long decimals.
     shares_passes = options.method != "enumeration" and evidence_probability.long_log is None
     retracted = retractions(subject.engine, target, findings, exact=options.exact) if shares_passes else {}
-    trails = ActiveTrails(model, target, findings, [])
+    trails = ActiveTrails(model, target, subject.known, [])
 
     items = []
     for text, group in _grouped_findings(subject).items():
         first = next(iter(group))
         if len(group) > 1 or first == target:
-            others = _without(findings, group)
+            others = _without(subject.known, group)
             trail = None if is_observed(others.get(target)) else ActiveTrails(model, first, others, [target]).to(target)
         else:
             trail = trails.back_from(first)

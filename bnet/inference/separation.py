@@ -24,14 +24,22 @@ class Trail(NamedTuple):
 
     text: str
     crosses_joint_table: bool
+    variables: tuple[str, ...]
+
+
+def graph_under(model: Model, query: Independent) -> tuple[Model, Findings]:
+    """Return the model whose arrows decide a query, and the findings on it. What `do` sets is as good as observed."""
+    model, findings = query.evidence.apply(with_recall(model))
+    for name in query.targets:
+        if is_observed(findings.get(name)):
+            raise QueryError(f"'{name}' is both asked about and given")
+    settings = {name: value for name, value in query.evidence.settings.items() if name not in query.targets}
+    return model, {**findings, **settings}
 
 
 def open_path(model: Model, query: Independent) -> Trail | None:
     """Return a shortest active trail between the two variables, or None if they are d-separated."""
-    model, findings = query.evidence.apply(with_recall(model))
-    for name in query.first, query.second:
-        if is_observed(findings.get(name)):
-            raise QueryError(f"'{name}' is both asked about and given")
+    model, findings = graph_under(model, query)
     return ActiveTrails(model, query.first, findings, [query.second]).to(query.second)
 
 
@@ -100,15 +108,15 @@ class ActiveTrails:
     def _trail(self, arrivals: list[_Arrival], *, towards_start: bool) -> Trail | None:
         if not arrivals:
             return None
-        links, words = [], [self._word(arrivals[0].name)]
+        links, words = [], [trail_word(self._model, arrivals[0].name)]
         for left, right in pairwise(arrivals):
             points_right = not left.from_parent if towards_start else right.from_parent
             if right.name in self._families[left.name].joint_with:
                 links.append("--")
             else:
                 links.append("->" if points_right else "<-")
-            words += [links[-1], self._word(right.name)]
-        return Trail(" ".join(words), "--" in links)
+            words += [links[-1], trail_word(self._model, right.name)]
+        return Trail(" ".join(words), "--" in links, tuple(arrival.name for arrival in arrivals))
 
     def _onward(self, arrival: _Arrival) -> list[_Arrival]:
         name = arrival.name
@@ -121,6 +129,8 @@ class ActiveTrails:
             onward += [_Arrival(child, from_parent=True) for child in self._graph.successors(name)]
         return onward
 
-    def _word(self, name: str) -> str:
-        label = self._model.label(name)
-        return f"({label})" if " " in label or self._model.is_auxiliary(name) else label
+
+def trail_word(model: Model, name: str) -> str:
+    """Return a variable as a trail names it: in brackets, if it is an event or has a space."""
+    label = model.label(name)
+    return f"({label})" if " " in label or model.is_auxiliary(name) else label
