@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
+from bnet.analysis.chosen_order import ChosenOrder, named_members, require_one_posterior
 from bnet.errors import QueryError
 from bnet.expressions.tree import InStates, Not
 from bnet.inference import answers, summaries
@@ -16,7 +17,8 @@ from bnet.inference.likeliest import choose_maximiser, has_small_posterior
 from bnet.inference.limits import MAX_EXACT_WORK, MAX_WORK
 from bnet.inference.options import DEFAULT_SAMPLES, Options
 from bnet.inference.semirings import EXACT, SCALED
-from bnet.model.evidence import with_gates
+from bnet.model.dag import Model
+from bnet.model.evidence import Evidence, with_gates
 from bnet.model.findings import Findings, is_observed
 from bnet.model.queries import MapQuery, MaximumExpectedUtility, Posterior, Probability, Query, Summary, single_queries
 from bnet.notation import bytes_text, columns, counted, listing, number_text
@@ -37,6 +39,7 @@ class Plan(Pickled):
         work: The number of multiplications or, for a decision diagram, of steps on its nodes.
         memory: The number of bytes.
         feasible: Whether the work and the memory are within the limits.
+        factor_sizes: The entries of the factor that each step makes, if the order was chosen or a table has a `?`.
     """
 
     method: str
@@ -45,6 +48,9 @@ class Plan(Pickled):
     work: int
     memory: int
     feasible: bool
+    factor_sizes: tuple[int, ...] = ()
+    # The lines that list those factors.
+    _details: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         unit = "steps on nodes" if self.method == "decision-diagram" else "multiplications"
@@ -58,7 +64,7 @@ class Plan(Pickled):
         lines = columns(rows)
         if not self.feasible:
             lines.append("This is over the limits, and would be refused.")
-        return "\n".join(lines)
+        return "\n".join([*lines, *self._details])
 
 
 class _Cost(NamedTuple):
@@ -73,8 +79,10 @@ class _Cost(NamedTuple):
 _CostOf = Callable[[Engine, Sequence[str], Findings, Options], _Cost]
 
 
-def plan(engine: Engine, query: Query, options: Options) -> Plan:
+def plan(engine: Engine, query: Query, options: Options, order: Sequence[str] | None = None) -> Plan:
     """Return the plan of a query or, if it takes several computations, of the largest."""
+    if order is not None or _has_only_structure(engine.model, query, options):
+        return _plan_in_order(engine, require_one_posterior(engine.model, query), options, order)
     plans = []
     for part in single_queries(query):
         if isinstance(part, Probability):
@@ -91,6 +99,39 @@ def plan(engine: Engine, query: Query, options: Options) -> Plan:
     return max(infeasible or plans, key=lambda each: each.work)
 
 
+def _has_only_structure(model: Model, query: Query, options: Options) -> bool:
+    """Return whether a query is an elimination over discrete variables that the engine cannot plan without numbers."""
+    is_elimination = isinstance(query, Probability | Posterior) and not options.is_sampling
+    if not is_elimination or options.method == "enumeration":
+        return False
+    if not (model.unlearned or any(template.unlearned for template in model.templates.values())):
+        return False
+    (part,) = single_queries(query)
+    model, findings = part.evidence.apply(model)
+    families = model.ancestry([*part.targets, *findings])
+    return all(map(model.states, families)) and any(each.distribution.is_unlearned for each in families.values())
+
+
+def _plan_in_order(
+    engine: Engine, query: Probability | Posterior, options: Options, order: Sequence[str] | None
+) -> Plan:
+    """Return the plan of an elimination over full tables, with the size of each factor. It needs no numbers."""
+    set_to = Evidence(interventions={**query.evidence.imposed(engine.model), **query.evidence.interventions}).settings
+    under, findings = engine.under(query.evidence, [*query.targets, *named_members(engine.model, order or ())])
+    chosen = ChosenOrder(under.model, query.targets, {**set_to, **findings}, set_to, order)
+    kept = set(chosen.variables)
+    pruned = tuple(name for name in engine.model.names if name not in kept)
+    memory = chosen.most_entries * (EXACT if options.exact else SCALED).bytes_per_entry
+    feasible = _is_feasible(engine, chosen.work, memory, options)
+    sizes = tuple(step.entries for step in chosen.steps)
+    details = ("", *("  " + row for row in columns(chosen.size_table())), *chosen.remarks()) if sizes else ()
+    return Plan("elimination", pruned, chosen.order, chosen.work, memory, feasible, sizes, details)
+
+
+def _is_feasible(engine: Engine, work: int, memory: int, options: Options) -> bool:
+    return memory <= engine.memory_limit and work <= (MAX_EXACT_WORK if options.exact else MAX_WORK)
+
+
 def _decision_plan(engine: Engine, query: MaximumExpectedUtility, options: Options) -> Plan:
     """Return the plan of backward induction, whose order is that in which it solves the decisions."""
     from bnet.inference.decisions.problem import Problem  # Few queries need them.
@@ -99,7 +140,7 @@ def _decision_plan(engine: Engine, query: MaximumExpectedUtility, options: Optio
     problem = Problem(engine, query.evidence)
     solver = Solver(problem, exact=options.exact, is_for_a_plan=True)
     pruned = tuple(name for name in engine.model.names if name not in problem.families)
-    feasible = solver.memory <= engine.memory_limit and solver.work <= (MAX_EXACT_WORK if options.exact else MAX_WORK)
+    feasible = _is_feasible(engine, solver.work, solver.memory, options)
     return Plan("backward induction", pruned, tuple(reversed(problem.decisions)), solver.work, solver.memory, feasible)
 
 
@@ -167,8 +208,7 @@ def _plan(
         return Plan(options.method, pruned, unobserved, terms * len(kept), memory, is_feasible)
 
     cost = cost_of(engine, targets, findings, options)
-    work_limit = MAX_EXACT_WORK if options.exact else MAX_WORK
-    feasible = cost.memory <= engine.memory_limit and cost.work <= work_limit
+    feasible = _is_feasible(engine, cost.work, cost.memory, options)
     return Plan(cost.method, pruned, cost.order, cost.work, cost.memory, feasible)
 
 

@@ -2,16 +2,22 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
+from itertools import chain
 
 from bnet.analysis import workings
+from bnet.analysis.chosen_order import ChosenOrder, named_members, require_one_posterior
 from bnet.analysis.document import Block, Cells, Grid, Heading, Line, line
 from bnet.analysis.independence import judge
+from bnet.analysis.order_workings import elimination_in_order, require_little_work
+from bnet.analysis.paths import Paths
 from bnet.analysis.subjects import Subject, conditional_text, query_text
 from bnet.analysis.summary_workings import summary_working
 from bnet.analysis.trellis import Trellis
-from bnet.errors import ImpossibleEvidence, QueryError
+from bnet.errors import ImpossibleEvidence, QueryError, TooLarge
 from bnet.expressions.tree import And, Arithmetic, Function, Quantity
 from bnet.inference import answers, summaries
 from bnet.inference.engine import Engine
@@ -41,8 +47,10 @@ _MAX_WRITTEN_TERMS = 4
 _MAX_WORKED_CASES = 50
 
 
-def worked_solution(engine: Engine, query: Query, options: Options) -> Iterator[Block]:
-    """Yield the headings, lines and tables that lead to the answer of any query."""
+def worked_solution(
+    engine: Engine, query: Query, options: Options, order: Sequence[str] | None = None
+) -> Iterator[Block]:
+    """Yield the headings, lines and tables that lead to the answer of any query, or of one elimination in an order."""
     if options.is_sampling:
         yield line(
             f"The method '{options.method}' only estimates an answer. This working is exact, and draws no samples."
@@ -53,6 +61,8 @@ def worked_solution(engine: Engine, query: Query, options: Options) -> Iterator[
     ):
         yield line(f"This assumes the best policy for {listing(decisions)}, which the steps of meu() work out.")
     match query:
+        case _ if order is not None:
+            yield from _steps_in_order(engine, require_one_posterior(engine.model, query), options, order)
         case MaximumExpectedUtility():
             yield from _decision_steps(engine, query, options)
         case Independent():
@@ -73,6 +83,28 @@ def worked_solution(engine: Engine, query: Query, options: Options) -> Iterator[
             yield from _steps_for_each(engine, query, options)
         case _:
             yield from _formula_steps(engine, query, options)
+
+
+def _steps_in_order(
+    engine: Engine, query: Probability | Posterior, options: Options, order: Sequence[str]
+) -> Iterator[Block]:
+    """Yield the steps to a posterior or a probability, by an elimination in the user's order."""
+    subject = Subject.of(engine, query, beside=named_members(engine.model, order))
+    chosen = ChosenOrder(subject.engine.model, query.targets, subject.known, subject.settings, order)
+    require_little_work(chosen)
+    yield from workings.preparation(engine.model, subject)
+    sums = chain(
+        workings.factorisation(replace(subject, targets=(*query.targets, *chosen.needless))),
+        elimination_in_order(chosen, subject.known, exact=options.exact),
+    )
+    yield from _posterior_steps(subject, options, sums)
+    if isinstance(query, Probability):
+        yield from _answer(engine, query, options)
+
+
+def _answer(engine: Engine, query: Probability | Summary, options: Options) -> Iterator[Block]:
+    yield Heading("Answer")
+    yield line(query_text(engine, query), " = ", answers.quantity(engine, query, options))
 
 
 def _decision_steps(engine: Engine, query: MaximumExpectedUtility, options: Options) -> Iterator[Block]:
@@ -133,8 +165,7 @@ def _probability_steps(engine: Engine, query: Probability, options: Options) -> 
         subject = Subject.of(engine, query)
         yield from workings.preparation(engine.model, subject)
         yield from _posterior_steps(subject, options)
-    yield Heading("Answer")
-    yield line(query_text(engine, query), " = ", answers.quantity(engine, query, options))
+    yield from _answer(engine, query, options)
 
 
 def _summary_steps(engine: Engine, query: Summary, options: Options) -> Iterator[Block]:
@@ -146,8 +177,7 @@ def _summary_steps(engine: Engine, query: Summary, options: Options) -> Iterator
         yield from _posterior_steps(subject, options)
         posterior, _ = subject.engine.posterior(subject.targets, subject.findings, options)
         yield from summary_working(query, summaries.outcomes_of(values, posterior, query.span))
-    yield Heading("Answer")
-    yield line(query_text(engine, query), " = ", answers.quantity(engine, query, options))
+    yield from _answer(engine, query, options)
 
 
 def _steps_for_each(engine: Engine, query: Each, options: Options) -> Iterator[Block]:
@@ -172,10 +202,10 @@ def _sequence_trellis(engine: Engine, query: Probability, options: Options) -> T
     return Trellis.of(Subject(engine, targets=(), findings=findings), options)
 
 
-def _posterior_steps(subject: Subject, options: Options) -> Iterator[Block]:
-    """Yield the steps to a posterior: the sums, and then Bayes' rule if there is evidence."""
+def _posterior_steps(subject: Subject, options: Options, sums: Iterator[Block] | None = None) -> Iterator[Block]:
+    """Yield the steps to a posterior: the `sums` or else bnet's own, and then Bayes' rule if there is evidence."""
     values, evidence_probability = subject.engine.posterior(subject.targets, subject.findings, options)
-    yield from _summation_steps(subject, options)
+    yield from _summation_steps(subject, options) if sums is None else sums
 
     posterior = as_fractions(values.tolist())
     if subject.findings:
@@ -286,6 +316,9 @@ def _independence_steps(engine: Engine, query: Independent) -> Iterator[Block]:
     yield line("It is blocked at a collider (-> X <-) unless X or a descendant of X is observed.")
     if reason:
         yield line("A joint table has no arrows, so a path through it is tested by the numbers: P(a, b) = P(a) × P(b).")
+    # The verdict needs no list, so it is given even where the graph is too large for one.
+    with suppress(TooLarge):
+        yield from _path_table(Paths(engine.model, query))
     yield Heading("Answer")
     if reason:
         yield line(reason[0].upper(), reason[1:], ".")
@@ -293,6 +326,13 @@ def _independence_steps(engine: Engine, query: Independent) -> Iterator[Block]:
         yield line(f"Nothing blocks {path}, so the graph does not make them independent.")
     else:
         yield line(f"Every path between {query.first} and {query.second} is blocked, so they are independent.")
+
+
+def _path_table(found: Paths) -> Iterator[Block]:
+    """Yield the shortest paths, each with the reason why it is open or blocked."""
+    rows = [[found.text(path), path.status, "; ".join(found.reasons(path))] for path in found.paths]
+    yield Grid(["path", "is", "since"], rows) if rows else line("No path joins them.")
+    yield from map(line, found.omissions())
 
 
 def _formula_steps(engine: Engine, formula: Quantity, options: Options) -> Iterator[Block]:

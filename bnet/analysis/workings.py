@@ -10,7 +10,7 @@ from bnet.cpds.deterministic import DecomposedCPD
 from bnet.inference.exact import enumeration
 from bnet.inference.exact.elimination import Elimination
 from bnet.inference.factor_graph import FactorGraph
-from bnet.inference.semirings import EvidenceProbability, Semiring, Tensor
+from bnet.inference.semirings import EXACT, EvidenceProbability, Semiring, Tensor
 from bnet.model.dag import Model
 from bnet.model.findings import ContinuousObservation, is_observed, observed_states
 from bnet.notation import counted, listing, without_rounding
@@ -42,7 +42,7 @@ def preparation(original: Model, subject: Subject) -> Iterator[Block]:
     for name, text in zip(subject.settings, subject.interventions, strict=True):
         parents = original.family(name).parents
         cut = f"cuts its arrows from {listing(parents)}, and " if parents else ""
-        yield line(f"{text} sets {name}. That {cut}takes {_cpd_name(original, name)} out of the product.")
+        yield line(f"{text} sets {name}. That {cut}takes {cpd_name(original, name)} out of the product.")
     if subject.log_scale:
         yield Heading("Rescale the densities")
         yield line("A value lies far from every mean, so its densities are shown divided by the largest of them.")
@@ -55,10 +55,11 @@ def factorisation(subject: Subject) -> Iterator[Block]:
     names = model.ancestry([*subject.targets, *subject.findings])
     tables = "the tables that remain" if subject.settings else "the network's tables"
     yield Heading(f"The joint probability is a product of {tables}")
-    yield line(_product_text([_cpd_name(model, name) for name in names if name not in subject.settings]))
+    yield line(product_text([cpd_name(model, name) for name in names if name not in subject.settings]))
     if any(_is_event(model, name) for name in names):
         yield line("An event in square brackets counts as 1 where it holds, and as 0 elsewhere.")
-    if pruned := [name for name in model.names if name not in names and name not in subject.settings]:
+    unused = [name for name in model.names if name not in names and name not in subject.settings]
+    if pruned := [name for name in unused if not model.is_auxiliary(name)]:
         when = " after the intervention" if subject.settings else ""
         yield line(f"Left out, since nothing asked or observed depends on them{when}: {listing(pruned)}.")
 
@@ -88,7 +89,7 @@ def enumeration_terms(subject: Subject) -> Iterator[Block]:
             row.append(weights[states[name]])
         rows.append([*row, weight])
     state_headings = [model.label(name) for name in state_columns]
-    factor_headings = [_cpd_name(model, name) for name in factor_columns]
+    factor_headings = [cpd_name(model, name) for name in factor_columns]
 
     yield Heading(
         f"Enumerate the terms, and sum over {listing(map(model.label, hidden))}" if hidden else "Enumerate the terms"
@@ -116,7 +117,10 @@ def elimination_factors(subject: Subject, exact: bool) -> Iterator[Block]:
         blocks: list[Block] = []
         for number, (result, equation) in enumerate(equations.items()):
             if number not in skipped:
-                blocks += [line(equation), _factor_table(model, factor_graph, tensors[result], semiring)]
+                scope = sorted(tensors[result].scope)
+                states = [_state_names(model, factor_graph, variable) for variable in scope]
+                table = factor_table(tensors[result], semiring, list(map(factor_graph.label, scope)), states)
+                blocks += [line(equation), table]
             elif number == skipped.start:
                 blocks.append(line(f"... and so on, for {counted(len(skipped), 'more factor')}."))
         return blocks
@@ -126,7 +130,7 @@ def elimination_factors(subject: Subject, exact: bool) -> Iterator[Block]:
     if has_helper_variables:
         yield line("A name with # is a partial result inside a gate or a noisy table.")
     yield from elimination.run(compute, backwards=True)
-    yield line("What remains is ", _product_text(remaining))
+    yield line("What remains is ", product_text(remaining))
 
 
 def term_at(subject: Subject, states: Mapping[str, int]) -> Iterator[Block]:
@@ -141,7 +145,7 @@ def term_at(subject: Subject, states: Mapping[str, int]) -> Iterator[Block]:
         finding = findings.get(name)
         value = finding.text if isinstance(finding, ContinuousObservation) else model.states(name)[positions[name]]
         weights = enumeration.local_weights(name, family, positions, finding)
-        rows.append([_cpd_name(model, name), value, weights[positions[name]]])
+        rows.append([cpd_name(model, name), value, weights[positions[name]]])
     yield Heading("The largest term of that product")
     yield Grid(["factor", "state", "value"], rows)
     if len(families) > len(rows):
@@ -178,13 +182,13 @@ def _equations(subject: Subject, elimination: Elimination) -> tuple[dict[int, st
             arguments = listing(map(label, sorted(plan.scopes[result])), 5)
             name = f"f{len(equations) + 1}({arguments})"
             over = listing(map(label, sorted(summed_out)), 5)
-            equations[result] = f"{name} = Σ over {over} of {_product_text(factors)}"
+            equations[result] = f"{name} = Σ over {over} of {product_text(factors)}"
             factors = [name]
         factors_of[result] = factors
     return equations, factors_of[plan.remaining[0]]
 
 
-def _cpd_name(model: Model, name: str) -> str:
+def cpd_name(model: Model, name: str) -> str:
     """Return `P(name | parents)`, or `[event]` for the indicator of an event."""
     label, parents = model.label(name), model.family(name).parents
     if _is_event(model, name):
@@ -208,20 +212,17 @@ def _input_names(model: Model, factor_graph: FactorGraph) -> Iterator[str]:
         yield f"likelihood({listing(map(factor_graph.label, factor.scope), 5)})"
 
 
-def _factor_table(model: Model, factor_graph: FactorGraph, tensor: Tensor, semiring: Semiring) -> Grid:
-    """Return the first entries of a factor, with its variables in the order of the model."""
+def factor_table(tensor: Tensor, semiring: Semiring, labels: Sequence[str], states: Sequence[Sequence[str]]) -> Grid:
+    """Return the first entries of a factor. `labels` and `states` are those of its variables, by rising number."""
     normalised, evidence_probability = semiring.normalise(tensor)
     total = as_fraction(evidence_probability)
     scope = sorted(tensor.scope)
     values = normalised.transpose([tensor.scope.index(variable) for variable in scope]).flat
-    configurations = product(*(_state_names(model, factor_graph, variable) for variable in scope))
-    entries = islice(zip(configurations, values, strict=False), _MAX_FACTOR_ROWS)
-    rows: list[Cells] = [
-        [*states, as_shown(Fraction(value) * total, exact=factor_graph.exact)] for states, value in entries
-    ]
+    entries = islice(zip(product(*states), values, strict=False), _MAX_FACTOR_ROWS)
+    rows: list[Cells] = [[*case, as_shown(Fraction(value) * total, exact=semiring is EXACT)] for case, value in entries]
     if normalised.size > len(rows):
         rows.append([f"{normalised.size - len(rows):,} more"])
-    return Grid([*map(factor_graph.label, scope), "value"], rows)
+    return Grid([*labels, "value"], rows)
 
 
 def _state_names(model: Model, factor_graph: FactorGraph, variable: int) -> Sequence[str]:
@@ -233,7 +234,7 @@ def _state_names(model: Model, factor_graph: FactorGraph, variable: int) -> Sequ
     return model.states(owner)
 
 
-def _product_text(factors: Sequence[str]) -> str:
+def product_text(factors: Sequence[str]) -> str:
     """Return the product of the first few factors, with a count of the rest."""
     shown = list(factors[:_MAX_FACTORS])
     if len(factors) > _MAX_FACTORS:

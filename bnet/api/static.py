@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from bnet.analysis.information import Suggestion
     from bnet.analysis.planning import Plan
     from bnet.analysis.sensitivity import Sensitivity
+    from bnet.analysis.sizes import ParameterCount
     from bnet.analysis.subjects import Subject
     from bnet.api.pages import Page
     from bnet.api.solutions import Solution
@@ -144,6 +145,19 @@ class Network(Pickled):
             3
         """
         return self._report
+
+    def count_parameters(self) -> "ParameterCount":
+        """Return the number of `free` parameters, as BIC counts them, and the number that a full `joint` table has.
+
+        `joint` is None if a variable is continuous or the model has a template, since no table then holds it.
+
+        Example:
+            >>> bnet.example("burglary").count_parameters()
+            10 free parameters, against 31 in a full joint table
+        """
+        from bnet.analysis.sizes import count_parameters
+
+        return count_parameters(self._document.model)
 
     def query(
         self,
@@ -540,7 +554,14 @@ class Network(Pickled):
         return estimating.plot_convergence(self._engine, query, parsed, evidence, options, Path(path))
 
     def steps(
-        self, query: str, *, given: _Given = None, exact: bool = False, method: str = "auto", format: str = "text"
+        self,
+        query: str,
+        *,
+        given: _Given = None,
+        exact: bool = False,
+        method: str = "auto",
+        format: str = "text",
+        order: Sequence[str] | None = None,
     ) -> str:
         """Return the worked solution of a query, by enumeration or variable elimination.
 
@@ -548,6 +569,7 @@ class Network(Pickled):
             query: A query, as for `ask`.
             given: Evidence to add to the query's own, as for `ask`.
             format: `"text"`, `"markdown"` or `"latex"`.
+            order: The variables to sum out, in turn. The working is then an elimination, with the sizes of its factors.
             exact, method: See `Network`. A sampler counts as `"auto"`.
 
         Raises:
@@ -558,7 +580,10 @@ class Network(Pickled):
             >>> solution.splitlines()[-1].strip()
             'P(Ill | Test = positive) = 49/235'
         """
-        return asking.steps(self._engine, query, self._parse_query(query, given), Options(method, exact), format)
+        from bnet.api.explaining import steps
+
+        parsed = self._parse_query(query, given)
+        return steps(self._engine, query, parsed, Options(method, exact), format, _order(order))
 
     def plan(
         self,
@@ -569,6 +594,7 @@ class Network(Pickled):
         method: str = "auto",
         samples: int | None = None,
         table: Any = None,
+        order: Sequence[str] | None = None,
     ) -> "Plan":
         """Return how a query would be answered, and at what cost. Only a decision diagram is built to find out.
 
@@ -580,6 +606,8 @@ class Network(Pickled):
             samples: The number of samples, if the method is a sampler.
             table: Data, as for `fit`. The plan is then that of `predict_proba` for the query `P(target)`, or that of
                 `log_likelihood` for an empty query. It says whether the rows share one circuit.
+            order: The variables to sum out, in turn. The plan is then that of an elimination, and its `factor_sizes`
+                are the entries of each new factor. They need no numbers, so any table may be a `?`.
             exact, method: See `Network`.
 
         Raises:
@@ -594,10 +622,12 @@ class Network(Pickled):
 
         options = Options(method, exact, samples)
         if table is None:
-            return plan(self._engine, self._parse_query(query, given), options)
+            return plan(self._engine, self._parse_query(query, given), options, _order(order))
 
         from bnet.analysis.table_plans import table_plan, target_of
 
+        if order is not None:
+            raise QueryError("the plan for a table takes no order")
         if options != AUTO or self._evidence(given):
             raise QueryError("the plan for a table takes no evidence or method, nor `exact` or `samples`")
         return table_plan(self._engine, table, target_of(self._parse_query(query, None)) if query else None)
@@ -1067,15 +1097,18 @@ class Network(Pickled):
         show: str | None = None,
         around: str | Sequence[str] = (),
         radius: int = 1,
+        order: Sequence[str] | None = None,
     ) -> None:
         """Write a diagram of the network.
 
         Args:
             path: The .svg, .png, .pdf or .dot file to write.
             show: `"structure"`, `"tables"` or `"posteriors"` or, with decisions, `"policy"` or `"tree"`. The default
-                is posteriors with evidence, and else the structure.
+                is posteriors with evidence, and else the structure. `"moral"`, `"triangulated"` and `"junction-tree"`
+                are the stages of a junction tree, and a query such as `"independent(A, B | C)"` shows its paths.
             around: Variables, to draw only the part near them.
             radius: How many edges count as near.
+            order: For a triangulation or a junction tree, the variables to eliminate first. Min-fill orders the rest.
             given, do: See `Network`.
 
         Raises:
@@ -1085,21 +1118,12 @@ class Network(Pickled):
         Example:
             >>> bnet.example("burglary").draw("burglary.svg", given="JohnCalls")
         """
-        from bnet.render.diagram import Diagram
-        from bnet.render.images import write_image
+        from bnet.api.drawing import draw
 
-        centres = listed_names(around)
         if show is None and given is not None:
             show = "posteriors"
-        if show == "tree" and centres:
-            raise QueryError("a decision tree is drawn whole; to draw a branch of it, give evidence")
-        if show == "tree":
-            from bnet.render.decision_trees import decision_tree_dot
-
-            dot = decision_tree_dot(self._engine, self._evidence(given, do))
-        else:
-            dot = Diagram(self._engine, self._evidence(given, do), show, centres, radius).dot()
-        write_image(Path(path), dot)
+        evidence, centres, first = self._evidence(given, do), listed_names(around), _order(order) or ()
+        draw(self._document, self._engine, Path(path), evidence, show, around=centres, radius=radius, order=first)
 
     def page(
         self,
@@ -1228,6 +1252,12 @@ def _one_name(name: str) -> str:
     if len(names) != 1:
         raise QueryError(f"name one variable here, and not {len(names)}")
     return names[0]
+
+
+def _order(order: Sequence[str] | None) -> tuple[str, ...] | None:
+    if isinstance(order, Set):
+        raise QueryError("a set has no order; give a list")
+    return None if order is None else listed_names(order)
 
 
 def _options(caller: Callable[..., Any], method: str, exact: bool, sampling: Sampling) -> Options:

@@ -1,15 +1,14 @@
 """The drawing of a decision tree: squares for decisions, circles for chance, and the best branches in bold."""
 
-import textwrap
 from itertools import count
 
 from bnet.analysis.decision_tree import Branch, Node, decision_tree
 from bnet.inference.engine import Engine
 from bnet.model.evidence import Evidence
-from bnet.notation import as_float, listing, number_text
+from bnet.notation import as_float, number_text
 from bnet.render import labels
 from bnet.render.colours import BLUE, GREY, PALE_BLUE, PALE_GREEN, PALE_PINK
-from bnet.render.digraphs import styled_digraph
+from bnet.render.digraphs import caption_label, given_sentences, styled_digraph
 from bnet.render.text import utility_text
 
 
@@ -33,10 +32,8 @@ def decision_tree_dot(engine: Engine, evidence: Evidence) -> str:
         return own_id
 
     add(decision_tree(engine, evidence))
-    caption = ["Each node shows the expected total utility. A bold branch is a best option."]
-    if evidence:
-        caption += textwrap.wrap("Given " + listing(evidence.texts(engine.model), 12), 90)
-    digraph.attr(label=labels.text_label(["", *caption]))
+    key = "Each node shows the expected total utility. A bold branch is a best option."
+    digraph.attr(label=caption_label([key, *given_sentences(engine.model, evidence)]))
     return str(digraph.source)
 
 

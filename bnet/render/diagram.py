@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
-from bnet.errors import QueryError, TooLarge, did_you_mean
+from bnet.errors import QueryError, TooLarge
 from bnet.inference import densities
 from bnet.inference.engine import Engine
 from bnet.inference.hybrid.passes import as_far_as_exact
@@ -15,11 +15,18 @@ from bnet.model.dag import Family, require_variables
 from bnet.model.evidence import Evidence
 from bnet.model.findings import StateObservation, VirtualEvidence
 from bnet.model.views import within_radius
-from bnet.notation import as_fractions, counted, listing, number_text
+from bnet.notation import as_fractions, listing, number_text
 from bnet.render import distributions, labels
 from bnet.render.colours import BLUE, GREY, INK, ORANGE, PALE_BLUE, PALE_GREEN, PALE_ORANGE, PALE_PINK
 from bnet.render.densities import curve_markup
-from bnet.render.digraphs import node_ids, styled_digraph
+from bnet.render.digraphs import (
+    caption_label,
+    given_sentences,
+    links_not_shown,
+    node_ids,
+    styled_digraph,
+    template_sentences,
+)
 from bnet.render.edges import edge_attributes, legend
 from bnet.render.layouts import MAX_NODES
 from bnet.variables import Index, Role, Variable
@@ -27,7 +34,6 @@ from bnet.variables import Index, Role, Variable
 if TYPE_CHECKING:
     from graphviz import Digraph
 
-VIEWS = ("structure", "tables", "posteriors", "policy", "tree")
 _FILLS = {Role.DECISION: PALE_GREEN, Role.UTILITY: PALE_PINK}
 
 # A box around some nodes: the instance of a component, by its name, or a plate, by its index.
@@ -37,8 +43,8 @@ _Cluster = str | Index
 class Diagram:
     """A drawing of a model's DAG, in which a plate is one node.
 
-    `show` is one of `VIEWS`, but not the tree. By default it is `posteriors` if there is evidence, and else
-    `structure`. If `around` names variables, only those within `radius` edges of them are drawn.
+    `show` is `structure`, `tables`, `posteriors` or `policy`. By default it is `posteriors` if there is evidence, and
+    else `structure`. If `around` names variables, only those within `radius` edges of them are drawn.
     """
 
     def __init__(
@@ -47,8 +53,6 @@ class Diagram:
         self._model = require_variables(engine.model)
         self._evidence = evidence
         self._view = show or ("posteriors" if evidence else "structure")
-        if self._view not in VIEWS:
-            raise QueryError(f"a diagram can show {listing(VIEWS)}, but not '{show}'{did_you_mean(self._view, VIEWS)}")
 
         self._dag, self._is_influence_diagram = self._model.graph, self._model.is_influence_diagram
         drawn = self._neighbourhood(around, radius) if around else self._model.variables
@@ -85,23 +89,17 @@ class Diagram:
             attributes = edge_attributes(self._model, (parent, child), is_cut=is_cut, edge_count=len(self._edges))
             digraph.edge(self._ids[parent], self._ids[child], **attributes)
         if caption := self._caption():
-            # The empty line sets the caption apart from the nodes above it.
-            digraph.attr(label=labels.text_label(["", *caption]))
+            digraph.attr(label=caption_label(caption))
         return str(digraph.source)
 
     def _caption(self) -> list[str]:
-        """Return the lines under the diagram, which name the evidence and any templates, and explain the edges."""
-        sentences = []
-        if self._evidence:
-            sentences.append("Given " + listing(self._evidence.texts(self._model), 12))
+        """Return the sentences under the diagram, which name the evidence and any templates, and explain the edges."""
+        sentences = given_sentences(self._model, self._evidence)
         if self._view == "posteriors" and (decisions := self._evidence.leaves_open(self._model)):
             sentences.append(f"Assuming the best policy for {listing(decisions)}")
         if self._value_of_policy:
             sentences.append(self._value_of_policy)
-        if self._model.templates:
-            sentences.append(f"Templates not shown: {listing(self._model.templates)} (see hmm draw)")
-        sentences += legend(self._model, self._edges)
-        return [line for sentence in sentences for line in textwrap.wrap(sentence, 90)]
+        return [*sentences, *template_sentences(self._model), *legend(self._model, self._edges)]
 
     def _neighbourhood(self, names: Sequence[str], radius: int) -> Collection[str]:
         """Return the nodes within `radius` edges of these variables, whichever way the edges point."""
@@ -220,10 +218,7 @@ class Diagram:
             notes.append(evidence)
         if self._representatives[variable.name] in self._need_a_sampler:
             notes.append("needs a sampler")
-
-        neighbours = {*self._dag.predecessors(variable.name), *self._dag.successors(variable.name)}
-        if left_out := [name for name in neighbours if name not in self._ids]:
-            notes.append(f"{counted(len(left_out), 'link')} not shown")
+        notes += links_not_shown(self._dag, variable.name, self._ids)
 
         table = distributions.table_of(family)
         if self._view == "tables" and table is not None and table.configurations > labels.MAX_ROWS:

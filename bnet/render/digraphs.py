@@ -1,11 +1,17 @@
-"""What all diagrams share: a styled `graphviz.Digraph`, and safe identifiers for its nodes.
+"""What all diagrams share: a styled `graphviz.Digraph`, safe identifiers for its nodes, and captions.
 
 The `graphviz` package only writes DOT here. `bnet.render.images` lays it out.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import TYPE_CHECKING
 
+import networkx as nx
+
+from bnet.model.dag import Model
+from bnet.model.evidence import Evidence
+from bnet.notation import counted, listing
+from bnet.render import labels
 from bnet.render.colours import GREY, INK
 
 if TYPE_CHECKING:
@@ -40,6 +46,28 @@ def node_ids(names: Iterable[str]) -> dict[str, str]:
     `<...>` are special too. So users' text appears only in labels.
     """
     return {name: f"n{number}" for number, name in enumerate(names)}
+
+
+def links_not_shown(graph: "nx.DiGraph[str]", node: str, drawn: Container[str]) -> list[str]:
+    """Return the note that counts a node's neighbours which are not drawn, or none if all are."""
+    left_out = {neighbour for neighbour in nx.all_neighbors(graph, node) if neighbour not in drawn}
+    return [f"{counted(len(left_out), 'link')} not shown"] if left_out else []
+
+
+def caption_label(sentences: Iterable[str]) -> str:
+    """Return the label that shows some sentences under a diagram, each from the start of a line."""
+    # The empty line sets the caption apart from the nodes above it.
+    return labels.text_label(["", *(line for sentence in sentences for line in labels.wrapped(sentence, 90))])
+
+
+def given_sentences(model: Model, evidence: Evidence) -> list[str]:
+    """Return the sentence of a caption that names the evidence, or none if there is no evidence."""
+    return ["Given " + listing(evidence.texts(model), 12)] if evidence else []
+
+
+def template_sentences(model: Model) -> list[str]:
+    """Return the sentence of a caption that names the templates, which are not drawn, or none if there are none."""
+    return [f"Templates not shown: {listing(model.templates)} (see hmm draw)"] if model.templates else []
 
 
 def plain_label(text: str) -> str:

@@ -4,11 +4,12 @@ The `graphviz` package passes a label in `<...>` through unchanged, so all text 
 """
 
 import html
+import textwrap
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from bnet.notation import number_text
-from bnet.render.colours import GREY, PALE_GREY
+from bnet.render.colours import GREY, LIGHT_GREY, PALE_GREY
 
 MAX_ROWS = 16
 _MAX_COLUMNS = 12
@@ -17,9 +18,10 @@ _COLUMN_WIDTH, _CURVE_HEIGHT = 2, 36
 _NO_PADDING = 'cellpadding="0"'
 
 
-def node_label(title: str, notes: Sequence[str] = (), body: str = "") -> str:
-    """Return a label with a bold title, notes in small print, and a body from `lines`, `bars` or `table`."""
-    contents = [f"<b>{_escaped(title)}</b>"]
+def node_label(title: str | Sequence[str], notes: Sequence[str] = (), body: str = "", *, is_bold: bool = True) -> str:
+    """Return a label with a title of one or more lines, notes in small print, and a body such as `bars` gives."""
+    titles = map(_escaped, [title] if isinstance(title, str) else title)
+    contents = [f"<b>{line}</b>" if is_bold else line for line in titles]
     contents += [f'<font point-size="9" color="{GREY}">{_escaped(note)}</font>' for note in notes]
     if body:
         contents.append(body)
@@ -30,6 +32,25 @@ def node_label(title: str, notes: Sequence[str] = (), body: str = "") -> str:
 def text_label(texts: Iterable[str]) -> str:
     """Return a label that shows each text on a line of its own."""
     return f"<{lines(texts)}>"
+
+
+def explained_table(heading: Sequence[str], rows: Sequence[Sequence[Sequence[str]]], footnotes: Sequence[str]) -> str:
+    """Return a caption: some bold lines, a table whose cells are lists of lines, and some lines of small print."""
+    parts = [
+        '<td height="8"></td>',
+        *(f'<td><font point-size="13"><b>{_escaped(line)}</b></font></td>' for line in heading),
+    ]
+    if rows:
+        cells = ["".join(f'<td align="left" balign="left">{lines(cell)}</td>' for cell in row) for row in rows]
+        grid = _table_element(cells, f'cellborder="1" cellpadding="4" color="{LIGHT_GREY}"')
+        parts.append(f'<td cellpadding="5">{grid}</td>')
+    parts += [f'<td><font point-size="10" color="{GREY}">{_escaped(line)}</font></td>' for line in footnotes]
+    return "<" + _table_element(parts, 'cellpadding="1"') + ">"
+
+
+def wrapped(text: str, width: int) -> list[str]:
+    """Return a text in lines of about a width, with no name broken."""
+    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) or [text]
 
 
 def lines(texts: Iterable[str]) -> str:
@@ -85,7 +106,7 @@ def table(cells: Sequence[Sequence[str]], parent_count: int) -> str:
             _cell(text, is_header=row == 0, is_parent=column < parent_count) for column, text in enumerate(shown)
         ]
         rows.append("".join(elements))
-    return _table_element(rows, 'cellborder="1" cellpadding="3" color="#B8C0C6"')
+    return _table_element(rows, f'cellborder="1" cellpadding="3" color="{LIGHT_GREY}"')
 
 
 def _cell(text: str, *, is_header: bool, is_parent: bool) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from bnet.api import front_end
 from bnet.cli import console
 from bnet.cli.arguments import EXACT, JSON, METHOD, ON_MODEL, SAMPLES, Argument, given, words
+from bnet.cli.clauses import ORDER, query_and_order
 from bnet.cli.context import Context
 from bnet.cli.replies import finite, print_json
 from bnet.cli.table import Repl, command
@@ -20,18 +21,32 @@ _TABLE = Argument(
 @command(
     "plan",
     "show the method, order, work and memory of a query; only a decision diagram is built to find them",
-    shell=[*ON_MODEL, _QUERY, given(), METHOD, EXACT, SAMPLES, JSON, _TABLE],
-    repl=Repl("[QUERY]", completes="queries"),
+    shell=[*ON_MODEL, _QUERY, given(), METHOD, EXACT, SAMPLES, JSON, _TABLE, ORDER],
+    repl=Repl(
+        "[QUERY] [order ...]",
+        details="With an order, as in `order E, A`, it lists the size of each factor.",
+        completes="queries",
+    ),
 )
-def plan(context: Context, query: str, json: bool = False, table: str | None = None) -> None:
+def plan(context: Context, query: str, json: bool = False, table: str | None = None, order: str | None = None) -> None:
     """Print how a query would be answered, and at what cost."""
     network, options = context.network, context.options
+    query, chosen = query_and_order(context, query, order)
     query = context.query_or_last(query) if table is None else query
     found = network.plan(
-        query, given=context.evidence, exact=options.exact, method=options.method, samples=options.samples, table=table
+        query,
+        given=context.evidence,
+        exact=options.exact,
+        method=options.method,
+        samples=options.samples,
+        table=table,
+        order=chosen,
     )
     if json:
-        _print_json(context, query, _fields(found, ["method", "pruned", "order", "work", "memory", "feasible"]))
+        fields = _fields(found, ["method", "pruned", "order", "work", "memory", "feasible"])
+        if chosen is not None or found.factor_sizes:
+            fields["factor_sizes"] = list(map(finite, found.factor_sizes))
+        _print_json(context, query, fields)
     else:
         context.report(str(found), query)
 

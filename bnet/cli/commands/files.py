@@ -1,12 +1,14 @@
 """The commands that write files: diagrams, pages, random cases and models."""
 
 import re
-from collections.abc import Sequence
+from argparse import ArgumentTypeError
+from collections.abc import Mapping, Sequence
 
 from bnet.api import front_end
 from bnet.api.table import columns_of
 from bnet.cli import arguments, console
 from bnet.cli.arguments import MODEL_HELP, ON_MODEL, SET, TABLE_OUTPUT, Argument, flag, given, repeatable, whole_number
+from bnet.cli.clauses import read_order, split_clauses
 from bnet.cli.context import Context
 from bnet.cli.opening import model_path, output_table, typed_path
 from bnet.cli.session import Session
@@ -16,23 +18,60 @@ from bnet.files import read_source, write_text
 from bnet.formats.registry import WRITABLE_FORMATS, format_of
 from bnet.inference.options import parse_count
 from bnet.language.formatter import formatted
-from bnet.render.diagram import VIEWS
+from bnet.render.views import UNDIRECTED_VIEWS, VIEWS, is_query, no_such_view
 
+# A file's name may have spaces, so it is its extension that ends it.
+_FILE_FIRST = re.compile(
+    r"""(?P<file>"[^"]*"|'[^']*'|.+?\.(?:svg|png|pdf|dot|html?))\s+(?P<rest>.*)""", re.IGNORECASE | re.DOTALL
+)
 _AROUND = repeatable("--around", "VARIABLES", "show only the part near these")
 _RADIUS = Argument("--radius", type=int, default=1, metavar="N", help="how many links count as near (default: 1)")
 
 
-def _draw_in_repl(session: Session, request: str) -> None:
-    views = "|".join(VIEWS)
-    match = re.fullmatch(rf"(?P<file>.+?)(?:\s+(?P<view>{views}))?(?:\s+around\s+(?P<around>.+))?", request)
+def _file_and_clauses(request: str, example: str, keywords: Sequence[str]) -> tuple[str, str, dict[str, str]]:
+    """Split a line of the REPL into a file's name, what stands between that and the clauses, and the clauses."""
+    if not request:
+        raise QueryError(f"name a file, as in: {example}")
+    match = _FILE_FIRST.fullmatch(request)
     if not match:
-        raise QueryError("name a file, as in: draw model.svg")
-    if not session.network.variables:
+        return typed_path(request), "", {}
+    between, clauses = split_clauses(match["rest"], keywords)
+    for keyword, names in clauses.items():
+        if not names:
+            raise QueryError(f"name some variables after '{keyword}'")
+    return typed_path(match["file"]), between, clauses
+
+
+def _draw_in_repl(session: Session, request: str) -> None:
+    path, view, clauses = _file_and_clauses(request, "draw model.svg", ["order", "around"])
+    if not session.network.variables and not _needs_a_network(view):
         run_in_repl(session, "hmm", f"draw -o {request}")
         return
-    path = typed_path(match["file"])
-    draw(session, path, match["view"], [match["around"]] if match["around"] else [])
+    draw(session, path, view or None, _listed(clauses, "around"), order=clauses.get("order"))
     console.message(f"wrote {path}")
+
+
+def _listed(clauses: Mapping[str, str], keyword: str) -> list[str]:
+    return [clauses[keyword]] if keyword in clauses else []
+
+
+def _needs_a_network(view: str | None) -> bool:
+    """Return whether a view is one that the drawings of a template do not have."""
+    return view in UNDIRECTED_VIEWS or is_query(view)
+
+
+def _view(text: str) -> str:
+    if text not in VIEWS and not is_query(text):
+        raise ArgumentTypeError(str(no_such_view(text)))
+    return text
+
+
+SHOW = Argument(
+    "--show",
+    type=_view,
+    metavar="VIEW",
+    help=f'{", ".join(VIEWS)}, or "independent(A, B | C)" (default: posteriors with --given, and else structure)',
+)
 
 
 @command(
@@ -42,35 +81,40 @@ def _draw_in_repl(session: Session, request: str) -> None:
         *ON_MODEL,
         arguments.output("a .svg, .png, .pdf or .dot file", required=True),
         given(),
-        Argument("--show", choices=VIEWS, help="default: posteriors with --given, and else structure"),
+        SHOW,
         _AROUND,
         _RADIUS,
+        Argument("--order", metavar="VARIABLES", help="eliminate these first, for triangulated and junction-tree"),
     ],
     repl=Repl(
-        "FILE [VIEW] [around VARIABLES]",
+        "FILE [VIEW] [order ...] [around ...]",
         summary="write a .svg, .png, .pdf or .dot diagram",
         details="VIEW is structure, tables or posteriors or, for decisions, policy or tree.\n"
-        "With evidence, the default is posteriors.",
+        "With evidence, the default is posteriors.\n"
+        "moral, triangulated and junction-tree are the stages of a junction tree. The last two take an order.\n"
+        "A query such as independent(A, B | C) is drawn with its open and blocked paths.",
         completes="files",
         run=_draw_in_repl,
     ),
 )
-def draw(context: Context, output: str, show: str | None, around: Sequence[str], radius: int = 1) -> None:
+def draw(
+    context: Context, output: str, show: str | None, around: Sequence[str], radius: int = 1, order: str | None = None
+) -> None:
     """Write a diagram of the model."""
     network = context.network
-    if not network.variables:
+    if not network.variables and not _needs_a_network(show) and order is None:
         view = "slices" if show == "structure" else show
         network.hmm().draw(output, given=context.given_text or None, show=view)
         return
-    network.draw(output, given=context.evidence or None, show=show, around=_centres(context, around), radius=radius)
+    centres, first = _centres(context, around), read_order(context, order)
+    network.draw(output, given=context.evidence or None, show=show, around=centres, radius=radius, order=first)
 
 
 def _page_in_repl(session: Session, request: str) -> None:
-    match = re.fullmatch(r"(?P<file>.+?)(?:\s+around\s+(?P<around>.+))?", request)
-    if not match:
-        raise QueryError("name a file, as in: page model.html")
-    path = typed_path(match["file"])
-    page(session, path, [match["around"]] if match["around"] else [])
+    path, between, clauses = _file_and_clauses(request, "page model.html", ["around"])
+    if between:
+        raise QueryError(f"a page has no views, so '{between}' does not belong here")
+    page(session, path, _listed(clauses, "around"))
     console.message(f"wrote {path}")
 
 

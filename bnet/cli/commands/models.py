@@ -3,6 +3,7 @@
 from bnet.api import front_end
 from bnet.api.front_end import StandingEvidence
 from bnet.cli import console
+from bnet.cli.arguments import ON_MODEL, words
 from bnet.cli.context import Context
 from bnet.cli.opening import open_model, typed_path
 from bnet.cli.session import Session
@@ -42,12 +43,18 @@ def reload(session: Session, _: str) -> None:
         session.constants_set = []
 
 
-@command("show", "list the variables, or show the tables of these", repl=Repl("[VARIABLES]"))
+@command(
+    "show",
+    "list the variables and count the parameters, or show the tables of these",
+    shell=[*ON_MODEL, words("names", "VARIABLES", 'such as "A, B"', required=False)],
+    repl=Repl("[VARIABLES]"),
+)
 def show(context: Context, names: str) -> None:
-    """Print the model's variables, or the CPDs of those that are named."""
+    """Print the model's variables and its count of parameters, or the CPDs of those that are named."""
     network = context.network
     if not names:
-        console.result("\n".join(filter(None, [front_end.overview(network), context.given_line()])))
+        lines = [front_end.overview(network), str(network.count_parameters()), context.given_line()]
+        console.result("\n".join(filter(None, lines)))
         return
     for name in front_end.read_names(network, names):
         console.result(front_end.definition(network, name))

@@ -10,6 +10,7 @@ from bnet.api.asking import Reply
 from bnet.api.density import Density, plot_density
 from bnet.cli import console
 from bnet.cli.arguments import INFERENCE_OPTIONS, JSON, ON_MODEL, Argument, OneOf, flag, given, repeatable, words
+from bnet.cli.clauses import ORDER, query_and_order
 from bnet.cli.commands import constants
 from bnet.cli.context import Context
 from bnet.cli.opening import typed_path
@@ -31,10 +32,18 @@ from bnet.render.documents import WRITERS
         Argument("--plot", metavar="FILE", help="plot a sweep, a density or a sampler's run, as .svg, .png or .pdf"),
         OneOf(flag("--json", "print a line of JSON for each query"), flag("--steps", "show the worked solution")),
         Argument("--format", choices=WRITERS, default="text", help="of the worked solution (default: text)"),
+        ORDER,
     ],
 )
 def query(
-    context: Context, queries: list[str], sweep: list[str], plot: str | None, json: bool, steps: bool, format: str
+    context: Context,
+    queries: list[str],
+    sweep: list[str],
+    plot: str | None,
+    json: bool,
+    steps: bool,
+    format: str,
+    order: str | None,
 ) -> None:
     """Print the answer to each query."""
     has_several = len(queries) > 1
@@ -42,11 +51,13 @@ def query(
         raise QueryError("--plot takes one query, and no --steps")
     if sweep and steps:
         raise QueryError("--steps works through one case; choose it with --set, in place of --sweep")
+    if order is not None and not steps:
+        raise QueryError("--order is for --steps, since no answer depends on it")
     _ = context.network  # An error in the model is reported once, and not for each query.
     for text in queries:
         with context.continuing_after_errors():
             if steps:
-                solution = _worked_solution(context, text, format)
+                solution = _worked_solution(context, *query_and_order(context, text, order), format)
                 _print_document(solution + "\n" if has_several else solution, format)
             elif sweep:
                 constants.sweep_by_options(context, text, sweep, plot=plot, json=json)
@@ -103,8 +114,9 @@ def marginals(context: Context, names: str, json: bool = False) -> None:
     "steps",
     "show the worked solution of a query, or of the last one",
     repl=Repl(
-        "[FORMAT] [QUERY]",
-        details="FORMAT is text, markdown or latex. `exact` gives fractions, and `method` chooses the working.",
+        "[FORMAT] [QUERY] [order ...]",
+        details="FORMAT is text, markdown or latex. `exact` gives fractions, and `method` chooses the working.\n"
+        "With an order, as in `order E, A`, it eliminates those variables in turn, and lists the size of each factor.",
         completes="queries",
     ),
 )
@@ -113,10 +125,10 @@ def steps(context: Context, request: str) -> None:
     format, _, query = request.partition(" ")
     if format not in WRITERS:
         format, query = "text", request
+    query, order = query_and_order(context, query)
     query = context.query_or_last(query)
-    _print_document(
-        "\n".join(filter(None, [_worked_solution(context, query, format), context.given_line(query)])), format
-    )
+    solution = _worked_solution(context, query, order, format)
+    _print_document("\n".join(filter(None, [solution, context.given_line(query)])), format)
 
 
 @command(
@@ -134,9 +146,11 @@ def plot(context: Context, request: str) -> None:
     context.report(reply_text(query, reply, exact=False), query)
 
 
-def _worked_solution(context: Context, query: str, format: str) -> str:
+def _worked_solution(context: Context, query: str, order: list[str] | None, format: str) -> str:
     network, options = context.network, context.options
-    return network.steps(query, given=context.evidence, exact=options.exact, method=options.method, format=format)
+    return network.steps(
+        query, given=context.evidence, exact=options.exact, method=options.method, format=format, order=order
+    )
 
 
 def _print_document(text: str, format: str) -> None:
