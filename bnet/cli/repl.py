@@ -1,18 +1,19 @@
 """The loop of the REPL, at a terminal or on a pipe, and the dispatch of each entry."""
 
-import re
 import sys
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import takewhile
 
+from bnet.api import front_end
 from bnet.cli import console
 from bnet.cli.session import Session
 from bnet.cli.table import load_commands, repl_commands, run_in_repl
 from bnet.errors import BnetError, ModelError, QueryError, did_you_mean
 from bnet.expressions.functions import FUNCTION_NAMES
-from bnet.language.editing import entries_in, is_statement, pasted_entries
+from bnet.language.editing import entries_in, is_query, is_statement, pasted_entries
+from bnet.language.habits import advice_at
 from bnet.language.tokens import QUERY_FUNCTIONS, STATEMENT_WORDS, STATISTICS, significant_tokens
 
 _FIRST_WORDS_OF_QUERIES = (*QUERY_FUNCTIONS, *STATISTICS, *FUNCTION_NAMES, "if")
@@ -20,7 +21,14 @@ _ALIASES = {"exit": "quit", "?": "help"}
 # The commands that leave the current model behind.
 _LEAVING = ("load", "reload", "quit")
 # Models had these names before there were such commands.
-_NAMES_OR_COMMANDS = ("set", "sweep", "solve", "adjustment_sets", "markov_blanket", "page")
+_NAMES_OR_COMMANDS = ("set", "sweep", "solve", "adjustment_sets", "markov_blanket", "page", "undo", "remove", "edit")
+# What other tools call some of the commands.
+_OTHER_COMMANDS = {
+    **dict.fromkeys(["given", "evidence", "assume"], "observe"),
+    **dict.fromkeys(["retract", "clear"], "forget"),
+    **dict.fromkeys(["delete", "del", "rm", "drop"], "remove"),
+    **dict.fromkeys(["ls", "list", "print"], "show"),
+}
 
 
 def run_repl(session: Session, model: str | None) -> bool:
@@ -48,17 +56,26 @@ def execute(session: Session, entry: str) -> None:
     entry = entry.strip()
     if not entry or (entry.startswith("#") and not significant_tokens(entry) and not is_statement(entry)):
         return
+    with session.undoable(entry):
+        _dispatch(session, entry)
+
+
+def _dispatch(session: Session, entry: str) -> None:
     word = entry.split(maxsplit=1)[0]
     rest = entry.removeprefix(word).lstrip()
     name = _ALIASES.get(word, word)
     if _adds_to_the_model(entry):
         session.add(entry)
-    elif name in repl_commands() and not _is_about_a_name(session, word, rest):
+    elif name in repl_commands() and not _is_about_a_name(session, word, entry):
         run_in_repl(session, name, rest)
     elif f"hmm {word}" in load_commands() and not session.defines(word):
         run_in_repl(session, "hmm", entry)
+    elif word.isidentifier() and not is_query(entry) and advice_at(entry, 0, 0):
+        # It is a statement in another notation, such as `A -> B`, and the error shows bnet's.
+        session.add(entry)
     elif word.isidentifier() and word not in _FIRST_WORDS_OF_QUERIES and not session.defines(word):
-        hint = did_you_mean(word, [*repl_commands(), *STATEMENT_WORDS]) or "; type 'help' for a list"
+        nearest = _OTHER_COMMANDS.get(word, word)
+        hint = did_you_mean(nearest, [*repl_commands(), *STATEMENT_WORDS]) or "; type 'help' for a list"
         raise QueryError(f"there is no command '{word}'{hint}")
     else:
         # Importing a module enters its commands in the table, so this must not come before `load_commands`.
@@ -67,11 +84,12 @@ def execute(session: Session, entry: str) -> None:
         answer(session, entry)
 
 
-def _is_about_a_name(session: Session, word: str, rest: str) -> bool:
-    """Return whether an entry such as `set / 2` is a query, since the model has a name that is also a command."""
-    has_assignment = re.search("(?<![=<>!])=(?!=)", re.sub(r"\(.*\)", "", rest))
-    names_a_page = word == "page" and ".htm" in rest.lower()
-    return word in _NAMES_OR_COMMANDS and not (has_assignment or names_a_page) and session.defines(word)
+def _is_about_a_name(session: Session, word: str, entry: str) -> bool:
+    """Return whether an entry such as `set / 2` is a query, since the model has a constant that is also a command."""
+    if word not in _NAMES_OR_COMMANDS or not is_query(entry):
+        return False
+    network = session.model_so_far
+    return network is not None and word in front_end.constant_texts(network)
 
 
 def _attempt(action: Callable[..., None], session: Session, *arguments: str) -> bool:
@@ -120,8 +138,9 @@ def _execute_all(session: Session, text: str) -> None:
 def _add_all(session: Session, entries: Sequence[str]) -> None:
     """Add statements together, so that they may come in any order. If that fails, each reports its own faults."""
     if len(entries) > 1 and any(map(_adds_to_the_model, entries)):
-        with suppress(ModelError):
-            session.add("".join(entries).strip())
+        statements = "".join(entries).strip()
+        with suppress(ModelError), session.undoable(statements):
+            session.add(statements)
             return
     for entry in entries:
         with session.continuing_after_errors():

@@ -1,20 +1,42 @@
 """The state of a REPL: its model, its standing evidence and its settings."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from bnet.api import front_end
-from bnet.api.front_end import Evidence
+from bnet.api import editing, front_end
+from bnet.api.front_end import Evidence, StandingEvidence
 from bnet.api.static import Network
 from bnet.cli import console
 from bnet.cli.context import Context
+from bnet.diagnostics import Span
 from bnet.errors import QueryError
-from bnet.inference.options import AUTO
+from bnet.inference.options import AUTO, Options
+from bnet.language.patterns import headings_text
 from bnet.notation import listing
 
 if TYPE_CHECKING:
     from bnet.language.constants import Value
     from bnet.language.drafts import Draft
+
+# The most entries that `undo` can take back.
+MAX_UNDO = 100
+
+
+class _State(NamedTuple):
+    """All that `undo` restores."""
+
+    # It is the same object for as long as the model is the same.
+    version: object
+    network: Network | None
+    # The text of the draft, if that was newer than the network.
+    spans: Sequence[Span] | None
+    standing: StandingEvidence
+    options: Options
+    model_name: str | None
+    constants_set: list[str]
 
 
 class Session(Context):
@@ -23,7 +45,6 @@ class Session(Context):
     def __init__(self, memory_limit: int) -> None:
         super().__init__(memory_limit, AUTO)
         self.model_name: str | None = None
-        self.has_edits = False
         self.is_over = False
         # The constants that have been set since the model was read.
         self.constants_set: list[str] = []
@@ -33,6 +54,12 @@ class Session(Context):
         self._draft: Draft | None = None
         self._is_draft_newer = False
         self._warned_before: str | None = None
+        # A token for the model as it is now, and those of the models that files are known to hold.
+        self.version = object()
+        self._stored_versions = {self.version}
+        self._history: deque[tuple[str, _State]] = deque(maxlen=MAX_UNDO)
+        # A copy that was edited but has errors, with the version that it was made from.
+        self.faulty_copy: tuple[object, Path] | None = None
 
     @property
     def model_so_far(self) -> Network | None:
@@ -46,12 +73,54 @@ class Session(Context):
         if network is None:
             raise QueryError("there is no model yet; try 'load burglary', or begin one with 'var Rain'")
         if unfinished := front_end.unfinished_variables(network):
-            raise QueryError(f"the model still needs a table for {listing(unfinished)}")
+            raise QueryError(f"the model still needs {_lack(unfinished, editing.missing_rows(network))}")
         return network
 
     @property
     def evidence(self) -> Evidence:
         return self.standing.evidence
+
+    @property
+    def has_edits(self) -> bool:
+        """Whether the model has changes that are in no file."""
+        return self.version not in self._stored_versions and (self._is_draft_newer or self._network is not None)
+
+    @has_edits.setter
+    def has_edits(self, value: bool) -> None:
+        self._stored_versions = set() if value else {self.version}
+
+    def mark_saved(self) -> None:
+        """Note that a file now holds the model, and may no longer hold an earlier one."""
+        self._stored_versions = {self.version}
+
+    @contextmanager
+    def undoable(self, entry: str) -> Iterator[None]:
+        """Remember the state before an entry, if the entry changes it."""
+        before, depth = self._state(), len(self._history)
+        try:
+            yield
+        finally:
+            was_undo = len(self._history) < depth
+            is_same_model = before.version is self.version and before.options == self.options
+            if not was_undo and not (is_same_model and before.standing.is_typed_as(self.standing)):
+                self._history.append((entry, before))
+
+    def undo(self) -> None:
+        """Take back the last entry that changed the model, the evidence or the settings."""
+        if not self._history:
+            raise QueryError("there is nothing to undo")
+        entry, state = self._history[-1]
+        is_other_model = state.version is not self.version
+        network = editing.network_of_spans(state.spans, self.memory_limit) if state.spans else None
+        self._history.pop()
+        self.version, self._network, _, self.standing, self.options, self.model_name, self.constants_set = state
+        self._draft, self._is_draft_newer = None, False
+        if network:
+            self._move_to(network)
+        first_line, *others = entry.strip().splitlines()
+        console.message(f"undid: {first_line} ..." if others else f"undid: {first_line}")
+        if is_other_model:
+            self._report_network()
 
     def defines(self, name: str) -> bool:
         """Return whether the model has a variable or a constant of this name."""
@@ -64,20 +133,25 @@ class Session(Context):
         self._draft = draft
         for warning in draft.add(statements):
             console.message(warning)
-        self._is_draft_newer = True
+        self._is_draft_newer, self.version = True, object()
         if self.evidence and not draft.keeps_names:
             self._catch_up()
-        self._report_change(front_end.draft_summary(draft), draft.unfinished, is_edit=True)
+        self._report(front_end.draft_summary(draft), draft.unfinished, draft.missing_rows)
 
-    def adopt(self, network: Network, *, is_edit: bool = False) -> None:
+    def adopt(self, network: Network | None, *, is_edit: bool = False) -> None:
         self._move_to(network)
-        self._draft = None
-        self._report_change(front_end.summary(network), front_end.unfinished_variables(network), is_edit=is_edit)
+        self._draft, self.version = None, object()
+        if not is_edit:
+            self._stored_versions.add(self.version)
+        self._report_network()
 
     def set_constants(self, values: Mapping[str, "Value"]) -> None:
         """Give constants other values. If those make the model invalid, nothing changes."""
         self._move_to(front_end.with_constants(self.network, values))
-        self._draft = None
+        had_edits = self.has_edits
+        self._draft, self.version = None, object()
+        if not had_edits:
+            self._stored_versions.add(self.version)
         self.constants_set = list(dict.fromkeys([*self.constants_set, *values]))
 
     def may_discard(self, command: str) -> bool:
@@ -92,18 +166,41 @@ class Session(Context):
         if self._draft and self._is_draft_newer:
             self._move_to(front_end.network_of_draft(self._draft, self.memory_limit))
 
-    def _move_to(self, network: Network) -> None:
+    def _state(self) -> _State:
+        spans = self._draft.spans if self._draft and self._is_draft_newer else None
+        settings = self.standing, self.options, self.model_name, self.constants_set
+        return _State(self.version, self._network, spans, *settings)
+
+    def _move_to(self, network: Network | None) -> None:
         """Make a network the current one, with the standing evidence that still fits."""
-        if self._network is not None:
+        if network is None:
+            self.standing = StandingEvidence()
+        elif self._network is not None:
             self.standing, dropped = front_end.carry_over(self.standing, self._network, network)
             for finding in dropped:
                 console.message(f"warning: {finding} no longer fits the model, and is forgotten")
         self._network = network
         self._is_draft_newer = False
 
-    def _report_change(self, summary: str, unfinished: Sequence[str], *, is_edit: bool) -> None:
-        self.has_edits = is_edit
+    def _report_network(self) -> None:
+        if (network := self._network) is None:
+            console.message("model: empty")
+        else:
+            unfinished = front_end.unfinished_variables(network)
+            self._report(front_end.summary(network), unfinished, editing.missing_rows(network))
+
+    def _report(self, summary: str, unfinished: Sequence[str], missing_rows: Mapping[str, Sequence[str]]) -> None:
         self._warned_before = None
-        title = "model" if is_edit else self.model_name
-        needs = f"; needs a table for {listing(unfinished)}" if unfinished else ""
+        title = self.model_name if self.model_name and not self.has_edits else "model"
+        needs = f"; needs {_lack(unfinished, missing_rows)}" if unfinished else ""
         console.message(f"{title}: {summary}{needs}")
+
+
+def _lack(unfinished: Sequence[str], missing_rows: Mapping[str, Sequence[str]]) -> str:
+    """Return the tables and the rows that a model still needs."""
+    begun = {name.partition("[")[0] for name in missing_rows}
+    without_table = [name for name in unfinished if name not in begun]
+    parts = [f"a table for {listing(without_table)}"] if without_table else []
+    if missing_rows:
+        parts.append(headings_text([heading for headings in missing_rows.values() for heading in headings]))
+    return "; and ".join(parts)

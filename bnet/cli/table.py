@@ -54,6 +54,7 @@ COMMANDS: dict[str, Command] = {}
 _TOPICS = (
     "models",
     "checking",
+    "editing",
     "settings",
     "constants",
     "queries",

@@ -24,7 +24,7 @@ from bnet.language.expectations import Expectation
 from bnet.language.lone_states import StateOwners
 from bnet.language.nodes import unquoted
 from bnet.language.printer import declaration_text
-from bnet.language.replacing import is_for_one_child, replaced_tables
+from bnet.language.replacing import is_for_one_child, replaced_tables, with_rows_put_into_tables
 from bnet.language.scopes import defined_names
 from bnet.language.tokens import significant_tokens
 from bnet.model.builder import ModelBuilder
@@ -54,7 +54,7 @@ class Draft:
 
     def add(self, statements: str) -> list[str]:
         """Add statements, and return the warnings that they cause. If they raise `ModelError`, nothing changes."""
-        new = typed_pieces(statements)
+        new: Sequence[Piece] = typed_pieces(statements)
         # If this is interrupted, the contents may be half merged, so the next statement makes them anew.
         contents, self._contents = self._contents, None
         document, replaced = None, self._text.replaced_by(new)
@@ -62,7 +62,9 @@ class Draft:
         is_merged = diagnostics is not None
         if diagnostics is None:
             if any(map(is_for_one_child, new)) and (contents or self._document):
-                replaced = self._replaced_with_rows(new, contents)
+                context = contents.context if contents else self.document.context
+                new = with_rows_put_into_tables(self._text.pieces, new, context)
+                replaced = self._replaced_with_rows(new, context)
             diagnostics, _, document = analyse(self._text.source(new, replaced), is_draft=True)
         if diagnostics.errors:
             self._contents = contents
@@ -93,6 +95,11 @@ class Draft:
         return self._document
 
     @property
+    def spans(self) -> Sequence[Span]:
+        """The stretches of the whole text as it is now, which later statements leave as they are."""
+        return self._text.spans
+
+    @property
     def size(self) -> tuple[int, int]:
         """The number of single variables and the number of templates, once a statement has been added."""
         assert self._contents
@@ -110,9 +117,8 @@ class Draft:
         assert self._contents
         return self._contents.missing_rows
 
-    def _replaced_with_rows(self, new: Sequence[Piece], contents: "_Contents | None") -> list[Piece]:
+    def _replaced_with_rows(self, new: Sequence[Piece], context: Context) -> list[Piece]:
         """Return the statements that must go, where only the variables' states can tell which rows are the same."""
-        context = contents.context if contents else self.document.context
         others = self._text.replaced_by([piece for piece in new if not is_for_one_child(piece)])
         joint = [old for old in self._text.replaced_by(new) if not is_for_one_child(old)]
         tables = replaced_tables(self._text.pieces, new, context)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from lark import Token
 
-from bnet.diagnostics import NEW_TEXT, OLD_TEXT, Diagnostics, Source, Span
+from bnet.diagnostics import NEW_TEXT, OLD_TEXT, Diagnostics, Source, SourceError, Span
 from bnet.files import text_source
 from bnet.language import syntax
 from bnet.language.about import has_record
 from bnet.language.document import Document
-from bnet.language.parser import parse_model
+from bnet.language.parser import parse_model, parse_query
 from bnet.language.saving import unformatted_text
 from bnet.language.scopes import defined_names
 from bnet.language.tokens import (
@@ -43,6 +43,15 @@ def is_statement(text: str) -> bool:
         # Each may be the name of a constant, as in the query `utility * 2`.
         return len(tokens) > 1 and is_word(tokens[1])
     return words[0] in STATEMENT_WORDS
+
+
+def is_query(text: str) -> bool:
+    """Return whether typed text has the syntax of a query."""
+    try:
+        parse_query(text_source("query", text))
+    except SourceError:
+        return False
+    return True
 
 
 class Brackets:
@@ -138,6 +147,11 @@ class ModelText:
     def pieces(self) -> list[Piece]:
         """All the pieces, in the order of the text."""
         return list(self._pieces.values())
+
+    @property
+    def spans(self) -> tuple[Span, ...]:
+        """The places of those pieces."""
+        return tuple(self._pieces)
 
     def defining(self, subject: Subject) -> Piece | None:
         """Return the statement that defines something, if there is one."""

@@ -133,7 +133,7 @@ class Families:
         self.families[child.name] = Family(names, cpd, statement.span, lags)
 
     def _read_table(self, table: syntax.Table, context: Context) -> None:
-        advice = "; a row on its own cannot change that" if isinstance(table, syntax.GatheredRows) else ""
+        advice = "; give all its rows in one way" if isinstance(table, syntax.GatheredRows) else ""
         child, context = self._claim(table.children[0], context, advice=advice)
         columns = self._columns(
             table.parents,

@@ -1,6 +1,6 @@
 """`graph` statements, which give a model's structure without its numbers."""
 
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Set
 from itertools import pairwise
 
 from bnet.diagnostics import Diagnostics, SourceError, Span
@@ -41,7 +41,7 @@ class Arrows:
         self._count += sum(len(parents) * len(children) for parents, children in pairwise(graph.lists))
         if self._count > MAX_ARROWS:
             raise SourceError(graph.span, f"a model can have {MAX_ARROWS:,} arrows in its 'graph' statements")
-        for parent, child in _arrows(graph.lists):
+        for parent, child in arrows_of(graph):
             self.parents[child.text].setdefault(parent.text, parent)
 
     def implied_table(self, name: str) -> syntax.ImpliedTable:
@@ -67,8 +67,9 @@ class Arrows:
             diagnostics.warn(family.span, f"the graph has no arrow to '{name}' from {listing(extra)}, but this adds it")
 
 
-def _arrows(lists: Sequence[Sequence[syntax.Name]]) -> Iterator[tuple[syntax.Name, syntax.Name]]:
-    for parents, children in pairwise(lists):
+def arrows_of(graph: syntax.Graph) -> Iterator[tuple[syntax.Name, syntax.Name]]:
+    """Yield the parent and the child of each arrow in a statement."""
+    for parents, children in pairwise(graph.lists):
         yield from ((parent, child) for child in children for parent in parents)
 
 

@@ -236,6 +236,9 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     "call": _call,
     "statistic": lambda span, function, arguments, given: syntax.Statistic(span, str(function), arguments, given or []),
     "request": _request,
+    "removal": lambda span, items: items,
+    "heading": lambda span, children, parents: syntax.Table(span, children, parents or [], []),
+    "path": lambda span, *names: syntax.Graph(span, [[name] for name in names]),
     # Events
     "conditions": _conditions,
     "event": lambda span, *operands: syntax.Disjunction(span, _conditions(span, operands)),

@@ -76,6 +76,12 @@ def parse_request(source: Source) -> syntax.Request:
     return request
 
 
+def parse_removal(source: Source) -> list[syntax.Removal]:
+    """Parse a list of names, tables and arrows, such as `A, P(B), C -> D`."""
+    items: list[syntax.Removal] = _Parser(_whole(source)).parse_all("removal")
+    return items
+
+
 def _whole(source: Source) -> Span:
     return Span(source, 0, len(source.text.rstrip()))
 

@@ -1,12 +1,15 @@
 """Which earlier tables and rows some typed ones replace, in a model whose rows may be statements of their own."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import cast
 
-from bnet.diagnostics import AlreadyReported, SourceError
+from bnet.diagnostics import AlreadyReported, SourceError, Span
 from bnet.language import syntax
 from bnet.language.context import Context
-from bnet.language.editing import Piece
+from bnet.language.editing import Piece, typed_pieces
+from bnet.language.numeric_rows import with_ordinary_body
 from bnet.language.row_statements import StatedRow, TableOrRow, child_name, is_a_row, may_be_a_row, read_row
+from bnet.notation import spell
 
 
 def tables_by_child(pieces: Iterable[Piece], context: Context) -> dict[str, list[Piece]]:
@@ -23,6 +26,65 @@ def is_for_one_child(piece: Piece) -> bool:
     statement = piece.statement
     is_table = isinstance(statement, syntax.Table) and len(statement.children) == 1
     return is_table or isinstance(statement, syntax.RowStatement)
+
+
+def with_rows_put_into_tables(old: Iterable[Piece], new: Sequence[Piece], context: Context) -> Sequence[Piece]:
+    """Return some typed pieces with, in place of rows for a table in braces, that table with those rows changed."""
+    old_by_child = tables_by_child(old, context)
+    tables: dict[Span, str] = {}
+    for child, later in tables_by_child(new, context).items():
+        earlier, statements = old_by_child.get(child, []), [_table(piece) for piece in later]
+        is_change_of_rows = len(earlier) == 1 and any(is_a_row(each, context) for each in statements)
+        if is_change_of_rows and (text := _changed_table(_table(earlier[0]), _rows(statements, context))):
+            tables |= {piece.span: "" for piece in later} | {later[0].span: text + "\n"}
+    if not tables:
+        return new
+    return typed_pieces("".join(tables.get(piece.span, piece.span.text) for piece in new).rstrip("\n"))
+
+
+def _changed_table(table: TableOrRow, rows: Sequence[StatedRow]) -> str:
+    """Return a table in braces with some rows changed, or nothing if they cannot be written in it.
+
+    The first row that matches is used, so a row goes first unless the table has it before any with a `*` or a range.
+    """
+    if not rows or isinstance(table, syntax.RowStatement) or not isinstance(table.body, list | syntax.NumericRows):
+        return ""
+    entries = {_patterns_in(table, row): _entry_text(row) for row in rows}
+    if len(entries) < len(rows) or not all(entries) or not all(entries.values()):
+        return ""
+    own_rows = cast(list[syntax.Row], with_ordinary_body(table).body)
+    text, parts, copied_to = table.span.source.text, [], own_rows[0].span.start
+    is_before_any_star = True
+    for row in own_rows:
+        patterns = tuple(pattern.span.text for pattern in row.patterns)
+        is_before_any_star = is_before_any_star and all(isinstance(pattern, syntax.Name) for pattern in row.patterns)
+        if is_before_any_star and patterns in entries:
+            parts += [text[copied_to : row.entry.span.start], entries.pop(patterns)]
+            copied_to = row.entry.span.end
+    separator = "; " if own_rows[0].span.line == table.span.line else "\n  "
+    added = [f"{', '.join(patterns)} -> {entry}{separator}" for patterns, entry in entries.items()]
+    return "".join([text[table.span.start : own_rows[0].span.start], *added, *parts, text[copied_to : table.span.end]])
+
+
+def _patterns_in(table: syntax.Table, row: StatedRow) -> tuple[str, ...]:
+    """Return the patterns that a row has in a table, or nothing if it has other parents or several states of one."""
+    parents = {syntax.reference_text(parent.reference): parent for parent in row.parents.values()}
+    columns = [syntax.reference_text(reference) for reference in table.parents]
+    if parents.keys() != set(columns) or any(len(parent.states or ()) > 1 for parent in parents.values()):
+        return ()
+    discrete = [parents[name] for name in columns if parents[name].mention.variable.is_discrete]
+    return tuple(spell(each.mention.variable.states[min(each.states)]) if each.states else "*" for each in discrete)
+
+
+def _entry_text(row: StatedRow) -> str:
+    """Return the whole distribution that a row gives, or nothing if it gives one of several probabilities."""
+    states, text = row.child.mention.variable.states, row.entry.span.text
+    if not row.child.states:
+        return text
+    if len(states) != 2:
+        return ""
+    given = min(row.child.states)
+    return f"{{{spell(states[given])}: {text}, {spell(states[1 - given])}: rest}}"
 
 
 def replaced_tables(old: Iterable[Piece], new: Sequence[Piece], context: Context) -> Iterator[Piece]:

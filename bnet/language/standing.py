@@ -45,6 +45,10 @@ class StandingEvidence:
             events += evidence.events
         return Evidence(findings, (), interventions).and_events(events)
 
+    def is_typed_as(self, other: "StandingEvidence") -> bool:
+        """Return whether the two have the very same conditions, whichever models they were read for."""
+        return [piece.condition for piece in self._pieces] == [piece.condition for piece in other._pieces]
+
     def observing(self, text: str, document: Document) -> "StandingEvidence":
         """Return it with more evidence, which replaces earlier findings and interventions on the same variables."""
         added, context = document.evidence(text), document.context

@@ -59,7 +59,7 @@ def function_names() -> list[str]:
 @functools.cache
 def grammar() -> Lark:
     """Return the LALR parser of the language."""
-    rules = ["statement", "row", "entry", "query", "conditions", "request", "trivia"]
+    rules = ["statement", "row", "entry", "query", "conditions", "request", "removal", "trivia"]
     return load_grammar("bn", start=rules, lexer="basic", propagate_positions=True)
 
 

@@ -60,6 +60,14 @@ STATEMENTS = [
     "P($ | $) { * -> 0.5 }  # Bootstrap samples that have an edge between $ and $: 50%.",
     "expect P($) > 0",
 ]
+TEXTBOOK_STATEMENTS = [
+    *["P($ | $) = 0.9", "P($ | ~$) = 0.2", "P(¬$) = 0.4", "P(low) = 0.3", "P($ | high) = 1; P($ | low) = 0"] * 2,
+    "P(B | A) = 0.9; P(B | ~A) = 0.2",
+    "graph $ -> $",
+    "var low",
+    "let $ = high",
+    "expect P(low) > 0",
+]
 RARE_STATEMENTS = [
     "hmm H { var $; P(A[t]) = 0.5 }",
     "hmm Inner { start -> a; a -> end }",
@@ -97,14 +105,17 @@ def described(document):
         "pieces": unformatted_text(document),
         # A draft gives each warning once, when its statement is added.
         "warnings": None,
+        "lone_states": [(span.text, name) for span, name in document.lone_states.items()],
     }
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(8))
 def test_merging_agrees_with_compiling_the_whole_text(seed, monkeypatch):
     rng = random.Random(seed)
     statements = STATEMENTS + RARE_STATEMENTS if seed % 2 else STATEMENTS
-    start = compile_source(Source("model", FITTED)) if seed >= 2 else None
+    if seed >= 4:
+        statements = statements + TEXTBOOK_STATEMENTS
+    start = compile_source(Source("model", FITTED)) if seed % 4 >= 2 else None
     merged, compiled = Draft(start), Draft(start)
     monkeypatch.setattr(compiled, "_merge", lambda *_: None)
     for statement in ["var A", *(random_statement(rng, statements) for _ in range(60))]:

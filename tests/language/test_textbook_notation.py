@@ -150,7 +150,7 @@ def test_rows_serve_every_kind_of_table(statements, query, expected):
         ("P(Wet | rainy) = 0.9; P(Wet | rainy) = 0.9; P(Wet | ~rainy) = 0", "given already"),
         ("P(Wet | rainy) = 0.9; P(~Wet | rainy) = 0.2; P(Wet | ~rainy) = 0", "sum to 1.1"),
         ("P(Wet | rainy) = 0.9; P(Wet) = 0.1", "name the same parents"),
-        ("P(Wet | Weather) { * -> 0 }; P(Wet | rainy) = 0.9", "a row on its own cannot change that"),
+        ("P(Wet | Weather) { * -> 0 }; P(Wet | rainy) = 0.9", "give all its rows in one way"),
         ("P(Wet | rainy, sunny) = 0.9", "'Weather' is listed twice"),
         ("P(Wet | ~Weather) = 0.9", "'Weather' is not Boolean"),
         ("P(Wet | Weather = rany) = 0.9", "did you mean 'rainy'"),
