@@ -1,18 +1,16 @@
 """The panel of a chart that shows a real variable over time: its mean, within bands."""
 
-import math
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.render.charts import windows
 from bnet.render.colours import BLUE, INK, ORANGE
 
 # The quantiles at the edges of the bands: the outer one's, and between them the inner one's.
 BAND_LEVELS = (0.05, 0.25, 0.75, 0.95)
-# A longer sequence is summarised in this many windows.
-_MAX_POINTS = 2000
 _MAX_MARKED = 40
 
 
@@ -58,10 +56,8 @@ def draw_bands(axes: Any, bands: Bands, history: Bands | None) -> None:
 
 def _draw(axes: Any, bands: Bands, colour: str, label: str, *, with_legend_of_bands: bool) -> None:
     count = len(bands.means)
-    starts = np.arange(0, count, math.ceil(count / _MAX_POINTS))
-    lengths = np.diff(starts, append=count)
+    starts, lengths, means = windows(bands.means)
     steps = bands.first_step + starts + (lengths - 1) / 2
-    means = np.add.reduceat(bands.means, starts) / lengths
     # A window's bands cover those of all its steps.
     lows, highs = (
         np.minimum.reduceat(bands.edges[:2], starts, axis=1),

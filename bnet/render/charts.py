@@ -1,6 +1,7 @@
 """Matplotlib figures as SVG, PNG or PDF, and the chart of a sweep."""
 
 import io
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,8 @@ _MARKERS = "os^Dv"
 _WIDE_RATIO = 1000
 _INCHES_PER_CHARACTER = 0.08
 _WIDEST_LABEL = 20
+# A longer sequence is summarised in this many windows.
+_MOST_POINTS = 2000
 # A 95% confidence interval reaches this many standard errors to either side.
 Z_95 = 1.96
 _STYLE = {
@@ -59,6 +62,13 @@ def figure(path: Path, panels: int, height: float, label_length: int = 0, *, sha
         output = io.BytesIO()
         chart.savefig(output, format=format, dpi=144)
     write_file(path, output.getvalue())
+
+
+def windows(values: Array) -> tuple[Array, Array, Array]:
+    """Split the steps on the first axis into few enough windows to draw, and return their starts, lengths and means."""
+    starts = np.arange(0, len(values), math.ceil(len(values) / _MOST_POINTS))
+    lengths = np.diff(starts, append=len(values))
+    return starts, lengths, (np.add.reduceat(values, starts).T / lengths).T
 
 
 def plot_curves(path: Path, title: str, name: str, curves: Mapping[str, Sequence[tuple[float, float, float]]]) -> None:

@@ -14,7 +14,7 @@ from bnet.errors import QueryError
 from bnet.notation import listing
 from bnet.render.bands import bands_of, draw_bands
 from bnet.render.chains import row_names
-from bnet.render.charts import figure
+from bnet.render.charts import figure, windows
 from bnet.render.colours import BLUE, COLOURS, INK, ORANGE, PALE_GREY
 from bnet.variables import Variable
 
@@ -26,8 +26,6 @@ _MAX_PANELS = 8
 _MAX_LABELLED = 40
 # Of more states, only so many are named.
 _LABELS_OF_MANY_STATES = 10
-# A longer sequence is averaged down to this many points.
-_MAX_POINTS = 2000
 # A trellis of up to so many steps shows so many observations under each.
 _MAX_STEPS_WITH_OBSERVATIONS = 16
 _MAX_OBSERVATIONS = 3
@@ -146,17 +144,9 @@ def _observation_text(variable: Variable, value: Any) -> str:
     return "?" if math.isnan(value[0]) else f"{value[0]:.3g}"
 
 
-def _downsampled(beliefs: Array) -> tuple[Array, Array]:
-    """Split the steps into at most `_MAX_POINTS` windows, and return the first step and the mean beliefs of each."""
-    width = math.ceil(len(beliefs) / _MAX_POINTS)
-    starts = np.arange(0, len(beliefs), width)
-    lengths = np.diff(starts, append=len(beliefs))
-    return starts, np.add.reduceat(beliefs, starts) / lengths[:, None]
-
-
 def _draw_lines(axes: Any, steps: range, beliefs: Array, states: Sequence[str]) -> None:
     """Draw a line for each state, from beliefs of shape (steps, states)."""
-    starts, values = _downsampled(beliefs)
+    starts, _, values = windows(beliefs)
     marker = "." if len(steps) <= _MAX_LABELLED else ""
     for position, (state, line) in enumerate(zip(states, values.T, strict=False)):
         style = _LINE_STYLES[position % len(_LINE_STYLES)]
@@ -168,7 +158,7 @@ def _draw_lines(axes: Any, steps: range, beliefs: Array, states: Sequence[str]) 
 
 def _draw_heat_map(axes: Any, steps: range, beliefs: Array, states: Sequence[str]) -> None:
     """Draw a shaded row for each state, from beliefs of shape (steps, states)."""
-    _, values = _downsampled(beliefs)
+    _, _, values = windows(beliefs)
     extent = steps[0] - 0.5, steps[-1] + 0.5, len(states) - 0.5, -0.5
     axes.imshow(values.T, "Blues", aspect="auto", interpolation="nearest", vmin=0, vmax=1, extent=extent)
     if len(states) <= _MAX_LABELLED:
