@@ -8,10 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bnet.expressions.arithmetic import exact_text
+from bnet.inference import answers
 from bnet.inference.decisions.policies import Policies
-from bnet.inference.decisions.solver import solve
+from bnet.inference.decisions.solver import Solver, solve
 from bnet.inference.engine import Engine
+from bnet.inference.options import Options
 from bnet.model.evidence import Evidence
+from bnet.model.queries import MaximumExpectedUtility
 from bnet.notation import counted, listing, options_text, spell
 
 MAX_CHANGES = 20
@@ -68,6 +71,15 @@ class Change(NamedTuple):
         """Return a sentence for each decision whose choice is another after the change."""
         pairs = [(name, before, self.after[name]) for name, before in self.before.items() if name in self.after]
         return [text for pair in pairs if (text := _difference(*pair))]
+
+
+def maximum_expected_utility(
+    engine: Engine, solver: Solver, query: MaximumExpectedUtility, options: Options
+) -> Fraction:
+    """Return the answer to a query that a solver has run. It is solved again only if its floats have cancelled."""
+    if options.exact or not solver.expected_utility.has_cancelled:
+        return solver.expected_utility.value
+    return answers.quantity(engine, query, options)
 
 
 def best_choices(engine: Engine, evidence: Evidence) -> Choices:

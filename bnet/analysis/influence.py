@@ -8,10 +8,11 @@ from bnet.analysis.ranking import Ranking, rank_key
 from bnet.analysis.retraction import retractions
 from bnet.analysis.subjects import Subject
 from bnet.errors import QueryError
+from bnet.inference.decisions.problem import Problem
+from bnet.inference.engine import Engine
 from bnet.inference.options import Options
 from bnet.inference.rounding import Rounded
 from bnet.inference.separation import ActiveTrails
-from bnet.model.dag import Model
 from bnet.model.evidence import finding_text
 from bnet.model.findings import Finding, Findings, is_observed
 from bnet.model.queries import Posterior, Probability, Query
@@ -53,12 +54,11 @@ class Influence(Pickled):
         return [self.finding, *numbers, self.path or "no open path"]
 
 
-def require_no_open_cause(model: Model, query: Query) -> None:
+def require_no_open_cause(engine: Engine, query: Query) -> None:
     """Refuse targets that an open decision can change, for a job that compares answers but would not solve again."""
-    if not model.decisions or not isinstance(query, Probability | Posterior):
+    if not engine.model.decisions or not isinstance(query, Probability | Posterior):
         return
-    ancestors = query.evidence.apply(model)[0].ancestry(query.targets)
-    if causes := [name for name in query.evidence.leaves_open(model) if name in ancestors]:
+    if causes := Problem(engine, query.evidence).open_causes(query.targets):
         advice = "give it an option as evidence"
         raise QueryError(
             f"this depends on the open decision '{causes[-1]}', whose best policy would not stay the same; {advice}"

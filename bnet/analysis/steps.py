@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -10,19 +9,19 @@ from itertools import chain
 
 from bnet.analysis import workings
 from bnet.analysis.chosen_order import ChosenOrder, named_members, require_one_posterior
-from bnet.analysis.document import Block, Cells, Grid, Heading, Line, line
-from bnet.analysis.independence import judge
+from bnet.analysis.document import Block, Cells, Heading, Line, line
+from bnet.analysis.independence_workings import independence_working
 from bnet.analysis.order_workings import elimination_in_order, require_little_work
-from bnet.analysis.paths import Paths
-from bnet.analysis.subjects import Subject, conditional_text, query_text
+from bnet.analysis.posterior_workings import posterior_steps, posterior_table
+from bnet.analysis.subjects import Subject, query_text
 from bnet.analysis.summary_workings import summary_working
 from bnet.analysis.trellis import Trellis
-from bnet.errors import ImpossibleEvidence, QueryError, TooLarge
+from bnet.errors import ImpossibleEvidence, QueryError
 from bnet.expressions.tree import And, Arithmetic, Function, Quantity
 from bnet.inference import answers, summaries
 from bnet.inference.engine import Engine
-from bnet.inference.exact import enumeration
 from bnet.inference.options import Options
+from bnet.inference.sampling.estimates import has_hybrid_ancestry
 from bnet.model.dag import Model
 from bnet.model.evidence import with_gates
 from bnet.model.queries import (
@@ -38,12 +37,8 @@ from bnet.model.queries import (
 from bnet.model.texts import state_text
 from bnet.notation import as_fractions, counted, listing
 
-# Up to this many terms are enumerated, unless the query names a method.
-_MAX_ENUMERATED_TERMS = 32
 # Up to this many hypotheses, a MAP query is explained by their posterior.
 _MAX_HYPOTHESES = 4096
-# The marginal likelihood is written out as a sum of up to this many terms.
-_MAX_WRITTEN_TERMS = 4
 _MAX_WORKED_CASES = 50
 
 
@@ -66,7 +61,7 @@ def worked_solution(
         case MaximumExpectedUtility():
             yield from _decision_steps(engine, query, options)
         case Independent():
-            yield from _independence_steps(engine, query)
+            yield from independence_working(engine, query)
         case MapQuery() | Posterior() | Probability() | Summary() if _is_hybrid(engine, query):
             yield from _hybrid_steps(engine, query, options)
         case MapQuery():
@@ -74,7 +69,7 @@ def worked_solution(
         case Posterior():
             subject = Subject.of(engine, query)
             yield from workings.preparation(engine.model, subject)
-            yield from _posterior_steps(subject, options)
+            yield from posterior_steps(subject, options)
         case Probability():
             yield from _probability_steps(engine, query, options)
         case Summary():
@@ -97,7 +92,7 @@ def _steps_in_order(
         workings.factorisation(replace(subject, targets=(*query.targets, *chosen.needless))),
         elimination_in_order(chosen, subject.known, exact=options.exact),
     )
-    yield from _posterior_steps(subject, options, sums)
+    yield from posterior_steps(subject, options, sums)
     if isinstance(query, Probability):
         yield from _answer(engine, query, options)
 
@@ -109,20 +104,20 @@ def _answer(engine: Engine, query: Probability | Summary, options: Options) -> I
 
 def _decision_steps(engine: Engine, query: MaximumExpectedUtility, options: Options) -> Iterator[Block]:
     """Yield the steps to the maximum expected utility."""
-    from bnet.analysis.decision_workings import decision_working  # Few queries need them.
+    from bnet.analysis.choices import maximum_expected_utility  # Few queries need them.
+    from bnet.analysis.decision_workings import decision_working
     from bnet.inference.decisions.solver import solve
 
-    yield from decision_working(solve(engine, query.evidence, exact=options.exact))
+    solver = solve(engine, query.evidence, exact=options.exact)
+    yield from decision_working(solver)
     yield Heading("Answer")
-    yield line(query_text(engine, query), " = ", answers.quantity(engine, query, options))
+    yield line(query_text(engine, query), " = ", maximum_expected_utility(engine, solver, query, options))
 
 
 def _is_hybrid(engine: Engine, query: MapQuery | Posterior | Probability | Summary) -> bool:
     """Return whether a query needs more of a continuous variable than its reading under discrete parents."""
     model, findings = query.evidence.apply(engine.model)
-    families = model.ancestry([*query.targets, *findings])
-    has_hybrid_cpd = any(family.distribution.is_hybrid for family in families.values())
-    return has_hybrid_cpd or not all(map(model.states, query.targets))
+    return has_hybrid_ancestry(model, [*query.targets, *findings]) or not all(map(model.states, query.targets))
 
 
 def _hybrid_steps(
@@ -151,9 +146,7 @@ def _hybrid_steps(
         yield from answer_of_posterior(under, query.targets, findings, options)
     else:
         subject, posterior = Subject.of(engine, query), as_fractions(answers.posterior(engine, query, options).tolist())
-        outcomes = subject.outcomes()
-        rows: list[Cells] = [[outcomes[each], posterior[each]] for each in _shown_outcomes(subject, posterior)]
-        yield _outcome_table(["outcome", "probability"], rows, len(outcomes))
+        yield posterior_table(subject, posterior)
 
 
 def _probability_steps(engine: Engine, query: Probability, options: Options) -> Iterator[Block]:
@@ -164,7 +157,7 @@ def _probability_steps(engine: Engine, query: Probability, options: Options) -> 
     else:
         subject = Subject.of(engine, query)
         yield from workings.preparation(engine.model, subject)
-        yield from _posterior_steps(subject, options)
+        yield from posterior_steps(subject, options)
     yield from _answer(engine, query, options)
 
 
@@ -174,7 +167,7 @@ def _summary_steps(engine: Engine, query: Summary, options: Options) -> Iterator
     if name:
         subject = Subject.of(engine.on(model), Posterior((name,), query.evidence))
         yield from workings.preparation(engine.model, subject)
-        yield from _posterior_steps(subject, options)
+        yield from posterior_steps(subject, options)
         posterior, _ = subject.engine.posterior(subject.targets, subject.findings, options)
         yield from summary_working(query, summaries.outcomes_of(values, posterior, query.span))
     yield from _answer(engine, query, options)
@@ -202,83 +195,6 @@ def _sequence_trellis(engine: Engine, query: Probability, options: Options) -> T
     return Trellis.of(Subject(engine, targets=(), findings=findings), options)
 
 
-def _posterior_steps(subject: Subject, options: Options, sums: Iterator[Block] | None = None) -> Iterator[Block]:
-    """Yield the steps to a posterior: the `sums` or else bnet's own, and then Bayes' rule if there is evidence."""
-    values, evidence_probability = subject.engine.posterior(subject.targets, subject.findings, options)
-    yield from _summation_steps(subject, options) if sums is None else sums
-
-    posterior = as_fractions(values.tolist())
-    if subject.findings:
-        yield from _bayes_rule(subject, posterior, workings.as_fraction(evidence_probability), options)
-    else:
-        outcomes = subject.outcomes()
-        rows: list[Cells] = [[outcomes[each], posterior[each]] for each in _shown_outcomes(subject, posterior)]
-        yield Heading("Add up the terms of each outcome")
-        yield _outcome_table(["outcome", "probability"], rows, len(outcomes))
-
-
-def _summation_steps(subject: Subject, options: Options) -> Iterator[Block]:
-    """Yield the steps that sum out the other variables: a trellis, an enumeration or a variable elimination."""
-    if trellis := Trellis.of(subject, options):
-        yield from trellis.forward_backward(subject.targets)
-        return
-    yield from workings.factorisation(subject)
-    term_count = enumeration.term_count(subject.engine.model, subject.targets, subject.known)
-    if options.method == "enumeration" or (options.method == "auto" and term_count <= _MAX_ENUMERATED_TERMS):
-        yield from workings.enumeration_terms(subject)
-    else:
-        yield from workings.elimination_factors(subject, options.exact)
-
-
-def _bayes_rule(
-    subject: Subject, posterior: Sequence[Fraction], marginal_likelihood: Fraction, options: Options
-) -> Iterator[Block]:
-    """Yield the table of priors, likelihoods and posteriors, and the marginal likelihood that normalises it."""
-    prior_values, _ = subject.engine.posterior(subject.targets, {}, options)
-    prior = as_fractions(prior_values.tolist())
-    joint = [probability * marginal_likelihood for probability in posterior]
-
-    rows: list[Cells] = []
-    outcomes = subject.outcomes()
-    for outcome in _shown_outcomes(subject, posterior):
-        likelihood: Fraction | str = "undefined"
-        if prior[outcome]:
-            likelihood = workings.as_shown(joint[outcome] / prior[outcome], exact=options.exact)
-        rows.append([outcomes[outcome], prior[outcome], likelihood, joint[outcome], posterior[outcome]])
-    yield Heading("Bayes' rule")
-    yield line("With h for a hypothesis and e for the evidence, P(h | e) = P(h) × P(e | h) / P(e).")
-    yield _outcome_table(["hypothesis", "prior", "likelihood", "prior × likelihood", "posterior"], rows, len(outcomes))
-
-    addition: Cells = []
-    if len(joint) <= _MAX_WRITTEN_TERMS:
-        for term in joint[:-1]:
-            addition += [term, " + "]
-        addition += [joint[-1], " = "]
-    evidence = conditional_text(listing(subject.evidence), subject.interventions)
-    if subject.log_scale:
-        evidence += f" / exp({subject.log_scale:.7g})"
-    yield line("The marginal likelihood is ", evidence, " = ", *addition, marginal_likelihood, ".")
-    if marginal_likelihood == 0:
-        yield line("These numbers are below 1e-1000000 and show as 0, so their ratios are taken in logarithms.")
-    yield line("Each posterior is prior × likelihood, divided by the marginal likelihood.")
-
-
-def _shown_outcomes(subject: Subject, posterior: Sequence[Fraction]) -> list[int]:
-    """Return the outcomes that fit in a table: the one asked about, and the likeliest others."""
-    ranked = sorted(range(len(posterior)), key=lambda outcome: -posterior[outcome])
-    if subject.focus is not None:
-        ranked.remove(subject.focus)
-        ranked.insert(0, subject.focus)
-    return sorted(ranked[: workings.MAX_ROWS])
-
-
-def _outcome_table(header: Sequence[str], rows: list[Cells], outcome_count: int) -> Grid:
-    """Return a table of outcomes, with a last row that counts those that are left out."""
-    if outcome_count > len(rows):
-        rows = [*rows, [f"{outcome_count - len(rows):,} less likely"]]
-    return Grid(header, rows)
-
-
 def _map_steps(engine: Engine, query: MapQuery, options: Options) -> Iterator[Block]:
     """Yield the steps to the likeliest states of a `map`, `mpe` or `ml` query."""
     subject = Subject.of(engine, query)
@@ -292,7 +208,7 @@ def _map_steps(engine: Engine, query: MapQuery, options: Options) -> Iterator[Bl
         yield from workings.factorisation(subject)
         yield from workings.term_at(subject, best.states)
     elif math.prod(len(model.states(name)) for name in subject.targets) <= _MAX_HYPOTHESES:
-        yield from _posterior_steps(subject, options)
+        yield from posterior_steps(subject, options)
     else:
         yield from workings.factorisation(subject)
         count = counted(len(best.states), "variable")
@@ -306,33 +222,6 @@ def _likeliest_line(model: Model, query: MapQuery, best: answers.Best) -> Line:
     states = listing((state_text(model, name, state) for name, state in best.states.items()), 20)
     measure = "likelihood" if query.kind == "ml" else "posterior"
     return line(f"The largest {measure} is ", best.probability, f", for {states}." if states else ".")
-
-
-def _independence_steps(engine: Engine, query: Independent) -> Iterator[Block]:
-    """Yield the rules of d-separation, and an open path if there is one."""
-    path, reason = judge(engine, query)
-    yield Heading("Look for an open path")
-    yield line("A path is blocked at a chain (-> X ->) or a fork (<- X ->) if X is observed.")
-    yield line("It is blocked at a collider (-> X <-) unless X or a descendant of X is observed.")
-    if reason:
-        yield line("A joint table has no arrows, so a path through it is tested by the numbers: P(a, b) = P(a) × P(b).")
-    # The verdict needs no list, so it is given even where the graph is too large for one.
-    with suppress(TooLarge):
-        yield from _path_table(Paths(engine.model, query))
-    yield Heading("Answer")
-    if reason:
-        yield line(reason[0].upper(), reason[1:], ".")
-    elif path:
-        yield line(f"Nothing blocks {path}, so the graph does not make them independent.")
-    else:
-        yield line(f"Every path between {query.first} and {query.second} is blocked, so they are independent.")
-
-
-def _path_table(found: Paths) -> Iterator[Block]:
-    """Yield the shortest paths, each with the reason why it is open or blocked."""
-    rows = [[found.text(path), path.status, "; ".join(found.reasons(path))] for path in found.paths]
-    yield Grid(["path", "is", "since"], rows) if rows else line("No path joins them.")
-    yield from map(line, found.omissions())
 
 
 def _formula_steps(engine: Engine, formula: Quantity, options: Options) -> Iterator[Block]:

@@ -660,7 +660,7 @@ class Network(Pickled):
         from bnet.analysis.influence import influences, require_no_open_cause
 
         query = self._query_about(target, given, do)
-        require_no_open_cause(self._engine.model, query)
+        require_no_open_cause(self._engine, query)
         subject = self._subject(query, drops_findings=True)
         return influences(subject, Options(method, exact).without_sampling())
 
@@ -732,7 +732,7 @@ class Network(Pickled):
         from bnet.analysis.sensitivity import sensitivities
 
         parsed, texts = self._parse_query(query, given), [query, given] if isinstance(given, str) else [query]
-        require_no_open_cause(self._document.model, parsed)
+        require_no_open_cause(self._engine, parsed)
         return sensitivities(self._subject(parsed), self._document, parsed, texts)
 
     def classify(
