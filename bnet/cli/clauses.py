@@ -11,15 +11,15 @@ from bnet.language.tokens import CLOSERS, INFIX_WORDS, OPENERS
 
 ORDER = Argument("--order", metavar="VARIABLES", help='sum out in this order, such as "E, A", and size each factor')
 
-_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\w[\w.]*|\S')
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\w[\w.]*|#.*|\S')
 
 
 def split_clauses(text: str, keywords: Sequence[str]) -> tuple[str, dict[str, str]]:
     """Return the text before the first clause, and the text of each clause by its keyword.
 
-    A word is a keyword only outside brackets and quotes, and only where no name could stand.
+    A word is a keyword only outside brackets, quotes and comments, and only where no name could stand.
     """
-    tokens = list(_TOKEN.finditer(text))
+    tokens = [token for token in _TOKEN.finditer(text) if not token[0].startswith("#")]
     found: list[re.Match[str]] = []
     depth, needs_name = 0, False
     for position, token in enumerate(tokens):

@@ -19,8 +19,8 @@ from tests import networks
 BURGLARY = "P(Burglary | JohnCalls, MaryCalls)"
 # The graph of Koller and Friedman's extended student example.
 STUDENT = """
-var C, D, I, S, L, J, H; var G {a, b, c}
-P(C) = ?; P(D | C) = ?; P(I) = ?; P(G | D, I) = ?; P(S | I) = ?; P(L | G) = ?; P(J | L, S) = ?; P(H | G, J) = ?
+var G {a, b, c}
+graph C -> D -> G -> L -> J -> H; graph I -> G, S; graph S -> J; graph G -> H
 """
 FEVER = "var A, B, C, F; P(A) = 1/3; P(B) = 1/5; P(C) = 1/7; P(F | A, B, C) = noisy_or(A: 1/3, B: 0.5, C: 0.9)"
 
@@ -177,6 +177,7 @@ def test_factors_that_are_too_large_are_sized_but_not_made():
     [
         ("P(order | order) order order, A", "P(order | order)", {"order": "order, A"}),
         ('P("a) order b")  order "order", B[1]', 'P("a) order b")', {"order": '"order", B[1]'}),
+        ("P(A) # in this order too", "P(A) # in this order too", {}),
         ("order A", "", {"order": "A"}),
         ("order * P(A) / order", "order * P(A) / order", {}),
         ("if order > 1 then order else order", "if order > 1 then order else order", {}),
