@@ -325,10 +325,12 @@ def markov_blanket(network: Network, name: str) -> dict[str, list[str]]:
 def observe(network: Network, standing: StandingEvidence, evidence: str) -> StandingEvidence:
     """Return the standing evidence with more, which replaces earlier observations of the same variables.
 
-    Raises `ImpossibleEvidence` if the two together have probability 0.
+    Raises `ImpossibleEvidence` if the two together have probability 0, as far as the model has the numbers to tell.
     """
     combined = standing.observing(evidence, network._document)
     engine, findings = network._engine.under(combined.evidence, ())
+    if any(family.distribution.is_unlearned for family in engine.model.ancestry(findings).values()):
+        return combined
     with suppress(NotExact):  # A sampler will judge it.
         engine.posterior((), findings, AUTO)
     return combined

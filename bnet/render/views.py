@@ -1,5 +1,6 @@
 """The views in which a network can be drawn, and the choice of the module that draws each."""
 
+import re
 from collections.abc import Sequence
 
 from bnet.errors import QueryError, did_you_mean
@@ -14,7 +15,7 @@ VIEWS = ("structure", "tables", "posteriors", "policy", "tree", *UNDIRECTED_VIEW
 
 def is_query(view: str | None) -> bool:
     """Return whether what is to be shown is a query, such as `independent(A, B | C)`, and not the name of a view."""
-    return isinstance(view, str) and "(" in view
+    return isinstance(view, str) and re.match(r"\s*\w+\s*\(", view) is not None
 
 
 def no_such_view(view: object) -> QueryError:

@@ -273,3 +273,18 @@ def test_the_shell_and_the_repl_draw_what_python_does(typed, options, keywords, 
 def test_steps_list_the_paths_too():
     solution = bnet.example("burglary").steps("independent(JohnCalls, MaryCalls | Alarm)")
     assert "JohnCalls <- Alarm -> MaryCalls  blocked  Alarm is observed, in a fork" in solution
+
+
+def test_standing_evidence_needs_no_numbers(run, tmp_path):
+    session = Session(10**9)
+    for entry in "graph A -> B -> C", "observe B", "draw paths.dot independent(A, C)":
+        execute(session, entry)
+    assert "A and C are d-separated given B" in (tmp_path / "paths.dot").read_text(encoding="utf-8")
+
+
+def test_the_repl_passes_a_view_on_to_a_template(run, tmp_path):
+    session = Session(10**9)
+    for entry in "load bigram", "draw a.dot slices", "draw b.dot structure", "draw c.dot --show slices", "draw d.dot":
+        execute(session, entry)
+    bnet.example("bigram").hmm().draw("slices.dot", show="slices")
+    assert {(tmp_path / f"{name}.dot").read_bytes() for name in "abc"} == {(tmp_path / "slices.dot").read_bytes()}

@@ -45,6 +45,8 @@ def _file_and_clauses(request: str, example: str, keywords: Sequence[str]) -> tu
 def _draw_in_repl(session: Session, request: str) -> None:
     path, view, clauses = _file_and_clauses(request, "draw model.svg", ["order", "around"])
     if not session.network.variables and not _needs_a_network(view):
+        if view.isidentifier() and not clauses:
+            request = f"{request.removesuffix(view)}--show {_of_a_template(view)}"
         run_in_repl(session, "hmm", f"draw -o {request}")
         return
     draw(session, path, view or None, _listed(clauses, "around"), order=clauses.get("order"))
@@ -58,6 +60,10 @@ def _listed(clauses: Mapping[str, str], keyword: str) -> list[str]:
 def _needs_a_network(view: str | None) -> bool:
     """Return whether a view is one that the drawings of a template do not have."""
     return view in UNDIRECTED_VIEWS or is_query(view)
+
+
+def _of_a_template(view: str | None) -> str | None:
+    return "slices" if view == "structure" else view
 
 
 def _view(text: str) -> str:
@@ -103,8 +109,7 @@ def draw(
     """Write a diagram of the model."""
     network = context.network
     if not network.variables and not _needs_a_network(show) and order is None:
-        view = "slices" if show == "structure" else show
-        network.hmm().draw(output, given=context.given_text or None, show=view)
+        network.hmm().draw(output, given=context.given_text or None, show=_of_a_template(show))
         return
     centres, first = _centres(context, around), read_order(context, order)
     network.draw(output, given=context.evidence or None, show=show, around=centres, radius=radius, order=first)
