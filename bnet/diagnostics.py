@@ -146,6 +146,8 @@ class Diagnostics:
     def __init__(self) -> None:
         self.errors: dict[Span, str] = {}
         self.warnings: dict[Span, str] = {}
+        # The exceptions behind the errors, some of which hold what is needed to mend them.
+        self.faults: dict[Span, SourceError] = {}
 
     def __iter__(self) -> Iterator[Diagnostic]:
         """Yield the errors in the order of their places, and then the warnings."""
@@ -175,6 +177,7 @@ class Diagnostics:
         try:
             yield
         except SourceError as error:
+            self.faults.setdefault(error.span, error.with_traceback(None))
             self.error(error.span, str(error))
         except ExceptionGroup as errors:
             for each in errors.exceptions:

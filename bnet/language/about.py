@@ -1,15 +1,15 @@
 """What a file says about its variables: `about` statements, and the comments that record what data left open."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from bnet.diagnostics import Diagnostics, SourceError, Span
+from bnet.diagnostics import Diagnostics, Source, SourceError, Span
 from bnet.language import syntax
 from bnet.language.context import Context
 from bnet.language.declarations import Declarations
-from bnet.language.edge_comments import has_edge_comment, with_edge_marks, without_stale_edge_comments
+from bnet.language.edge_comments import edge_ends, has_edge_comment, with_edge_marks, without_stale_edge_comments
 from bnet.model.dag import Model
 from bnet.notation import decimal_text, multiline, quoted, spell
 from bnet.variables import About
@@ -55,6 +55,13 @@ def has_record(text: str) -> bool:
 def with_records(model: Model, pieces: Sequence[Span], diagnostics: Diagnostics) -> Model:
     """Return the model with all that the comments in its files record."""
     return with_edge_marks(_with_latent_variables(model, pieces, diagnostics), pieces, diagnostics)
+
+
+def names_in_records(source: Source) -> Iterator[Span]:
+    """Yield the place of each variable, or member of a plate, that those comments name."""
+    yield from edge_ends(source)
+    if _has_latent_comment(source.text):
+        yield from (Span(source, *match.span(1)) for match in _LATENT_COMMENT.finditer(source.text))
 
 
 def with_current_records(text: str, model: Model) -> str:

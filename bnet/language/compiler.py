@@ -1,6 +1,6 @@
 """The front end: from `.bn` text to its diagnostics, its symbols and its model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,8 +13,10 @@ from bnet.language.declarations import Declarations, Symbol
 from bnet.language.document import Document
 from bnet.language.expectations import Expectation, read_expectation
 from bnet.language.families import Families
-from bnet.language.imports import ImportReader, Imports, read_from_disk
+from bnet.language.imports import ImportReader, Imports, Parser, read_from_disk
 from bnet.language.lone_states import StateOwners
+from bnet.language.parser import parse_model
+from bnet.language.rows import TableReader
 from bnet.language.scopes import Expansion
 from bnet.language.templates import Templates
 from bnet.model.builder import ModelBuilder, declarations_only
@@ -32,6 +34,14 @@ class Analysis(NamedTuple):
     document: Document
 
 
+class Stages(NamedTuple):
+    """The stages that take most of the time. An editor passes its own, which remember what an edit left unchanged."""
+
+    parse: Parser = parse_model
+    declare: Callable[[Expansion, Diagnostics], Declarations] = Declarations
+    table_reader: Callable[[Diagnostics], TableReader] = TableReader
+
+
 def compile_source(source: Source, *, is_draft: bool = False) -> Document:
     """Return the document of a text, or raise `ModelError` with all its errors. A draft may lack tables."""
     analysis = analyse(source, is_draft=is_draft)
@@ -39,12 +49,14 @@ def compile_source(source: Source, *, is_draft: bool = False) -> Document:
     return analysis.document
 
 
-def analyse(source: Source, read_import: ImportReader = read_from_disk, *, is_draft: bool = False) -> Analysis:
+def analyse(
+    source: Source, read_import: ImportReader = read_from_disk, *, is_draft: bool = False, stages: Stages | None = None
+) -> Analysis:
     """Read as much of a text as can be read, and raise nothing for its faults.
 
     `read_import` supplies each imported file, so an editor can pass the ones that are not saved yet.
     """
-    compiler = _Compiler(is_draft)
+    compiler = _Compiler(is_draft, stages or Stages())
     try:
         with without_garbage_collection():
             document = compiler.read(source, read_import)
@@ -59,26 +71,28 @@ def analyse(source: Source, read_import: ImportReader = read_from_disk, *, is_dr
 class _Compiler:
     """Runs the stages in turn, and keeps what each has found in case a later one stops at too many errors."""
 
-    def __init__(self, is_draft: bool) -> None:
-        self._is_draft = is_draft
+    def __init__(self, is_draft: bool, stages: Stages) -> None:
+        self._is_draft, self._stages = is_draft, stages
         self.diagnostics = Diagnostics()
         self.symbols: list[Symbol] = []
         self._declarations: Declarations | None = None
 
     def read(self, source: Source, read_import: ImportReader) -> Document:
-        imports = Imports(source, self.diagnostics, read_import)
+        imports = Imports(source, self.diagnostics, read_import, self._stages.parse)
         # After a file could not be imported, every name from it would be an error too, so later errors are dropped.
         diagnostics = self.diagnostics if imports.is_complete else Diagnostics()
         if not imports.statements:
             diagnostics.error(Span(source, 0, 0), "the model is empty; begin with a variable, as in: var Rain")
 
-        declarations = self._declarations = Declarations(Expansion(imports.statements, diagnostics), diagnostics)
+        declarations = self._declarations = self._stages.declare(
+            Expansion(imports.statements, diagnostics), diagnostics
+        )
         self.symbols += declarations.symbols()
         builder = ModelBuilder(_network_name(declarations, diagnostics), diagnostics)
         builder.about = read_about(declarations, diagnostics)
         builder.instances = declarations.expansion.instances
 
-        families = Families(declarations, diagnostics)
+        families = Families(declarations, diagnostics, self._stages.table_reader(diagnostics))
         unfinished = families.missing()
         if not self._is_draft:
             for span, message in unfinished.values():

@@ -48,6 +48,14 @@ def has_edge_comment(text: str) -> bool:
     return "between" in text and _COMMENT.search(text) is not None
 
 
+def edge_ends(source: Source) -> Iterator[Span]:
+    """Yield the place of each name in the comments about edges."""
+    for comment in _COMMENT.finditer(source.text) if has_edge_comment(source.text) else ():
+        pattern = _STRENGTH_SENTENCE if comment["strength"] else _UNDIRECTED_SENTENCE
+        if sentence := pattern.fullmatch(source.text, *comment.span("sentence")):
+            yield from (Span(source, *sentence.span(end)) for end in ("one", "other"))
+
+
 def edge_comment_lines(model: Model, child: str) -> Iterator[str]:
     """Yield the comments about the edges into a variable."""
     for parent in model.families[child].parents:

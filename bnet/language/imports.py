@@ -12,6 +12,7 @@ from bnet.language.scopes import MAX_DEPTH
 
 # It returns the text at a path, or raises `ModelError` or `OSError`.
 ImportReader = Callable[[Path], Source]
+Parser = Callable[[Source, Diagnostics], list[syntax.Statement]]
 _NEWLINE = Span(Source("", "\n"), 0, 1)
 
 
@@ -25,8 +26,10 @@ def read_from_disk(path: Path) -> Source:
 class Imports:
     """The statements of a file and of all that it imports, each file once. It `is_complete` if all could be read."""
 
-    def __init__(self, source: Source, diagnostics: Diagnostics, read_import: ImportReader) -> None:
-        self._diagnostics, self._read_import = diagnostics, read_import
+    def __init__(
+        self, source: Source, diagnostics: Diagnostics, read_import: ImportReader, parse: Parser = parse_model
+    ) -> None:
+        self._diagnostics, self._read_import, self._parse = diagnostics, read_import, parse
         self._seen: set[Path] = set()
         # The files that are being read, each of which imports the next.
         self._trail: list[Path] = []
@@ -43,15 +46,16 @@ class Imports:
         self._seen.add(path.resolve())
         pieces: list[Span] = []
         copied_to = 0
-        for statement in parse_model(source, self._diagnostics):
+        for statement in self._parse(source, self._diagnostics):
             is_left_out = isinstance(statement, syntax.Import) or (
                 is_imported and isinstance(statement, syntax.Network)
             )
             if not is_left_out:
                 self.statements.append(statement)
                 continue
-            pieces.append(Span(source, copied_to, statement.span.start))
-            copied_to = statement.span.end
+            span = statement.span if statement.span.source is source else statement.span.origin
+            pieces.append(Span(source, copied_to, span.start))
+            copied_to = span.end
             if isinstance(statement, syntax.Import):
                 pieces += self._follow(statement.path, path.parent)
         self._trail.pop()

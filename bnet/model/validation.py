@@ -69,29 +69,39 @@ def require_matching_parents(model: Model) -> None:
             raise ModelError(f"the table of '{name}' does not fit the states of its parents")
 
 
+class MissingRows(SourceError):
+    """Some configurations of a table match no row. `parents` has the name and states of each."""
+
+    def __init__(self, span: Span, configurations: Array, parents: Sequence[tuple[str, Sequence[str]]]) -> None:
+        self._configurations, self.count, self.parents = configurations, len(configurations), parents
+        names = [name for name, _ in parents]
+        texts = [listing(map("{} = {}".format, names, states)) for states in self.states(3)]
+        if self.count > len(texts):
+            texts.append(f"{self.count - len(texts):,} more")
+        super().__init__(span, "no row for " + "; nor for ".join(texts))
+
+    def states(self, limit: int) -> list[list[str]]:
+        """Return the state of each parent, for the first of the missing rows."""
+        sizes = [len(states) for _, states in self.parents]
+        positions = [configuration_at(each, sizes) for each in self._configurations[:limit].tolist()]
+        return [[states[at] for (_, states), at in zip(self.parents, each, strict=True)] for each in positions]
+
+
 def require_covered(row_of: Array, parents: Sequence[tuple[str, Sequence[str]]], span: Span) -> None:
     """Refuse a table in which a configuration has -1 for its row. `parents` has the name and states of each."""
     missing = np.flatnonzero(row_of < 0)
-    if not len(missing):
-        return
-    sizes = [len(states) for _, states in parents]
-    texts = []
-    for configuration in missing[:3].tolist():
-        positions = zip(parents, configuration_at(configuration, sizes), strict=True)
-        texts.append(listing(f"{name} = {states[position]}" for (name, states), position in positions))
-    if len(missing) > len(texts):
-        texts.append(f"{len(missing) - len(texts):,} more")
-    raise SourceError(span, "no row for " + "; nor for ".join(texts))
+    if len(missing):
+        raise MissingRows(span, missing, parents)
 
 
 class SizeBudget:
     """A limit on the entries of a model's tables, since a short text can describe a vast one."""
 
     def __init__(self) -> None:
-        self._left = MAX_TABLE_ENTRIES
+        self.spent = 0
 
     def spend(self, entries: int, span: Span) -> None:
         """Count the entries of one more table, or refuse it at its place."""
-        if entries > self._left:
+        if self.spent + entries > MAX_TABLE_ENTRIES:
             raise SourceError(span, f"this table takes the model over its limit of {MAX_TABLE_ENTRIES:,} entries")
-        self._left -= entries
+        self.spent += entries
