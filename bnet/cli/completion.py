@@ -1,6 +1,5 @@
 """Completion of commands, files, variables and states."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
@@ -10,15 +9,8 @@ from bnet.api import front_end
 from bnet.cli.session import Session
 from bnet.cli.table import repl_commands, repl_help
 from bnet.formats.registry import example_names
-from bnet.language.nodes import unquoted
-from bnet.language.tokens import QUERY_FUNCTIONS, STATEMENT_WORDS, STATISTICS
-from bnet.notation import listing, spell
-
-_NAME = r'(?:"(?:[^"\\]|\\.)*"|[\w.]+)'
-# Matches `A = `, `A != `, `A = [x, ` and `A in {x, `, and captures the variable.
-_BEFORE_A_STATE = re.compile(rf"({_NAME})(?:\[[^\]]*\])?\s*(?:(?<![<>=])!?=\s*(?:\[[^\]]*)?|\sin\s*\{{[^}}]*)$")
-# Only so much of a long line is searched for that.
-_CHARACTERS_SEARCHED = 300
+from bnet.language.completion import FIRST_WORDS, QUERY_WORDS, states_in_brief, variable_before_state, word_at_end
+from bnet.notation import spell
 
 
 class SessionCompleter(Completer):
@@ -37,7 +29,7 @@ class SessionCompleter(Completer):
                 bundled = [name for name in example_names() if name.startswith(rest)]
                 yield from (Completion(name, -len(rest), display_meta="bundled") for name in bundled)
             return
-        word = _word_at_end(line)
+        word = word_at_end(line)
         typed = word.removeprefix('"').lower()
         for text, description in self._candidates(first, line.removesuffix(word)):
             if text.removeprefix('"').lower().startswith(typed):
@@ -45,30 +37,28 @@ class SessionCompleter(Completer):
 
     def _candidates(self, first: str, before: str) -> Iterable[tuple[str, str]]:
         """Return the words that may follow the text `before`, whose first word is `first`, each with a description."""
-        functions = [(f"{name}(", "query") for name in (*QUERY_FUNCTIONS, *STATISTICS)]
         if not before:
             commands = [(name, repl_help(name)[1]) for name in repl_commands()]
-            statements = [(word, "statement") for word in STATEMENT_WORDS]
-            return [*functions, *commands, *statements]
+            return [*QUERY_WORDS, *commands, *FIRST_WORDS]
         takes = _what_follows(first)
         if isinstance(takes, tuple):
             return [(choice, "") for choice in takes]
         if takes == "commands":
             return [(name, "") for name in repl_commands()]
         if takes == "queries" and before.strip() == first:
-            return functions
+            return QUERY_WORDS
         network = self.session.model_so_far
         if takes == "constants" and before.count("(") <= before.count(")"):
             constants = front_end.constant_texts(network) if network else {}
             names = (
                 [] if before.rstrip().endswith("=") else [(f"{spell(name)}=", text) for name, text in constants.items()]
             )
-            return [*names, *functions] if first == "sweep" and before.strip() == first else names
+            return [*names, *QUERY_WORDS] if first == "sweep" and before.strip() == first else names
         variables = front_end.declarations(network) if network else {}
-        match = _BEFORE_A_STATE.search(before[-_CHARACTERS_SEARCHED:])
-        if match and unquoted(match[1]) in variables:
-            return [(spell(state), "") for state in variables[unquoted(match[1])].states]
-        return [(spell(name), listing(variable.states, 4) or "real") for name, variable in variables.items()]
+        subject = variable_before_state(before)
+        if subject is not None and subject in variables:
+            return [(spell(state), "") for state in variables[subject].states]
+        return [(spell(name), states_in_brief(variable)) for name, variable in variables.items()]
 
 
 def _what_follows(first: str) -> str | tuple[str, ...]:
@@ -76,9 +66,3 @@ def _what_follows(first: str) -> str | tuple[str, ...]:
     if command := repl_commands().get(first):
         return command.completes
     return "queries" if first == "expect" else "variables"
-
-
-def _word_at_end(line: str) -> str:
-    """Return the name being typed, which may be in a quote that is still open."""
-    words = list(re.finditer(r'"(?:[^"\\]|\\.)*"?|[\w.]+', line))
-    return words[-1][0] if words and words[-1].end() == len(line) else ""
