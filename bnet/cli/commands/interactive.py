@@ -1,12 +1,12 @@
-"""The command that opens the REPL."""
+"""The commands that open the REPL and the language server."""
 
-from bnet.cli.arguments import MEMORY_LIMIT, MODEL_HELP, SET, Argument
+from bnet.cli.arguments import MEMORY_LIMIT, MODEL_HELP, SET, Argument, flag
 from bnet.cli.commands.models import load
 from bnet.cli.context import Context
 from bnet.cli.repl import run_repl
 from bnet.cli.session import Session
 from bnet.cli.table import command
-from bnet.errors import QueryError
+from bnet.errors import BnetError, QueryError
 
 
 @command(
@@ -25,3 +25,18 @@ def repl(context: Context, model: str | None) -> None:
         session.set_constants(context.values_to_set(session.network))
         model = None
     context.has_failed = not run_repl(session, model)
+
+
+@command(
+    "lsp",
+    "run the language server, for an editor",
+    shell=[MEMORY_LIMIT, flag("--stdio", "use the standard streams, as it does anyway; some editors add this")],
+)
+def lsp(context: Context, stdio: bool) -> None:
+    """Speak the Language Server Protocol on the standard streams."""
+    try:
+        from bnet.lsp.server import serve
+    except ModuleNotFoundError as error:
+        remedy = "install bnet with its extra 'lsp': pip install '.[lsp]'"
+        raise BnetError(f"{error.name} is missing; {remedy}") from None
+    context.has_failed = not serve(context.memory_limit)

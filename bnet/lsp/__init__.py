@@ -1,0 +1,1 @@
+"""The language server. Only `server` and `buffers` know the protocol, and need the extra `lsp`."""
