@@ -13,10 +13,15 @@ from pathlib import Path
 import charset_normalizer
 
 from bnet.diagnostics import Source
-from bnet.errors import BnetError, ModelError
+from bnet.errors import BnetError, ModelError, warn
 from bnet.notation import bytes_text
 
 MAX_FILE_BYTES = 100_000_000
+NOT_TEXT = "it is not text, or its encoding cannot be told; save it as UTF-8"
+# Ctrl-Z, with which Windows' `copy` ends the files that it joins.
+END_OF_FILE = "\x1a"
+# Accented Latin letters, dashes, curly quotes and the byte order mark, whose bytes mean nothing in Windows-1252.
+_COMMON_UTF8 = re.compile(rb"\xc3[\x80-\xbf]|\xe2\x80[\x80-\xbf]|\xef\xbb\xbf")
 # XML names its encoding. The Western ones are so often named wrongly that they are better found from the bytes.
 _DECLARED_ENCODING = re.compile(
     rb"<\?xml[^>]{0,50}encoding=.(?!utf|us-|iso-8859-1\b|windows-1252)([\w-]+)", re.IGNORECASE
@@ -36,9 +41,10 @@ def read_source(path: Path) -> Source:
         with contextlib.suppress(LookupError, UnicodeError):
             return text_source(str(path), data.decode(declared[1].decode()))
     encoding = encoding_of(data)
-    if encoding is None:
-        raise ModelError(f"cannot read {path}: it is not text; save it as UTF-8")
-    return text_source(str(path), data.decode(encoding))
+    if encoding is None or begins_with_null(data):
+        raise ModelError(f"cannot read {path}: {NOT_TEXT}")
+    warn_if_mixed(path, data, encoding)
+    return text_source(str(path), data.decode(encoding).removesuffix(END_OF_FILE))
 
 
 def encoding_of(data: bytes) -> str | None:
@@ -51,14 +57,28 @@ def encoding_of(data: bytes) -> str | None:
     return None if match is None else match.encoding
 
 
+def begins_with_null(data: bytes) -> bool:
+    """Return whether one of the first two bytes is 0, as it is in UTF-16 without a byte order mark."""
+    return 0 in data[:2]
+
+
+def warn_if_mixed(path: Path, data: bytes, encoding: str) -> None:
+    """Warn if bytes that are taken for Windows-1252 have some UTF-8 among them."""
+    if encoding == "cp1252" and (found := _COMMON_UTF8.search(data)):
+        warn(
+            f"{path} mixes UTF-8 with Windows-1252, so {found[0].decode()!r} is read as "
+            f"{found[0].decode(encoding)!r}; save all of it as UTF-8"
+        )
+
+
 def open_binary(path: Path) -> io.BufferedIOBase:
     """Open a file for reading, and decompress it if its name ends in `.gz`."""
     return gzip.open(path) if _is_gzip(path) else path.open("rb")
 
 
 def text_source(name: str, text: str) -> Source:
-    """Return the text as a source, without a byte order mark and with Unix line endings."""
-    return Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+    """Return the text as a source, without byte order marks and with Unix line endings."""
+    return Source(name, text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
 
 
 @contextlib.contextmanager

@@ -15,6 +15,9 @@ from bnet.language.nodes import unquoted
 from bnet.language.tokens import CLOSERS, OPENERS, tokenize
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
+_OPTION = re.compile(rf'\s*+({_QUOTED}|[^="\s]++(?:\s++[^="\s]++)*+)\s*+=\s*+(.*)', re.DOTALL)
+# A name and its `=`. The name begins where a word does, so that a long word is not tried again from each letter.
+_HEAD = re.compile(r'("_*+"|(?<![^\s,="<>!])[^\s,="<>!]++)\s*+=(?!=)\s*')
 # A value goes on over a space only where a sign joins its parts.
 _VALUES = re.compile(r"(?:[^\s]|(?<=[-+*/^,.])\s+|\s+(?=[+*/^,%]|\.\.|-\s))*")
 
@@ -31,7 +34,7 @@ def from_options(option: str, texts: Sequence[str]) -> list[Assignment]:
     assignments = []
     for text in texts:
         source = text_source(option, text)
-        match = re.fullmatch(rf'\s*({_QUOTED}|[^="\s][^="]*?)\s*=\s*(.*?)\s*', source.text, re.DOTALL)
+        match = _OPTION.fullmatch(source.text.rstrip())
         with as_query_errors():
             if not match:
                 example = "hours=100..5000" if option == "--sweep" else "hours=5000"
@@ -45,9 +48,8 @@ def from_line(command: str, line: str) -> tuple[list[Assignment], str]:
     source = text_source(command, line)
     masked = _masked(source.text)
     assignments, others, position = [], [], 0
-    head = re.compile(r'("_*"|[^\s,="<>!]+)\s*=(?!=)\s*')
-    while match := head.search(masked, position):
-        following = head.search(masked, match.end())
+    while match := _HEAD.search(masked, position):
+        following = _HEAD.search(masked, match.end())
         values = _VALUES.match(masked, match.end(), following.start() if following else len(masked))
         assert values
         end = match.end() + len(values[0].rstrip(", \t\n"))

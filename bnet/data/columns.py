@@ -1,5 +1,6 @@
 """Columns of data that bnet produces, such as samples and predictions."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -87,11 +88,13 @@ def filled(batches: Iterable[Sequence[Column]], count: int) -> list[Column]:
 def distinct_titles(header: Sequence[str]) -> list[str]:
     """Return the titles with a suffix on each repetition, as in `note`, `note.1`."""
     taken, titles = set(header), dict[str, None]()
+    # A spreadsheet may add thousands of columns without a title, so counting goes on from the last suffix.
+    last_suffix: Counter[str] = Counter()
     for title in header:
-        unique, number = title, 0
-        while unique in titles or (number > 0 and unique in taken):
-            number += 1
-            unique = f"{title}.{number}"
+        unique = title
+        while unique in titles or (unique != title and unique in taken):
+            last_suffix[title] += 1
+            unique = f"{title}.{last_suffix[title]}"
         titles[unique] = None
     return list(titles)
 

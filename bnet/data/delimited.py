@@ -6,6 +6,7 @@ import re
 from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain, islice, pairwise, takewhile, tee
 from typing import Any, NamedTuple
 
@@ -13,10 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from bnet.data.headers import Row, filled_count, header_by_shape, regularity
+from bnet.data.headers import Row, are_names, filled_count, header_by_shape, regularity
 from bnet.data.quoting import RowSplitter
 from bnet.data.spelling import is_missing, numeral, plain
-from bnet.data.text_blocks import line_at, without_lines
+from bnet.data.text_blocks import first_line, line_at, without_lines
 from bnet.errors import DataError, warn
 from bnet.notation import counted, printable
 
@@ -66,6 +67,7 @@ class DelimitedFile:
         if self._is_fenced:
             rows = list(takewhile(lambda row: not _is_fence(row[1]), rows))
         (self.header_line, header), *body = rows
+        self._rows_from_header = rows
         self.header = _fitted_header(header, [cells for _, cells in body])
         if self.header == header and _has_row_names(rows, self.separator):
             self.header = ["", *header]
@@ -88,6 +90,7 @@ class DelimitedFile:
         held: list[bytes] = []
         rows_yielded = 0
         for block in self._body_blocks():
+            self._warn_of_repeated_header(block)
             if held and filled_cell.search(block):
                 count, columns = self._parsed(b"".join(held), positions)
                 held.clear()
@@ -173,6 +176,21 @@ class DelimitedFile:
         if message not in self._warnings:
             self._warnings.add(message)
             warn(message)
+
+    def _warn_of_repeated_header(self, block: bytes) -> None:
+        line = self._header_text
+        if line and line in block and line in block.splitlines():
+            self._warn_once(
+                f"the header of {self.name} comes again further down, as it does where files were joined, and is "
+                "read as data there; remove it from all but the first row"
+            )
+
+    @cached_property
+    def _header_text(self) -> bytes:
+        """The header's line, or nothing if a row of data could be the same, as `0,1` could."""
+        if len(self.header) == 1 or not are_names(self._rows_from_header, 0):
+            return b""
+        return first_line(without_lines(self.text, self.header_line - 1))
 
     def _warn_of_stray_quote(self, offset: int) -> None:
         if self._stray_quote_line is None:

@@ -29,11 +29,11 @@ def header_by_shape(rows: Sequence[Row]) -> int | None:
     width = max(filled_count(cells) for cells in filled_rows if len(cells) == length)
     index, *lower = (index for index, (_, cells) in enumerate(rows) if _named_count(cells) > width / 2)
     for below in lower[:_MOST_NOTES]:
-        if _are_names(rows, below) and _is_note(rows, index, below):
+        if are_names(rows, below) and _is_note(rows, index, below):
             index = below
     has_title = any(filled_count(cells) for _, cells in rows[:index])
     # Names may be numbers, as years are, but in a narrow table such a row may as well be data.
-    if has_title and not _are_names(rows, index, may_be_numbers=width > 2):
+    if has_title and not are_names(rows, index, may_be_numbers=width > 2):
         return None
     return index
 
@@ -61,7 +61,7 @@ def _named_count(cells: _Cells) -> int:
     return len(cells) if are_others_filled else filled_count(cells)
 
 
-def _are_names(rows: Sequence[Row], index: int, *, may_be_numbers: bool = False) -> bool:
+def are_names(rows: Sequence[Row], index: int, *, may_be_numbers: bool = False) -> bool:
     """Return whether a row could be a header: it has no numbers or marks of gaps, and no cell recurs in its column."""
     titles = {position: cell.strip() for position, cell in enumerate(rows[index][1]) if cell.strip()}
     numbers = [title for title in titles.values() if numeral(title)]

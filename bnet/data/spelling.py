@@ -19,8 +19,8 @@ _MISSING_SPELLINGS = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null"])
 _GAP_TYPES = frozenset(["NoneType", "NAType", "NaTType", "MaskedConstant"])
 _YES, _NO = ("true", "yes", "y", "t", "1"), ("false", "no", "n", "f", "0")
 _TRUTH = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
-# Anything that might be a number, whichever decimal mark it has.
-_NUMBER = re.compile(r"[-+]?(?:[0-9][0-9.,]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?%?")
+# Anything that might be a number, whichever decimal mark it has. A date such as 31.01.2024 cannot be one.
+_NUMBER = re.compile(r"(?![0-9]+\.[0-9]{1,2}\.[0-9]+$)[-+]?(?:[0-9][0-9.,]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?%?")
 # For each decimal mark, the numbers that use it. The other mark may group their thousands.
 _NUMBER_WITH_MARK = {
     mark: re.compile(rf"[-+]?(?:[1-9][0-9]{{0,2}}(?:[{other}][0-9]{{3}})+|[0-9]*)(?:[{mark}][0-9]*)?(?:[eE].*|%)?")

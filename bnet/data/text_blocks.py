@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from bnet.errors import DataError
-from bnet.files import encoding_of, open_binary
+from bnet.files import END_OF_FILE, NOT_TEXT, begins_with_null, encoding_of, open_binary, warn_if_mixed
 
 _BLOCK_BYTES = 2**22
 _MOST_PAIRS_ADDED = 2**13
@@ -32,25 +32,31 @@ class TextFile:
         blocks = _stored_blocks(self._path)
         for block in blocks:
             if not block.isascii():
-                self._encoding = self._encoding or encoding_of(block)
-                yield from self._transcoded(chain([block], blocks))
+                self._encoding = self._encoding or self._encoding_of(block)
+                yield from self._transcoded(chain([block], blocks), self._encoding)
                 return
-            yield block
+            yield block.removesuffix(END_OF_FILE.encode())
 
-    def _transcoded(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
-        """Yield the blocks in UTF-8, without a byte order mark."""
-        if self._encoding is None:
-            raise DataError(f"cannot read {self._path}: it is not text; save it as CSV in UTF-8")
-        decoder = codecs.getincrementaldecoder(self._encoding)()
+    def _encoding_of(self, block: bytes) -> str:
+        encoding = encoding_of(block)
+        if encoding is None:
+            raise DataError(f"cannot read {self._path}: {NOT_TEXT}")
+        warn_if_mixed(self._path, block, encoding)
+        return encoding
+
+    def _transcoded(self, blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
+        """Yield the blocks in UTF-8, without the byte order mark of the file or of any that was joined to it."""
+        decoder = codecs.getincrementaldecoder(encoding)()
         for block in blocks:
             try:
                 text = decoder.decode(block, final=True)
             except UnicodeDecodeError as error:
-                nearby = error.object[max(error.start - 20, 0) : error.end + 20].decode(self._encoding, "replace")
+                nearby = error.object[max(error.start - 20, 0) : error.end + 20].decode(encoding, "replace")
                 raise DataError(
                     f"cannot read {self._path}: its encoding changes at {nearby!r}; save it as UTF-8"
                 ) from None
-            yield (block if self._encoding == "utf_8" else text.encode()).removeprefix(codecs.BOM_UTF8)
+            in_utf8 = block if encoding == "utf_8" else text.encode()
+            yield in_utf8.replace(codecs.BOM_UTF8, b"").removesuffix(END_OF_FILE.encode())
 
 
 def begins_as_a_workbook(path: Path) -> bool:
@@ -74,6 +80,17 @@ def without_lines(blocks: Iterable[bytes], count: int) -> Iterator[bytes]:
             yield rest
 
 
+def first_line(blocks: Iterable[bytes]) -> bytes:
+    """Return the first line of the blocks' text."""
+    pieces = []
+    for block in blocks:
+        line_break = _LINE_BREAK.search(block)
+        pieces.append(block[: line_break.start()] if line_break else block)
+        if line_break:
+            break
+    return b"".join(pieces)
+
+
 def line_at(blocks: Iterable[bytes], offset: int) -> int:
     """Return the number, from 1, of the line that has the byte at `offset` in the blocks' text."""
     line = 1
@@ -90,7 +107,10 @@ def _stored_blocks(path: Path) -> Iterator[bytes]:
     """Yield the bytes of the file, in blocks that split neither a character nor a CR LF."""
     try:
         with open_binary(path) as file:
-            if file.read(len(_WORKBOOK_SIGNATURES[0])) in _WORKBOOK_SIGNATURES:
+            opening = file.read(len(_WORKBOOK_SIGNATURES[0]))
+            if begins_with_null(opening):
+                raise DataError(f"cannot read {path}: {NOT_TEXT}")
+            if opening in _WORKBOOK_SIGNATURES:
                 raise DataError(
                     f"cannot read {path}: it is a workbook or an archive; a workbook's name must end in its "
                     "extension, such as .xlsx, or else save the sheet as CSV"

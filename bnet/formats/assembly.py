@@ -341,7 +341,17 @@ def floats(words: Sequence[str], text: str) -> Array:
     try:
         return np.fromiter(map(float, words), float, len(words))
     except ValueError:
-        raise ValueError("something that is not a number") from None
+        raise ValueError(_describe_non_number(words)) from None
+
+
+def _describe_non_number(words: Sequence[str]) -> str:
+    for word in words:
+        try:
+            float(word)
+        except ValueError:
+            break
+    hint = "; write decimals with a point, and spaces between numbers" if "," in word else ""
+    return f"'{word[:40]}', which is not a number{hint}"
 
 
 def about_from(properties: Mapping[str, str]) -> About:
@@ -369,7 +379,9 @@ def _unquoted(text: str) -> str:
     return text[1:-1] if text.startswith('"') and text.endswith('"') else text
 
 
-def parse(grammar: Lark, source: Source, text: str, format: str) -> Tree[Token]:
+def parse(
+    grammar: Lark, source: Source, text: str, format: str, hint: str = "a bracket or a ';' may be missing"
+) -> Tree[Token]:
     """Parse `text`, which is the source with its comments blanked out, or raise ModelError."""
     try:
         return grammar.parse(text)
@@ -379,7 +391,7 @@ def parse(grammar: Lark, source: Source, text: str, format: str) -> Tree[Token]:
             message = "the file ends in the middle of a block"
         else:
             start = error.pos_in_stream or 0
-            message = f"this is not valid {format}; a bracket or a ';' may be missing"
+            message = f"this is not valid {format}; {hint}"
         raise ModelError(error_text(Span(source, start, start + 1), message)) from None
 
 

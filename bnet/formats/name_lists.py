@@ -10,6 +10,7 @@ _PLAIN = r'[^\s,|"]'
 # Such as `(0, 18]`. Some tools turn a bracket outwards for an open end, as in `[0, 18[`.
 _BRACKETED = r'[(\[\]][^()\[\]"\n]*+[)\]\[]'
 _INNER_SPACE = r"[^\S\n]++"
+_BREAK = re.compile(r"(?<!\s)[^\S\n\t]*+[\n\t]\s*+")
 _MOST_WORDS_IN_A_NAME = 20
 
 
@@ -33,6 +34,11 @@ NAME_PATTERNS = (
 def names_in(text: str, pattern: re.Pattern[str]) -> list[str]:
     """Return the names that one of the NAME_PATTERNS finds in a list, without their quotes."""
     return [quoted or bare for quoted, bare in pattern.findall(text)]
+
+
+def on_one_line(name: str) -> str:
+    """Return the name with one space for each stretch of white space that holds a line break or a tab."""
+    return _BREAK.sub(" ", name)
 
 
 def joined(words: Sequence[Name]) -> Name:

@@ -1,11 +1,11 @@
 """Finds the states of a node in Hugin's NET language: labelled, Boolean, numbered or interval."""
 
 import math
-import re
 from collections.abc import Sequence
 from itertools import pairwise
 
 from bnet.diagnostics import SourceError, Span
+from bnet.formats.name_lists import on_one_line
 from bnet.notation import counted, decimal_text
 from bnet.variables import Domain, binned_domain, discrete_domain
 
@@ -15,7 +15,7 @@ def domain_of(labels: Sequence[str], subtype: str, values: Sequence[str], span: 
 
     A state keeps its label. One that has none is called by its truth value, its interval, its value, or its position.
     """
-    labels = [re.sub(r"\s*[\n\t]\s*", " ", label) for label in labels]
+    labels = [on_one_line(label) for label in labels]
     if labels and all(labels):
         return discrete_domain(labels)
     if subtype == "boolean" and len(labels) in (0, 2):

@@ -18,6 +18,7 @@ from bnet.language.tokens import span_of
 from bnet.model.dag import Model
 
 _COMMENT = re.compile(r"(#[^\n]*)")
+_FORM = "after the word BAYES it has only numbers, with a point for decimals"
 # pyAgrum follows each scope with this, and then the name of its variable.
 _PYAGRUM_COMMENT = "   # "
 
@@ -31,7 +32,7 @@ def read(source: Source) -> Document:
     """Return the model in a UAI text, or raise ModelError."""
     text = without_comments(source.text, _COMMENT)
     assembly = Assembly(source)
-    tokens: list[Any] = parse(_grammar(), source, text, "UAI").children
+    tokens: list[Any] = parse(_grammar(), source, text, "UAI", _FORM).children
     with assembly.diagnostics.gathering():
         if tokens[0].upper() != "BAYES":
             raise SourceError(span_of(source, tokens[0]), "only a BAYES network can be read, and this is none")

@@ -8,6 +8,7 @@ from xml.parsers import expat
 
 from bnet.diagnostics import Source, SourceError, Span, error_text
 from bnet.errors import ModelError
+from bnet.formats.name_lists import on_one_line
 from bnet.language.syntax import Name
 
 MAX_DEPTH = 100
@@ -32,7 +33,7 @@ class Element:
     @property
     def name(self) -> Name:
         """Return the text as a name, in which a line break counts as a space."""
-        return Name(self.span, re.sub(r"\s*[\n\t]\s*", " ", self.text))
+        return Name(self.span, on_one_line(self.text))
 
     def all(self, *tags: str) -> list["Element"]:
         """Return the children that have one of the tags."""

@@ -18,6 +18,8 @@ MAX_SECONDS = 600
 _LOWEST_RATE, _HIGHEST_RATE = 4000, 384_000
 # About three steps of a 16-bit recording.
 _QUIETEST = 1e-4
+# The energy of a louder sample could overflow.
+_LOUDEST = 1e100
 _SAMPLES_AT_ONCE = 2**16
 
 
@@ -35,8 +37,6 @@ def read_audio(path: Path, rate: int) -> Array:
         samples = np.concatenate([[], *_mono_blocks(sound, path)])
         if not len(samples):
             raise DataError(f"{path} is empty: it has no samples")
-        if not np.isfinite(samples).all():
-            raise DataError(f"cannot read {path}: some of its samples are not numbers")
         samples -= samples.mean()
         if abs(samples).max() < _QUIETEST:
             raise DataError(f"{path} is silent")
@@ -53,6 +53,8 @@ def _mono_blocks(sound: Any, path: Path) -> Iterator[Array]:
         count += len(block)
         if count > MAX_SECONDS * sound.samplerate:
             raise _out_of_range(path)
+        if not abs(block).max() <= _LOUDEST:
+            raise DataError(f"cannot read {path}: some of its samples are not numbers, or are over {_LOUDEST}")
         yield block.mean(axis=1)
 
 

@@ -88,10 +88,11 @@ def _load_settings(folder: Path) -> Settings:
     path = folder / _SETTINGS
     if not os.path.isfile(path):
         raise ModelError(f"{folder} is not a recogniser: it has no {_SETTINGS}; make one with bnet speech train")
+    text = read_source(path).text
     try:
-        settings = Settings(**tomllib.loads(read_source(path).text))
+        settings = Settings(**tomllib.loads(text))
         is_valid = settings.rate in range(4000, 48_001) and 0 < settings.acoustic_scale < 1e3 and settings.beam > 0
-    except (tomllib.TOMLDecodeError, TypeError):
+    except (ValueError, TypeError, RecursionError):
         is_valid = False
     if not is_valid or settings.format not in list(FRONT_ENDS):
         raise ModelError(

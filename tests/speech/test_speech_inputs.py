@@ -93,3 +93,18 @@ def test_words_with_punctuation_are_trained_stored_and_scored(run):
     assert run("speech", "recognize", "model", "0.wav", "2.wav") == (0, "0.wav\ta.m\n2.wav\tat&t\n", "")
     status, output, messages = run("speech", "score", "model", "clips.csv")
     assert (status, output.splitlines()[0], messages) == (0, "word error rate 0.00%", "")
+
+
+@pytest.mark.parametrize("sample", [1e200, -1e308, np.inf, np.nan])
+def test_a_sample_whose_energy_is_no_number_is_refused(tmp_path, sample):
+    soundfile.write(tmp_path / "a.wav", np.append(TONE, sample), 8000, "DOUBLE")
+    with pytest.raises(DataError, match="some of its samples are not numbers, or are over"):
+        read_audio(tmp_path / "a.wav", 8000)
+
+
+@pytest.mark.parametrize("rate", ["9" * 5000, "[" * 5000], ids=["long", "nested"])
+def test_settings_that_python_cannot_read_are_refused(run, rate):
+    Path("settings.toml").write_text(f"rate = {rate}")
+    status, _, message = run("speech", "recognize", ".", "a.wav")
+    assert status == 1
+    assert "a rate from 4000 to 48000" in message
