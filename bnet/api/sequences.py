@@ -20,15 +20,14 @@ from bnet.model.builder import declarations_only
 from bnet.model.dag import Template
 from bnet.model.findings import VirtualEvidence
 from bnet.notation import listing, printable
-from bnet.variables import STEPS, Variable
+from bnet.variables import LARGEST_REAL, STEPS, Variable
 
 if TYPE_CHECKING:
-    from bnet.data.reading import Reader
+    from bnet.data.sequence_reading import SequenceReader
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".gz")
 # The column of a table that tells its sequences apart.
 SEQUENCE = "sequence"
-_LARGEST_OBSERVATION = 1e150
 _TIMES = (date, timedelta, np.datetime64, np.timedelta64)
 
 
@@ -283,11 +282,11 @@ def _real_column(variable: Variable, values: Any) -> Array:
     column = column.reshape(len(values), width)
     # The sum of the squares is one quick pass, which shows that most columns have neither gaps nor vast numbers.
     with np.errstate(all="ignore"):
-        if np.vdot(column, column) <= _LARGEST_OBSERVATION**2:
+        if np.vdot(column, column) <= LARGEST_REAL**2:
             return column
     # These reductions pass over NaN.
     lowest, highest = np.fmin.reduce(column, None, initial=0), np.fmax.reduce(column, None, initial=0)
-    if max(-lowest, highest) > _LARGEST_OBSERVATION:
+    if max(-lowest, highest) > LARGEST_REAL:
         raise QueryError(f"{wanted}; none may be infinite, or over the limit of 1e150 in size")
     if width > 1 and (np.isnan(column) != np.isnan(column[:, :1])).any():
         raise QueryError(f"{wanted}; no vector may lack a part; declare its parts as separate real variables")
@@ -367,17 +366,17 @@ def _from_text(template: Template, text: str) -> Records:
     return _with_constants(template, replace(records, columns=columns), constants)
 
 
-def _reader(template: Template, table: Any, by: str | None = None) -> "Reader":
-    from bnet.data.reading import Reader  # It loads Arrow.
+def _reader(template: Template, table: Any, by: str | None = None) -> "SequenceReader":
+    from bnet.data.sequence_reading import SequenceReader  # It loads Arrow.
 
     is_name_taken = SEQUENCE in map(str.lower, template.variables)
     model = declarations_only(template.variables.values())
     if by is not None:
-        return Reader(table, model, label=by, is_label_required=True, are_steps=True)
-    return Reader(table, model, label=None if is_name_taken else SEQUENCE, are_steps=True)
+        return SequenceReader(table, model, by, is_required=True)
+    return SequenceReader(table, model, None if is_name_taken else SEQUENCE)
 
 
-def _table_pieces(reader: "Reader") -> Iterator[tuple[str, Records]]:
+def _table_pieces(reader: "SequenceReader") -> Iterator[tuple[str, Records]]:
     """Yield each piece of a table, with the label of its sequence."""
     yield from reader.labelled()
     for note in reader.notes:

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from bnet.arrays import Array, read_only
 
-_LARGEST_EXACT_INTEGER = 2**53
+# Floats hold every whole number up to this.
+LARGEST_EXACT_INTEGER = 2**53
 # A longer list takes so long that Arrow's speed counts for more.
 _LONGEST_LIST = 10_000
 
@@ -26,7 +27,7 @@ def numbers_in_arrow(cells: list[Any] | Array) -> Any:
         return None
     numbers = np.array(cells, float)
     is_null = np.isnan(numbers)
-    if int in types and (abs(numbers) >= _LARGEST_EXACT_INTEGER).any():
+    if int in types and (abs(numbers) >= LARGEST_EXACT_INTEGER).any():
         return None
     return _from_buffers(numbers if float in types else np.where(is_null, 0, numbers).astype(np.int64), is_null)
 

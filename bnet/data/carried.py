@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from bnet.arrays import Array
+from bnet.data.buffers import LARGEST_EXACT_INTEGER
 from bnet.data.cells import BadCell, distinct
 from bnet.data.columns import Column, arrow_table, joined, text_column
 from bnet.data.frames import is_matrix
@@ -14,9 +15,6 @@ from bnet.data.records import Records
 from bnet.data.spelling import cell_text
 from bnet.data.values import MISSING, UNKNOWN_STATE
 from bnet.errors import DataError
-
-# Floats hold every whole number up to this.
-_LARGEST_WHOLE_FLOAT = 2**53
 
 
 def without_unknown_states(records: Records) -> tuple[Records, dict[str, Array]]:
@@ -49,7 +47,7 @@ def carried_column(name: str, cells: Any) -> Column:
     if pa.types.is_integer(kind):
         # With a gap among them, they become floats.
         numbers = cells.to_numpy(zero_copy_only=False)
-        if not cells.null_count or not (abs(numbers) >= _LARGEST_WHOLE_FLOAT).any():
+        if not cells.null_count or not (abs(numbers) >= LARGEST_EXACT_INTEGER).any():
             return Column(name, (), numbers)
     return written_column(name, cells)
 
@@ -98,4 +96,4 @@ def _join_exactly(arrays: Sequence[Array]) -> bool:
     if len(kinds) == 1:
         return True
     whole = (array for array in arrays if array.dtype.kind != "f")
-    return kinds <= set("iuf") and all((abs(array) < _LARGEST_WHOLE_FLOAT).all() for array in whole)
+    return kinds <= set("iuf") and all((abs(array) < LARGEST_EXACT_INTEGER).all() for array in whole)

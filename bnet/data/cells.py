@@ -16,9 +16,7 @@ from bnet.data.buffers import codes_in_numpy, floats_in_numpy
 from bnet.data.values import MISSING as MISSING
 from bnet.data.values import UNKNOWN_STATE as UNKNOWN_STATE
 from bnet.data.values import bins_of, edges_for, named_bin, named_state
-from bnet.variables import Variable
-
-LARGEST_NUMBER = 1e150
+from bnet.variables import LARGEST_REAL, Variable
 
 
 class BadCell(Exception):
@@ -186,8 +184,8 @@ def _refuse_first(texts: Sequence[str], codes: Array, is_bad_text: Sequence[bool
 
 def _bounded(numbers: Array) -> Array:
     """Return the numbers, or raise BadCell for one so large that sums of squares could overflow."""
-    is_huge = abs(numbers) > LARGEST_NUMBER
+    is_huge = abs(numbers) > LARGEST_REAL
     if is_huge.any():
         row = int(is_huge.argmax())
-        raise BadCell(row, f"{numbers[row]} is over the limit of {LARGEST_NUMBER}")
+        raise BadCell(row, f"{numbers[row]} is over the limit of {LARGEST_REAL}")
     return numbers

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, pairwise, product
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from itertools import product
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,15 +14,13 @@ from bnet.arrays import Array, without_duplicates
 from bnet.data import spelling
 from bnet.data.categoricals import Categorical
 from bnet.data.cells import MISSING, UNKNOWN_STATE, BadCell, NumberReader, StateReader, distinct
-from bnet.data.columns import number_names
-from bnet.data.frames import is_matrix, with_index_as_columns
-from bnet.data.joined_sequences import JoinedSequences
+from bnet.data.frames import is_matrix
+from bnet.data.layouts import layout_of, sparse_plates_in
 from bnet.data.plain_states import read_plain_states
 from bnet.data.raw_tables import RawTable, open_raw_table
-from bnet.data.records import Records, concatenated
-from bnet.data.subjects import Subjects
+from bnet.data.records import Records
 from bnet.data.thousands import may_be_grouped
-from bnet.errors import DataError, did_you_mean, warn
+from bnet.errors import DataError, did_you_mean
 from bnet.model.dag import Model
 from bnet.notation import counted, listing, printable
 from bnet.progress import progress
@@ -36,11 +33,10 @@ _MAX_SPELLING_NOTES = 5
 class Reader:
     """Iterates over a table as batches of `Records`, with a column for each variable that is not `skipped`.
 
-    `weights` is an array of row weights, or the name of their column. `label` names the column by which `labelled`
-    and `by_subject` group rows. If it `is_label_required`, a table without it is an error.
+    `weights` is an array of row weights, or the name of their column.
     A cell that names no state is an error or, if the reader is `lenient`, missing, which `notes` reports.
-    If the rows `are_steps` in time, the index of a pandas table is read too. A reader that `keeps_cells` gives the
-    records the `cells` of all the columns, and leaves it to its caller to deal with the code UNKNOWN_STATE.
+    A reader that `keeps_cells` gives the records the `cells` of all the columns, and leaves it to its caller to deal
+    with the code UNKNOWN_STATE.
 
     Attributes:
         raw_table: The raw table.
@@ -55,27 +51,21 @@ class Reader:
         *,
         skipped: Collection[str] = (),
         weights: str | Array | None = None,
-        label: str | None = None,
-        is_label_required: bool = False,
-        are_steps: bool = False,
         lenient: bool = False,
         keeps_cells: bool = False,
         name: str = "the table",
     ) -> None:
         self.model = model
-        self._lenient, self._are_steps, self._keeps_cells = lenient, are_steps, keeps_cells
+        self._lenient, self._keeps_cells = lenient, keeps_cells
         self._weights = weights
-        self._sparse_plates = _sparse_plates(table, model)
+        self._sparse_plates = sparse_plates_in(table, model)
         # The variables to be read.
-        layout = _layout(model, self._sparse_plates)
+        layout = layout_of(model, self._sparse_plates)
         self._titles, self._discrete, self._states = dict(layout.titles), dict(layout.discrete), dict(layout.states)
 
-        wanted = [*self._sparse_plates, *chain.from_iterable(self._titles.values())]
+        wanted = [*self._sparse_plates, *layout.all_titles]
         if isinstance(weights, str) and weights not in wanted:
             wanted.append(weights)
-        # An index that is asked for by name tells sequences apart even if its values all differ.
-        optional_label = None if is_label_required else label
-        table, self._index_levels = with_index_as_columns(table, wanted, optional_label) if are_steps else (table, 0)
         self.raw_table = table if isinstance(table, RawTable) else open_raw_table(table, wanted, name)
         self._positions = column_positions(self.raw_table, wanted)
         if isinstance(weights, str) and weights not in self._positions:
@@ -86,16 +76,11 @@ class Reader:
                 f"no column of {self.raw_table.name} is named after a variable; "
                 f"it has {listing(self.raw_table.header)}, and the model has {listing(model.variables)}"
             )
-        self._label = label
-        self._label_position = column_positions(self.raw_table, [label]).get(label) if label else None
-        if label is not None and is_label_required:
-            self._label_position = require_column(self.raw_table, label)
-
-        used = {*self._positions.values(), self._label_position}
-        header = self.raw_table.header
-        self._unused_positions = [at for at, title in enumerate(header) if at not in used and title.strip()]
-        self.unused = [header[position] for position in self._unused_positions if position >= self._index_levels]
-        self._note_on_sequences: str | None = None
+        used = set(self._positions.values())
+        self._unused_positions = [
+            at for at, title in enumerate(self.raw_table.header) if at not in used and title.strip()
+        ]
+        self.unused = [self.raw_table.header[position] for position in self._unused_positions]
         lacking = set(wanted).difference(self._positions)
         self.absent = [name for name, titles in self._titles.items() if not lacking.isdisjoint(titles)]
         for unread in (*self.absent, *skipped):
@@ -117,100 +102,21 @@ class Reader:
         """The position in the header of each variable that is read. Only a vector has more than one."""
         return {name: [self._positions[title] for title in titles] for name, titles in self._titles.items()}
 
-    def labelled(self) -> Iterator[tuple[str, Records]]:
-        """Yield each run of a chunk's rows that share a label, with that label. It is empty if there is no column.
-
-        Afterwards `notes` names any unused column which suggests that a run is several sequences.
-        """
-        joined = JoinedSequences(self.raw_table, self._unused_positions, self._index_levels)
-        label_positions = [] if self._label_position is None else [self._label_position]
-        last_label, number = None, 0
-        for records, columns in self._chunks([*joined.positions, *label_positions]):
-            sequence_numbers = np.empty(records.count, int)
-            for label, first, end in self._label_runs(columns, records.count):
-                if label != last_label:
-                    last_label, number = label, number + 1
-                sequence_numbers[first:end] = number
-                yield label, records.part(first, end) if label_positions else records
-            joined.add(columns, sequence_numbers)
-        if sign := joined.sign():
-            self._note_on_sequences = self._describe_joined_sequences(sign)
-
-    def by_subject(self) -> dict[Any, Records]:
-        """Return the rows of each value of the label, wherever they stand, with the values in order of appearance.
-
-        Afterwards `notes` names any unused column which suggests that a subject's rows are not one sequence.
-        """
-        assert self._label_position is not None
-        joined = JoinedSequences(self.raw_table, self._unused_positions, self._index_levels)
-        subjects, batches, watched = Subjects(), [], []
-        for records, columns in self._chunks([*joined.positions, self._label_position]):
-            try:
-                subjects.add(columns[self._label_position])
-            except BadCell as error:
-                place, title = (
-                    self.raw_table.place(records.first + error.row),
-                    self.raw_table.header[self._label_position],
-                )
-                raise DataError(printable(f"{place}, column '{title}': {error}")) from None
-            except (pa.ArrowException, OverflowError) as error:
-                raise self._unreadable(self._label_position, error) from None
-            batches.append(records)
-            watched.append(columns)
-        if not batches:
-            return {}
-        if alike := subjects.alike():
-            pair = f"'{alike[0]}' and '{alike[1]}' in the column '{self._label}'"
-            warn(printable(f"{pair} are taken for different sequences; if they are one, spell them alike"))
-        order, sequence_numbers = subjects.sorted_rows()
-        in_order = {at: pa.concat_arrays([columns[at] for columns in watched]).take(order) for at in joined.positions}
-        joined.add(in_order, sequence_numbers)
-        if sign := joined.sign():
-            self._note_on_sequences = self._describe_joined_sequences(sign)
-        return subjects.split(concatenated(batches))
-
-    def _label_runs(self, columns: Mapping[int, Any], count: int) -> list[tuple[str, int, int]]:
-        """Return the label, the first row and the end of each run in a chunk of `count` rows."""
-        if self._label_position is None:
-            return [("", 0, count)]
-        try:
-            texts, codes = distinct(columns[self._label_position])
-        except (BadCell, pa.ArrowException, OverflowError) as error:
-            raise self._unreadable(self._label_position, error) from None
-        run_starts = np.flatnonzero(np.diff(codes)) + 1
-        return [(texts[codes[first]].strip(), first, end) for first, end in pairwise([0, *run_starts.tolist(), count])]
-
     @property
     def notes(self) -> list[str]:
-        """Return warnings about columns that look misspelt or like labels, and about the unknown states so far."""
+        """Return warnings about columns that look misspelt, and about the unknown states so far."""
         notes: list[str] = []
         for title, name in product(self.unused[:_MAX_NAMES_COMPARED], self.absent[:_MAX_NAMES_COMPARED]):
             if len(notes) < _MAX_SPELLING_NOTES and did_you_mean(title, [name]):
                 notes.append(
                     f"'{name}' has no column, and the column '{title}' is not used; should it be called '{name}'?"
                 )
-        if self._are_steps and self.raw_table.skips_empty_rows:
-            notes.append(f"the empty rows of {self.raw_table.name} are skipped; if they are steps, write ? in them")
-        if self._note_on_sequences:
-            notes.append(self._note_on_sequences)
         if self._unknown_state_counts:
             counts = listing(f"{count:,} in {name}" for name, count in self._unknown_state_counts.items())
             total = counted(self._unknown_state_counts.total(), "cell")
             first = self._first_unknown_state
             notes.append(f"ignored {total} with an unknown state ({counts}); the first is in {first}")
         return notes
-
-    def _describe_joined_sequences(self, sign: str) -> str:
-        rows = self.raw_table.name
-        if self._label_position is not None:
-            rows = f"each '{self._label}' of {rows}"
-        way_out = "name the column that tells them apart with by= or --by"
-        if self._label_position is not None:
-            way_out = f"give each a value of its own in the column '{self._label}'"
-        return printable(
-            f"{rows} is read as one sequence in the order of its rows, but {sign}; "
-            f"if there are several sequences, {way_out}, and otherwise sort the rows or drop what is unused"
-        )
 
     def _chunks(self, others: Sequence[int] = ()) -> Iterator[tuple[Records, dict[int, Any]]]:
         """Yield the records of each chunk, with the cells of the columns at the positions `others`."""
@@ -350,45 +256,6 @@ def _states_as_weights(name: str, variable: Variable, codes: Array) -> Array:
         with suppress(ValueError):
             return np.array([*map(float, variable.states), np.nan])[codes]
     raise DataError(f"the column '{name}' cannot hold the weights, since the variable's states are not numbers")
-
-
-class _Layout(NamedTuple):
-    """What a table may hold about each single variable of a model."""
-
-    # The titles of its columns. Only a vector has more than one.
-    titles: dict[str, list[str]]
-    # The declarations of the discrete variables, and the states of those whose states are not bins.
-    discrete: dict[str, Variable]
-    states: dict[str, tuple[str, ...]]
-
-
-# Working out a layout takes as long as reading a short table.
-_layouts: WeakKeyDictionary[Model, _Layout] = WeakKeyDictionary()
-
-
-def _layout(model: Model, sparse_plates: Collection[str]) -> _Layout:
-    """Return the layout of all the variables but some plates."""
-    if not sparse_plates and model in _layouts:
-        return _layouts[model]
-    layout = _Layout({}, {}, {})
-    for variable in model.variables.values():
-        for member in () if variable.name in sparse_plates else variable.members():
-            layout.titles[member] = number_names(member, variable)
-            if variable.states:
-                layout.discrete[member] = variable
-            if variable.states and not variable.edges:
-                layout.states[member] = variable.states
-    if not sparse_plates:
-        _layouts[model] = layout
-    return layout
-
-
-def _sparse_plates(table: Any, model: Model) -> list[str]:
-    """Return the plates that a dict of columns gives whole, each as one sparse matrix."""
-    if not isinstance(table, Mapping):
-        return []
-    matrices = [title for title in table if is_matrix(table[title])]
-    return [title for title in matrices if title in model.variables and model.variables[title].index]
 
 
 def column_positions(table: RawTable, wanted: Sequence[str]) -> dict[str, int]:

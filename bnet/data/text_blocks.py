@@ -16,6 +16,8 @@ _MOST_PAIRS_ADDED = 2**13
 # How a ZIP archive, such as .xlsx, and an OLE file, such as .xls, begin.
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _LINE_BREAK = re.compile(rb"\r\n|\r|\n")
+# Those at the start of a line. With the mark before the condition, the search is many times as fast.
+_BYTE_ORDER_MARKS = re.compile(rb"\xef\xbb\xbf(?<![^\r\n]...)(?:\xef\xbb\xbf)*")
 
 
 class TextFile:
@@ -56,7 +58,7 @@ class TextFile:
                     f"cannot read {self._path}: its encoding changes at {nearby!r}; save it as UTF-8"
                 ) from None
             in_utf8 = block if encoding == "utf_8" else text.encode()
-            yield in_utf8.replace(codecs.BOM_UTF8, b"").removesuffix(END_OF_FILE.encode())
+            yield _BYTE_ORDER_MARKS.sub(b"", in_utf8).removesuffix(END_OF_FILE.encode())
 
 
 def begins_as_a_workbook(path: Path) -> bool:

@@ -1,26 +1,26 @@
 """Checks the variables and CPTs that a reader of a foreign format finds, and joins them into a model."""
 
 import math
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
 from itertools import islice
 
 import numpy as np
-from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
-from bnet.arrays import Array, configuration_at
+from bnet.arrays import Array
 from bnet.cpds.base import CPD, TabularCPD
 from bnet.cpds.categorical import SMALLEST_PROBABILITY, CategoricalRows, Fault, check_rows
 from bnet.cpds.decisions import DecisionCPD, UtilityCPD
 from bnet.cpds.parameters import Origin
 from bnet.cpds.unknown import UnknownCPD
-from bnet.diagnostics import AlreadyReported, Diagnostics, Source, SourceError, Span, error_text
-from bnet.errors import ModelError, did_you_mean
-from bnet.formats.empty_rows import Supports
+from bnet.diagnostics import AlreadyReported, Diagnostics, Source, SourceError, Span
+from bnet.errors import did_you_mean
+from bnet.formats.empty_rows import report_empty_rows
 from bnet.formats.naming import NAMES_PROPERTY, restored
+from bnet.formats.number_lists import numbers
+from bnet.formats.properties import about_from
 from bnet.formats.recall import needed_memories
 from bnet.formats.regressions import Regressions, cpd_of
 from bnet.language.document import Document
@@ -28,7 +28,7 @@ from bnet.language.syntax import Name
 from bnet.model.builder import ModelBuilder
 from bnet.model.dag import Family, Model
 from bnet.model.validation import SizeBudget, require_covered
-from bnet.notation import CONTROL_CHARACTER, counted, listing, multiline, printable
+from bnet.notation import CONTROL_CHARACTER, counted, listing, printable
 from bnet.variables import LARGEST_REAL, About, Domain, Role, Variable, discrete_domain
 
 # Two decimals can leave a row this far from 1, as in 0.33 0.33 0.33.
@@ -38,11 +38,8 @@ _FAULT_TEXTS = {
     Fault.ALL_ZEROS: "is all zeros, so it is no distribution",
     Fault.TOO_SMALL: f"has a probability under {SMALLEST_PROBABILITY}",
 }
-# An exponent of -310 or less, which `float` may silently round to 0.
-_UNDERFLOWING_EXPONENT = re.compile(r"-(?<=[0-9.][eE]-)0*+(?:3[1-9][0-9]|[4-9][0-9]{2}|[1-9][0-9]{3})")
 # Until its table is read, a utility has one state, since that table has one number for each configuration.
 _UNREAD_UTILITY = discrete_domain(["0"])
-_COORDINATE = re.compile(r"-?[0-9]{1,15}(?:\.[0-9]+)?(?:e-?[0-9]{1,2})?")
 
 
 class Assembly:
@@ -256,7 +253,7 @@ class Assembly:
             else:
                 self.diagnostics.error(span, f"no table for '{name}'")
         if not self.diagnostics.errors:
-            self._check_empty_rows()
+            report_empty_rows(self._empty_rows, self._builder, self.diagnostics)
         if not (self.declared_at or self.diagnostics.errors):
             self.diagnostics.error(Span(self.source, 0, 0), "the file declares no variables")
         self._builder.name, self._builder.about = printable(self.name.strip()), self.about
@@ -274,24 +271,6 @@ class Assembly:
                 f"this as a LIMID may find a lower expected utility"
             )
             self.diagnostics.warn(self.declared_at[decision], message)
-
-    def _check_empty_rows(self) -> None:
-        variables, families = self._builder.variables, self._builder.families
-        supports = Supports(families)
-        for name, (configurations, span) in self._empty_rows.items():
-            family = families[name]
-            needed = supports.not_ruled_out(family, configurations)
-            if len(needed):
-                positions = zip(
-                    family.parents, configuration_at(int(needed[0]), family.distribution.sizes), strict=True
-                )
-                case = listing(f"{parent} = {variables[parent].states[position]}" for parent, position in positions)
-                row = f"the row of '{name}' for {case}" if case else f"the table of '{name}'"
-                self.diagnostics.error(span, f"{row} is all zeros or undefined, and no parent's table rules it out")
-            else:
-                filling = "the utility 0" if variables[name].role is Role.UTILITY else "a uniform distribution"
-                cases = counted(len(configurations), "case")
-                self.diagnostics.warn(span, f"'{name}' has no row for {cases} that cannot occur; each gets {filling}")
 
     def _skip(self, name: Name) -> None:
         self.declared_at.setdefault(name.text, name.span)
@@ -313,91 +292,25 @@ def configurations_of(variables: Sequence[Variable]) -> int:
     return math.prod(_sizes(variables))
 
 
-def one_hot_rows(positions: Sequence[int], size: int) -> tuple[Array, Array]:
-    """Return a row for each distinct state of a deterministic table, and the row of each entry. That of -1 is empty."""
-    used, row_of = np.unique(positions, return_inverse=True)
-    return (used[:, None] == np.arange(size)).astype(float), row_of
+def deterministic_rows(
+    variables: Sequence[Variable], entries: Sequence[str], position_of: Callable[[str], int | None], span: Span
+) -> tuple[Array, Array]:
+    """Return a row for each distinct state among the child's `entries`, and the row of each parent configuration.
+
+    `position_of` gives None for an entry that is no state, which is an error, and -1 for one whose row is empty.
+    """
+    child, count = variables[-1], configurations_of(variables)
+    if len(entries) != count:
+        raise SourceError(span, f"expected {counted(count, 'state')} here for '{child.name}', not {len(entries):,}")
+    positions = {}
+    for entry in dict.fromkeys(entries):
+        position = position_of(entry)
+        if position is None:
+            raise SourceError(span, child.no_such_state(entry))
+        positions[entry] = position
+    used, row_of = np.unique([positions[entry] for entry in entries], return_inverse=True)
+    return (used[:, None] == np.arange(len(child.states))).astype(float), row_of
 
 
 def _sizes(variables: Sequence[Variable]) -> tuple[int, ...]:
     return tuple(len(parent.states) for parent in variables[:-1])
-
-
-def numbers(text: str, count: int, span: Span, name: str) -> Array:
-    """Parse exactly `count` numbers, separated by white space, for the CPT of the variable `name`."""
-    words = text.split()
-    if len(words) != count:
-        raise SourceError(span, f"expected {counted(count, 'number')} here, not {len(words):,}, for '{name}'")
-    try:
-        return floats(words, text)
-    except ValueError as error:
-        raise SourceError(span, f"the table of '{name}' has {error}") from None
-
-
-def floats(words: Sequence[str], text: str) -> Array:
-    """Convert `words` to floats, or raise ValueError. They come from `text`, which is quicker to search."""
-    if _UNDERFLOWING_EXPONENT.search(text):
-        raise ValueError(f"a probability under {SMALLEST_PROBABILITY}")
-    try:
-        return np.fromiter(map(float, words), float, len(words))
-    except ValueError:
-        raise ValueError(_describe_non_number(words)) from None
-
-
-def _describe_non_number(words: Sequence[str]) -> str:
-    for word in words:
-        try:
-            float(word)
-        except ValueError:
-            break
-    hint = "; write decimals with a point, and spaces between numbers" if "," in word else ""
-    return f"'{word[:40]}', which is not a number{hint}"
-
-
-def about_from(properties: Mapping[str, str]) -> About:
-    """Return the label, comment and position that are among the properties."""
-    label = multiline(properties.get("label", "")).strip()
-    comment = multiline(properties.get("comment", "")).strip()
-    coordinates = _COORDINATE.findall(properties.get("position", ""))
-    position = (float(coordinates[0]), float(coordinates[1])) if len(coordinates) == 2 else None
-    return About(label, comment, position)
-
-
-def properties_from(texts: Sequence[str]) -> dict[str, str]:
-    """Parse properties such as `position = (1, 2)`, which BIF and XMLBIF hold as free text."""
-    properties = {}
-    for text in texts:
-        parts = re.split(r"\s*=\s*|\s+", _unquoted(text.strip()), maxsplit=1)
-        if len(parts) == 2:
-            key, value = parts
-            properties[key.lower()] = _unquoted(value)
-    properties.setdefault("label", properties.get("description", ""))
-    return properties
-
-
-def _unquoted(text: str) -> str:
-    return text[1:-1] if text.startswith('"') and text.endswith('"') else text
-
-
-def parse(
-    grammar: Lark, source: Source, text: str, format: str, hint: str = "a bracket or a ';' may be missing"
-) -> Tree[Token]:
-    """Parse `text`, which is the source with its comments blanked out, or raise ModelError."""
-    try:
-        return grammar.parse(text)
-    except UnexpectedInput as error:
-        if isinstance(error, UnexpectedToken) and error.token.type == "$END":
-            start = len(text.rstrip())
-            message = "the file ends in the middle of a block"
-        else:
-            start = error.pos_in_stream or 0
-            message = f"this is not valid {format}; {hint}"
-        raise ModelError(error_text(Span(source, start, start + 1), message)) from None
-
-
-def without_comments(text: str, strings_or_comments: re.Pattern[str]) -> str:
-    """Replace comments by spaces, so that every other character keeps its position.
-
-    The pattern's first group matches a comment. It matches strings too, so that nothing in them starts a comment.
-    """
-    return strings_or_comments.sub(lambda match: " " * len(match[0]) if match[1] else match[0], text)

@@ -1,7 +1,5 @@
 """Reads and writes the Bayesian Interchange Format (BIF)."""
 
-import functools
-import math
 import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -10,16 +8,18 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 import numpy as np
-from lark import Lark, Token
+from lark import Token
 
 from bnet.arrays import Array
 from bnet.diagnostics import Matches, Source, SourceError, Span
-from bnet.formats.assembly import Assembly, about_from, floats, numbers, parse, properties_from, without_comments
-from bnet.formats.export import nodes_of, properties_of, row_texts
+from bnet.formats.assembly import Assembly, configurations_of
+from bnet.formats.export import nodes_of
 from bnet.formats.name_lists import NAME_PATTERNS, PHRASE, WORD, names_in
 from bnet.formats.naming import IDENTIFIER, NAMES_PROPERTY, fitting
+from bnet.formats.number_lists import floats, numbers, row_texts
+from bnet.formats.parsing import parse, without_comments
+from bnet.formats.properties import about_from, properties_from, properties_of
 from bnet.language.document import Document
-from bnet.language.grammar import load_grammar
 from bnet.language.syntax import Name
 from bnet.language.tokens import span_of
 from bnet.model.dag import Model
@@ -49,16 +49,11 @@ _QUOTING_HINT = "put quotes around any name that holds a space, a comma or a bra
 _KEYWORDS = frozenset(["network", "variable", "probability", "property", "type", "discrete", "table", "default"])
 
 
-@functools.cache
-def _grammar() -> Lark:
-    return load_grammar("bif")
-
-
 def read(source: Source) -> Document:
     """Return the model in a BIF text, or raise ModelError."""
     has_comments = "//" in source.text or "/*" in source.text
     text = without_comments(source.text, _STRING_OR_COMMENT) if has_comments else source.text
-    blocks: list[Any] = list(parse(_grammar(), source, text, "BIF").iter_subtrees_topdown())
+    blocks: list[Any] = list(parse("bif", source, text, "BIF").iter_subtrees_topdown())
     assembly = Assembly(source)
     # One pass for each kind of block, since a table may come before the variables that it names.
     for kind, read_block in ("network", _read_network), ("variable", _read_variable), ("probability", _read_table):
@@ -158,7 +153,7 @@ def _read_table(assembly: Assembly, properties: Mapping[str, str], tokens: Seque
     child, *parents = _heading_names(assembly.source, heading, assembly.declared_at)
     variables = assembly.heading(child, parents)
     size = len(variables[-1].states)
-    configuration_count = math.prod(len(parent.states) for parent in variables[:-1])
+    configuration_count = configurations_of(variables)
 
     # Each entry adds some rows, the parent configuration of each, and the span of each.
     row_groups = [np.empty((0, size))]

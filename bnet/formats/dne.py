@@ -6,12 +6,13 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.diagnostics import Source, SourceError
-from bnet.formats.assembly import Assembly, about_from, configurations_of, numbers, one_hot_rows
+from bnet.formats.assembly import Assembly, configurations_of, deterministic_rows
 from bnet.formats.dne_states import States, states_of
 from bnet.formats.dne_syntax import Block, Field, parse_network
+from bnet.formats.number_lists import numbers
+from bnet.formats.properties import about_from
 from bnet.language.document import Document
 from bnet.language.syntax import Name
-from bnet.notation import counted
 from bnet.variables import MAX_STATES, Role, Variable
 
 _ROLES = {"NATURE": Role.CHANCE, "DECISION": Role.DECISION, "UTILITY": Role.UTILITY}
@@ -145,14 +146,9 @@ def _numbers(variables: Sequence[Variable], table: Field, size: int) -> tuple[Ar
 
 def _read_function(assembly: Assembly, variables: Sequence[Variable], table: Field, states: States) -> None:
     """Add the CPT of a node whose table has its state for each configuration of its parents."""
-    child, words, count = variables[-1], table.words, configurations_of(variables)
-    if len(words) != count:
-        raise SourceError(table.span, f"expected {counted(count, 'state')} here for '{child.name}', not {len(words):,}")
-    positions = {}
-    for word in dict.fromkeys(words):
-        position = -1 if word in _BLANKS else states.position(word)
-        if position is None:
-            raise SourceError(table.span, child.no_such_state(word))
-        positions[word] = position
-    rows, row_of = one_hot_rows([positions[word] for word in words], len(child.states))
+
+    def position_of(word: str) -> int | None:
+        return -1 if word in _BLANKS else states.position(word)
+
+    rows, row_of = deterministic_rows(variables, table.words, position_of, table.span)
     assembly.add_table(variables, rows, [table.span] * len(rows), row_of, table.span)

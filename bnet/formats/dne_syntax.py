@@ -1,17 +1,15 @@
 """Parses Netica's DNET format into the fields of a network and of its nodes, with those that they inherit."""
 
-import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from lark import Lark, Token, Tree
+from lark import Token, Tree
 
 from bnet.diagnostics import Source, SourceError, Span
 from bnet.errors import did_you_mean
-from bnet.formats.assembly import parse, without_comments
-from bnet.language.grammar import load_grammar
+from bnet.formats.parsing import parse, without_comments
 from bnet.language.syntax import Name
 from bnet.language.tokens import span_of
 
@@ -75,7 +73,7 @@ def parse_network(source: Source) -> tuple[Block, list[Block]]:
     text = without_comments(source.text, _STRING_OR_COMMENT)
     _require_shallow(source, text)
     reader = _BlockReader(source)
-    networks = reader.blocks_in(parse(_grammar(), source, text, "DNET"), ("bnet",))
+    networks = reader.blocks_in(parse("dne", source, text, "DNET"), ("bnet",))
     if not networks:
         raise SourceError(Span(source, 0, 0), "a DNET file holds a block that begins with 'bnet'")
     if len(networks) > 1:
@@ -84,11 +82,6 @@ def parse_network(source: Source) -> tuple[Block, list[Block]]:
     network, tree = networks[0]
     # A `param` is the stub that stands for the parent of a disconnected link.
     return network, [node for node, _ in reader.blocks_in(tree, ("node", "param"))]
-
-
-@functools.cache
-def _grammar() -> Lark:
-    return load_grammar("dne")
 
 
 def _require_shallow(source: Source, text: str) -> None:

@@ -9,10 +9,36 @@ import numpy as np
 
 from bnet.arrays import Array, configuration_at, configuration_of
 from bnet.cpds.base import TabularCPD
+from bnet.diagnostics import Diagnostics, Span
+from bnet.model.builder import ModelBuilder
 from bnet.model.dag import Family
+from bnet.notation import counted, listing
+from bnet.variables import Role
 
 
-class Supports:
+def report_empty_rows(
+    empty_rows: Mapping[str, tuple[Array, Span]], builder: ModelBuilder, diagnostics: Diagnostics
+) -> None:
+    """Give an error for each table with an empty row whose case can occur, and a warning for the others.
+
+    `empty_rows` has, by variable, the configurations that have no row and the place of the table.
+    """
+    variables, supports = builder.variables, _Supports(builder.families)
+    for name, (configurations, span) in empty_rows.items():
+        family = builder.families[name]
+        needed = supports.not_ruled_out(family, configurations)
+        if len(needed):
+            positions = zip(family.parents, configuration_at(int(needed[0]), family.distribution.sizes), strict=True)
+            case = listing(f"{parent} = {variables[parent].states[position]}" for parent, position in positions)
+            row = f"the row of '{name}' for {case}" if case else f"the table of '{name}'"
+            diagnostics.error(span, f"{row} is all zeros or undefined, and no parent's table rules it out")
+        else:
+            filling = "the utility 0" if variables[name].role is Role.UTILITY else "a uniform distribution"
+            cases = counted(len(configurations), "case")
+            diagnostics.warn(span, f"'{name}' has no row for {cases} that cannot occur; each gets {filling}")
+
+
+class _Supports:
     """Which states the CPTs of a model leave possible."""
 
     def __init__(self, families: Mapping[str, Family]) -> None:

@@ -1,6 +1,6 @@
 """Flattens a model into what other tools know: full CPTs, a normal for each configuration, and no plates."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
@@ -16,9 +16,10 @@ from bnet.expressions.affine import floats
 from bnet.expressions.tree import Quantity
 from bnet.formats.full_tables import require_within_limits, warn_of_underflow
 from bnet.formats.naming import NAMES_PROPERTY, Rule, fitting, record
+from bnet.formats.properties import properties_of
 from bnet.formats.regressions import NoRegressions, Regressions, regressions_of
 from bnet.model.dag import Family, Model
-from bnet.notation import as_float, counted, decimal_text, listing
+from bnet.notation import as_float, counted, listing
 from bnet.variables import LARGEST_REAL, About, Role, Variable
 
 
@@ -87,24 +88,6 @@ class Node:
         if self.originals:
             properties[NAMES_PROPERTY] = self.originals
         return properties
-
-
-def properties_of(about: About) -> dict[str, str]:
-    """Return the label, comment and position as text, leaving out those that are empty."""
-    properties = {}
-    if about.label:
-        properties["label"] = about.label
-    if about.comment:
-        properties["comment"] = about.comment
-    if about.position:
-        properties["position"] = f"({', '.join(map(decimal_text, about.position))})"
-    return properties
-
-
-def row_texts(rows: Array, separator: str = " ") -> Iterator[str]:
-    """Yield each row of a matrix as text that reads back as the same floats."""
-    without_negative_zeros = rows + 0.0
-    return (separator.join(map(repr, row)) for row in without_negative_zeros.tolist())
 
 
 def nodes_of(

@@ -1,23 +1,24 @@
 """Reads and writes Hugin's NET language."""
 
-import functools
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from lark import Lark, Token, Tree
+from lark import Token, Tree
 
 from bnet.diagnostics import Source, SourceError, Span
-from bnet.formats.assembly import Assembly, about_from, parse, without_comments
-from bnet.formats.export import Node, nodes_of, properties_of, row_texts
+from bnet.formats.assembly import Assembly
+from bnet.formats.export import Node, nodes_of
 from bnet.formats.name_lists import joined, regrouped
 from bnet.formats.naming import IDENTIFIER
 from bnet.formats.net_normals import normal_texts, read_normals
 from bnet.formats.net_states import domain_of
+from bnet.formats.number_lists import row_texts
+from bnet.formats.parsing import parse, without_comments
+from bnet.formats.properties import about_from, properties_of
 from bnet.formats.recall import with_recall_arcs
 from bnet.language.document import Document
-from bnet.language.grammar import load_grammar
 from bnet.language.syntax import Name
 from bnet.language.tokens import span_of
 from bnet.model.dag import Model
@@ -48,14 +49,9 @@ _READABLE = "discrete and continuous chance nodes, decisions and utilities"
 _KEYWORD_OF = {Role.CHANCE: "node", Role.DECISION: "decision"}
 
 
-@functools.cache
-def _grammar() -> Lark:
-    return load_grammar("net")
-
-
 def read(source: Source) -> Document:
     """Return the model in a NET text, or raise ModelError."""
-    tree = parse(_grammar(), source, without_comments(source.text, _STRING_OR_COMMENT), "NET")
+    tree = parse("net", source, without_comments(source.text, _STRING_OR_COMMENT), "NET")
     items: list[Any] = list(tree.iter_subtrees_topdown())
     assembly = Assembly(source)
     # The nodes come first, since a potential may come before those that it names.

@@ -1,18 +1,16 @@
 """Reads and writes the UAI format's BAYES networks. It has no names: variables and states are numbered from 0."""
 
-import functools
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from lark import Lark
-
 from bnet.diagnostics import Source, SourceError, Span
 from bnet.errors import warn
-from bnet.formats.assembly import Assembly, parse, without_comments
-from bnet.formats.export import Node, nodes_of, row_texts
+from bnet.formats.assembly import Assembly
+from bnet.formats.export import Node, nodes_of
+from bnet.formats.number_lists import row_texts
+from bnet.formats.parsing import parse, without_comments
 from bnet.language.document import Document
-from bnet.language.grammar import load_grammar
 from bnet.language.syntax import Name
 from bnet.language.tokens import span_of
 from bnet.model.dag import Model
@@ -23,16 +21,11 @@ _FORM = "after the word BAYES it has only numbers, with a point for decimals"
 _PYAGRUM_COMMENT = "   # "
 
 
-@functools.cache
-def _grammar() -> Lark:
-    return load_grammar("uai")
-
-
 def read(source: Source) -> Document:
     """Return the model in a UAI text, or raise ModelError."""
     text = without_comments(source.text, _COMMENT)
     assembly = Assembly(source)
-    tokens: list[Any] = parse(_grammar(), source, text, "UAI", _FORM).children
+    tokens: list[Any] = parse("uai", source, text, "UAI", _FORM).children
     with assembly.diagnostics.gathering():
         if tokens[0].upper() != "BAYES":
             raise SourceError(span_of(source, tokens[0]), "only a BAYES network can be read, and this is none")

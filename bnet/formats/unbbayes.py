@@ -12,7 +12,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from bnet.diagnostics import SourceError, Span
-from bnet.formats.assembly import Assembly, numbers
+from bnet.formats.assembly import Assembly
+from bnet.formats.number_lists import numbers
 from bnet.formats.xml import Element
 from bnet.language.syntax import Name
 from bnet.variables import Role, Variable

@@ -1,6 +1,5 @@
 """Reads and writes GeNIe's XDSL, with its deterministic, noisy-MAX, decision and utility nodes."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -16,16 +15,17 @@ from bnet.cpds.categorical import CategoricalRows
 from bnet.cpds.noisy_max import NoisyMaxCPD
 from bnet.cpds.parameters import Origin
 from bnet.diagnostics import Source, SourceError, Span
-from bnet.formats.assembly import Assembly, about_from, configurations_of, numbers, one_hot_rows
-from bnet.formats.export import Node, nodes_of, parents_first, row_texts
+from bnet.formats.assembly import Assembly, configurations_of, deterministic_rows
+from bnet.formats.export import Node, nodes_of, parents_first
 from bnet.formats.name_lists import regrouped
 from bnet.formats.naming import IDENTIFIER, NAMES_PROPERTY, fitting
+from bnet.formats.number_lists import numbers, row_texts
+from bnet.formats.properties import about_from
 from bnet.formats.xdsl_weights import utility_weights
 from bnet.formats.xml import Element, escaped, parse_xml
 from bnet.language.document import Document
 from bnet.language.syntax import Name
 from bnet.model.dag import Model
-from bnet.notation import counted
 from bnet.variables import Role, Variable
 
 _ROLES = dict.fromkeys(["cpt", "deterministic", "noisymax"], Role.CHANCE) | {
@@ -155,17 +155,8 @@ def _read_distribution(
 def _read_deterministic(node: Element, parents: Sequence[Variable], child: Variable) -> TabularCPD:
     """Return the CPT of a node that lists the child's state for each parent configuration."""
     results = node.one("resultingstates")
-    states = results.text.split()
-    sizes = tuple(len(parent.states) for parent in parents)
-    if len(states) != math.prod(sizes):
-        message = f"expected {counted(math.prod(sizes), 'state')} here for '{child.name}', not {len(states):,}"
-        raise SourceError(results.span, message)
-    try:
-        indices = [child.positions[state] for state in states]
-    except KeyError as error:
-        raise SourceError(results.span, child.no_such_state(error.args[0])) from None
-    rows, row_of = one_hot_rows(indices, len(child.states))
-    return TabularCPD(sizes, row_of, CategoricalRows(rows))
+    rows, row_of = deterministic_rows([*parents, child], results.text.split(), child.positions.get, results.span)
+    return TabularCPD(tuple(len(parent.states) for parent in parents), row_of, CategoricalRows(rows))
 
 
 def _read_noisy_max(assembly: Assembly, node: Element, parents: Sequence[Variable], child: Variable) -> NoisyMaxCPD:

@@ -12,7 +12,7 @@ import numpy as np
 
 from bnet.diagnostics import Diagnostics, SourceError
 from bnet.errors import did_you_mean
-from bnet.formats.assembly import numbers
+from bnet.formats.number_lists import numbers
 from bnet.formats.xml import Element
 from bnet.model.validation import first_cycle
 from bnet.notation import listing

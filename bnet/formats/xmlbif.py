@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping
 
 from bnet.diagnostics import Source, SourceError
 from bnet.formats import unbbayes
-from bnet.formats.assembly import Assembly, about_from, properties_from
-from bnet.formats.export import nodes_of, properties_of, row_texts
+from bnet.formats.assembly import Assembly
+from bnet.formats.export import nodes_of
+from bnet.formats.number_lists import row_texts
+from bnet.formats.properties import about_from, properties_from, properties_of
 from bnet.formats.recall import with_recall_arcs
 from bnet.formats.xml import Element, escaped, parse_xml
 from bnet.language.document import Document

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 
 import pandas as pd
 import pytest
@@ -103,8 +104,10 @@ def test_a_table_that_is_strict_csv_is_read_as_python_reads_it(tmp_path):
         table = open_raw_table(tmp_path / "table.csv", header.split(","))
         chunks = [columns for _, columns in table.chunks(range(len(table.header)))]
         rows = [[cell.as_py() for cell in row] for columns in chunks for row in zip(*columns, strict=True)]
+        # A byte order mark at the start of a line is that of a file which was joined on.
+        text = re.sub("(?<![^\r\n])\ufeff+", "", mutant)
         try:
-            expected = [row for row in csv.reader(io.StringIO(mutant, ""), strict=True) if row]
+            expected = [row for row in csv.reader(io.StringIO(text, ""), strict=True) if row]
         except csv.Error:
             return
         if all(len(row) == 7 and any(row) for row in expected):

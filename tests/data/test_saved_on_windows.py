@@ -63,7 +63,9 @@ def test_a_row_of_data_may_equal_the_header(names, tmp_path):
 
 @pytest.mark.parametrize("date", ["{}.01.2024", "2024.01.{}", "{}.1.24"])
 def test_dates_with_points_are_not_taken_for_faulty_numbers(date, learned_states):
-    rows = "".join(f"{date.format(day)};{str(day % 2 == 0).lower()};{'clay' if day % 3 else 'sand'}\n" for day in range(10, 30))
+    rows = "".join(
+        f"{date.format(day)};{str(day % 2 == 0).lower()};{'clay' if day % 3 else 'sand'}\n" for day in range(10, 30)
+    )
     states, _ = learned_states(f"Day;Rain;Soil\n{rows}".encode())
     assert states == {"Rain": STATES["Rain"], "Soil": ("clay", "sand")}
 
