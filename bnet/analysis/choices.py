@@ -84,8 +84,13 @@ def maximum_expected_utility(
 
 def best_choices(engine: Engine, evidence: Evidence) -> Choices:
     """Return the choice of each open decision. Options that tie are joined by "or"."""
-    policies, model = Policies(solve(engine, evidence, exact=False)), engine.model
-    stages, choices = policies.solver.stages, {}
+    return choices_of(solve(engine, evidence, exact=False))
+
+
+def choices_of(solver: Solver) -> Choices:
+    """Return the same from a solver that has run."""
+    policies, model = Policies(solver), solver.problem.model
+    stages, choices = solver.stages, {}
     for stage, reached in zip(stages, policies.reached(stages), strict=True):
         states, options = [model.states(name) for name in stage.observations], model.states(stage.decision)
         cases = (tuple(names[at] for names, at in zip(states, case, strict=True)) for case in np.argwhere(reached))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import repeat
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from bnet.api import estimating
 from bnet.api.cases import Answer, Case, Cases, require_few_cases, require_few_numbers
@@ -40,6 +40,9 @@ from bnet.model.queries import (
 from bnet.notation import as_float, listing
 from bnet.progress import progress
 from bnet.render.text import joint_state_text
+
+if TYPE_CHECKING:
+    from bnet.analysis.choices import Choices
 
 Reply = Fraction | Estimate | Distribution | Density | Assignment | Independence | Cases
 _Answer = TypeVar("_Answer")
@@ -127,10 +130,11 @@ def _reply(engine: Engine, query: Query, options: Options) -> Reply:
         return answers.quantity(engine, query, options)
 
 
-def cases(engine: Engine, query: Query, options: Options, *, repeats: int = 1) -> Cases:
+def cases(engine: Engine, query: Query, options: Options, *, repeats: int = 1, with_choices: bool = False) -> Cases:
     """Return the answer in each case of `each`, or in the one case of any other query.
 
-    A sweep asks for so many `repeats` of this, which count towards the limits.
+    A sweep asks for so many `repeats` of this, which count towards the limits. `with_choices`, a case of `meu` has its
+    best choices too.
     """
     each = query if isinstance(query, Each) else Each((), (((), query),))
     count = repeats * len(each.cases)
@@ -145,13 +149,30 @@ def cases(engine: Engine, query: Query, options: Options, *, repeats: int = 1) -
                 require_few_numbers(count * math.prod(len(engine.model.states(name)) for name in case.targets))
             states = {name: engine.model.states(name)[at] for name, at in zip(each.variables, positions, strict=True)}
             try:
-                rows.append(Case({}, states, cast(Answer, reply(engine, case, options))))
+                if with_choices and isinstance(case, MaximumExpectedUtility):
+                    value, choices = _utility_and_choices(engine, case, options)
+                    rows.append(Case({}, states, value, choices))
+                else:
+                    rows.append(Case({}, states, cast(Answer, reply(engine, case, options))))
             except ImpossibleEvidence:
                 rows.append(Case({}, states, None))
             except QueryError as error:
                 where = f"\nthis is with {joint_state_text(states, states.values())}" if states else ""
                 raise QueryError(f"{error}{where}") from None
     return Cases(rows, options)
+
+
+def _utility_and_choices(engine: Engine, query: MaximumExpectedUtility, options: Options) -> tuple[Answer, "Choices"]:
+    """Return the maximum expected utility and the choices that reach it. In floats, one solution gives both."""
+    from bnet.analysis.choices import best_choices, choices_of, maximum_expected_utility  # Few sweeps need them.
+    from bnet.inference.decisions.solver import solve
+
+    if options.exact:
+        return cast(Answer, reply(engine, query, options)), best_choices(engine, query.evidence)
+    check_query(engine, query)
+    with as_query_errors():
+        solver = solve(engine, query.evidence, exact=False)
+        return maximum_expected_utility(engine, solver, query, options.without_sampling()), choices_of(solver)
 
 
 def distribution(engine: Engine, query: Posterior, options: Options) -> Distribution | Density:
@@ -295,17 +316,3 @@ def sample_batches(engine: Engine, evidence: Evidence, count: int, seed: int | N
 
     check_effect(engine, [engine.model.names], evidence)
     return map(Table, generate(engine, evidence, count, seed))
-
-
-def steps(engine: Engine, text: str, query: Query, options: Options, format: str) -> str:
-    """Return the worked solution of a query, which was typed as `text`, in one of the document formats."""
-    from bnet.analysis.steps import worked_solution
-    from bnet.render.documents import document_text
-
-    check_query(engine, query)
-    if options.exact and (tables := inexact_tables(engine.model, variables_in(query))):
-        warn(f"this working is in decimals: the probabilities of {listing(tables)} are not exact fractions")
-        options = replace(options, exact=False)
-    blocks = worked_solution(engine, query, options)
-    with as_query_errors():
-        return document_text(text.strip(), blocks, format, options.exact)

@@ -18,8 +18,8 @@ from bnet.api.loading import loads
 from bnet.api.static import Network
 from bnet.arrays import Array
 from bnet.errors import ModelError
-from bnet.language.printer import declaration_text, heading_text, rows_text
-from bnet.notation import fraction_text, spell
+from bnet.language.printer import declaration_text, rows_text
+from bnet.notation import fraction_text, heading_text, spell
 from bnet.pickling import Pickled
 from bnet.variables import BOOLEAN, Variable
 

@@ -18,7 +18,7 @@ from bnet.language.constants import Value, Variations, no_such_constant, read_va
 from bnet.language.document import Document
 from bnet.language.queries import MAX_CASES
 from bnet.model.evidence import Evidence
-from bnet.model.queries import Each, MaximumExpectedUtility, Query
+from bnet.model.queries import MaximumExpectedUtility
 from bnet.progress import progress, waiting
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ def sweep(
             varied = variations.with_constants(values)
             try:
                 parsed, engine = varied.query(query, evidence_in(varied)), Engine(varied.model, memory_limit)
-                cases = _with_choices(asking.cases(engine, parsed, options, repeats=count), engine, parsed)
+                cases = asking.cases(engine, parsed, options, repeats=count, with_choices=True)
             except (QueryError, TooLarge) as error:
                 raise type(error)(f"{error}\nthis is with {values_text(values)}") from None
             rows += [case._replace(values=values) for case in cases.rows]
@@ -108,18 +108,3 @@ def sweep(
     known = [(case.values[constant].number, case.choices) for case in rows if case.choices]
     with waiting("finding where the best choices change"):
         return Cases(rows, options, change_texts(constant, known, choices_at))
-
-
-def _with_choices(cases: Cases, engine: Engine, query: Query) -> Cases:
-    """Return the cases with the best choices in each, if the query is `meu`."""
-    queries = [case for _, case in query.cases] if isinstance(query, Each) else [query]
-    if not isinstance(queries[0], MaximumExpectedUtility):
-        return cases
-
-    from bnet.analysis.choices import best_choices  # Few sweeps need it.
-
-    rows = [
-        case if case.answer is None else case._replace(choices=best_choices(engine, each.evidence))
-        for case, each in zip(cases.rows, cast(list[MaximumExpectedUtility], queries), strict=True)
-    ]
-    return cases._replace(rows=rows)

@@ -85,10 +85,6 @@ class Session(Context):
         """Whether the model has changes that are in no file."""
         return self.version not in self._stored_versions and (self._is_draft_newer or self._network is not None)
 
-    @has_edits.setter
-    def has_edits(self, value: bool) -> None:
-        self._stored_versions = set() if value else {self.version}
-
     def mark_saved(self) -> None:
         """Note that a file now holds the model, and may no longer hold an earlier one."""
         self._stored_versions = {self.version}

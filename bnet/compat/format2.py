@@ -15,6 +15,7 @@ from bnet.analysis.information import Suggestion
 from bnet.analysis.planning import Plan
 from bnet.analysis.ranking import Ranking
 from bnet.analysis.sensitivity import Sensitivity
+from bnet.analysis.sizes import ParameterCount
 from bnet.api import results
 from bnet.api.builder import Builder
 from bnet.api.density import Density, density_of
@@ -374,6 +375,7 @@ KINDS: dict[str, Kind] = {
     "CrossValidatedAccuracy": _by_fields(CrossValidatedAccuracy),
     "CrossValidatedError": _by_fields(CrossValidatedError),
     "Plan": _by_fields(Plan),
+    "ParameterCount": _by_fields(ParameterCount),
     "Ranking": Kind(_write_ranking, _read_ranking),
     "Influence": _by_fields(Influence),
     "Suggestion": _by_fields(Suggestion),

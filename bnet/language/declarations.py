@@ -17,7 +17,7 @@ from bnet.language.definitions import Definition, read_definition
 from bnet.language.formulas import is_surely_an_event
 from bnet.language.literals import names_in
 from bnet.language.lone_states import StateOwners
-from bnet.language.row_statements import with_rows_gathered
+from bnet.language.row_tables import with_rows_gathered
 from bnet.language.scopes import Expansion, Scope, defined_names
 from bnet.model.validation import SizeBudget, first_cycle
 from bnet.variables import BOOLEAN_DOMAIN, Domain, Index, Real, Role, Variable, binned_domain, discrete_domain

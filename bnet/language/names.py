@@ -133,14 +133,14 @@ class Names:
         self.state_owners.uses[state.span] = self.scope.resolve(variable).name.text
         return syntax.Test(test.span, variable, [state])
 
-    def _owners(self, reference: syntax.Reference) -> list[str]:
+    def _owners(self, reference: syntax.Reference) -> Sequence[str]:
         """Return the variables, as this scope calls them, of which a name that means nothing else is a state."""
         if self.find(reference) or self.is_index(reference):
             return []
         name = self.scope.resolve(reference).name.text
         if name in self.constants or name != reference.name.text or self.is_doubtful(name):
             return []
-        return self.scope.nearest(self.state_owners.of(name))
+        return self.state_owners.of(name, self.scope)
 
     def index_column(self) -> Mention:
         """Return the running index as a variable whose states are the labels of the members."""

@@ -18,8 +18,7 @@ from bnet.language.entries import choice_text, diagram_state_text, entry_texts
 from bnet.model.dag import Family, Model, Template
 from bnet.model.state_diagrams import StateDiagram
 from bnet.model.texts import definition_text, membership_text
-from bnet.notation import columns, decimal_text, lagged_text, quoted, spell
-from bnet.notation import heading_text as heading_text
+from bnet.notation import columns, decimal_text, heading_text, lagged_text, quoted, spell
 from bnet.variables import BOOLEAN, STEPS, Index, Integer, Role, Variable
 
 # Larger tables and models list their numbers without the names of the states, which is also far faster to read.

@@ -1,10 +1,10 @@
-"""Rows that are statements of their own, as `P(A | B, not C) = 0.9` is, gathered into one table for each variable."""
+"""Rows that are statements of their own, as `P(A | B, not C) = 0.9` is."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError
+from bnet.diagnostics import AlreadyReported, SourceError
 from bnet.language import syntax
 from bnet.language.coefficients import blanks_in
 from bnet.language.context import Context, running_over
@@ -12,11 +12,8 @@ from bnet.language.literals import states_in
 from bnet.language.names import Mention
 from bnet.language.parser import parse_entry
 from bnet.language.probabilities import is_rest
-from bnet.language.scopes import Scope
-from bnet.model.texts import membership_text
-from bnet.notation import heading_text, listing, spell
+from bnet.notation import spell
 
-_Statements = Sequence[tuple[syntax.Statement, Scope]]
 TableOrRow = syntax.Table | syntax.RowStatement
 _ONE_ENTRY = syntax.Entry | syntax.NumericEntry
 
@@ -43,46 +40,6 @@ class StatedRow(NamedTuple):
     def case(self) -> frozenset[tuple[str, frozenset[int] | None]]:
         """The states of the parents, in no order."""
         return frozenset((name, parent.states) for name, parent in self.parents.items())
-
-
-def with_rows_gathered(
-    statements: _Statements, context_of: Callable[[Scope], Context], diagnostics: Diagnostics
-) -> tuple[_Statements, set[str]]:
-    """Return the statements with one table in place of each variable's rows, and those whose rows have faults."""
-    tables = [(each, scope) for each, scope in statements if isinstance(each, TableOrRow) and may_be_a_row(each)]
-    if all(isinstance(table, syntax.Table) and _is_plain_root(table, context_of(scope)) for table, scope in tables):
-        return statements, set()
-
-    by_child: dict[str, list[tuple[TableOrRow, Scope, Context]]] = {}
-    for table, scope in tables:
-        context = context_of(scope)
-        by_child.setdefault(child_name(table, context), []).append((table, scope, context))
-    replacements: dict[tuple[TableOrRow, str], syntax.Table | None] = {}
-    faulty = set()
-    for name, group in by_child.items():
-        if not any(is_a_row(table, context) for table, _, context in group):
-            table, _, context = group[0]
-            with diagnostics.gathering():
-                _warn_of_idle_parent(cast(syntax.Table, table), context, diagnostics)
-            continue
-        keys = [(table, scope.prefix) for table, scope, _ in group]
-        replacements |= dict.fromkeys(keys)
-        rows = []
-        for table, _, context in group:
-            with diagnostics.gathering():
-                rows.append(read_row(table, context))
-        with diagnostics.gathering():
-            if len(rows) == len(group):
-                replacements[keys[0]] = _table(rows, diagnostics)
-        if replacements[keys[0]] is None:
-            faulty.add(name.partition("[")[0])
-
-    gathered = []
-    for statement, scope in statements:
-        new = replacements.get((statement, scope.prefix), statement) if isinstance(statement, TableOrRow) else statement
-        if new:
-            gathered.append((new, scope))
-    return gathered, faulty
 
 
 def may_be_a_row(table: TableOrRow) -> bool:
@@ -145,22 +102,6 @@ def read_row(statement: TableOrRow, context: Context) -> StatedRow:
     return StatedRow(statement, child, parents, entry, context)
 
 
-def _warn_of_idle_parent(table: syntax.Table, context: Context, diagnostics: Diagnostics) -> None:
-    """Warn of a whole table that reads like one row, since it has a Boolean parent but uses only continuous ones."""
-    booleans = [each for each in table.parents if (parent := context.find(each)) and parent.true_position is not None]
-    if not booleans or not isinstance(table.body, syntax.Entry) or any(blanks_in(table.body)):
-        return
-    used = filter(None, map(context.find, context.references_in(table.body)))
-    if not any(variable.is_discrete for variable in used):
-        idle = booleans[0].span
-        advice = f"add a row for 'not {idle.text}', or write the table in braces, with '*' for any state"
-        diagnostics.warn(idle, f"this serves both states of {idle.text}, since its formula ignores them; {advice}")
-
-
-def _is_plain_root(table: syntax.Table, context: Context) -> bool:
-    return not table.parents and not is_a_row(table, context)
-
-
 def _literals(statement: TableOrRow) -> list[syntax.Literal]:
     """Return the child and then the parents, as the heading writes them."""
     if isinstance(statement, syntax.RowStatement):
@@ -202,109 +143,12 @@ def _require_one_probability(child: Outcome, entry: syntax.Entry, written: synta
     if child.states and len(child.states) > 1:
         example = f"{name} = {spell(states[min(child.states)])}"
         raise SourceError(written.span, f"this is {len(child.states)} states; give one at a time, as in P({example})")
-    if not _is_known_number(entry):
+    if not is_known_number(entry):
         advice = f"for a distribution, a '?' or a 'worth', write only {name} before the bar"
         raise SourceError(entry.span, f"the probability of one state is one number; {advice}")
 
 
-def _table(rows: Sequence[StatedRow], diagnostics: Diagnostics) -> syntax.GatheredRows:
-    """Return the table of all the rows of one variable. Its columns are in the order of the first."""
-    first = rows[0]
-    by_case: dict[object, list[StatedRow]] = {}
-    for row in rows:
-        with diagnostics.gathering():
-            _require_same_names(row, first)
-            by_case.setdefault(row.case, []).append(row)
-    if sum(map(len, by_case.values())) < len(rows):
-        raise AlreadyReported
-    columns = [name for name, parent in first.parents.items() if parent.mention.variable.is_discrete]
-    body, lacking = [], []
-    for same_case in by_case.values():
-        patterns = [_pattern(same_case[0].parents[name]) for name in columns]
-        entry, lacking_states = _entry(same_case)
-        body.append(syntax.Row(same_case[0].statement.span, patterns, entry))
-        lacking += [_heading_of_state(same_case[0], state) for state in lacking_states]
-    references = [parent.reference for parent in first.parents.values()]
-    places = [row.statement.span for row in rows]
-    return syntax.GatheredRows(places[0], [first.child.reference], references, body, places, lacking)
-
-
-def _require_same_names(row: StatedRow, first: StatedRow) -> None:
-    """Refuse a row that does not have the parents of the first, or that calls them by other names."""
-    child, place = first.child.mention.text, first.statement.span.place
-    if row.parents.keys() != first.parents.keys():
-        parents = f"has {listing(first.parents)}" if first.parents else "has none"
-        raise SourceError(row.statement.span, f"all rows of '{child}' name the same parents; that at {place} {parents}")
-    if row.context.scope.prefix != first.context.scope.prefix:
-        raise SourceError(row.statement.span, f"all rows of '{child}' stand in one component; another is at {place}")
-    if row.context.running != first.context.running:
-        raise SourceError(row.statement.span, f"all rows of '{child}' have the same running index as that at {place}")
-
-
-def _pattern(parent: Outcome) -> syntax.Pattern:
-    span, states = parent.reference.span, parent.mention.variable.states
-    if parent.states is None:
-        return syntax.Keyword(span)
-    if len(parent.states) == 1:
-        return syntax.Label(span, states[min(parent.states)])
-    return syntax.States(span, sorted(parent.states))
-
-
-def _entry(rows: Sequence[StatedRow]) -> tuple[syntax.Entry, list[int]]:
-    """Return the distribution that the statements about one case give, and the states whose probability it lacks.
-
-    One state may be left out, and takes the rest.
-    """
-    first, variable = rows[0], rows[0].child.mention.variable
-    if len(rows) == 1 and first.child.states is None:
-        return first.entry, []
-    given: dict[int, StatedRow] = {}
-    for row in rows:
-        state = _state_given_by(row)
-        if state is None or state in given:
-            earlier = first if state is None else given[state]
-            later = rows[1] if row is first else row
-            raise SourceError(later.statement.span, f"this is given already, at {earlier.statement.span.place}")
-        given[state] = row
-    cells = {state: cast(syntax.Cell, row.entry) for state, row in given.items()}
-    left_out = [state for state in range(len(variable.states)) if state not in given]
-    place, lacking = rows[-1].statement.span, []
-    is_settled = any(map(is_rest, cells.values())) or (len(left_out) > 1 and _sum_to_one(cells.values(), first.context))
-    if left_out and not is_settled:
-        cells[left_out[-1]] = syntax.ImpliedKeyword(place, "rest")
-        lacking = left_out[:-1]
-    return syntax.Named(
-        place, [(syntax.Label(place, variable.states[state]), cells[state]) for state in cells]
-    ), lacking
-
-
-def _state_given_by(row: StatedRow) -> int | None:
-    """Return the position of the one state whose probability a statement gives, or None if it gives a distribution."""
-    if row.child.states:
-        return min(row.child.states)
-    return row.child.mention.variable.true_position if _is_known_number(row.entry) else None
-
-
-def _is_known_number(entry: syntax.Entry) -> bool:
+def is_known_number(entry: syntax.Entry) -> bool:
     if isinstance(entry, syntax.Keyword):
         return is_rest(entry)
     return isinstance(entry, syntax.Cell) and not any(blanks_in(entry))
-
-
-def _sum_to_one(cells: Iterable[syntax.Cell], context: Context) -> bool:
-    """Return whether some probabilities are numbers that leave nothing for any other state."""
-    with suppress(SourceError):
-        return sum(map(context.number, cells)) == 1
-    return False
-
-
-def _heading_of_state(row: StatedRow, state: int) -> str:
-    """Return the heading of the statement that gives another state's probability in the same case."""
-    child = row.child._replace(states=frozenset([state]))
-    child_text, *parent_texts = map(_outcome_text, (child, *row.parents.values()))
-    return heading_text(child_text, parent_texts)
-
-
-def _outcome_text(outcome: Outcome) -> str:
-    name = syntax.reference_text(outcome.reference)
-    return name if outcome.states is None else membership_text(outcome.mention.variable, name, outcome.states)

@@ -46,14 +46,6 @@ class Scope:
             raise SourceError(reference.span, f"'{text}' stands for {argument.span.text}, which is not a plate")
         return replace(argument, name=name)
 
-    def nearest(self, names: Sequence[str]) -> list[str]:
-        """Return the instance's own variables and arguments among these, by its names for them, or else them all."""
-        if not self.prefix:
-            return list(names)
-        own = [name.removeprefix(self.prefix) for name in names if name.startswith(self.prefix)]
-        parameters = [parameter for parameter, argument in self.arguments.items() if argument.name.text in names]
-        return [*own, *parameters] or list(names)
-
 
 class _Size(NamedTuple):
     """How many characters a component expands to, and how deep the components in it are nested."""

@@ -12,7 +12,8 @@ from bnet.language.context import Context
 from bnet.language.declarations import Declarations
 from bnet.language.distributions import cells_of
 from bnet.language.names import Mention
-from bnet.language.row_statements import child_name, may_be_a_row, with_rows_gathered
+from bnet.language.row_statements import child_name, may_be_a_row
+from bnet.language.row_tables import with_rows_gathered
 from bnet.language.rows import TableReader
 from bnet.language.scopes import Expansion, Scope
 from bnet.variables import Variable

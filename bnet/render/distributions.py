@@ -13,9 +13,9 @@ from bnet.cpds.decisions import DecisionCPD, UtilityCPD
 from bnet.cpds.logistic import LogisticRows
 from bnet.cpds.parameters import Density, Parameters
 from bnet.expressions.arithmetic import exact_text
-from bnet.language.printer import body_text, causal_text, cause_texts, heading_text, statement_text
+from bnet.language.printer import body_text, causal_text, cause_texts, statement_text
 from bnet.model.dag import Family, Model
-from bnet.notation import as_fractions, listing, number_text
+from bnet.notation import as_fractions, heading_text, listing, number_text
 from bnet.render.gates import gate_text
 from bnet.variables import Role, Variable
 

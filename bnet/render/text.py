@@ -8,9 +8,19 @@ from itertools import compress
 from typing import NamedTuple
 
 from bnet.expressions.arithmetic import is_inexact
-from bnet.language.printer import heading_text, parent_texts
+from bnet.language.printer import parent_texts
 from bnet.model.dag import Model, Template
-from bnet.notation import Measured, columns, counted, fraction_text, listing, measured_text, number_text, options_text
+from bnet.notation import (
+    Measured,
+    columns,
+    counted,
+    fraction_text,
+    heading_text,
+    listing,
+    measured_text,
+    number_text,
+    options_text,
+)
 from bnet.render import distributions
 from bnet.render.colours import BLUE
 from bnet.variables import Integer, Role, Variable

@@ -1,5 +1,7 @@
+import gzip
 import math
 import pickle
+from pathlib import Path
 
 import pytest
 
@@ -48,3 +50,13 @@ def test_an_astronomical_joint_is_readable():
 def test_show_in_the_shell(run):
     assert run("show", "burglary")[1].endswith("\n10 free parameters, against 31 in a full joint table\n")
     assert run("show", "burglary", "JohnCalls")[1].startswith("P(JohnCalls | Alarm)")
+
+
+def test_frozen_pickles_of_a_count_and_of_a_plan_in_order():
+    folder = Path(__file__).parents[1] / "formats" / "frozen" / "pickles2_teaching"
+    count, plan = (
+        pickle.loads(gzip.decompress((folder / f"{name}.pickle.gz").read_bytes())) for name in ("count", "plan")
+    )
+    assert (count.free, count.joint) == (14, 44)
+    assert (plan.order, plan.factor_sizes) == (("Alarm", "Earthquake"), (4, 2))
+    assert "f1(Burglary, Earthquake)" in str(plan)

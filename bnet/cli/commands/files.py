@@ -211,7 +211,7 @@ def save(session: Session, name: str) -> None:
         raise QueryError("name a file, as in: save model.bn")
     path = typed_path(name)
     session.network.save(path)
-    session.has_edits = False
+    session.mark_saved()
     console.message(f"wrote {path}")
 
 
