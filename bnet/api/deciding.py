@@ -41,6 +41,7 @@ def solution(
     engine: Engine, evidence: Evidence, *, exact: bool, memory_for_distribution: int | None = None
 ) -> Solution:
     """Return the solution of a diagram. Its policies and its distribution are worked out when they are first read."""
+    asking.check_effect(engine, [engine.model.utilities], evidence)
     exact = exact and _can_be_exact(engine.model, evidence)
     policies = Policies(solve(engine, evidence, exact=exact))
     solver = policies.solver

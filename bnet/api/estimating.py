@@ -61,7 +61,7 @@ def quantity(engine: Engine, query: Quantity, options: Options) -> Estimate:
 
 def probability(engine: Engine, evidence: Evidence, outcome: Findings, options: Options, *, log: bool) -> Estimate:
     """Estimate the probability or density of an outcome given the evidence, or with `log` its natural logarithm."""
-    trace = Estimator(options).log_probability(*engine.under(evidence), outcome)
+    trace = Estimator(options).log_probability(*engine.under(evidence, list(outcome)), outcome)
     return Estimate(_warn_if_doubtful(trace if log else exponentiated(trace)))
 
 

@@ -252,7 +252,7 @@ def conjunction(states: Mapping[str, int]) -> Event:
 
 def _maximum_likelihood(engine: Engine, query: MapQuery, options: Options) -> Best:
     """Return the states under which the evidence is likeliest, and that likelihood, by Bayes' rule."""
-    engine, findings = engine.under(query.evidence)
+    engine, findings = engine.under(query.evidence, query.targets)
     engine = with_flat_roots(engine, query.targets)
     prior, _ = engine.posterior(query.targets, {}, options)
     updated, evidence_probability = engine.posterior(query.targets, findings, options)

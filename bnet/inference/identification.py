@@ -45,12 +45,23 @@ def warn_if_unidentified(
     if not (evidence.interventions and (model.latent or model.undirected)):
         return
     target_lists = [list(group) for group in groups]
+    if _rest_on_a_policy(model, target_lists, evidence):
+        target_lists.append(list(model.utilities))
     if model.latent:
         _warn_of_latent_variables(model, target_lists, evidence)
     if model.undirected:
         # The test passes for all the targets together if and only if it does for each group.
         targets = [name for each in target_lists for name in each]
         warn_of_undirected_edges(model, targets, evidence, drops_findings=drops_findings)
+
+
+def _rest_on_a_policy(model: Model, groups: Iterable[Iterable[str]], evidence: Evidence) -> bool:
+    """Return whether an open decision can change some target. Its best policy is worked out from the utilities."""
+    open_decisions = evidence.leaves_open(model)
+    if not open_decisions:
+        return False
+    intervened, _ = evidence.apply(model)
+    return not intervened.ancestry(name for group in groups for name in group).keys().isdisjoint(open_decisions)
 
 
 def warn_of_undirected_edges(model: Model, targets: Iterable[str], evidence: Evidence, *, drops_findings: bool) -> None:

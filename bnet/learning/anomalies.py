@@ -12,11 +12,11 @@ from bnet.arrays import Array
 from bnet.data.carried import as_users_data, merged, without_unknown_states, written_column
 from bnet.data.columns import Column, text_column
 from bnet.data.records import FaultyRow, Records
-from bnet.data.sources import open_source
 from bnet.data.spelling import tidy
 from bnet.errors import warn
 from bnet.inference.engine import Engine
 from bnet.inference.rows.blankets import Blankets
+from bnet.learning.cases import open_cases
 from bnet.learning.leave_one_out import LOG_TIE, Expectations, expectations, retracted
 from bnet.learning.prediction import score_records
 from bnet.model.dag import require_variables
@@ -32,7 +32,7 @@ class _Batch(NamedTuple):
 
 def anomalies(engine: Engine, table: Any) -> list[Column]:
     """Return the columns of `Network.anomalies`."""
-    source = open_source(table, require_variables(engine.model), keeps_cells=True)
+    source = open_cases(table, require_variables(engine.model), keeps_cells=True)
     raw_table = source.reader.raw_table
     titles = list(map(tidy, raw_table.header))
     batches = list(source.map(functools.partial(_of_batch, engine, titles, source.reader.positions)))

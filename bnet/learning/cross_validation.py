@@ -13,10 +13,10 @@ from bnet.data.columns import number_names
 from bnet.data.raw_tables import RawTable, open_raw_table
 from bnet.data.reading import Reader
 from bnet.data.records import Records, concatenated
-from bnet.data.sources import open_source
 from bnet.errors import DataError, QueryError, warn
 from bnet.inference.engine import Engine
 from bnet.inference.options import require_whole
+from bnet.learning.cases import open_cases
 from bnet.learning.counting import CompleteCaseStatistics, complete_case_statistics
 from bnet.learning.em import EMOptions
 from bnet.learning.fitting import fit_network
@@ -47,7 +47,7 @@ def cross_validate(engine: Engine, table: Any, target: str, train: Train, *, fol
     model, variable = engine.model, engine.model.variable(target)
     if variable.dimensions:
         raise QueryError(f"'{target}' is a vector, and cross-validation is for one state or one number")
-    source = open_source(table, model)
+    source = open_cases(table, model)
     name = source.reader.raw_table.name
     if target in source.reader.absent:
         raise DataError(f"{name} has no column for the target '{target}'")

@@ -1,6 +1,6 @@
 """Learning the chance variables of an influence diagram."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from bnet.cpds.base import TabularCPD
@@ -27,8 +27,20 @@ def chance_part(diagram: Model, only: Sequence[str] | None) -> Model:
     return replace(network, latent=diagram.latent)
 
 
+def idle_decisions(network: Model, value_counts: Mapping[str, int]) -> set[str]:
+    """Return the decisions of a `chance_part` of which the data show no consequence, so that they need no column.
+
+    `value_counts` has the number of values of each single variable, but for those that are observed throughout.
+    """
+    decisions = set(network.names_in_role(Role.DECISION))
+    if not decisions:
+        return decisions
+    observed = (name for name in network.names if name not in decisions and value_counts.get(name) != 0)
+    return decisions - network.ancestry(observed).keys()
+
+
 def with_fitted(diagram: Model, fitted: Model, report: Report) -> Model:
-    """Return the diagram with the CPDs of its fitted chance part, unless the data did not show every decision."""
+    """Return the diagram with the CPDs of its fitted chance part, unless the report lists a decision as missing."""
     if not diagram.is_influence_diagram:
         return fitted
     for name in (*report.gaps, *report.hidden):

@@ -1,7 +1,7 @@
 """Fitting a network to a table: by counting where that is enough, and else by EM."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Set
 from dataclasses import replace
 from typing import Any
 
@@ -13,10 +13,12 @@ from bnet.cpds.gaussian import GaussianMixture
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.parameters import Parameters
 from bnet.cpds.statistics import Moments
-from bnet.data.sources import RecordSource, open_source
+from bnet.data.sources import RecordSource
 from bnet.errors import DataError, warn
 from bnet.inference.engine import Engine
+from bnet.learning.cases import open_cases
 from bnet.learning.counting import CompleteCaseStatistics, complete_case_statistics, expected_statistics, states_in
+from bnet.learning.diagrams import idle_decisions
 from bnet.learning.em import EMOptions, EMRun, count_once, run_em
 from bnet.learning.latent import latent_after_fit
 from bnet.learning.outcome import Coverage, Fit, finish
@@ -33,7 +35,7 @@ def fit_network(
 ) -> tuple[Model, Report]:
     """Return the model with the selected numbers fitted to a table, and the report."""
     model, groups, parameters = selection.model, selection.groups, all_parameters(selection.model)
-    source = open_source(table, model, weights=_row_weights(weights))
+    source = open_cases(table, model, weights=_row_weights(weights))
     complete = count_complete_cases(source, model, set(selection.names))
     if complete.rows == 0:
         raise DataError(f"{source.reader.raw_table.name} has no rows to learn from")
@@ -63,8 +65,10 @@ def fit_network(
         run = count_once(groups, counts)
     coverage = _coverage(model, source, complete)
     fit = finish(selection, run, options, coverage, warns_of_unseen=warns_of_unseen)
-    latent = latent_after_fit(selection, model.latent, _unobserved(model, source, complete, coverage))
-    return replace(model.with_parameters(fit.new), latent=latent), _report(selection, source, complete, run, fit)
+    idle = idle_decisions(model, _value_counts(source, complete))
+    unobserved = _unobserved(model, source, complete, coverage) - idle - set(map(model.declared_name, idle))
+    fitted_model = replace(model.with_parameters(fit.new), latent=latent_after_fit(selection, model.latent, unobserved))
+    return fitted_model, _report(selection, source, complete, run, fit, idle)
 
 
 def _constant_parents(selection: Selection, complete: CompleteCaseStatistics) -> dict[Parameters, str]:
@@ -121,11 +125,12 @@ def latent_variables(model: Model, source: RecordSource, complete: CompleteCaseS
 
 
 def _report(
-    selection: Selection, source: RecordSource, complete: CompleteCaseStatistics, run: EMRun, fit: Fit
+    selection: Selection, source: RecordSource, complete: CompleteCaseStatistics, run: EMRun, fit: Fit, idle: Set[str]
 ) -> Report:
-    absent, rows = source.reader.absent, complete.rows
-    missing = {name: rows - count for name, count in complete.seen.items() if 0 < count < rows and name not in absent}
-    latent = latent_variables(selection.model, source, complete)
+    """Return the report of a fit, which does not count the `idle` decisions as missing."""
+    left_out, rows = {*source.reader.absent, *idle}, complete.rows
+    missing = {name: rows - count for name, count in complete.seen.items() if 0 < count < rows and name not in left_out}
+    latent = [name for name in latent_variables(selection.model, source, complete) if name not in idle]
     notes = fit.notes + [f"{listing(names)} share one table, learned from them all" for names in selection.shared]
     if source.reader.unused:
         notes.append(f"columns not used: {listing(source.reader.unused)}")

@@ -20,7 +20,6 @@ from bnet.data.carried import (
 from bnet.data.columns import Column, distinct_titles, text_column
 from bnet.data.raw_tables import RawTable
 from bnet.data.records import FaultyRow, Records, concatenated
-from bnet.data.sources import open_source
 from bnet.data.spelling import unguarded
 from bnet.data.values import MISSING, UNKNOWN_STATE
 from bnet.errors import QueryError, TooLarge, warn
@@ -29,6 +28,7 @@ from bnet.inference.likeliest import likeliest_states
 from bnet.inference.limits import without_samplers
 from bnet.inference.options import AUTO
 from bnet.inference.rows.completion import likeliest_in_rows, means_in_rows
+from bnet.learning.cases import open_cases
 from bnet.learning.hybrid_scores import summaries
 from bnet.learning.prediction import rows_text, score_records
 from bnet.model.dag import Model, require_variables
@@ -60,7 +60,7 @@ class _Batch(NamedTuple):
 
 def impute(engine: Engine, table: Any) -> Imputation:
     """Return a table with its gaps filled, and warn of the cells and rows that are left as they are."""
-    source = open_source(table, require_variables(engine.model), keeps_cells=True)
+    source = open_cases(table, require_variables(engine.model), keeps_cells=True)
     raw_table, positions = source.reader.raw_table, source.reader.positions
     for name, family in engine.model.ancestry(positions).items():
         family.learned(name)  # Refuses a CPD that is still to be learned.

@@ -9,11 +9,12 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.data.raw_tables import RawTable
 from bnet.data.records import Records
-from bnet.data.sources import RecordSource, open_source
+from bnet.data.sources import RecordSource
 from bnet.errors import warn
 from bnet.inference.engine import Engine
 from bnet.inference.rows.planner import evaluate, require_possible
 from bnet.inference.rows.task import Evaluation
+from bnet.learning.cases import open_cases
 
 _ROWS_LISTED = 8
 
@@ -32,7 +33,7 @@ def scores(engine: Engine, table: Any, target: str | None) -> Iterator[Array]:
 
 def open_for_scoring(engine: Engine, table: Any, target: str | None) -> RecordSource:
     """Return the records that `scores` works on."""
-    return open_source(table, engine.model, skipped=[target] if target else [], lenient=True)
+    return open_cases(table, engine.model, skipped=[target] if target else [], lenient=True)
 
 
 def score_records(engine: Engine, target: str | None, records: Records) -> Array:

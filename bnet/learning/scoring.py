@@ -15,9 +15,10 @@ from bnet.cpds.categorical import CategoricalRows
 from bnet.cpds.decisions import NO_PROBABILITIES
 from bnet.cpds.parameters import Parameters
 from bnet.data.records import Records
-from bnet.data.sources import RecordSource, open_source
+from bnet.data.sources import RecordSource
 from bnet.errors import DataError, QueryError, TooLarge, warn
 from bnet.inference.engine import Engine
+from bnet.learning.cases import open_cases
 from bnet.learning.counting import CompleteCaseStatistics, with_gates_filled
 from bnet.learning.criteria import AIC, BDEU, BIC, LOG_LIKELIHOOD, free_parameters, penalised, require_score
 from bnet.learning.em import EMOptions
@@ -63,7 +64,7 @@ def table_scores(engine: Engine, table: Any, names: Sequence[str], ess: float = 
         _require_bdeu(model, ess)
     if LOG_LIKELIHOOD in names and model.unlearned:
         raise not_learned(model.unlearned[0])
-    source = open_source(table, model)
+    source = open_cases(table, model)
     is_penalised = BIC in names or AIC in names
     with_worth = _tables_with_worth(model) if is_penalised else []
     counts = count_complete_cases(source, model, set(with_worth))

@@ -8,6 +8,7 @@ from bnet.expressions.arithmetic import calculate
 from bnet.inference.decisions.problem import Problem
 from bnet.inference.decisions.solver import Solver
 from bnet.inference.engine import Engine
+from bnet.inference.identification import warn_if_unidentified
 from bnet.model.evidence import Evidence
 from bnet.notation import listing
 from bnet.variables import Role
@@ -22,6 +23,7 @@ class Information:
         self.decision = _open_decision(problem, before)
         self._position = problem.known_from[self.decision]
         self.expected_utility = Solver(problem, exact=exact).run().expected_utility
+        warn_if_unidentified(engine.model, [engine.model.utilities], evidence)
 
     def candidates(self) -> list[str]:
         """Return the chance variables that the decision does not know, and that could be observed before it."""

@@ -138,8 +138,12 @@ class Reduction:
         factors = [*map(_factor_of, self.solved), *self._other_factors(memory_limit)]
         return self._with_factors(self._with_most_atoms(factors, is_possible))
 
+    @as_query_errors()
     def outline(self) -> Discrete:
-        """Return a discrete query of the same structure, with nothing solved, for a plan."""
+        """Return a discrete query of the same structure, with nothing solved, for a plan. It may raise `NotExact`."""
+        for name in self.discrete_children:
+            if any(parent in self.given.hidden for parent in self.given.families[name].parents):
+                self.given.log_probabilities(name)  # Refuses a formula that uses the hidden parent.
         scopes = [
             (*each.switches, *(self._regions[name].variable for name in self._compared(each.names)))
             for each in self.components
@@ -181,9 +185,8 @@ class Reduction:
         ]
         if blocked:
             label = self.given.model.label
-            reason = (
-                f"a threshold on '{label(compared[0])}' leaves {listing(map(label, blocked), 3)} no mixture of normals"
-            )
+            labels = listing(dict.fromkeys(map(label, blocked)), 3)
+            reason = f"a threshold on '{label(compared[0])}' leaves {labels} no mixture of normals"
             raise NotExact(reason, targets=blocked)
         truncation = Truncation(regions, solution.means[len(asked)].reshape(slopes.shape), slopes)
         return Solved(component, solution, asked, regions, truncation, [each[:, -1] for each, _ in of_targets])

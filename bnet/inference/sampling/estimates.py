@@ -51,16 +51,17 @@ class Estimator:
 
     def posteriors(self, engine: Engine, groups: Sequence[Sequence[str]], evidence: Evidence) -> list[Trace]:
         """Estimate the flat joint posterior of each group of variables, all from one run."""
-        engine, findings = engine.under(evidence)
         targets = [name for group in groups for name in group]
+        engine, findings = engine.under(evidence, targets)
         return self._run(engine, targets, findings).posteriors(groups)
 
     def densities(
         self, engine: Engine, groups: Sequence[Sequence[str]], evidence: Evidence
     ) -> "list[tuple[SampledPosterior, Trace]]":
         """Estimate the joint posterior of each group of continuous variables, all from one run."""
-        engine, findings = engine.under(evidence)
-        return self._hybrid_run(engine, [name for group in groups for name in group], findings).densities(groups)
+        targets = [name for group in groups for name in group]
+        engine, findings = engine.under(evidence, targets)
+        return self._hybrid_run(engine, targets, findings).densities(groups)
 
     def quantity(self, engine: Engine, query: Quantity) -> Trace:
         """Estimate a probability, or arithmetic on probabilities and numbers."""
@@ -113,7 +114,7 @@ class Estimator:
 
     def _likelihoods_of_hypotheses(self, engine: Engine, query: MapQuery) -> list[tuple[dict[str, int], Trace]]:
         """Return every joint state of the targets, with the likelihood of the evidence under it."""
-        intervened, findings = engine.under(query.evidence)
+        intervened, findings = engine.under(query.evidence, query.targets)
         hypotheses = _hypotheses(engine, query.targets)
         without_priors = answers.with_flat_roots(intervened, query.targets)
         self._log_evidence(without_priors, findings)  # Refuses impossible evidence.
@@ -124,7 +125,7 @@ class Estimator:
 
         One run nominates and others measure, since the winner of a run looks better in it than it is.
         """
-        intervened, findings = engine.under(query.evidence)
+        intervened, findings = engine.under(query.evidence, query.targets)
         candidates = self._run(intervened, query.targets, findings).likeliest_candidates(query.targets)
         return [
             (states, self._probability(engine, answers.conjunction(states), query.evidence)) for states in candidates
@@ -166,7 +167,7 @@ class Estimator:
             return _scalar_trace(0 if query.kind == "sd" else _as_float(values[0]), 0, certain.quality)
         if query.kind not in ("E", "sd"):
             return self._quantile(engine.on(model), query, name, values)
-        engine, findings = engine.on(model).under(query.evidence)
+        engine, findings = engine.on(model).under(query.evidence, query.targets)
         run = self._run(engine, [name], findings)
         trace = (run.expectation if query.kind == "E" else run.standard_deviation)(name, _as_floats(values))
         if any(isinstance(value, Undefined) for value in values):
@@ -181,7 +182,7 @@ class Estimator:
         else:
             sizes = tuple(len(model.states(each)) for each in quantity.variables)
             model, (name,) = with_auxiliaries(model, [RealDefinitionCPD(sizes, quantity, query.span)])
-        engine, findings = engine.on(model).under(query.evidence)
+        engine, findings = engine.on(model).under(query.evidence, query.targets)
         run = self._hybrid_run(engine, [name], findings)
         return run.quantile(float(query.level)) if query.kind == "quantile" else run.moment(query.kind)
 
