@@ -1,6 +1,7 @@
 """Events and quantities as a query writes them."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from fractions import Fraction
 
 from bnet.cpds.deterministic import TRUE
 from bnet.expressions.arithmetic import exact_text
@@ -27,6 +28,7 @@ from bnet.variables import Variable, number_named
 
 _Leaf = InStates | ValueOf | RealValue
 
+_ZERO = Constant(Fraction(0))
 _CONNECTIVES = {And: " and ", Or: " or ", Xor: " xor "}
 _MOST_ARGUMENTS_SHOWN = 12
 # Fewer states than this are listed, even if a comparison could stand for them.
@@ -95,14 +97,20 @@ def _text(expression: Expression, leaf_text: Callable[[_Leaf], str], join: Calla
                 return f"if {text(node.condition)} then {text(node.if_true)} else {text(node.if_false)}"
             case _:
                 assert isinstance(node, Arithmetic)
-                return " ".join(arithmetic_words(node))
+                return sum_text(node) if _is_sum(node) else product_text(node)
 
-    def arithmetic_words(node: Arithmetic) -> Iterable[str]:
-        is_sum = node.operations[0][0] in "+-"
-        in_place = in_sum if is_sum else in_product
-        yield in_place(node.first)
-        for symbol, operand in node.operations:
-            yield from (symbol, in_place(operand))
+    def sum_text(node: Arithmetic) -> str:
+        terms = [f"{symbol} {in_sum(operand)}" for symbol, operand in node.operations]
+        first_symbol, first_operand = node.operations[0]
+        # The language reads a negation as a subtraction from 0.
+        if node.first == _ZERO and first_symbol == "-":
+            negated = in_sum(first_operand)
+            return " ".join([f"-({negated})" if negated.startswith("-") else f"-{negated}", *terms[1:]])
+        return " ".join([in_comparison(node.first), *terms])
+
+    def product_text(node: Arithmetic) -> str:
+        factors = [f"{symbol} {in_product(operand)}" for symbol, operand in node.operations]
+        return " ".join([in_product(node.first), *factors])
 
     def in_logic(node: Expression) -> str:
         return f"({text(node)})" if isinstance(node, And | Or | Xor) else text(node)
@@ -111,14 +119,17 @@ def _text(expression: Expression, leaf_text: Callable[[_Leaf], str], join: Calla
         return f"({text(node)})" if isinstance(node, Conditional | Indicator) else text(node)
 
     def in_sum(node: Expression) -> str:
-        is_sum = isinstance(node, Arithmetic) and node.operations[0][0] in "+-"
-        return f"({text(node)})" if is_sum else in_comparison(node)
+        return f"({text(node)})" if _is_sum(node) else in_comparison(node)
 
     def in_product(node: Expression) -> str:
         is_plain_number = isinstance(node, Constant) and "/" not in text(node) and node.value >= 0
         return text(node) if is_plain_number or isinstance(node, ValueOf | RealValue | Function) else f"({text(node)})"
 
     return text(expression)
+
+
+def _is_sum(node: Expression) -> bool:
+    return isinstance(node, Arithmetic) and node.operations[0][0] in "+-"
 
 
 def membership_text(variable: Variable, name: str, states: frozenset[int]) -> str:
