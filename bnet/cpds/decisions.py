@@ -12,7 +12,7 @@ from bnet.arrays import Array, read_only
 from bnet.cpds.base import CPD, RowCPD, TabularCPD
 from bnet.cpds.deterministic import numeric_domain
 from bnet.errors import QueryError
-from bnet.expressions.arithmetic import is_inexact
+from bnet.expressions.arithmetic import ascending, is_inexact
 from bnet.notation import as_float
 from bnet.variables import Domain
 
@@ -49,7 +49,7 @@ class UtilityCPD(CPD):
         used = np.unique(row_of).tolist()
         # Of two equal numbers, the one that is only an approximation comes last, and so keeps its mark.
         distinct = {numbers[row]: numbers[row] for row in sorted(used, key=lambda row: is_inexact(numbers[row]))}
-        values = tuple(sorted(distinct.values()))
+        values = tuple(ascending(distinct.values()))
         positions = {value: position for position, value in enumerate(values)}
         position_of_row = np.array([positions.get(number, 0) for number in numbers], np.intp)
         return cls(sizes, position_of_row[row_of], values)

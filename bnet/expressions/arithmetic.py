@@ -8,7 +8,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from bnet.notation import decimal_text, fraction_text, logarithm, number_text
+from bnet.notation import as_float, decimal_text, fraction_text, logarithm, number_text
 
 MAX_DIGITS = 10_000
 # So many digits of an irrational number are kept, so that its distance from 1 or from a neighbour has enough too.
@@ -81,6 +81,11 @@ def compare(left: Fraction, relation: str, right: Fraction) -> bool:
     if is_inexact(left, right) and abs(left - right) * 10**TRUSTED_DIGITS <= abs(left):
         right = left
     return bool(RELATIONS[relation](left, right))
+
+
+def ascending(values: Iterable[Fraction]) -> list[Fraction]:
+    """Return numbers in ascending order. Their floats settle most comparisons, which are slow for long fractions."""
+    return sorted(values, key=lambda value: (as_float(value), value))
 
 
 def approximately(function: Callable[..., Decimal], *arguments: Fraction, digits: int = INEXACT_DIGITS) -> Inexact:

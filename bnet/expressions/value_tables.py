@@ -15,7 +15,7 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.diagnostics import Span
-from bnet.expressions.arithmetic import OPERATIONS, RELATIONS, calculate_within_limit, compare, is_inexact
+from bnet.expressions.arithmetic import OPERATIONS, RELATIONS, ascending, calculate_within_limit, compare, is_inexact
 from bnet.variables import MAX_STATES
 
 # The most pairs of values that one operator can combine: in NumPy's integers, and one by one in fractions.
@@ -67,7 +67,7 @@ class ValueTable:
         if defined and isinstance(defined[0], bool):
             defined = TRUTH_VALUES
         elif all(isinstance(value, Fraction) for value in defined):
-            defined = sorted(defined)
+            defined = ascending(defined)
         values = (*defined, *undefined)
         code_of = {value: code for code, value in enumerate(values)}
         return cls(np.asarray(np.array([code_of[result] for result in results], np.int32)[positions]), values)
