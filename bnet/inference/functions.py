@@ -5,18 +5,32 @@ runs over the free variables A and B alone, and looks C up.
 """
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.base import LARGEST_DENSE_FUNCTION
+from bnet.cpds.base import LARGEST_DENSE_FUNCTION, TabularCPD
 from bnet.graph.contraction import TERMS_IN_A_BLOCK
 from bnet.inference.factors import Factor, Scope, sliced
 
 # The result of a function where its child would be in a state that is ruled out.
 RULED_OUT = -1
+
+
+def with_determined_variables(
+    variables: Iterable[int], families: Iterable[tuple[TabularCPD | None, Sequence[int]]]
+) -> set[int]:
+    """Return some variables together with all those that are deterministic functions of them.
+
+    `families` has the CPT, if there is one, and the parents of each variable in turn. Parents come before children.
+    """
+    determined = set(variables)
+    for variable, (table, parents) in enumerate(families):
+        if table and variable not in determined and determined.issuperset(parents) and table.is_deterministic:
+            determined.add(variable)
+    return determined
 
 
 class Function(NamedTuple):

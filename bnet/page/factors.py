@@ -62,14 +62,14 @@ class Factors:
         self.tables.append(table)
         return len(self.scopes) - 1
 
-    def functions_of(self, variables: set[int]) -> set[int]:
-        """Return some variables together with all those that they decide."""
-        decided = set(variables)
-        for variable, factor in enumerate(self.own_factors):
-            table, parents = self.tables[factor], self.scopes[factor][:-1]
-            if table is not None and decided.issuperset(parents) and table.is_deterministic:
-                decided.add(variable)
-        return decided
+    def set_policy_scope(self, scope: Sequence[int]) -> None:
+        """Make the factor of a decision, which comes last in `scope`, span those variables."""
+        self.scopes[self.own_factors[scope[-1]]] = tuple(scope)
+
+    @property
+    def families(self) -> list[tuple[TabularCPD | None, Scope]]:
+        """The CPT and the parents of each variable."""
+        return [(self.tables[factor], self.scopes[factor][:-1]) for factor in self.own_factors]
 
     def as_data(self, other_numbers: int) -> dict[str, Any]:
         """Return the sizes, the factors and their distinct tables, whose numbers count with some others."""

@@ -48,8 +48,11 @@ class PlannedNetwork:
             for term in terms
         }
 
-        # This gives each policy its scope, which the other plans need.
         self._decision_plan = self._plan_decisions() if self.model.decisions else plans.Plan([], 0)
+        # The other plans take each policy as a factor over its whole bucket.
+        for bucket in self._decision_plan.buckets:
+            if bucket["maximises"]:
+                factors.set_policy_scope(bucket["scope"])
         # The diagram is solved as it stands, and again under each option.
         solutions = 1 + sum(len(self.model.states(name)) for name in self.model.decisions)
         self.work = solutions * self._decision_plan.work

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from bnet.graph.bucket_tree import BucketTree
 from bnet.graph.orders import constrained_order
+from bnet.inference.functions import with_determined_variables
 from bnet.page.factors import Factors
 
 # A page's plan runs on every click, so its order is worth a longer search than one query's.
@@ -79,7 +80,7 @@ def marginal_plan(factors: Factors) -> Plan:
 def explanation_plan(factors: Factors, explained: Collection[int], marginal: Plan) -> Plan:
     """Return the plan for the jointly likeliest states of some variables, which first sums the others out."""
     # A function of those variables has one possible state, so maximising over it is the same, and frees the order.
-    maximised = factors.functions_of(set(explained))
+    maximised = with_determined_variables(explained, factors.families)
     summed = set(range(len(factors.sizes))) - maximised
     if summed:
         return bucket_plan(factors, [summed, maximised], maximised)
@@ -88,7 +89,7 @@ def explanation_plan(factors: Factors, explained: Collection[int], marginal: Pla
 
 
 def decision_plan(factors: Factors, decisions: Sequence[int], known_from: dict[int, int]) -> Plan:
-    """Return the plan in a strong elimination order, and make each decision's factor span its whole bucket.
+    """Return the plan in a strong elimination order, whose maximising buckets have the scopes of the policies.
 
     That order goes from what is never known back to what is known first (Jensen, Jensen and Dittmer, 1994).
     `known_from` has the position of the first decision that knows a variable.
@@ -100,8 +101,4 @@ def decision_plan(factors: Factors, decisions: Sequence[int], known_from: dict[i
     groups = [set(range(len(factors.sizes))) - known_from.keys()]
     for decision, observed in reversed(list(zip(decisions, observed_before, strict=True))):
         groups += [{decision}, observed]
-    plan = bucket_plan(factors, groups, set(decisions), has_utilities=True)
-    for bucket in plan.buckets:
-        if bucket["maximises"]:
-            factors.scopes[factors.own_factors[bucket["scope"][-1]]] = tuple(bucket["scope"])
-    return plan
+    return bucket_plan(factors, groups, set(decisions), has_utilities=True)

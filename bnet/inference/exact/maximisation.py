@@ -12,7 +12,7 @@ from bnet.graph.orders import good_order
 from bnet.inference.exact.elimination import Elimination, execute, functions_of
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.factors import Factor, aligned, sliced
-from bnet.inference.functions import Function
+from bnet.inference.functions import Function, with_determined_variables
 from bnet.inference.limits import MAX_WORK, require_memory, require_work
 from bnet.inference.semirings import MAXIMISING, PRECISE_MAXIMISING, SCALED, Products, Semiring, Tensor
 
@@ -48,7 +48,7 @@ class Maximisation:
         self.targets = targets
         self.memory_limit = memory_limit
         self._semiring = PRECISE_MAXIMISING if factor_graph.precise else MAXIMISING
-        maximised = _with_determined_variables(factor_graph, factor_graph.free(targets))
+        maximised = _maximised_variables(factor_graph, factor_graph.free(targets))
         self.summation = Elimination(factor_graph, maximised, memory_limit, join=False)
         scopes = [self.summation.plan.scopes[table] for table in self.summation.plan.remaining]
         self._functions = [self.summation.functions[each] for each in self.summation.plan.remaining_functions]
@@ -118,16 +118,14 @@ class Maximisation:
         return factors, sum(tensor.scale for tensor in remaining)
 
 
-def _with_determined_variables(factor_graph: FactorGraph, variables: Sequence[int]) -> tuple[int, ...]:
+def _maximised_variables(factor_graph: FactorGraph, variables: Sequence[int]) -> tuple[int, ...]:
     """Return the variables together with those that are deterministic functions of them and of the observed ones.
 
     Such a function has one term in its sum, so it can be maximised too. Summing it first would join all its inputs
     in one table.
     """
-    determined = {*variables, *factor_graph.known}
-    for variable, (table, parents) in enumerate(zip(factor_graph.tables, factor_graph.parents, strict=True)):
-        if variable not in determined and determined.issuperset(parents) and table.is_deterministic:
-            determined.add(variable)
+    families = zip(factor_graph.tables, factor_graph.parents, strict=True)
+    determined = with_determined_variables([*variables, *factor_graph.known], families)
     return tuple(sorted(determined.difference(factor_graph.known)))
 
 
