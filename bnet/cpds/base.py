@@ -13,15 +13,19 @@ from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 
-from bnet.arrays import Array, configuration_of, read_only
+from bnet.arrays import Array, configuration_at, configuration_of, read_only
 from bnet.cpds.categorical import CategoricalRows, IdentityRows
+from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.parameters import Density, Parameters
 from bnet.cpds.statistics import sum_by_row
+from bnet.expressions.affine import NotLinear
 from bnet.expressions.tree import Expression
 from bnet.variables import Variable
 
 # It adds a variable to a factor graph, given its CPT and the numbers of its parents, and returns its number.
 AddVariable = Callable[["TabularCPD", Sequence[int]], int]
+# For each parent, its state or its number in each case, as (cases,). A continuous one that is not known has None.
+ParentValues = Sequence[Array | None]
 # For each of some parameters, those that take its place.
 Replacements = Mapping[Parameters, Parameters]
 # Up to this many entries, a deterministic CPT is quicker to multiply as a plain table than as a function.
@@ -81,6 +85,16 @@ class CPD(ABC):
         """Return the word or two by which a diagram names this kind, or nothing for a plain table."""
         return ""
 
+    def configurations_of(self, parents: ParentValues, count: int) -> Array:
+        """Return the configuration of the discrete parents in each of `count` cases."""
+        discrete = [states for size, states in zip(self.sizes, parents, strict=True) if size]
+        return configuration_of(cast(list[Array], discrete), [size for size in self.sizes if size], count)
+
+    def parents_in(self, configurations: Array) -> list[Array | None]:
+        """Return the `ParentValues` of a case for each of some configurations, with the continuous parents unknown."""
+        states = iter(configuration_at(configurations, [size for size in self.sizes if size]))
+        return [next(states) if size else None for size in self.sizes]
+
     # A discrete child.
 
     @property
@@ -112,6 +126,44 @@ class CPD(ABC):
         """`table`, for a child that is known to be continuous."""
         return cast(DensityCPD, self.table)
 
+    def linear(self, parents: ParentValues, count: int) -> LinearGaussian:
+        """Return normals for each case, with a coefficient for each parent that is not known, or raise `NotLinear`."""
+        normals = LinearGaussian.of_density(self._density_in_each_case(parents, count))
+        if normals is None:
+            raise NotLinear
+        return normals
+
+    def sample(self, parents: ParentValues, count: int, rng: "np.random.Generator") -> Array:
+        """Return a random value for each case, as (cases, dimensions)."""
+        table = self.densities
+        return table.rows.sample(table.row_of.take(self.configurations_of(parents, count)), rng)
+
+    def log_density(self, parents: ParentValues, values: Array) -> Array:
+        """Return the log-density of each case's value, from `values` of shape (cases, dimensions).
+
+        It is infinite where the value is one that has a probability of its own, for lack of variance.
+        """
+        return self._density_in_each_case(parents, len(values)).log_density_of_each(values)
+
+    @property
+    def is_normal_mixture(self) -> bool:
+        """Whether every row is normal, and some have several components."""
+        return any(each.has_latent_components for each in self.parameters)
+
+    @property
+    def has_counts(self) -> bool:
+        """Whether some rows are over whole numbers."""
+        return False
+
+    @property
+    def mixes_counts(self) -> bool:
+        """Whether some rows are over whole numbers and others are not."""
+        return False
+
+    def _density_in_each_case(self, parents: ParentValues, count: int) -> Density:
+        table = self.densities
+        return cast(Density, table.rows.take(table.row_of.take(self.configurations_of(parents, count))))
+
     # Learning.
 
     @property
@@ -123,6 +175,15 @@ class CPD(ABC):
     def parameters(self) -> Sequence[Parameters]:
         """The numbers that it is made of, each listed once."""
         return [use.parameters for use in self.parameter_uses]
+
+    @property
+    def function_count(self) -> int:
+        """The number of basis functions on which it regresses its child, besides the continuous parents."""
+        return 0
+
+    def function_values(self, parents: ParentValues, count: int) -> Array:
+        """Return the value of each basis function in each case, as (cases, functions), or raise `NotLinear`."""
+        return np.zeros((count, 0))
 
     def implied_parameter_count(self, child: Variable) -> int:
         """Return the number of free parameters of a CPD that has no `parameters`. A definition has none."""
@@ -296,11 +357,11 @@ class DensityCPD(RowCPD):
     def label(self, child: Variable) -> str:
         return "continuous"
 
+    @property
+    def has_counts(self) -> bool:
+        return self.rows.is_over_counts
+
     def precise_log_likelihoods(self, value: Array) -> Array:
         """Return the log-likelihood of one value, of shape (dimensions,), under each configuration, as a `Decimal`."""
         rows, places = np.unique(self.row_of, return_inverse=True)
         return np.asarray(self.rows.precise_log_prob(value, rows)[places])
-
-    def sample(self, count: int, parent_states: Sequence[Array], rng: "np.random.Generator") -> Array:
-        """Return a random value for each of `count` cases, as (cases, dimensions)."""
-        return self.rows.sample(self.rows_for(parent_states, count), rng)

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.base import ParameterUse, Replacements, fixed_axis
-from bnet.cpds.hybrid import HybridCPD, ParentValues
+from bnet.cpds.base import ParameterUse, ParentValues, Replacements, fixed_axis
+from bnet.cpds.hybrid import HybridCPD
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.real_formulas import Formula, require_within_limit, values_by_name
 from bnet.cpds.root_moments import RootMoments
@@ -50,8 +50,11 @@ class BasisFunctionCPD(HybridCPD):
         rows = replace(rows, coefficients=rows.coefficients[..., : len(continuous)])
         return rows.given([parents[axis] for axis in self.continuous_axes])
 
+    @property
+    def function_count(self) -> int:
+        return len(self.functions)
+
     def function_values(self, parents: ParentValues, count: int) -> Array:
-        """Return the value of each function in each case, as (cases, functions), or raise `NotLinear`."""
         values = np.zeros((count, len(self.functions)))
         for column, (cases, form) in enumerate(self._evaluated(parents, count)):
             values[cases, column] = form.known

@@ -3,21 +3,18 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self, cast
+from typing import Self
 
 import numpy as np
 
-from bnet.arrays import Array, configuration_of
-from bnet.cpds.base import CPD, ParameterUse, Replacements, RowCPD, fixed_axis
+from bnet.arrays import Array
+from bnet.cpds.base import CPD, ParameterUse, ParentValues, Replacements, RowCPD, fixed_axis
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.root_moments import RootMoments
 from bnet.cpds.statistics import Statistic
 from bnet.errors import QueryError
 from bnet.expressions.affine import NotLinear
 from bnet.variables import Variable
-
-# For each parent, its state or its number in each case, as (cases,). A continuous one that is not known has None.
-ParentValues = Sequence[Array | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,19 +41,17 @@ class HybridCPD(CPD):
         """Return the logarithm of the probability of each state, as (cases, states)."""
         raise NotLinear
 
+    def states(self, parents: ParentValues, count: int) -> Array:
+        """Return the state in each case of a discrete child that has a `definition`."""
+        return np.asarray(self.log_probabilities(parents, count).argmax(axis=1))
+
     def linear(self, parents: ParentValues, count: int) -> LinearGaussian:
-        """Return a row for each case, with a coefficient for each parent that is not known, or raise `NotLinear`."""
         raise NotLinear
 
     def sample(self, parents: ParentValues, count: int, rng: "np.random.Generator") -> Array:
-        """Return a random value for each case, as (cases, dimensions)."""
         return self.linear(parents, count).sample_each(rng)
 
     def log_density(self, parents: ParentValues, values: Array) -> Array:
-        """Return the log-density of each case's value, from `values` of shape (cases, dimensions).
-
-        It is infinite where the value is one that has a probability of its own, for lack of variance.
-        """
         return self.linear(parents, len(values)).log_density_of_each(values)
 
     def continuous_values(self, parents: ParentValues) -> list[Array]:
@@ -77,11 +72,6 @@ class HybridCPD(CPD):
         `values` has states, as (cases,), or numbers, as (cases, dimensions).
         """
         raise TypeError("this distribution has no parameters to learn")
-
-    def configurations_of(self, parents: ParentValues, count: int) -> Array:
-        """Return the configuration of the discrete parents in each case."""
-        discrete = [states for size, states in zip(self.sizes, parents, strict=True) if size]
-        return configuration_of(cast(list[Array], discrete), [size for size in self.sizes if size], count)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 from bnet.arrays import Array
 from bnet.cpds.arguments import Arguments
 from bnet.cpds.decimals import LOWEST_LOG
-from bnet.cpds.parameters import LearnableDensity
+from bnet.cpds.learnable import LearnableDensity
 from bnet.cpds.registry import register
 from bnet.cpds.scalar import LEAST_DRAW, TINY, ScalarDensity, is_outside, positive, shape
 from bnet.cpds.special import (

@@ -11,7 +11,8 @@ from bnet.arrays import Array, without_duplicates
 from bnet.cpds.arguments import Arguments, Call
 from bnet.cpds.categorical import sparse_log_product
 from bnet.cpds.decimals import as_decimals, long_decimals
-from bnet.cpds.parameters import LearnableDensity, SparseMatrixParameters
+from bnet.cpds.learnable import LearnableDensity
+from bnet.cpds.parameters import SparseMatrixParameters
 from bnet.cpds.registry import register
 from bnet.cpds.special import LARGE_COUNT, half_deviances, log_poisson, stirling_rests
 from bnet.cpds.statistics import Moments, weighted_log_sum

@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from bnet.arrays import Array
+from bnet.cpds.base import ParentValues
 from bnet.cpds.deterministic import FALSE, TRUE, DeterministicCPD
-from bnet.cpds.hybrid import HybridCPD, ParentValues
+from bnet.cpds.hybrid import HybridCPD
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.real_formulas import Formula, FormulaRow, normals
 from bnet.diagnostics import Span
@@ -84,7 +85,6 @@ class ThresholdCPD(HybridDefinitionCPD):
         return 1
 
     def states(self, parents: ParentValues, count: int) -> Array:
-        """Return the child's state in each case."""
         known = self._known(parents)
         if isinstance(self.expression, Event):
             return np.where(truths(self.expression, known, count), TRUE, FALSE)

@@ -9,11 +9,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.base import fixed_axis
+from bnet.cpds.base import ParentValues, fixed_axis
 from bnet.cpds.categorical import ROW_TOLERANCE
 from bnet.cpds.counts import COUNT_DISTRIBUTIONS
 from bnet.cpds.gaussian import SMALLEST_DEVIATION
-from bnet.cpds.hybrid import HybridCPD, ParentValues
+from bnet.cpds.hybrid import HybridCPD
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.parameters import Density
 from bnet.cpds.registry import ROW_KINDS
@@ -148,8 +148,15 @@ class RealFormulaCPD(HybridCPD):
         return logs, atoms
 
     @property
+    def is_normal_mixture(self) -> bool:
+        return all(row.is_normal for row in self.rows) and any(row.components for row in self.rows)
+
+    @property
+    def has_counts(self) -> bool:
+        return any(row.is_over_counts for row in self.rows)
+
+    @property
     def mixes_counts(self) -> bool:
-        """Whether some rows are over whole numbers and others are not."""
         return len({row.is_over_counts for row in self.rows}) > 1
 
     def moments(self, parents: ParentValues, count: int) -> tuple[Array, Array]:

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.base import ParameterUse, Replacements
-from bnet.cpds.hybrid import HybridCPD, ParentValues
+from bnet.cpds.base import ParameterUse, ParentValues, Replacements
+from bnet.cpds.hybrid import HybridCPD
 from bnet.cpds.logistic import Curve, Wording
 from bnet.cpds.parameters import Learnable, Origin
 from bnet.cpds.real_formulas import Formula, FormulaRow, RealFormulaCPD, values_by_name

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.basis import BasisFunctionCPD
+from bnet.cpds.base import CPD
 from bnet.cpds.hybrid import HybridCPD
 from bnet.cpds.parameters import Parameters
 from bnet.cpds.root_moments import RootMoments
@@ -70,7 +70,7 @@ def _of_hidden(part: Part, name: str, group: Group, weights: Array) -> tuple[Par
     places = np.broadcast_to(hidden.places, (len(values), hidden.places.shape[1]))
     members, unknowns = np.nonzero(places >= 0)
     values[members, :, places[members, unknowns]] = hidden.means[members, :, unknowns]
-    if isinstance(cpd, BasisFunctionCPD):
+    if cpd.function_count:
         # The functions come between the parents and the child.
         parent_count, functions = len(group) - 1, _function_values(part, name, given, cpd)
         values = np.concatenate([values[..., :parent_count], functions, values[..., parent_count:]], axis=2)
@@ -103,7 +103,7 @@ def _covariance_sums(hidden: HiddenMoments, weights: Array, normals: Array, shap
     return sums.reshape(count, size, size)[:, :-1, :-1]
 
 
-def _function_values(part: Part, name: str, given: GivenInRows, cpd: BasisFunctionCPD) -> Array:
+def _function_values(part: Part, name: str, given: GivenInRows, cpd: CPD) -> Array:
     """Return a regression's basis functions, as (rows, cases, functions)."""
     try:
         values = cpd.function_values(*given.parent_values(name, given.rows, given.known))

@@ -5,15 +5,13 @@ From a start on another scale, such as 0 for a hidden truth whose sensors read 1
 
 from collections.abc import Mapping, Set
 from contextlib import suppress
-from typing import cast
 
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.base import CPD, DensityCPD
-from bnet.cpds.hybrid import HybridCPD
+from bnet.cpds.base import CPD
 from bnet.cpds.linear_gaussian import LinearGaussian
-from bnet.cpds.parameters import Density, Parameters
+from bnet.cpds.parameters import Parameters
 from bnet.cpds.statistics import Moments
 from bnet.diagnostics import SourceError
 from bnet.expressions.affine import NotLinear
@@ -83,11 +81,10 @@ def _from_child(name: str, family: Family, scales: dict[str, tuple[Array, Array]
 
 def _first_row(cpd: CPD) -> LinearGaussian | None:
     """Return the normals of the first configuration, if they are linear. A `?` counts as 0."""
-    if isinstance(cpd, DensityCPD):
-        return LinearGaussian.of_density(cast(Density, cpd.rows.take(cpd.row_of[:1])))
-    if isinstance(cpd, HybridCPD):
-        with suppress(NotLinear, SourceError):
-            return cpd.linear([np.zeros(1, np.intp) if size else None for size in cpd.sizes], 1)
+    if cpd.is_unlearned and not cpd.parameters:
+        return None
+    with suppress(NotLinear, SourceError):
+        return cpd.linear(cpd.parents_in(np.zeros(1, np.intp)), 1)
     return None
 
 

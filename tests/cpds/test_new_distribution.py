@@ -9,7 +9,7 @@ import pytest
 
 import bnet
 from bnet.cpds.arguments import Call
-from bnet.cpds.parameters import LearnableDensity
+from bnet.cpds.learnable import LearnableDensity
 from bnet.cpds.registry import ROW_KINDS, register
 
 

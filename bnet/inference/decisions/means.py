@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bnet.arrays import Array, configuration_at
-from bnet.cpds.base import DensityCPD
-from bnet.cpds.hybrid import HybridCPD, ParentValues
+from bnet.cpds.base import DensityCPD, ParentValues
+from bnet.cpds.hybrid import HybridCPD
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.parameters import Density
 from bnet.cpds.real_formulas import RealFormulaCPD, normals

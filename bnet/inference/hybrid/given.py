@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bnet.arrays import Array, configuration_at, configuration_of
-from bnet.cpds.base import CPD, RowCPD
-from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD, ParentValues
+from bnet.cpds.base import CPD, ParentValues, RowCPD
+from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD
 from bnet.cpds.linear_gaussian import MAX_DIMENSIONS, LinearGaussian
 from bnet.errors import QueryError, TooLarge
 from bnet.expressions.affine import NotLinear

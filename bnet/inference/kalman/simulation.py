@@ -15,7 +15,6 @@ from bnet.data.columns import Column, continuous_columns
 from bnet.errors import QueryError
 from bnet.expressions.affine import NotLinear
 from bnet.inference.kalman.steps import part_of, step_families
-from bnet.inference.kalman.structure import linear_rows
 from bnet.inference.options import require_whole
 from bnet.inference.sampling.sequences import random_sequence
 from bnet.inference.temporal.chain import Chain
@@ -116,10 +115,7 @@ class _Simulation:
         """Draw one variable in some rows of the batch, in which its parents are known."""
         cpd, count, parents = family.cpd, end - start, self._parents(family, start, end)
         if not self._template.variables[name].is_discrete:
-            if isinstance(cpd, HybridCPD):
-                self._store(name, start, cpd.sample(parents, count, self._rng))
-            else:
-                self._store(name, start, cpd.densities.sample(count, parents, self._rng))
+            self._store(name, start, cpd.sample(parents, count, self._rng))
             return
         if isinstance(cpd, HybridCPD):
             probabilities = np.exp(cpd.log_probabilities(parents, count))
@@ -138,7 +134,7 @@ class _Simulation:
         for child, family in enumerate(families.values()):
             inside = [(parent, lag) for parent, lag in family.parents if parent in families]
             parents = zip(family.parents, self._parents(family, start, end), strict=True)
-            rows = linear_rows(family.cpd, [None if each in inside else values for each, values in parents], count)
+            rows = family.cpd.linear([None if each in inside else values for each, values in parents], count)
             chosen = np.arange(count), self._choices(rows.weights) if rows.has_latent_components else 0
             noises = rows.deviations[chosen][:, 0] * self._rng.normal(size=count)
             series[start:end, child] = rows.intercepts[chosen][:, 0] + noises

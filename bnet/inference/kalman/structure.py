@@ -8,7 +8,6 @@ import numpy as np
 
 from bnet.arrays import Array
 from bnet.cpds.base import CPD
-from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.data.records import Records
 from bnet.diagnostics import SourceError
@@ -181,16 +180,12 @@ class Structure:
         if cpd.is_unlearned and not cpd.parameters:
             return None
         count = min(cpd.configurations, _CONFIGURATIONS_TRIED)
-        states: list[Array | None] = []
-        configurations = np.arange(count)
-        for size, (parent, _) in zip(cpd.sizes, family.parents, strict=True):
-            if size:
-                states.append(configurations % size)
-                configurations //= size
-            else:
-                states.append(np.full(count, _VALUE_TRIED) if parent in self.regressors else None)
+        parents = cpd.parents_in(np.arange(count))
+        for axis in cpd.continuous_axes:
+            if family.parents[axis][0] in self.regressors:
+                parents[axis] = np.full(count, _VALUE_TRIED)
         try:
-            normal_rows(cpd, states, count)
+            normal_rows(cpd, parents, count)
         except NotNormal as fault:
             return f"the table of '{name}' {fault}"
         except SourceError:
@@ -199,21 +194,10 @@ class Structure:
         return None
 
 
-def linear_rows(cpd: CPD, parents: Sequence[Array | None], count: int) -> LinearGaussian:
-    """Return `HybridCPD.linear` for the CPD of any real variable."""
-    if isinstance(cpd, HybridCPD):
-        return cpd.linear(parents, count)
-    table = cpd.densities
-    normals = LinearGaussian.of_density(table.rows)
-    if normals is None:
-        raise NotLinear
-    return LinearGaussianCPD(table.sizes, table.row_of, normals).linear(parents, count)
-
-
 def normal_rows(cpd: CPD, parents: Sequence[Array | None], count: int) -> LinearGaussian:
-    """Return the same with a single component in each row, or raise `NotNormal`."""
+    """Return `CPD.linear` with a single component in each row, or raise `NotNormal`."""
     try:
-        rows = linear_rows(cpd, parents, count)
+        rows = cpd.linear(parents, count)
     except NotLinear:
         linear = " with a mean that is linear in its real parents and a fixed deviation" if cpd.continuous_axes else ""
         raise NotNormal(f"is not a normal{linear}") from None

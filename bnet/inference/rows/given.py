@@ -7,8 +7,8 @@ from contextlib import suppress
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.basis import BasisFunctionCPD
-from bnet.cpds.hybrid import HybridCPD, ParentValues
+from bnet.cpds.base import ParentValues
+from bnet.cpds.hybrid import HybridCPD
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.inference.hybrid.given import Given, Normals
 from bnet.inference.limits import NotExact
@@ -32,7 +32,7 @@ class LinearTables:
             cpd = self.gaps.families[name].distribution
             is_small = bool(cpd.parameters) or cpd.configurations <= _MOST_CONFIGURATIONS
             # EM evaluates basis functions row by row, even where they happen to be linear.
-            if is_small and not isinstance(cpd, BasisFunctionCPD):
+            if is_small and not cpd.function_count:
                 with suppress(NotExact):
                     self._tables[name] = self._nothing.normals(name)
         return self._tables[name]

@@ -111,4 +111,4 @@ class _Cases:
             return finding.array.repeat(self._count, axis=0)
         family = self._model.family(name)
         parent_states = [self._states(parent) for parent in family.parents]
-        return family.learned(name).densities.sample(self._count, parent_states, rng)
+        return family.learned(name).sample(parent_states, self._count, rng)

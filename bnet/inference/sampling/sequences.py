@@ -61,7 +61,7 @@ def _columns(chain: Chain, name: str, path: Array, rng: np.random.Generator) -> 
         return [Column.coded(name, variable.states, chain.state_space.hidden[name][path])]
     emission = chain.emissions[name]
     if not variable.is_discrete:
-        return continuous_columns(name, variable, emission.densities.sample(len(path), [path], rng))
+        return continuous_columns(name, variable, emission.sample([path], len(path), rng))
     # A network of two variables: the row, which is given, and the symbol, which is drawn over the second copy.
     probabilities, rows = emission.cpt.rows.floats, emission.row_of[path]
     sampler = AncestralSampler([Factor((0, 1), probabilities, 0)], probabilities.shape)

@@ -7,13 +7,13 @@ run of steps can be scored alone, `with_past` first gives each row its step and 
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.base import Replacements
-from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD, ParentValues
+from bnet.cpds.base import ParentValues, Replacements
+from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD
 from bnet.cpds.parameters import Parameters
 from bnet.cpds.statistics import equal_groups
 from bnet.data.records import Records
@@ -107,7 +107,7 @@ class HybridTables:
         """Return the configuration of a hybrid family's discrete parents in each state of the chain."""
         pairs = zip(family.cpd.sizes, family.parents, strict=True)
         states = [self._state_space.states_of(*parent) if size else None for size, parent in pairs]
-        return cast(HybridCPD, family.cpd).configurations_of(states, self._state_space.size)
+        return family.cpd.configurations_of(states, self._state_space.size)
 
     def _of_states(self, family: StepFamily, records: Records, steps: Array) -> Array:
         """Return the log-probabilities of a discrete variable, over those with which the chain has drawn it."""
@@ -166,7 +166,7 @@ def _with_definition(state_space: StateSpace, name: str, records: Records, serie
     can_fill = np.isnan(values) & ~np.isnan(inputs).any(axis=0) & (records.columns[STEP] >= first_step)
     if can_fill.any():
         with as_query_errors():
-            defined = cast(HybridCPD, cpd).linear([each[can_fill] for each in inputs], int(can_fill.sum()))
+            defined = cpd.linear([each[can_fill] for each in inputs], int(can_fill.sum()))
         values[can_fill] = defined.intercepts[:, 0, 0]
     return values
 

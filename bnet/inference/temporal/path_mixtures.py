@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.hybrid import ParentValues
+from bnet.cpds.base import ParentValues
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.data.records import Records
 from bnet.inference.temporal.chain import Chain

@@ -14,8 +14,7 @@ from bnet.arrays import Array
 from bnet.cpds.base import CPD, DensityCPD, FunctionCPD, TabularCPD
 from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD
 from bnet.cpds.linear_gaussian import LinearGaussian
-from bnet.cpds.parameters import Density
-from bnet.cpds.real_definitions import RealDefinitionCPD, ThresholdCPD
+from bnet.cpds.real_definitions import RealDefinitionCPD
 from bnet.cpds.real_formulas import RealFormulaCPD
 from bnet.expressions.affine import floats
 from bnet.inference.sampling.network import cumulative_rows
@@ -75,7 +74,7 @@ class FormulaTable:
         self.is_deterministic = cpd.definition is not None
 
     def draw(self, parents: Sequence[Array], count: int, rng: np.random.Generator) -> Array:
-        if isinstance(self._cpd, ThresholdCPD):
+        if self.is_deterministic:
             return self._cpd.states(parents, count)
         return draw_states(cumulative_rows(np.exp(self.log_probabilities(parents, count))), np.arange(count), rng)
 
@@ -137,38 +136,26 @@ class Definition:
 class OtherDensity:
     """Any other continuous variable: a mixture, a vector, or one of another family."""
 
-    def __init__(self, cpd: HybridCPD | DensityCPD, *, is_vector: bool) -> None:
+    def __init__(self, cpd: CPD, *, is_vector: bool) -> None:
         self._cpd, self.is_vector = cpd, is_vector
         # The CPD, if every row is normal and some are mixtures.
-        self.mixture = cpd if isinstance(cpd, HybridCPD) and is_mixture(cpd) else None
-        # Whether some rows are over whole numbers, and whether others then are not.
-        self.has_counts = self.mixes_counts = False
-        if isinstance(cpd, DensityCPD):
-            self.has_counts = cpd.rows.is_over_counts
-        elif isinstance(cpd, RealFormulaCPD):
-            self.has_counts, self.mixes_counts = any(row.is_over_counts for row in cpd.rows), cpd.mixes_counts
+        self.mixture = cpd if cpd.is_hybrid and cpd.is_normal_mixture else None
+        self.has_counts, self.mixes_counts = cpd.has_counts, cpd.mixes_counts
 
     def draw(self, parents: Sequence[Array], count: int, rng: np.random.Generator) -> Array:
-        if isinstance(self._cpd, DensityCPD):
-            values = self._cpd.sample(count, parents, rng)
-        else:
-            values = self._cpd.sample(parents, count, rng)
+        values = self._cpd.sample(parents, count, rng)
         return values if self.is_vector else values[:, 0]
 
     def log_density(self, parents: Sequence[Array], values: Array) -> Array:
         """Return the log-density of each case's number."""
-        if isinstance(self._cpd, HybridCPD):
-            return self._cpd.log_density(parents, values[:, None])
-        rows = self._cpd.rows.take(self._cpd.rows_for(parents, len(values)))
-        assert isinstance(rows, Density)
-        return rows.log_density_of_each(values[:, None])
+        return self._cpd.log_density(parents, values[:, None])
 
 
 def continuous_conditional(cpd: CPD, dimensions: int) -> Normal | NonlinearNormal | Definition | OtherDensity:
     """Return the quickest form of the CPD of a continuous variable, which has 0 `dimensions` unless it is a vector."""
     if isinstance(cpd, RealDefinitionCPD):
         return Definition(cpd)
-    own = cpd if isinstance(cpd, HybridCPD) else cpd.densities
+    own = cpd if cpd.is_hybrid else cpd.densities
     if dimensions:
         return OtherDensity(own, is_vector=True)
     if isinstance(own, DensityCPD) and (rows := LinearGaussian.of_density(own.rows)) is not None:
@@ -178,13 +165,6 @@ def continuous_conditional(cpd: CPD, dimensions: int) -> Normal | NonlinearNorma
     if isinstance(own, RealFormulaCPD) and all(row.is_normal and not row.components for row in own.rows):
         return NonlinearNormal(own)
     return OtherDensity(own, is_vector=False)
-
-
-def is_mixture(cpd: HybridCPD) -> bool:
-    """Return whether every row of a continuous variable is normal, and some have several components."""
-    if isinstance(cpd, RealFormulaCPD):
-        return all(row.is_normal for row in cpd.rows) and any(row.components for row in cpd.rows)
-    return any(each.has_latent_components for each in cpd.parameters)
 
 
 def draw_states(cumulative: Array, rows: Array, rng: np.random.Generator) -> Array:

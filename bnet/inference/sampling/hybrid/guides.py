@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bnet.arrays import Array
-from bnet.cpds.hybrid import HybridCPD
+from bnet.cpds.base import CPD
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.inference.sampling.hybrid.conditionals import (
     FormulaTable,
@@ -131,7 +131,7 @@ class ComponentGuide:
 
     inputs: Sequence[int] = ()
 
-    def __init__(self, cpd: HybridCPD, even_share: float) -> None:
+    def __init__(self, cpd: CPD, even_share: float) -> None:
         self._cpd, self._even_share = cpd, even_share
 
     def draw(

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bnet.arrays import Array, configuration_at
+from bnet.cpds.base import ParentValues
 from bnet.cpds.decimals import LOWEST_LOG
-from bnet.cpds.hybrid import HybridCPD, ParentValues
+from bnet.cpds.hybrid import HybridCPD
 from bnet.cpds.linear_gaussian import LinearGaussian
 from bnet.cpds.real_definitions import RealDefinitionCPD
 from bnet.cpds.real_formulas import RealFormulaCPD, covariances, normals

@@ -15,7 +15,6 @@ from bnet.cpds.hybrid import HybridCPD
 from bnet.diagnostics import SourceError
 from bnet.errors import QueryError
 from bnet.expressions.affine import NotLinear
-from bnet.inference.sampling.hybrid.conditionals import is_mixture
 from bnet.inference.sampling.hybrid.network import HybridNetwork, Node
 from bnet.inference.sampling.hybrid.passes import Batch, Pass
 from bnet.inference.sampling.hybrid.rare import PILOT_SAMPLES, guides_to_rare_states
@@ -158,5 +157,5 @@ def _with_several_peaks(network: HybridNetwork, node: Node) -> _Reading | None:
     if all(network.nodes[node.parents[axis]].value is not None for axis in cpd.continuous_axes):
         return None
     reading = _Reading(network, node, cpd)
-    has_several = reading.configurations > 1 or is_mixture(cpd)
+    has_several = reading.configurations > 1 or cpd.is_normal_mixture
     return reading if has_several and reading.configurations <= _MOST_CONFIGURATIONS else None
