@@ -27,7 +27,7 @@ OTHER_FUNCTIONS = {
     "mod": _REMAINDER,
     **dict.fromkeys(["sigmoid", "expit", "plogis"], "logistic(x)"),
     "bernoulli": "the probability alone, for a Boolean variable",
-    **dict.fromkeys(["n", "norm", "dnorm", "rnorm", "gauss", "gaussian"], _NORMAL),
+    **dict.fromkeys(["n", "norm", "dnorm", "rnorm", "gauss", "gaussian"], f"{_NORMAL}, not the variance"),
     **dict.fromkeys(["c", "array", "list", "categorical"], _LIST),
     **dict.fromkeys(["ifelse", "where"], _CHOICE),
     **dict.fromkeys(["range", "seq"], "a range with both its ends, as in {1..6}"),

@@ -16,6 +16,8 @@ _QUERY_EXAMPLES = [
     ("independent(A, B | C)", "d-separation"),
     ("meu(), meu(Test = no)", "the maximum expected utility"),
     ("var A; P(A) = 0.5", "any statement of a model adds to it, or replaces an earlier one"),
+    ("P(B | not A) = 0.2", "one row of a table"),
+    ("graph A -> B -> C", "a structure without numbers"),
 ]
 
 
