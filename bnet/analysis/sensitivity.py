@@ -21,7 +21,7 @@ from bnet.language.nodes import unquoted
 from bnet.language.tokens import significant_tokens
 from bnet.model.dag import Model
 from bnet.model.queries import Probability, Query
-from bnet.model.texts import state_text
+from bnet.model.texts import membership_text, state_text
 from bnet.notation import as_float, number_text
 from bnet.pickling import Pickled
 from bnet.variables import Variable
@@ -188,12 +188,15 @@ def _configurations_by_row(row_of: Array) -> dict[int, list[int]]:
 
 
 def _conditions(model: Model, factor_graph: FactorGraph, variable: int, configurations: Sequence[int]) -> list[str]:
-    """Return what follows the bar in a parameter's name: the parents' states that these configurations share."""
+    """Return what follows the bar in a parameter's name: the parents' states that these configurations keep to."""
     table, parents = factor_graph.tables[variable], factor_graph.parents[variable]
     shared = []
     for parent, states in zip(parents, configuration_at(np.array(configurations), table.sizes), strict=True):
-        if (states == states[0]).all():
-            shared.append(state_text(model, factor_graph.owners[parent], int(states[0])))
+        name, distinct = factor_graph.owners[parent], frozenset(states.tolist())
+        if len(distinct) == 1:
+            shared.append(state_text(model, name, int(states[0])))
+        elif len(distinct) < len(model.states(name)):
+            shared.append(membership_text(model.variable(name), model.spell(name), distinct))
 
     is_helper = factor_graph.numbers[factor_graph.owners[variable]] != variable
     if not is_helper:

@@ -183,6 +183,10 @@ def test_constants_in_rows_can_be_set_and_have_derivatives():
     assert derivatives["k"] == pytest.approx(2 - 4 * 0.2)
 
 
+def test_sensitivity_names_a_row_for_several_states_by_them():
+    assert "P(Wet | Weather != rainy)" in [each.parameter for each in bnet.loads(WET).sensitivity("P(rainy | Wet)")]
+
+
 def test_a_learned_row_is_saved_in_its_place(table, tmp_path):
     net = bnet.loads("const k = 0.2\nvar A, B\nP(~A) = 0.3\nP(B | A) = k\nP(B | ~A) = ?  # to learn\n").fit(table)
     text = saved(net, tmp_path)
