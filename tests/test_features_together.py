@@ -315,8 +315,10 @@ def test_a_decision_needs_its_column_only_if_the_data_show_a_consequence():
         lambda net, do: net.value_of_information("Smokes", do=do),
         lambda net, do: net.next(do=do),
         lambda net, do: net.query("Scan", do=do),
+        lambda net, do: net.draw("policy.dot", show="policy", do=do),
+        lambda net, do: net.draw("tree.dot", show="tree", do=do),
     ],
-    ids=["solve", "value of information", "next", "policy"],
+    ids=["solve", "value of information", "next", "query", "policy", "tree"],
 )
 def test_a_policy_warns_of_an_intervention_that_the_data_do_not_identify(screening, job):
     with pytest.warns(bnet.BnetWarning, match="depends on the direction of the edge") as caught:
@@ -362,3 +364,20 @@ def test_a_negation_is_printed_as_it_is_written(formula):
     shown, _, _ = net.steps(f"E({formula})").splitlines()[-1].strip().partition(" = ")
     assert "0 - " not in shown
     assert net.ask(shown, exact=True) == net.ask(f"E({formula})", exact=True)
+
+
+def test_steps_leave_out_an_intervention_on_a_continuous_variable_that_does_not_matter():
+    net = bnet.loads("var A; var X real; P(A) = 0.3; P(X) = normal(0, 1)")
+    assert net.steps("P(A | do(X = 1))").endswith("= 0.3")
+
+
+def test_steps_for_a_sequence_under_an_open_decision():
+    net = MIXTURES["a template under a decision"].load()
+    assert net.steps("P(Ill[0], Ill[1])").endswith(f"= {0.2 * (0.1 + 0.5 * 0.7):g}")
+
+
+def test_a_job_that_takes_no_sampler_suggests_none():
+    net = bnet.loads("var A, B, C; var X real; P(A) = 0.3; P(X | A) = normal(A, 1); P(B | X) = logistic(X); P(C) = 0.5")
+    for job in net.why, net.next, lambda target, given: net.classify(target, over="C", given=given):
+        with pytest.raises(bnet.QueryError, match=r"which is not observed$"):
+            job("A", given="B")

@@ -9,6 +9,7 @@ from bnet.analysis.subjects import Subject
 from bnet.arrays import Array
 from bnet.errors import QueryError
 from bnet.inference import answers
+from bnet.inference.limits import without_samplers
 from bnet.inference.options import AUTO, require_whole
 from bnet.notation import columns, listing, number_text
 from bnet.pickling import Pickled
@@ -58,6 +59,7 @@ class Classification(Pickled):
         return "\n".join(columns(rows))
 
 
+@without_samplers()
 def classify(subject: Subject, over: str, seed: int | None) -> Classification:
     """Predict the subject's target in four ways, with the states of the variable `over` as the hypotheses."""
     require_whole("seed", seed or 0)

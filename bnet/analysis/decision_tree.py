@@ -9,6 +9,7 @@ from typing import NamedTuple
 from bnet.errors import TooLarge
 from bnet.inference.decisions.solver import solve
 from bnet.inference.engine import Engine
+from bnet.inference.identification import warn_if_unidentified
 from bnet.inference.options import AUTO
 from bnet.inference.rounding import Rounded
 from bnet.model.evidence import Evidence
@@ -49,6 +50,7 @@ def decision_tree(engine: Engine, evidence: Evidence) -> Node:
     It leaves out impossible branches, and a chance node that has one branch or only leaves of one value.
     """
     solver, model = solve(engine, evidence, exact=False), engine.model
+    warn_if_unidentified(model, [model.utilities], evidence)
     problem = solver.problem
     mattering = {name for stage in solver.stages for name in (*stage.observations, stage.decision)}
     outcomes = [parent for name in model.utilities for parent in model.family(name).parents if model.states(parent)]

@@ -10,6 +10,7 @@ from bnet.analysis.subjects import Subject
 from bnet.errors import QueryError
 from bnet.inference.decisions.problem import Problem
 from bnet.inference.engine import Engine
+from bnet.inference.limits import without_samplers
 from bnet.inference.options import Options
 from bnet.inference.rounding import Rounded
 from bnet.inference.separation import ActiveTrails
@@ -65,6 +66,7 @@ def require_no_open_cause(engine: Engine, query: Query) -> None:
         )
 
 
+@without_samplers()
 def influences(subject: Subject, options: Options) -> Ranking[Influence]:
     """Rank the findings by how far the target's posterior moves when each is left out.
 

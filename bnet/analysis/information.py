@@ -15,6 +15,7 @@ from bnet.inference import densities
 from bnet.inference.engine import Engine
 from bnet.inference.hybrid.passes import as_far_as_exact
 from bnet.inference.hybrid.posteriors import ContinuousPosterior
+from bnet.inference.limits import without_samplers
 from bnet.inference.options import Options
 from bnet.model.dag import Model
 from bnet.model.evidence import with_gates
@@ -58,6 +59,7 @@ class Suggestion(Pickled):
         return self.bits if self.cost is None else self.bits / self.cost
 
 
+@without_samplers()
 def suggestions(
     subject: Subject, among: Sequence[str] | None, costs: Mapping[str, float], options: Options
 ) -> Ranking[Suggestion]:

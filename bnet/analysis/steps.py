@@ -187,7 +187,7 @@ def _steps_for_each(engine: Engine, query: Each, options: Options) -> Iterator[B
 
 def _sequence_trellis(engine: Engine, query: Probability, options: Options) -> Trellis | None:
     """Return a trellis if the query asks how probable some steps of a template are, and they are possible."""
-    if query.evidence or not isinstance(query.event, And) or not engine.model.templates:
+    if query.evidence or not isinstance(query.event, And) or not engine.model.templates or engine.model.decisions:
         return None
     engine, findings = answers.as_findings(engine, {}, query.event)
     if engine.evidence_probability(findings, options).is_zero:

@@ -76,8 +76,9 @@ class Subject:
 
     @property
     def known(self) -> Findings:
-        """The findings, with each variable that is set as if it were observed."""
-        return {**Evidence(interventions=self.settings).settings, **self.findings}
+        """The findings, with each discrete variable that is set as if it were observed."""
+        settings = Evidence(interventions=self.settings).settings
+        return {**{name: each for name, each in settings.items() if self.engine.model.states(name)}, **self.findings}
 
     @property
     def evidence(self) -> list[str]:

@@ -3,6 +3,7 @@
 from bnet.inference.decisions.policies import Policies
 from bnet.inference.decisions.solver import solve
 from bnet.inference.engine import Engine
+from bnet.inference.identification import warn_if_unidentified
 from bnet.model.evidence import Evidence
 from bnet.notation import as_float, counted
 from bnet.render import labels
@@ -15,6 +16,7 @@ def policy_markup(engine: Engine, evidence: Evidence) -> tuple[dict[str, str], s
     """Return the markup for the table of each open decision, and the sentence that gives the value of the policy."""
     policies = Policies(solve(engine, evidence, exact=False))
     model, tables = engine.model, {}
+    warn_if_unidentified(model, [model.utilities], evidence)
     for index, stage in enumerate(policies.solver.stages):
         rows, options = policies.rows(index), model.states(stage.decision)
         shows_options = len(options) <= _MOST_OPTIONS_SHOWN
