@@ -21,7 +21,6 @@ from bnet.expressions.tree import And, Arithmetic, Function, Quantity
 from bnet.inference import answers, summaries
 from bnet.inference.engine import Engine
 from bnet.inference.options import Options
-from bnet.inference.sampling.estimates import has_hybrid_ancestry
 from bnet.model.dag import Model
 from bnet.model.evidence import with_gates
 from bnet.model.queries import (
@@ -117,7 +116,7 @@ def _decision_steps(engine: Engine, query: MaximumExpectedUtility, options: Opti
 def _is_hybrid(engine: Engine, query: MapQuery | Posterior | Probability | Summary) -> bool:
     """Return whether a query needs more of a continuous variable than its reading under discrete parents."""
     model, findings = query.evidence.apply(engine.model)
-    return has_hybrid_ancestry(model, [*query.targets, *findings]) or not all(map(model.states, query.targets))
+    return model.has_hybrid_ancestry([*query.targets, *findings]) or not all(map(model.states, query.targets))
 
 
 def _hybrid_steps(

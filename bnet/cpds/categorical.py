@@ -86,7 +86,7 @@ class CategoricalRows(Learnable, SparseMatrixParameters):
         """The same probabilities, exactly."""
         values = self.written
         if values.dtype != object:
-            values = np.array([_as_decimals(row) for row in values])
+            values = np.array([_as_decimal_fractions(row) for row in values])
         return read_only(values / values.sum(axis=1, keepdims=True))
 
     @cached_property
@@ -207,7 +207,7 @@ class CategoricalRows(Learnable, SparseMatrixParameters):
         written = original.fractions.copy()
         for row in np.flatnonzero(rows):
             holds_counts = (self.written[row] == self.written[row].round(2)).all()
-            written[row] = _as_decimals(self.written[row] if holds_counts else self.floats[row])
+            written[row] = _as_decimal_fractions(self.written[row] if holds_counts else self.floats[row])
         return CategoricalRows(written, origin=self.origin)
 
 
@@ -262,5 +262,5 @@ def sparse_log_product(exponents: Any, factors: Array) -> Array:
     return np.where(exponents @ is_zero > 0, -np.inf, logs)
 
 
-def _as_decimals(numbers: Array) -> list[Fraction]:
+def _as_decimal_fractions(numbers: Array) -> list[Fraction]:
     return [Fraction(repr(number)) for number in numbers.tolist()]

@@ -26,7 +26,7 @@ def groups_to_learn(gaps: Gaps, learned: Collection[str]) -> dict[str, Group]:
     for name, family in gaps.families.items():
         is_hybrid = family.distribution.is_hybrid or not model.states(name)
         if is_hybrid and (name if name in model.families else model.declared_name(name)) in learned:
-            groups[name] = (*(family.parents[axis] for axis in family.distribution.continuous_axes), name)
+            groups[name] = (*family.continuous_parents, name)
     return groups
 
 

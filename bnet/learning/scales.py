@@ -47,7 +47,7 @@ def starting_moments(model: Model, observed: Mapping[str, Moments], constant: Se
         for parameters in family.distribution.parameters:
             if isinstance(parameters, LinearGaussian):
                 unknown = np.zeros((2, 1))
-                parts = [scales.get(parent, unknown) for parent in _continuous_parents(family)]
+                parts = [scales.get(parent, unknown) for parent in family.continuous_parents]
                 parts += [unknown] * (parameters.parent_count - len(parts))
                 parts.append(scales.get(name, np.zeros((2, parameters.intercepts.shape[2]))))
                 overall.add(parameters, _as_moments(*np.hstack(parts)))
@@ -58,7 +58,7 @@ def starting_moments(model: Model, observed: Mapping[str, Moments], constant: Se
 
 def _from_parents(name: str, family: Family, scales: dict[str, tuple[Array, Array]]) -> None:
     """Enter the scale of a variable whose table is known, as if its parents were independent."""
-    parents, rows = _continuous_parents(family), _first_row(family.distribution)
+    parents, rows = family.continuous_parents, _first_row(family.distribution)
     if rows is None or not scales.keys() >= set(parents):
         return
     means, variances = (np.array([scales[parent][part][0] for parent in parents]) for part in (0, 1))
@@ -68,7 +68,7 @@ def _from_parents(name: str, family: Family, scales: dict[str, tuple[Array, Arra
 
 def _from_child(name: str, family: Family, scales: dict[str, tuple[Array, Array]]) -> None:
     """Enter the scales of the parents on which a variable's mean has a known slope. The first explains its mean."""
-    parents, rows = _continuous_parents(family), _first_row(family.distribution)
+    parents, rows = family.continuous_parents, _first_row(family.distribution)
     if rows is None:
         return
     slopes = dict(zip(parents, rows.coefficients[0, 0, 0].tolist(), strict=True))
@@ -86,10 +86,6 @@ def _first_row(cpd: CPD) -> LinearGaussian | None:
     with suppress(NotLinear, SourceError):
         return cpd.linear(cpd.parents_in(np.zeros(1, np.intp)), 1)
     return None
-
-
-def _continuous_parents(family: Family) -> list[str]:
-    return [family.parents[axis] for axis in family.distribution.continuous_axes]
 
 
 def _as_moments(means: Array, variances: Array) -> Moments:

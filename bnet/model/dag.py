@@ -1,7 +1,7 @@
 """The immutable model: a networkx graph of variables, the family of each, and templates over time."""
 
 from collections import ChainMap, Counter
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, cast
@@ -49,6 +49,11 @@ class Family:
     def lagged_parents(self) -> Iterator[tuple[str, int | None]]:
         """Each parent with its lag, or with None if it is the same variable for every member."""
         return zip(self.parents, self.lags or [None] * len(self.parents), strict=True)
+
+    @property
+    def continuous_parents(self) -> list[str]:
+        """Those of the parents that are continuous, if the family has no `index_axis`."""
+        return [self.parents[axis] for axis in self.distribution.continuous_axes]
 
     @property
     def longest_lag(self) -> int:
@@ -296,6 +301,13 @@ class Model:
                 is_in_graph = self._has_no_plates and name not in self.overridden
                 waiting.append(self.graph.predecessors(name) if is_in_graph else iter(family.parents))
         return finished
+
+    def has_hybrid_ancestry(self, names: Sequence[str]) -> bool:
+        """Return whether a hybrid CPD bears on some single variables, so that no factor graph can hold them."""
+        if not self.is_hybrid:
+            return False
+        has_own = any(self.family(name).distribution.is_hybrid for name in names)
+        return has_own or any(family.distribution.is_hybrid for family in self.ancestry(names).values())
 
     def ancestral_graph(self, names: Iterable[str]) -> "nx.DiGraph[str]":
         """Return the DAG of these single variables and all their ancestors, with plates unrolled."""

@@ -74,6 +74,9 @@ def test_results_whose_classes_have_no_public_name_keep_their_members():
         "rmse mae baseline_rmse baseline_mae": bnet.loads("var X real; P(X) = ?").cross_validate({"X": range(9)}, "X"),
         "states positions log_probability": hmm.viterbi({"Umbrella": [True]}),
         "expected_utility policy distribution": bnet.example("oil").solve(),
+        "mean sd quantile": bnet.example("river").hmm().filter({"Flow": [1120]})["Level"],
+        "free joint": net.count_parameters(),
+        "factor_sizes": net.plan("P(JohnCalls)", order=["Burglary", "Earthquake", "Alarm"]),
         "update log_likelihood": hmm.track(),
         "classes_ network_": NaiveBayes().fit([[0.0], [1.0]], ["a", "b"]),
     }

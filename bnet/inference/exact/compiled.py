@@ -1,6 +1,5 @@
 """A model prepared for the compiled kernels, and the decision of when to flatten it."""
 
-import math
 import threading
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -13,7 +12,7 @@ from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.factors import Factor
 from bnet.inference.limits import MAX_WORK
 from bnet.inference.semirings import Underflow
-from bnet.kernels.loading import JUNCTION_TREE, TREE_SEARCH, KernelGroup
+from bnet.kernels.loading import JUNCTION_TREE, TREE_SEARCH
 from bnet.model.dag import Model
 from bnet.model.findings import Findings, StateObservation, VirtualEvidence
 
@@ -74,10 +73,6 @@ class CompiledModel:
             self.circuit = MarginalCircuit.if_quicker(self._whole, self.memory_limit)
         if self.circuit is not None:
             self.circuit.marginals({})  # The first real query should not wait for the kernel.
-
-    def uses_kernels(self, group: KernelGroup, seconds_without: float) -> bool:
-        """Return `group.choose` for a job on this model. After `Network.compile`, every job repays its kernels."""
-        return group.choose(math.inf if self.always_uses_kernels else seconds_without)
 
     def went_without(self, seconds: float) -> None:
         """Record the time that a query took because the model was not built."""

@@ -88,8 +88,7 @@ class Given:
     def normals(self, name: str) -> Normals:
         """Return a continuous variable's distribution as normals with linear means, or raise `NotExact`."""
         family = self.families[name]
-        cpd = family.distribution
-        continuous = [family.parents[axis] for axis in cpd.continuous_axes]
+        cpd, continuous = family.distribution, family.continuous_parents
         if isinstance(cpd, LinearGaussianCPD):
             return Normals(cpd.rows, continuous, self.rows_left(name, cpd.row_of))
         if isinstance(cpd, RowCPD):

@@ -102,10 +102,7 @@ def means_in_rows(engine: Engine, records: Records, names: Sequence[str]) -> dic
     A gap stays in a row that is impossible, or in which a table that matters is not linear Gaussian.
     """
     families = {name: engine.model.family(name) for name in names}
-    groups = {
-        name: (*(family.parents[axis] for axis in family.distribution.continuous_axes), name)
-        for name, family in families.items()
-    }
+    groups = {name: (*family.continuous_parents, name) for name, family in families.items()}
 
     def of_reduction(reduction: RowReduction) -> dict[str, Array]:
         solved = RowMixtures(reduction, groups)

@@ -25,7 +25,6 @@ from bnet.inference.engine import Engine
 from bnet.inference.options import Options
 from bnet.inference.sampling.quality import FEWEST_IN_A_TAIL, THIN_TAIL, Quality, Trace
 from bnet.inference.sampling.seeds import Seeds
-from bnet.model.dag import Model
 from bnet.model.evidence import Evidence, with_auxiliaries, with_gates
 from bnet.model.findings import Findings, in_states
 from bnet.model.queries import MapQuery, Probability, Summary
@@ -134,7 +133,7 @@ class Estimator:
     def _run(self, engine: Engine, targets: Sequence[str], findings: Findings, options: Options | None = None) -> "Run":
         from bnet.inference.sampling.runs import Run  # Exact queries start sooner without it.
 
-        if has_hybrid_ancestry(engine.model, [*targets, *findings]):
+        if engine.model.has_hybrid_ancestry([*targets, *findings]):
             return self._hybrid_run(engine, targets, findings, options)
         return Run(engine, targets, findings, options or self.options, self._seeds)
 
@@ -217,14 +216,6 @@ class Estimator:
         run = self._run(engine, (), findings, options)
         history, quality = run.summaries([()])
         return _scalar_trace(history[-1].log_evidence, quality.evidence_error, quality), run
-
-
-def has_hybrid_ancestry(model: Model, names: Sequence[str]) -> bool:
-    """Return whether a hybrid CPD bears on some variables, so that no factor graph can hold them."""
-    if not model.is_hybrid:
-        return False
-    has_own = any(model.family(name).distribution.is_hybrid for name in names)
-    return has_own or any(family.distribution.is_hybrid for family in model.ancestry(names).values())
 
 
 def exponentiated(log: Trace) -> Trace:

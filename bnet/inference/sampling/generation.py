@@ -12,7 +12,6 @@ from bnet.inference.engine import Engine
 from bnet.inference.factor_graph import FactorGraph
 from bnet.inference.options import require_whole
 from bnet.inference.outliers import rescale_outliers
-from bnet.inference.sampling.estimates import has_hybrid_ancestry
 from bnet.inference.sampling.exact_draws import exact_sampler, states_in
 from bnet.inference.sampling.network import seconds_in_numpy
 from bnet.inference.sampling.seeds import Seeds
@@ -37,7 +36,7 @@ def generate(engine: Engine, evidence: Evidence, count: int, seed: int | None) -
     names = require_variables(engine.model).names
     discrete_names = engine.model.discrete_names
     engine, findings = engine.under(evidence)
-    if has_hybrid_ancestry(engine.model, [*names, *findings]):
+    if engine.model.has_hybrid_ancestry([*names, *findings]):
         from bnet.inference.sampling.hybrid.generation import HybridCases  # Few models need it.
 
         return HybridCases(engine, names, findings).batches(count, seed)
