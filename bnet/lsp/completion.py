@@ -14,8 +14,8 @@ from bnet.language.completion import FIRST_WORDS, QUERY_WORDS, states_in_brief, 
 from bnet.language.constants import constant_text
 from bnet.language.nodes import unquoted
 from bnet.language.tokens import CLOSERS, OPENERS, is_word, opens_block, span_of, tokenize
+from bnet.lsp.meanings import Column, columns_of, under_heading, variable_named
 from bnet.lsp.namespaces import Namespaces, Site
-from bnet.lsp.occurrences import Column, columns_of, under_heading, variable_named
 from bnet.lsp.recovery import heading_of
 from bnet.lsp.snapshot import Snapshot
 from bnet.notation import printable, spell

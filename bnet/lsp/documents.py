@@ -72,8 +72,10 @@ class OpenDocument:
         self._marginals = {}
 
     def marginal(self, name: str, background: Background) -> asyncio.Task[str]:
-        """Return the task that finds a variable's marginal as text. The next edit cancels it."""
+        """Return the task that finds a variable's marginal as text. An edit cancels it, and so does another such."""
         if name not in self._marginals:
+            for other in [other for other, task in self._marginals.items() if not task.done()]:
+                self._marginals.pop(other).cancel()
             self._marginals[name] = asyncio.create_task(_marginal(background, self.snapshot, name))
         return self._marginals[name]
 

@@ -10,8 +10,8 @@ from bnet.diagnostics import SourceError, Span
 from bnet.language import syntax
 from bnet.language.numeric_rows import with_ordinary_body
 from bnet.language.tokens import span_of
+from bnet.lsp.meanings import columns_of, under_heading
 from bnet.lsp.namespaces import Namespaces, Site
-from bnet.lsp.occurrences import columns_of, under_heading
 from bnet.lsp.recovery import heading_of, tokens_in
 from bnet.lsp.snapshot import Snapshot
 from bnet.model.validation import MissingRows

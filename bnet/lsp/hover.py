@@ -7,7 +7,8 @@ from bnet.diagnostics import Span
 from bnet.errors import BnetError
 from bnet.language import syntax
 from bnet.language.constants import constant_text
-from bnet.lsp.occurrences import Occurrence, Occurrences
+from bnet.lsp.meanings import Occurrence
+from bnet.lsp.occurrences import Occurrences
 from bnet.lsp.soundness import Soundness
 from bnet.model.dag import Model
 from bnet.notation import counted, multiline

@@ -1,13 +1,15 @@
-"""Finding the files that import a model, directly or not, since a new name must reach them too."""
+"""Finding the models that share a file with one, since a new name must reach them too."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from bnet.diagnostics import Source
 from bnet.errors import ModelError
 from bnet.language.imports import ImportReader
+from bnet.lsp.occurrences import Occurrences
+from bnet.lsp.snapshot import Snapshot
 
 MAX_ENTRIES_SEARCHED = 100_000
 
@@ -26,25 +28,27 @@ def model_files(folders: Iterable[Path]) -> tuple[list[Path], bool]:
                 count += 1
                 if count > MAX_ENTRIES_SEARCHED:
                     return files, False
-                if entry.name.lower().endswith(".bn"):
+                if entry.name.lower().endswith(".bn") and os.path.isfile(entry):
                     files.append(Path(entry))
                 if entry.is_dir(follow_symlinks=False) and not entry.name.startswith(".") and Path(entry) not in starts:
                     waiting.append(Path(entry))
     return files, True
 
 
-def possible_importers(imported: Sequence[Source], paths: Iterable[Path], read: ImportReader) -> Iterator[Source]:
-    """Yield each file among the `paths` that has an import and the name of an `imported` file, or of another such."""
-    others = []
-    for path in {path.resolve(): path for path in paths}.values():
+def related_models(model: Occurrences, paths: Iterable[Path], read: ImportReader) -> list[Occurrences]:
+    """Return a model, and each among the `paths` that may import a file of that or of another which is returned."""
+    candidates: dict[Path, Source] = {}
+    for path in paths:
         with suppress(ModelError, OSError):
-            source = read(path)
-            if "import" in source.text:
-                others.append(source)
-    names = [Path(source.name).name for source in imported]
-    for name in names:
+            if "import" in (source := read(path)).text:
+                candidates[path.resolve()] = source
+    candidates.pop(Path(model.snapshot.source.name).resolve(), None)
+    models = [model]
+    for known in models:
         # Some file systems ignore case.
-        for source in [source for source in others if name.casefold() in source.text.casefold()]:
-            others.remove(source)
-            names.append(Path(source.name).name)
-            yield source
+        names = [Path(source.name).name.casefold() for source in known.snapshot.statements_by_file]
+        for path, source in list(candidates.items()):
+            if any(name in source.text.casefold() for name in names):
+                del candidates[path]
+                models.append(Occurrences(Snapshot(source, read)))
+    return models

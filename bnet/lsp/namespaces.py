@@ -49,8 +49,8 @@ class Namespace:
     declarations: Declarations
     template: str = ""
     definitions: dict[str, Definition] = field(default_factory=dict)
-    # The states of each variable, and the labels of each index set, as they are written.
-    lists: dict[str, Sequence[syntax.Name | syntax.Range]] = field(default_factory=dict)
+    # The states of each variable, and the labels of each index set, that are listed by name.
+    lists: dict[str, Mapping[str, syntax.Name]] = field(default_factory=dict)
     diagram_states: dict[str, Definition] = field(default_factory=dict)
 
 
@@ -128,7 +128,7 @@ class Namespaces:
             return namespace.diagram_states.get(text) if name == STATE else None
         is_boolean = variable.true_position is not None
         reason = "'true' and 'false' are what makes a variable Boolean" if is_boolean else ""
-        return _listed("state", text, namespace.lists.get(name, ()), reason)
+        return _listed("state", text, namespace.lists.get(name, {}), reason)
 
     def label(self, index: Index, text: str) -> Definition | None:
         """Return the definition of the label of a plate's member, or None unless it is listed by name."""
@@ -140,7 +140,7 @@ class Namespaces:
     def parameter(self, name: str, site: Site) -> Definition | None:
         """Return the definition of a parameter of the component that a site lies in, if it has that one."""
         component = self._components.get(site.context.scope.component)
-        return _listed("parameter", name, component.parameters if component else ())
+        return _listed("parameter", name, _by_text(component.parameters)) if component else None
 
     def missing_statements(self, block: syntax.Statement | None) -> Iterator[tuple[Sequence[Span], Sequence[str]]]:
         """Yield the rows of each table that lacks some statements, and their headings, in a template or outside all."""
@@ -208,16 +208,18 @@ def _declaring(statements: Sequence[syntax.Statement]) -> Iterator[syntax.Statem
 def _namespace(declarations: Declarations, template: str = "") -> Namespace:
     namespace = Namespace(declarations, template)
     for statement, scope in declarations.expansion.statements:
+        listed = {}
+        if isinstance(statement, syntax.IndexSet):
+            listed = _by_text(statement.labels)
+        elif isinstance(statement, syntax.Var) and isinstance(statement.states, list):
+            listed = _by_text(statement.states)
         for name in defined_names(statement):
             definition = definition_of(_KINDS.get(type(statement), "variable"), name)
             if (written := unquoted(name.span.text)) != name.text and definition.kind == "constant":
                 # An argument that is a number has become a constant of its instance.
                 definition = Definition("parameter", written, definition.span)
             namespace.definitions.setdefault(scope.prefix + name.text, definition)
-            if isinstance(statement, syntax.IndexSet):
-                namespace.lists.setdefault(scope.prefix + name.text, statement.labels)
-            elif isinstance(statement, syntax.Var) and isinstance(statement.states, list):
-                namespace.lists.setdefault(scope.prefix + name.text, statement.states)
+            namespace.lists.setdefault(scope.prefix + name.text, listed)
     return namespace
 
 
@@ -231,6 +233,10 @@ def _define_diagram(namespace: Namespace, block: syntax.Hmm, moves: Sequence[syn
         namespace.diagram_states.setdefault(source.text, definition_of("state", source, reason))
 
 
-def _listed(kind: Kind, text: str, names: Sequence[syntax.Node], fixed_because: str = "") -> Definition | None:
-    name = next((each for each in names if isinstance(each, syntax.Name) and each.text == text), None)
-    return None if name is None else definition_of(kind, name, fixed_because)
+def _by_text(written: Sequence[syntax.Node]) -> dict[str, syntax.Name]:
+    """Return the first name with each text."""
+    return {each.text: each for each in reversed(written) if isinstance(each, syntax.Name)}
+
+
+def _listed(kind: Kind, text: str, names: Mapping[str, syntax.Name], fixed_because: str = "") -> Definition | None:
+    return definition_of(kind, names[text], fixed_because) if text in names else None

@@ -34,7 +34,9 @@ def recovered(
     for number, statement in enumerate(statements):
         if isinstance(statement, syntax.Broken):
             end = statements[number + 1].span.origin.start if number + 1 < len(statements) else within.end
-            broken = syntax.Broken(Span(within.source, statement.span.origin.start, end), statement.names)
+            # The names are its tokens before any bar. With this, the first always tells what kind of statement it is.
+            names = statement.names or ["|"]
+            broken = syntax.Broken(Span(within.source, statement.span.origin.start, end), names)
             result[number] = broken if in_block else _as_block(broken)
     return result
 

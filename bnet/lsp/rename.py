@@ -13,8 +13,9 @@ from bnet.language import syntax
 from bnet.language.imports import ImportReader
 from bnet.language.nodes import unquoted
 from bnet.language.tokens import KEYWORDS, significant_tokens
+from bnet.lsp.meanings import Occurrence
 from bnet.lsp.namespaces import Definition
-from bnet.lsp.occurrences import Occurrence, Occurrences
+from bnet.lsp.occurrences import Occurrences
 from bnet.lsp.snapshot import Snapshot
 from bnet.notation import CONTROL_CHARACTER, quoted, spell
 from bnet.variables import number_named

@@ -27,10 +27,10 @@ from bnet.lsp.buffers import Buffers
 from bnet.lsp.completion import suggestions
 from bnet.lsp.documents import OpenDocument
 from bnet.lsp.fixes import fixes
-from bnet.lsp.importers import MAX_ENTRIES_SEARCHED, model_files, possible_importers
-from bnet.lsp.occurrences import Occurrence, Occurrences
+from bnet.lsp.importers import MAX_ENTRIES_SEARCHED, model_files, related_models
+from bnet.lsp.meanings import Occurrence
+from bnet.lsp.occurrences import Occurrences
 from bnet.lsp.rename import Edit, Refusal, definition_to_rename, renaming
-from bnet.lsp.snapshot import Snapshot
 from bnet.notation import quoted
 
 MAX_SUGGESTIONS = 2000
@@ -77,7 +77,7 @@ class _Server(LanguageServer):
             (types.TEXT_DOCUMENT_DID_CLOSE, self._close, None),
             (types.TEXT_DOCUMENT_DID_SAVE, self._follow_imports, None),
             (types.WORKSPACE_DID_CHANGE_WATCHED_FILES, self._follow_imports, None),
-            (types.TEXT_DOCUMENT_COMPLETION, self._complete, types.CompletionOptions(["(", "|", "=", "{", "["])),
+            (types.TEXT_DOCUMENT_COMPLETION, self._complete, types.CompletionOptions(["("])),
             (types.TEXT_DOCUMENT_HOVER, self._hover, None),
             (types.TEXT_DOCUMENT_DEFINITION, self._definition, None),
             (types.TEXT_DOCUMENT_PREPARE_RENAME, self._prepare_rename, None),
@@ -171,7 +171,7 @@ class _Server(LanguageServer):
             marginal = document.marginal(variable, self._marginals)
             await asyncio.wait([marginal], timeout=_SECONDS_AWAITING_MARGINAL)
             if marginal.cancelled():
-                return None  # The text has changed.
+                return None  # The text has changed, or the cursor has moved on.
             paragraphs.append(
                 marginal.result() if marginal.done() else "the marginal is not ready yet; look again soon"
             )
@@ -242,15 +242,13 @@ class _Server(LanguageServer):
 
     def _related_models(self, model: Occurrences) -> list[Occurrences]:
         """Return a model, and each other one nearby that may share a file with it."""
-        own = list(model.snapshot.statements_by_file)
-        folders = [Path(source.name).parent for source in own if Path(source.name).is_absolute()]
+        files = [Path(source.name) for source in model.snapshot.statements_by_file]
+        folders = [file.parent for file in files if file.is_absolute()]
         paths, is_complete = model_files([*folders, *self._buffers.folders])
         if not is_complete:
             message = f"only the nearest {MAX_ENTRIES_SEARCHED:,} files were searched for models that import this one"
             self.window_show_message(types.ShowMessageParams(types.MessageType.Warning, message))
-        importers = possible_importers(own, [*paths, *self._buffers.paths], self._buffers.read)
-        others = [source for source in importers if self._buffers.uri(source) != self._buffers.uri(own[0])]
-        return [model, *(Occurrences(Snapshot(source, self._buffers.read)) for source in others)]
+        return related_models(model, [*paths, *self._buffers.paths], self._buffers.read)
 
     def _workspace_edit(self, edits: list[Edit]) -> types.WorkspaceEdit:
         """Return edits with the versions that they were made for, if the editor can check those."""

@@ -5,9 +5,8 @@ plate's table if the member's own is broken. So whatever a faulty statement may 
 is defined from that.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
 from itertools import takewhile
 
 import networkx as nx
@@ -34,8 +33,8 @@ class Soundness:
         self._snapshot, self._model = snapshot, snapshot.document.model
         self._is_whole = snapshot.is_whole
         self._suspects = _with_dependants(_faulty_statements(snapshot), snapshot.statements)
-        self._has_faults = bool(snapshot.document.unfinished) or not all(map(_is_remark, self._suspects))
-        self._doubtful = set(snapshot.document.unfinished)
+        self._doubtful = {*snapshot.document.unfinished, *_without_tables(self._model)}
+        self._has_faults = bool(self._doubtful) or not all(map(_is_remark, self._suspects))
         given_tables: set[str] = set()
         for statement in self._suspects:
             self._doubtful.update(_declared_by(statement))
@@ -54,7 +53,7 @@ class Soundness:
             return False
         if name in self._model.template_variables:
             return self._model.template_variables[name].template.name not in self._doubtful
-        return name in self._with_families and self._doubtful.isdisjoint(_prefixes(name))
+        return self._doubtful.isdisjoint(_prefixes(name))
 
     def has_ancestors(self, names: Iterable[str]) -> bool:
         """Return whether all is complete that the joint distribution of some single variables depends on."""
@@ -93,9 +92,16 @@ class Soundness:
         builder.add([], {name: family for name, family in model.families.items() if model.declared_name(name) in kept})
         return builder.build()
 
-    @cached_property
-    def _with_families(self) -> set[str]:
-        return set(map(self._model.declared_name, self._model.families))
+
+def _without_tables(model: Model) -> Iterator[str]:
+    """Yield the variables and plates that lack a table. The compiler names none that a broken statement mentions."""
+    for name, variable in model.variables.items():
+        if name in model.families:
+            needed = [variable.member(position) for position in range(model.families[name].longest_lag)]
+        else:
+            needed = variable.members()
+        if not all(member in model.families for member in needed):
+            yield name
 
 
 def _faulty_statements(snapshot: Snapshot) -> set[syntax.Statement]:
@@ -106,7 +112,20 @@ def _faulty_statements(snapshot: Snapshot) -> set[syntax.Statement]:
     for place in (span.origin for span in snapshot.diagnostics.errors if span not in without_table):
         if statement := snapshot.statement_before(place.start, place.source):
             faulty.add(statement)
-    return faulty
+    return faulty.union(_with_dropped_tables(snapshot)) if faulty else faulty
+
+
+def _with_dropped_tables(snapshot: Snapshot) -> Iterator[syntax.Statement]:
+    """Yield the statements with a table that the compiler left out in silence, since it rests on another fault."""
+    model = snapshot.document.model
+    read = {span for family in model.families.values() for span in (family.span, *family.places)}
+    used = set(model.instances.values())
+    for statement in snapshot.statements:
+        lines = (
+            statement.body if isinstance(statement, syntax.Component) and statement.name.text in used else [statement]
+        )
+        if any(isinstance(line, syntax.Table | syntax.RowStatement) and line.span not in read for line in lines):
+            yield statement
 
 
 def _with_dependants(faulty: set[syntax.Statement], statements: Iterable[syntax.Statement]) -> set[syntax.Statement]:

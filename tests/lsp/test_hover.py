@@ -1,8 +1,13 @@
+import random
 import re
 
 import pytest
 
 import bnet
+from bnet.diagnostics import Source
+from bnet.language.imports import read_from_disk
+from bnet.lsp.snapshot import Snapshot
+from bnet.lsp.worker import Inference
 from tests.lsp.models import BUNDLED, TRICKY, WEATHER
 
 
@@ -102,6 +107,7 @@ def test_a_faulty_ancestor_leaves_the_table_but_no_marginal(editor, opened, old,
     "rest",
     [
         "P(X[0]) = ",
+        "var W {a, b}; P(W) = uniform; P(X[0] | a) = 1; P(X[0] | b) = 1\nexpect P(a",
         "P(~X[0] | Nobody) = 1",
         "P(X[0] | Nobody) { * -> 1 }",
         "P(X[0] | Y) { * -> 1 }\nvar Y {",
@@ -115,6 +121,26 @@ def test_the_plates_table_does_not_stand_in_for_a_members_broken_one(editor, ope
     assert "0.75" not in hover
 
 
+@pytest.mark.parametrize("model", TRICKY)
+def test_a_line_that_is_cut_short_changes_no_marginal_that_is_still_shown(model):
+    def analysed(text):
+        return Snapshot(Source("model.bn", text), read_from_disk)
+
+    text, generator = TRICKY[model], random.Random(model)
+    whole = analysed(text)
+    names = [each.member(0) if each.index else name for name, each in whole.document.model.declarations.items()]
+    right = {name: Inference(whole, 10**8).marginal(name) for name in names}
+    shown = 0
+    for cut in generator.sample(range(len(text)), 25):
+        damaged = analysed(text[:cut] + " @" + text[text.index("\n", cut) :])
+        inference, known = Inference(damaged, 10**8), damaged.document.model.declarations
+        for name in [name for name in names if name.partition("[")[0] in known]:
+            if not (marginal := inference.marginal(name)).startswith("no marginal"):
+                assert marginal == right[name], damaged.source.text
+                shown += 1
+    assert shown > 10
+
+
 def test_no_policy_is_assumed_while_a_utility_is_broken(editor, opened):
     path = opened(TRICKY["decisions"].replace("yes -> -fee", "yes -> -"))
     assert "no marginal" in editor.hover(path, "var ‸Hint")
@@ -123,6 +149,10 @@ def test_no_policy_is_assumed_while_a_utility_is_broken(editor, opened):
 
 def test_a_name_in_a_broken_statement_is_known(editor, opened):
     assert marginal_in(editor.hover(opened(WEATHER + "let Z = Slip and"), "Z = ‸Slip"))["true"] == 0.13
+
+
+def test_a_line_that_begins_with_a_bar_is_like_any_broken_one(editor, opened):
+    assert marginal_in(editor.hover(opened(WEATHER + "| Slip"), "| ‸Slip"))["true"] == 0.13
 
 
 def test_user_text_stays_inside_the_block_of_code(editor, opened):

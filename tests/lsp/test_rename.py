@@ -173,6 +173,15 @@ def test_a_rename_that_would_break_another_model_of_the_same_import_is_refused(e
         editor.rename(path, "const ‸p", "q")
 
 
+def test_a_model_that_shares_only_another_edited_file_is_checked_too(editor, opened, tmp_path):
+    (tmp_path / "shared.bn").write_text("var A; P(A) = p")
+    (tmp_path / "main.bn").write_text('import "model.bn"; import "shared.bn"')
+    (tmp_path / "cousin.bn").write_text('import "shared.bn"; const p = 0.2')
+    (tmp_path / "loop.bn").symlink_to("loop.bn")
+    with pytest.raises(JsonRpcException, match="there is no constant 'q'"):
+        editor.rename(opened("const p = 0.1"), "const ‸p", "q")
+
+
 def test_the_search_for_importers_is_bounded(tmp_path, monkeypatch):
     for name in "near.bn", "deep/far.bn", ".hidden/secret.bn":
         (tmp_path / name).parent.mkdir(exist_ok=True)
