@@ -339,7 +339,7 @@ def observe(network: Network, standing: StandingEvidence, evidence: str) -> Stan
 def forget(network: Network, standing: StandingEvidence, names: str) -> StandingEvidence:
     """Return the standing evidence without what it says about a list of variables."""
     model = network._document.model
-    chosen = read_names(network, names)
+    chosen = network._document.subjects(names)
     members = {name for name in standing.evidence.names if name in chosen or model.declared_name(name) in chosen}
     if not members:
         raise QueryError(f"nothing is observed about {names}")

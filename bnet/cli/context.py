@@ -50,6 +50,10 @@ class Context(ABC):
     def adopt(self, network: Network, *, is_edit: bool = False) -> None:
         """Make this the model of later commands. An edit is a change that is in no file yet."""
 
+    def network_with_tables_of(self, names: str) -> Network:
+        """Return the model, in which only the variables in a list need to have their tables."""
+        return self.network
+
     def open(self, name: str) -> Network:
         """Read a file or a bundled model, and give its constants the values of `--set`."""
         network = open_model(name, self.memory_limit)

@@ -58,7 +58,10 @@ class Session(Context):
         self.version = object()
         self._stored_versions = {self.version}
         self._history: deque[tuple[str, _State]] = deque(maxlen=MAX_UNDO)
-        # A copy that was edited but has errors, with the version that it was made from.
+        # The state before the entry that is running, unless that is `undo` itself.
+        self._before_entry: _State | None = None
+        # What `edit` left with errors: the user's own file, and a copy with the version that it was made from.
+        self.faulty_file: Path | None = None
         self.faulty_copy: tuple[object, Path] | None = None
 
     @property
@@ -92,13 +95,11 @@ class Session(Context):
     @contextmanager
     def undoable(self, entry: str) -> Iterator[None]:
         """Remember the state before an entry, if the entry changes it."""
-        before, depth = self._state(), len(self._history)
+        self._before_entry = self._state()
         try:
             yield
         finally:
-            was_undo = len(self._history) < depth
-            is_same_model = before.version is self.version and before.options == self.options
-            if not was_undo and not (is_same_model and before.standing.is_typed_as(self.standing)):
+            if (before := self._before_entry) and self._differs_from(before):
                 self._history.append((entry, before))
 
     def undo(self) -> None:
@@ -109,7 +110,9 @@ class Session(Context):
         is_other_model = state.version is not self.version
         network = editing.network_of_spans(state.spans, self.memory_limit) if state.spans else None
         self._history.pop()
-        self.version, self._network, _, self.standing, self.options, self.model_name, self.constants_set = state
+        self._before_entry = None
+        self.version, self._network, self.standing = state.version, state.network, state.standing
+        self.options, self.model_name, self.constants_set = state.options, state.model_name, state.constants_set
         self._draft, self._is_draft_newer = None, False
         if network:
             self._move_to(network)
@@ -117,6 +120,13 @@ class Session(Context):
         console.message(f"undid: {first_line} ..." if others else f"undid: {first_line}")
         if is_other_model:
             self._report_network()
+
+    def network_with_tables_of(self, names: str) -> Network:
+        network = self.model_so_far
+        if network is None:
+            return self.network
+        declared = {name.partition("[")[0] for name in front_end.read_names(network, names)}
+        return network if declared.isdisjoint(front_end.unfinished_variables(network)) else self.network
 
     def defines(self, name: str) -> bool:
         """Return whether the model has a variable or a constant of this name."""
@@ -166,6 +176,10 @@ class Session(Context):
         spans = self._draft.spans if self._draft and self._is_draft_newer else None
         settings = self.standing, self.options, self.model_name, self.constants_set
         return _State(self.version, self._network, spans, *settings)
+
+    def _differs_from(self, state: _State) -> bool:
+        is_same_model = state.version is self.version
+        return not (is_same_model and state.options == self.options and state.standing.is_typed_as(self.standing))
 
     def _move_to(self, network: Network | None) -> None:
         """Make a network the current one, with the standing evidence that still fits."""

@@ -1,7 +1,7 @@
 """A loaded model with what else its file said, and the reading of queries and evidence about it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -80,6 +80,16 @@ class Document:
         """Read a list of variables, members and whole plates, such as `A, Toss[3], "B c"`."""
         with as_query_errors():
             return read_names(parse_conditions(text_source("variables", text)), self.context)
+
+    def subjects(self, text: str) -> list[str]:
+        """Read the same, where a state on its own stands for its variable."""
+        context = self.context
+        with as_query_errors():
+            conditions = parse_conditions(text_source("variables", text))
+            for position, test in enumerate(conditions):
+                if isinstance(test, syntax.Test) and not test.states:
+                    conditions[position] = replace(context.spelt_out(test), states=[])
+            return read_names(conditions, context)
 
     def evidence(self, text: str) -> Evidence:
         """Read what would stand after the bar."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from bnet.cpds.base import CPD
 from bnet.cpds.deterministic import DeterministicCPD
@@ -72,10 +73,27 @@ class Families:
             raise SourceError(node.span, f"'{name}' is a constant, and a graph is of variables")
         if context.declared(syntax.Reference(node.span, node)).index:
             raise SourceError(node.span, f"'{name}' is a plate, and a graph is of single variables")
+        if self._declarations.spans.get(name) == node.span:
+            self._warn_of_likely_slip(node, context)
         if name in self.families:
             arrows.check(name, self.families[name], self._diagnostics)
         elif name not in self._defined_at and not self._is_explained(name):
             self._read_table(arrows.implied_table(name), context)
+
+    def _warn_of_likely_slip(self, node: syntax.Name, context: Context) -> None:
+        """Warn of a variable that only a graph declares, if its name is a state or another's in a different case."""
+        namesake = self._by_lower_case[node.text.lower()]
+        if owners := context.state_owners.of(node.text):
+            self._diagnostics.warn(
+                node.span, f"this makes a new variable, though '{node.text}' is a state of {owners[0]}"
+            )
+        elif namesake != node.text:
+            self._diagnostics.warn(node.span, f"this makes a new variable, though there is one called '{namesake}'")
+
+    @cached_property
+    def _by_lower_case(self) -> dict[str, str]:
+        """The first variable with each name in lower case."""
+        return {name.lower(): name for name in reversed(self._declarations.variables)}
 
     def _read(self, statement: _Defining, context: Context) -> None:
         if isinstance(statement, syntax.Let):

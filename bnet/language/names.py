@@ -205,7 +205,7 @@ class Names:
         nearby = [each.removeprefix(self.scope.prefix) for each in known] if self.scope.prefix else known
         hint = _habit(name) or did_you_mean(name.text, nearby)
         if kind == "variable" and not hint:
-            hint = did_you_mean(name.text, self.state_owners.states)
+            hint = did_you_mean(name.text, (state for state in self.state_owners.states if state != name.text))
         return SourceError(name.span, f"there is no {kind} '{name.text}'{hint}")
 
 

@@ -237,7 +237,8 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     "statistic": lambda span, function, arguments, given: syntax.Statistic(span, str(function), arguments, given or []),
     "request": _request,
     "removal": lambda span, items: items,
-    "heading": lambda span, children, parents: syntax.Table(span, children, parents or [], []),
+    # Only the heading matters, so any number will do.
+    "heading": lambda span, children, parents: _table(span, children, parents, syntax.Number(span, "0")),
     "path": lambda span, *names: syntax.Graph(span, [[name] for name in names]),
     # Events
     "conditions": _conditions,

@@ -1,6 +1,6 @@
 """Rows that are statements of their own, as `P(A | B, not C) = 0.9` is."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -99,7 +99,32 @@ def read_row(statement: TableOrRow, context: Context) -> StatedRow:
         _require_one_probability(child, entry, written_child)
     if any(blanks_in(entry)) and any(len(parent.states or ()) > 1 for parent in parents.values()):
         raise SourceError(entry.span, "a row that is to be learned names one state of each parent")
+    _require_no_use_of_bare_booleans(entry, written_parents, context)
     return StatedRow(statement, child, parents, entry, context)
+
+
+def rows_or_nothing(statements: Sequence[TableOrRow], context: Context) -> list[StatedRow]:
+    """Return some statements as rows, or nothing if any cannot be read as one."""
+    if not all(map(may_be_a_row, statements)):
+        return []
+    try:
+        return [read_row(statement, context) for statement in statements]
+    except (SourceError, AlreadyReported):
+        return []
+
+
+def _require_no_use_of_bare_booleans(entry: syntax.Entry, parents: Sequence[syntax.Literal], context: Context) -> None:
+    """Refuse a formula such as that of `P(A | B) = if B then 1 else 0` in a row, since it is meant for both states."""
+    if isinstance(entry, syntax.Number):
+        return
+    bare = {
+        syntax.reference_text(each.reference) for each in parents if isinstance(each, syntax.Test) and not each.states
+    }
+    for reference in syntax.references_in(entry):
+        variable = context.find(reference)
+        if variable and variable.true_position is not None and syntax.reference_text(reference) in bare:
+            advice = "a formula in it makes a whole table, which stands without other rows"
+            raise SourceError(reference.span, f"in this row, {reference.span.text} is true; {advice}")
 
 
 def _literals(statement: TableOrRow) -> list[syntax.Literal]:

@@ -55,16 +55,16 @@ def with_rows_gathered(
         replacements |= dict.fromkeys(keys)
         with diagnostics.gathering():
             rows = _read_rows([(table, context) for table, _, context in group], budget, diagnostics)
-            replacements[keys[0]] = _table(rows, diagnostics)
+            replacements[keys[0]] = gathered(rows, diagnostics)
         if replacements[keys[0]] is None:
             faulty.add(name.partition("[")[0])
 
-    gathered = []
+    result = []
     for statement, scope in statements:
         new = replacements.get((statement, scope.prefix), statement) if isinstance(statement, TableOrRow) else statement
         if new:
-            gathered.append((new, scope))
-    return gathered, faulty
+            result.append((new, scope))
+    return result, faulty
 
 
 def _read_rows(
@@ -99,7 +99,7 @@ def _is_plain_root(table: syntax.Table, context: Context) -> bool:
     return not table.parents and not is_a_row(table, context)
 
 
-def _table(rows: Sequence[StatedRow], diagnostics: Diagnostics) -> syntax.GatheredRows:
+def gathered(rows: Sequence[StatedRow], diagnostics: Diagnostics) -> syntax.GatheredRows:
     """Return the table of all the rows of one variable. Its columns are in the order of the first."""
     first = rows[0]
     by_case: dict[object, list[StatedRow]] = {}

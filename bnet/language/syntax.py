@@ -535,8 +535,8 @@ class Broken(Node):
     names: list[str]
 
 
-# What `remove` takes: a name, the heading of a table, or arrows.
-Removal = Name | Table | Graph
+# What `remove` takes: a name, the heading of a table or a row, or arrows.
+Removal = Name | Table | RowStatement | Graph
 _Declaration = Network | Const | IndexSet | Var | Let | Utility | Graph | Component | Hmm
 Statement = _Declaration | Import | Table | RowStatement | Use | Expect | About | Broken
 

@@ -49,10 +49,58 @@ def test_a_typed_row_changes_a_table_in_braces(repl, table):
     assert answers == ["0.58", "0.4", "0.2"]
 
 
-def test_a_row_that_cannot_go_into_a_table_leaves_it_alone(repl):
-    answers, messages = repl("var A; var W {a, b, c}; P(A) = 1; P(W | A) { * -> [1, 0, 0] }", "P(b | A) = 0.5", "P(a)")
-    assert answers == ["1"]
-    assert "'W' already has a table" in messages
+BRACES = (
+    "var A, B; var W {s, c, r}; P(A) = 0.5\n"
+    "P(W | A) { true -> [0.5, 0.3, 0.2]; false -> [0.1, 0.1, 0.8] }; P(B | W) { s -> 0; c -> 0; r -> 1 }"
+)
+ROWS = "var A, B; var W {s, c, r}; P(A) = 0.5; P(W) = uniform; P(B | r) = 1; P(B | ~r) = 0"
+
+
+@pytest.mark.parametrize(
+    ("model", "entry", "query", "answer"),
+    [
+        (BRACES, "P(s | A) = 0.4; P(c | A) = 0.4", "P(s)", "0.25"),
+        (BRACES, "P(B | W != r) = 0.5", "P(B)", "0.75"),
+        (BRACES, "P(B | s) = 0.5; P(~B | s) = 0.5", "P(B)", "0.65"),
+        (BRACES, "P(B | A) = 0.2; P(B | ~A) = 0", "P(B)", "0.1"),
+        (BRACES, "var s; P(s) = 0.9", "P(W = s)", "0.3"),
+        (ROWS, "P(B | s) = 0.2; P(B | c) = 0.3", "P(B)", "0.5"),
+        (ROWS, "P(B | A) = 1; P(B | ~A) = 1\nP(B | A) = if A then 0.7 else 0.2", "P(B | ~A)", "0.2"),
+        (ROWS, "remove P(B | ~r)\nP(B | s) = 0\nP(B | c) = 0.5", "P(B)", "0.5"),
+    ],
+)
+def test_typed_rows_change_only_what_they_cover(repl, model, entry, query, answer):
+    answers, messages = repl(model, entry, query)
+    assert (answers, "error" in messages) == ([answer], False)
+
+
+@pytest.mark.parametrize(
+    ("model", "entry", "message"),
+    [
+        (BRACES, "P(s | A) = 0.4", "type P(W = c | A) with it"),
+        (BRACES, "P(B | A) = 0.4", "first type: remove P(B)"),
+        (BRACES, "P(B | A, s) = 0.4; P(B | A, c) = 0.4", "first type: remove P(B)"),
+        (BRACES, "remove P(B | A)", "no statement about 'B' has this heading"),
+        (ROWS, "P(B | A) = 0.4", "first type: remove P(B)"),
+        (ROWS, "P(B | s) = 0.4", "about the same case"),
+        (ROWS, "var r", "'r' stands alone for a state of W"),
+        (ROWS, "graph r -> B", "'r' stands alone for a state of W"),
+        (f"{ROWS}; graph W -> B", "remove W -> B", "first remove P(B)"),
+        (f"{ROWS}; var r; P(r) = 0.5", "remove r", "2 statements would be left without it"),
+    ],
+)
+def test_what_would_lose_a_table_or_change_a_meaning_is_refused(repl, model, entry, message):
+    (before, after), messages = repl(model, "P(B, W = s or A)", entry, "P(B, W = s or A)")
+    assert before == after
+    assert message in messages
+
+
+def test_an_unfinished_model_shows_its_tables_and_forgets_a_state(run, repl, monkeypatch):
+    assert repl(ROWS, "observe r", "forget r", "P(r)")[0][-1] == "0.3333"
+    monkeypatch.setattr("sys.stdin", io.StringIO(f"{ROWS}; var New\nshow A\nshow New"))
+    _, output, messages = run("repl")
+    assert output.split() == ["P(A)", "true", "false", "0.5", "0.5"]
+    assert "still needs a table for New" in messages
 
 
 def test_other_notations_get_a_hint(repl):
@@ -144,6 +192,7 @@ def test_a_constant_may_be_called_like_a_new_command(repl):
     ("text", "removed", "left"),
     [
         (WET, "Wet", "var Rain\nP(Rain) = 0.2"),
+        ("var A, B\nP(A) = 0  # goes\nP(B) = 1  # stays\n", "A", "var B\n\nP(B) = 1  # stays"),
         (WET, "P(Wet | Rain)", "var Rain, Wet\nP(Rain) = 0.2"),
         ('var A, X[2], B {a, b}\nP(X[0]) = uniform\nabout X {label: "x"}\n', "X", "var A, B {a, b}"),
         ("var A, X[2]\nP(X[0]) = 0; P(X[1]) = 1\n", "P(X[1]), A", "var X[2]\nP(X[0]) = 0;"),
@@ -252,6 +301,14 @@ def test_a_faulty_edit_is_kept_for_the_next(repl, editor):
     answers, messages = repl(WET, "edit", "P(Rain)", "edit", "P(Rain)")
     assert answers == ["0.2", "0.5"]
     assert "edited model:2:11: error: a probability cannot be over 1" in messages
+
+
+def test_a_faulty_edit_of_the_models_file_is_not_overwritten_at_once(repl, editor, tmp_path):
+    path = tmp_path / "wet.bn"
+    path.write_text(WET)
+    editor(("0.2", "20"))
+    assert "'save' again overwrites it" in repl("edit", f"save {path}", model=path)[1]
+    assert "20" in path.read_text()
 
 
 def test_an_editor_that_fails_changes_nothing(repl, editor, monkeypatch):

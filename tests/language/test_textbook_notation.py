@@ -154,6 +154,7 @@ def test_rows_serve_every_kind_of_table(statements, query, expected):
         ("P(Wet | rainy, sunny) = 0.9", "'Weather' is listed twice"),
         ("P(Wet | ~Weather) = 0.9", "'Weather' is not Boolean"),
         ("P(Wet | Weather = rany) = 0.9", "did you mean 'rainy'"),
+        ("var A; P(A) = 1; P(Wet | A) = if A then 1 else 0; P(Wet | ~A) = 1", "a formula in it makes a whole table"),
         ("P(~Wet) = ?", "write only Wet before the bar"),
         ("P(Wet | rainy) = 0.9; P(Wet | ~rainy) = ?", "names one state of each parent"),
         ("P(Wet | rainy or sunny) = 0.9", "a row names a state of each parent"),
@@ -290,6 +291,14 @@ def test_tables_can_be_added_to_a_graph_one_by_one():
     assert net.ask("P(T)") == pytest.approx(0.25)
     with pytest.warns(bnet.BnetWarning, match="no arrow to 'B' from C"):
         bnet.loads("graph A -> B; graph C; P(B | A, C) = ?")
+
+
+@pytest.mark.parametrize(
+    "text", ["graph Smoking -> Cancer; graph smoking -> Tar", "var W {a, b}; graph W -> X; graph a -> Y"]
+)
+def test_a_likely_slip_in_a_graph_is_not_declared_silently(text):
+    with pytest.warns(bnet.BnetWarning, match="this makes a new variable"):
+        bnet.loads(text)
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def _check_all(context: Context, models: list[str], picture: str | None, show: s
             if not _run_expectations(name, model.network):
                 context.has_failed = True
             if picture:
-                from bnet.cli.commands.files import draw  # It would put its commands first in the help.
+                from bnet.cli.commands.files import draw  # Only a picture needs it.
 
                 draw(model, picture, show, around=[])
                 console.message(f"wrote {picture}")

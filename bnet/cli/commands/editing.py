@@ -63,8 +63,10 @@ def edit(session: Session, rest: str) -> None:
         raise QueryError("edit opens the current model, and nothing follows it; to edit another, load that first")
     if path := _own_file(session):
         _run_editor(path)
+        session.faulty_file = path
         session.adopt(open_model(str(path), session.memory_limit))
         session.mark_saved()
+        session.faulty_file = None
     else:
         _edit_copy(session)
 
@@ -87,6 +89,8 @@ def _edit_copy(session: Session) -> None:
     before = editing.text_of(network) if network else ""
     version, path = session.faulty_copy or (None, None)
     if version is not session.version or not (path and path.exists()):
+        if path:
+            console.message(f"warning: the model has changed since your last edit, whose text stays in {path}")
         descriptor, name = tempfile.mkstemp(prefix="bnet-", suffix=".bn")
         os.close(descriptor)
         path = Path(name)

@@ -3,6 +3,7 @@
 import re
 from argparse import ArgumentTypeError
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from bnet.api import front_end
 from bnet.api.table import columns_of
@@ -210,7 +211,11 @@ def save(session: Session, name: str) -> None:
     if not name:
         raise QueryError("name a file, as in: save model.bn")
     path = typed_path(name)
-    session.network.save(path)
+    network = session.network
+    if session.faulty_file and session.faulty_file.resolve() == Path(path).resolve():
+        session.faulty_file = None
+        raise QueryError(f"{path} has an edit with errors, which is not in the model; 'save' again overwrites it")
+    network.save(path)
     session.mark_saved()
     console.message(f"wrote {path}")
 

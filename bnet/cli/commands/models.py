@@ -38,6 +38,7 @@ def reload(session: Session, _: str) -> None:
     if not session.may_discard("reload"):
         return
     session.adopt(open_model(session.model_name, session.memory_limit))
+    session.faulty_file = None
     if session.constants_set:
         console.message(f"warning: the file's values replace those that were set for {listing(session.constants_set)}")
         session.constants_set = []
@@ -51,10 +52,11 @@ def reload(session: Session, _: str) -> None:
 )
 def show(context: Context, names: str) -> None:
     """Print the model's variables and its count of parameters, or the CPDs of those that are named."""
-    network = context.network
     if not names:
+        network = context.network
         lines = [front_end.overview(network), str(network.count_parameters()), context.given_line()]
         console.result("\n".join(filter(None, lines)))
         return
+    network = context.network_with_tables_of(names)
     for name in front_end.read_names(network, names):
         console.result(front_end.definition(network, name))
