@@ -60,7 +60,8 @@ class ReusedSyntax:
             # There are too many errors, and the parser stops soon.
             return parse_model(source, diagnostics)
         for span, message in errors:
-            diagnostics.error(span, message)
+            # Two statements may fail at one place, which has only one origin.
+            diagnostics.error(span.origin, message)
         return statements
 
     def _next_statements(self, source: Source, starts: Sequence[int], first: int) -> tuple[_Parsed, int]:

@@ -27,12 +27,32 @@ def find_cycle(model: Model, *, among_members: bool) -> list[str]:
     starts = [name for name in model.families if name in single]
     if cycle := first_cycle(single, starts):
         return cycle
-    if among_members:
+    if among_members and not _only_looks_back(model):
         try:
             model.ancestry(model.names)
         except Cycle as found:
             return found.path
     return []
+
+
+def _only_looks_back(model: Model) -> bool:
+    """Return whether each cycle of the graph leads to earlier members. That rules one out without unrolling a plate."""
+    component_of = {node: each for each in nx.strongly_connected_components(model.graph) for node in each}
+    same_position: nx.DiGraph[str] = nx.DiGraph()
+    for name, family in model.families.items():
+        child = model.declared_name(name)
+        for parent, lag in family.lagged_parents:
+            if model.declared_name(parent) not in component_of[child]:
+                continue
+            if lag is None:
+                child_position = None if name == child else model.locate(name)[1]
+                parent_position = model.locate(parent)[1]
+                if child_position is None or parent_position is None or parent_position > child_position:
+                    return False
+                lag = child_position - parent_position
+            if lag == 0:
+                same_position.add_edge(model.declared_name(parent), child)
+    return nx.is_directed_acyclic_graph(same_position)
 
 
 def first_cycle(graph: "nx.DiGraph[str]", starts: Sequence[str]) -> list[str]:

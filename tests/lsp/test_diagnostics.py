@@ -147,6 +147,11 @@ def test_an_analysis_that_reuses_the_last_equals_a_fresh_one(name):
         assert described(snapshot) == described(analyse(Source("model.bn", text))), text
 
 
+def test_two_statements_that_fail_at_one_place_have_one_error():
+    text = "hmm A {\nhmm B {\nvar X\nhmm ; { a -> b }\nvar Y\nvar Z\nvar W\n"
+    assert described(Snapshot(Source("a", text), read_from_disk)) == described(analyse(Source("a", text)))
+
+
 def test_an_edit_reads_again_only_the_tables_that_it_bears_on():
     def cpds(snapshot):
         return {name: family.distribution for name, family in snapshot.document.model.families.items()}
