@@ -85,11 +85,13 @@ def suggestions(
     prior = belief[possible_states]
     cases = [{**subject.findings, target: in_state(state)} for state in possible_states]
 
+    bits: dict[str, float] = {}
+
     def ranked(names: Sequence[str]) -> list[Suggestion]:
-        found = _likelihoods(engine, names, cases, options)
-        return [
-            Suggestion(name, _mutual_information(prior, each), cost_of(model, name, costs, 1)) for name, each in found
-        ]
+        # This is called again without each candidate that has no exact answer, and keeps what it has found.
+        for name, likelihoods in _likelihoods(engine, [name for name in names if name not in bits], cases, options):
+            bits[name] = _mutual_information(prior, likelihoods)
+        return [Suggestion(name, bits[name], cost_of(model, name, costs, 1)) for name in names]
 
     if among is None and engine.model.is_hybrid:
         items, left_out = as_far_as_exact(engine.model, candidates, ranked)
