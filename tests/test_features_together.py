@@ -366,9 +366,17 @@ def test_a_negation_is_printed_as_it_is_written(formula):
     assert net.ask(shown, exact=True) == net.ask(f"E({formula})", exact=True)
 
 
-def test_steps_leave_out_an_intervention_on_a_continuous_variable_that_does_not_matter():
-    net = bnet.loads("var A; var X real; P(A) = 0.3; P(X) = normal(0, 1)")
-    assert net.steps("P(A | do(X = 1))").endswith("= 0.3")
+@pytest.mark.parametrize("options", [{"method": "enumeration"}, {"method": "elimination"}, {"order": ["A"]}])
+def test_steps_leave_out_an_intervention_on_a_continuous_variable_that_does_not_matter(options):
+    net = bnet.loads("var A, B; var X real; P(A) = 0.3; P(B | A) = A / 2; P(X) = normal(0, 1)")
+    assert net.steps("P(B | do(X = 1))", **options).endswith("= 0.15")
+    assert net.plan("P(B | do(X = 1))", **options).feasible
+
+
+def test_a_continuous_variable_that_is_set_blocks_a_path():
+    net = bnet.loads("var A, B; var X real; P(X) = normal(0, 1); P(A | X) = logistic(X); P(B | X) = logistic(X)")
+    (influence,) = net.why("A", given="B", do={"X": 1.0})
+    assert influence.path is None
 
 
 def test_steps_for_a_sequence_under_an_open_decision():

@@ -116,7 +116,9 @@ def _plan_in_order(
     engine: Engine, query: Probability | Posterior, options: Options, order: Sequence[str] | None
 ) -> Plan:
     """Return the plan of an elimination over full tables, with the size of each factor. It needs no numbers."""
-    set_to = Evidence(interventions={**query.evidence.imposed(engine.model), **query.evidence.interventions}).settings
+    settings = {**query.evidence.imposed(engine.model), **query.evidence.interventions}
+    discrete_settings = {name: setting for name, setting in settings.items() if engine.model.states(name)}
+    set_to = Evidence(interventions=discrete_settings).settings
     under, findings = engine.under(query.evidence, [*query.targets, *named_members(engine.model, order or ())])
     chosen = ChosenOrder(under.model, query.targets, {**set_to, **findings}, set_to, order)
     kept = set(chosen.variables)

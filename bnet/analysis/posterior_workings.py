@@ -43,7 +43,7 @@ def _summation_steps(subject: Subject, options: Options) -> Iterator[Block]:
         yield from trellis.forward_backward(subject.targets)
         return
     yield from workings.factorisation(subject)
-    term_count = enumeration.term_count(subject.engine.model, subject.targets, subject.known)
+    term_count = enumeration.term_count(subject.engine.model, subject.targets, subject.known_in_tables)
     if options.method == "enumeration" or (options.method == "auto" and term_count <= _MAX_ENUMERATED_TERMS):
         yield from workings.enumeration_terms(subject)
     else:

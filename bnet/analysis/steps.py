@@ -84,12 +84,12 @@ def _steps_in_order(
 ) -> Iterator[Block]:
     """Yield the steps to a posterior or a probability, by an elimination in the user's order."""
     subject = Subject.of(engine, query, beside=named_members(engine.model, order))
-    chosen = ChosenOrder(subject.engine.model, query.targets, subject.known, subject.settings, order)
+    chosen = ChosenOrder(subject.engine.model, query.targets, subject.known_in_tables, subject.settings, order)
     require_little_work(chosen)
     yield from workings.preparation(engine.model, subject)
     sums = chain(
         workings.factorisation(replace(subject, targets=(*query.targets, *chosen.needless))),
-        elimination_in_order(chosen, subject.known, exact=options.exact),
+        elimination_in_order(chosen, subject.known_in_tables, exact=options.exact),
     )
     yield from posterior_steps(subject, options, sums)
     if isinstance(query, Probability):

@@ -76,9 +76,14 @@ class Subject:
 
     @property
     def known(self) -> Findings:
-        """The findings, with each discrete variable that is set as if it were observed."""
-        settings = Evidence(interventions=self.settings).settings
-        return {**{name: each for name, each in settings.items() if self.engine.model.states(name)}, **self.findings}
+        """The findings, with each variable that is set as if it were observed."""
+        return {**Evidence(interventions=self.settings).settings, **self.findings}
+
+    @property
+    def known_in_tables(self) -> Findings:
+        """`known`, without the continuous variables that are set. Those are in no table of a sum over states."""
+        model = self.engine.model
+        return {name: each for name, each in self.known.items() if model.states(name) or name in self.findings}
 
     @property
     def evidence(self) -> list[str]:

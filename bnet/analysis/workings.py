@@ -66,7 +66,7 @@ def factorisation(subject: Subject) -> Iterator[Block]:
 
 def enumeration_terms(subject: Subject) -> Iterator[Block]:
     """Yield a table with a row for each nonzero term of the joint: its states, its factors and their product."""
-    model, findings = subject.engine.model, subject.known
+    model, findings = subject.engine.model, subject.known_in_tables
     families = model.ancestry([*subject.targets, *findings])
     unobserved = [name for name in families if not is_observed(findings.get(name))]
     hidden = [name for name in unobserved if name not in subject.targets]
@@ -104,7 +104,7 @@ def enumeration_terms(subject: Subject) -> Iterator[Block]:
 def elimination_factors(subject: Subject, exact: bool) -> Iterator[Block]:
     """Yield each new factor of a variable elimination, as an equation and a table."""
     model = subject.engine.model
-    factor_graph = FactorGraph(model, subject.targets, subject.known, exact=exact)
+    factor_graph = FactorGraph(model, subject.targets, subject.known_in_tables, exact=exact)
     elimination = Elimination(factor_graph, factor_graph.free(subject.targets), subject.engine.memory_limit, fold=False)
     equations, remaining = _equations(subject, elimination)
     # A single step takes no more room than the line that would stand for it.
@@ -139,7 +139,7 @@ def term_at(subject: Subject, states: Mapping[str, int]) -> Iterator[Block]:
     ancestry = model.ancestry([*states, *findings])
     families = {name: family for name, family in ancestry.items() if name not in subject.settings}
     # A continuous observation has a single weight, its density, at position 0.
-    positions = {**dict.fromkeys(findings, 0), **observed_states(subject.known), **states}
+    positions = {**dict.fromkeys(findings, 0), **observed_states(subject.known_in_tables), **states}
     rows: list[Cells] = []
     for name, family in islice(families.items(), _MAX_TERMS):
         finding = findings.get(name)
@@ -160,7 +160,7 @@ def _equations(subject: Subject, elimination: Elimination) -> tuple[dict[int, st
     plan, label = elimination.plan, elimination.factor_graph.label
     # For each table of the plan, the named factors whose product it is. The last input is the constant 1.
     inputs = [[name] for name in _input_names(subject.engine.model, elimination.factor_graph)]
-    for name in subject.settings:
+    for name in filter(subject.engine.model.states, subject.settings):
         inputs[elimination.factor_graph.numbers[name]] = []
     # A function is named in the step that applies it, and not where its stand-in is.
     function_names = [inputs[function.child] for function in elimination.functions]
