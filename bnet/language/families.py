@@ -10,7 +10,6 @@ from bnet.cpds.unknown import UnknownCPD
 from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError, Span
 from bnet.errors import did_you_mean
 from bnet.language import syntax
-from bnet.language.causes import read_causal
 from bnet.language.context import Context, running_over
 from bnet.language.decisions import decision_families, read_members, read_utility, varies_by_member, with_running_letter
 from bnet.language.declarations import Declarations
@@ -179,7 +178,7 @@ class Families:
             if index_axis is not None:
                 raise SourceError(table.parents[index_axis].span, "only a table of rows can depend on the index")
             self._tables.budget.spend(_ENTRIES_PER_CAUSE * len(names), table.heading)
-            cpd = read_causal(table.body, child.variable, parents, context)
+            cpd = self._tables.conditional(table, child.variable, parents, context)
         else:
             try:
                 cpd = self._tables.conditional(table, child.variable, columns, context)

@@ -17,6 +17,7 @@ from bnet.cpds.unknown import UnknownCPD
 from bnet.diagnostics import AlreadyReported, Diagnostics, SourceError
 from bnet.expressions.arithmetic import is_inexact
 from bnet.language import syntax
+from bnet.language.causes import read_causal
 from bnet.language.cells import FormulaReader, Formulas
 from bnet.language.coefficients import CurveReader, LinearForm, require_no_coefficients, with_curves
 from bnet.language.context import Context
@@ -48,6 +49,8 @@ class TableReader:
 
     def conditional(self, table: syntax.Table, child: Variable, columns: Sequence[Mention], context: Context) -> CPD:
         """Return the CPD of `child`, whose parents are the `columns`. Each row has a pattern for each discrete one."""
+        if isinstance(table.body, syntax.Causal):
+            return read_causal(table.body, child, columns, context)
         has_continuous_parents = not all(column.variable.is_discrete for column in columns)
         if has_continuous_parents:
             table = with_ordinary_body(table)

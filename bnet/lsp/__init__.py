@@ -1,1 +1,1 @@
-"""The language server. Only `server` and `buffers` know the protocol, and need the extra `lsp`."""
+"""The language server. Only `server`, `documents` and `buffers` know the protocol, and need the extra `lsp`."""

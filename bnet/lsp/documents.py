@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
+from bnet.collector import without_garbage_collection
 from bnet.diagnostics import MAX_ERRORS, Span
 from bnet.lsp.background import Background, GaveUp
 from bnet.lsp.buffers import Buffers
@@ -81,13 +82,15 @@ class OpenDocument:
 
     async def _diagnose(self) -> None:
         await asyncio.sleep(_SECONDS_GATHERING_EDITS)
-        snapshot = self.snapshot
-        self._diagnostics = [
-            self._diagnostic(span, _SEVERITIES[kind], text) for span, kind, text in snapshot.diagnostics
-        ]
-        if snapshot.diagnostics.is_full:
-            self._remark(Span(snapshot.source, 0, 0), f"stopped after {MAX_ERRORS} errors")
-        self._publish()
+        # The collector's pass over the new nodes can wait until the editor has its diagnostics.
+        with without_garbage_collection():
+            snapshot = self.snapshot
+            self._diagnostics = [
+                self._diagnostic(span, _SEVERITIES[kind], text) for span, kind, text in snapshot.diagnostics
+            ]
+            if snapshot.diagnostics.is_full:
+                self._remark(Span(snapshot.source, 0, 0), f"stopped after {MAX_ERRORS} errors")
+            self._publish()
         if snapshot.document.expectations:
             await asyncio.sleep(_SECONDS_BEFORE_INFERENCE)
             await self._check_expectations(snapshot)

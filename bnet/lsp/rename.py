@@ -132,14 +132,15 @@ class _Renamer:
                 raise Refusal(f"it is not clear what '{self._old}' means at {_line(each.span)}")
 
     def require_same_meanings(self, snapshot: Snapshot, before: Sequence[Occurrence], read: ImportReader) -> None:
-        """Refuse unless the edited model has no new error, and each name in it has the definition that it had."""
+        """Refuse unless the edited model has no new error or warning, and each name has the definition that it had."""
         renamed = Snapshot(self._edited(snapshot.source), lambda path: self._edited(read(path)))
         shifted = _Shifter(self._edits)
-        known_errors = {shifted(self._place(span.origin)) for span in snapshot.diagnostics.errors}
-        for span, message in renamed.diagnostics.errors.items():
-            if self._place(span.origin) not in known_errors:
+        known = {(shifted(self._place(each.span.origin)), each.severity) for each in snapshot.diagnostics}
+        for span, severity, message in renamed.diagnostics:
+            if (self._place(span.origin), severity) not in known:
                 reason = message.partition(", at ")[0].partition(";")[0]
-                raise Refusal(f"that would make an error at {_line(span)}: {reason}")
+                fault = "an error" if severity == "error" else "a warning"
+                raise Refusal(f"that would make {fault} at {_line(span)}: {reason}")
 
         after = Occurrences(renamed).of(self._old, self._new)
         expected = {(shifted(use), to and shifted(to)): each for use, to, each in map(self._link, before)}

@@ -7,6 +7,7 @@ from bnet.diagnostics import Source
 from bnet.language.compiler import analyse
 from bnet.language.imports import read_from_disk
 from bnet.lsp.snapshot import Snapshot
+from bnet.lsp.worker import Inference
 from tests.lsp.client import Editor, uri
 from tests.lsp.models import BUNDLED, TRICKY, WEATHER
 
@@ -43,18 +44,19 @@ def test_a_failed_expectation_has_the_answer(editor, opened):
         ("var New\nP(New | Slip) { true ->", ["P(Weather = sunny)", "P(Wet)"]),
         ("P(Wet) = 0.5", ["P(Weather = sunny)"]),
         ("const drizzle = 0.5", []),
-        ('import "absent.bn"', []),
     ],
 )
 def test_only_expectations_that_no_error_bears_on_are_checked(editor, opened, addition, failing):
     path = opened(f"{WEATHER}expect P(Weather = sunny) = 0\nexpect P(Wet) = 0\n{addition}\n{FAILING}")
-    if "import" in addition:
-        editor.hover(path, "var W‸et")
-        found = editor.diagnostics(path)
-    else:
-        found = editor.all_diagnostics(path)
+    found = editor.all_diagnostics(path)
     lines = [text for text, message in shown(editor, path, found) if message.startswith("this does not hold")]
     assert [line for line in lines if "P(" in line] == [f"expect {query} = 0" for query in failing]
+
+
+def test_no_expectation_is_checked_while_an_import_fails():
+    for first_line, complaint in ("", "this does not hold: the answer is 1"), ('import "absent.bn"', ""):
+        snapshot = Snapshot(Source("model.bn", f"{first_line}\n{WEATHER}{FAILING}"), read_from_disk)
+        assert Inference(snapshot, 10**8).complaint(0) == complaint
 
 
 def test_an_unsaved_import_is_followed_and_its_errors_stand_at_the_import(editor, opened, tmp_path):
@@ -148,7 +150,7 @@ def test_an_analysis_that_reuses_the_last_equals_a_fresh_one(name):
 
 
 def test_two_statements_that_fail_at_one_place_have_one_error():
-    text = "hmm A {\nhmm B {\nvar X\nhmm ; { a -> b }\nvar Y\nvar Z\nvar W\n"
+    text = "hmm S{r->t\nhmm \nhmm \nexpect \nexpect "
     assert described(Snapshot(Source("a", text), read_from_disk)) == described(analyse(Source("a", text)))
 
 
