@@ -135,12 +135,16 @@ class _Renamer:
         """Refuse unless the edited model has no new error or warning, and each name has the definition that it had."""
         renamed = Snapshot(self._edited(snapshot.source), lambda path: self._edited(read(path)))
         shifted = _Shifter(self._edits)
-        known = {(shifted(self._place(each.span.origin)), each.severity) for each in snapshot.diagnostics}
-        for span, severity, message in renamed.diagnostics:
-            if (self._place(span.origin), severity) not in known:
-                reason = message.partition(", at ")[0].partition(";")[0]
-                fault = "an error" if severity == "error" else "a warning"
-                raise Refusal(f"that would make {fault} at {_line(span)}: {reason}")
+        for fault, earlier, now in [
+            ("an error", snapshot.diagnostics.errors, renamed.diagnostics.errors),
+            ("a warning", snapshot.diagnostics.warnings, renamed.diagnostics.warnings),
+        ]:
+            known = {shifted(self._place(span.origin)) for span in earlier}
+            # They are in the order in which they were found, so a clash comes before what follows from it.
+            for span, message in now.items():
+                if self._place(span.origin) not in known:
+                    reason = message.partition(", at ")[0].partition(";")[0]
+                    raise Refusal(f"that would make {fault} at {_line(span)}: {reason}")
 
         after = Occurrences(renamed).of(self._old, self._new)
         expected = {(shifted(use), to and shifted(to)): each for use, to, each in map(self._link, before)}
