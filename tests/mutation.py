@@ -96,7 +96,7 @@ def _with_other_word(text, rng):
 
 def _with_moved_part(text, rng):
     """Drop, repeat or move a line, a statement, or an element of XML."""
-    pattern = rng.choice([r".*\n", r"[^;{}]*;", r"<[^<>]*/>|<\w[^<>]*>[^<>]*</[^<>]*>"])
+    pattern = rng.choice([r"(?m)^.*\n", r"(?<![^;{}])[^;{}]*+;", r"<[^<>]*/>|<\w[^<>]*>[^<>]*</[^<>]*>"])
     part = rng.choice([match[0] for match in re.finditer(pattern, text)] or [text])
     if rng.random() < 0.5:
         return text.replace(part, part * rng.choice([0, 0, 2, 70]), 1)
