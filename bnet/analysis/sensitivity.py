@@ -190,13 +190,16 @@ def _configurations_by_row(row_of: Array) -> dict[int, list[int]]:
 def _conditions(model: Model, factor_graph: FactorGraph, variable: int, configurations: Sequence[int]) -> list[str]:
     """Return what follows the bar in a parameter's name: the parents' states that these configurations keep to."""
     table, parents = factor_graph.tables[variable], factor_graph.parents[variable]
+    states_by_parent = [frozenset(each.tolist()) for each in configuration_at(np.array(configurations), table.sizes)]
+    # Otherwise a condition with several states would also describe configurations that another row serves.
+    has_every_combination = math.prod(map(len, states_by_parent)) == len(configurations)
     shared = []
-    for parent, states in zip(parents, configuration_at(np.array(configurations), table.sizes), strict=True):
-        name, distinct = factor_graph.owners[parent], frozenset(states.tolist())
-        if len(distinct) == 1:
-            shared.append(state_text(model, name, int(states[0])))
-        elif len(distinct) < len(model.states(name)):
-            shared.append(membership_text(model.variable(name), model.spell(name), distinct))
+    for parent, states in zip(parents, states_by_parent, strict=True):
+        name = factor_graph.owners[parent]
+        if len(states) == 1:
+            shared.append(state_text(model, name, min(states)))
+        elif has_every_combination and len(states) < len(model.states(name)):
+            shared.append(membership_text(model.variable(name), model.spell(name), states))
 
     is_helper = factor_graph.numbers[factor_graph.owners[variable]] != variable
     if not is_helper:
