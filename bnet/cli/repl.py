@@ -74,14 +74,19 @@ def _dispatch(session: Session, entry: str) -> None:
         # It is a statement in another notation, such as `A -> B`, and the error shows bnet's.
         session.add(entry)
     elif word.isidentifier() and word not in _FIRST_WORDS_OF_QUERIES and not session.defines(word):
-        nearest = _OTHER_COMMANDS.get(word, word)
-        hint = did_you_mean(nearest, [*repl_commands(), *STATEMENT_WORDS]) or "; type 'help' for a list"
-        raise QueryError(f"there is no command '{word}'{hint}")
+        raise QueryError(f"there is no command '{word}'{_hint_for_command(word)}")
     else:
         # Importing a module enters its commands in the table, so this must not come before `load_commands`.
         from bnet.cli.commands.queries import answer
 
         answer(session, entry)
+
+
+def _hint_for_command(word: str) -> str:
+    if word == "do":
+        return "; an intervention is evidence, as in: observe do(A = a)"
+    nearest = _OTHER_COMMANDS.get(word, word)
+    return did_you_mean(nearest, [*repl_commands(), *STATEMENT_WORDS]) or "; type 'help' for a list"
 
 
 def _is_about_a_name(session: Session, word: str, entry: str) -> bool:

@@ -1,16 +1,16 @@
 """Conditional linear Gaussian distributions as other tools hold them, to and from bnet's CPDs."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
-from bnet.arrays import Array, configuration_at
+from bnet.arrays import Array
 from bnet.cpds.base import CPD, DensityCPD
 from bnet.cpds.gaussian import SMALLEST_DEVIATION, GaussianMixture
-from bnet.cpds.hybrid import HybridCPD, LinearGaussianCPD
+from bnet.cpds.hybrid import LinearGaussianCPD
 from bnet.cpds.linear_gaussian import LinearGaussian
-from bnet.cpds.parameters import Density, Origin
+from bnet.cpds.parameters import Origin
 from bnet.diagnostics import SourceError, Span
 from bnet.expressions.affine import NotLinear
 from bnet.variables import LARGEST_REAL
@@ -68,14 +68,9 @@ def cpd_of_regressions(sizes: tuple[int, ...], regressions: Regressions, origin:
 
 
 def _row_for_each_configuration(cpd: CPD) -> LinearGaussian:
-    if isinstance(cpd, HybridCPD):
-        states = iter(configuration_at(np.arange(cpd.configurations), [size for size in cpd.sizes if size]))
-        try:
-            return cpd.linear([next(states) if size else None for size in cpd.sizes], cpd.configurations)
-        except NotLinear:
+    try:
+        return cpd.linear(cpd.parents_in(np.arange(cpd.configurations)), cpd.configurations)
+    except NotLinear:
+        if cpd.is_hybrid:
             raise NoRegressions("not a normal with a linear mean and a constant variance") from None
-    table = cpd.densities
-    normals = LinearGaussian.of_density(cast(Density, table.rows.take(table.row_of)))
-    if normals is None:
-        raise NoRegressions(f"{table.rows.family_name}, not normal")
-    return normals
+        raise NoRegressions(f"{cpd.densities.rows.family_name}, not normal") from None

@@ -141,6 +141,7 @@ def _expectations(declarations: Declarations, model: Model, diagnostics: Diagnos
                 variables=model.declarations,
                 template_variables=model.template_variables,
                 allows_utilities=True,
+                out_of_reach={},
                 state_owners=state_owners,
             )
             expectations.append(read_expectation(expect, context))

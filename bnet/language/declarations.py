@@ -67,6 +67,13 @@ class Declarations:
         self._single_variables = 0
         self._budget = SizeBudget()
         self.state_owners = StateOwners({})
+        self._in_templates = {
+            name.text: block.name.text
+            for block, _ in self.each(syntax.Hmm)
+            for line in block.body
+            if isinstance(line, syntax.Var | syntax.Let)
+            for name in defined_names(line)
+        }
 
         self._locate_names()
         self.outside = {name: variable for name, variable in self.outside.items() if name not in self.spans}
@@ -93,6 +100,7 @@ class Declarations:
             self.doubtful,
             scope,
             allows_utilities=False,
+            out_of_reach=self._in_templates,
             state_owners=self.state_owners,
             warn=self._diagnostics.warn,
         )

@@ -64,6 +64,8 @@ class Names:
     template_variables: Mapping[str, TemplateVariable] = field(default_factory=dict)
     # A query can mention a utility, but the statements of a model cannot.
     allows_utilities: bool = True
+    # The template of each variable that is declared in one, where a statement cannot use those.
+    out_of_reach: Mapping[str, str] = field(default_factory=dict)
     state_owners: StateOwners = field(default_factory=lambda: StateOwners({}))
 
     def declared(self, reference: syntax.Reference) -> Variable:
@@ -197,10 +199,14 @@ class Names:
             return AlreadyReported()
         if qualified := [each for each in self.template_variables if each.endswith("." + name.text)]:
             return SourceError(name.span, f"say which template's '{name.text}' is meant, as in {qualified[-1]}")
+        if template := self.out_of_reach.get(name.text):
+            problem = f"'{name.text}' belongs to the template '{template}'"
+            return SourceError(name.span, f"{problem}, and nothing outside that can depend on its steps")
+        if reference.subscript and (whole := f"{name.text}[{reference.subscript.text}]") in self.variables:
+            return SourceError(reference.span, f"'{name.text}' is no plate here; write {spell(whole)}, in quotes")
         if owners := self._owners(reference):
-            advice = (
-                f"write {spell(owners[0])} for the variable, or ({spell(owners[0])} = {name.span.text}) for the event"
-            )
+            owner = spell(owners[0])
+            advice = f"write {owner} for the variable, or ({owner} = {name.span.text}) for the event"
             return SourceError(name.span, f"'{name.text}' is a state, which cannot stand alone here; {advice}")
         nearby = [each.removeprefix(self.scope.prefix) for each in known] if self.scope.prefix else known
         hint = _habit(name) or did_you_mean(name.text, nearby)

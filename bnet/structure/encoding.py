@@ -124,7 +124,8 @@ def _wanted_columns(heading: RawTable, kinds: Mapping[str, str]) -> dict[int, st
             raise QueryError(f"the column '{title}' is given two different treatments")
     wanted = {at: stated.get(at, "") for at in range(len(heading.header)) if stated.get(at) != IGNORED}
     if len(wanted) > MAX_COLUMNS:
-        raise TooLarge(f"{heading.name} has {len(wanted):,} columns, and the most to learn from is {MAX_COLUMNS:,}")
+        problem = f"{heading.name} has {len(wanted):,} columns, and the most to learn from is {MAX_COLUMNS:,}"
+        raise TooLarge(f"{problem}; empty columns to the right of a table count too")
     if not wanted:
         raise DataError(f"{heading.name} has no column to learn from")
     return wanted

@@ -104,8 +104,8 @@ def test_an_unfinished_model_shows_its_tables_and_forgets_a_state(run, repl, mon
 
 
 def test_other_notations_get_a_hint(repl):
-    _, messages = repl("A -> B", "given Alarm", "k = 3", model="burglary")
-    assert all(hint in messages for hint in ("graph A -> B", "did you mean 'observe'", "'const'"))
+    _, messages = repl("A -> B", "given Alarm", "k = 3", "do Alarm", model="burglary")
+    assert all(hint in messages for hint in ("graph A -> B", "did you mean 'observe'", "'const'", "observe do("))
 
 
 # Undo

@@ -125,3 +125,10 @@ def test_a_mutated_query_is_answered_or_refused(rng):
         expected_kind, expected = answer_or_refusal(net, text, exact=exact, method="enumeration")
         assert kind == expected_kind
         assert numbers == pytest.approx(expected, rel=1e-9, abs=1e-15)
+
+
+def test_a_name_that_is_there_but_cannot_be_used_so_is_not_called_unknown():
+    with pytest.raises(bnet.ModelError, match="'B' belongs to the template 'H'"):
+        bnet.loads("hmm H { var B; P(B[t]) = 0.2 }; let C = B[1] + B[2]")
+    with pytest.raises(bnet.QueryError, match=r'write "Out\[0\]", in quotes'):
+        bnet.loads('var "Out[0]"; P("Out[0]") = 0.2').ask("P(Out[0])")
