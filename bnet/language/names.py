@@ -137,9 +137,9 @@ class Names:
 
     def _owners(self, reference: syntax.Reference) -> Sequence[str]:
         """Return the variables, as this scope calls them, of which a name that means nothing else is a state."""
-        if self.find(reference) or self.is_index(reference):
-            return []
         name = self.scope.resolve(reference).name.text
+        if name in self.variables or self.find(reference) or self.is_index(reference):
+            return []
         if name in self.constants or name != reference.name.text or self.is_doubtful(name):
             return []
         return self.state_owners.of(name, self.scope)

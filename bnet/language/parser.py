@@ -19,6 +19,7 @@ from bnet.language.tokens import (
     STATEMENT_WORDS,
     call_terminal,
     grammar,
+    is_number,
     is_prefix_word,
     is_subscript,
     opens_block,
@@ -54,6 +55,9 @@ def parse_row(span: Span) -> syntax.Row:
 
 def parse_entry(span: Span) -> syntax.Entry:
     """Parse a distribution, with its `worth` if it has one."""
+    # A model of rows as statements has thousands of these, and starting the parser costs more than all else.
+    if is_number(span.text):
+        return syntax.Number(span, span.text)
     entry: syntax.Entry = _Parser(span).parse_all("entry")
     return entry
 

@@ -81,7 +81,7 @@ def _token_pattern() -> re.Pattern[str]:
 
 
 @functools.cache
-def _bulk_pattern(terminal: str) -> re.Pattern[str]:
+def _pattern_of(terminal: str) -> re.Pattern[str]:
     return re.compile(_regexp(terminal))
 
 
@@ -114,7 +114,7 @@ def tokenize(text: str, start: int = 0, end: int | None = None, *, bulk: bool = 
         is_block = value == "{" and (last == ")" or second_last == "hmm")
 
         terminal = _bulk_candidate(value, last, second_last) if bulk else None
-        if terminal and (whole := _bulk_pattern(terminal).match(text, first, end)):
+        if terminal and (whole := _pattern_of(terminal).match(text, first, end)):
             token_type, value, position = terminal, whole[0], whole.end()
 
         token = BlockOpener(token_type, value, first) if is_block else Token(token_type, value, first)
@@ -171,6 +171,11 @@ def end_of_separator(statement: Span) -> int:
 def opens_block(token: Token) -> bool:
     """Return whether a token is the brace of a table, a component or a template."""
     return isinstance(token, BlockOpener)
+
+
+def is_number(text: str) -> bool:
+    """Return whether a text is one NUMBER token."""
+    return _pattern_of("NUMBER").fullmatch(text) is not None
 
 
 def is_word(token: Token) -> bool:
