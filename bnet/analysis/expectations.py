@@ -5,7 +5,7 @@ from typing import cast
 
 from bnet.analysis.independence import judge
 from bnet.diagnostics import SourceError
-from bnet.errors import BnetError
+from bnet.errors import BnetError, ImpossibleEvidence
 from bnet.expressions.arithmetic import Inexact, compare, is_inexact
 from bnet.expressions.tree import Quantity
 from bnet.inference import answers
@@ -24,18 +24,22 @@ _TOLERANCE_MARGIN = 1 + Fraction(1, 10**9)
 
 
 def failure(expectation: Expectation, engine: Engine) -> str | None:
-    """Return why an `expect` line does not hold, or None if it does. Raise `NotExact` if only a sampler could tell."""
+    """Return the message for an `expect` line that does not hold or cannot be checked, or None if it holds."""
     query = expectation.query
     try:
         if isinstance(query, Independent):
-            return _failure_of_independence(expectation, query, engine)
-        if isinstance(query, MapQuery):
-            return _failure_of_states(expectation, query, engine)
-        return _failure_of_numbers(expectation, query, engine)
-    except NotExact:
-        raise
-    except (BnetError, SourceError) as error:
-        return str(error)
+            reason = _failure_of_independence(expectation, query, engine)
+        elif isinstance(query, MapQuery):
+            reason = _failure_of_states(expectation, query, engine)
+        else:
+            reason = _failure_of_numbers(expectation, query, engine)
+    except NotExact as error:
+        return f"this cannot be checked exactly, since {error.reason}"
+    except (ImpossibleEvidence, SourceError) as error:
+        reason = str(error)
+    except BnetError as error:
+        return f"this cannot be checked: {error}"
+    return f"this does not hold: {reason}" if reason else None
 
 
 def _failure_of_independence(expectation: Expectation, query: Independent, engine: Engine) -> str | None:

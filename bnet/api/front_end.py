@@ -193,11 +193,8 @@ def run_expectations(network: Network) -> tuple[int, list[str]]:
     expectations = network._document.expectations
     errors = []
     for expectation in expectations:
-        try:
-            if reason := failure(expectation, network._engine):
-                errors.append(error_text(expectation.span, f"this does not hold: {reason}"))
-        except NotExact as error:
-            errors.append(error_text(expectation.span, f"this cannot be checked exactly, since {error.reason}"))
+        if message := failure(expectation, network._engine):
+            errors.append(error_text(expectation.span, message))
     return len(expectations), errors
 
 

@@ -192,7 +192,7 @@ class _Cursor:
         for name in self._visible(context.variables):
             variable = self._find(name)
             if variable and not variable.domain.numbers:
-                alone = [state for state in variable.states if len(context.state_owners.of(state)) == 1]
+                alone = [state for state in variable.states if len(context.state_owners.of(state, context.scope)) == 1]
                 yield from (Suggestion(spell(state), "state", name) for state in alone if not self._find(state))
 
     def _constants(self) -> Iterator[Suggestion]:

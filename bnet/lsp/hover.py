@@ -80,7 +80,12 @@ def _single_variable(model: Model, name: str, label: str | None) -> str:
     position = None if label is None else variable.index.position(label)
     if position is None:
         lags = [lag for lags in model.lags_into(name).values() for lag in lags]
-        position = min(max(lags, default=0), variable.index.size - 1)
+        served = (
+            each
+            for each in range(max(lags, default=0), variable.index.size)
+            if variable.member(each) not in model.families
+        )
+        position = next(served, 0)
     return variable.member(position)
 
 

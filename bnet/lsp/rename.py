@@ -62,7 +62,8 @@ def renaming(definition: Definition, typed: str, models: Iterable[Occurrences], 
     for occurrences in found.values():
         renamer.add(occurrences)
     for model, occurrences in found.items():
-        if renamer.touches(model.snapshot):
+        # An import that fails may be one of the edited files.
+        if renamer.touches(model.snapshot) or (occurrences and not model.snapshot.is_whole):
             renamer.require_certain(model, occurrences)
             renamer.require_same_meanings(model.snapshot, occurrences, read)
     return renamer.edits

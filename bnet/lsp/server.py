@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -51,6 +52,8 @@ def serve(memory_limit: int) -> bool:
     server, output = _Server(memory_limit), sys.stdout.buffer
     # This is done while the editor starts, so that its first document need not wait.
     grammar()
+    # A request that is refused is no fault of the server's, so its traceback stays out of the editor's log.
+    logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_unexpected)
     gc.freeze()
     with redirect_stdout(sys.stderr):
         server.start_io(sys.stdin.buffer, output)
@@ -162,6 +165,7 @@ class _Server(LanguageServer):
         return types.CompletionList(is_incomplete, items)
 
     async def _hover(self, params: types.HoverParams) -> types.Hover | None:
+        self._follow_imports(params)
         occurrence = next((each for each in self._meanings(params) if each.definition), None)
         if occurrence is None:
             return None
@@ -268,6 +272,10 @@ def _common_length(one: str, other: str) -> int:
     """Return the number of characters with which both texts begin."""
     differences = (position for position, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differences, min(len(one), len(other)))
+
+
+def _is_unexpected(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and isinstance(record.exc_info[1], JsonRpcException))
 
 
 def _failure(reason: str) -> JsonRpcException:

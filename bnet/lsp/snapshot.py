@@ -35,7 +35,11 @@ class Snapshot:
     def is_whole(self) -> bool:
         """Whether every file was read to its end, so that all the faults are known."""
         imports = [each for each in self.statements if isinstance(each, syntax.Import)]
-        return not (self.diagnostics.is_full or any(each.path.span in self.diagnostics.errors for each in imports))
+        has_failed_import = any(each.path.span in self.diagnostics.errors for each in imports)
+        has_broken_import = any(
+            isinstance(each, syntax.Broken) and each.names[0] == "import" for each in self.statements
+        )
+        return not (self.diagnostics.is_full or has_failed_import or has_broken_import)
 
     @cached_property
     def statements_by_file(self) -> dict[Source, list[syntax.Statement]]:

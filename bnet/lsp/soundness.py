@@ -7,7 +7,8 @@ is defined from that.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import takewhile
+from difflib import get_close_matches
+from itertools import pairwise, takewhile
 
 import networkx as nx
 
@@ -23,6 +24,7 @@ from bnet.model.dag import Family, Model
 from bnet.model.queries import MapQuery, MaximumExpectedUtility, single_queries, variables_in
 from bnet.variables import Role, Variable
 
+_OPERATORS = {*"+-*/^%∧∨", "and", "or", "xor", "then", "else", "worth"}
 _REMARKS = {"expect": syntax.Expect, "about": syntax.About, "network": syntax.Network}
 
 
@@ -32,13 +34,17 @@ class Soundness:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot, self._model = snapshot, snapshot.document.model
         self._is_whole = snapshot.is_whole
+        # The statements that have an error, or use what such a one declares.
         self._suspects = _with_dependants(_faulty_statements(snapshot), snapshot.statements)
+        # The names whose values or tables are missing, or may change when the errors are mended.
         self._doubtful = {*snapshot.document.unfinished, *_without_tables(self._model)}
+        # An error in an `expect` line, for one, is no fault of the model.
         self._has_faults = bool(self._doubtful) or not all(map(_is_remark, self._suspects))
         given_tables: set[str] = set()
         for statement in self._suspects:
             self._doubtful.update(_declared_by(statement))
             given_tables |= _given_tables_by(statement, self._model)
+        given_tables |= _likely_meant(given_tables, self._model)
         states = given_tables - self._model.variables.keys()
         owners = [name for name, each in self._model.variables.items() if states and _has_state_among(each, states)]
         self._doubtful.update(given_tables, owners)
@@ -55,7 +61,7 @@ class Soundness:
             return self._model.template_variables[name].template.name not in self._doubtful
         return self._doubtful.isdisjoint(_prefixes(name))
 
-    def has_ancestors(self, names: Iterable[str]) -> bool:
+    def are_ancestors_sound(self, names: Iterable[str]) -> bool:
         """Return whether all is complete that the joint distribution of some single variables depends on."""
         model = self._model
         if not (self._is_whole and self._has_faults):
@@ -73,7 +79,7 @@ class Soundness:
         queries = [expectation.query, *expectation.numbers]
         if self._has_faults and any(_is_about_all(part) for query in queries for part in single_queries(query)):
             return False
-        return self.has_ancestors(name for query in queries for name in variables_in(query))
+        return self.are_ancestors_sound(name for query in queries for name in variables_in(query))
 
     def queryable_model(self) -> Model:
         """Return a valid model in which each table that is in doubt is `?`. Raise `ModelError` if there is none."""
@@ -91,6 +97,17 @@ class Soundness:
                 kept.add(name)
         builder.add([], {name: family for name, family in model.families.items() if model.declared_name(name) in kept})
         return builder.build()
+
+
+def _likely_meant(names: set[str], model: Model) -> set[str]:
+    """Return the plates, and the states in rows, that some unknown names may misspell.
+
+    The model has a table for those even without the misspelt statement, and so gives no sign that it is lacking.
+    """
+    by_rows = [model.declaration(name) for name, family in model.families.items() if family.heading]
+    candidates = [*model.graph.graph["plates"], *(state for variable in by_rows for state in variable.states)]
+    unknown = [name for name in names if name.isidentifier() and name not in model.declarations]
+    return {near for name in unknown for near in get_close_matches(name, candidates)}
 
 
 def _without_tables(model: Model) -> Iterator[str]:
@@ -112,6 +129,10 @@ def _faulty_statements(snapshot: Snapshot) -> set[syntax.Statement]:
     for place in (span.origin for span in snapshot.diagnostics.errors if span not in without_table):
         if statement := snapshot.statement_before(place.start, place.source):
             faulty.add(statement)
+    # A line that begins with an operator may be meant to continue the one before it.
+    for before, statement in pairwise(snapshot.statements):
+        if isinstance(statement, syntax.Broken) and statement.names[0] in _OPERATORS:
+            faulty.add(before)
     return faulty.union(_with_dropped_tables(snapshot)) if faulty else faulty
 
 

@@ -21,7 +21,7 @@ from bnet.errors import BnetError, ModelError
 from bnet.expressions.tree import Quantity
 from bnet.inference import answers
 from bnet.inference.engine import Engine
-from bnet.inference.limits import NotExact, without_samplers
+from bnet.inference.limits import without_samplers
 from bnet.inference.options import AUTO
 from bnet.lsp.snapshot import Snapshot
 from bnet.lsp.soundness import Soundness
@@ -47,17 +47,16 @@ class Inference:
         if not self._soundness.can_check(expectation):
             return ""
         try:
-            reason = failure(expectation, self._engine)
-        except NotExact as error:
-            return f"this cannot be checked exactly, since {error.reason}"
+            return failure(expectation, self._engine) or ""
         except ModelError:
             return ""
-        return f"this does not hold: {reason}" if reason else ""
 
     def marginal(self, name: str) -> str:
         """Return the marginal of a single variable as text, or why there is none."""
-        if not self._soundness.has_ancestors([name]):
+        if not self._soundness.are_ancestors_sound([name]):
             return "no marginal yet: something that it depends on is unfinished, or has an error"
+        if self._document.model.variable(name).dimensions:
+            return f"no marginal here for a vector; ask for P({self._document.model.spell(name)})"
         try:
             with without_samplers():
                 text = self._bars(name) if self._document.model.states(name) else self._moments(name)

@@ -99,3 +99,10 @@ def test_expect(run, line, holds):
     Path("model.bn").write_text(f"var A; P(A) = 1/3\nexpect {line}")
     status, _, messages = run("check", "model.bn")
     assert (status, "model.bn:2:1: error: this does not hold" in messages) == (not holds, not holds)
+
+
+def test_a_line_that_has_no_answer_is_not_said_to_be_false(run, tmp_path):
+    (tmp_path / "model.bn").write_text("graph A -> B\nexpect P(B) = 0.5")
+    status, _, messages = run("check", tmp_path / "model.bn")
+    assert status == 1
+    assert "this cannot be checked: the table of 'A' has a '?'" in messages

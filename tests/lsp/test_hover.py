@@ -66,6 +66,12 @@ def test_other_kinds_of_variable(editor, opened):
     assert "and 80 more states" in many
 
 
+def test_a_plate_shows_a_member_that_its_table_serves_and_a_vector_says_what_to_ask(editor, opened):
+    path = opened("var W[3]\nP(W[0]) = 0.9\nP(W[i]) = 0.25\nvar V real[2]\nP(V) = normal([1, 2], 1)")
+    assert marginal_in(editor.hover(path, "P(‸W[i])")) == {"true": 0.25, "false": 0.75}
+    assert "ask for P(V)" in editor.hover(path, "var ‸V")
+
+
 def test_other_names(editor, opened):
     path = opened(TRICKY["components"])
     assert editor.hover(path, "5 * ‸wear") == "```text\nwear = 0.01\n```"
@@ -91,6 +97,8 @@ def test_a_fault_that_is_not_among_the_ancestors_leaves_the_marginal(editor, ope
         ("const drizzle = 20%", "const drizzle = 20%; const drizzle = 30%"),
         ("const drizzle = 20%", "const a = 0.1; const a = 0.2; const drizzle = a"),
         ("var Wet, Slip", "var Wet, Slip; P(Weather) = uniform"),
+        ("const drizzle = 20%", "const drizzle = 20%\n* 2"),
+        ("P(Weather) = {rainy: drizzle, sunny: rest}", "P(rainy) = 0.2; P(suny) = 0.7"),
         ("P(Weather) = {rainy: drizzle, sunny: rest}", "P(Weather | Slip) { * -> uniform }"),
         ("P(Weather) = {rainy: drizzle, sunny: rest}", "P(rainy) = 0.2; P(rainy) = 0.3"),
         ("P(Weather) = {rainy: drizzle, sunny: rest}", "P(rainy) = 0.2; P(sunny) = "),
@@ -113,6 +121,8 @@ def test_a_faulty_ancestor_leaves_the_table_but_no_marginal(editor, opened, old,
         "P(X[0] | Y) { * -> 1 }\nvar Y {",
         "component C(Z) { P(Z[0]) = }\nuse c = C(X)",
         'import "absent.bn"',
+        'import "members.bn',
+        "P(Xx[0]) = 0.9",
     ],
 )
 def test_the_plates_table_does_not_stand_in_for_a_members_broken_one(editor, opened, rest):

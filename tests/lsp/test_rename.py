@@ -173,6 +173,12 @@ def test_a_rename_that_would_break_another_model_of_the_same_import_is_refused(e
         editor.rename(path, "const ‸p", "q")
 
 
+def test_a_model_whose_import_is_broken_is_not_passed_over(editor, opened, tmp_path):
+    (tmp_path / "other.bn").write_text('import "model.bn\nvar B; P(B) = k')
+    with pytest.raises(JsonRpcException, match=r"other\.bn has too many errors, or an import that fails"):
+        editor.rename(opened("const k = 0.1"), "const ‸k", "q")
+
+
 def test_a_model_that_shares_only_another_edited_file_is_checked_too(editor, opened, tmp_path):
     (tmp_path / "shared.bn").write_text("var A; P(A) = p")
     (tmp_path / "main.bn").write_text('import "model.bn"; import "shared.bn"')
