@@ -250,3 +250,8 @@ class Variable(Pickled):
         first, last = self.member(0), self.member(self.index.size - 1)
         hint = did_you_mean(label, self.index.names) or f"; it runs from {first} to {last}"
         return f"'{self.name}' has no member '{label}'{hint}"
+
+
+def member_count(variable: Variable) -> int:
+    """Return the number of single variables that a declaration stands for."""
+    return variable.index.size if variable.index else 1

@@ -9,7 +9,7 @@ from bnet.learning.criteria import free_parameters
 from bnet.model.dag import Model
 from bnet.notation import counted
 from bnet.pickling import Pickled
-from bnet.variables import Role
+from bnet.variables import Role, member_count
 
 # A larger count is written with an exponent.
 _MOST_DIGITS = 15
@@ -60,7 +60,7 @@ def count_parameters(model: Model) -> ParameterCount:
     sizes: dict[Role, Counter[int]] = {role: Counter() for role in Role}
     obstacle = f"the template {next(iter(model.templates))} has no last step" if model.templates else ""
     for name, variable in model.variables.items():
-        sizes[variable.role][len(variable.states)] += variable.index.size if variable.index else 1
+        sizes[variable.role][len(variable.states)] += member_count(variable)
         if not variable.is_discrete and variable.role is Role.CHANCE:
             obstacle = obstacle or f"{name} is continuous"
     chance, decisions = tuple(sizes[Role.CHANCE].items()), tuple(sizes[Role.DECISION].items())

@@ -18,11 +18,11 @@ from bnet.language.lone_states import StateOwners
 from bnet.language.nodes import unquoted
 from bnet.language.printer import declaration_text
 from bnet.model.builder import ModelBuilder
-from bnet.model.dag import Family, Model
+from bnet.model.dag import Family, Model, has_tables
 from bnet.model.queries import MapQuery
 from bnet.model.validation import MAX_TABLE_ENTRIES
 from bnet.notation import fraction_text, quoted, spell
-from bnet.variables import Categorical, Variable
+from bnet.variables import Categorical, Variable, member_count
 
 # Entries are counted only roughly here, so a model that is this near their limit is left to the compiler.
 _MOST_MERGED_ENTRIES = MAX_TABLE_ENTRIES // 4
@@ -116,12 +116,12 @@ class DraftContents:
         for name in gone:
             del self._families[name]
         for name in redeclared:
-            self.variable_count -= _member_count(self._variables.pop(name))
+            self.variable_count -= member_count(self._variables.pop(name))
             self.unfinished.pop(name, None)
         self._take(part, declared)
         self.unfinished.update(dict.fromkeys(declared))
         for name, variable in model.variables.items():
-            if name in self.unfinished and self._has_tables(variable):
+            if name in self.unfinished and has_tables(variable, self._families):
                 del self.unfinished[name]
         return True
 
@@ -145,13 +145,13 @@ class DraftContents:
         self._has_mpe = self._has_mpe or any(map(_is_mpe, document.expectations))
         self._entry_count += _entry_count(model)
         self.templates.update(model.templates)
-        self.variable_count += sum(map(_member_count, declared.values()))
+        self.variable_count += sum(map(member_count, declared.values()))
         for name in (*declared, *document.constants):
             for boundary in re.finditer(r"[.\[]|\Z", name):
                 self._by_prefix.setdefault(name[: boundary.start()], set()).add(name)
 
     def _is_near_a_limit(self, model: Model, declared: Mapping[str, Variable]) -> bool:
-        variable_count = self.variable_count + sum(map(_member_count, declared.values()))
+        variable_count = self.variable_count + sum(map(member_count, declared.values()))
         return variable_count > MAX_VARIABLES or self._entry_count + _entry_count(model) > _MOST_MERGED_ENTRIES
 
     def _changes_expectations(self, part: Document) -> bool:
@@ -173,15 +173,6 @@ class DraftContents:
                 return False
             self._graph.add_edge(parent, child)
         return True
-
-    def _has_tables(self, variable: Variable) -> bool:
-        """Return whether a variable has a table or, for a plate, whether every member has."""
-        family = self._families.get(variable.name)
-        if variable.index is None:
-            return family is not None
-        # The table of a whole plate cannot serve the members before its longest lag.
-        needing_their_own = family.longest_lag if family else variable.index.size
-        return all(variable.member(position) in self._families for position in range(needing_their_own))
 
 
 def has_implied_parts(document: Document) -> bool:
@@ -215,10 +206,6 @@ def _is_earlier_member(model: Model, first: str, second: str) -> bool:
     if first in model.variables or second in model.variables:
         return False
     return (model.locate(first)[1] or 0) < (model.locate(second)[1] or 0)
-
-
-def _member_count(variable: Variable) -> int:
-    return variable.index.size if variable.index else 1
 
 
 def _entry_count(model: Model) -> int:

@@ -82,9 +82,9 @@ def _number_texts(parameters: CategoricalRows, rows: Sequence[int]) -> Iterator[
         return
     totals = written.sum(axis=1)
     are_probabilities = (abs(totals - 1) < float(ROW_TOLERANCE) / 2) & (written.max(axis=1) <= 1)
-    are_counts = (totals < _LARGEST_TOTAL_COUNT) & (written == np.minimum(written, _LARGEST_TOTAL_COUNT).round(2)).all(
-        axis=1
-    )
+    # Rounding a vast number would overflow.
+    rounded = np.minimum(written, _LARGEST_TOTAL_COUNT).round(2)
+    are_counts = (totals < _LARGEST_TOTAL_COUNT) & (written == rounded).all(axis=1)
     for position, row in enumerate(rows):
         if are_probabilities[position]:
             yield [decimal_text(value) for value in written[position].tolist()]

@@ -135,6 +135,10 @@ class Names:
         self.state_owners.uses[state.span] = self.scope.resolve(variable).name.text
         return syntax.Test(test.span, variable, [state])
 
+    def variable_meant_by(self, reference: syntax.Reference) -> syntax.Reference:
+        """Return `Weather` for a state that stands alone, and any other reference as it is."""
+        return self.spelt_out(syntax.Test(reference.span, reference, [])).reference
+
     def _owners(self, reference: syntax.Reference) -> Sequence[str]:
         """Return the variables, as this scope calls them, of which a name that means nothing else is a state."""
         name = self.scope.resolve(reference).name.text

@@ -20,7 +20,7 @@ from bnet.variables import STEPS, Index, Role, Variable
 # A time step is read as plates of this length, which bounds its lags and the steps with tables of their own.
 _FIRST_STEPS = Index(MAX_EARLY_STEPS)
 _LINES_OF_A_DIAGRAM = (syntax.Var, syntax.Move, syntax.Emission, syntax.Use)
-_LINES_OF_A_STEP = (syntax.Var, syntax.Table, syntax.RowStatement, syntax.Let)
+LINES_OF_A_STEP = (syntax.Var, syntax.Table, syntax.RowStatement, syntax.Let)
 
 
 class Templates:
@@ -59,7 +59,7 @@ class Templates:
 
     def _read_block(self, block: syntax.Hmm) -> Template:
         is_diagram = any(isinstance(line, syntax.Move) for line in block.body)
-        allowed = _LINES_OF_A_DIAGRAM if is_diagram else _LINES_OF_A_STEP
+        allowed = _LINES_OF_A_DIAGRAM if is_diagram else LINES_OF_A_STEP
         for line in block.body:
             if isinstance(line, syntax.Decision | syntax.Utility):
                 advice = "for a decision at each step, use plates of a fixed size outside any template"
@@ -67,7 +67,7 @@ class Templates:
             if not isinstance(line, allowed):
                 message = "a template has var, P and let lines, or else is a diagram of ->, emits and use"
                 raise SourceError(line.span, message)
-        statements = [line for line in block.body if isinstance(line, _LINES_OF_A_STEP)]
+        statements = [line for line in block.body if isinstance(line, LINES_OF_A_STEP)]
         expansion = Expansion(statements, self._diagnostics)
         declarations = Declarations(expansion, self._diagnostics, self._outer, None if is_diagram else _FIRST_STEPS)
         self.symbols += [each._replace(name=f"{block.name.text}.{each.name}") for each in declarations.symbols()]

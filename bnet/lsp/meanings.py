@@ -70,14 +70,14 @@ def columns_of(references: Sequence[syntax.Reference], site: Site) -> list[Colum
 def variable_named(reference: syntax.Reference, site: Site) -> Variable | None:
     """Return the variable that a reference names, or else the one variable that has it as a state."""
     with suppress(SourceError):
-        return site.context.find(site.context.spelt_out(syntax.Test(reference.span, reference, [])).reference)
+        return site.context.find(site.context.variable_meant_by(reference))
     return None
 
 
 def under_heading(target: syntax.Reference, site: Site) -> Site:
     """Return the site of the rest of a statement that defines `target`, where a letter may run over a plate."""
     with suppress(SourceError, AlreadyReported):
-        target = site.context.spelt_out(syntax.Test(target.span, target, [])).reference
+        target = site.context.variable_meant_by(target)
         return site._replace(context=running_over(target, site.context))
     return site
 

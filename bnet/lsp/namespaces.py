@@ -14,13 +14,13 @@ from bnet.language.families import Families
 from bnet.language.lone_states import StateOwners
 from bnet.language.nodes import unquoted
 from bnet.language.scopes import Expansion, Scope, defined_names
+from bnet.language.templates import LINES_OF_A_STEP
 from bnet.lsp.snapshot import Snapshot
 from bnet.model.state_diagrams import STATE, SYMBOL
 from bnet.model.templates import MAX_EARLY_STEPS
 from bnet.variables import Index, Variable
 
 Kind = Literal["variable", "constant", "index", "instance", "component", "parameter", "template", "state", "label"]
-_LINES_OF_A_STEP = (syntax.Var, syntax.Let, syntax.Table, syntax.RowStatement)
 _Block = TypeVar("_Block", syntax.Component, syntax.Hmm)
 # No text can hold this name, so it can stand for an instance or an argument that is not there.
 _NOBODY = "\0"
@@ -169,7 +169,7 @@ class Namespaces:
         if name not in self._inner:
             block = self._blocks[name]
             moves = [line for line in block.body if isinstance(line, syntax.Move)]
-            lines = [line for line in block.body if isinstance(line, _LINES_OF_A_STEP)]
+            lines = [line for line in block.body if isinstance(line, LINES_OF_A_STEP)]
             time = None if moves else Index(MAX_EARLY_STEPS)
             declarations = Declarations(Expansion(lines, _Ignored()), _Ignored(), self.outer.declarations, time)
             namespace = self._inner[name] = _namespace(declarations, name)

@@ -12,14 +12,13 @@ from bnet.language.context import Context
 from bnet.language.declarations import Declarations
 from bnet.language.distributions import cells_of
 from bnet.language.names import Mention
-from bnet.language.row_statements import child_name, may_be_a_row
+from bnet.language.row_statements import TableOrRow, child_name, may_be_a_row
 from bnet.language.row_tables import with_rows_gathered
 from bnet.language.rows import TableReader
 from bnet.language.scopes import Expansion, Scope
 from bnet.variables import Variable
 
 _Scoped = Sequence[tuple[syntax.Statement, Scope]]
-_Written = syntax.Table | syntax.RowStatement
 _Rows = tuple[syntax.Statement, ...]
 
 
@@ -42,7 +41,7 @@ def _meaning(reference: syntax.Reference, context: Context) -> object:
     variable, value = context.find(reference), context.constant(reference)
     if variable is None and value is None:
         with suppress(SourceError):
-            return "state", context.find(context.spelt_out(syntax.Test(reference.span, reference, [])).reference)
+            return "state", context.find(context.variable_meant_by(reference))
     # The type of a number tells whether it is exact.
     return variable, value, type(value)
 
@@ -83,7 +82,7 @@ class ReusedTables:
     def declare(self, expansion: Expansion, diagnostics: Diagnostics) -> Declarations:
         """Return what `Declarations` would. That ends by gathering rows, so the tables are kept from it until then."""
         statements = expansion.statements
-        expansion.statements = [pair for pair in statements if not isinstance(pair[0], _Written)]
+        expansion.statements = [pair for pair in statements if not isinstance(pair[0], TableOrRow)]
         declarations = Declarations(expansion, diagnostics)
         expansion.statements, faulty = self._gather_rows(statements, declarations.context, diagnostics)
         declarations.doubtful |= faulty
@@ -145,7 +144,7 @@ def _rows_outside_components(statements: _Scoped, context_of: Callable[[Scope], 
     by_child: dict[str, list[syntax.Statement]] = {}
     in_components = set()
     for statement, scope in statements:
-        if isinstance(statement, _Written) and may_be_a_row(statement):
+        if isinstance(statement, TableOrRow) and may_be_a_row(statement):
             if scope.prefix:
                 in_components.add(child_name(statement, context_of(scope)))
             else:

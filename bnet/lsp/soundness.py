@@ -20,7 +20,7 @@ from bnet.language.tokens import STATEMENT_WORDS
 from bnet.lsp.recovery import Unread, names_among, tokens_in
 from bnet.lsp.snapshot import Snapshot
 from bnet.model.builder import ModelBuilder
-from bnet.model.dag import Family, Model
+from bnet.model.dag import Family, Model, has_tables
 from bnet.model.queries import MapQuery, MaximumExpectedUtility, single_queries, variables_in
 from bnet.variables import Role, Variable
 
@@ -111,14 +111,8 @@ def _likely_meant(names: set[str], model: Model) -> set[str]:
 
 
 def _without_tables(model: Model) -> Iterator[str]:
-    """Yield the variables and plates that lack a table. The compiler names none that a broken statement mentions."""
-    for name, variable in model.variables.items():
-        if name in model.families:
-            needed = [variable.member(position) for position in range(model.families[name].longest_lag)]
-        else:
-            needed = variable.members()
-        if not all(member in model.families for member in needed):
-            yield name
+    """Return the variables and plates that lack a table. The compiler names none that a broken statement mentions."""
+    return (name for name, variable in model.variables.items() if not has_tables(variable, model.families))
 
 
 def _faulty_statements(snapshot: Snapshot) -> set[syntax.Statement]:

@@ -417,3 +417,13 @@ def require_variables(model: Model) -> Model:
     if not model.variables:
         raise QueryError("this model has no variables outside its templates; use hmm() on it, or the hmm commands")
     return model
+
+
+def has_tables(variable: Variable, families: Mapping[str, Family]) -> bool:
+    """Return whether a variable has a table among some families or, for a plate, whether every member has."""
+    family = families.get(variable.name)
+    if variable.index is None:
+        return family is not None
+    # The table of a whole plate cannot serve the members before its longest lag.
+    needing_their_own = family.longest_lag if family else variable.index.size
+    return all(variable.member(position) in families for position in range(needing_their_own))

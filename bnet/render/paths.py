@@ -58,7 +58,9 @@ class PathDiagram:
         for parent, child in self._graph.subgraph(self._ids).edges:
             digraph.edge(self._ids[parent], self._ids[child], **looks.get(frozenset([parent, child]), _OTHER))
         rows = [self._row(path) for path in self._found.paths]
-        digraph.attr(label=labels.explained_table(self._verdict(), rows, self._footnotes()), fontcolor=INK)
+        digraph.attr(
+            label=labels.explained_table(self._verdict(), rows, self._footnotes(looks.values())), fontcolor=INK
+        )
         return str(digraph.source)
 
     def _drawn(self, around: Sequence[str], radius: int) -> Collection[str]:
@@ -114,9 +116,8 @@ class PathDiagram:
         variables = labels.wrapped(self._found.text(path, "→", "←"), 60)
         return [[path.status], variables, self._found.reasons(path)]
 
-    def _footnotes(self) -> list[str]:
+    def _footnotes(self, looks: Collection[dict[str, str]]) -> list[str]:
         """Return the sentences that explain the edges, and say what is left out."""
-        looks = self._edge_looks().values()
         keys = [key for look, key in _KEYS if look in looks]
         sentences = [" ".join(keys) or "No path joins them.", *self._found.omissions()]
         if hidden := len(self._graph) - len(self._ids):

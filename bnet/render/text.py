@@ -23,7 +23,7 @@ from bnet.notation import (
 )
 from bnet.render import distributions
 from bnet.render.colours import BLUE
-from bnet.variables import Integer, Role, Variable
+from bnet.variables import Integer, Role, Variable, member_count
 
 # A full block, and then blocks that are one to seven eighths wide.
 BAR_CHARACTERS = "█▏▎▍▌▋▊▉"
@@ -118,7 +118,7 @@ def html_bars(names: Sequence[str], outcomes: Sequence[Outcome], exact: bool) ->
 
 def summary(model: Model) -> str:
     """Return the size of a model in words, such as "5 variables and 1 template"."""
-    count = sum(variable.index.size if variable.index else 1 for variable in model.variables.values())
+    count = sum(map(member_count, model.variables.values()))
     return size_text(count, len(model.templates))
 
 

@@ -73,7 +73,7 @@ def _view(text: str) -> str:
     return text
 
 
-SHOW = Argument(
+_SHOW = Argument(
     "--show",
     type=_view,
     metavar="VIEW",
@@ -88,7 +88,7 @@ SHOW = Argument(
         *ON_MODEL,
         arguments.output("a .svg, .png, .pdf or .dot file", required=True),
         given(),
-        SHOW,
+        _SHOW,
         _AROUND,
         _RADIUS,
         Argument("--order", metavar="VARIABLES", help="eliminate these first, for triangulated and junction-tree"),

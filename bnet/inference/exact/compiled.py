@@ -15,6 +15,7 @@ from bnet.inference.semirings import Underflow
 from bnet.kernels.loading import JUNCTION_TREE, TREE_SEARCH
 from bnet.model.dag import Model
 from bnet.model.findings import Findings, StateObservation, VirtualEvidence
+from bnet.variables import member_count
 
 if TYPE_CHECKING:
     from bnet.inference.exact.hard_queries import CompiledPlan
@@ -237,7 +238,7 @@ class CompiledModel:
 
     @cached_property
     def _variable_count(self) -> int:
-        return sum(variable.index.size if variable.index else 1 for variable in self.model.variables.values())
+        return sum(map(member_count, self.model.variables.values()))
 
     @cached_property
     def _seconds_to_flatten_whole(self) -> float:

@@ -14,6 +14,7 @@ from bnet.diagnostics import SourceError
 from bnet.errors import QueryError, TooLarge
 from bnet.inference.hybrid.given import Given
 from bnet.model.dag import Model
+from bnet.variables import member_count
 
 _MOST_VARIABLES = 1000
 _BYTES_PER_ENTRY = 48
@@ -42,7 +43,7 @@ class JointNormal:
     def if_small(cls, model: Model, memory_limit: int) -> "JointNormal | None":
         """Return the joint normal of a small network of plain linear Gaussian numbers."""
         variables = model.variables.values()
-        count = sum(variable.index.size if variable.index else 1 for variable in variables)
+        count = sum(map(member_count, variables))
         is_small = 0 < count <= _MOST_VARIABLES and count**2 * _BYTES_PER_ENTRY <= memory_limit
         if is_small and not any(variable.is_discrete or variable.dimensions for variable in variables):
             with suppress(QueryError, SourceError, TooLarge), np.errstate(all="ignore"):
